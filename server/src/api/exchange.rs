@@ -1,0 +1,93 @@
+//! One request on its way through a handler: its body, and the token that it addresses.
+
+use axum::body::{Bytes, HttpBody};
+use axum::extract::Request;
+use axum::http::{HeaderMap, StatusCode};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use serde::de::DeserializeOwned;
+
+use super::request::{BLOCKCHAIN, NetworkIdentifier};
+use super::{ApiError, Code};
+use crate::app::{App, Chain};
+
+const MAX_BODY_BYTES: usize = 64 << 10;
+
+pub struct Exchange<'a> {
+    pub app: &'a App,
+    request: Request,
+    addressed: Option<&'a Chain>,
+}
+
+impl<'a> Exchange<'a> {
+    pub fn new(app: &'a App, request: Request) -> Self {
+        Self { app, request, addressed: None }
+    }
+
+    pub fn headers(&self) -> &HeaderMap {
+        self.request.headers()
+    }
+
+    pub fn addressed(&self) -> Option<&'a Chain> {
+        self.addressed
+    }
+
+    /// The body as JSON, whatever `Content-Type` says.
+    pub async fn json<T: DeserializeOwned>(&mut self) -> Result<T, ApiError> {
+        parse(&self.body().await?).map_err(|cause| ApiError::new(Code::Parsing, cause))
+    }
+
+    pub fn chain(&mut self, network: &NetworkIdentifier) -> Result<&'a Chain, ApiError> {
+        let invalid =
+            |cause| ApiError::new(Code::InvalidNetwork, format!("network_identifier.{cause}"));
+        if network.blockchain != BLOCKCHAIN {
+            return Err(invalid("blockchain: expected \"Internet Computer\""));
+        }
+        if network.sub_network_identifier.is_some() {
+            return Err(invalid("sub_network_identifier: expected none"));
+        }
+        let number = self.app.by_network.get(&network.network);
+        self.addressed = number.map(|&number| &self.app.chains[number]);
+        self.addressed.ok_or_else(|| invalid("network: expected a canister id from /network/list"))
+    }
+
+    async fn body(&mut self) -> Result<Bytes, ApiError> {
+        let too_large = || {
+            ApiError::new(Code::Parsing, format!("body: expected at most {MAX_BODY_BYTES} bytes"))
+                .with_status(StatusCode::PAYLOAD_TOO_LARGE)
+        };
+        let body = self.request.body_mut();
+        if body.size_hint().lower() > MAX_BODY_BYTES as u64 {
+            return Err(too_large());
+        }
+        let timeout = self.app.config.client_timeout;
+        match tokio::time::timeout(timeout, Limited::new(body, MAX_BODY_BYTES).collect()).await {
+            Ok(Ok(body)) => Ok(body.to_bytes()),
+            Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
+            Ok(Err(error)) => Err(ApiError::new(Code::Parsing, format!("body: {error}"))),
+            Err(_) => {
+                Err(ApiError::new(Code::Parsing, format!("body: expected it within {timeout:?}")))
+            }
+        }
+    }
+}
+
+/// The error names the field. An empty body stands for `{}`.
+fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, String> {
+    if body.starts_with(&[0xff, 0xfe]) || body.starts_with(&[0xfe, 0xff]) {
+        return Err("body: expected UTF-8, not UTF-16".to_owned());
+    }
+    let body = match body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body) {
+        blank if blank.trim_ascii().is_empty() => b"{}",
+        json => json,
+    };
+    serde_json::from_slice(body).map_err(|error| {
+        // Tracking the path is slow, so only a body that has failed pays for it.
+        let again =
+            serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(body));
+        match again.map(|_: T| ()).map_err(|tracked| tracked.path().to_string()) {
+            Err(path) if error.is_data() && path != "." => format!("{path}: {error}"),
+            _ if error.is_data() => format!("body: {error}"),
+            _ => format!("body: expected JSON: {error}"),
+        }
+    })
+}

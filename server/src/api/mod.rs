@@ -1,0 +1,152 @@
+//! The Rosetta Data API.
+
+mod account;
+mod block;
+mod call;
+mod error;
+mod exchange;
+mod network;
+mod operations;
+mod request;
+mod search;
+mod welcome;
+mod wire;
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Instant;
+
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::http::{Method, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::any;
+use futures_util::FutureExt;
+
+use self::error::{ApiError, Code};
+use self::exchange::Exchange;
+pub use self::welcome::{reachable, welcome};
+use crate::app::App;
+use crate::http::Json;
+use crate::telemetry::RequestLabels;
+
+#[derive(Clone, Copy)]
+enum Route {
+    Welcome,
+    Health,
+    Ready,
+    Metrics,
+    NetworkList,
+    NetworkOptions,
+    NetworkStatus,
+    Block,
+    BlockTransaction,
+    AccountBalance,
+    Search,
+    Mempool,
+    MempoolTransaction,
+    Call,
+    Construction,
+    Unknown,
+}
+
+#[derive(Clone, Copy)]
+struct Endpoint {
+    method: &'static str,
+    path: &'static str,
+    route: Route,
+}
+
+const ENDPOINTS: [(&str, &str, Route); 15] = [
+    ("GET", "/", Route::Welcome),
+    ("GET", "/health", Route::Health),
+    ("GET", "/ready", Route::Ready),
+    ("GET", "/metrics", Route::Metrics),
+    ("POST", "/network/list", Route::NetworkList),
+    ("POST", "/network/options", Route::NetworkOptions),
+    ("POST", "/network/status", Route::NetworkStatus),
+    ("POST", "/block", Route::Block),
+    ("POST", "/block/transaction", Route::BlockTransaction),
+    ("POST", "/account/balance", Route::AccountBalance),
+    ("POST", "/search/transactions", Route::Search),
+    ("POST", "/mempool", Route::Mempool),
+    ("POST", "/mempool/transaction", Route::MempoolTransaction),
+    ("POST", "/call", Route::Call),
+    ("POST", "/construction/{step}", Route::Construction),
+];
+
+pub fn router(app: Arc<App>) -> Router {
+    let handler = |(method, path, route)| {
+        let endpoint = Endpoint { method, path, route };
+        any(move |State(app): State<Arc<App>>, request: Request| serve(app, endpoint, request))
+    };
+    let mut router = Router::new().fallback(handler(("", "other", Route::Unknown)));
+    for endpoint @ (_, path, _) in ENDPOINTS {
+        router = router.route(path, handler(endpoint));
+    }
+    router.with_state(app)
+}
+
+/// What every request goes through: a panic becomes an error, and the answer is counted.
+async fn serve(app: Arc<App>, endpoint: Endpoint, request: Request) -> Response {
+    let started = Instant::now();
+    let method = match *request.method() {
+        Method::GET | Method::HEAD => "GET",
+        Method::POST => "POST",
+        _ => "other",
+    };
+    let mut exchange = Exchange::new(&app, request);
+    let response = if method == endpoint.method || endpoint.method.is_empty() {
+        let answer = AssertUnwindSafe(answer(endpoint.route, &mut exchange)).catch_unwind().await;
+        let panicked =
+            |_| Err(ApiError::new(Code::Processing, "the handler panicked: see the log"));
+        answer.unwrap_or_else(panicked).into_response()
+    } else {
+        let cause = format!("{} takes {}", endpoint.path, endpoint.method);
+        let error =
+            ApiError::new(Code::Processing, cause).with_status(StatusCode::METHOD_NOT_ALLOWED);
+        ([(header::ALLOW, endpoint.method)], error).into_response()
+    };
+
+    let (status, elapsed) = (response.status().as_u16(), started.elapsed());
+    tracing::debug!(endpoint = endpoint.path, status, ?elapsed, "answered");
+    let token = exchange.addressed().map_or(&app.metrics.no_token, |chain| &chain.metrics.name);
+    let labels = RequestLabels {
+        token_display_name: token.clone(),
+        endpoint: endpoint.path,
+        method,
+        status,
+    };
+    app.metrics.observe_request(labels, elapsed);
+    response
+}
+
+async fn answer(route: Route, exchange: &mut Exchange<'_>) -> Result<Response, ApiError> {
+    let json = match route {
+        Route::Welcome => return Ok(welcome::page(exchange).into_response()),
+        Route::Metrics => return Ok(crate::admin::metrics(exchange.app)),
+        Route::Health => Json::of(&()),
+        Route::Ready => network::ready(exchange.app)?,
+        Route::NetworkList => network::list(exchange).await?,
+        Route::NetworkOptions => network::options(exchange).await?,
+        Route::NetworkStatus => network::status(exchange).await?,
+        Route::Mempool => network::mempool(exchange).await?,
+        Route::MempoolTransaction => network::mempool_transaction(exchange).await?,
+        Route::Block => block::block(exchange).await?,
+        Route::BlockTransaction => block::transaction(exchange).await?,
+        Route::AccountBalance => account::balance(exchange).await?,
+        Route::Search => search::transactions(exchange).await?,
+        Route::Call => call::call(exchange).await?,
+        Route::Construction => {
+            let cause =
+                "rosetta-mock serves the Data API only: the Construction API is out of scope";
+            return Err(ApiError::new(Code::Construction, cause));
+        }
+        Route::Unknown => {
+            let paths = ENDPOINTS.map(|(_, path, _)| path).join(", ");
+            let error = ApiError::new(Code::Processing, format!("no such route: try {paths}"));
+            return Err(error.with_status(StatusCode::NOT_FOUND));
+        }
+    };
+    Ok(json.into_response())
+}

@@ -1,0 +1,111 @@
+//! Routes about a token as a whole: `/network/*`, `/mempool*` and `/ready`.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::error::ErrorBody;
+use super::request::{BLOCKCHAIN, NetworkIdentifier};
+use super::wire::{self, BlockIdentifier};
+use super::{ApiError, Code, Exchange, operations};
+use crate::app::{App, Chain};
+use crate::http::Json;
+use crate::store::BlockId;
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object with `network_identifier`")]
+struct NetworkRequest {
+    network_identifier: NetworkIdentifier,
+}
+
+async fn addressed<'a>(exchange: &mut Exchange<'a>) -> Result<&'a Chain, ApiError> {
+    let request: NetworkRequest = exchange.json().await?;
+    exchange.chain(&request.network_identifier)
+}
+
+pub async fn list(exchange: &mut Exchange<'_>) -> Result<Json, ApiError> {
+    exchange.json::<IgnoredAny>().await?;
+    let identifier = |chain: &Chain| json!({ "blockchain": BLOCKCHAIN, "network": chain.token.canister_id.to_text() });
+    let identifiers: Vec<_> = exchange.app.chains.iter().map(identifier).collect();
+    Ok(Json::of(&json!({ "network_identifiers": identifiers })))
+}
+
+pub async fn options(exchange: &mut Exchange<'_>) -> Result<Json, ApiError> {
+    addressed(exchange).await?;
+    Ok(Json::of(&json!({
+        "version": { "rosetta_version": "1.5.1", "node_version": env!("CARGO_PKG_VERSION") },
+        "allow": {
+            "operation_statuses": [{ "status": "COMPLETED", "successful": true }],
+            "operation_types": operations::TYPES.map(|(name, _)| name),
+            "errors": ErrorBody::listed(),
+            "historical_balance_lookup": true,
+            "call_methods": [super::call::METHOD],
+            "balance_exemptions": [],
+            "mempool_coins": false,
+            "block_hash_case": "lower_case",
+            "transaction_hash_case": "lower_case",
+        },
+    })))
+}
+
+#[derive(Serialize)]
+struct StatusResponse {
+    current_block_identifier: BlockIdentifier,
+    current_block_timestamp: u64,
+    genesis_block_identifier: BlockIdentifier,
+    oldest_block_identifier: BlockIdentifier,
+    sync_status: SyncStatus,
+    peers: [(); 0],
+}
+
+#[derive(Serialize)]
+struct SyncStatus {
+    current_index: u64,
+    target_index: u64,
+    synced: bool,
+}
+
+pub async fn status(exchange: &mut Exchange<'_>) -> Result<Json, ApiError> {
+    let chain = addressed(exchange).await?;
+    let status = chain.store.status().await.map_err(Code::BlockNotFound.store_failure())?;
+    let status =
+        status.ok_or_else(|| ApiError::new(Code::BlockNotFound, "no block is stored yet"))?;
+    let genesis = BlockId { index: 0, hash: status.genesis_hash };
+    let current_index = status.tip.index;
+    let target_index = exchange.app.ledger_blocks(chain).saturating_sub(1).max(current_index);
+    // Within reach of one write.
+    let synced = target_index - current_index < exchange.app.config.batch_size;
+    Ok(Json::of(&StatusResponse {
+        current_block_identifier: status.tip.into(),
+        current_block_timestamp: wire::to_millis(status.timestamp_ns),
+        genesis_block_identifier: genesis.into(),
+        oldest_block_identifier: genesis.into(),
+        sync_status: SyncStatus { current_index, target_index, synced },
+        peers: [],
+    }))
+}
+
+pub async fn mempool(exchange: &mut Exchange<'_>) -> Result<Json, ApiError> {
+    addressed(exchange).await?;
+    Ok(Json::of(&json!({ "transaction_identifiers": [] })))
+}
+
+pub async fn mempool_transaction(exchange: &mut Exchange<'_>) -> Result<Json, ApiError> {
+    addressed(exchange).await?;
+    Err(ApiError::new(Code::NotInMempool, "transaction_identifier: the mempool is always empty"))
+}
+
+pub fn ready(app: &App) -> Result<Json, ApiError> {
+    for chain in &app.chains {
+        let cause = match &*chain.sync_error.lock() {
+            Some(error) => format!("its last write failed: {error}"),
+            None if chain.stored_blocks.load(Relaxed) == 0 => "no block is stored yet".to_owned(),
+            None => continue,
+        };
+        let token = chain.token.canister_id;
+        return Err(ApiError::new(Code::NotReady, format!("token {token}: {cause}")));
+    }
+    Ok(Json::of(&()))
+}

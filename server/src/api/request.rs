@@ -1,0 +1,153 @@
+//! The identifiers that requests share, and their checks.
+
+use std::fmt;
+
+use ic_principal::Principal;
+use serde::de::{Error, IgnoredAny, Visitor};
+use serde::{Deserialize, Deserializer};
+
+use super::{ApiError, Code};
+use crate::ledger::Hash;
+use crate::store::{BlockId, BlockSelector, StoredAccount};
+
+pub const BLOCKCHAIN: &str = "Internet Computer";
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object with `blockchain` and `network`")]
+pub struct NetworkIdentifier {
+    pub blockchain: String,
+    pub network: String,
+    pub sub_network_identifier: Option<IgnoredAny>,
+}
+
+/// A JSON integer. Its sign is checked by the route, since the error code differs.
+#[derive(Clone, Copy)]
+pub struct Whole(i128);
+
+impl Whole {
+    pub fn natural(self, field: &str, code: Code) -> Result<u64, ApiError> {
+        let error = |_| ApiError::new(code, format!("{field}: expected 0 or more, not {}", self.0));
+        u64::try_from(self.0).map_err(error)
+    }
+}
+
+impl<'de> Deserialize<'de> for Whole {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Integer;
+        impl Visitor<'_> for Integer {
+            type Value = Whole;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a whole number below 2^63, without quotes")
+            }
+
+            fn visit_i64<E: Error>(self, number: i64) -> Result<Whole, E> {
+                Ok(Whole(number.into()))
+            }
+
+            fn visit_u64<E: Error>(self, number: u64) -> Result<Whole, E> {
+                let too_large =
+                    |_| E::invalid_value(serde::de::Unexpected::Unsigned(number), &self);
+                i64::try_from(number).map(|number| Whole(number.into())).map_err(too_large)
+            }
+        }
+        deserializer.deserialize_i64(Integer)
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(expecting = "an object with `index`, `hash`, both or neither")]
+pub struct BlockIdentifier {
+    index: Option<Whole>,
+    hash: Option<String>,
+}
+
+impl BlockIdentifier {
+    pub fn selector(&self) -> Result<BlockSelector, ApiError> {
+        let code = Code::InvalidBlock;
+        let index = self.index.map(|index| index.natural("block_identifier.index", code));
+        let hash = self.hash.as_ref().map(|hash| hex32(hash, "block_identifier.hash", code));
+        Ok(BlockSelector { index: index.transpose()?, hash: hash.transpose()? })
+    }
+}
+
+/// Why `at` found nothing.
+pub fn missing_block(at: BlockSelector) -> String {
+    match (at.index, at.hash) {
+        (Some(index), _) => {
+            format!("block_identifier.index: expected at most the tip, not {index}")
+        }
+        (None, Some(_)) => "block_identifier.hash: expected the hash of a stored block".to_owned(),
+        (None, None) => "no block is stored yet".to_owned(),
+    }
+}
+
+/// With both an index and a hash, the index finds the block and the hash must agree.
+pub fn check_hash(at: BlockSelector, found: BlockId) -> Result<(), ApiError> {
+    if at.hash.is_none_or(|hash| hash == found.hash) {
+        return Ok(());
+    }
+    let (index, hash) = (found.index, const_hex::encode(found.hash));
+    let cause = format!("block_identifier.hash: expected {hash}, the hash of block {index}");
+    Err(ApiError::new(Code::InvalidBlock, cause))
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object with `hash`")]
+pub struct TransactionIdentifier {
+    hash: String,
+}
+
+impl TransactionIdentifier {
+    pub fn hash(&self, code: Code) -> Result<Hash, ApiError> {
+        hex32(&self.hash, "transaction_identifier.hash", code)
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object with `address`")]
+pub struct AccountIdentifier {
+    address: String,
+    sub_account: Option<SubAccount>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object with `address`")]
+struct SubAccount {
+    address: String,
+}
+
+impl AccountIdentifier {
+    pub fn account(self, code: Code) -> Result<StoredAccount, ApiError> {
+        let mut principal = self.address;
+        Principal::from_text(&principal).map_err(|error| {
+            let expected = "expected a principal, such as 2vxsx-fae";
+            ApiError::new(code, format!("account_identifier.address: {expected}: {error}"))
+        })?;
+        // Only the canonical text passes the check above, in either case.
+        principal.make_ascii_lowercase();
+        let field = "account_identifier.sub_account.address";
+        let subaccount =
+            self.sub_account.map(|sub| hex32(&sub.address, field, code)).transpose()?;
+        Ok(StoredAccount { principal, subaccount: subaccount.unwrap_or_default() })
+    }
+}
+
+fn hex32(text: &str, field: &str, code: Code) -> Result<[u8; 32], ApiError> {
+    let digits = text.strip_prefix("0x").or_else(|| text.strip_prefix("0X")).unwrap_or(text);
+    let bytes = const_hex::decode_to_array(digits).ok().filter(|_| digits.len() == 64);
+    bytes.ok_or_else(|| ApiError::new(code, format!("{field}: expected 64 hex digits")))
+}
+
+/// A field with two spellings: the specification's and ICRC Rosetta's.
+pub fn either(
+    spellings: [(&str, Option<String>); 2],
+    code: Code,
+) -> Result<Option<String>, ApiError> {
+    match spellings {
+        [(first, Some(a)), (second, Some(b))] if a != b => {
+            Err(ApiError::new(code, format!("{first}, {second}: expected one, or equal values")))
+        }
+        [(_, a), (_, b)] => Ok(a.or(b)),
+    }
+}

@@ -1,0 +1,24 @@
+//! `direct`: one connection in a blocking mutex, used on the Tokio worker.
+
+use std::sync::{Mutex, PoisonError};
+
+use async_trait::async_trait;
+use rusqlite::Connection;
+
+use super::{DbError, Executor, Job, Outcome};
+
+pub struct Direct(Mutex<Connection>);
+
+impl Direct {
+    pub fn new(connection: Connection) -> Self {
+        Self(Mutex::new(connection))
+    }
+}
+
+#[async_trait]
+impl Executor for Direct {
+    async fn execute(&self, job: Job) -> Result<Outcome, DbError> {
+        // Blocks on purpose: the holder and every waiter each take a worker.
+        job.run(&self.0.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}

@@ -1,0 +1,26 @@
+//! `fair_blocking`: one connection in an async mutex, taken before going to the blocking pool.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use rusqlite::Connection;
+use tokio::sync::Mutex;
+
+use super::{DbError, Executor, Job, Outcome};
+
+/// Tokio's mutex serves waiters in order, and they hold no thread.
+pub struct FairBlocking(Arc<Mutex<Connection>>);
+
+impl FairBlocking {
+    pub fn new(connection: Connection) -> Self {
+        Self(Arc::new(Mutex::new(connection)))
+    }
+}
+
+#[async_trait]
+impl Executor for FairBlocking {
+    async fn execute(&self, job: Job) -> Result<Outcome, DbError> {
+        let connection = self.0.clone().lock_owned().await;
+        tokio::task::spawn_blocking(move || job.run(&connection)).await?
+    }
+}

@@ -1,0 +1,16 @@
+//! `r2d2_inline`: the same pool as `r2d2`, used on the Tokio worker.
+
+use async_trait::async_trait;
+
+use super::r2d2::Pool;
+use super::{DbError, Executor, Job, Outcome};
+
+pub struct R2d2Inline(pub Pool);
+
+#[async_trait]
+impl Executor for R2d2Inline {
+    async fn execute(&self, job: Job) -> Result<Outcome, DbError> {
+        // Blocks the worker on purpose, both in the wait for a connection and in SQL.
+        job.run(&*self.0.get()?)
+    }
+}

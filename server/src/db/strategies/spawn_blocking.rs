@@ -1,0 +1,26 @@
+//! `spawn_blocking`: one connection in a blocking mutex, taken on Tokio's blocking pool.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use async_trait::async_trait;
+use rusqlite::Connection;
+
+use super::{DbError, Executor, Job, Outcome};
+
+/// The standard mutex is not fair, and each waiter holds a thread: both are under study.
+pub struct SpawnBlocking(Arc<Mutex<Connection>>);
+
+impl SpawnBlocking {
+    pub fn new(connection: Connection) -> Self {
+        Self(Arc::new(Mutex::new(connection)))
+    }
+}
+
+#[async_trait]
+impl Executor for SpawnBlocking {
+    async fn execute(&self, job: Job) -> Result<Outcome, DbError> {
+        let connection = self.0.clone();
+        let run = move || job.run(&connection.lock().unwrap_or_else(PoisonError::into_inner));
+        tokio::task::spawn_blocking(run).await?
+    }
+}

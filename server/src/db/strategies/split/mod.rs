@@ -1,0 +1,50 @@
+//! `split`: cheap reads on the Tokio worker, slow reads and writes on threads that come and go.
+//!
+//! A database's connections are interchangeable. Readers may hold all but one, which leaves one
+//! for the single writer, so neither ever waits for the other.
+
+mod connections;
+mod reader;
+mod slow_lane;
+mod writer;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use rusqlite::Connection;
+
+use self::connections::Connections;
+use self::reader::Reader;
+pub use self::slow_lane::SlowLane;
+use self::writer::Writer;
+use super::{ConnectionSettings, DbError, Executor, Job, Outcome};
+
+pub struct Split {
+    reader: Reader,
+    writer: Arc<Writer>,
+}
+
+impl Split {
+    pub fn new(
+        first: Connection,
+        settings: ConnectionSettings,
+        max_connections: u32,
+        slow_lane: Arc<SlowLane>,
+    ) -> Self {
+        let connections = Connections::new(first, settings);
+        Self {
+            reader: Reader::new(connections.clone(), max_connections as usize - 1, slow_lane),
+            writer: Writer::new(connections),
+        }
+    }
+}
+
+#[async_trait]
+impl Executor for Split {
+    async fn execute(&self, job: Job) -> Result<Outcome, DbError> {
+        match &job {
+            Job::Read(statement) => self.reader.read(statement.sql, job).await,
+            Job::Write(_) => self.writer.write(job).await,
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! Reads: first on the worker, within a budget; beyond it, again from the start on the slow lane.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use rusqlite::{Connection, ErrorCode};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use super::{Connections, DbError, Job, Outcome, SlowLane};
+
+/// SQLite's virtual-machine steps between two looks at the budget.
+const STEPS_PER_CHECK: i32 = 250;
+/// Enough for a page of about a hundred blocks.
+const INLINE_STEPS: i32 = 8_000;
+/// Steps are cheap only while their pages are in memory.
+const INLINE_TIME: Duration = Duration::from_millis(2);
+/// Per database: reads of any kind, then slow ones, that may run or wait at once.
+const MAX_READS: usize = 1024;
+const MAX_SLOW_READS: usize = 64;
+
+pub struct Reader {
+    connections: Arc<Connections>,
+    slow_lane: Arc<SlowLane>,
+    can_read_inline: bool,
+    admitted: Semaphore,
+    admitted_slow: Semaphore,
+    /// The right to hold a connection.
+    seats: Arc<Semaphore>,
+    /// This database's share of the slow lane; it leaves a seat for cheap reads.
+    slow_turns: Arc<Semaphore>,
+    /// The statement that last found the slow queue full.
+    flooding_sql: Mutex<&'static str>,
+}
+
+impl Reader {
+    pub fn new(connections: Arc<Connections>, seats: usize, slow_lane: Arc<SlowLane>) -> Self {
+        // Without WAL a commit locks readers out, and they must not wait for it on a worker.
+        let can_read_inline = connections.settings.pragmas.is_wal();
+        let slow_turns = slow_lane.turns_per_db.min(seats - 1).max(1);
+        Self {
+            connections,
+            slow_lane,
+            can_read_inline,
+            admitted: Semaphore::new(MAX_READS),
+            admitted_slow: Semaphore::new(MAX_SLOW_READS),
+            seats: Arc::new(Semaphore::new(seats)),
+            slow_turns: Arc::new(Semaphore::new(slow_turns)),
+            flooding_sql: Mutex::new(""),
+        }
+    }
+
+    pub async fn read(&self, sql: &'static str, job: Job) -> Result<Outcome, DbError> {
+        let _admitted = self.admitted.try_acquire().map_err(|_| DbError::Overloaded("reads"))?;
+        let overloaded = DbError::Overloaded("slow reads");
+        // A flood is refused before it spends the worker's time on a budget that it will exceed.
+        if self.admitted_slow.available_permits() == 0 && *self.flooding_sql.lock() == sql {
+            return Err(overloaded);
+        }
+        let job = match self.read_within_budget(job).await? {
+            Attempt::Done(outcome) => return Ok(outcome),
+            Attempt::TooSlow(job) => job,
+        };
+        let Ok(_admitted_slow) = self.admitted_slow.try_acquire() else {
+            *self.flooding_sql.lock() = sql;
+            return Err(overloaded);
+        };
+        self.read_slowly(job).await
+    }
+
+    async fn read_within_budget(&self, job: Job) -> Result<Attempt, DbError> {
+        let seat = acquire(&self.seats).await?;
+        if self.can_read_inline
+            && let Some(result) = self.connections.with_idle(|idle| run_within_budget(&job, idle))
+        {
+            return Ok(Attempt::of(job, result?));
+        }
+        // Opening a connection and waiting out a commit both block, so they leave the worker.
+        let connections = self.connections.clone();
+        let attempt = move || {
+            let _seat = seat;
+            let outcome = connections.with_any(|connection| run_within_budget(&job, connection))?;
+            Ok(Attempt::of(job, outcome))
+        };
+        if self.can_read_inline {
+            self.slow_lane.run(attempt).await
+        } else {
+            tokio::task::spawn_blocking(attempt).await?
+        }
+    }
+
+    async fn read_slowly(&self, job: Job) -> Result<Outcome, DbError> {
+        let permits = [
+            acquire(&self.slow_turns).await?,
+            acquire(&self.slow_lane.turns).await?,
+            acquire(&self.seats).await?,
+        ];
+        // Dropped with this future, which interrupts the statement.
+        let caller = Arc::new(());
+        let waiting = Arc::downgrade(&caller);
+        let connections = self.connections.clone();
+        let read = move || {
+            let _permits = permits;
+            let caller_left = move || waiting.strong_count() == 0;
+            connections.with_any(|connection| run_until(&job, connection, caller_left))
+        };
+        self.slow_lane.run(read).await?.ok_or(DbError::Stopped)
+    }
+}
+
+enum Attempt {
+    Done(Outcome),
+    TooSlow(Job),
+}
+
+impl Attempt {
+    fn of(job: Job, outcome: Option<Outcome>) -> Self {
+        outcome.map_or(Self::TooSlow(job), Self::Done)
+    }
+}
+
+async fn acquire(semaphore: &Arc<Semaphore>) -> Result<OwnedSemaphorePermit, DbError> {
+    semaphore.clone().acquire_owned().await.map_err(|_| DbError::Stopped)
+}
+
+fn run_within_budget(job: &Job, connection: &mut Connection) -> Result<Option<Outcome>, DbError> {
+    let started = Instant::now();
+    let mut steps = 0;
+    run_until(job, connection, move || {
+        steps += STEPS_PER_CHECK;
+        // SQLite counts a statement's steps across runs, so the first check may come at any point.
+        steps > INLINE_STEPS || (steps > STEPS_PER_CHECK && started.elapsed() > INLINE_TIME)
+    })
+}
+
+/// `None` if `stop` interrupted the job.
+fn run_until(
+    job: &Job,
+    connection: &mut Connection,
+    stop: impl FnMut() -> bool + Send + 'static,
+) -> Result<Option<Outcome>, DbError> {
+    connection.progress_handler(STEPS_PER_CHECK, Some(stop))?;
+    let result = job.run(connection);
+    connection.progress_handler(0, None::<fn() -> bool>)?;
+    match result {
+        Err(DbError::Sqlite(error))
+            if error.sqlite_error_code() == Some(ErrorCode::OperationInterrupted) =>
+        {
+            Ok(None)
+        }
+        result => result.map(Some),
+    }
+}

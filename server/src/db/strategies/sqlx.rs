@@ -1,0 +1,96 @@
+//! `sqlx`: the async driver and its pool, with a thread per connection.
+
+use std::time::Instant;
+
+use async_trait::async_trait;
+use rusqlite::types::Value;
+use sqlx::query::Query;
+use sqlx::sqlite::{SqliteArguments, SqliteConnectOptions, SqlitePoolOptions, SqliteRow};
+use sqlx::{
+    ConnectOptions, Connection, Row, Sqlite, SqliteConnection, SqlitePool, TypeInfo, ValueRef,
+};
+
+use super::{ConnectionSettings, DbError, Executor, Job, Outcome};
+use crate::db::connection::STATEMENT_CACHE_SIZE;
+use crate::db::{Rows, Statement};
+
+pub struct Sqlx(SqlitePool);
+
+impl Sqlx {
+    /// Connections open on demand; a caller waits for one up to sqlx's default of 30 s.
+    pub async fn open(settings: ConnectionSettings, size: u32) -> Result<Self, DbError> {
+        let options = SqliteConnectOptions::new()
+            .filename(settings.location.path())
+            .statement_cache_capacity(STATEMENT_CACHE_SIZE)
+            .disable_statement_logging();
+        // A connection to a local file does not go stale: no test on checkout, no recycling.
+        let pool = SqlitePoolOptions::new()
+            .max_connections(size)
+            .test_before_acquire(false)
+            .idle_timeout(None)
+            .max_lifetime(None)
+            .after_connect(move |connection, _| Box::pin(configure(connection, settings.clone())));
+        Ok(Self(pool.connect_with(options).await?))
+    }
+}
+
+#[async_trait]
+impl Executor for Sqlx {
+    async fn execute(&self, job: Job) -> Result<Outcome, DbError> {
+        let mut connection = self.0.acquire().await?;
+        let started = Instant::now();
+        let mut rows = Rows::new();
+        match &job {
+            Job::Read(statement) => {
+                for row in bind(statement).fetch_all(&mut *connection).await? {
+                    rows.push(values(&row)?);
+                }
+            }
+            Job::Write(statements) => {
+                let mut transaction = connection.begin_with("BEGIN IMMEDIATE").await?;
+                for statement in statements {
+                    bind(statement).execute(&mut *transaction).await?;
+                }
+                transaction.commit().await?;
+            }
+        }
+        Ok(Outcome { rows, in_sql: started.elapsed() })
+    }
+}
+
+/// sqlx has no call for QPSG or SQL functions, so the shared set-up runs on its raw handle.
+#[allow(unsafe_code)]
+async fn configure(
+    connection: &mut SqliteConnection,
+    settings: ConnectionSettings,
+) -> sqlx::Result<()> {
+    let mut handle = connection.lock_handle().await?;
+    // SAFETY: the handle is open, and the lock keeps sqlx's thread off it while the borrowed
+    // connection lives. `from_handle` does not close it.
+    let borrowed = unsafe { rusqlite::Connection::from_handle(handle.as_raw_handle().as_ptr()) };
+    borrowed.and_then(|borrowed| settings.configure(&borrowed)).map_err(sqlx::Error::config)
+}
+
+fn bind(statement: &Statement) -> Query<'_, Sqlite, SqliteArguments> {
+    statement.params.iter().fold(sqlx::query(statement.sql), |query, value| match value {
+        Value::Null => query.bind(None::<i64>),
+        Value::Integer(number) => query.bind(number),
+        Value::Real(number) => query.bind(number),
+        Value::Text(text) => query.bind(text),
+        Value::Blob(bytes) => query.bind(bytes),
+    })
+}
+
+fn values(row: &SqliteRow) -> sqlx::Result<Vec<Value>> {
+    let value = |column| {
+        let raw = row.try_get_raw(column)?;
+        Ok(match raw.type_info().name() {
+            _ if raw.is_null() => Value::Null,
+            "INTEGER" => Value::Integer(row.try_get_unchecked(column)?),
+            "REAL" => Value::Real(row.try_get_unchecked(column)?),
+            "TEXT" => Value::Text(row.try_get_unchecked(column)?),
+            _ => Value::Blob(row.try_get_unchecked(column)?),
+        })
+    };
+    (0..row.len()).map(value).collect()
+}

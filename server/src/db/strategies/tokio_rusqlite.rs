@@ -1,0 +1,21 @@
+//! `tokio_rusqlite`: one connection on a thread of its own, behind a queue without a bound.
+
+use async_trait::async_trait;
+
+use super::{DbError, Executor, Job, Outcome};
+
+pub struct TokioRusqlite(tokio_rusqlite::Connection);
+
+impl TokioRusqlite {
+    pub fn new(connection: rusqlite::Connection) -> Self {
+        Self(connection.into())
+    }
+}
+
+#[async_trait]
+impl Executor for TokioRusqlite {
+    async fn execute(&self, job: Job) -> Result<Outcome, DbError> {
+        let call = self.0.call_raw(move |connection| job.run(connection));
+        call.await.map_err(|_| DbError::Stopped)?
+    }
+}

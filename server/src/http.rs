@@ -1,0 +1,108 @@
+//! HTTP/1.1 over TCP, with a bound on connections and on every wait for a client.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::body::Body;
+use axum::http::HeaderValue;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use serde::Serialize;
+use socket2::{Domain, Socket, Type};
+use tokio::sync::Semaphore;
+
+/// A load generator opens hundreds of connections at once.
+const LISTEN_BACKLOG: i32 = 4096;
+const ACCEPT_RETRY: Duration = Duration::from_millis(100);
+const MAX_HEAD_BYTES: usize = 64 << 10;
+
+pub struct Listener {
+    socket: std::net::TcpListener,
+    pub address: SocketAddr,
+    client_timeout: Duration,
+}
+
+impl Listener {
+    pub fn bind(address: SocketAddr, client_timeout: Duration) -> std::io::Result<Self> {
+        let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+        socket.set_reuse_address(true)?;
+        socket.set_nonblocking(true)?;
+        // Accepted sockets inherit this. It drops a client that stops reading its answer.
+        #[cfg(target_os = "linux")]
+        socket.set_tcp_user_timeout(Some(client_timeout))?;
+        socket.bind(&address.into())?;
+        socket.listen(LISTEN_BACKLOG)?;
+        let socket = std::net::TcpListener::from(socket);
+        Ok(Self { address: socket.local_addr()?, socket, client_timeout })
+    }
+
+    /// Serves on the current runtime until that stops. Further clients wait in the backlog.
+    pub async fn serve(self, router: Router, max_connections: usize) -> std::io::Result<()> {
+        let listener = tokio::net::TcpListener::from_std(self.socket)?;
+        let slots = Arc::new(Semaphore::new(max_connections));
+        // `axum::serve` has no timeout for idle or half-sent requests.
+        let mut http = http1::Builder::new();
+        http.timer(TokioTimer::new())
+            .header_read_timeout(self.client_timeout)
+            .max_buf_size(MAX_HEAD_BYTES);
+        while let Ok(slot) = slots.clone().acquire_owned().await {
+            let stream = match listener.accept().await {
+                Ok((stream, _)) => stream,
+                Err(error) => {
+                    tracing::warn!(%error, "cannot accept a connection");
+                    tokio::time::sleep(ACCEPT_RETRY).await;
+                    continue;
+                }
+            };
+            // This fails only if the client has gone already.
+            let _ = stream.set_nodelay(true);
+            let service = TowerToHyperService::new(router.clone());
+            let connection = http.serve_connection(TokioIo::new(stream), service);
+            tokio::spawn(async move {
+                if let Err(error) = connection.await {
+                    tracing::debug!(%error, "connection ended");
+                }
+                drop(slot);
+            });
+        }
+        Ok(())
+    }
+}
+
+/// A JSON body, written straight to bytes.
+pub struct Json(Vec<u8>);
+
+impl Json {
+    pub fn starting_with(text: &str) -> Self {
+        let mut json = Self(Vec::with_capacity(2048));
+        json.push_raw(text);
+        json
+    }
+
+    pub fn of(value: &impl Serialize) -> Self {
+        let mut json = Self::starting_with("");
+        json.push(value);
+        json
+    }
+
+    pub fn push(&mut self, value: &impl Serialize) {
+        serde_json::to_writer(&mut self.0, value).expect("wire types have only string keys");
+    }
+
+    pub fn push_raw(&mut self, text: &str) {
+        self.0.extend_from_slice(text.as_bytes());
+    }
+}
+
+impl IntoResponse for Json {
+    fn into_response(self) -> Response {
+        let mut response = Response::new(Body::from(self.0));
+        response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        response
+    }
+}

@@ -1,0 +1,40 @@
+//! Running balances, by account.
+
+use super::{AccountId, Block, Kind};
+
+#[derive(Debug, thiserror::Error)]
+#[error("block {0} overdraws an account")]
+pub struct Overdraft(u64);
+
+#[derive(Debug)]
+pub struct Balances(Vec<u128>);
+
+impl Balances {
+    /// `known` holds the balances of the first accounts; the others are empty.
+    pub fn new(mut known: Vec<u128>, account_count: usize) -> Self {
+        known.resize(account_count, 0);
+        Self(known)
+    }
+
+    /// Applies the block, and gives the new balance of each account that it names, once.
+    pub fn apply(&mut self, block: &Block<AccountId>) -> Result<Vec<(AccountId, u128)>, Overdraft> {
+        let transaction = &block.transaction;
+        let moved = if transaction.kind == Kind::Approve { 0 } else { transaction.amount };
+        if let Some(to) = transaction.to {
+            self.0[to as usize] += moved;
+        }
+        let fee = block.fee_paid().unwrap_or(0);
+        for (account, debit) in [(transaction.from.as_ref(), moved), (block.fee_payer(), fee)] {
+            if let Some(&account) = account {
+                let balance = &mut self.0[account as usize];
+                *balance = balance.checked_sub(debit).ok_or(Overdraft(block.index))?;
+            }
+        }
+        let named = [transaction.from, transaction.to, transaction.spender];
+        let mut balances: Vec<_> =
+            named.into_iter().flatten().map(|id| (id, self.0[id as usize])).collect();
+        balances.sort_unstable();
+        balances.dedup();
+        Ok(balances)
+    }
+}

@@ -1,0 +1,73 @@
+//! Blocks and their transactions, generic over how an account is named.
+
+pub type Hash = [u8; 32];
+
+/// The numbers are stored. A transfer with a spender is ICRC-2's `transfer_from`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Mint = 0,
+    Burn = 1,
+    Transfer = 2,
+    Approve = 3,
+}
+
+impl Kind {
+    pub const ALL: [Self; 4] = [Self::Mint, Self::Burn, Self::Transfer, Self::Approve];
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Transaction<A> {
+    pub kind: Kind,
+    pub from: Option<A>,
+    pub to: Option<A>,
+    pub spender: Option<A>,
+    /// For an approval, the allowance.
+    pub amount: u128,
+    /// The fee, if the user named it.
+    pub fee: Option<u128>,
+    pub memo: Option<Vec<u8>>,
+    pub created_at_ns: Option<u64>,
+    pub expected_allowance: Option<u128>,
+    pub expires_at_ns: Option<u64>,
+}
+
+impl<A> Transaction<A> {
+    pub fn new(kind: Kind, amount: u128) -> Self {
+        Self {
+            kind,
+            from: None,
+            to: None,
+            spender: None,
+            amount,
+            fee: None,
+            memo: None,
+            created_at_ns: None,
+            expected_allowance: None,
+            expires_at_ns: None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Block<A> {
+    pub index: u64,
+    pub hash: Hash,
+    /// Absent in genesis.
+    pub parent_hash: Option<Hash>,
+    pub timestamp_ns: u64,
+    /// The fee, if the ledger set it.
+    pub effective_fee: Option<u128>,
+    pub transaction_hash: Hash,
+    pub transaction: Transaction<A>,
+}
+
+impl<A> Block<A> {
+    pub fn fee_paid(&self) -> Option<u128> {
+        self.effective_fee.or(self.transaction.fee)
+    }
+
+    /// The sender, or the receiver of a mint.
+    pub fn fee_payer(&self) -> Option<&A> {
+        self.transaction.from.as_ref().or(self.transaction.to.as_ref())
+    }
+}

@@ -1,0 +1,147 @@
+//! The life of the process: start, serve, stop.
+//!
+//! Two runtimes: the measured one runs the API, sync and the canary. The main thread runs another
+//! for signals and the admin port, which must work while the first is starved.
+
+use std::io::{IsTerminal, Write};
+use std::net::SocketAddr;
+use std::path::Path;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tokio::runtime::{Builder, Handle};
+use tokio::signal::unix::{SignalKind, signal};
+use tracing_subscriber::EnvFilter;
+use tracing_subscriber::filter::LevelFilter;
+
+use crate::app::App;
+use crate::config::{Config, LogFormat, StoreType};
+use crate::http::Listener;
+use crate::store::Folder;
+use crate::{admin, api, startup, sync};
+
+/// For running database calls, and again for closing the files. Whatever is cut off rolls back.
+const STOP_GRACE: Duration = Duration::from_secs(1);
+const MAX_ADMIN_CLIENTS: usize = 32;
+
+/// Serves until SIGINT or SIGTERM.
+pub fn run(config: Config) -> Result<()> {
+    start_logging(config.log_format);
+    let control = Builder::new_current_thread()
+        .enable_all()
+        // Start-up's threads must not linger in the thread count.
+        .thread_keep_alive(Duration::from_millis(100))
+        .build()?;
+    let measured = Builder::new_multi_thread()
+        .enable_all()
+        .worker_threads(config.workers as usize)
+        .max_blocking_threads(config.max_blocking_threads as usize)
+        .build()?;
+
+    let (mut folder, mut app) = (None, None);
+    let result = control.block_on(async {
+        let mut interrupt = signal(SignalKind::interrupt())?;
+        let mut terminate = signal(SignalKind::terminate())?;
+        if config.store_type == StoreType::File {
+            folder = Some(Folder::claim(config.store_dir.as_deref())?);
+        }
+        tokio::select! {
+            result = serve(config, folder.as_ref(), measured.handle(), &mut app) => result,
+            _ = interrupt.recv() => Ok(()),
+            _ = terminate.recv() => Ok(()),
+        }
+    });
+
+    control.shutdown_background();
+    measured.shutdown_timeout(STOP_GRACE);
+    if let Some(app) = app.take_if(|app| app.config.store_dir.is_some()) {
+        close(app);
+    }
+    // A temporary store is about to go: checkpointing it would only hold up the exit.
+    std::mem::forget(app);
+    result
+}
+
+/// `opened` outlives this future, so that the caller decides when the databases close.
+async fn serve(
+    config: Config,
+    folder: Option<&Folder>,
+    measured: &Handle,
+    opened: &mut Option<Arc<App>>,
+) -> Result<()> {
+    let max_clients = startup::max_clients(&config)?;
+    let listener = bind(&config, config.port, "--port")?;
+    let admin_port = config.admin_port.or(config.admin_port_file.as_ref().map(|_| 0));
+    let admin_listener = admin_port.map(|port| bind(&config, port, "--admin-port")).transpose()?;
+
+    let folder = folder.map(|folder| folder.path().to_owned());
+    let (app, cursors) = startup::open(config, folder).await?;
+    let app = opened.insert(Arc::new(app)).clone();
+    let address = listener.address;
+    let serving = measured.spawn(listener.serve(api::router(app.clone()), max_clients));
+    measured.spawn({
+        let app = app.clone();
+        async move { app.canary.run(&app.metrics).await }
+    });
+    if !app.config.offline {
+        for (token_number, cursor) in cursors.into_iter().enumerate() {
+            measured.spawn(sync::run(app.clone(), token_number, cursor));
+        }
+    }
+    if let Some(listener) = admin_listener {
+        tracing::info!(address = %listener.address, "admin port open");
+        publish_port(app.config.admin_port_file.as_deref(), listener.address)?;
+        tokio::spawn(listener.serve(admin::router(app.clone()), MAX_ADMIN_CLIENTS));
+    }
+    tracing::info!(%address, strategy = %app.config.strategy, dbs = app.chains.len(), "serving");
+    // A closed standard output is no reason to stop serving.
+    let _ = write!(std::io::stdout(), "{}", api::welcome(&app, &api::reachable(address)));
+    publish_port(app.config.port_file.as_deref(), address)?;
+    Ok(serving.await??)
+}
+
+fn bind(config: &Config, port: u16, flag: &str) -> Result<Listener> {
+    let address = SocketAddr::new(config.host, port);
+    Listener::bind(address, config.client_timeout).with_context(|| {
+        format!("cannot listen on {address} (choose another {flag}, or 0 for any)")
+    })
+}
+
+/// A reader sees the whole number or no file.
+fn publish_port(file: Option<&Path>, address: SocketAddr) -> Result<()> {
+    let Some(file) = file else { return Ok(()) };
+    let port = address.port().to_string();
+    let write = || -> std::io::Result<()> {
+        // A rename would replace a pipe, a device or a link, such as /dev/stdout.
+        if file.symlink_metadata().is_ok_and(|existing| !existing.is_file()) {
+            return std::fs::write(file, &port);
+        }
+        let draft = file.with_added_extension(std::process::id().to_string());
+        std::fs::File::create_new(&draft)?.write_all(port.as_bytes())?;
+        std::fs::rename(draft, file)
+    };
+    write().with_context(|| format!("cannot write the port to {}", file.display()))
+}
+
+/// Closing folds each WAL into its file. One that is left is read at the next start.
+fn close(app: Arc<App>) {
+    let (closed, wait) = mpsc::channel();
+    std::thread::spawn(move || {
+        drop(app);
+        closed.send(())
+    });
+    let _ = wait.recv_timeout(STOP_GRACE);
+}
+
+fn start_logging(format: LogFormat) {
+    let filter = EnvFilter::builder().with_default_directive(LevelFilter::INFO.into());
+    let log = tracing_subscriber::fmt()
+        .with_env_filter(filter.from_env_lossy())
+        .with_writer(std::io::stderr)
+        .with_ansi(std::io::stderr().is_terminal());
+    match format {
+        LogFormat::Text => log.init(),
+        LogFormat::Json => log.json().init(),
+    }
+}

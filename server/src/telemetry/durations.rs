@@ -1,0 +1,30 @@
+//! A histogram of durations that is exact enough for percentiles.
+
+use std::time::Duration;
+
+use hdrhistogram::Histogram;
+use parking_lot::Mutex;
+
+use super::Buckets;
+
+/// In microseconds, to three digits. The lock is held only to add or copy.
+pub struct Durations(Mutex<Histogram<u64>>);
+
+impl Default for Durations {
+    fn default() -> Self {
+        Self(Mutex::new(Histogram::new(3).expect("3 digits is a valid precision")))
+    }
+}
+
+impl Durations {
+    pub fn record(&self, duration: Duration) {
+        // It grows as needed, so only a duration of millennia could be refused.
+        let _ = self.0.lock().record(duration.as_micros() as u64);
+    }
+
+    pub fn buckets(&self) -> Buckets {
+        let histogram = self.0.lock().clone();
+        let buckets = histogram.iter_recorded();
+        buckets.map(|bucket| (bucket.value_iterated_to(), bucket.count_at_value())).collect()
+    }
+}

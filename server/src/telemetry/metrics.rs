@@ -1,0 +1,164 @@
+//! Prometheus metrics, under ICRC Rosetta's names where it has one.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::time::Duration;
+
+use prometheus_client::encoding::{EncodeLabelSet, text};
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::{Metric, Registry};
+
+use crate::db::Timing;
+
+/// No label holds text from a request, so the number of series is bounded.
+#[derive(Clone, Debug, Hash, PartialEq, Eq, EncodeLabelSet)]
+pub struct RequestLabels {
+    pub token_display_name: Arc<str>,
+    pub endpoint: &'static str,
+    pub method: &'static str,
+    pub status: u16,
+}
+
+#[derive(Clone, Debug, Hash, PartialEq, Eq, EncodeLabelSet)]
+struct StatusLabels {
+    token_display_name: Arc<str>,
+    status_code: u16,
+}
+
+type TokenLabel = [(&'static str, Arc<str>); 1];
+type AccessLabel = [(&'static str, &'static str); 1];
+
+/// One token's series, looked up once.
+pub struct TokenMetrics {
+    pub name: Arc<str>,
+    pub blocks_fetched: Counter,
+    pub sync_errors: Counter,
+    pub target_height: Gauge,
+    pub synced_heights: [Gauge; 2],
+    pub lag_blocks: Gauge,
+}
+
+pub struct Metrics {
+    registry: Registry,
+    /// The token label of a request that names none.
+    pub no_token: Arc<str>,
+    pub canary_overdue_secs: Gauge<f64, AtomicU64>,
+    requests: Family<RequestLabels, Histogram>,
+    statuses: Family<StatusLabels, Counter>,
+    db_waiting: Family<AccessLabel, Histogram>,
+    db_in_sql: Family<AccessLabel, Histogram>,
+    writes: Histogram,
+    canary: Histogram,
+    blocks_fetched: Family<TokenLabel, Counter>,
+    sync_errors: Family<TokenLabel, Counter>,
+    target_height: Family<TokenLabel, Gauge>,
+    synced_heights: [Family<TokenLabel, Gauge>; 2],
+    lag_blocks: Family<TokenLabel, Gauge>,
+}
+
+/// 25 µs to 26 s: Prometheus's default buckets start above nearly every answer here.
+fn seconds() -> Histogram {
+    Histogram::new(exponential_buckets(25e-6, 4.0, 11))
+}
+
+fn histograms<L: Clone + Eq + std::hash::Hash>() -> Family<L, Histogram> {
+    Family::new_with_constructor(seconds)
+}
+
+fn add<M: Metric + Clone>(registry: &mut Registry, metric: M, name: &str, help: &str) -> M {
+    registry.register(name, help, metric.clone());
+    metric
+}
+
+impl Metrics {
+    #[rustfmt::skip]
+    pub fn new() -> Self {
+        let mut registry = Registry::default();
+        let r = &mut registry;
+        Self {
+            no_token: "icrc1".into(),
+            requests: add(r, histograms(),
+                "rosetta_http_request_duration_seconds", "Time inside the handler"),
+            statuses: add(r, Family::default(),
+                "rosetta_api_status", "Answers by HTTP status"),
+            db_waiting: add(r, histograms(),
+                "rosetta_db_connection_lock_acquisition_duration_seconds",
+                "Time of a database call outside SQL: waiting for a connection or a thread"),
+            db_in_sql: add(r, histograms(),
+                "rosetta_db_operation_duration_seconds", "Time of a database call in SQL"),
+            writes: add(r, seconds(),
+                "rosetta_sync_write_duration_seconds", "From when a write was due to its commit"),
+            canary: add(r, seconds(),
+                "rosetta_canary_lateness_seconds", "How late a 10 ms timer on the runtime fired"),
+            canary_overdue_secs: add(r, Gauge::default(),
+                "rosetta_canary_overdue_seconds", "How long that timer is overdue now"),
+            blocks_fetched: add(r, Family::default(),
+                "ledger_sync_blocks_fetched", "Blocks that sync has stored"),
+            sync_errors: add(r, Family::default(),
+                "blockchain_sync_errors", "Sync rounds that failed"),
+            target_height: add(r, Family::default(),
+                "rosetta_target_block_height", "The ledger's tip"),
+            synced_heights: [
+                add(r, Family::default(), "rosetta_synched_block_height", "The stored tip"),
+                add(r, Family::default(), "rosetta_verified_block_height", "The stored tip"),
+            ],
+            lag_blocks: add(r, Family::default(),
+                "rosetta_sync_lag_blocks", "The ledger's tip minus the stored tip"),
+            registry,
+        }
+    }
+
+    pub fn for_token(&self, name: &str) -> TokenMetrics {
+        let name: Arc<str> = name.into();
+        let label = [("token_display_name", name.clone())];
+        TokenMetrics {
+            name,
+            blocks_fetched: self.blocks_fetched.get_or_create_owned(&label),
+            sync_errors: self.sync_errors.get_or_create_owned(&label),
+            target_height: self.target_height.get_or_create_owned(&label),
+            synced_heights: self
+                .synced_heights
+                .each_ref()
+                .map(|all| all.get_or_create_owned(&label)),
+            lag_blocks: self.lag_blocks.get_or_create_owned(&label),
+        }
+    }
+
+    pub fn db_observer(&self) -> impl Fn(Timing) + Send + Sync + use<> {
+        let by_access = ["read", "write"].map(|access| {
+            let label = [("access_type", access)];
+            (
+                self.db_waiting.get_or_create_owned(&label),
+                self.db_in_sql.get_or_create_owned(&label),
+            )
+        });
+        move |timing| {
+            let (waiting, in_sql) = &by_access[usize::from(timing.is_write)];
+            waiting.observe(timing.waiting.as_secs_f64());
+            in_sql.observe(timing.in_sql.as_secs_f64());
+        }
+    }
+
+    pub fn observe_request(&self, labels: RequestLabels, duration: Duration) {
+        self.requests.get_or_create(&labels).observe(duration.as_secs_f64());
+        let RequestLabels { token_display_name, status: status_code, .. } = labels;
+        self.statuses.get_or_create(&StatusLabels { token_display_name, status_code }).inc();
+    }
+
+    pub fn observe_write(&self, duration: Duration) {
+        self.writes.observe(duration.as_secs_f64());
+    }
+
+    pub fn observe_canary(&self, lateness: Duration) {
+        self.canary.observe(lateness.as_secs_f64());
+    }
+
+    pub fn encode(&self) -> String {
+        let mut page = String::new();
+        text::encode(&mut page, &self.registry).expect("writing to a String cannot fail");
+        page
+    }
+}

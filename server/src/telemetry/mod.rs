@@ -1,0 +1,11 @@
+//! What the server measures about itself.
+
+mod canary;
+mod durations;
+mod metrics;
+mod stats;
+
+pub(crate) use canary::Canary;
+pub(crate) use durations::Durations;
+pub(crate) use metrics::{Metrics, RequestLabels, TokenMetrics};
+pub use stats::{Buckets, CanaryStats, Settings, Stats, SyncStats};

@@ -1,0 +1,182 @@
+//! The promises of `split`, each shown by ordering. The runtime has one thread, so anything that
+//! blocked it would hang the test.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use futures_util::future::join_all;
+use rosetta_mock::db::{DbError, Opener, Pragmas, Profile, Rows, Statement, Strategy, Value};
+use tokio::task::JoinHandle;
+
+use crate::support::{Fixture, soon, sql, until};
+
+/// Calls `$function` only after far more steps than the budget allows.
+macro_rules! slowly {
+    ($function:literal) => {
+        concat!(
+            "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 5000) SELECT ",
+            $function,
+            "(max(i)) FROM n"
+        )
+    };
+}
+
+fn opener() -> Opener {
+    Opener::new(Strategy::Split, 4).unwrap()
+}
+
+async fn fixture() -> Fixture {
+    Fixture::open(&opener(), Pragmas::default()).await
+}
+
+fn read(fixture: &Fixture, text: &'static str) -> JoinHandle<Result<Rows, DbError>> {
+    let db = fixture.db.clone();
+    tokio::spawn(async move { db.read(sql(text)).await })
+}
+
+fn write(fixture: &Fixture, statements: Vec<Statement>) -> JoinHandle<Result<(), DbError>> {
+    let db = fixture.db.clone();
+    tokio::spawn(async move { db.write(statements).await })
+}
+
+fn insert(x: i64) -> Statement {
+    Statement::new("INSERT INTO t VALUES (?1)", [x.into()])
+}
+
+fn this_thread() -> Value {
+    format!("{:?}", std::thread::current().id()).into()
+}
+
+#[tokio::test]
+async fn reads_pass_a_held_write_and_writes_queue_without_the_busy_handler() {
+    for profile in [Profile::Wal, Profile::Icrc] {
+        let pragmas = Pragmas { profile, overrides: vec!["busy_timeout=0".parse().unwrap()] };
+        let fixture = Fixture::open(&opener(), pragmas).await;
+        let mut writes = vec![write(&fixture, vec![insert(0), sql("SELECT hold()")])];
+        until(|| fixture.gate.arrivals() == 1).await;
+        writes.extend((1..20).map(|x| write(&fixture, vec![insert(x)])));
+        assert_eq!(fixture.value("SELECT count(*) FROM t").await, Value::Integer(0));
+        fixture.gate.open();
+        assert!(soon(join_all(writes)).await.into_iter().all(|result| result.unwrap().is_ok()));
+        assert_eq!(fixture.value("SELECT count(*) FROM t").await, Value::Integer(20));
+    }
+}
+
+#[test]
+fn a_read_passes_even_when_writes_fill_the_blocking_pool() {
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    runtime.enable_all().max_blocking_threads(1).build().unwrap().block_on(async {
+        let fixture = fixture().await;
+        write(&fixture, vec![sql("SELECT hold()")]);
+        until(|| fixture.gate.arrivals() == 1).await;
+        assert_eq!(fixture.value("SELECT count(*) FROM t").await, Value::Integer(0));
+    });
+}
+
+#[tokio::test]
+async fn only_cheap_reads_run_on_the_worker() {
+    let fixture = fixture().await;
+    assert_eq!(fixture.value("SELECT thread()").await, this_thread());
+    assert_ne!(fixture.value(slowly!("thread")).await, this_thread());
+    assert_eq!(fixture.value("SELECT thread()").await, this_thread());
+}
+
+#[tokio::test]
+async fn a_flooded_database_sheds_load_and_takes_nothing_from_others() {
+    let opener = opener();
+    let flooded = Fixture::open(&opener, Pragmas::default()).await;
+    let other = Fixture::open(&opener, Pragmas::default()).await;
+    let flood: Vec<_> = (0..100).map(|_| read(&flooded, slowly!("hold"))).collect();
+    until(|| flood.iter().filter(|read| read.is_finished()).count() == 100 - 64).await;
+
+    assert_ne!(other.value(slowly!("thread")).await, this_thread());
+    assert_eq!(flooded.value("SELECT 7").await, Value::Integer(7));
+    soon(flooded.db.write(vec![insert(1)])).await.unwrap();
+
+    flooded.gate.open();
+    let results: Vec<_> = soon(join_all(flood)).await.into_iter().map(Result::unwrap).collect();
+    let shed = results.iter().filter(|result| matches!(result, Err(DbError::Overloaded(_))));
+    assert_eq!((results.iter().flatten().count(), shed.count()), (64, 36));
+    assert_eq!(flooded.value(slowly!("hold")).await, Value::Integer(0));
+}
+
+#[tokio::test]
+async fn the_write_queue_is_bounded_and_drops_writes_whose_caller_left() {
+    let fixture = fixture().await;
+    write(&fixture, vec![sql("SELECT hold()")]);
+    until(|| fixture.gate.arrivals() == 1).await;
+    let mut writes: Vec<_> = (0..1025).map(|x| write(&fixture, vec![insert(x)])).collect();
+    assert!(matches!(soon(writes.pop().unwrap()).await.unwrap(), Err(DbError::Overloaded(_))));
+
+    let last = writes.pop().unwrap();
+    writes.iter().for_each(JoinHandle::abort);
+    join_all(writes).await;
+    fixture.gate.open();
+    soon(last).await.unwrap().unwrap();
+    assert_eq!(fixture.value("SELECT count(*) FROM t").await, Value::Integer(1));
+}
+
+#[tokio::test]
+async fn a_slow_read_is_interrupted_when_its_caller_leaves() {
+    // Two connections leave one seat for readers, which the endless read takes.
+    let fixture =
+        Fixture::open(&Opener::new(Strategy::Split, 2).unwrap(), Pragmas::default()).await;
+    fixture.gate.open();
+    let endless = read(
+        &fixture,
+        "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n)
+         SELECT count(CASE WHEN i = 5000 THEN hold() END) FROM n",
+    );
+    until(|| fixture.gate.arrivals() == 1).await;
+    endless.abort();
+    assert_eq!(fixture.value("SELECT 7").await, Value::Integer(7));
+}
+
+#[test]
+fn connections_and_threads_follow_the_work_and_not_the_databases() {
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    let runtime = runtime.enable_all().max_blocking_threads(2).build().unwrap();
+    runtime.block_on(async {
+        let (opener, mut threads) = (opener(), Vec::new());
+        for _ in 0..30 {
+            let fixture = Fixture::open(&opener, Pragmas::default()).await;
+            soon(fixture.db.write(vec![sql("INSERT INTO t VALUES (thread())")])).await.unwrap();
+            threads.push(format!("{:?}", fixture.value("SELECT x FROM t").await));
+            assert_eq!(fixture.opened.lock().len(), 1);
+        }
+        threads.sort();
+        threads.dedup();
+        assert!(threads.len() <= 2, "{threads:?}");
+    });
+}
+
+#[tokio::test]
+async fn the_wal_stays_bounded_under_readers_that_always_overlap() {
+    let overrides = vec!["synchronous=off".parse().unwrap(), "busy_timeout=60000".parse().unwrap()];
+    let fixture = Fixture::open(&opener(), Pragmas { overrides, ..Pragmas::default() }).await;
+    let stop = Arc::new(AtomicBool::new(false));
+    let relay = {
+        let (path, stop) = (fixture.location.path().to_owned(), stop.clone());
+        // Each snapshot is taken before the one before it is let go.
+        std::thread::spawn(move || {
+            let mut _held = None;
+            while !stop.load(Relaxed) {
+                let reader = rusqlite::Connection::open(&path).unwrap();
+                reader.execute_batch("BEGIN; SELECT count(*) FROM sqlite_schema").unwrap();
+                _held = Some(reader);
+                std::thread::sleep(std::time::Duration::from_millis(40));
+            }
+        })
+    };
+    soon(fixture.db.write(vec![sql("CREATE TABLE big (x)")])).await.unwrap();
+    let mut largest_bytes = 0;
+    for _ in 0..120 {
+        let megabyte =
+            vec![sql("DELETE FROM big"), sql("INSERT INTO big VALUES (randomblob(1 << 20))")];
+        soon(fixture.db.write(megabyte)).await.unwrap();
+        largest_bytes = fixture.location.wal_bytes().max(largest_bytes);
+    }
+    stop.store(true, Relaxed);
+    relay.join().unwrap();
+    assert!(largest_bytes < 35 << 20, "{largest_bytes}");
+}

@@ -1,0 +1,105 @@
+//! Databases whose SQL can call `hold()`, `thread()` and `panic()`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex};
+use rosetta_mock::db::{ConnectionSettings, Db, Location, Opener, Pragmas, Statement, Value};
+use rusqlite::Connection;
+use rusqlite::functions::FunctionFlags;
+use tempfile::TempDir;
+
+/// Only a hang reaches this, however busy the machine.
+const PATIENCE: Duration = Duration::from_secs(90);
+
+pub fn sql(text: &'static str) -> Statement {
+    Statement::new(text, [])
+}
+
+pub async fn soon<T>(future: impl Future<Output = T>) -> T {
+    tokio::time::timeout(PATIENCE, future).await.expect("it hangs")
+}
+
+pub async fn until(mut condition: impl FnMut() -> bool) {
+    soon(async {
+        while !condition() {
+            tokio::time::sleep(Duration::from_millis(1)).await;
+        }
+    })
+    .await;
+}
+
+#[derive(Default)]
+pub struct Gate {
+    /// How many calls have reached `hold()`, and whether they may pass.
+    state: Mutex<(usize, bool)>,
+    opened: Condvar,
+}
+
+impl Gate {
+    pub fn arrivals(&self) -> usize {
+        self.state.lock().0
+    }
+
+    pub fn open(&self) {
+        self.state.lock().1 = true;
+        self.opened.notify_all();
+    }
+
+    fn hold(&self) {
+        let mut state = self.state.lock();
+        state.0 += 1;
+        self.opened.wait_while_for(&mut state, |state| !state.1, PATIENCE * 2);
+    }
+}
+
+pub struct Fixture {
+    pub db: Arc<Db>,
+    pub gate: Arc<Gate>,
+    pub location: Location,
+    /// Each connection's settings, as read back when it was opened.
+    pub opened: Arc<Mutex<Vec<String>>>,
+    _folder: TempDir,
+}
+
+impl Fixture {
+    pub async fn open(opener: &Opener, pragmas: Pragmas) -> Self {
+        let folder = TempDir::new().unwrap();
+        let location = Location::File(folder.path().join("test.db"));
+        let (gate, opened) = (Arc::<Gate>::default(), Arc::<Mutex<Vec<_>>>::default());
+        let mut settings = ConnectionSettings::new(location.clone(), pragmas);
+        let (its_gate, log) = (gate.clone(), opened.clone());
+        settings.on_open = Some(Arc::new(move |connection| {
+            log.lock().push(format!("{:?}", ConnectionSettings::read_back(connection)?));
+            add_functions(connection, its_gate.clone())
+        }));
+        let first = settings.open().unwrap();
+        first.execute_batch("CREATE TABLE t (x UNIQUE)").unwrap();
+        let db = Arc::new(opener.open(first, settings).await.unwrap());
+        Self { db, gate, location, opened, _folder: folder }
+    }
+
+    pub async fn value(&self, text: &'static str) -> Value {
+        soon(self.db.read(sql(text))).await.unwrap().remove(0).remove(0)
+    }
+}
+
+impl Drop for Fixture {
+    fn drop(&mut self) {
+        self.gate.open();
+    }
+}
+
+fn add_functions(connection: &Connection, gate: Arc<Gate>) -> rusqlite::Result<()> {
+    let flags = FunctionFlags::SQLITE_UTF8;
+    connection.create_scalar_function("hold", -1, flags, move |_| {
+        gate.hold();
+        Ok(0)
+    })?;
+    connection.create_scalar_function("thread", -1, flags, |_| {
+        Ok(format!("{:?}", std::thread::current().id()))
+    })?;
+    connection.create_scalar_function("panic", 0, flags, |_| -> rusqlite::Result<i64> {
+        panic!("on purpose")
+    })
+}

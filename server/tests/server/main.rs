@@ -1,0 +1,13 @@
+//! The real binary, over real sockets.
+#![allow(clippy::unwrap_used)]
+
+mod api;
+mod chain;
+mod flags;
+mod input;
+mod observability;
+mod pasted;
+mod search;
+mod storage;
+mod strategies;
+mod support;

@@ -1,0 +1,53 @@
+//! Logs and metrics.
+
+use serde_json::{Value, json};
+
+use crate::support::{Server, network, wait_for};
+
+#[test]
+fn metrics_count_requests_and_take_no_text_from_them() {
+    let server = Server::start("--dbs 1 --initial-blocks 10 --backlog 5 --block-rate 0");
+    wait_for("the backlog", || (server.stats().sync.rounds == [1]).then_some(()));
+    server.block(1);
+    server.block(2);
+    server.get("/marker");
+    server.post("/construction/marker", json!({}));
+    server.post("/network/status", json!({ "network_identifier": network("marker") }));
+    server.send_raw(b"MARKER /block HTTP/1.1\r\n\r\n");
+
+    let page = server.admin("/metrics");
+    assert!(!page.to_lowercase().contains("marker"));
+    let token = "{token_display_name=\"ckBTC-mxzaz\"";
+    for line in [
+        format!("rosetta_api_status_total{token},status_code=\"200\"}} 2\n"),
+        format!(
+            "rosetta_http_request_duration_seconds_count{token},endpoint=\"/block\",method=\"POST\",status=\"200\"}} 2\n"
+        ),
+        format!("rosetta_synched_block_height{token}}} 14\n"),
+        format!("rosetta_sync_lag_blocks{token}}} 0\n"),
+        format!("ledger_sync_blocks_fetched_total{token}}} 5\n"),
+        "rosetta_db_operation_duration_seconds_count{access_type=\"read\"} 2\n".into(),
+        "rosetta_db_connection_lock_acquisition_duration_seconds_count{access_type=\"write\"} 1\n"
+            .into(),
+        "rosetta_sync_write_duration_seconds_count 1\n".into(),
+        "rosetta_canary_lateness_seconds_count".into(),
+    ] {
+        assert!(page.contains(&line), "{line} is not in {page}");
+    }
+    assert!(server.get("/metrics").1.contains("rosetta_target_block_height"));
+}
+
+#[test]
+fn requests_are_logged_only_on_demand() {
+    for (level, expected) in [("", 0), ("rosetta_mock=debug", 1)] {
+        let flags = "--dbs 1 --initial-blocks 1 --log-format json";
+        let server = Server::spawn(flags, &[("RUST_LOG", level)]).ready();
+        server.block(0);
+        let log = server.file("stderr");
+        let events: Vec<Value> =
+            log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        assert!(events.iter().any(|event| event["fields"]["message"] == "serving"));
+        let requests = events.iter().filter(|event| event["fields"]["endpoint"] == "/block");
+        assert_eq!(requests.count(), expected);
+    }
+}

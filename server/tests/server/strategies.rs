@@ -1,0 +1,103 @@
+//! One suite for all nine strategies.
+
+use std::time::Duration;
+
+use rosetta_mock::db::Strategy::{self, *};
+use rustix::process::Signal;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::chain::operations;
+use crate::support::{
+    CKBTC, PATIENCE, Server, answer_within, db_file, is_write_locked, network, wait_for,
+};
+
+#[test]
+fn all_give_the_same_bytes() {
+    let answers = |strategy: Strategy| {
+        let server = Server::start(&format!(
+            "--strategy {strategy} --dbs 1 --accounts 8 --initial-blocks 20 --backlog 280 --block-rate 0"
+        ));
+        wait_for("the backlog", || (server.tip() == 299).then_some(()));
+        let block = server.block(250);
+        let (id, account) = (&block["block_identifier"], &operations(&block)[0]["account"]);
+        let transaction = &block["transactions"][0]["transaction_identifier"];
+        let range = json!({ "highest_block_index": 299, "number_of_blocks": 300 });
+        let requests: [(&str, Value); 8] = [
+            ("/network/status", json!({})),
+            ("/block", json!({ "block_identifier": { "hash": id["hash"] } })),
+            (
+                "/block/transaction",
+                json!({ "block_identifier": id, "transaction_identifier": transaction }),
+            ),
+            ("/account/balance", json!({ "account_identifier": account })),
+            ("/search/transactions", json!({ "account_identifier": account })),
+            ("/search/transactions", json!({ "type": "APPROVE" })),
+            ("/call", json!({ "method": "query_block_range", "parameters": range })),
+            ("/block", json!({ "block_identifier": { "index": 300 } })),
+        ];
+        requests.map(|(path, body)| server.post(path, body))
+    };
+    let expected = answers(Direct);
+    assert_eq!(
+        expected.each_ref().map(|(status, _)| *status),
+        [200, 200, 200, 200, 200, 200, 200, 500]
+    );
+    for strategy in Strategy::ALL {
+        assert!(answers(strategy) == expected, "{strategy}");
+    }
+}
+
+/// The first token's write is held open for an hour, and the second's is not due. So silence is
+/// certain where it is expected, and an answer may take as long as it likes.
+#[test]
+fn who_still_answers_while_a_write_is_held_open() {
+    for strategy in Strategy::ALL {
+        let folder = TempDir::new().unwrap();
+        let mut server = Server::start(&format!(
+            "--strategy {strategy} --workers 1 --dbs 2 --initial-blocks 5 --write-delay 1h --store-dir {}",
+            folder.path().display()
+        ));
+        wait_for("the write", || is_write_locked(&db_file(folder.path())).then_some(()));
+        let answers = |path, token: &str, expected| {
+            let body = json!({ "network_identifier": network(token) }).to_string();
+            let patience = if expected { PATIENCE } else { Duration::from_millis(200) };
+            let answer = answer_within(server.send_post(path, "", &body), patience);
+            let status = answer.as_ref().map(|answer| &answer[9..12]);
+            assert_eq!(status, expected.then_some("200"), "{strategy} {path} {token}");
+        };
+        let worker_is_free = !matches!(strategy, Direct | AsyncMutex | R2d2Inline);
+        let other_token = rosetta_mock::ledger::Token::numbered(1).canister_id.to_text();
+        answers("/network/list", CKBTC, worker_is_free);
+        answers("/network/status", &other_token, worker_is_free);
+        answers("/network/status", CKBTC, matches!(strategy, R2d2 | Sqlx | Split));
+
+        let stats = server.stats();
+        assert_eq!(stats.sync.rounds, [0, 0]);
+        assert!(stats.sync.lag_blocks_max > 0);
+        assert!(
+            worker_is_free || stats.canary.overdue_us > 500_000,
+            "{strategy}: {:?}",
+            stats.canary
+        );
+        assert!(server.stop(Signal::TERM).success(), "{strategy} must not wait for its write");
+    }
+}
+
+#[test]
+fn clients_that_hang_up_break_nothing() {
+    for strategy in Strategy::ALL {
+        let server = Server::start(&format!(
+            "--strategy {strategy} --dbs 1 --initial-blocks 500 --write-delay 20 --sync-interval 20"
+        ));
+        let body = json!({ "network_identifier": network(CKBTC) }).to_string();
+        for pause_us in (0..20).map(|step| step * 300) {
+            let _stream = server.send_post("/search/transactions", "", &body);
+            std::thread::sleep(Duration::from_micros(pause_us));
+        }
+        let tip = server.tip();
+        wait_for("another write", || (server.tip() > tip).then_some(()));
+        assert_eq!(server.stats().sync.errors, 0, "{strategy}");
+        assert!(!server.file("stderr").contains("panicked"), "{strategy}");
+    }
+}
