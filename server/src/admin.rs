@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
 
 use axum::Router;
 use axum::extract::State;
@@ -61,31 +60,13 @@ fn stats(app: &App) -> Stats {
 }
 
 fn settings(app: &App) -> Settings {
-    let config = &app.config;
-    let millis = |duration: Duration| duration.as_nanos() as f64 / 1e6;
     Settings {
-        strategy: config.strategy.to_string(),
-        dbs: app.chains.len() as u32,
-        workers: config.workers,
-        max_blocking_threads: config.max_blocking_threads,
-        pool_size: config.pool_size,
-        write_delay_ms: millis(config.write_delay),
-        sync_interval_ms: millis(config.sync_interval),
-        sync_period_ms: millis(config.sync_period()),
-        block_rate_per_sec: config.block_rate,
-        initial_blocks: config.initial_blocks,
-        backlog: config.backlog,
-        batch_size: config.batch_size,
-        accounts: config.accounts,
-        seed: config.seed,
-        offline: config.offline,
-        account_index: !config.no_account_index,
-        profile: config.profile.to_string(),
         pragmas: app.pragmas.clone(),
         file_system: app.file_system.clone(),
         cores: crate::os::cores(),
         debug_build: cfg!(debug_assertions),
         version: env!("CARGO_PKG_VERSION").to_owned(),
         sqlite_version: rusqlite::version().to_owned(),
+        ..Settings::from(&app.config)
     }
 }

@@ -14,6 +14,10 @@ pub fn parse_secs(text: &str) -> Result<Duration, String> {
     parse(text, 1.0, "seconds")
 }
 
+pub fn millis(duration: Duration) -> f64 {
+    duration.as_nanos() as f64 / 1e6
+}
+
 fn parse(text: &str, unit_secs: f64, unit_name: &str) -> Result<Duration, String> {
     let duration = match text.trim().parse::<f64>() {
         Ok(number) => Duration::try_from_secs_f64(number * unit_secs).ok(),

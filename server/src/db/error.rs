@@ -2,6 +2,8 @@
 
 use std::any::Any;
 
+use rusqlite::{ErrorCode, ffi};
+
 #[derive(Debug, thiserror::Error)]
 pub enum DbError {
     /// Nothing ran, and the caller may try again.
@@ -20,6 +22,19 @@ pub enum DbError {
 }
 
 impl DbError {
+    /// Whether the call gave up waiting for a lock, a connection or a place in a queue.
+    pub fn is_busy(&self) -> bool {
+        match self {
+            Self::Overloaded(_) | Self::R2d2(_) | Self::Sqlx(sqlx::Error::PoolTimedOut) => true,
+            Self::Sqlite(error) => error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy),
+            Self::Sqlx(sqlx::Error::Database(error)) => {
+                let extended = error.code().and_then(|code| code.parse().ok());
+                extended.is_some_and(|code| ffi::Error::new(code).code == ErrorCode::DatabaseBusy)
+            }
+            _ => false,
+        }
+    }
+
     pub(super) fn panicked(payload: &(dyn Any + Send)) -> Self {
         let text = payload.downcast_ref::<String>().map(String::as_str);
         let text = text.or_else(|| payload.downcast_ref::<&str>().copied());

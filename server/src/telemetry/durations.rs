@@ -12,7 +12,7 @@ pub struct Durations(Mutex<Histogram<u64>>);
 
 impl Default for Durations {
     fn default() -> Self {
-        Self(Mutex::new(Histogram::new(3).expect("3 digits is a valid precision")))
+        Self(Mutex::new(new_histogram(3)))
     }
 }
 
@@ -23,8 +23,18 @@ impl Durations {
     }
 
     pub fn buckets(&self) -> Buckets {
-        let histogram = self.0.lock().clone();
-        let buckets = histogram.iter_recorded();
-        buckets.map(|bucket| (bucket.value_iterated_to(), bucket.count_at_value())).collect()
+        let copy = self.0.lock().clone();
+        buckets(&copy)
     }
+}
+
+/// Grows as needed.
+pub fn new_histogram(digits: u8) -> Histogram<u64> {
+    Histogram::new(digits).expect("at most 5 digits")
+}
+
+/// A bucket goes by its upper bound, so rounding never flatters.
+pub fn buckets(histogram: &Histogram<u64>) -> Buckets {
+    let recorded = histogram.iter_recorded();
+    recorded.map(|bucket| (bucket.value_iterated_to(), bucket.count_at_value())).collect()
 }

@@ -7,5 +7,6 @@ mod stats;
 
 pub(crate) use canary::Canary;
 pub(crate) use durations::Durations;
+pub use durations::{buckets, new_histogram};
 pub(crate) use metrics::{Metrics, RequestLabels, TokenMetrics};
 pub use stats::{Buckets, CanaryStats, Settings, Stats, SyncStats};

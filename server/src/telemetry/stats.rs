@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::config::Config;
+use crate::config::duration::millis;
 use crate::os::Usage;
 
 /// A histogram: each bucket's upper bound, ascending, with its count.
@@ -49,6 +51,32 @@ pub struct Settings {
     pub debug_build: bool,
     pub version: String,
     pub sqlite_version: String,
+}
+
+/// The part that the flags decide; the rest is known only to a running server.
+impl From<&Config> for Settings {
+    fn from(config: &Config) -> Self {
+        Self {
+            strategy: config.strategy.to_string(),
+            dbs: config.tokens().len() as u32,
+            workers: config.workers,
+            max_blocking_threads: config.max_blocking_threads,
+            pool_size: config.pool_size,
+            write_delay_ms: millis(config.write_delay),
+            sync_interval_ms: millis(config.sync_interval),
+            sync_period_ms: millis(config.sync_period()),
+            block_rate_per_sec: config.block_rate,
+            initial_blocks: config.initial_blocks,
+            backlog: config.backlog,
+            batch_size: config.batch_size,
+            accounts: config.accounts,
+            seed: config.seed,
+            offline: config.offline,
+            account_index: !config.no_account_index,
+            profile: config.profile.to_string(),
+            ..Self::default()
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

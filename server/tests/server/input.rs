@@ -79,7 +79,8 @@ fn a_malformed_request_is_told_what_was_expected() {
 fn an_oversized_body_is_refused_before_it_is_sent() {
     let server = Server::start(SMALL);
     let announced = server.send_raw(b"POST /block HTTP/1.1\r\nContent-Length: 65537\r\n\r\n");
-    let head = "POST /block HTTP/1.1\r\nConnection: close\r\nTransfer-Encoding: chunked\r\n\r\n10001\r\n";
+    let head =
+        "POST /block HTTP/1.1\r\nConnection: close\r\nTransfer-Encoding: chunked\r\n\r\n10001\r\n";
     let chunked = server.send_raw(format!("{head}{}", " ".repeat(65_537)).as_bytes());
     for stream in [announced, chunked] {
         let answer = answer_within(stream, PATIENCE).unwrap();

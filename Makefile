@@ -1,0 +1,78 @@
+TOOLS := $(CURDIR)/.tools
+BIN := $(or $(CARGO_TARGET_DIR),target)/release
+# For each command, since the make of macOS does not search a PATH that it exports.
+WITH_OHA := PATH="$(TOOLS)/bin:$$PATH"
+LOADTEST := $(WITH_OHA) $(BIN)/rosetta-loadtest
+
+# $(call flag,--name,VALUE) is the flag with its value, or nothing.
+flag = $(if $(2),$(1) '$(2)')
+QUICK_FLAG = $(if $(filter-out 0,$(QUICK)),--quick)
+RUN_FLAGS = $(strip $(call flag,--scenario,$(SCENARIO)) $(QUICK_FLAG) \
+	$(call flag,--strategies,$(STRATEGY)) $(call flag,--dbs,$(DBS)) \
+	$(call flag,--write-delays,$(WRITE_DELAY)) $(call flag,--rate,$(RATE)) \
+	$(call flag,--duration,$(DURATION)) $(call flag,--repeats,$(REPEATS)) \
+	$(call flag,--workers,$(WORKERS)) $(call flag,--slo-p99,$(SLO_P99)) \
+	$(call flag,--output,$(OUT)) $(ARGS))
+SQL_FLAGS = $(strip $(call flag,--repeats,$(REPEATS)) $(call flag,--output,$(OUT)) $(ARGS))
+SERVE_FLAGS = $(strip $(call flag,--strategy,$(STRATEGY)) $(call flag,--dbs,$(DBS)) \
+	$(call flag,--write-delay,$(WRITE_DELAY)) $(call flag,--workers,$(WORKERS)) $(ARGS))
+EXPERIMENTS = $(WITH_OHA) python3 bench/experiments.py --bin '$(BIN)'
+
+.PHONY: help build oha serve bench sweep capacity bench-inserts bench-pragmas bench-split \
+	bench-scale results test lint compose-test install-test
+
+help: ## Show this list
+	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' Makefile
+	@echo
+	@echo "Variables: STRATEGY DBS WRITE_DELAY RATE DURATION REPEATS WORKERS SCENARIO QUICK SLO_P99"
+	@echo "           OUT, and ARGS for any other flags. Example: make bench STRATEGY=r2d2 DBS=10,100"
+
+build: ## Build both programs in release mode
+	cargo build --release --locked
+
+oha:
+	@$(WITH_OHA) scripts/ensure-oha '$(TOOLS)'
+
+serve: build ## Run the mock server on 127.0.0.1:8080
+	$(BIN)/rosetta-mock $(SERVE_FLAGS)
+
+bench: build oha ## Compare the default strategies (about a minute)
+	@$(LOADTEST) run $(RUN_FLAGS)
+
+sweep: SCENARIO ?= starvation
+sweep: build oha ## Run the starvation matrix (an hour; QUICK=1 takes minutes)
+	@$(LOADTEST) run $(RUN_FLAGS)
+
+capacity: SLO_P99 ?= 50ms
+capacity: build oha ## Find each strategy's highest rate within a 50 ms p99
+	@$(LOADTEST) capacity $(RUN_FLAGS)
+
+bench-inserts: build ## Concurrent inserts through every strategy, without HTTP
+	@$(LOADTEST) sql inserts $(call flag,--strategies,$(STRATEGY)) $(SQL_FLAGS)
+
+bench-pragmas: build oha ## Nine SQL steps, then the default HTTP load, under each pragma profile
+	@$(LOADTEST) sql pragmas $(if $(QUICK_FLAG),--scale 0.1) $(SQL_FLAGS)
+	@$(LOADTEST) run --strategies tokio_rusqlite,split --pragmas wal,durable,icrc,canister \
+		$(QUICK_FLAG) $(call flag,--repeats,$(REPEATS)) $(call flag,--output,$(OUT))
+
+bench-split: build oha ## Hold split against its targets (needs Python 3)
+	@$(EXPERIMENTS) --output '$(or $(OUT),results)' split-targets
+
+bench-scale: build oha ## Hold the server against its size targets (needs Python 3)
+	@$(EXPERIMENTS) --output '$(or $(OUT),results)' size-targets
+
+results: build oha ## Measure docs/results.md again, or ONLY=a,b of it (needs Python 3, gnuplot)
+	@$(EXPERIMENTS) --publish $(or $(ONLY),all)
+
+test: oha ## Run all tests
+	$(WITH_OHA) cargo test --workspace --locked
+
+lint: ## Check formatting, and run clippy on all code
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets --locked -- -D warnings
+
+compose-test: ## Build the image, bring the stack up, check it and take it down (needs Docker)
+	.ci/compose-test '$(or $(OUT),results)'
+
+install-test: oha ## Install from git and from packaged crates, and run each from an empty folder
+	$(WITH_OHA) .ci/install-test

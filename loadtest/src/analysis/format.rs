@@ -1,0 +1,41 @@
+//! Numbers as people read them.
+
+pub const NOT_MEASURED: &str = "-";
+pub const MISSED: &str = "missed";
+
+/// Three significant digits, and all digits before the point.
+pub fn number(value: f64) -> String {
+    match value {
+        f64::INFINITY => MISSED.to_owned(),
+        0.0 => "0".to_owned(),
+        ..0.9995 => format!("{value:.3}"),
+        ..9.995 => format!("{value:.2}"),
+        ..99.95 => format!("{value:.1}"),
+        _ => count(value),
+    }
+}
+
+pub fn count(value: f64) -> String {
+    let mut digits = format!("{value:.0}");
+    for position in (1..digits.len()).rev().skip(2).step_by(3) {
+        digits.insert(position, ',');
+    }
+    digits
+}
+
+/// Rounded down, so that 100% means all.
+pub fn percent(percent: f64) -> String {
+    format!("{}%", (percent * 10.0 + 1e-9).floor() / 10.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_keep_their_meaning() {
+        let numbers = [0.0, 0.0412, 0.99999, 12.34, 999.6, 1234567.0, f64::INFINITY].map(number);
+        assert_eq!(numbers, ["0", "0.041", "1.00", "12.3", "1,000", "1,234,567", "missed"]);
+        assert_eq!([99.99, 100.0, 0.29 * 100.0].map(percent), ["99.9%", "100%", "29%"]);
+    }
+}

@@ -1,0 +1,124 @@
+//! Runs grouped into comparisons: equal settings, rival strategies, repeats together.
+
+use super::format;
+use crate::record::{Row, Run};
+use crate::scenario::values::distinct;
+
+/// A setting in which runs may differ.
+pub struct Axis {
+    pub title: &'static str,
+    pub value: fn(&Row) -> Option<String>,
+    /// Whether it is worth a place in a one-line description of the run.
+    pub is_notable: fn(&Row) -> bool,
+}
+
+fn counted(count: Option<u32>, noun: &str) -> Option<String> {
+    Some(format!(
+        "{} {noun}{}",
+        format::count(count?.into()),
+        if count == Some(1) { "" } else { "s" }
+    ))
+}
+
+fn load(row: &Row) -> Option<String> {
+    let rate = row.rate_per_sec.map(|rate| format!("{}/s", format::count(rate.into())));
+    let readers = || Some(counted(row.readers_per_db, "reader")? + " a DB");
+    rate.or_else(readers).or_else(|| counted(row.connections, "connection"))
+}
+
+const fn axis(
+    title: &'static str,
+    value: fn(&Row) -> Option<String>,
+    is_notable: fn(&Row) -> bool,
+) -> Axis {
+    Axis { title, value, is_notable }
+}
+
+pub const AXES: [Axis; 10] = [
+    axis("databases", |row| counted(row.num_databases, "DB"), |_| true),
+    axis("write delay", |row| Some(format!("{} ms delay", row.write_delay_ms?)), |_| true),
+    axis("load", load, |_| true),
+    axis(
+        "Tokio workers",
+        |row| counted(row.worker_threads, "worker"),
+        |row| row.worker_threads != Some(4),
+    ),
+    axis("server cores", |row| counted(row.server_cores, "server core"), |_| true),
+    axis("flood", |row| counted(row.flood_connections, "flooding connection"), |_| true),
+    axis(
+        "pragma profile",
+        |row| (!row.pragmas.is_empty()).then(|| format!("{} pragmas", row.pragmas)),
+        |row| row.pragmas != "wal",
+    ),
+    axis(
+        "mix",
+        |row| (!row.mix.is_empty()).then(|| format!("mix {}", row.mix)),
+        |row| !row.mix.contains(' '),
+    ),
+    axis(
+        "sync interval",
+        |row| Some(format!("{} ms between rounds", row.sync_interval_ms?)),
+        |_| false,
+    ),
+    axis("duration", |row| Some(format!("{} s a run", row.test_duration_secs?)), |_| false),
+];
+
+pub fn label(row: &Row, axes: &[&Axis]) -> String {
+    axes.iter().filter_map(|axis| (axis.value)(row)).collect::<Vec<_>>().join(", ")
+}
+
+fn varies<'a>(axis: &Axis, rows: impl Iterator<Item = &'a Row>) -> bool {
+    distinct(rows.map(axis.value)).len() > 1
+}
+
+pub fn varied_axes<'a>(rows: impl Iterator<Item = &'a Row> + Clone) -> Vec<&'static Axis> {
+    AXES.iter().filter(|axis| varies(axis, rows.clone())).collect()
+}
+
+/// What all the rows have in common, as a label.
+pub fn common_settings<'a>(mut rows: impl Iterator<Item = &'a Row> + Clone) -> String {
+    let common: Vec<_> = AXES.iter().filter(|axis| !varies(axis, rows.clone())).collect();
+    rows.next().map(|row| label(row, &common)).unwrap_or_default()
+}
+
+/// Keys in the order of their first appearance.
+pub fn group_by<T, K: PartialEq>(
+    items: impl IntoIterator<Item = T>,
+    key: impl Fn(&T) -> K,
+) -> Vec<(K, Vec<T>)> {
+    let mut groups: Vec<(K, Vec<T>)> = Vec::new();
+    for item in items {
+        let key = key(&item);
+        match groups.iter_mut().find(|(known, _)| *known == key) {
+            Some((_, group)) => group.push(item),
+            None => groups.push((key, vec![item])),
+        }
+    }
+    groups
+}
+
+pub struct Comparison<'a> {
+    /// The settings that set it apart; empty if it is the only one.
+    pub label: String,
+    pub rivals: Vec<Rival<'a>>,
+}
+
+pub struct Rival<'a> {
+    pub name: &'a str,
+    pub runs: Vec<&'a Run>,
+    /// The figures of `runs`.
+    pub rows: Vec<&'a Row>,
+}
+
+pub fn comparisons<'a>(runs: &'a [Run], axes: &[&Axis]) -> Vec<Comparison<'a>> {
+    let rival = |(name, runs): (_, Vec<&'a Run>)| Rival {
+        name,
+        rows: runs.iter().map(|run| &run.figures).collect(),
+        runs,
+    };
+    let comparison = |(label, runs): (_, Vec<&'a Run>)| {
+        let rivals = group_by(runs, |run| run.figures.approach.as_str());
+        Comparison { label, rivals: rivals.into_iter().map(rival).collect() }
+    };
+    group_by(runs, |run| label(&run.figures, axes)).into_iter().map(comparison).collect()
+}

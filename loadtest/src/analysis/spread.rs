@@ -1,0 +1,34 @@
+//! One figure over repeats.
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Spread {
+    /// A value that was measured: of an even number of repeats, the worse of the middle two.
+    pub median: f64,
+    pub low: f64,
+    pub high: f64,
+    pub repeats: usize,
+}
+
+impl Spread {
+    pub fn of(values: impl IntoIterator<Item = f64>, higher_is_better: bool) -> Option<Self> {
+        let mut values: Vec<_> = values.into_iter().collect();
+        values.sort_by(f64::total_cmp);
+        let (low, high, repeats) = (*values.first()?, *values.last()?, values.len());
+        Some(Self {
+            median: values[(repeats - usize::from(higher_is_better)) / 2],
+            low,
+            high,
+            repeats,
+        })
+    }
+
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.low <= other.high && other.low <= self.high
+    }
+
+    /// The median, and on a second line the range if the repeats differ.
+    pub fn text(&self, format: fn(f64) -> String) -> String {
+        let [median, low, high] = [self.median, self.low, self.high].map(format);
+        if low == high { median } else { format!("{median}\n{low}–{high}") }
+    }
+}

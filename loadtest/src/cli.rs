@@ -1,0 +1,240 @@
+//! The command line, and its exit statuses.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::{Args, Parser, Subcommand};
+
+use crate::analysis::meets_p99;
+use crate::client::BaseUrl;
+use crate::interrupt::{self, Interrupted};
+use crate::record::{Machine, Record};
+use crate::report::{self, Output, terminal};
+use crate::runner::{Remote, Runner, Source, capacity, export};
+use crate::scenario::{Plan, Scenario, Settings};
+use crate::{process, sql};
+
+const EXAMPLES: &str = "\
+Examples:
+  rosetta-loadtest run --strategies spawn_blocking,split --dbs 100 --repeats 3
+  rosetta-loadtest run --scenario starvation --quick
+  rosetta-loadtest run --url http://127.0.0.1:8080 --rate 200 --slo-p99 50ms
+  rosetta-loadtest run --strategies r2d2 -- --pool-size 8
+  rosetta-loadtest capacity --slo-p99 50ms
+  rosetta-loadtest report --csv results/benchmark_20260101_120000.csv
+
+Exit status: 0 done, 1 an error or a failed run, 2 bad flags, 3 target missed, 130 interrupted.";
+
+const TARGET_MISSED: u8 = 3;
+const INTERRUPTED: u8 = 130;
+
+/// Load-tests a Rosetta server with oha, and reports which SQLite strategy holds a latency target.
+#[derive(Parser)]
+#[command(name = "rosetta-loadtest", version, after_help = EXAMPLES, args_override_self = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Folder for the results
+    #[arg(
+        short,
+        long,
+        visible_alias = "output-dir",
+        value_name = "DIR",
+        default_value = "results",
+        global = true
+    )]
+    output: PathBuf,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Measure every combination of the given settings
+    #[command(after_help = EXAMPLES)]
+    Run(RunArgs),
+    /// Find each strategy's highest rate that meets --slo-p99 while sync keeps up
+    Capacity(RunArgs),
+    /// Draw the reports again from a saved result
+    #[command(group = clap::ArgGroup::new("source").required(true))]
+    Report {
+        /// A run_*.json, or a file that ends in .csv
+        #[arg(group = "source")]
+        record: Option<PathBuf>,
+        /// Our CSV, or that of rust-sqlite-async-benchmark
+        #[arg(long, value_name = "FILE", group = "source")]
+        csv: Option<PathBuf>,
+    },
+    /// Show what changed between two run_*.json files, beyond the noise
+    Compare { old: PathBuf, new: PathBuf },
+    /// Experiments without HTTP
+    #[command(subcommand)]
+    Sql(Experiment),
+}
+
+#[derive(Subcommand)]
+enum Experiment {
+    /// Concurrent single-row inserts through each strategy
+    Inserts(sql::inserts::Settings),
+    /// Nine users-and-orders steps under each pragma profile
+    Pragmas(sql::pragmas::Settings),
+}
+
+#[derive(Args)]
+struct RunArgs {
+    /// A built-in scenario or a TOML file; flags override it
+    #[arg(long, value_name = "NAME|FILE")]
+    scenario: Option<String>,
+    /// The scenario's short form
+    #[arg(long)]
+    quick: bool,
+    /// Name the built-in scenarios
+    #[arg(long)]
+    list_scenarios: bool,
+    /// Measure this running server; only read routes are called
+    #[arg(long, help_heading = "Another server")]
+    url: Option<BaseUrl>,
+    /// Its --admin-port, for the server-side figures
+    #[arg(long, value_name = "URL", requires = "url", help_heading = "Another server")]
+    admin_url: Option<BaseUrl>,
+    /// Send exported requests instead of discovering them
+    #[arg(long, value_name = "DIR", requires = "url", help_heading = "Another server")]
+    workload: Option<PathBuf>,
+    /// Write the request bodies and oha commands, and measure nothing
+    #[arg(long, value_name = "DIR", help_heading = "Another server")]
+    export_workload: Option<PathBuf>,
+    #[command(flatten, next_help_heading = "Server")]
+    settings: Settings,
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    interrupt::install().map_err(Into::into).and_then(|()| dispatch(cli)).unwrap_or_else(|error| {
+        if error.is::<Interrupted>() {
+            eprintln!("Interrupted. Finished runs are kept.");
+            return INTERRUPTED.into();
+        }
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+fn dispatch(Cli { command, output: folder }: Cli) -> Result<ExitCode> {
+    match command {
+        Command::Run(args) | Command::Capacity(args) if args.list_scenarios => {
+            for scenario in Scenario::built_in() {
+                let Scenario { name, settings } = scenario?;
+                print(&format!("{name:16} {}\n", settings.description));
+            }
+        }
+        Command::Run(args) => return measure(args, &folder, false),
+        Command::Capacity(args) => return measure(args, &folder, true),
+        Command::Report { record, csv } => {
+            let is_csv = |path: &PathBuf| {
+                path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("csv"))
+            };
+            let record = match (record, csv) {
+                (Some(path), _) if !is_csv(&path) => Record::load(&path)?,
+                (path, csv) => report::import_csv(&path.or(csv).context("name a file")?)?,
+            };
+            let mut output = Output::create(&folder, record)?;
+            output.save()?;
+            show(&output);
+        }
+        Command::Compare { old, new } => {
+            print(&terminal::render(&report::comparison_document(
+                &Record::load(&old)?,
+                &Record::load(&new)?,
+            )?));
+        }
+        Command::Sql(experiment) => {
+            let (name, description) = match experiment {
+                Experiment::Inserts(_) => {
+                    ("inserts", "Single-row inserts into one database, each its own transaction")
+                }
+                Experiment::Pragmas(_) => {
+                    ("pragmas", "Nine users-and-orders steps, each one transaction")
+                }
+            };
+            let mut output =
+                Output::create(&folder, Record::begin(name, description, Machine::this(None)))?;
+            let result = match experiment {
+                Experiment::Inserts(settings) => sql::inserts::run(&settings, &mut output),
+                Experiment::Pragmas(settings) => sql::pragmas::run(&settings, &mut output),
+            };
+            return conclude(&output, result);
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn measure(args: RunArgs, folder: &std::path::Path, is_search: bool) -> Result<ExitCode> {
+    let scenario = match (&args.scenario, &args.url) {
+        (None, Some(_)) => Scenario { name: "url".to_owned(), settings: Settings::default() },
+        (name, _) => Scenario::find(name.as_deref().unwrap_or("default"))?,
+    };
+    let scenario = scenario.with_flags(args.settings, args.quick);
+    if let Some(setting) = scenario.settings.server_setting().filter(|_| args.url.is_some()) {
+        bail!("--url measures a server as it is, so {setting} cannot apply");
+    }
+    let plan = Plan::new(scenario, &process::allowed_cpus(), args.url.is_none())?;
+    let pins_apart = plan.cases().any(|case| case.server.is_some() && !case.placement.is_shared());
+    if pins_apart && !process::CAN_PIN {
+        eprintln!(
+            "This system cannot pin processes: the cores named in the report are not kept apart."
+        );
+    }
+    plan.skipped.iter().for_each(|reason| eprintln!("Left out, since {reason}"));
+    let remote = args.url.map(|url| Remote {
+        url,
+        admin_url: args.admin_url,
+        workload_folder: args.workload,
+    });
+
+    if let Some(folder) = args.export_workload {
+        ensure!(plan.comparisons.len() == 1, "--export-workload takes one case, not a sweep");
+        export::export(Source::new(remote)?, &plan.comparisons[0][0], &folder)?;
+        eprintln!("Wrote the requests and replay.sh to {}", folder.display());
+        return Ok(ExitCode::SUCCESS);
+    }
+    if is_search {
+        capacity::check(&plan)?;
+    }
+    let mut runner = Runner::new(&plan, remote, folder)?;
+    let result = if is_search { capacity::search(&mut runner, &plan) } else { runner.sweep(&plan) };
+    conclude(&runner.output, result)
+}
+
+/// Shows whatever has finished, also after an error.
+fn conclude(output: &Output, result: Result<()>) -> Result<ExitCode> {
+    let record = &output.record;
+    if !record.is_empty() {
+        show(output);
+    }
+    result?;
+    let rows = || record.runs.iter().map(|run| &run.figures);
+    let failed = rows().filter(|row| row.has_failed()).count()
+        + record.inserts.iter().filter(|row| !row.error.is_empty()).count();
+    ensure!(failed == 0, "{failed} run(s) failed");
+    let is_missed = match record.slo_p99_ms {
+        Some(_) if record.is_capacity_search => {
+            record.capacities.iter().all(|found| found.passed_per_sec.is_none())
+        }
+        Some(target_ms) => !rows().all(|row| meets_p99(row, target_ms)),
+        None => false,
+    };
+    Ok(if is_missed { TARGET_MISSED.into() } else { ExitCode::SUCCESS })
+}
+
+fn show(output: &Output) {
+    print(&format!(
+        "\n{}{}",
+        terminal::render(&report::document(&output.record)),
+        output.whereabouts()
+    ));
+}
+
+/// A reader that has left, such as `head`, is no error: the results are in their files.
+fn print(text: &str) {
+    let _ = std::io::stdout().write_all(text.as_bytes());
+}

@@ -1,0 +1,19 @@
+//! Drives a Rosetta server with oha, accounts for every request, and reports what it measured.
+//!
+//! Dependencies point one way: `cli` -> `runner`, `sql` -> `report` -> `analysis` -> `record`.
+
+mod analysis;
+pub mod cli;
+mod client;
+mod interrupt;
+mod oha;
+mod process;
+mod progress;
+mod record;
+mod report;
+mod runner;
+mod scenario;
+mod sql;
+mod target;
+mod text;
+mod workload;

@@ -1,0 +1,120 @@
+//! Child processes that cannot outlive their owner, and the cores that they run on.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{self, Command, ExitStatus, Stdio};
+
+use anyhow::{Context, Result, bail};
+use rosetta_mock::os::Usage;
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::text;
+
+/// Beside this program, then on PATH.
+pub fn find_program(name: &str) -> Option<PathBuf> {
+    let beside = std::env::current_exe().ok().map(|this| this.with_file_name(name));
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let on_path = std::env::split_paths(&path).map(|folder| folder.join(name));
+    beside.into_iter().chain(on_path).find(|program| program.is_file())
+}
+
+/// Killed on drop.
+pub struct Child {
+    process: process::Child,
+    name: &'static str,
+    log: PathBuf,
+}
+
+impl Child {
+    /// Standard error goes to `log`. No `cpus`: it runs wherever this process may.
+    pub fn spawn(
+        name: &'static str,
+        command: &mut Command,
+        log: &Path,
+        cpus: &[usize],
+    ) -> Result<Self> {
+        // In a group of its own, Ctrl-C reaches only us, and we decide what a cut-off run means.
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(File::create(log)?)
+            .process_group(0);
+        confine(command, cpus);
+        let process = command.spawn().with_context(|| format!("cannot start {name}"))?;
+        Ok(Self { process, name, log: log.to_owned() })
+    }
+
+    pub fn usage(&self) -> Option<Usage> {
+        Usage::of(self.process.id())
+    }
+
+    pub fn terminate(&mut self) -> io::Result<()> {
+        // Once it has been waited for, its id may be another process's.
+        if self.process.try_wait()?.is_none() {
+            kill_process(Pid::from_child(&self.process), Signal::TERM)?;
+        }
+        Ok(())
+    }
+
+    /// `Some` once it has ended well; an error if it has ended badly.
+    pub fn finished(&mut self) -> Result<Option<()>> {
+        match self.process.try_wait()? {
+            Some(status) if !status.success() => bail!(self.obituary(status)),
+            status => Ok(status.map(drop)),
+        }
+    }
+
+    pub fn ensure_running(&mut self) -> Result<()> {
+        self.process.try_wait()?.map_or(Ok(()), |status| bail!(self.obituary(status)))
+    }
+
+    fn obituary(&self, status: ExitStatus) -> String {
+        let log = fs::read_to_string(&self.log).unwrap_or_default();
+        let is_cause = |line: &&str| !line.trim().is_empty() && !line.contains(" INFO ");
+        let mut last_words: Vec<_> = log.lines().rev().filter(is_cause).take(3).collect();
+        last_words.reverse();
+        text::one_line(&format!("{} ended early ({status}) {}", self.name, last_words.join(" ")))
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
+
+pub const CAN_PIN: bool = cfg!(target_os = "linux");
+
+/// The cores that this process may use, by number.
+#[cfg(target_os = "linux")]
+pub fn allowed_cpus() -> Vec<usize> {
+    let Ok(set) = rustix::thread::sched_getaffinity(None) else { return vec![0] };
+    (0..rustix::thread::CpuSet::MAX_CPU).filter(|&cpu| set.is_set(cpu)).collect()
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn allowed_cpus() -> Vec<usize> {
+    (0..rosetta_mock::os::cores()).collect()
+}
+
+/// Pins the child, and has the kernel kill it if we are killed ourselves.
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+fn confine(command: &mut Command, cpus: &[usize]) {
+    let mut set = rustix::thread::CpuSet::new();
+    cpus.iter().for_each(|&cpu| set.set(cpu));
+    let before_exec = move || {
+        if set.count() > 0 {
+            rustix::thread::sched_setaffinity(None, &set)?;
+        }
+        Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?)
+    };
+    // SAFETY: between fork and exec it makes two system calls, and neither allocates nor locks.
+    unsafe { command.pre_exec(before_exec) };
+}
+
+#[cfg(not(target_os = "linux"))]
+fn confine(_command: &mut Command, _cpus: &[usize]) {}

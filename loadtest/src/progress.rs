@@ -1,0 +1,72 @@
+//! Progress with time left, on standard error: a live line on a terminal, plain lines elsewhere.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressState, ProgressStyle};
+
+pub struct Progress {
+    bar: ProgressBar,
+    total_runs: usize,
+    started_runs: usize,
+    planned: Duration,
+    /// The planned time of the runs that have started.
+    spent_plan: Duration,
+    started: Instant,
+    ends_after_secs: Arc<AtomicU64>,
+}
+
+fn whole_seconds(secs: u64) -> humantime::FormattedDuration {
+    humantime::format_duration(Duration::from_secs(secs))
+}
+
+impl Progress {
+    /// Announces the plan. `planned` is a first guess, corrected as runs finish.
+    pub fn new(total_runs: usize, planned: Duration) -> Self {
+        eprintln!("{total_runs} run(s), about {}", whole_seconds(planned.as_secs()));
+        let (started, ends_after_secs) =
+            (Instant::now(), Arc::new(AtomicU64::new(planned.as_secs())));
+        let end = ends_after_secs.clone();
+        let left = move |_: &ProgressState, out: &mut dyn std::fmt::Write| {
+            let secs = end.load(Relaxed).saturating_sub(started.elapsed().as_secs());
+            let _ = write!(out, "{}", whole_seconds(secs.max(1)));
+        };
+        let style = ProgressStyle::with_template("{spinner} about {left} left  {wide_msg}");
+        let style = style.expect("the template is valid").with_key("left", left);
+        let bar = ProgressBar::new_spinner().with_style(style);
+        bar.enable_steady_tick(Duration::from_millis(500));
+        let spent_plan = Duration::ZERO;
+        Self { bar, total_runs, started_runs: 0, planned, spent_plan, started, ends_after_secs }
+    }
+
+    pub fn start_run(&mut self, label: &str, planned: Duration) {
+        let elapsed = self.started.elapsed();
+        let pace =
+            if self.spent_plan.is_zero() { 1.0 } else { elapsed.div_duration_f64(self.spent_plan) };
+        let left = self.planned.saturating_sub(self.spent_plan).max(planned).mul_f64(pace);
+        self.ends_after_secs.store((elapsed + left).as_secs(), Relaxed);
+        self.spent_plan += planned;
+        self.started_runs += 1;
+        self.total_runs = self.total_runs.max(self.started_runs);
+        let line = format!("[{}/{}] {label}", self.started_runs, self.total_runs);
+        if self.bar.is_hidden() {
+            eprintln!("{line} (about {} left)", whole_seconds(left.as_secs()));
+        }
+        self.bar.set_message(line);
+    }
+
+    pub fn finish_run(&self, outcome: &str) {
+        if self.bar.is_hidden() {
+            eprintln!("    {outcome}");
+        } else {
+            self.bar.println(format!("{}\n    {outcome}", self.bar.message()));
+        }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}

@@ -1,0 +1,147 @@
+//! The one result schema. Fields are only ever added, with defaults, so old records stay readable.
+
+mod latencies;
+mod machine;
+mod row;
+mod sql;
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+pub use latencies::{Latencies, Ms, P50, P99, P100, P999};
+pub use machine::Machine;
+use rosetta_mock::telemetry::{Buckets, Settings};
+pub use row::{Row, TEXT_COLUMNS};
+use serde::{Deserialize, Serialize};
+pub use sql::{InsertRow, StepRow};
+
+pub const FORMAT_VERSION: u32 = 1;
+
+/// One invocation. It holds `runs` (with `capacities` after a search), `inserts` or `steps`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Record {
+    pub format_version: u32,
+    pub scenario: String,
+    pub description: String,
+    /// Absent, with the machine, in a record made from a CSV.
+    pub command: Option<String>,
+    pub started_utc: Option<String>,
+    pub machine: Option<Machine>,
+    /// More than are recorded if the invocation was cut short.
+    pub planned_runs: Option<usize>,
+    pub slo_p99_ms: Option<f64>,
+    pub is_capacity_search: bool,
+    pub runs: Vec<Run>,
+    pub capacities: Vec<Capacity>,
+    pub inserts: Vec<InsertRow>,
+    pub steps: Vec<StepRow>,
+}
+
+impl Record {
+    /// For this process and its command line.
+    pub fn begin(scenario: &str, description: &str, machine: Machine) -> Self {
+        let arguments = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+        let words: Vec<_> = arguments.map(|word| quote(&word)).collect();
+        Self {
+            format_version: FORMAT_VERSION,
+            scenario: scenario.to_owned(),
+            description: description.to_owned(),
+            command: Some(format!("rosetta-loadtest {}", words.join(" "))),
+            started_utc: Some(
+                humantime::format_rfc3339_seconds(std::time::SystemTime::now()).to_string(),
+            ),
+            machine: Some(machine),
+            ..Self::default()
+        }
+    }
+
+    pub fn load(path: &Path) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format_version: u32,
+        }
+        let text = crate::text::read(path)?;
+        let not_ours = || format!("{} is not a run_*.json of rosetta-loadtest", path.display());
+        let Versioned { format_version } = serde_json::from_str(&text).with_context(not_ours)?;
+        ensure!(
+            format_version <= FORMAT_VERSION,
+            "{} has format {format_version}, and this version reads up to {FORMAT_VERSION}: upgrade",
+            path.display()
+        );
+        let record: Self = serde_json::from_str(&text).with_context(not_ours)?;
+        ensure!(!record.is_empty(), "{} holds no finished run", path.display());
+        Ok(record)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.runs.is_empty() && self.inserts.is_empty() && self.steps.is_empty()
+    }
+}
+
+/// As a shell would need it. Lists such as `1,10` and `a=b` stay bare.
+pub fn quote(word: &str) -> String {
+    let is_bare = !word.is_empty()
+        && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_=,./:".contains(c));
+    if is_bare { word.to_owned() } else { shlex::try_quote(word).unwrap_or_default().into_owned() }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Run {
+    /// The run's line in the CSV.
+    pub figures: Row,
+    pub server_flags: Vec<String>,
+    /// As the server reported them.
+    pub server: Option<Settings>,
+    pub server_cpus: Vec<usize>,
+    pub load_cpus: Vec<usize>,
+    pub warmup_secs: Option<f64>,
+    pub timeout_secs: Option<f64>,
+    pub endpoints: Vec<EndpointFigures>,
+    /// Completed requests only; the misses are counted in `figures`.
+    pub latency_us: Buckets,
+    pub series: Vec<Second>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct EndpointFigures {
+    pub endpoint: String,
+    pub scheduled: u64,
+    pub completed: u64,
+    pub failed: u64,
+    pub unanswered: u64,
+    pub throughput_per_sec: f64,
+    pub p50_ms: Option<Ms>,
+    pub p99_ms: Option<Ms>,
+    pub max_ms: Option<Ms>,
+    pub latency_us: Buckets,
+}
+
+/// The requests scheduled in one second of the window, and the server at its end.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Second {
+    pub completed: u64,
+    pub missed: u64,
+    pub p50_ms: Option<Ms>,
+    pub p99_ms: Option<Ms>,
+    pub sync_lag_blocks: Option<u64>,
+    pub server_cpu_pct: Option<f64>,
+    pub generator_cpu_pct: Option<f64>,
+    pub server_rss_mb: Option<f64>,
+    pub server_threads: Option<u64>,
+    pub server_fds: Option<u64>,
+    pub wal_mb: Option<f64>,
+}
+
+/// The outcome of one strategy's search.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Capacity {
+    /// The settings that were searched; its figures are those of the confirming run, if any.
+    pub figures: Row,
+    /// The highest rate that passed twice.
+    pub passed_per_sec: Option<u32>,
+    pub failed_per_sec: Option<u32>,
+    /// The failing run may say more about the generator than about the server.
+    pub generator_limited: bool,
+}

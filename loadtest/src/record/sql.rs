@@ -1,0 +1,38 @@
+//! The CSV lines of the two in-process experiments.
+
+use serde::{Deserialize, Serialize};
+
+use super::Ms;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct InsertRow {
+    pub approach: String,
+    pub concurrency: u32,
+    pub repeat: u32,
+    pub inserts: u32,
+    pub wall_secs: Option<f64>,
+    pub inserts_per_sec: Option<f64>,
+    pub p50_ms: Option<Ms>,
+    pub p99_ms: Option<Ms>,
+    pub max_ms: Option<Ms>,
+    /// Attempts that met a locked database or an exhausted pool, and were made again.
+    pub busy_errors: Option<u64>,
+    pub error: String,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StepRow {
+    pub pragmas: String,
+    pub step: String,
+    pub repeat: u32,
+    pub scale: f64,
+    /// Affected or returned.
+    pub rows: u64,
+    pub wall_ms: f64,
+    pub cpu_ms: f64,
+    pub vm_steps: u64,
+    pub pages_read: u64,
+    pub pages_written: u64,
+}

@@ -1,0 +1,44 @@
+//! `ascii_*.txt`: bar charts in plain text.
+
+use super::document::{Chart, Document, Shape};
+use super::terminal::paragraphs;
+use crate::analysis::group_by;
+use crate::text::one_line;
+
+const BAR_WIDTH: usize = 50;
+
+pub fn render(document: &Document) -> String {
+    let charts = document.sections.iter().flat_map(|section| &section.charts);
+    let bars = charts.filter(|chart| chart.shape != Shape::Curve).map(bars);
+    let text = [paragraphs("", [&document.title]), paragraphs("", &document.verdict)];
+    let blocks: Vec<_> =
+        text.into_iter().chain(bars).chain([paragraphs("warning: ", &document.warnings)]).collect();
+    blocks.join("\n").replace('–', "-")
+}
+
+/// Linear, from 0 to the chart's largest value. A miss runs off the end.
+fn bars(chart: &Chart) -> String {
+    let points = || {
+        chart
+            .series
+            .iter()
+            .flat_map(|series| series.points.iter().map(move |point| (&series.name, point)))
+    };
+    let largest = points().map(|(_, point)| point.y).filter(|y| y.is_finite()).fold(0.0, f64::max);
+    let name_width =
+        chart.series.iter().map(|series| series.name.chars().count()).max().unwrap_or(0).min(30);
+    let mut text = paragraphs("", [&chart.title]);
+    for (x, points) in group_by(points(), |(_, point)| &point.x) {
+        for (position, (name, point)) in points.into_iter().enumerate() {
+            if position == 0 && x != name {
+                text += &paragraphs(" ", [x]);
+            }
+            let bar = match point.y {
+                f64::INFINITY => "x".repeat(BAR_WIDTH - 1) + ">",
+                y => "#".repeat((y / largest * BAR_WIDTH as f64).ceil() as usize),
+            };
+            text += &format!("  {:name_width$} |{bar:BAR_WIDTH$} {}\n", one_line(name), point.text);
+        }
+    }
+    text
+}

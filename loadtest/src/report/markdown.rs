@@ -1,0 +1,62 @@
+//! `summary_*.md`.
+
+use super::document::{Document, Table, flatten};
+
+pub fn render(document: &Document) -> String {
+    let list = |items: &[String]| {
+        items.iter().map(|item| format!("- {}", escape(item))).collect::<Vec<_>>().join("\n")
+    };
+    let mut blocks = vec![format!("# {}", escape(&document.title)), escape(&document.description)];
+    blocks.extend(["## Verdict".to_owned(), list(&document.verdict)]);
+    for section in document.sections.iter().filter(|section| !section.tables.is_empty()) {
+        blocks.push(format!(
+            "## {}",
+            if section.title.is_empty() { "Results".to_owned() } else { escape(&section.title) }
+        ));
+        for table in &section.tables {
+            blocks
+                .extend((!table.title.is_empty()).then(|| format!("### {}", escape(&table.title))));
+            blocks.push(grid(table));
+        }
+    }
+    if !document.warnings.is_empty() {
+        blocks.extend(["## Warnings".to_owned(), list(&document.warnings)]);
+    }
+    let facts: Vec<_> =
+        document.facts.iter().map(|(name, text)| format!("{name}: {text}")).collect();
+    blocks.extend(["## How it was measured".to_owned(), list(&facts)]);
+    if let Some(command) = &document.command {
+        // Indented, since no text can end such a block as it could a fenced one.
+        blocks.extend([
+            "To reproduce:".to_owned(),
+            format!("    {}", crate::text::one_line(command)),
+        ]);
+    }
+    blocks.retain(|block| !block.is_empty());
+    blocks.join("\n\n") + "\n"
+}
+
+fn grid(table: &Table) -> String {
+    let line = |cells: &[String]| {
+        format!("| {} |", cells.iter().map(|cell| escape(cell)).collect::<Vec<_>>().join(" | "))
+    };
+    let rule = (0..table.header.len())
+        .map(|column| if column < table.label_columns { "---|" } else { "---:|" });
+    let head = [line(&table.header), format!("|{}", rule.collect::<String>())];
+    head.into_iter().chain(table.rows.iter().map(|row| line(row))).collect::<Vec<_>>().join("\n")
+}
+
+/// An underscore inside a word, as in a strategy's name, is no markup and stays bare.
+fn escape(text: &str) -> String {
+    let characters: Vec<_> = flatten(text).chars().collect();
+    let is_word = |position: usize| characters.get(position).is_some_and(|c| c.is_alphanumeric());
+    let mut escaped = String::new();
+    for (position, &character) in characters.iter().enumerate() {
+        let inside_word = position > 0 && is_word(position - 1) && is_word(position + 1);
+        if "\\`*[]<>|&#~$".contains(character) || (character == '_' && !inside_word) {
+            escaped.push('\\');
+        }
+        escaped.push(character);
+    }
+    escaped
+}

@@ -1,0 +1,53 @@
+//! A record becomes one [`Document`], and each format renders that.
+
+mod ascii;
+mod capacity;
+mod charts;
+mod compare;
+mod csv;
+mod csv_import;
+mod document;
+mod html;
+mod http;
+mod markdown;
+mod numbers;
+mod output;
+mod sql;
+pub mod terminal;
+
+pub use compare::comparison_document;
+pub use csv_import::import_csv;
+pub use document::Document;
+pub use output::Output;
+
+use crate::record::Record;
+
+pub fn document(record: &Record) -> Document {
+    let mut document = if !record.inserts.is_empty() {
+        sql::inserts(&record.inserts)
+    } else if !record.steps.is_empty() {
+        sql::pragmas(&record.steps)
+    } else if record.is_capacity_search {
+        capacity::document(record)
+    } else {
+        http::document(record)
+    };
+    document.title = format!("rosetta-bench: {}", record.scenario);
+    document.description.clone_from(&record.description);
+    let finished = record.runs.len() + record.inserts.len() + record.steps.len();
+    if let Some(planned) = record.planned_runs.filter(|&planned| finished < planned) {
+        document.verdict.insert(0, format!("Incomplete: {finished} of {planned} runs."));
+    }
+    if let Some(machine) = &record.machine {
+        document.facts.extend([("Machine", machine.hardware()), ("Software", machine.software())]);
+        if machine.debug_build && record.runs.is_empty() {
+            document.warnings.push("This is a debug build. Build with --release.".to_owned());
+        }
+    }
+    document.facts.extend(record.started_utc.clone().map(|time| ("Started", time)));
+    document.command.clone_from(&record.command);
+    document
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,98 @@
+//! The files of one invocation, replaced atomically as its record grows.
+
+use std::fs::{self, File};
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result, bail};
+
+use super::{ascii, csv, html, markdown};
+use crate::record::Record;
+
+const MAX_STAMP_TRIES: u64 = 1000;
+
+pub struct Output {
+    folder: PathBuf,
+    stamp: String,
+    is_saved: bool,
+    pub record: Record,
+}
+
+impl Output {
+    /// Claims a stamp that no earlier result has, which also proves that the folder is writable.
+    pub fn create(folder: &Path, record: Record) -> Result<Self> {
+        let unwritable = || format!("cannot write results to {}", folder.display());
+        fs::create_dir_all(folder).with_context(unwritable)?;
+        let entries = fs::read_dir(folder).with_context(unwritable)?;
+        let names: Vec<_> = entries
+            .flatten()
+            .map(|entry| entry.file_name().to_string_lossy().into_owned())
+            .collect();
+        for later_secs in 0..MAX_STAMP_TRIES {
+            let time = humantime::format_rfc3339_seconds(
+                SystemTime::now() + Duration::from_secs(later_secs),
+            );
+            let stamp = time.to_string().replace(['-', ':', 'Z'], "").replace('T', "_");
+            if names.iter().any(|name| name.contains(&stamp)) {
+                continue;
+            }
+            match File::create_new(folder.join(format!("run_{stamp}.json"))) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => continue,
+                claimed => claimed.with_context(unwritable)?,
+            };
+            return Ok(Self { folder: folder.to_owned(), stamp, is_saved: false, record });
+        }
+        bail!("{} has no free file name for the coming {MAX_STAMP_TRIES} seconds", folder.display())
+    }
+
+    fn path(&self, kind: &str, extension: &str) -> PathBuf {
+        self.folder.join(format!("{kind}_{}.{extension}", self.stamp))
+    }
+
+    /// The record first: all the others can be drawn from it again.
+    pub fn save(&mut self) -> Result<()> {
+        self.replace("run", "json", &serde_json::to_vec(&self.record)?)?;
+        self.is_saved = true;
+        self.replace("benchmark", "csv", &csv::render(&self.record)?)?;
+        let document = super::document(&self.record);
+        self.replace("summary", "md", markdown::render(&document).as_bytes())?;
+        self.replace("ascii", "txt", ascii::render(&document).as_bytes())?;
+        self.replace("charts", "html", html::render(&document).as_bytes())?;
+        if !self.record.runs.is_empty() {
+            let template = include_str!("assets/plot.gp")
+                .replace("@CSV@", &format!("benchmark_{}.csv", self.stamp));
+            self.replace("plot", "gp", template.as_bytes())?;
+        }
+        Ok(())
+    }
+
+    fn replace(&self, kind: &str, extension: &str, contents: &[u8]) -> Result<()> {
+        let path = self.path(kind, extension);
+        let draft = path.with_added_extension("part");
+        let write = || {
+            let mut file = File::create(&draft)?;
+            file.write_all(contents)?;
+            // Also keeps the write-back out of the next run's window.
+            file.sync_all()?;
+            fs::rename(&draft, &path)
+        };
+        write()
+            .inspect_err(|_| drop(fs::remove_file(&draft)))
+            .with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    /// Where the files are, for the last lines on the terminal.
+    pub fn whereabouts(&self) -> String {
+        let [data, charts] = [self.path("*", "*"), self.path("charts", "html")];
+        format!("Saved: {}\nCharts: {}\n", data.display(), charts.display())
+    }
+}
+
+impl Drop for Output {
+    fn drop(&mut self) {
+        if !self.is_saved {
+            let _ = fs::remove_file(self.path("run", "json"));
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! `--export-workload`: the request bodies and the oha commands, for use elsewhere.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+use super::Source;
+use super::streams::{self, Role};
+use crate::client::BaseUrl;
+use crate::record::quote;
+use crate::scenario::{Case, Load};
+use crate::workload::{Endpoint, Workload};
+
+pub fn export(mut source: Source, case: &Case, folder: &Path) -> Result<()> {
+    ensure!(
+        !matches!(case.load, Load::ReadersPerDb(_)) && case.flood_connections.is_none(),
+        "--export-workload writes a file per endpoint, which cannot express --readers or --flood"
+    );
+    let (target, workload) = source.open(case)?;
+    let url = if case.server.is_some() { BaseUrl::loopback(8080) } else { target.api.base.clone() };
+    let mut script = "#!/bin/sh\n# One oha per endpoint, all at once. Its own percentiles leave out missed requests.\n".to_owned();
+    if let Some(server) = &case.server {
+        let flags: Vec<_> = server.flags.iter().map(|flag| quote(flag)).collect();
+        script += &format!(
+            "# The requests fit: rosetta-mock {}\n",
+            crate::text::one_line(&flags.join(" "))
+        );
+    }
+    script += "cd \"$(dirname \"$0\")\" || exit\n";
+    let write_delay = case.server.as_ref().map(|server| server.config.write_delay);
+    for part in streams::parts(case, workload.token_count(), write_delay)? {
+        if part.role == Role::Mix {
+            let bodies = Workload::file_in(Path::new(""), part.stream.endpoint);
+            let words: Vec<_> =
+                part.stream.arguments(&url, &bodies).iter().map(|word| quote(word)).collect();
+            script += &format!("oha {} &\n", words.join(" "));
+        }
+    }
+
+    let mut files = vec![(folder.join("replay.sh"), script + "wait\n")];
+    for endpoint in Endpoint::ALL.into_iter().filter(|endpoint| endpoint.has_body()) {
+        files.push((
+            Workload::file_in(folder, endpoint),
+            workload.lines(endpoint, 0..workload.token_count())?,
+        ));
+    }
+    for (path, _) in &files {
+        ensure!(!path.exists(), "{} exists: export to another folder", path.display());
+    }
+    for (path, text) in files {
+        fs::create_dir_all(folder)
+            .and_then(|()| File::create_new(&path)?.write_all(text.as_bytes()))
+            .with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    Ok(())
+}

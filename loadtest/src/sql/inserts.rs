@@ -1,0 +1,178 @@
+//! Concurrent single-row inserts, after "15k inserts/s with Rust and SQLite" (kerkour.com).
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use hdrhistogram::Histogram;
+use rand_pcg::Pcg64;
+use rand_pcg::rand_core::{Rng, SeedableRng};
+use rosetta_mock::config::MAX_WORKERS;
+use rosetta_mock::db::{
+    ConnectionSettings, Db, Location, Opener, Pragmas, Profile, Statement, Strategy, Value,
+};
+use rosetta_mock::telemetry::{buckets, new_histogram};
+use tokio::task::JoinSet;
+
+use crate::analysis::format;
+use crate::interrupt::{self, Interrupted};
+use crate::progress::Progress;
+use crate::record::{InsertRow, Latencies, P50, P99, P100};
+use crate::report::Output;
+use crate::scenario::values::{self, Count, OrAll, distinct};
+use crate::target::scratch_folder;
+
+const SCHEMA: &str = "
+    CREATE TABLE users (id BLOB NOT NULL, created_at TEXT NOT NULL, username TEXT NOT NULL);
+    CREATE UNIQUE INDEX users_by_id ON users (id);";
+const INSERT: &str = "INSERT INTO users VALUES (?1, ?2, ?3)";
+/// The article's, on top of the `wal` profile.
+const PRAGMAS: [&str; 3] = ["temp_store=memory", "mmap_size=30000000000", "page_size=4096"];
+const MAX_RUN_TIME: Duration = Duration::from_secs(3600);
+const GUESSED_INSERT_TIME: Duration = Duration::from_micros(50);
+
+#[derive(Args)]
+pub struct Settings {
+    /// Concurrent writers; a pool gets as many connections
+    #[arg(short, long, value_name = "N,N", value_delimiter = ',', default_value = "1,3,10,100")]
+    concurrency: Vec<Count<1, 1000>>,
+    /// Inserts in each run, one transaction each
+    #[arg(short, long, value_name = "N", default_value = "100000")]
+    inserts: Count<1, 100_000_000>,
+    /// Strategies to compare
+    #[arg(
+        long,
+        alias = "strategy",
+        value_name = "A,B",
+        value_delimiter = ',',
+        default_value = "all"
+    )]
+    strategies: Vec<OrAll<Strategy>>,
+    /// Tokio workers
+    #[arg(short, long, value_name = "N", default_value = "4")]
+    workers: Count<1, MAX_WORKERS>,
+    /// Runs of each case, interleaved
+    #[arg(long, value_name = "N", default_value = "1")]
+    repeats: Count<1, 100>,
+}
+
+pub fn run(settings: &Settings, output: &mut Output) -> Result<()> {
+    rosetta_mock::os::raise_descriptor_limit();
+    let mut cases = Vec::new();
+    for repeat in 1..=settings.repeats.0 {
+        for concurrency in distinct(settings.concurrency.iter().map(|count| count.0)) {
+            cases.extend(
+                values::strategies(&settings.strategies)
+                    .into_iter()
+                    .map(|strategy| (repeat, concurrency, strategy)),
+            );
+        }
+    }
+    let inserts = settings.inserts.0;
+    let planned = GUESSED_INSERT_TIME * inserts;
+    output.record.planned_runs = Some(cases.len());
+    let mut progress = Progress::new(cases.len(), planned * cases.len() as u32);
+    for (repeat, concurrency, strategy) in cases {
+        progress.start_run(&format!("{strategy}, concurrency {concurrency}"), planned);
+        let mut row = InsertRow {
+            approach: strategy.to_string(),
+            concurrency,
+            repeat,
+            inserts,
+            ..InsertRow::default()
+        };
+        // A runtime for each run, so that no thread of the last one lingers.
+        let mut runtime = tokio::runtime::Builder::new_multi_thread();
+        let (folder, runtime) = (
+            scratch_folder()?,
+            runtime.worker_threads(settings.workers.0 as usize).enable_all().build()?,
+        );
+        match runtime.block_on(measure(
+            strategy,
+            Location::File(folder.path().join("users.db")),
+            &mut row,
+        )) {
+            Err(error) if error.is::<Interrupted>() => return Err(error),
+            Err(error) => row.error = crate::text::one_line(&format!("{error:#}")),
+            Ok(()) => {}
+        }
+        drop(runtime);
+        let rate = row.inserts_per_sec.map(|rate| format!("{} inserts/s", format::count(rate)));
+        progress.finish_run(&rate.unwrap_or_else(|| format!("FAILED: {}", row.error)));
+        output.record.inserts.push(row);
+        output.save()?;
+    }
+    Ok(())
+}
+
+async fn measure(strategy: Strategy, location: Location, row: &mut InsertRow) -> Result<()> {
+    let overrides = PRAGMAS
+        .into_iter()
+        .map(str::parse)
+        .collect::<Result<_, _>>()
+        .map_err(anyhow::Error::msg)?;
+    let settings = ConnectionSettings::new(location, Pragmas { profile: Profile::Wal, overrides });
+    let first = settings.open()?;
+    first.execute_batch(SCHEMA)?;
+    let db = Arc::new(Opener::new(strategy, row.concurrency)?.open(first, settings).await?);
+
+    let (next, started) = (Arc::new(AtomicU32::new(0)), Instant::now());
+    let writer = |_| write_until_done(db.clone(), next.clone(), row.inserts, started);
+    let mut writers: JoinSet<_> = (0..row.concurrency).map(writer).collect();
+    let (mut latency_us, mut busy_errors) = (new_histogram(3), 0);
+    while let Some(writer) = writers.join_next().await {
+        let (its_latency_us, its_busy_errors) = writer??;
+        latency_us += its_latency_us;
+        busy_errors += its_busy_errors;
+    }
+    let wall_secs = started.elapsed().as_secs_f64();
+
+    let count = db.read(Statement::new("SELECT count(*) FROM users", [])).await?.concat();
+    ensure!(count == [Value::from(row.inserts)], "{count:?} rows are stored, not {}", row.inserts);
+    let latencies = Latencies::new(buckets(&latency_us), 0);
+    [row.p50_ms, row.p99_ms, row.max_ms] =
+        [P50, P99, P100].map(|parts| latencies.percentile(parts));
+    (row.wall_secs, row.inserts_per_sec) =
+        (Some(wall_secs), Some(f64::from(row.inserts) / wall_secs));
+    row.busy_errors = Some(busy_errors);
+    Ok(())
+}
+
+/// An insert's clock starts when the writer's last one ended, so waiting for a worker counts.
+async fn write_until_done(
+    db: Arc<Db>,
+    next: Arc<AtomicU32>,
+    inserts: u32,
+    started: Instant,
+) -> Result<(Histogram<u64>, u64)> {
+    let (mut latency_us, mut busy_errors, mut due) = (new_histogram(3), 0, started);
+    loop {
+        let number = next.fetch_add(1, Relaxed);
+        if number >= inserts {
+            return Ok((latency_us, busy_errors));
+        }
+        let mut id = vec![0; 16];
+        Pcg64::seed_from_u64(number.into()).fill_bytes(&mut id);
+        let params = [
+            id.into(),
+            "2024-01-01T00:00:00.000000Z".to_owned().into(),
+            format!("user{number}").into(),
+        ];
+        let insert = Statement::new(INSERT, params);
+        loop {
+            // Strategies that never await would otherwise keep the other writers from running.
+            tokio::task::yield_now().await;
+            interrupt::check()?;
+            ensure!(started.elapsed() < MAX_RUN_TIME, "it did not finish within an hour");
+            match db.write(vec![insert.clone()]).await {
+                Err(error) if error.is_busy() => busy_errors += 1,
+                result => break result.context("an insert failed")?,
+            }
+        }
+        let now = Instant::now();
+        latency_us.record((now - due).as_micros() as u64)?;
+        due = now;
+    }
+}
