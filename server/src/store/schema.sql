@@ -34,9 +34,11 @@ CREATE TABLE blocks (
     expires_at_ns      INTEGER
 ) STRICT;
 
--- Hashes land all over an index. Four bytes of each make it, and what a commit writes, far smaller.
-CREATE INDEX blocks_by_hash ON blocks (substr(hash, 1, 4));
-CREATE INDEX blocks_by_tx_hash ON blocks (substr(tx_hash, 1, 4));
+-- Hashes land all over an index, so in a plain one each new block would dirty pages of its own.
+-- These keep four bytes of a hash, in one range for each era of 32,768 blocks: a commit touches
+-- only the newest range, and a lookup seeks once in each.
+CREATE INDEX blocks_by_hash ON blocks (idx >> 15, substr(hash, 1, 4));
+CREATE INDEX blocks_by_tx_hash ON blocks (idx >> 15, substr(tx_hash, 1, 4));
 CREATE INDEX blocks_by_kind ON blocks (kind);
 
 -- The balance after each block that names an account, spenders too: also the index for search.

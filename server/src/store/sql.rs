@@ -6,16 +6,26 @@ macro_rules! tip {
     };
 }
 
-/// The index that ?1 (an index) and ?2 (a hash) select. The `+` keeps SQLite from substituting ?2
-/// for the column in the indexed expression.
+/// The indexes of the blocks whose `$column` is `$hash`. The `+` keeps SQLite from substituting the
+/// parameter for the column in the indexed expression.
+#[rustfmt::skip]
+macro_rules! with_hash {
+    ($column:literal, $hash:literal) => {
+        concat!(
+            "(WITH RECURSIVE eras (era) AS
+                  (SELECT ", tip!(), " >> 15 UNION ALL SELECT era - 1 FROM eras WHERE era > 0)
+              SELECT idx FROM eras CROSS JOIN blocks
+              WHERE idx >> 15 = era AND substr(", $column, ", 1, 4) = substr(", $hash, ", 1, 4)
+                  AND +", $column, " = ", $hash, ")"
+        )
+    };
+}
+
+/// The index that ?1 (an index) and ?2 (a hash) select.
+#[rustfmt::skip]
 macro_rules! selected {
     () => {
-        concat!(
-            "coalesce(?1, CASE WHEN ?2 IS NULL THEN ",
-            tip!(),
-            " ELSE (SELECT idx FROM blocks
-                    WHERE substr(hash, 1, 4) = substr(?2, 1, 4) AND +hash = ?2) END)"
-        )
+        concat!("coalesce(?1, iif(?2 IS NULL, ", tip!(), ", ", with_hash!("hash", "?2"), "))")
     };
 }
 
@@ -38,24 +48,17 @@ macro_rules! blocks {
 
 /// ?1 max block, ?2 offset, ?3 limit, ?4 transaction hash, ?5 kind, ?6 principal, ?7 subaccount.
 /// Every filter always applies; `$access` adds the terms that let one index find the rows.
+#[rustfmt::skip]
 macro_rules! search {
-    ($from:literal, $index:literal, $access:literal) => {
+    ($from:literal, $index:literal, $access:expr) => {
         blocks!(
             $from,
-            "WHERE ",
-            $access,
-            " AND ",
-            $index,
-            " <= coalesce(?1, ",
-            tip!(),
-            ") - ?2
+            "WHERE ", $access, " AND ", $index, " <= coalesce(?1, ", tip!(), ") - ?2
              AND (?6 IS NULL OR (SELECT id FROM accounts WHERE principal = ?6 AND subaccount = ?7)
                                 IN (b.from_id, b.to_id, b.spender_id))
              AND (?4 IS NULL OR b.tx_hash = ?4)
              AND (?5 IS NULL OR b.kind = ?5)
-             ORDER BY ",
-            $index,
-            " DESC LIMIT ?3"
+             ORDER BY ", $index, " DESC LIMIT ?3"
         )
     };
 }
@@ -83,7 +86,7 @@ pub const BALANCE: &str = concat!(
 );
 
 pub const SEARCH_BY_HASH: &str =
-    search!("blocks b", "b.idx", "substr(b.tx_hash, 1, 4) = substr(?4, 1, 4)");
+    search!("blocks b", "b.idx", concat!("b.idx IN ", with_hash!("tx_hash", "?4")));
 
 pub const SEARCH_BY_ACCOUNT: &str = search!(
     "balances h CROSS JOIN blocks b ON b.idx = h.block_idx",

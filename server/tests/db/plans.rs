@@ -18,10 +18,10 @@ fn no_read_scans_a_table_or_sorts_the_chain() {
     let (connection, ..) = chain(1);
     for (statement, access) in [
         (sql::STATUS, "SEARCH t USING INTEGER PRIMARY KEY (rowid=?)"),
-        (sql::BLOCK, "INDEX blocks_by_hash (<expr>=?)"),
+        (sql::BLOCK, "INDEX blocks_by_hash (<expr>=? AND <expr>=?)"),
         (sql::BALANCE, "balances USING PRIMARY KEY (account_id=? AND block_idx<?)"),
         (sql::BLOCK_RANGE, "(rowid>? AND rowid<?)"),
-        (sql::SEARCH_BY_HASH, "INDEX blocks_by_tx_hash (<expr>=? AND rowid<?)"),
+        (sql::SEARCH_BY_HASH, "INDEX blocks_by_tx_hash (<expr>=? AND <expr>=?)"),
         (sql::SEARCH_BY_ACCOUNT, "h USING PRIMARY KEY (account_id=? AND block_idx<?)"),
         (sql::SEARCH_BY_KIND, "INDEX blocks_by_kind (kind=? AND rowid<?)"),
         (sql::SEARCH_BY_SCAN, "b USING INTEGER PRIMARY KEY (rowid<?)"),
@@ -30,7 +30,8 @@ fn no_read_scans_a_table_or_sorts_the_chain() {
         let steps = explain.raw_query().mapped(|row| row.get::<_, String>(3));
         let plan = steps.map(Result::unwrap).collect::<Vec<_>>().join("\n");
         assert!(plan.contains(access), "{access} is not in\n{plan}");
-        assert!(!plan.contains("SCAN") && !plan.contains("TEMP B-TREE"), "{plan}");
+        let scans = plan.replace("SCAN eras", "").replace("SCAN CONSTANT ROW", "");
+        assert!(!scans.contains("SCAN") && !plan.contains("TEMP B-TREE"), "{plan}");
     }
 }
 

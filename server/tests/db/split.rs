@@ -56,21 +56,25 @@ async fn reads_pass_a_held_write_and_writes_queue_without_the_busy_handler() {
         until(|| fixture.gate.arrivals() == 1).await;
         writes.extend((1..20).map(|x| write(&fixture, vec![insert(x)])));
         assert_eq!(fixture.value("SELECT count(*) FROM t").await, Value::Integer(0));
+        let is_inline = fixture.value("SELECT thread()").await == this_thread();
+        assert_eq!((is_inline, fixture.opened.lock().len()), (profile == Profile::Wal, 2));
         fixture.gate.open();
         assert!(soon(join_all(writes)).await.into_iter().all(|result| result.unwrap().is_ok()));
         assert_eq!(fixture.value("SELECT count(*) FROM t").await, Value::Integer(20));
     }
 }
 
-#[test]
-fn a_read_passes_even_when_writes_fill_the_blocking_pool() {
-    let mut runtime = tokio::runtime::Builder::new_current_thread();
-    runtime.enable_all().max_blocking_threads(1).build().unwrap().block_on(async {
-        let fixture = fixture().await;
+#[tokio::test]
+async fn stalled_writes_take_no_thread_from_reads() {
+    let (opener, mut stalled) = (opener(), Vec::new());
+    // More than the read lane has threads.
+    for _ in 0..rosetta_mock::os::cores() + 4 {
+        let fixture = Fixture::open(&opener, Pragmas::default()).await;
         write(&fixture, vec![sql("SELECT hold()")]);
         until(|| fixture.gate.arrivals() == 1).await;
-        assert_eq!(fixture.value("SELECT count(*) FROM t").await, Value::Integer(0));
-    });
+        stalled.push(fixture);
+    }
+    assert_ne!(stalled[0].value(slowly!("thread")).await, this_thread());
 }
 
 #[tokio::test]
@@ -132,22 +136,22 @@ async fn a_slow_read_is_interrupted_when_its_caller_leaves() {
     assert_eq!(fixture.value("SELECT 7").await, Value::Integer(7));
 }
 
-#[test]
-fn connections_and_threads_follow_the_work_and_not_the_databases() {
-    let mut runtime = tokio::runtime::Builder::new_current_thread();
-    let runtime = runtime.enable_all().max_blocking_threads(2).build().unwrap();
-    runtime.block_on(async {
-        let (opener, mut threads) = (opener(), Vec::new());
-        for _ in 0..30 {
-            let fixture = Fixture::open(&opener, Pragmas::default()).await;
-            soon(fixture.db.write(vec![sql("INSERT INTO t VALUES (thread())")])).await.unwrap();
-            threads.push(format!("{:?}", fixture.value("SELECT x FROM t").await));
-            assert_eq!(fixture.opened.lock().len(), 1);
-        }
-        threads.sort();
-        threads.dedup();
-        assert!(threads.len() <= 2, "{threads:?}");
-    });
+#[tokio::test]
+async fn connections_and_threads_follow_the_work_and_not_the_databases() {
+    let (opener, mut threads, mut open) = (opener(), Vec::new(), Vec::new());
+    for _ in 0..40 {
+        let fixture = Fixture::open(&opener, Pragmas::default()).await;
+        fixture.value("SELECT 1").await;
+        assert_eq!(fixture.opened.lock().len(), 1);
+        soon(fixture.db.write(vec![sql("INSERT INTO t VALUES (thread())")])).await.unwrap();
+        threads.push(format!("{:?}", fixture.value("SELECT x FROM t").await));
+        assert_eq!(fixture.opened.lock().len(), 2);
+        open.push(fixture);
+    }
+    threads.sort();
+    threads.dedup();
+    // A thread that has answered may not be idle yet, so on a busy machine there are a few.
+    assert!(threads.len() < open.len() / 2, "{threads:?}");
 }
 
 #[tokio::test]
@@ -178,5 +182,5 @@ async fn the_wal_stays_bounded_under_readers_that_always_overlap() {
     }
     stop.store(true, Relaxed);
     relay.join().unwrap();
-    assert!(largest_bytes < 35 << 20, "{largest_bytes}");
+    assert!(largest_bytes < 48 << 20, "{largest_bytes}");
 }

@@ -85,8 +85,15 @@ fn offsets_count_blocks_back_from_the_tip() {
 }
 
 #[test]
-fn a_page_holds_at_most_ten_thousand() {
-    let server = Server::start("--dbs 1 --offline --initial-blocks 10050");
+fn a_long_chain_has_capped_pages_and_hashes_in_every_era() {
+    let server = Server::start("--dbs 1 --offline --initial-blocks 33000");
     let page = server.ok(PATH, json!({ "limit": i64::MAX }));
-    assert_eq!(indexes(&page), (50..10_050).rev().collect::<Vec<_>>());
+    assert_eq!(indexes(&page), (23_000..33_000).rev().collect::<Vec<_>>());
+    for index in [0, 32_767, 32_768, 32_999] {
+        let block = server.block(index);
+        let by_hash = json!({ "block_identifier": { "hash": block["block_identifier"]["hash"] } });
+        assert_eq!(server.ok("/block", by_hash)["block"], block);
+        let id = &block["transactions"][0]["transaction_identifier"];
+        assert_eq!(indexes(&server.ok(PATH, json!({ "transaction_identifier": id }))), [index]);
+    }
 }

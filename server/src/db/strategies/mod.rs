@@ -29,7 +29,7 @@ pub struct Opener {
     strategy: Strategy,
     max_connections: u32,
     r2d2_scheduler: OnceLock<Arc<ScheduledThreadPool>>,
-    slow_lane: Arc<split::SlowLane>,
+    lanes: Arc<split::Lanes>,
 }
 
 impl Opener {
@@ -38,8 +38,8 @@ impl Opener {
             strategy,
             max_connections: strategy.max_connections(pool_size),
             r2d2_scheduler: OnceLock::new(),
-            // It starts no thread until it has work.
-            slow_lane: Arc::new(split::SlowLane::new()?),
+            // They start no thread until they have work.
+            lanes: Arc::new(split::Lanes::new()?),
         })
     }
 
@@ -62,7 +62,7 @@ impl Opener {
             Strategy::FairBlocking => Box::new(fair_blocking::FairBlocking::new(first)),
             Strategy::TokioRusqlite => Box::new(tokio_rusqlite::TokioRusqlite::new(first)),
             Strategy::Split => {
-                Box::new(split::Split::new(first, settings, size, self.slow_lane.clone()))
+                Box::new(split::Split::new(first, settings, size, self.lanes.clone()))
             }
             Strategy::R2d2Inline => Box::new(r2d2_inline::R2d2Inline(r2d2_pool(first, settings)?)),
             Strategy::R2d2 => Box::new(r2d2::R2d2(r2d2_pool(first, settings)?)),

@@ -18,22 +18,21 @@ impl Connections {
         Arc::new(Self { settings, idle: Mutex::new(vec![first]) })
     }
 
-    /// Runs `work` on an idle connection, if there is one.
-    pub fn with_idle<T>(&self, work: impl FnOnce(&mut Connection) -> T) -> Option<T> {
-        let connection = self.idle.lock().pop()?;
-        Some(self.lend(connection, work))
+    pub fn take_idle(&self) -> Option<Connection> {
+        self.idle.lock().pop()
     }
 
-    /// Runs `work` on an idle connection or a new one. May block on file I/O.
-    pub fn with_any<T>(
+    /// Opening a file can wait for the file system's journal, so this is never for a worker.
+    pub fn take_or_open(&self) -> Result<Connection, DbError> {
+        Ok(self.take_idle().map_or_else(|| self.settings.open(), Ok)?)
+    }
+
+    /// Runs `work`, and makes the connection idle again.
+    pub fn lend<T>(
         &self,
-        work: impl FnOnce(&mut Connection) -> Result<T, DbError>,
-    ) -> Result<T, DbError> {
-        let idle = self.idle.lock().pop();
-        self.lend(idle.map_or_else(|| self.settings.open(), Ok)?, work)
-    }
-
-    fn lend<T>(&self, mut connection: Connection, work: impl FnOnce(&mut Connection) -> T) -> T {
+        mut connection: Connection,
+        work: impl FnOnce(&mut Connection) -> T,
+    ) -> T {
         let result = work(&mut connection);
         self.idle.lock().push(connection);
         result

@@ -4,8 +4,8 @@
 //! for the single writer, so neither ever waits for the other.
 
 mod connections;
+mod lanes;
 mod reader;
-mod slow_lane;
 mod writer;
 
 use std::sync::Arc;
@@ -14,8 +14,8 @@ use async_trait::async_trait;
 use rusqlite::Connection;
 
 use self::connections::Connections;
+pub use self::lanes::Lanes;
 use self::reader::Reader;
-pub use self::slow_lane::SlowLane;
 use self::writer::Writer;
 use super::{ConnectionSettings, DbError, Executor, Job, Outcome};
 
@@ -29,12 +29,12 @@ impl Split {
         first: Connection,
         settings: ConnectionSettings,
         max_connections: u32,
-        slow_lane: Arc<SlowLane>,
+        lanes: Arc<Lanes>,
     ) -> Self {
         let connections = Connections::new(first, settings);
         Self {
-            reader: Reader::new(connections.clone(), max_connections as usize - 1, slow_lane),
-            writer: Writer::new(connections),
+            reader: Reader::new(connections.clone(), max_connections as usize - 1, lanes.clone()),
+            writer: Writer::new(connections, lanes),
         }
     }
 }

@@ -7,21 +7,22 @@ use parking_lot::Mutex;
 use rusqlite::{Connection, ErrorCode};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::{Connections, DbError, Job, Outcome, SlowLane};
+use super::{Connections, DbError, Job, Lanes, Outcome};
 
 /// SQLite's virtual-machine steps between two looks at the budget.
 const STEPS_PER_CHECK: i32 = 250;
 /// Enough for a page of about a hundred blocks.
 const INLINE_STEPS: i32 = 8_000;
-/// Steps are cheap only while their pages are in memory.
-const INLINE_TIME: Duration = Duration::from_millis(2);
+/// Steps are cheap only while their pages are in memory. Longer than a worker is usually kept off
+/// its core, which is no reason to start again.
+const INLINE_TIME: Duration = Duration::from_millis(10);
 /// Per database: reads of any kind, then slow ones, that may run or wait at once.
 const MAX_READS: usize = 1024;
 const MAX_SLOW_READS: usize = 64;
 
 pub struct Reader {
     connections: Arc<Connections>,
-    slow_lane: Arc<SlowLane>,
+    lanes: Arc<Lanes>,
     can_read_inline: bool,
     admitted: Semaphore,
     admitted_slow: Semaphore,
@@ -34,13 +35,13 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub fn new(connections: Arc<Connections>, seats: usize, slow_lane: Arc<SlowLane>) -> Self {
+    pub fn new(connections: Arc<Connections>, seats: usize, lanes: Arc<Lanes>) -> Self {
         // Without WAL a commit locks readers out, and they must not wait for it on a worker.
         let can_read_inline = connections.settings.pragmas.is_wal();
-        let slow_turns = slow_lane.turns_per_db.min(seats - 1).max(1);
+        let slow_turns = lanes.slow_turns_per_db.min(seats - 1).max(1);
         Self {
             connections,
-            slow_lane,
+            lanes,
             can_read_inline,
             admitted: Semaphore::new(MAX_READS),
             admitted_slow: Semaphore::new(MAX_SLOW_READS),
@@ -57,10 +58,10 @@ impl Reader {
         if self.admitted_slow.available_permits() == 0 && *self.flooding_sql.lock() == sql {
             return Err(overloaded);
         }
-        let job = match self.read_within_budget(job).await? {
-            Attempt::Done(outcome) => return Ok(outcome),
-            Attempt::TooSlow(job) => job,
-        };
+        let (job, outcome) = self.read_within_budget(job).await?;
+        if let Some(outcome) = outcome {
+            return Ok(outcome);
+        }
         let Ok(_admitted_slow) = self.admitted_slow.try_acquire() else {
             *self.flooding_sql.lock() = sql;
             return Err(overloaded);
@@ -68,33 +69,26 @@ impl Reader {
         self.read_slowly(job).await
     }
 
-    async fn read_within_budget(&self, job: Job) -> Result<Attempt, DbError> {
+    /// Gives the job back, with its outcome if it kept within the budget.
+    async fn read_within_budget(&self, job: Job) -> Result<(Job, Option<Outcome>), DbError> {
         let seat = acquire(&self.seats).await?;
         if self.can_read_inline
-            && let Some(result) = self.connections.with_idle(|idle| run_within_budget(&job, idle))
+            && let Some(idle) = self.connections.take_idle()
         {
-            return Ok(Attempt::of(job, result?));
+            let outcome = self.connections.lend(idle, |idle| run_within_budget(&job, idle))?;
+            return Ok((job, outcome));
         }
-        // Opening a connection and waiting out a commit both block, so they leave the worker.
         let connections = self.connections.clone();
         let attempt = move || {
-            let _seat = seat;
-            let outcome = connections.with_any(|connection| run_within_budget(&job, connection))?;
-            Ok(Attempt::of(job, outcome))
+            let (_seat, connection) = (seat, connections.take_or_open()?);
+            let outcome = connections.lend(connection, |lent| run_within_budget(&job, lent))?;
+            Ok((job, outcome))
         };
-        if self.can_read_inline {
-            self.slow_lane.run(attempt).await
-        } else {
-            tokio::task::spawn_blocking(attempt).await?
-        }
+        tokio::task::spawn_blocking(attempt).await?
     }
 
     async fn read_slowly(&self, job: Job) -> Result<Outcome, DbError> {
-        let permits = [
-            acquire(&self.slow_turns).await?,
-            acquire(&self.slow_lane.turns).await?,
-            acquire(&self.seats).await?,
-        ];
+        let permits = [acquire(&self.slow_turns).await?, acquire(&self.seats).await?];
         // Dropped with this future, which interrupts the statement.
         let caller = Arc::new(());
         let waiting = Arc::downgrade(&caller);
@@ -102,20 +96,9 @@ impl Reader {
         let read = move || {
             let _permits = permits;
             let caller_left = move || waiting.strong_count() == 0;
-            connections.with_any(|connection| run_until(&job, connection, caller_left))
+            connections.lend(connections.take_or_open()?, |lent| run_until(&job, lent, caller_left))
         };
-        self.slow_lane.run(read).await?.ok_or(DbError::Stopped)
-    }
-}
-
-enum Attempt {
-    Done(Outcome),
-    TooSlow(Job),
-}
-
-impl Attempt {
-    fn of(job: Job, outcome: Option<Outcome>) -> Self {
-        outcome.map_or(Self::TooSlow(job), Self::Done)
+        self.lanes.slow_reads.spawn(read).await??.ok_or(DbError::Stopped)
     }
 }
 
