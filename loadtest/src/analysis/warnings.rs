@@ -16,6 +16,7 @@ const MAX_NAMED_RUNS: usize = 4;
 pub enum Warning {
     GeneratorSaturated,
     SharedCoresFull,
+    NeverSent,
     FewSamples,
     FewRounds,
     RequestsFailed,
@@ -27,13 +28,16 @@ pub enum Warning {
 
 /// Each with its code in the CSV, and its text.
 #[rustfmt::skip]
-const WARNINGS: [(Warning, &str, &str); 9] = [
+const WARNINGS: [(Warning, &str, &str); 10] = [
     (Warning::GeneratorSaturated, "generator_saturated",
      "The generator was saturated or late, so the server may be faster than shown. Give it cores \
       (--load-cpus), or run it from another machine (--url)."),
     (Warning::SharedCoresFull, "shared_cores_full",
      "The server and the generator filled the cores that they share, so each slowed the other. \
       Pin them apart (--server-cpus, --load-cpus)."),
+    (Warning::NeverSent, "never_sent",
+     "Requests queued for a connection until the load ended, and count as missed; requests/s may \
+      be late answers to earlier ones. Lower --rate, or raise --rate-connections."),
     (Warning::FewSamples, "few_samples",
      "Fewer than 1,000 requests are too few for a p99. Raise --duration or the load."),
     (Warning::FewRounds, "few_rounds",
@@ -80,6 +84,7 @@ pub fn codes(run: &Run, has_busy_generator: bool, has_sync_errors: bool) -> Stri
                     both_cpus.len(),
                 )
         }
+        Warning::NeverSent => row.requests_never_sent > Some(0),
         Warning::FewSamples => row.requests_scheduled < Some(MIN_SAMPLES),
         Warning::FewRounds => {
             let window_ms = row.test_duration_secs.unwrap_or_default() * 1e3;

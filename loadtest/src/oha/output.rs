@@ -93,6 +93,7 @@ impl Books {
         for (second, bounds) in first_numbers.windows(2).enumerate() {
             self.schedule(second, bounds[1] - bounds[0]);
         }
+        self.tally.never_sent = number_at(self.closes).saturating_sub(sent.max(first_numbers[0]));
         let mut number = sent;
         for answer in newest_first {
             let answer = answer?;

@@ -26,6 +26,8 @@ pub struct Tally {
     pub scheduled: u64,
     /// Answered with a status other than 200.
     pub failed: u64,
+    /// Of the unanswered: those that were still waiting for a connection when the load ended.
+    pub never_sent: u64,
     /// Answered with 200 inside the window, whenever they were scheduled.
     pub finished_in_window: u64,
     /// The completed ones.
@@ -41,6 +43,7 @@ impl Tally {
         Self {
             scheduled: 0,
             failed: 0,
+            never_sent: 0,
             finished_in_window: 0,
             latency_us: new_histogram(3),
             generator_late_us: new_histogram(2),
@@ -65,6 +68,7 @@ impl Tally {
     pub fn merge(&mut self, other: &Self) {
         self.scheduled += other.scheduled;
         self.failed += other.failed;
+        self.never_sent += other.never_sent;
         self.finished_in_window += other.finished_in_window;
         self.latency_us += &other.latency_us;
         self.generator_late_us += &other.generator_late_us;

@@ -52,6 +52,8 @@ pub struct Row {
 
     /// Those of the mix, in open loop too.
     pub connections: Option<u32>,
+    /// Of the unanswered, in open loop: those that never got a connection.
+    pub requests_never_sent: Option<u64>,
     pub mix: String,
     pub pragmas: String,
     pub sync_interval_ms: Option<f64>,

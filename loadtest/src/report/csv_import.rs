@@ -12,6 +12,8 @@ use crate::record::{FORMAT_VERSION, Record, Row, Run, TEXT_COLUMNS};
 
 const REQUIRED_COLUMNS: [&str; 4] =
     ["approach", "num_databases", "read_throughput_per_sec", "p99_read_latency_ms"];
+/// A spreadsheet's own summary row would pass for a strategy, and might win.
+const SUMMARY_WORDS: [&str; 6] = ["total", "subtotal", "grand", "sum", "average", "mean"];
 const MAX_ROWS: usize = 10_000;
 const MAX_NAMED_ROWS: usize = 20;
 
@@ -131,6 +133,8 @@ fn row(
         Err(other) => bail!("{other:?}"),
     };
     ensure!(!row.approach.is_empty(), "approach is empty");
+    let first_word = row.approach.split([' ', ':']).next().unwrap_or_default().to_lowercase();
+    ensure!(!SUMMARY_WORDS.contains(&first_word.as_str()), "it sums up other rows: delete it");
     ensure!(
         row.has_failed() || row.read_throughput_per_sec.is_some(),
         "read_throughput_per_sec is empty"

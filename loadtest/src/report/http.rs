@@ -100,7 +100,10 @@ pub fn facts(runs: &[Run], comparisons: &[Comparison<'_>]) -> Vec<(&'static str,
         .flat_map(|comparison| &comparison.rivals)
         .any(|rival| rival.rows.len() > 1)
     {
-        facts.push(("Repeats", "a figure is the median, with the range beside it".to_owned()));
+        facts.push((
+            "Repeats",
+            "a figure is the median, shown with the lowest and highest".to_owned(),
+        ));
     }
     let placement = |run: &Run| match (&run.server_cpus, &run.load_cpus) {
         (server, _) if server.is_empty() => None,

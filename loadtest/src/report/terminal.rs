@@ -47,9 +47,20 @@ fn grid(table: &Table) -> String {
             .map(|heading| heading.replacen(' ', "\n", usize::from(heading.len() > 8))),
     );
     for row in &table.rows {
-        grid.add_row(
-            row.iter().map(|cell| cell.lines().map(one_line).collect::<Vec<_>>().join("\n")),
-        );
+        // A range gets two lines, since it would not fit in one.
+        let mut cells: Vec<_> =
+            row.iter().map(|cell| cell.lines().map(one_line).collect::<Vec<_>>()).collect();
+        for lines in &mut cells {
+            if let Some((low, high)) =
+                lines.get(1).cloned().as_ref().and_then(|range| range.split_once('–'))
+            {
+                lines.splice(1.., [low.to_owned(), high.to_owned()]);
+            }
+        }
+        if cells.iter().any(|lines| lines.len() > 1) {
+            cells[table.label_columns - 1].extend(["  lowest", "  highest"].map(String::from));
+        }
+        grid.add_row(cells.iter().map(|lines| lines.join("\n")));
     }
     for (position, column) in grid.column_iter_mut().enumerate() {
         column.set_padding((if position == 0 { 0 } else { 2 }, 0));

@@ -78,6 +78,7 @@ fn fill_reads(row: &mut Row, mix: &Tally) {
     row.read_requests_completed = Some(mix.completed());
     row.requests_failed = Some(mix.failed);
     row.requests_unanswered = Some(mix.unanswered());
+    row.requests_never_sent = row.rate_per_sec.map(|_| mix.never_sent);
     row.avg_read_latency_ms = latencies.mean_ms();
     row.p50_read_latency_ms = latencies.percentile(P50);
     row.p99_read_latency_ms = latencies.percentile(P99);

@@ -61,7 +61,10 @@ pub fn parts(case: &Case, token_count: usize, write_delay: Option<Duration>) -> 
     match case.load {
         Load::RatePerSec(total) => {
             parts.extend(case.mix.shares(total).into_iter().map(|(endpoint, rate)| {
-                part(Role::Mix, endpoint, Some(rate), enough(rate, total), tokens.clone())
+                let share =
+                    |all: u32| (u64::from(all) * u64::from(rate)).div_ceil(total.into()) as u32;
+                let connections = case.rate_connections.map_or(enough(rate, total), share);
+                part(Role::Mix, endpoint, Some(rate), connections, tokens.clone())
             }))
         }
         Load::Connections(total) => parts.extend(

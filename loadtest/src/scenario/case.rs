@@ -61,6 +61,8 @@ pub struct Case {
     /// `None` for a server at a URL.
     pub server: Option<ServerPlan>,
     pub load: Load,
+    /// For open loop; chosen from the write delay if absent.
+    pub rate_connections: Option<u32>,
     pub mix: Mix,
     /// `Some(0)` is the quiet twin of a flooded case: the mix leaves out the first token there too.
     pub flood_connections: Option<u32>,

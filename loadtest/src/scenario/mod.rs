@@ -43,7 +43,9 @@ impl Scenario {
             bail!("{name:?} is neither a file nor a built-in scenario ({names})");
         }
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-        Self::parse(&stem, &crate::text::read(path)?).with_context(|| format!("in scenario {name}"))
+        let text = crate::text::read(path)?;
+        ensure!(!text.trim().is_empty(), "the scenario {name} is empty");
+        Self::parse(&stem, &text).with_context(|| format!("in scenario {name}"))
     }
 
     fn parse(name: &str, text: &str) -> Result<Self> {

@@ -79,8 +79,16 @@ impl Plan {
         let mut comparisons = Vec::new();
         for (rivals, (((load, mix), flood_connections), placement)) in cross(servers, traffic)? {
             let recovery = settings.recovery;
-            let case =
-                Case { server: None, load, mix, flood_connections, recovery, placement, timing };
+            let case = Case {
+                server: None,
+                load,
+                rate_connections: settings.rate_connections.map(|count| count.0),
+                mix,
+                flood_connections,
+                recovery,
+                placement,
+                timing,
+            };
             comparisons
                 .push(rivals.into_iter().map(|server| Case { server, ..case.clone() }).collect());
         }

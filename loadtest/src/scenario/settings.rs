@@ -56,6 +56,10 @@ pub struct Settings {
     #[arg(long, value_name = "N,N", value_delimiter = ',', help_heading = "Load")]
     #[serde(deserialize_with = "many")]
     pub rate: Vec<Count<1, MAX_RATE_PER_SEC>>,
+    /// Connections that carry --rate [default: enough for a server that keeps up]
+    #[arg(long, value_name = "N", help_heading = "Load")]
+    #[serde(deserialize_with = "one")]
+    pub rate_connections: Option<Count<1, MAX_CONNECTIONS>>,
     /// Closed loop: connections, each flat out
     #[arg(long, value_name = "N,N", value_delimiter = ',', help_heading = "Load")]
     #[serde(deserialize_with = "many")]
@@ -140,6 +144,10 @@ impl Settings {
         if self.names_load() {
             (base.rate, base.connections, base.readers) = Default::default();
         }
+        if !self.readers.is_empty() {
+            // Readers have one endpoint, so they cannot inherit a mix of several.
+            base.mix.retain(|mix| mix.endpoints().len() == 1);
+        }
         if self.server_cpus.is_some() || !self.server_cores.is_empty() {
             (base.server_cpus, base.server_cores) = Default::default();
         }
@@ -151,6 +159,7 @@ impl Settings {
             workers: or(self.workers, base.workers),
             pragmas: or(self.pragmas, base.pragmas),
             rate: or(self.rate, base.rate),
+            rate_connections: self.rate_connections.or(base.rate_connections),
             connections: or(self.connections, base.connections),
             readers: or(self.readers, base.readers),
             mix: or(self.mix, base.mix),

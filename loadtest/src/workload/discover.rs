@@ -1,5 +1,7 @@
 //! Finds tokens, blocks and accounts through the standard Rosetta API alone.
 
+use std::collections::hash_map::{Entry, HashMap};
+
 use anyhow::{Context, Result, ensure};
 use rand_pcg::Pcg64;
 use rand_pcg::rand_core::{Rng, SeedableRng};
@@ -49,11 +51,15 @@ fn discover_token(
     let stranger = json!({ "address": "2vxsx-fae", "sub_account": { "address": "5c".repeat(32) } });
     add(Endpoint::Scan, json!({ "account_identifier": stranger, "limit": SEARCH_LIMIT }));
 
+    let mut fetched = HashMap::new();
     for _ in 0..blocks {
         crate::interrupt::check()?;
         let index = oldest + random.next_u64() % (tip - oldest).saturating_add(1);
         let request = add(Endpoint::Block, json!({ "block_identifier": { "index": index } }));
-        let answer: Value = api.post("/block", &request)?;
+        let answer: &Value = match fetched.entry(index) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(api.post("/block", &request)?),
+        };
         let transaction = &answer["block"]["transactions"][0];
         if let Some(id) = transaction.get("transaction_identifier") {
             let block = &answer["block"]["block_identifier"];

@@ -1,1 +1,96 @@
+//! The recordings are oha 1.16.0's summary and a dump of its database, for one second at 100/s.
 
+use std::time::Duration;
+
+use super::*;
+use crate::record::{Ms, P50, P99, P100};
+
+const MISSED: Option<Ms> = Some(Ms(f64::INFINITY));
+
+fn window(start_secs: u64, length_secs: u64) -> Window {
+    Window { start: Duration::from_secs(start_secs), length: Duration::from_secs(length_secs) }
+}
+
+macro_rules! recorded {
+    ($name:literal) => {{
+        let answers = Connection::open_in_memory().unwrap();
+        answers.execute_batch(include_str!(concat!($name, ".sql"))).unwrap();
+        account(include_str!(concat!($name, ".json")), &answers, Some(100), window(0, 1)).unwrap()
+    }};
+}
+
+fn counts(tally: &Tally) -> [u64; 4] {
+    [tally.scheduled, tally.completed(), tally.failed, tally.unanswered()]
+}
+
+#[test]
+fn overload_counts_the_requests_that_oha_never_sent() {
+    let tally = recorded!("overload");
+    assert_eq!(counts(&tally), [100, 12, 0, 88]);
+    assert_eq!((tally.never_sent, tally.latencies().percentile(P50)), (88, MISSED));
+}
+
+#[test]
+fn error_statuses_are_not_successes() {
+    let tally = recorded!("all_errors");
+    assert_eq!((counts(&tally), tally.finished_in_window), ([100, 0, 100, 0], 0));
+    assert_eq!((tally.latencies().percentile(P50), tally.latencies().mean_ms()), (MISSED, None));
+}
+
+#[test]
+fn no_answers_is_all_misses() {
+    let tally = recorded!("no_answers");
+    assert_eq!((counts(&tally), tally.latencies().percentile(P50)), ([100, 0, 0, 100], MISSED));
+}
+
+/// From `(taken up, end)` in seconds.
+fn made_up(answers: impl Iterator<Item = (f64, f64)>, errors: u64, rate: Option<u32>) -> Tally {
+    let database = Connection::open_in_memory().unwrap();
+    database
+        .execute_batch("CREATE TABLE oha (start, start_latency_correction, end, status)")
+        .unwrap();
+    let insert =
+        |times| database.execute("INSERT INTO oha VALUES (?1, NULL, ?2, 200)", times).unwrap();
+    let summary = serde_json::json!({
+        "statusCodeDistribution": { "200": answers.map(insert).sum::<usize>() },
+        "errorDistribution": { "timeout": errors },
+    });
+    account(&summary.to_string(), &database, rate, window(1, 2)).unwrap()
+}
+
+#[test]
+fn a_stalled_generator_cannot_hide_its_lateness() {
+    // The pacer sleeps from 2.0 s to 2.5 s, and oha then times each request from 2.5 s.
+    let released =
+        (0..350).map(|n| if (200..250).contains(&n) { 2.5 } else { f64::from(n) / 100.0 });
+    let tally = made_up(released.map(|at| (at, at + 0.001)), 0, Some(100));
+    assert_eq!(counts(&tally), [200, 200, 0, 0]);
+    assert_eq!(tally.latencies().percentile(P50), Some(Ms(1.0)));
+    assert!((499.0..500.0).contains(&tally.latencies().percentile(P100).unwrap().0));
+}
+
+#[test]
+fn jitter_at_a_high_rate_invents_no_misses() {
+    let released = (0..35_000).map(|n| (f64::from(n) / 10.0).ceil() / 1e3 + 0.0003);
+    let tally = made_up(released.map(|at| (at, at + 0.001)), 0, Some(10_000));
+    assert_eq!(counts(&tally), [20_000, 20_000, 0, 0]);
+    assert_eq!(tally.latencies().percentile(P100), Some(Ms(1.0)));
+}
+
+#[test]
+fn an_error_counts_only_if_it_was_due_in_the_window() {
+    let lost = [99, 100, 250, 299, 300];
+    let released = (0..350).filter(|n| !lost.contains(n)).map(|n| f64::from(n) / 100.0 + 0.001);
+    let tally = made_up(released.map(|at| (at, at + 0.001)), 5, Some(100));
+    assert_eq!((counts(&tally), tally.latencies().percentile(P99)), ([200, 197, 0, 3], MISSED));
+    let missed: Vec<_> =
+        tally.seconds.iter().map(|(scheduled, done)| scheduled - done.len()).collect();
+    assert_eq!(missed, [1, 2]);
+}
+
+#[test]
+fn a_closed_loop_counts_what_was_sent_and_what_outlasted_the_window() {
+    let answers = [(0.1, 0.2), (0.5, 1.5), (0.5, 9.0), (1.5, 2.0), (2.9, 4.0), (3.1, 3.2)];
+    let tally = made_up(answers.into_iter(), 3, None);
+    assert_eq!((counts(&tally), tally.finished_in_window), ([6, 3, 0, 3], 2));
+}

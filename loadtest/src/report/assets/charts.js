@@ -94,6 +94,7 @@ function draw(element) {
     xaxis: { title: { text: plain(chart.x_title) }, type: isTime ? "linear" : "category", automargin: true },
     yaxis: axis,
     barmode: "overlay",
+    hovermode: "closest",
     showlegend: !chart.series.every((series) => series.points.every((point) => point.x === series.name)),
     legend: { orientation: "h", y: 1.02, yanchor: "bottom", font: { size: 11 } },
   };
@@ -105,7 +106,7 @@ function draw(element) {
   // Each series has its own height in the band, so that none hides another.
   const height = (position) => (chart.shape === "columns" ? 0.5 : (position + 1) / (chart.series.length + 1));
   const traces = chart.series.map((series, position) => traceOf(chart, series, missAt(height(position))));
-  Plotly.newPlot(element, traces, layout, { responsive: true, displaylogo: false });
+  Plotly.newPlot(element, traces, layout, { responsive: true, displayModeBar: false });
 }
 
 /** A closed section has no width to draw in, so its charts wait until it opens. */

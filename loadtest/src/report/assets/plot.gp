@@ -8,13 +8,14 @@ if (!exists("y")) y = "p99_read_latency_ms"
 if (!exists("out")) out = csv[1:strlen(csv) - 4] . ".svg"
 
 set datafile separator comma
+set datafile columnheaders
 set terminal svg size 800,420 font "sans-serif,13" background "white" noenhanced
 set output out
 
 names = "direct async_mutex spawn_blocking fair_blocking tokio_rusqlite r2d2_inline r2d2 sqlx split external"
 colours = "#d55e00 #cc79a7 #e69f00 #999933 #56b4e9 #882255 #0072b2 #555555 #009e73 #000000"
 is_miss(text) = text eq "inf"
-is_value(text) = text ne "" && !is_miss(text)
+is_value(text) = text ne "" && strstrt("0123456789", text[1:1]) > 0
 is_row(i) = strcol("approach") eq word(names, i)
 
 # One pass finds the strategies that are present, the range of values and whether any was missed.
@@ -42,11 +43,11 @@ set key outside right top
 set grid
 
 shown(i) = strstrt(present, " " . word(names, i) . " ") ? word(names, i) : ""
-value(i) = is_row(i) && is_value(strcol(y)) ? column(y) : NaN
+height(i) = is_row(i) && is_value(strcol(y)) ? column(y) : NaN
 set datafile missing NaN
-plot for [i = 1:words(names)] csv using (column(x)):(value(i)) \
+plot for [i = 1:words(names)] csv using (column(x)):(height(i)) \
          with points pointtype 2 * (i % 5) + 5 linecolor rgb word(colours, i) title shown(i), \
-     for [i = 1:words(names)] csv using (column(x)):(value(i)) smooth unique \
+     for [i = 1:words(names)] csv using (column(x)):(height(i)) smooth unique \
          with lines linewidth 2 linecolor rgb word(colours, i) notitle, \
      for [i = 1:words(names)] csv using (column(x)):(is_row(i) && is_miss(strcol(y)) ? miss_y(i) : NaN) \
          with points pointtype 2 linewidth 2 linecolor rgb word(colours, i) notitle

@@ -1,0 +1,122 @@
+//! Each command from end to end.
+
+use std::fs;
+
+use crate::support::{Invocation, LIGHT};
+
+const DATA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/loadtest/data");
+
+#[test]
+fn a_sweep_accounts_for_every_request_and_writes_every_report() {
+    let arguments = format!(
+        "run --strategies spawn_blocking,split --dbs 2 --rate 100 -d 2 --sync-interval 100 {LIGHT}"
+    );
+    // Neither variable may reach the programs that would obey it.
+    let run =
+        Invocation::spawn(&arguments, &[("ROSETTA_OFFLINE", "1"), ("NO_COLOR", "1")]).ends_with(0);
+    let rows = run.rows();
+    assert_eq!(
+        rows.iter().map(|row| &*row.0["approach"]).collect::<Vec<_>>(),
+        ["spawn_blocking", "split"]
+    );
+    for row in &rows {
+        assert_eq!((row.number("requests_scheduled"), row.number("requests_failed")), (200.0, 0.0));
+        assert_eq!(
+            row.number("read_requests_completed") + row.number("requests_unanswered"),
+            200.0
+        );
+        assert!(
+            row.number("read_requests_completed") > 0.0 && row.number("write_ops_completed") > 0.0
+        );
+        assert!(row.number("canary_p99_ms") > 0.0 && row.0["warnings"].contains("few_samples"));
+    }
+    let record = run.record();
+    let first = &record["runs"][0];
+    let scheduled = first["endpoints"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|figures| figures["scheduled"].as_u64().unwrap());
+    assert_eq!(scheduled.collect::<Vec<_>>(), [100, 40, 20, 20, 20]);
+    assert_eq!(first["series"].as_array().unwrap().len(), 2);
+    assert_eq!(first["server"]["pragmas"]["qpsg"], "1");
+    assert!(record["machine"]["oha"].is_string() && record["machine"]["tokio"].is_string());
+
+    // With no program on PATH, the reports come out the same from the record alone.
+    let redrawn =
+        Invocation::spawn(&format!("report {}", run.result("run_").display()), &[("PATH", "")])
+            .ends_with(0);
+    for kind in ["summary_", "ascii_", "charts_", "benchmark_"] {
+        let text = fs::read_to_string(run.result(kind)).unwrap();
+        assert!(
+            text.contains("spawn_blocking")
+                && text == fs::read_to_string(redrawn.result(kind)).unwrap(),
+            "{kind}"
+        );
+    }
+}
+
+#[test]
+fn readers_flood_and_recovery_have_their_own_figures() {
+    let run = Invocation::run(
+        &format!("run --strategies split --dbs 3 --readers 2 --flood 1 --recovery -d 1 {LIGHT}"),
+        0,
+    );
+    let row = run.rows().remove(0);
+    assert_eq!((row.number("readers_per_db"), row.number("connections")), (2.0, 4.0));
+    assert!(row.number("flood_throughput_per_sec") > 0.0 && row.number("recovery_p99_ms") > 0.0);
+    assert_eq!(
+        run.record()["runs"][0]["endpoints"][0]["scheduled"],
+        row.number("requests_scheduled") as u64
+    );
+    assert!(run.text("stdout").contains("By endpoint"));
+}
+
+#[test]
+fn a_starved_server_is_reported_and_stopped() {
+    // One worker, held for an hour by the first write.
+    let flags = "--strategies direct --dbs 1 -w 1 --write-delays 1h --rate 50 -d 1 --warmup 1 --timeout 0.5";
+    let run = Invocation::run(&format!("run {flags} -- --initial-blocks 20 --backlog 1"), 0);
+    let row = run.rows().remove(0);
+    assert_eq!(
+        (row.number("requests_unanswered"), row.number("write_completion_ratio")),
+        (50.0, 0.0)
+    );
+    assert!(row.number("canary_p99_ms") > 1000.0 && row.0["health_p99_ms"] == "inf");
+    assert!(run.text("stdout").contains("direct does not keep up"));
+}
+
+#[test]
+fn results_of_the_first_release_still_open() {
+    for source in [format!("{DATA}/format-1.json"), format!("--csv {DATA}/format-1.csv")] {
+        let report = Invocation::run(&format!("report {source}"), 0);
+        assert_eq!(report.rows().len(), 8);
+        assert!(report.text("stdout").contains("direct does not keep up"));
+    }
+    let same = Invocation::run(&format!("compare {DATA}/format-1.json {DATA}/format-1.json"), 0);
+    assert!(same.text("stdout").starts_with("No change"));
+}
+
+#[test]
+fn inserts_are_counted_under_every_strategy() {
+    let run = Invocation::run("sql inserts -c 1,4 -i 200", 0);
+    let rows = run.rows();
+    assert_eq!(rows.len(), 18);
+    assert!(
+        rows.iter().all(|row| row.0["error"].is_empty() && row.number("inserts_per_sec") > 0.0)
+    );
+    assert!(fs::read_to_string(run.result("summary_")).unwrap().contains("Concurrency 4"));
+}
+
+#[test]
+fn pragma_steps_have_costs_that_repeat_exactly() {
+    let rows = Invocation::run("sql pragmas --scale 0.01 --repeats 2", 0).rows();
+    let (first, second) = rows.split_at(4 * 9);
+    let costs = |row: &crate::support::Row| {
+        ["rows", "vm_steps", "pages_read", "pages_written"].map(|column| row.number(column))
+    };
+    assert!(first.iter().map(costs).eq(second.iter().map(costs)));
+    let touched: Vec<_> = first[..9].iter().map(|row| row.number("rows")).collect();
+    assert_eq!(touched, [1e3, 1e4, 0.0, 90.0, 1e3, 1.0, 10.0, 1e4, 1e3]);
+    assert!(first[1].number("vm_steps") > 1e4 && first[1].number("pages_written") > 10.0);
+}

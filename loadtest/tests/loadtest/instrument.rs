@@ -1,0 +1,140 @@
+//! Known behaviour must show in the figures. A busy machine only adds to the delays that these
+//! tests look for.
+
+use std::sync::Mutex;
+use std::thread::sleep;
+use std::time::Duration;
+
+use crate::scripted::Scripted;
+use crate::support::{Invocation, Row};
+
+fn measure(server: &Scripted, flags: &str, status: i32) -> Row {
+    let arguments = format!("run --url {} --mix balance --warmup 0 {flags}", server.url);
+    let row = Invocation::run(&arguments, status).rows().remove(0);
+    let parts = ["read_requests_completed", "requests_failed", "requests_unanswered"];
+    assert_eq!(
+        parts.map(|column| row.number(column)).iter().sum::<f64>(),
+        row.number("requests_scheduled")
+    );
+    row
+}
+
+#[test]
+fn a_one_second_freeze_shows_in_the_tail_and_misses_the_target() {
+    let turn = Mutex::new(());
+    let server = Scripted::start(move |number| {
+        let _turn = turn.lock().unwrap();
+        sleep(Duration::from_secs((number == 50).into()));
+        Some(200)
+    });
+    // With two connections, a tool that timed requests from their sending would see two slow ones.
+    let row =
+        measure(&server, "--rate 100 --rate-connections 2 -d 4 --timeout 60 --slo-p99 500ms", 3);
+    assert_eq!(row.number("requests_scheduled"), 400.0);
+    assert!(
+        row.number("p99_read_latency_ms") >= 900.0 && row.number("max_read_latency_ms") >= 1000.0
+    );
+    assert!(row.number("avg_read_latency_ms") >= 100.0);
+}
+
+#[test]
+fn fast_errors_never_improve_a_percentile() {
+    let server = Scripted::start(|number| {
+        if number % 4 == 0 {
+            return Some(503);
+        }
+        sleep(Duration::from_millis(30));
+        Some(200)
+    });
+    let row = measure(&server, "--rate 100 -d 2 --timeout 60", 0);
+    assert!(row.number("requests_failed") > 0.0 && row.0["warnings"].contains("requests_failed"));
+    assert!(row.number("p50_read_latency_ms") >= 30.0 && row.number("avg_read_latency_ms") >= 30.0);
+    assert_eq!(row.0["p99_read_latency_ms"], "inf");
+}
+
+#[test]
+fn a_hung_server_ends_as_misses_in_both_loops() {
+    for load in ["--rate 100", "--connections 3"] {
+        let row = measure(&Scripted::start(|_| None), &format!("{load} -d 1 --timeout 0.4"), 0);
+        assert!(row.number("requests_unanswered") >= 3.0, "{load}");
+        assert_eq!(
+            (row.number("read_throughput_per_sec"), &*row.0["p50_read_latency_ms"]),
+            (0.0, "inf")
+        );
+        assert_eq!(row.0["avg_read_latency_ms"], "");
+    }
+}
+
+/// Little's law holds at any speed, but for the requests that straddle the window's ends.
+#[test]
+fn in_closed_loop_connections_equal_throughput_times_mean_latency() {
+    let server = Scripted::start(|_| {
+        sleep(Duration::from_millis(40));
+        Some(200)
+    });
+    let row = measure(&server, "--connections 8 -d 4 --warmup 1 --timeout 60", 0);
+    let in_flight = row.number("read_throughput_per_sec") * row.number("avg_read_latency_ms") / 1e3;
+    let edge_effect = 2.0 * row.number("max_read_latency_ms") / 4000.0;
+    assert!((in_flight / 8.0 - 1.0).abs() < 0.1 + edge_effect, "{in_flight}");
+}
+
+#[test]
+fn another_server_sees_only_standard_reads_and_has_no_server_side_figures() {
+    let server = Scripted::start(|_| Some(200));
+    let row = Invocation::run(&format!("run --url {} --rate 50 -d 1 --warmup 0", server.url), 0)
+        .rows()
+        .remove(0);
+    let reads = "/account/balance /block /block/transaction /health /network/list /network/status /search/transactions";
+    assert_eq!(server.paths().join(" "), reads);
+    assert_eq!((&*row.0["approach"], row.number("num_databases")), ("external", 1.0));
+    for column in ["write_completion_ratio", "canary_p99_ms", "server_cpu_pct", "worker_threads"] {
+        assert_eq!(row.0[column], "", "{column}");
+    }
+}
+
+#[test]
+fn an_exported_workload_can_be_replayed_and_measured() {
+    let server = Scripted::start(|_| Some(200));
+    let load = format!("run --url {} --mix balance --rate 20 -d 1 --warmup 0", server.url);
+    let export = Invocation::run(&format!("{load} --export-workload out"), 0);
+    let folder = export.folder.path().join("out");
+    assert_eq!(server.balance_requests(), 0);
+    let replay = std::process::Command::new("sh")
+        .arg(folder.join("replay.sh"))
+        .env_remove("NO_COLOR")
+        .output()
+        .unwrap();
+    assert!(server.balance_requests() > 0, "{replay:?}");
+
+    let fresh = Scripted::start(|_| Some(200));
+    measure(&fresh, &format!("--rate 20 -d 1 --workload {}", folder.display()), 0);
+    assert_eq!(fresh.paths(), ["/account/balance", "/health"]);
+    let again = Invocation::run(&format!("{load} --export-workload {}", folder.display()), 1);
+    assert!(again.text("stderr").contains("exists"));
+}
+
+#[test]
+fn capacity_confirms_the_rate_that_a_server_can_hold() {
+    // At most 125 answers a second, one at a time.
+    let turn = Mutex::new(());
+    let server = Scripted::start(move |_| {
+        let _turn = turn.lock().unwrap();
+        sleep(Duration::from_millis(8));
+        Some(200)
+    });
+    let arguments = format!(
+        "capacity --url {} --mix balance --rate 100 -d 1 --warmup 0 --slo-p99 500ms",
+        server.url
+    );
+    let mut search = Invocation::spawn(&arguments, &[]);
+    let status = crate::support::wait_for("the search", || search.child.try_wait().unwrap());
+    let found = search.record()["capacities"][0].take();
+    // A busy machine may hold less, down to nothing, but none can hold more.
+    let passed = found["passed_per_sec"].as_f64();
+    assert!(passed < Some(200.0) && passed < found["failed_per_sec"].as_f64(), "{found}");
+    assert_eq!(status.code(), Some(if passed.is_some() { 0 } else { 3 }));
+    let confirmations =
+        search.rows().into_iter().filter(|row| Some(row.number("rate_per_sec")) == passed);
+    assert_eq!(confirmations.count(), if passed.is_some() { 2 } else { 0 });
+    assert!(search.text("stdout").contains("a p99 of 500 ms"));
+}

@@ -1,0 +1,8 @@
+//! The real binary with the real oha. No test here depends on how fast the machine is.
+#![allow(clippy::unwrap_used)]
+
+mod commands;
+mod failures;
+mod instrument;
+mod scripted;
+mod support;

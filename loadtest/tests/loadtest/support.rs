@@ -1,0 +1,110 @@
+//! A load test under test.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::process::{Child, Command};
+use std::time::{Duration, Instant};
+
+use tempfile::TempDir;
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_rosetta-loadtest");
+/// Light load on little data, with time-outs that only a hang reaches.
+pub const LIGHT: &str = "--warmup 0.5 --timeout 60 -- --initial-blocks 50 --accounts 10";
+
+#[track_caller]
+pub fn wait_for<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + Duration::from_secs(300);
+    while Instant::now() < deadline {
+        if let Some(found) = check() {
+            return found;
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    panic!("gave up waiting for {what}");
+}
+
+pub struct Row(pub HashMap<String, String>);
+
+impl Row {
+    #[track_caller]
+    pub fn number(&self, column: &str) -> f64 {
+        self.0[column].parse().unwrap_or_else(|_| panic!("{column} in {:?}", self.0))
+    }
+}
+
+/// Runs in a folder of its own, with `tmp` in it as TMPDIR.
+pub struct Invocation {
+    pub child: Child,
+    pub folder: TempDir,
+}
+
+impl Invocation {
+    pub fn spawn(arguments: &str, env: &[(&str, &str)]) -> Self {
+        let folder = TempDir::new().unwrap();
+        fs::create_dir(folder.path().join("tmp")).unwrap();
+        let child = Command::new(BINARY)
+            .args(arguments.split_whitespace())
+            .current_dir(folder.path())
+            .env("TMPDIR", folder.path().join("tmp"))
+            .envs(env.iter().copied())
+            .stdout(File::create(folder.path().join("stdout")).unwrap())
+            .stderr(File::create(folder.path().join("stderr")).unwrap())
+            .spawn()
+            .unwrap();
+        Self { child, folder }
+    }
+
+    #[track_caller]
+    pub fn run(arguments: &str, status: i32) -> Self {
+        Self::spawn(arguments, &[]).ends_with(status)
+    }
+
+    /// Also checks that it has left no process and no temporary file.
+    #[track_caller]
+    pub fn ends_with(mut self, status: i32) -> Self {
+        let actual = wait_for("the exit", || self.child.try_wait().unwrap());
+        assert_eq!(actual.code(), Some(status), "{}", self.text("stderr"));
+        assert_eq!(self.folder.path().join("tmp").read_dir().unwrap().count(), 0);
+        assert!(self.children().is_empty());
+        self
+    }
+
+    /// The id and command line of each process that works in its temporary folder.
+    pub fn children(&self) -> Vec<(i32, String)> {
+        let listing = Command::new("ps").args(["-A", "-ww", "-o", "pid=,args="]).output().unwrap();
+        let marker = format!("{}/tmp/", self.folder.path().display());
+        let listing = String::from_utf8_lossy(&listing.stdout);
+        let own = listing.lines().filter(|line| line.contains(&marker));
+        own.map(|line| line.trim().split_once(' ').unwrap())
+            .map(|(pid, words)| (pid.parse().unwrap(), words.into()))
+            .collect()
+    }
+
+    pub fn text(&self, name: &str) -> String {
+        fs::read_to_string(self.folder.path().join(name)).unwrap()
+    }
+
+    /// The result file whose name starts with `kind`.
+    #[track_caller]
+    pub fn result(&self, kind: &str) -> PathBuf {
+        let mut files = self.folder.path().join("results").read_dir().unwrap().map(Result::unwrap);
+        files.find(|file| file.file_name().to_string_lossy().starts_with(kind)).unwrap().path()
+    }
+
+    pub fn rows(&self) -> Vec<Row> {
+        let reader = csv::Reader::from_path(self.result("benchmark_")).unwrap();
+        reader.into_deserialize().map(|row| Row(row.unwrap())).collect()
+    }
+
+    pub fn record(&self) -> serde_json::Value {
+        serde_json::from_slice(&fs::read(self.result("run_")).unwrap()).unwrap()
+    }
+}
+
+impl Drop for Invocation {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
