@@ -20,8 +20,10 @@ const MAX_BACKOFF: Duration = Duration::from_secs(60);
 /// Runs until the runtime stops, or the ledger does.
 pub async fn run(app: Arc<App>, token_number: usize, cursor: Cursor) {
     let chain = &app.chains[token_number];
+    let Some(first_block_at) = app.next_block_at(chain) else { return };
+    // From the first block, or all tokens whose turn came before it would write at once, for good.
     let phase = token_number as f64 / app.chains.len() as f64;
-    let mut rested_at = app.started + app.config.sync_period().mul_f64(phase);
+    let mut rested_at = first_block_at + app.config.sync_period().mul_f64(phase);
     let mut cursor = Some(cursor);
     let mut failures = 0;
     while let Some(block_at) = app.next_block_at(chain) {

@@ -171,3 +171,11 @@ fn icrc3_transaction(block: &Value) -> Icrc3 {
     fields.push(("ts", metadata["created_at_time"].as_u64().map(Icrc3::Nat64)));
     Icrc3::map(fields.into_iter().filter_map(|(key, value)| Some((key, value?))))
 }
+
+/// The second token's turn is half a period after the first block, so at 4.5 s and not at 3 s.
+#[test]
+fn tokens_are_spread_from_the_first_block() {
+    let server = Server::start("--dbs 2 --initial-blocks 1 --block-rate 0.3333 --sync-interval 0");
+    wait_for("the second token", || (server.stats().sync.rounds[1] > 0).then_some(()));
+    assert!(server.stats().uptime_secs >= 4.5);
+}
