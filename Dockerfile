@@ -1,0 +1,26 @@
+ARG RUST_IMAGE=rust:1.95-bookworm
+ARG RUNTIME_IMAGE=debian:bookworm-slim
+
+# A stage of its own, so that a change to the source does not build oha again.
+FROM ${RUST_IMAGE} AS oha
+RUN cargo install oha --version 1.16.0 --locked --root /opt/oha
+
+FROM ${RUST_IMAGE} AS build
+WORKDIR /src
+COPY Cargo.toml Cargo.lock README.md ./
+COPY server server
+COPY loadtest loadtest
+RUN cargo build --release --locked \
+    && mkdir /out \
+    && mv target/release/rosetta-mock target/release/rosetta-loadtest /out \
+    && rm -rf target
+
+FROM ${RUNTIME_IMAGE}
+RUN useradd --uid 10001 --no-create-home rosetta
+COPY --from=oha /opt/oha/bin/oha /usr/local/bin/
+COPY --from=build /out/ /usr/local/bin/
+COPY docker/ /usr/local/bin/
+USER rosetta
+ENV ROSETTA_HOST=0.0.0.0
+EXPOSE 8080
+CMD ["rosetta-mock"]
