@@ -52,7 +52,7 @@ def check(port: int, specification: Json) -> None:
         schema = response["content"]["application/json"]["schema"]
         validator = Draft4Validator({"allOf": [schema], "components": specification["components"]})
         validator.validate(answer)
-        assert not validator.is_valid({}), f"the schema of {path} accepts anything"
+        assert not validator.is_valid(dict.fromkeys(answer, 1.5)), f"{path}: the schema is empty"
 
     good = list(requests(port))
     for path, body in good:

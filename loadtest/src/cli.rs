@@ -28,7 +28,6 @@ Examples:
 Exit status: 0 done, 1 an error or a failed run, 2 bad flags, 3 target missed, 130 interrupted.";
 
 const TARGET_MISSED: u8 = 3;
-const INTERRUPTED: u8 = 130;
 
 /// Load-tests a Rosetta server with oha, and reports which SQLite strategy holds a latency target.
 #[derive(Parser)]
@@ -112,7 +111,7 @@ pub fn main() -> ExitCode {
     interrupt::install().map_err(Into::into).and_then(|()| dispatch(cli)).unwrap_or_else(|error| {
         if error.is::<Interrupted>() {
             eprintln!("Interrupted. Finished runs are kept.");
-            return INTERRUPTED.into();
+            return interrupt::EXIT_STATUS.into();
         }
         eprintln!("error: {error:#}");
         ExitCode::FAILURE

@@ -71,6 +71,7 @@ impl Client {
 }
 
 fn decode<T: DeserializeOwned>(response: Result<Response<ureq::Body>, ureq::Error>) -> Result<T> {
+    crate::interrupt::check()?;
     let mut response = response?;
     let body = response.body_mut().read_to_string()?;
     let quoted = || crate::text::one_line(&format!("{body:.QUOTED_CHARS$}"));

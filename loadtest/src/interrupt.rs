@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
+pub const EXIT_STATUS: u8 = 130;
 const POLL: Duration = Duration::from_millis(20);
 
 static SIGNALLED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
@@ -16,6 +17,12 @@ static SIGNALLED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 pub struct Interrupted;
 
 pub fn install() -> std::io::Result<()> {
+    // A second Ctrl-C ends a wait that cannot be interrupted, such as for a server that hangs.
+    signal_hook::flag::register_conditional_shutdown(
+        SIGINT,
+        EXIT_STATUS.into(),
+        SIGNALLED.clone(),
+    )?;
     for signal in [SIGINT, SIGTERM, SIGHUP] {
         signal_hook::flag::register(signal, SIGNALLED.clone())?;
     }

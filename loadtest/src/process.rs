@@ -58,6 +58,13 @@ impl Child {
         Ok(())
     }
 
+    /// Gives its main thread the lowest priority, if it is still running.
+    pub fn stand_back(&mut self) {
+        if let Ok(None) = self.process.try_wait() {
+            let _ = rustix::process::setpriority_process(Some(Pid::from_child(&self.process)), 19);
+        }
+    }
+
     /// `Some` once it has ended well; an error if it has ended badly.
     pub fn finished(&mut self) -> Result<Option<()>> {
         match self.process.try_wait()? {

@@ -10,12 +10,13 @@ use crate::scenario::values::distinct;
 const MIN_CHANGE: f64 = 1.05;
 
 /// Each with the factor that counts as a change between single runs.
-const METRICS: [(Metric, f64); 5] = [
+const METRICS: [(Metric, f64); 6] = [
     (metric::ANSWERED, MIN_CHANGE),
     (metric::THROUGHPUT, SINGLE_RUN_NOISE),
     (metric::P50, SINGLE_RUN_NOISE),
     (metric::P99, SINGLE_RUN_NOISE),
     (metric::WRITE_COMPLETION, 1.25),
+    (metric::CATCH_UP, SINGLE_RUN_NOISE),
 ];
 
 pub struct Change {

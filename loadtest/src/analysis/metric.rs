@@ -61,6 +61,12 @@ pub const MAX: Metric = Metric::cost("max", "ms", |row| Some(row.max_read_latenc
 pub const WRITE_COMPLETION: Metric =
     Metric::share("write completion", |row| Some(100.0 * row.write_completion_ratio?));
 
+/// It stands in for write completion while a backlog is worked off.
+pub const CATCH_UP: Metric = Metric::rate("synced blocks/s", |row| {
+    row.sync_blocks_per_sec
+        .filter(|_| row.write_completion_ratio.is_none() && row.sync_lag_blocks_max > Some(0))
+});
+
 pub const OVERVIEW: [Metric; 10] = [
     ANSWERED,
     THROUGHPUT,
@@ -71,10 +77,7 @@ pub const OVERVIEW: [Metric; 10] = [
     Metric::cost("/health p99", "ms", |row| Some(row.health_p99_ms?.0)),
     Metric::cost("recovery p99", "ms", |row| Some(row.recovery_p99_ms?.0)),
     WRITE_COMPLETION,
-    // It stands in for write completion while a backlog is worked off.
-    Metric::rate("synced blocks/s", |row| {
-        row.sync_blocks_per_sec.filter(|_| row.write_completion_ratio.is_none())
-    }),
+    CATCH_UP,
 ];
 
 pub const SYNC: [Metric; 5] = [
@@ -85,9 +88,10 @@ pub const SYNC: [Metric; 5] = [
     Metric::rate("flood scans/s", |row| row.flood_throughput_per_sec),
 ];
 
-pub const RESOURCES: [Metric; 6] = [
+pub const RESOURCES: [Metric; 7] = [
     Metric::cost("server CPU", "% of a core", |row| row.server_cpu_pct),
     Metric::cost("generator CPU", "% of a core", |row| row.generator_cpu_pct),
+    Metric::cost("generator lateness p99", "ms", |row| Some(row.generator_late_p99_ms?.0)),
     Metric::count("threads", |row| Some(row.server_threads_max? as f64)),
     Metric::count("descriptors", |row| Some(row.server_fds_max? as f64)),
     Metric::cost("memory", "MB", |row| row.server_rss_mb_max),

@@ -24,6 +24,9 @@ pub fn meets_p99(row: &Row, target_ms: f64) -> bool {
 
 /// True where it was not measured. One round may fall just outside the window.
 pub fn keeps_sync(row: &Row) -> bool {
+    if (metric::CATCH_UP.of)(row) == Some(0.0) {
+        return false;
+    }
     let rounds = row.write_ops_completed.unwrap_or(0).max(1) as f64;
     row.write_completion_ratio
         .is_none_or(|ratio| ratio * (rounds + 1.0) / rounds >= MIN_WRITE_COMPLETION)

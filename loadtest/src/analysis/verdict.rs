@@ -2,6 +2,7 @@
 
 use super::metric::{self, Metric};
 use super::{Comparison, Rival, Spread, format, keeps_sync, meets_p99};
+use crate::record::Row;
 
 /// Without repeats there is no range, and the same run can vary by this factor.
 pub const SINGLE_RUN_NOISE: f64 = 2.0;
@@ -47,14 +48,17 @@ fn disqualification(rival: &Rival<'_>) -> Option<String> {
         return Some(format!("{name} has a run that failed."));
     }
     let worst = |metric: Metric| metric.spread(rows).map(|spread| (metric.format)(spread.low));
-    let misses = metric::P99.spread(rows).is_some_and(|p99| p99.high.is_infinite());
+    // In closed loop a starved connection sends few requests, which a p99 would not notice.
+    let is_starved = |row: &&Row| row.rate_per_sec.is_none() && row.requests_unanswered > Some(0);
+    let misses = metric::P99.spread(rows).is_some_and(|p99| p99.high.is_infinite())
+        || rows.iter().any(is_starved);
+    let writes = worst(metric::WRITE_COMPLETION).unwrap_or_else(|| "none".to_owned());
     let faults = [
         worst(metric::ANSWERED)
             .filter(|_| misses)
             .map(|share| format!("answered {share} of its requests")),
-        worst(metric::WRITE_COMPLETION)
-            .filter(|_| !rows.iter().all(|row| keeps_sync(row)))
-            .map(|share| format!("completed {share} of its writes")),
+        (!rows.iter().all(|row| keeps_sync(row)))
+            .then(|| format!("completed {writes} of its writes")),
     ];
     let faults: Vec<_> = faults.into_iter().flatten().collect();
     let when = if rows.len() > 1 { "at worst " } else { "" };
@@ -67,10 +71,16 @@ fn judge(rivals: &[Rival<'_>]) -> Vec<String> {
     let is_open_loop =
         rivals.iter().flat_map(|rival| &rival.rows).any(|row| row.rate_per_sec.is_some());
     let metric = if is_open_loop { metric::P99 } else { metric::THROUGHPUT };
-    let sound = rivals.iter().filter(|rival| disqualification(rival).is_none());
-    let figures = sound.filter_map(|rival| Some((rival.name, metric.spread(&rival.rows)?)));
-    ranking(figures.collect(), &metric)
+    let rank = |metric: &Metric| {
+        let sound = rivals.iter().filter(|rival| disqualification(rival).is_none());
+        let figures = sound.filter_map(|rival| Some((rival.name, metric.spread(&rival.rows)?)));
+        ranking(figures.collect(), metric)
+    };
+    // Fast reads can be bought with slow sync.
+    let sync = rank(&metric::CATCH_UP).map(|sentence| format!("In sync speed, {sentence}"));
+    rank(&metric)
         .into_iter()
+        .chain(sync)
         .chain(rivals.iter().filter_map(disqualification))
         .collect()
 }
@@ -110,7 +120,7 @@ pub fn ranking<R>(mut figures: Vec<(&str, Spread)>, metric: &Metric<R>) -> Optio
 mod tests {
     use super::*;
     use crate::analysis::comparisons;
-    use crate::record::{Ms, Row, Run};
+    use crate::record::{Ms, Run};
 
     fn verdict(runs: &[(&str, f64, f64)], target_ms: Option<f64>) -> String {
         let run = |&(name, p99_ms, writes): &(&str, f64, f64)| Run {
@@ -136,6 +146,36 @@ mod tests {
         };
         assert_eq!(with(1.1), "a and b tie, since their ranges overlap (p99: 1.20 ms, 1.80 ms).");
         assert_eq!(with(1.3), "a is best (p99: 1.20 ms). Next is b (1.80 ms, 1.50x worse).");
+    }
+
+    #[test]
+    fn neither_a_stalled_backlog_nor_starved_connections_can_win() {
+        let run = |(name, per_sec, blocks_per_sec, unanswered): (&str, f64, f64, u64)| Run {
+            figures: Row {
+                approach: name.to_owned(),
+                read_throughput_per_sec: Some(per_sec),
+                requests_scheduled: Some(1000),
+                read_requests_completed: Some(1000 - unanswered),
+                requests_unanswered: Some(unanswered),
+                sync_blocks_per_sec: Some(blocks_per_sec),
+                sync_lag_blocks_max: Some(9000),
+                ..Row::default()
+            },
+            ..Run::default()
+        };
+        let runs = [
+            ("a", 900.0, 0.0, 0),
+            ("b", 900.0, 900.0, 1),
+            ("c", 300.0, 100.0, 0),
+            ("d", 100.0, 400.0, 0),
+        ];
+        assert_eq!(
+            sentences(&comparisons(&runs.map(run), &[]), None).concat(),
+            "c is best (requests/s: 300). Next is d (100, 3.00x worse). \
+             In sync speed, d is best (synced blocks/s: 400). Next is c (100, 4.00x worse). \
+             a does not keep up: it completed none of its writes. \
+             b does not keep up: it answered 99.9% of its requests."
+        );
     }
 
     #[test]

@@ -17,6 +17,7 @@ pub enum Warning {
     GeneratorSaturated,
     SharedCoresFull,
     NeverSent,
+    TimedOut,
     FewSamples,
     FewRounds,
     RequestsFailed,
@@ -28,7 +29,7 @@ pub enum Warning {
 
 /// Each with its code in the CSV, and its text.
 #[rustfmt::skip]
-const WARNINGS: [(Warning, &str, &str); 10] = [
+const WARNINGS: [(Warning, &str, &str); 11] = [
     (Warning::GeneratorSaturated, "generator_saturated",
      "The generator was saturated or late, so the server may be faster than shown. Give it cores \
       (--load-cpus), or run it from another machine (--url)."),
@@ -38,6 +39,9 @@ const WARNINGS: [(Warning, &str, &str); 10] = [
     (Warning::NeverSent, "never_sent",
      "Requests queued for a connection until the load ended, and count as missed; requests/s may \
       be late answers to earlier ones. Lower --rate, or raise --rate-connections."),
+    (Warning::TimedOut, "timed_out",
+     "Some requests timed out or lost their connection, and count as missed. Raise --timeout to \
+      see how long they take."),
     (Warning::FewSamples, "few_samples",
      "Fewer than 1,000 requests are too few for a p99. Raise --duration or the load."),
     (Warning::FewRounds, "few_rounds",
@@ -85,6 +89,7 @@ pub fn codes(run: &Run, has_busy_generator: bool, has_sync_errors: bool) -> Stri
                 )
         }
         Warning::NeverSent => row.requests_never_sent > Some(0),
+        Warning::TimedOut => row.requests_unanswered > Some(row.requests_never_sent.unwrap_or(0)),
         Warning::FewSamples => row.requests_scheduled < Some(MIN_SAMPLES),
         Warning::FewRounds => {
             let window_ms = row.test_duration_secs.unwrap_or_default() * 1e3;

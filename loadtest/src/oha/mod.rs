@@ -104,6 +104,12 @@ pub struct Running {
 }
 
 impl Running {
+    /// `Some` once it is sending: it makes its output file just before it starts its clock.
+    pub fn started(&mut self) -> Result<Option<()>> {
+        self.child.finished()?;
+        Ok(self.stem.with_extension("json").exists().then_some(()))
+    }
+
     /// Once the process has finished.
     pub fn tally(&self, window: Window) -> Result<Tally> {
         let summary = std::fs::read_to_string(self.stem.with_extension("json"))?;

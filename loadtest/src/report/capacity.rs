@@ -61,7 +61,10 @@ pub fn document(record: &Record) -> Document {
 
 fn sentence(name: &str, found: &Capacity, target_ms: f64) -> String {
     let rate = |rate: u32| format::count(rate.into());
-    let goal = format!("a p99 of {target_ms} ms with sync keeping up");
+    let is_sync_measured = found.figures.write_completion_ratio.is_some();
+    let sync =
+        if is_sync_measured { "with sync keeping up" } else { "(write completion not measured)" };
+    let goal = format!("a p99 of {target_ms} ms {sync}");
     let result = match (found.passed_per_sec, found.failed_per_sec) {
         (Some(passed), Some(failed)) => {
             format!("holds {goal} at {} requests/s, and fails at {}", rate(passed), rate(failed))

@@ -83,7 +83,7 @@ pub fn search(runner: &mut Runner, plan: &Plan) -> Result<()> {
             let repeat = search.trials.iter().filter(|trial| trial.0 == rate).count() as u32 + 1;
             let case = Case { load: Load::RatePerSec(rate), ..(*case).clone() };
             let row = runner.run(&case, repeat, &mut progress)?;
-            search.trials.push((rate, meets_p99(&row, target_ms) && keeps_sync(&row)));
+            search.trials.push((rate, passes(&row, target_ms)));
             rows.push(row);
         }
         for (_, search, rows) in open.extract_if(.., |(_, search, _)| search.next_rate().is_none())
@@ -93,6 +93,10 @@ pub fn search(runner: &mut Runner, plan: &Plan) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn passes(row: &Row, target_ms: f64) -> bool {
+    meets_p99(row, target_ms) && keeps_sync(row)
 }
 
 fn begin(case: &Case) -> Search {
@@ -139,6 +143,18 @@ mod tests {
             assert!(search.trials.len() <= 12);
         }
         assert_eq!(run(|_| false).trials, [(1000, false), (250, false), (100, false)]);
+    }
+
+    #[test]
+    fn a_rate_passes_only_within_the_target_and_with_its_writes() {
+        let row = |p99_ms, writes| Row {
+            p99_read_latency_ms: Some(crate::record::Ms(p99_ms)),
+            write_completion_ratio: Some(writes),
+            write_ops_completed: Some(100),
+            ..Row::default()
+        };
+        let rows = [row(50.0, 0.95), row(50.1, 1.0), row(1.0, 0.8), Row::default()];
+        assert_eq!(rows.map(|row| passes(&row, 50.0)), [true, false, false, false]);
     }
 
     #[test]

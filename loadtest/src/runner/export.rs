@@ -28,7 +28,7 @@ pub fn export(mut source: Source, case: &Case, folder: &Path) -> Result<()> {
             crate::text::one_line(&flags.join(" "))
         );
     }
-    script += "cd \"$(dirname \"$0\")\" || exit\n";
+    script += "cd \"$(dirname \"$0\")\" || exit\nunset NO_COLOR\n";
     let write_delay = case.server.as_ref().map(|server| server.config.write_delay);
     for part in streams::parts(case, workload.token_count(), write_delay)? {
         if part.role == Role::Mix {

@@ -142,8 +142,11 @@ impl Runner {
         figures::fill(run, &parts, &measurement);
         let sync_errors =
             measurement.samples.last().and_then(|last| Some(last.stats.as_ref()?.sync.errors));
-        run.figures.warnings =
-            warnings::codes(run, has_busy_generator(&parts, &measurement), sync_errors > Some(0));
+        run.figures.warnings = warnings::codes(
+            run,
+            measurement.has_late_start || has_busy_generator(&parts, &measurement),
+            sync_errors > Some(0),
+        );
         Ok(())
     }
 }

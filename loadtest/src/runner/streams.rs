@@ -9,14 +9,14 @@ use crate::oha::{Stream, Window};
 use crate::scenario::{Case, Load, MAX_CONNECTIONS};
 use crate::workload::Endpoint;
 
-const PROBE_RATE_PER_SEC: u32 = 50;
-const RECOVERY_RATE_PER_SEC: u32 = 200;
+const PROBE_RATE_PER_SEC: u32 = 100;
+const RECOVERY_RATE_PER_SEC: u32 = 500;
 const RECOVERY_PAUSE: Duration = Duration::from_secs(1);
 const RECOVERY_WINDOW: Duration = Duration::from_secs(2);
 /// Load goes on past the window, so that its last requests meet the same traffic as its first.
 const TAIL: Duration = Duration::from_millis(500);
 /// Processes start one after another, and each counts its window from its own start.
-const TAIL_PER_PROCESS: Duration = Duration::from_millis(10);
+const TAIL_PER_PROCESS: Duration = Duration::from_millis(20);
 const MAX_PROCESSES: usize = 500;
 const MAX_OPEN_LOOP_CONNECTIONS: f64 = 2048.0;
 const SPARE_CONNECTIONS: u32 = 4;
@@ -27,6 +27,7 @@ pub enum Role {
     Mix,
     Probe,
     Flood,
+    /// Starts when the others end.
     Recovery,
 }
 
@@ -89,22 +90,22 @@ pub fn parts(case: &Case, token_count: usize, write_delay: Option<Duration>) -> 
         }
     }
     let threads = (case.placement.load.len() / parts.len()).max(1);
-    let tail = TAIL_PER_PROCESS * parts.len() as u32;
     for part in &mut parts {
         part.stream.threads = if case.placement.is_shared() { 1 } else { threads };
-        part.stream.length += tail;
     }
 
-    let (endpoint, load_ends) = (parts[0].stream.endpoint, parts[0].stream.length);
+    let endpoint = parts[0].stream.endpoint;
     let slowly =
         |role, endpoint, rate| part(role, endpoint, Some(rate), enough(rate, rate), tokens.clone());
     parts.push(slowly(Role::Probe, Endpoint::Health, PROBE_RATE_PER_SEC));
     if let Some(connections @ 1..) = case.flood_connections {
         parts.push(part(Role::Flood, Endpoint::Scan, None, connections, 0..1));
     }
+    let tail = TAIL_PER_PROCESS * parts.len() as u32;
+    parts.iter_mut().for_each(|part| part.stream.length += tail);
     if case.recovery {
         let mut probe = slowly(Role::Recovery, endpoint, RECOVERY_RATE_PER_SEC);
-        probe.window = Window { start: load_ends + RECOVERY_PAUSE, length: RECOVERY_WINDOW };
+        probe.window = Window { start: RECOVERY_PAUSE, length: RECOVERY_WINDOW };
         probe.stream.length = probe.window.start + RECOVERY_WINDOW + TAIL;
         parts.push(probe);
     }

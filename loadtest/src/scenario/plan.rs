@@ -19,8 +19,8 @@ const DEFAULT_STRATEGIES: [Strategy; 5] = [
 ];
 const DEFAULT_MIX: &str = "balance=50,block=20,transaction=10,search=10,status=10";
 const MAX_RUNS: usize = 10_000;
-/// oha keeps every request in memory until it ends, at about 300 bytes each.
-pub const MAX_REQUESTS_PER_RUN: f64 = 20e6;
+/// oha keeps every request in memory until it ends.
+pub const MAX_REQUESTS_PER_RUN: f64 = 10e6;
 
 /// Server flags that the load test sets itself, each with the flag to use instead.
 const OWNED_FLAGS: [(&str, Option<&str>); 15] = [
@@ -137,7 +137,7 @@ fn loads(settings: &Settings, timing: Timing) -> Result<Vec<(Load, Mix)>> {
         if let Load::RatePerSec(rate) = *load {
             ensure!(
                 f64::from(rate) * timing.duration.as_secs_f64() <= MAX_REQUESTS_PER_RUN,
-                "oha cannot hold more than 20 million requests a run: lower --rate or --duration"
+                "oha cannot hold more than 10 million requests a run: lower --rate or --duration"
             );
         }
     }

@@ -33,6 +33,14 @@ fn the_default_scenario_spells_out_the_defaults() {
 }
 
 #[test]
+fn named_tokens_replace_the_default_number() {
+    let flags =
+        Scenario::parse("", "server_flags = ['--multi-tokens', 'aaaaa-aa']").unwrap().settings;
+    let plan = Plan::new(Scenario::find("default").unwrap().with_flags(flags, false), &CPUS, true);
+    assert_eq!(plan.unwrap().comparisons[0][0].server.as_ref().unwrap().config.tokens().len(), 1);
+}
+
+#[test]
 fn repeats_are_interleaved() {
     let plan = plan("strategies = ['R2D2', 'split', 'r2d2']\nrepeats = 2").unwrap();
     let name = |(case, repeat): (&Case, u32)| {
@@ -66,7 +74,7 @@ fn mistakes_are_refused_with_their_line_and_the_choices() {
         ("[quick]\nmix = 'balanse=1'", &["line 2", "balance, block"]),
         ("readers = 3\nmix = 'balance,block'", &["one endpoint"]),
         ("connections = 2", &["too few"]),
-        ("rate = 1000000\nduration = 60", &["20 million"]),
+        ("rate = 1000000\nduration = 60", &["10 million"]),
         ("server_flags = ['--dbs=3']", &["--num-databases"]),
         ("server_flags = ['--pool-sise', '3']", &["--pool-sise"]),
         ("strategies = 'split'\npragmas = 'canister'", &["exclusive locking"]),

@@ -62,6 +62,7 @@ fn a_hung_server_ends_as_misses_in_both_loops() {
             (0.0, "inf")
         );
         assert_eq!(row.0["avg_read_latency_ms"], "");
+        assert!(row.0["warnings"].contains("timed_out"));
     }
 }
 
@@ -101,7 +102,7 @@ fn an_exported_workload_can_be_replayed_and_measured() {
     assert_eq!(server.balance_requests(), 0);
     let replay = std::process::Command::new("sh")
         .arg(folder.join("replay.sh"))
-        .env_remove("NO_COLOR")
+        .env("NO_COLOR", "1")
         .output()
         .unwrap();
     assert!(server.balance_requests() > 0, "{replay:?}");
@@ -136,5 +137,13 @@ fn capacity_confirms_the_rate_that_a_server_can_hold() {
     let confirmations =
         search.rows().into_iter().filter(|row| Some(row.number("rate_per_sec")) == passed);
     assert_eq!(confirmations.count(), if passed.is_some() { 2 } else { 0 });
-    assert!(search.text("stdout").contains("a p99 of 500 ms"));
+    assert!(search.text("stdout").contains("a p99 of 500 ms (write completion not measured)"));
+}
+
+#[test]
+fn the_recovery_probe_sends_nothing_during_the_load() {
+    let server = Scripted::start(|_| Some(200));
+    measure(&server, "--rate 10 -d 4 --timeout 60 --recovery", 0);
+    // At most 10 a second for 4.6 s, and then 500 a second for 3.5 s.
+    assert!((100..=1800).contains(&server.balance_requests()), "{}", server.balance_requests());
 }

@@ -67,7 +67,7 @@ impl ConnectionSettings {
 
     /// For connections that a pool opened itself.
     pub(super) fn configure(&self, connection: &Connection) -> rusqlite::Result<()> {
-        // The bundled SQLite has STAT4: without this, new bindings make it prepare a statement again.
+        // The bundled SQLite has STAT4: without this, new bindings have a statement prepared again.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         connection.set_prepared_statement_cache_capacity(STATEMENT_CACHE_SIZE);
         connection.execute_batch(&self.pragmas.sql())?;

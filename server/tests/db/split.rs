@@ -105,6 +105,18 @@ async fn a_flooded_database_sheds_load_and_takes_nothing_from_others() {
 }
 
 #[tokio::test]
+async fn reads_that_wait_for_a_connection_are_bounded() {
+    let fixture =
+        Fixture::open(&Opener::new(Strategy::Split, 2).unwrap(), Pragmas::default()).await;
+    let mut reads = vec![read(&fixture, slowly!("hold"))];
+    until(|| fixture.gate.arrivals() == 1).await;
+    reads.extend((0..1024).map(|_| read(&fixture, "SELECT 1")));
+    assert!(matches!(soon(reads.pop().unwrap()).await.unwrap(), Err(DbError::Overloaded(_))));
+    fixture.gate.open();
+    assert!(soon(join_all(reads)).await.into_iter().all(|read| read.unwrap().is_ok()));
+}
+
+#[tokio::test]
 async fn the_write_queue_is_bounded_and_drops_writes_whose_caller_left() {
     let fixture = fixture().await;
     write(&fixture, vec![sql("SELECT hold()")]);

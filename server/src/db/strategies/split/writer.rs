@@ -15,7 +15,8 @@ use super::{Connections, DbError, Job, Lanes, Outcome};
 const MAX_WAITING_WRITES: usize = 1024;
 /// Eight times the size at which SQLite starts a checkpoint by default.
 const MAX_WAL_BYTES: u64 = 32 << 20;
-/// A look at the size of the WAL is a system call that a tiny write would feel, so it is taken only this often.
+/// A look at the size of the WAL is a system call that a tiny write would feel, so it is taken
+/// only this often.
 const WAL_CHECK_INTERVAL: Duration = Duration::from_millis(1);
 
 type Reply = oneshot::Sender<Result<Outcome, DbError>>;
