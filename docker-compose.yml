@@ -1,15 +1,15 @@
 # `docker compose up` starts the server, measures it once and leaves it up. See docs/install.md.
 x-image: &image
   image: rosetta-bench
-  build:
-    context: .
-    args: [RUST_IMAGE, RUNTIME_IMAGE]
   ulimits:
     nofile: { soft: "${NOFILE:-16384}", hard: "${NOFILE:-16384}" }
 
 services:
   server:
     <<: *image
+    build:
+      context: .
+      args: [RUST_IMAGE, RUNTIME_IMAGE]
     environment:
       ROSETTA_STRATEGY: "${STRATEGY:-split}"
       ROSETTA_DBS: "${DBS:-100}"

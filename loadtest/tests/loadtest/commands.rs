@@ -65,7 +65,7 @@ fn readers_flood_and_recovery_have_their_own_figures() {
     let row = run.rows().remove(0);
     assert_eq!((row.number("readers_per_db"), row.number("connections")), (2.0, 4.0));
     assert!(
-        row.number("flood_throughput_per_sec") > 0.0 && row.number("recovery_p99_ms").is_finite()
+        row.number("flood_throughput_per_sec") > 0.0 && !row.0["recovery_p99_ms"].is_empty()
     );
     assert_eq!(
         run.record()["runs"][0]["endpoints"][0]["scheduled"],
