@@ -17,6 +17,7 @@ pub enum Warning {
     GeneratorSaturated,
     SharedCoresFull,
     NeverSent,
+    ConnectionsBusy,
     TimedOut,
     FewSamples,
     FewRounds,
@@ -29,7 +30,7 @@ pub enum Warning {
 
 /// Each with its code in the CSV, and its text.
 #[rustfmt::skip]
-const WARNINGS: [(Warning, &str, &str); 11] = [
+const WARNINGS: [(Warning, &str, &str); 12] = [
     (Warning::GeneratorSaturated, "generator_saturated",
      "The generator was saturated or late, so the server may be faster than shown. Give it cores \
       (--load-cpus), or run it from another machine (--url)."),
@@ -39,6 +40,9 @@ const WARNINGS: [(Warning, &str, &str); 11] = [
     (Warning::NeverSent, "never_sent",
      "Requests queued for a connection until the load ended, and count as missed; requests/s may \
       be late answers to earlier ones. Lower --rate, or raise --rate-connections."),
+    (Warning::ConnectionsBusy, "connections_busy",
+     "Over 1% of requests waited for one of the generator's connections, so the server may be \
+      faster than shown. Raise --rate-connections."),
     (Warning::TimedOut, "timed_out",
      "Some requests timed out or lost their connection, and count as missed. Raise --timeout to \
       see how long they take."),
@@ -67,8 +71,15 @@ impl Warning {
     }
 }
 
+/// What a run showed that its figures do not.
+pub struct Symptoms {
+    pub has_busy_generator: bool,
+    pub has_sync_errors: bool,
+    pub waited_for_connection: u64,
+}
+
 /// The `warnings` column of a run whose other figures are filled in.
-pub fn codes(run: &Run, has_busy_generator: bool, has_sync_errors: bool) -> String {
+pub fn codes(run: &Run, symptoms: &Symptoms) -> String {
     let row = &run.figures;
     let fills =
         |cpu_pct: Option<f64>, cores: usize| cpu_pct > Some(BUSY_PCT_PER_CORE * cores as f64);
@@ -77,7 +88,7 @@ pub fn codes(run: &Run, has_busy_generator: bool, has_sync_errors: bool) -> Stri
     let server = run.server.clone().unwrap_or_default();
     let applies = |warning| match warning {
         Warning::GeneratorSaturated => {
-            has_busy_generator
+            symptoms.has_busy_generator
                 || fills(row.generator_cpu_pct, run.load_cpus.len())
                 || row.generator_late_p99_ms.is_some_and(|late| late.0 > MAX_GENERATOR_LATE_MS)
         }
@@ -89,6 +100,10 @@ pub fn codes(run: &Run, has_busy_generator: bool, has_sync_errors: bool) -> Stri
                 )
         }
         Warning::NeverSent => row.requests_never_sent > Some(0),
+        Warning::ConnectionsBusy => {
+            row.requests_never_sent == Some(0)
+                && row.requests_scheduled < Some(100 * symptoms.waited_for_connection)
+        }
         Warning::TimedOut => row.requests_unanswered > Some(row.requests_never_sent.unwrap_or(0)),
         Warning::FewSamples => row.requests_scheduled < Some(MIN_SAMPLES),
         Warning::FewRounds => {
@@ -97,7 +112,7 @@ pub fn codes(run: &Run, has_busy_generator: bool, has_sync_errors: bool) -> Stri
                 && f64::from(server.dbs) * window_ms / server.sync_period_ms < MIN_ROUNDS
         }
         Warning::RequestsFailed => row.requests_failed > Some(0),
-        Warning::SyncFailed => has_sync_errors,
+        Warning::SyncFailed => symptoms.has_sync_errors,
         Warning::WalGrowing => wal_is_growing(run),
         Warning::Tmpfs => server.file_system.as_deref() == Some("tmpfs"),
         Warning::DebugBuild => server.debug_build,
@@ -157,7 +172,8 @@ pub fn sentences(comparisons: &[Comparison<'_>]) -> Vec<String> {
         },
     );
     add(
-        "The source does not count unanswered requests, so its latencies may leave out the longest waits.",
+        "The source does not count unanswered requests, so its latencies may leave out the \
+         longest waits.",
         &|rows| rows.iter().any(|row| !row.has_failed() && row.requests_scheduled.is_none()),
     );
     sentences

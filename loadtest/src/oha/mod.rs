@@ -23,7 +23,7 @@ pub struct Oha {
     pub version: String,
 }
 
-/// What one oha process sends. It picks bodies apart from the URL, so it can have only one endpoint.
+/// What one oha process sends. It picks bodies apart from the URL, so it has only one endpoint.
 #[derive(Clone, Debug)]
 pub struct Stream {
     pub endpoint: Endpoint,

@@ -14,6 +14,8 @@ use super::{Tally, Window};
 /// Tokio rounds a deadline up to a millisecond, and then its wait for it. Lateness of oha's pacer
 /// within that is the grain of the schedule; all beyond it is added to the request's latency.
 const TIMER_GRAIN_SECS: f64 = 0.002;
+/// Longer than a busy generator takes to hand a request to a free connection.
+const CONNECTION_WAIT_SECS: f64 = 0.02;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -26,6 +28,7 @@ struct Summary {
 struct Answer {
     /// When the pacer released it, or in closed loop when it was sent.
     taken_up: f64,
+    sent: f64,
     end: f64,
     is_ok: bool,
 }
@@ -49,10 +52,15 @@ pub fn account(
 
     // Only a schedule needs the order, and sorting millions of rows is slow.
     let order = if rate_per_sec.is_some() { "ORDER BY 1 DESC" } else { "" };
-    let select = "SELECT coalesce(start_latency_correction, start), end, status = 200 FROM oha";
-    let mut statement = answers.prepare(&format!("{select} {order}"))?;
+    let columns = "coalesce(start_latency_correction, start), start, end, status = 200";
+    let mut statement = answers.prepare(&format!("SELECT {columns} FROM oha {order}"))?;
     let rows = statement.query_map([], |row| {
-        Ok(Answer { taken_up: row.get(0)?, end: row.get(1)?, is_ok: row.get(2)? })
+        Ok(Answer {
+            taken_up: row.get(0)?,
+            sent: row.get(1)?,
+            end: row.get(2)?,
+            is_ok: row.get(3)?,
+        })
     })?;
     let mut books = Books::new(window);
     match rate_per_sec {
@@ -106,6 +114,8 @@ impl Books {
             {
                 let late = (answer.taken_up - number as f64 / rate).max(0.0);
                 self.tally.generator_late_us.record(micros(late))?;
+                self.tally.waited_for_connection +=
+                    u64::from(answer.sent - answer.taken_up > CONNECTION_WAIT_SECS);
                 self.enter(second - 1, &answer, (late - TIMER_GRAIN_SECS).max(0.0))?;
             }
         }

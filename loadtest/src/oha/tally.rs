@@ -28,6 +28,8 @@ pub struct Tally {
     pub failed: u64,
     /// Of the unanswered: those that were still waiting for a connection when the load ended.
     pub never_sent: u64,
+    /// Of the answered: those that were held up by a wait for a free connection.
+    pub waited_for_connection: u64,
     /// Answered with 200 inside the window, whenever they were scheduled.
     pub finished_in_window: u64,
     /// The completed ones.
@@ -44,6 +46,7 @@ impl Tally {
             scheduled: 0,
             failed: 0,
             never_sent: 0,
+            waited_for_connection: 0,
             finished_in_window: 0,
             latency_us: new_histogram(3),
             generator_late_us: new_histogram(2),
@@ -69,6 +72,7 @@ impl Tally {
         self.scheduled += other.scheduled;
         self.failed += other.failed;
         self.never_sent += other.never_sent;
+        self.waited_for_connection += other.waited_for_connection;
         self.finished_in_window += other.finished_in_window;
         self.latency_us += &other.latency_us;
         self.generator_late_us += &other.generator_late_us;

@@ -66,7 +66,8 @@ impl Record {
         let Versioned { format_version } = serde_json::from_str(&text).with_context(not_ours)?;
         ensure!(
             format_version <= FORMAT_VERSION,
-            "{} has format {format_version}, and this version reads up to {FORMAT_VERSION}: upgrade",
+            "{} has format {format_version}, and this version reads up to {FORMAT_VERSION}: \
+             upgrade",
             path.display()
         );
         let record: Self = serde_json::from_str(&text).with_context(not_ours)?;

@@ -3,9 +3,11 @@
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::document::{Document, Section, Table};
+use crate::analysis::format::MISSED;
 
 /// The page may run its own scripts, and can load nothing.
-const POLICY: &str = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:";
+const POLICY: &str = "default-src 'none'; script-src 'unsafe-inline'; \
+                      style-src 'unsafe-inline'; img-src data: blob:";
 
 pub fn render(document: &Document) -> String {
     let page = html! {
@@ -30,13 +32,19 @@ pub fn render(document: &Document) -> String {
                     @if part.title.is_empty() {
                         (section(part))
                     } @else {
-                        details open[part.charts.is_empty()] { summary { (part.title) } (section(part)) }
+                        details open[part.charts.is_empty()] {
+                            summary { (part.title) }
+                            (section(part))
+                        }
                     }
                 }
                 h2 { "How it was measured" }
                 dl {
                     @for (name, text) in &document.facts { dt { (name) } dd { (text) } }
-                    @if let Some(command) = &document.command { dt { "Command" } dd { code { (command) } } }
+                    @if let Some(command) = &document.command {
+                        dt { "Command" }
+                        dd { code { (command) } }
+                    }
                 }
                 (PreEscaped(plotly_script()))
                 script { (PreEscaped(include_str!("assets/charts.js"))) }
@@ -74,12 +82,16 @@ fn grid(table: &Table) -> Markup {
     html! {
         @if !table.title.is_empty() { h3 { (table.title) } }
         div.scroll { table {
-            tr { @for (column, heading) in table.header.iter().enumerate() { th.number[is_number(column)] { (heading) } } }
+            tr {
+                @for (column, heading) in table.header.iter().enumerate() {
+                    th.number[is_number(column)] { (heading) }
+                }
+            }
             @for row in &table.rows {
                 tr {
                     @for (column, cell) in row.iter().enumerate() {
                         @let (value, range) = cell.split_once('\n').unwrap_or((cell, ""));
-                        td.number[is_number(column)].missed[value == crate::analysis::format::MISSED] {
+                        td.number[is_number(column)].missed[value == MISSED] {
                             (value)
                             @if !range.is_empty() { small { (range) } }
                         }

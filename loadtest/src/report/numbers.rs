@@ -33,7 +33,8 @@ impl Mark {
             (Self::Point, number, _) | (Self::Comma, _, number) => number,
             (Self::Unknown, Some(a), Some(b)) if a != b => {
                 return Err(
-                    "can be read in two ways: save the file without thousands separators, with one decimal mark",
+                    "can be read in two ways: save the file without thousands separators, with \
+                     one decimal mark",
                 );
             }
             (Self::Unknown, a, b) => a.or(b),

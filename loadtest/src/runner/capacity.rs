@@ -59,7 +59,8 @@ pub fn check(plan: &Plan) -> Result<()> {
     for case in plan.cases() {
         ensure!(
             matches!(case.load, Load::RatePerSec(MIN_RATE_PER_SEC..)) && Some(case.load) == first,
-            "capacity chooses the load: give at most one --rate, of {MIN_RATE_PER_SEC} or more, to start from"
+            "capacity chooses the load: give at most one --rate, of {MIN_RATE_PER_SEC} or more, \
+             to start from"
         );
         ensure!(
             case.mix.shares(MIN_RATE_PER_SEC).iter().all(|&(_, share)| share > 0),

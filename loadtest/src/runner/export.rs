@@ -20,7 +20,10 @@ pub fn export(mut source: Source, case: &Case, folder: &Path) -> Result<()> {
     );
     let (target, workload) = source.open(case)?;
     let url = if case.server.is_some() { BaseUrl::loopback(8080) } else { target.api.base.clone() };
-    let mut script = "#!/bin/sh\n# One oha per endpoint, all at once. Its own percentiles leave out missed requests.\n".to_owned();
+    let mut script = String::from(
+        "#!/bin/sh\n\
+         # One oha per endpoint, all at once. Its own percentiles leave out missed requests.\n",
+    );
     if let Some(server) = &case.server {
         let flags: Vec<_> = server.flags.iter().map(|flag| quote(flag)).collect();
         script += &format!(
@@ -30,7 +33,7 @@ pub fn export(mut source: Source, case: &Case, folder: &Path) -> Result<()> {
     }
     script += "cd \"$(dirname \"$0\")\" || exit\nunset NO_COLOR\n";
     let write_delay = case.server.as_ref().map(|server| server.config.write_delay);
-    for part in streams::parts(case, workload.token_count(), write_delay)? {
+    for part in streams::parts(case, workload.token_count(), write_delay.unwrap_or_default())? {
         if part.role == Role::Mix {
             let bodies = Workload::file_in(Path::new(""), part.stream.endpoint);
             let words: Vec<_> =

@@ -14,8 +14,9 @@ use rosetta_mock::config::duration::millis;
 use rosetta_mock::telemetry::Settings;
 
 use self::measure::Measurement;
-use self::streams::Part;
-use crate::analysis::{self, warnings};
+use self::streams::{Part, Role};
+use crate::analysis;
+use crate::analysis::warnings::{self, Symptoms};
 use crate::client::BaseUrl;
 use crate::interrupt::Interrupted;
 use crate::oha::Oha;
@@ -133,21 +134,25 @@ impl Runner {
         }
         let write_delay =
             run.figures.write_delay_ms.and_then(|ms| Duration::try_from_secs_f64(ms / 1e3).ok());
-        let parts = streams::parts(case, workload.token_count(), write_delay)?;
+        let parts = streams::parts(case, workload.token_count(), write_delay.unwrap_or_default())?;
         run.warmup_secs = Some(parts[0].window.start.as_secs_f64());
         run.timeout_secs = Some(parts[0].stream.timeout.as_secs_f64());
 
         let measurement =
             measure::measure(&self.oha, &mut target, workload, &parts, &case.placement.load)?;
         figures::fill(run, &parts, &measurement);
-        let sync_errors =
-            measurement.samples.last().and_then(|last| Some(last.stats.as_ref()?.sync.errors));
-        run.figures.warnings = warnings::codes(
-            run,
-            measurement.has_late_start || has_busy_generator(&parts, &measurement),
-            sync_errors > Some(0),
-        );
+        run.figures.warnings = warnings::codes(run, &symptoms(&parts, &measurement));
         Ok(())
+    }
+}
+
+fn symptoms(parts: &[Part], measurement: &Measurement) -> Symptoms {
+    let last_stats = measurement.samples.last().and_then(|last| last.stats.as_ref());
+    let mix = measurement.tallies.iter().filter(|(role, ..)| *role == Role::Mix);
+    Symptoms {
+        has_busy_generator: measurement.has_late_start || has_busy_generator(parts, measurement),
+        has_sync_errors: last_stats.is_some_and(|stats| stats.sync.errors > 0),
+        waited_for_connection: mix.map(|(.., tally)| tally.waited_for_connection).sum(),
     }
 }
 

@@ -19,6 +19,9 @@ const TAIL: Duration = Duration::from_millis(500);
 const TAIL_PER_PROCESS: Duration = Duration::from_millis(20);
 const MAX_PROCESSES: usize = 500;
 const MAX_OPEN_LOOP_CONNECTIONS: f64 = 2048.0;
+/// Real work holds requests too, without any write delay. A generator that then runs out of
+/// connections turns a slow strategy into one that seems to miss its rate.
+const MIN_HOLD: Duration = Duration::from_secs(1);
 const SPARE_CONNECTIONS: u32 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,15 +41,13 @@ pub struct Part {
     pub window: Window,
 }
 
-/// `write_delay` is `None` where the server does not tell.
-pub fn parts(case: &Case, token_count: usize, write_delay: Option<Duration>) -> Result<Vec<Part>> {
-    let delay = write_delay.unwrap_or_default();
+/// `delay` is the server's write delay, or zero where it does not tell.
+pub fn parts(case: &Case, token_count: usize, delay: Duration) -> Result<Vec<Part>> {
     let window = Window { start: case.timing.warmup(delay), length: case.timing.duration };
     let tokens = usize::from(case.flood_connections.is_some())..token_count;
     ensure!(!tokens.is_empty(), "--flood needs a second token to measure");
     // As many connections as if every request were held for two stalls.
-    let held = write_delay
-        .map_or(Duration::from_millis(500), |delay| (2 * delay).max(Duration::from_millis(100)));
+    let held = (2 * delay).max(MIN_HOLD);
     let enough = |rate: u32, of_total: u32| {
         let held_secs = held.as_secs_f64().min(MAX_OPEN_LOOP_CONNECTIONS / f64::from(of_total));
         (f64::from(rate) * held_secs).ceil() as u32 + SPARE_CONNECTIONS
@@ -78,7 +79,8 @@ pub fn parts(case: &Case, token_count: usize, write_delay: Option<Duration>) -> 
             ensure!(
                 tokens.len() <= MAX_PROCESSES
                     && tokens.len() * readers as usize <= MAX_CONNECTIONS as usize,
-                "--readers takes at most {MAX_PROCESSES} DBs and {MAX_CONNECTIONS} readers in all: use --connections"
+                "--readers takes at most {MAX_PROCESSES} DBs and {MAX_CONNECTIONS} readers in \
+                 all: use --connections"
             );
             for endpoint in case.mix.endpoints() {
                 parts.extend(

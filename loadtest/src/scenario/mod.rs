@@ -15,7 +15,9 @@ pub use plan::{MAX_REQUESTS_PER_RUN, Plan};
 pub use settings::{MAX_CONNECTIONS, MAX_RATE_PER_SEC, Settings};
 
 macro_rules! built_in {
-    ($($name:literal),+) => { [$(($name, include_str!(concat!("../../scenarios/", $name, ".toml")))),+] };
+    ($($name:literal),+) => {
+        [$(($name, include_str!(concat!("../../scenarios/", $name, ".toml")))),+]
+    };
 }
 
 const BUILT_IN: [(&str, &str); 7] =

@@ -64,9 +64,7 @@ fn readers_flood_and_recovery_have_their_own_figures() {
     );
     let row = run.rows().remove(0);
     assert_eq!((row.number("readers_per_db"), row.number("connections")), (2.0, 4.0));
-    assert!(
-        row.number("flood_throughput_per_sec") > 0.0 && !row.0["recovery_p99_ms"].is_empty()
-    );
+    assert!(row.number("flood_throughput_per_sec") > 0.0 && !row.0["recovery_p99_ms"].is_empty());
     assert_eq!(
         run.record()["runs"][0]["endpoints"][0]["scheduled"],
         row.number("requests_scheduled") as u64
@@ -77,7 +75,8 @@ fn readers_flood_and_recovery_have_their_own_figures() {
 #[test]
 fn a_starved_server_is_reported_and_stopped() {
     // One worker, held for an hour by the first write.
-    let flags = "--strategies direct --dbs 1 -w 1 --write-delays 1h --rate 50 -d 1 --warmup 1 --timeout 0.5";
+    let flags = "--strategies direct --dbs 1 -w 1 --write-delays 1h --rate 50 \
+                 -d 1 --warmup 1 --timeout 0.5";
     let run = Invocation::run(&format!("run {flags} -- --initial-blocks 20 --backlog 1"), 0);
     let row = run.rows().remove(0);
     assert_eq!(

@@ -1,7 +1,7 @@
 //! Known behaviour must show in the figures. A busy machine only adds to the delays that these
 //! tests look for.
 
-use std::sync::Mutex;
+use std::sync::{Barrier, Mutex};
 use std::thread::sleep;
 use std::time::Duration;
 
@@ -35,6 +35,21 @@ fn a_one_second_freeze_shows_in_the_tail_and_misses_the_target() {
         row.number("p99_read_latency_ms") >= 900.0 && row.number("max_read_latency_ms") >= 1000.0
     );
     assert!(row.number("avg_read_latency_ms") >= 100.0);
+    let warnings = &row.0["warnings"];
+    assert!(warnings.contains("connections_busy") || warnings.contains("never_sent"), "{warnings}");
+}
+
+#[test]
+fn a_second_of_held_requests_does_not_use_up_the_connections() {
+    let all_arrived = Barrier::new(50);
+    let server = Scripted::start(move |number| {
+        if number < 50 {
+            all_arrived.wait();
+        }
+        Some(200)
+    });
+    let row = measure(&server, "--rate 50 -d 4 --timeout 60", 0);
+    assert!(row.number("read_requests_completed") >= 50.0);
 }
 
 #[test]
@@ -85,7 +100,8 @@ fn another_server_sees_only_standard_reads_and_has_no_server_side_figures() {
     let row = Invocation::run(&format!("run --url {} --rate 50 -d 1 --warmup 0", server.url), 0)
         .rows()
         .remove(0);
-    let reads = "/account/balance /block /block/transaction /health /network/list /network/status /search/transactions";
+    let reads = "/account/balance /block /block/transaction /health /network/list \
+                 /network/status /search/transactions";
     assert_eq!(server.paths().join(" "), reads);
     assert_eq!((&*row.0["approach"], row.number("num_databases")), ("external", 1.0));
     for column in ["write_completion_ratio", "canary_p99_ms", "server_cpu_pct", "worker_threads"] {

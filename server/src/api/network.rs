@@ -27,7 +27,10 @@ async fn addressed<'a>(exchange: &mut Exchange<'a>) -> Result<&'a Chain, ApiErro
 
 pub async fn list(exchange: &mut Exchange<'_>) -> Result<Json, ApiError> {
     exchange.json::<IgnoredAny>().await?;
-    let identifier = |chain: &Chain| json!({ "blockchain": BLOCKCHAIN, "network": chain.token.canister_id.to_text() });
+    let identifier = |chain: &Chain| {
+        let network = chain.token.canister_id.to_text();
+        json!({ "blockchain": BLOCKCHAIN, "network": network })
+    };
     let identifiers: Vec<_> = exchange.app.chains.iter().map(identifier).collect();
     Ok(Json::of(&json!({ "network_identifiers": identifiers })))
 }

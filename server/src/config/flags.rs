@@ -45,13 +45,15 @@ pub struct Config {
     #[arg(long, default_value = "split")]
     pub strategy: Strategy,
     /// Tokens, with one database each
-    #[arg(long, default_value_t = 10, value_parser = value_parser!(u32).range(1..=i64::from(MAX_DBS)))]
+    #[arg(long, default_value_t = 10)]
+    #[arg(value_parser = value_parser!(u32).range(1..=i64::from(MAX_DBS)))]
     pub dbs: u32,
     /// Named tokens instead of --dbs
     #[arg(long, value_name = "ID[:s=SYM][:d=DEC]", value_delimiter = ',', conflicts_with = "dbs")]
     pub multi_tokens: Vec<Token>,
     /// Tokio worker threads
-    #[arg(long, default_value_t = 4, value_parser = value_parser!(u32).range(1..=i64::from(MAX_WORKERS)))]
+    #[arg(long, default_value_t = 4)]
+    #[arg(value_parser = value_parser!(u32).range(1..=i64::from(MAX_WORKERS)))]
     pub workers: u32,
     /// Most threads in Tokio's blocking pool
     #[arg(long, default_value_t = 512, value_parser = value_parser!(u32).range(1..=10_000))]

@@ -14,7 +14,8 @@ use crate::support::{Fixture, soon, sql, until};
 macro_rules! slowly {
     ($function:literal) => {
         concat!(
-            "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 5000) SELECT ",
+            "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 5000)
+             SELECT ",
             $function,
             "(max(i)) FROM n"
         )

@@ -24,7 +24,9 @@ fn networks_are_listed_in_order_and_must_match_exactly() {
         json!({ "current_index": 99, "target_index": 99, "synced": true })
     );
 
-    let sub = json!({ "blockchain": "Internet Computer", "network": CKBTC, "sub_network_identifier": {} });
+    let sub = json!({
+        "blockchain": "Internet Computer", "network": CKBTC, "sub_network_identifier": {}
+    });
     for (identifier, field) in [
         (network("aaaaa-aa"), ".network"),
         (json!({ "blockchain": "Bitcoin", "network": CKBTC }), ".blockchain"),
@@ -93,7 +95,9 @@ fn balances_aggregate_and_refuse_what_they_cannot_answer() {
     let all = json!({ "aggregate_all_subaccounts": true });
     for at in [json!({ "index": 1 }), json!({ "index": 2 }), json!({ "index": 60 }), Value::Null] {
         let of = |account: &Value, metadata: &Value| {
-            let request = json!({ "account_identifier": account, "block_identifier": at, "metadata": metadata });
+            let request = json!({
+                "account_identifier": account, "block_identifier": at, "metadata": metadata
+            });
             value(&server.ok(path, request))
         };
         assert_eq!(of(&main, &all), of(&main, &Value::Null) + of(&sub, &Value::Null));

@@ -18,7 +18,7 @@ fn amount(amount: &Value) -> Option<i128> {
     Some(amount["value"].as_str()?.parse().unwrap())
 }
 
-/// Walks from genesis to `tip`, and compares replayed balances every `stride` blocks and at the end.
+/// Walks from genesis to `tip`, comparing replayed balances every `stride` blocks and at the end.
 pub fn check_data(server: &Server, tip: u64, stride: u64) {
     let allow = &server.ok("/network/options", json!({}))["allow"];
     let mut parent = server.ok("/network/status", json!({}))["genesis_block_identifier"].take();

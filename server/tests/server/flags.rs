@@ -71,7 +71,10 @@ fn whatever_flags_are_accepted_are_within_bounds() {
     let command = Config::command();
     let names: Vec<_> =
         command.get_arguments().filter_map(|flag| flag.get_long()).map(String::from).collect();
-    let value = r"-?[0-9]{1,21}(\.[0-9]{1,3})?(e-?[0-9]{1,3}|ms|s|h|y)?|inf|NaN|aaaaa-aa(:[sd]=.{0,4})*|.{0,12}";
+    let value = concat!(
+        r"-?[0-9]{1,21}(\.[0-9]{1,3})?(e-?[0-9]{1,3}|ms|s|h|y)?|inf|NaN",
+        r"|aaaaa-aa(:[sd]=.{0,4})*|.{0,12}"
+    );
     let flag = (proptest::sample::select(names), value)
         .prop_map(|(name, value)| format!("--{name}={value}"));
     let check = |flags: Vec<String>| {

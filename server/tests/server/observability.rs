@@ -21,7 +21,8 @@ fn metrics_count_requests_and_take_no_text_from_them() {
     for line in [
         format!("rosetta_api_status_total{token},status_code=\"200\"}} 2\n"),
         format!(
-            "rosetta_http_request_duration_seconds_count{token},endpoint=\"/block\",method=\"POST\",status=\"200\"}} 2\n"
+            "rosetta_http_request_duration_seconds_count{token},\
+             endpoint=\"/block\",method=\"POST\",status=\"200\"}} 2\n"
         ),
         format!("rosetta_synched_block_height{token}}} 14\n"),
         format!("rosetta_sync_lag_blocks{token}}} 0\n"),

@@ -39,7 +39,9 @@ fn paging_gives_each_match_once_with_and_without_the_index() {
                             || operations.iter().any(|op| op["account"] == *account))
                 };
                 let expected: Vec<_> = (0..=250).rev().filter(matches).collect();
-                let request = json!({ "account_identifier": account, "type": kind, "max_block": 250, "limit": 17 });
+                let request = json!({
+                    "account_identifier": account, "type": kind, "max_block": 250, "limit": 17
+                });
                 assert_eq!(all_pages(&server, request), expected, "{account} {kind:?}");
             }
         }

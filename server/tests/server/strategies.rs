@@ -16,7 +16,8 @@ use crate::support::{
 fn all_give_the_same_bytes() {
     let answers = |strategy: Strategy| {
         let server = Server::start(&format!(
-            "--strategy {strategy} --dbs 1 --accounts 8 --initial-blocks 20 --backlog 280 --block-rate 0"
+            "--strategy {strategy} --dbs 1 --accounts 8 --initial-blocks 20 --backlog 280 \
+             --block-rate 0"
         ));
         wait_for("the backlog", || (server.tip() == 299).then_some(()));
         let block = server.block(250);
@@ -55,7 +56,8 @@ fn who_still_answers_while_a_write_is_held_open() {
     for strategy in Strategy::ALL {
         let folder = TempDir::new().unwrap();
         let mut server = Server::start(&format!(
-            "--strategy {strategy} --workers 1 --dbs 2 --initial-blocks 5 --write-delay 1h --store-dir {}",
+            "--strategy {strategy} --workers 1 --dbs 2 --initial-blocks 5 --write-delay 1h \
+             --store-dir {}",
             folder.path().display()
         ));
         wait_for("the write", || is_write_locked(&db_file(folder.path())).then_some(()));

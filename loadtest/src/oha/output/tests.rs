@@ -28,6 +28,8 @@ fn overload_counts_the_requests_that_oha_never_sent() {
     let tally = recorded!("overload");
     assert_eq!(counts(&tally), [100, 12, 0, 88]);
     assert_eq!((tally.never_sent, tally.latencies().percentile(P50)), (88, MISSED));
+    // Only the first request of each of its two connections found one free.
+    assert_eq!(tally.waited_for_connection, 10);
 }
 
 #[test]

@@ -30,17 +30,29 @@ function plain(text) {
 /** The y axis, with a band above all values for misses. @param {object} chart @returns {object} */
 function scaleOf(chart) {
   const points = chart.series.flatMap((series) => series.points);
-  const all = points.flatMap((point) => (chart.shape === "curve" ? [point.y] : [point.y, point.low, point.high]));
+  const all = points.flatMap((point) =>
+    chart.shape === "curve" ? [point.y] : [point.y, point.low, point.high],
+  );
   const values = all.filter((value) => value !== null && (value > 0 || !chart.is_log));
   const [least, most] = values.length ? [Math.min(...values), Math.max(...values)] : [1, 1];
   const bottom = chart.is_log ? Math.log10(least) - 0.25 : 0;
   const top = chart.is_log ? Math.log10(most) + 0.3 : 1.12 * (most || 1);
   const band = all.includes(null) ? 0.16 * (top - bottom) : 0;
-  const axis = { title: { text: plain(chart.y_title) }, range: [bottom, top + band], tickformat: ",~g", automargin: true };
+  const axis = {
+    title: { text: plain(chart.y_title) },
+    range: [bottom, top + band],
+    tickformat: ",~g",
+    automargin: true,
+  };
   if (chart.is_log) {
     const steps = top - bottom > 2.5 ? [1] : [1, 2, 5];
-    const ticks = [-3, -2, -1, 0, 1, 2, 3, 4, 5, 6].flatMap((power) => steps.map((step) => step * 10 ** power));
-    Object.assign(axis, { type: "log", tickvals: values.length ? ticks.filter((tick) => Math.log10(tick) < top) : [] });
+    const ticks = [-3, -2, -1, 0, 1, 2, 3, 4, 5, 6].flatMap((power) =>
+      steps.map((step) => step * 10 ** power),
+    );
+    Object.assign(axis, {
+      type: "log",
+      tickvals: values.length ? ticks.filter((tick) => Math.log10(tick) < top) : [],
+    });
   }
   const missAt = (share) => (chart.is_log ? 10 ** (top + band * share) : top + band * share);
   return { axis, missAt, bandStart: band ? (top - bottom) / (top + band - bottom) : null };
@@ -68,9 +80,11 @@ function traceOf(chart, series, missY) {
     };
   }
   const isColumns = chart.shape === "columns";
-  if (isColumns && series.points.length === 1) trace.text = each((point) => point.text.split(" (")[0]);
+  if (isColumns && series.points.length === 1)
+    trace.text = each((point) => point.text.split(" (")[0]);
   // A bar's length means nothing on a log scale, so those are dots.
-  if (isColumns && !chart.is_log) return { ...trace, type: "bar", marker: { color }, textposition: "outside" };
+  if (isColumns && !chart.is_log)
+    return { ...trace, type: "bar", marker: { color }, textposition: "outside" };
   const size = isColumns ? 13 : series.points.length > 60 ? 3 : 7;
   return {
     ...trace,
@@ -91,21 +105,53 @@ function draw(element) {
   const layout = {
     margin: { t: 10, r: 30, b: 40, l: 50 },
     font: { family: "system-ui, sans-serif", size: 12 },
-    xaxis: { title: { text: plain(chart.x_title) }, type: isTime ? "linear" : "category", automargin: true },
+    xaxis: {
+      title: { text: plain(chart.x_title) },
+      type: isTime ? "linear" : "category",
+      automargin: true,
+    },
     yaxis: axis,
     barmode: "overlay",
     hovermode: "closest",
-    showlegend: !chart.series.every((series) => series.points.every((point) => point.x === series.name)),
+    showlegend: !chart.series.every((series) =>
+      series.points.every((point) => point.x === series.name),
+    ),
     legend: { orientation: "h", y: 1.02, yanchor: "bottom", font: { size: 11 } },
   };
   if (bandStart !== null) {
     const paper = { xref: "paper", yref: "paper" };
-    layout.shapes = [{ ...paper, type: "rect", x0: 0, x1: 1, y0: bandStart, y1: 1, fillcolor: "#fbe9e7", line: { width: 0 }, layer: "below" }];
-    layout.annotations = [{ ...paper, x: 0, xanchor: "right", y: (bandStart + 1) / 2, yanchor: "middle", text: "missed", showarrow: false, font: { color: MISS_COLOUR } }];
+    layout.shapes = [
+      {
+        ...paper,
+        type: "rect",
+        x0: 0,
+        x1: 1,
+        y0: bandStart,
+        y1: 1,
+        fillcolor: "#fbe9e7",
+        line: { width: 0 },
+        layer: "below",
+      },
+    ];
+    layout.annotations = [
+      {
+        ...paper,
+        x: 0,
+        xanchor: "right",
+        y: (bandStart + 1) / 2,
+        yanchor: "middle",
+        text: "missed",
+        showarrow: false,
+        font: { color: MISS_COLOUR },
+      },
+    ];
   }
   // Each series has its own height in the band, so that none hides another.
-  const height = (position) => (chart.shape === "columns" ? 0.5 : (position + 1) / (chart.series.length + 1));
-  const traces = chart.series.map((series, position) => traceOf(chart, series, missAt(height(position))));
+  const height = (position) =>
+    chart.shape === "columns" ? 0.5 : (position + 1) / (chart.series.length + 1);
+  const traces = chart.series.map((series, position) =>
+    traceOf(chart, series, missAt(height(position))),
+  );
   Plotly.newPlot(element, traces, layout, { responsive: true, displayModeBar: false });
 }
 
