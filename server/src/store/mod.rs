@@ -122,14 +122,17 @@ impl Store {
         principal: String,
         subaccount: Option<[u8; 32]>,
     ) -> Result<Option<(BlockId, u128)>, StoreError> {
-        let params = [
-            at.index.map(integer).into(),
-            at.hash.map(Vec::from).into(),
-            principal.into(),
-            subaccount.map(Vec::from).into(),
-        ];
+        let statement = match (at.index, at.hash, subaccount.map(Vec::from)) {
+            (None, None, Some(subaccount)) => {
+                Statement::new(sql::LATEST_BALANCE, [principal.into(), subaccount.into()])
+            }
+            (index, hash, subaccount) => {
+                let (index, hash) = (index.map(integer).into(), hash.map(Vec::from).into());
+                Statement::new(sql::BALANCE, [index, hash, principal.into(), subaccount.into()])
+            }
+        };
         let (mut block, mut sum) = (None, 0_u128);
-        for row in self.db.read(Statement::new(sql::BALANCE, params)).await? {
+        for row in self.db.read(statement).await? {
             let mut columns = Columns::new(row);
             block = Some(BlockId { index: columns.take()?, hash: columns.take()? });
             let amount = columns.take::<Option<u128>>()?.unwrap_or(0);

@@ -85,6 +85,16 @@ pub const BALANCE: &str = concat!(
     selected!()
 );
 
+/// The commonest case of [`BALANCE`], in fewer steps. ?1 principal, ?2 subaccount.
+pub const LATEST_BALANCE: &str = concat!(
+    "SELECT idx, hash,
+        (SELECT amount FROM balances
+         WHERE account_id = (SELECT id FROM accounts WHERE principal = ?1 AND subaccount = ?2)
+         ORDER BY block_idx DESC LIMIT 1)
+     FROM blocks WHERE idx = ",
+    tip!()
+);
+
 pub const SEARCH_BY_HASH: &str =
     search!("blocks b", "b.idx", concat!("b.idx IN ", with_hash!("tx_hash", "?4")));
 

@@ -20,6 +20,7 @@ fn no_read_scans_a_table_or_sorts_the_chain() {
         (sql::STATUS, "SEARCH t USING INTEGER PRIMARY KEY (rowid=?)"),
         (sql::BLOCK, "INDEX blocks_by_hash (<expr>=? AND <expr>=?)"),
         (sql::BALANCE, "balances USING PRIMARY KEY (account_id=? AND block_idx<?)"),
+        (sql::LATEST_BALANCE, "balances USING PRIMARY KEY (account_id=?)"),
         (sql::BLOCK_RANGE, "(rowid>? AND rowid<?)"),
         (sql::SEARCH_BY_HASH, "INDEX blocks_by_tx_hash (<expr>=? AND <expr>=?)"),
         (sql::SEARCH_BY_ACCOUNT, "h USING PRIMARY KEY (account_id=? AND block_idx<?)"),

@@ -4,6 +4,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use futures_util::FutureExt;
 use futures_util::future::join_all;
 use rosetta_mock::db::{DbError, Opener, Pragmas, Profile, Rows, Statement, Strategy, Value};
 use tokio::task::JoinHandle;
@@ -63,6 +64,16 @@ async fn reads_pass_a_held_write_and_writes_queue_without_the_busy_handler() {
         assert!(soon(join_all(writes)).await.into_iter().all(|result| result.unwrap().is_ok()));
         assert_eq!(fixture.value("SELECT count(*) FROM t").await, Value::Integer(20));
     }
+}
+
+#[tokio::test]
+async fn a_cheap_read_runs_at_once_and_gives_way_before_it_answers() {
+    let fixture = fixture().await;
+    fixture.gate.open();
+    let mut read = std::pin::pin!(fixture.db.read(sql("SELECT hold()")));
+    assert!(read.as_mut().now_or_never().is_none());
+    assert_eq!(fixture.gate.arrivals(), 1);
+    assert!(read.now_or_never().unwrap().is_ok());
 }
 
 #[tokio::test]

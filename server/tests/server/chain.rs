@@ -48,6 +48,13 @@ pub fn check_data(server: &Server, tip: u64, stride: u64) {
             assert_eq!(amount(&answer["balances"][0]), Some(expected), "at block {index}");
         }
     }
+    for account in balances.keys() {
+        let mut request =
+            json!({ "account_identifier": serde_json::from_str::<Value>(account).unwrap() });
+        let latest = server.ok("/account/balance", request.clone());
+        request["block_identifier"] = latest["block_identifier"].clone();
+        assert_eq!(latest, server.ok("/account/balance", request));
+    }
     assert!(balances.values().all(|&balance| balance > i128::from(u64::MAX)));
 }
 

@@ -60,6 +60,9 @@ impl Reader {
         }
         let (job, outcome) = self.read_within_budget(job).await?;
         if let Some(outcome) = outcome {
+            // A busy worker then runs a series of reads and a series of answers, which keeps each
+            // one's code in the CPU's caches. An idle one comes straight back.
+            tokio::task::yield_now().await;
             return Ok(outcome);
         }
         let Ok(_admitted_slow) = self.admitted_slow.try_acquire() else {
