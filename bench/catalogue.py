@@ -8,6 +8,8 @@ STARVATION = "run --scenario starvation"
 
 # Searches, because they cost the server enough for one generator core to offer twice its capacity.
 CAPACITY_PROBE = f"run {ONE_CORE} --mix search --connections 100 --duration 4 --warmup 1"
+# The target asks for twice the capacity, which a short probe tends to underestimate.
+EXCESS_RATIO = 2.5
 
 EXPERIMENTS: dict[str, str] = {
     "default": "run --strategies all --repeats 3",
@@ -17,8 +19,8 @@ EXPERIMENTS: dict[str, str] = {
     " --server-cores 1 --connections 100 --mix balance --mix health --duration 4 --warmup 1"
     " --repeats 5",
     "noisy-neighbour": f"run --scenario noisy-neighbour {FOUR} {SHORT}",
-    # {twice} is twice what CAPACITY_PROBE reached.
-    "overload": f"run {ONE_CORE} --mix search --rate {{twice}} --connections 100 --recovery"
+    # {excess} is EXCESS_RATIO times what CAPACITY_PROBE reached.
+    "overload": f"run {ONE_CORE} --mix search --rate {{excess}} --connections 100 --recovery"
     " --duration 30 --repeats 3",
     "calm": f"run {ONE_CORE} --mix search --rate 500 --duration 2 --repeats 3",
     "scale": f"run --scenario scale --strategies tokio_rusqlite,r2d2,split {SHORT}",

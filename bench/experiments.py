@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import publish
-from catalogue import CAPACITY_PROBE, EXPERIMENTS, GROUPS
+from catalogue import CAPACITY_PROBE, EXCESS_RATIO, EXPERIMENTS, GROUPS
 from publish import PUBLISHED, ROOT
 
 TARGET_MISSED = 3
@@ -31,10 +31,10 @@ def measure(binaries: Path, arguments: str) -> tuple[dict[str, Any], str]:
 def run(binaries: Path, name: str, folder: Path) -> None:
     """Leaves NAME.csv, and in NAME.json what the tables need beyond its columns."""
     arguments = EXPERIMENTS[name]
-    if "{twice}" in arguments:
+    if "{excess}" in arguments:
         probe, _ = measure(binaries, CAPACITY_PROBE)
         capacity_per_sec = probe["runs"][0]["figures"]["read_throughput_per_sec"]
-        arguments = arguments.format(twice=int(round(2 * capacity_per_sec, -2)))
+        arguments = arguments.format(excess=int(round(EXCESS_RATIO * capacity_per_sec, -2)))
     record, table = measure(binaries, arguments)
     kept = {key: record[key] for key in ("command", "started_utc", "machine")}
     kept["rss_mb"] = [
