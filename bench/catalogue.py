@@ -32,14 +32,14 @@ EXPERIMENTS: dict[str, str] = {
     "starvation-10s": f"{STARVATION} --write-delays 10s --duration 20 --timeout 35",
     "pool": "run --scenario pool --duration 4 --warmup 1",
     "inserts": "sql inserts -c 1,3,10,100 -i 100000",
-    "inserts-split": "sql inserts -c 3,100 -i 100000 --strategies split --repeats 3",
+    "inserts-split": "sql inserts -c 3,100 -i 100000 --strategies sqlx,split --repeats 3",
     "pragmas": "sql pragmas --repeats 3",
     "pragmas-http": "run --strategies tokio_rusqlite,split --pragmas wal,durable,icrc,canister"
     " --duration 5",
     "chain-10k": f"{ONE_CHAIN} {SHORT} -- --initial-blocks 10000",
     "chain-1m": f"{ONE_CHAIN} {SHORT} -- --initial-blocks 1000000",
     "sync": f"{ONE_CHAIN} --server-cores 1 --rate 10 --mix status --duration 35 --warmup 0"
-    " -- --backlog 100000000",
+    " --repeats 3 -- --backlog 100000000",
 }
 
 GROUPS: dict[str, list[str]] = {

@@ -63,7 +63,9 @@ def overload_targets(runs: Runs, calm: Runs) -> list[list[str]]:
     flat_out = runs.where(rate_per_sec="")
     overloaded = overloaded_runs(runs)
     offered = ratios(overloaded.values("rate_per_sec"), flat_out.values(THROUGHPUT)).text(times)
-    recovery = ratios(overloaded.values("recovery_p99_ms"), calm.values(P99))
+    # The best, since a disturbed calm run would excuse a slow recovery.
+    normal_ms = min(calm.values(P99))
+    recovery = Spread.of(ms / normal_ms for ms in overloaded.values("recovery_p99_ms"))
     return [
         at_least(
             f"{offered} its capacity",
@@ -77,7 +79,7 @@ def overload_targets(runs: Runs, calm: Runs) -> list[list[str]]:
             FLAT_MEMORY_RATIO,
             memory_growth(overloaded),
         ),
-        at_most("", "p99 from 1 s after, over that of a calm run", 2, recovery),
+        at_most("", "p99 from 1 s after, over the best calm run's", 2, recovery),
     ]
 
 
@@ -111,16 +113,15 @@ def split_targets(folder: Path) -> str:
 
 
 def insert_targets(folder: Path) -> str:
-    runs, repeated = Runs.load(folder, "inserts"), Runs.load(folder, "inserts-split")
+    runs = Runs.load(folder, "inserts-split")
+    split, sqlx = (runs.where(approach=name) for name in ("split", "sqlx"))
     rate = "inserts_per_sec"
-    kept = ratio(rate, repeated.where(concurrency=100), repeated.where(concurrency=3))
+    kept = ratio(rate, split.where(concurrency=100), split.where(concurrency=3))
     lines = [at_least("3 to 100 writers", "rate that `split` keeps", 0.9, kept)]
     for writers, limit in ((3, 2), (100, 3)):
-        split, sqlx = (runs.where(approach=name, concurrency=writers) for name in ("split", "sqlx"))
-        lines.append(
-            at_least(f"{writers} writers", "`split` over `sqlx`", limit, ratio(rate, split, sqlx))
-        )
-    return paragraphs(table(HEADER, lines, 2), f"The first line: {repeated.source()}")
+        gain = ratio(rate, split.where(concurrency=writers), sqlx.where(concurrency=writers))
+        lines.append(at_least(f"{writers} writers", "`split` over `sqlx`", limit, gain))
+    return paragraphs(table(HEADER, lines, 2), runs.source())
 
 
 def size_targets(folder: Path) -> str:
