@@ -24,7 +24,9 @@ def block(name: str, keys: dict[str, str], columns: dict[str, str]) -> Callable[
 
 default = block("default", {}, READS | HEALTH | SYNC | THREADS | LATENESS)
 checkpoints = block("checkpoints", {}, READS | {"p99.9, ms": "p999_read_latency_ms"} | SYNC)
-checkpoints_1000 = block("checkpoints-1000", {}, READS | HEALTH | SYNC | {"Memory, MB": "server_rss_mb_max"})
+checkpoints_1000 = block(
+    "checkpoints-1000", {}, READS | HEALTH | SYNC | {"Memory, MB": "server_rss_mb_max"}
+)
 icrc = block("icrc", {}, READS | HEALTH | SYNC)
 catch_up = block("catch-up", {}, READS | HEALTH | {"Blocks/s": "sync_blocks_per_sec"})
 noisy_neighbour = block(
