@@ -7,7 +7,7 @@ ONE_CHAIN = "run --strategies split --dbs 1 --write-delays 0"
 STARVATION = "run --scenario starvation"
 
 # Searches, because they cost the server enough for one generator core to offer twice its capacity.
-CAPACITY_PROBE = f"run {ONE_CORE} --mix search --connections 100 --duration 4 --warmup 1"
+CAPACITY_PROBE = f"run {ONE_CORE} --mix search --connections 100 {SHORT}"
 # The target asks for twice the capacity, which a short probe tends to underestimate.
 EXCESS_RATIO = 2.5
 
@@ -19,7 +19,7 @@ EXPERIMENTS: dict[str, str] = {
     " --server-cores 1 --connections 100 --mix balance --mix health --duration 4 --warmup 1"
     " --repeats 5",
     "noisy-neighbour": f"run --scenario noisy-neighbour {FOUR} {SHORT}",
-    # {excess} is EXCESS_RATIO times what CAPACITY_PROBE reached.
+    # {excess} is EXCESS_RATIO times the best run of CAPACITY_PROBE.
     "overload": f"run {ONE_CORE} --mix search --rate {{excess}} --connections 100 --recovery"
     " --duration 30 --repeats 3",
     "calm": f"run {ONE_CORE} --mix search --rate 500 --duration 2 --repeats 3",

@@ -33,7 +33,7 @@ def run(binaries: Path, name: str, folder: Path) -> None:
     arguments = EXPERIMENTS[name]
     if "{excess}" in arguments:
         probe, _ = measure(binaries, CAPACITY_PROBE)
-        capacity_per_sec = probe["runs"][0]["figures"]["read_throughput_per_sec"]
+        capacity_per_sec = max(run["figures"]["read_throughput_per_sec"] for run in probe["runs"])
         arguments = arguments.format(excess=int(round(EXCESS_RATIO * capacity_per_sec, -2)))
     record, table = measure(binaries, arguments)
     kept = {key: record[key] for key in ("command", "started_utc", "machine")}

@@ -40,13 +40,13 @@ BLOCKS: dict[str, Callable[[Path], str]] = {
 
 DOT_PLOT = """
 set terminal svg size 720,300 font "sans-serif,13" background "white" noenhanced
-set logscale x; set xrange [0.3:1500]; set yrange [8.6:-0.6]; set grid xtics; unset key
+set logscale x; set xrange [0.2:1500]; set yrange [8.6:-0.6]; set grid xtics; unset key
 set xtics ("1" 1, "10" 10, "100" 100, "missed" 700)
 set xlabel "p99 latency, ms (log scale; lower is better)"
 set object rectangle from 350, graph 0 to graph 1, graph 1 \\
     fillcolor rgb "#fbe9e7" fillstyle solid noborder behind
 plot $runs using 2:0:3:4:ytic(1) with xerrorbars pointtype 7 linecolor rgb "#0072b2", \\
-     $runs using 4:0:5 with labels left offset 1,0
+     $runs using 3:0:5 with labels right offset -1,0
 """
 
 

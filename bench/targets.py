@@ -62,13 +62,14 @@ def overloaded_runs(runs: Runs) -> Runs:
 def overload_targets(runs: Runs, calm: Runs) -> list[list[str]]:
     flat_out = runs.where(rate_per_sec="")
     overloaded = overloaded_runs(runs)
-    offered = ratios(overloaded.values("rate_per_sec"), flat_out.values(THROUGHPUT)).text(times)
+    offered = ratios(overloaded.values("rate_per_sec"), flat_out.values(THROUGHPUT), True)
     # The best, since a disturbed calm run would excuse a slow recovery.
     normal_ms = min(calm.values(P99))
     recovery = Spread.of(ms / normal_ms for ms in overloaded.values("recovery_p99_ms"))
     return [
+        at_least("overload", "load offered, over capacity", 2, offered),
         at_least(
-            f"{offered} its capacity",
+            "",
             "answers over capacity",
             0.8,
             ratio(THROUGHPUT, overloaded, flat_out),

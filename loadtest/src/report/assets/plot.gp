@@ -35,9 +35,10 @@ if (is_log) { set logscale y; set yrange [least / 2:top] } else { set yrange [0:
 if (misses) {
     set object rectangle from graph 0, first band to graph 1, first top \
         fillcolor rgb "#fbe9e7" fillstyle solid noborder behind
-    set label "missed" at graph 0.01, first in_band(0.5) textcolor rgb "#b3261e"
+    set label "missed" at graph 0.99, first in_band(0.5) right textcolor rgb "#b3261e"
 }
-set offsets graph 0.12, graph 0.05, 0, 0
+set xrange [0:*]
+set offsets 0, graph 0.12, 0, 0
 set xlabel across
 set ylabel figure
 set key outside right top
