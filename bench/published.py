@@ -2,19 +2,7 @@
 
 from pathlib import Path
 
-from figures import (
-    P99,
-    THROUGHPUT,
-    WRITES,
-    Runs,
-    by,
-    number,
-    paragraphs,
-    percent,
-    ratios,
-    table,
-    times,
-)
+from figures import P99, THROUGHPUT, WRITES, Runs, by, paragraphs, percent, ratios, table, times
 
 ORIGINAL_THREE = ["direct", "spawn_blocking", "tokio_rusqlite"]
 # From mbjorkqvist/rust-sqlite-async-benchmark: write completion, reads a second and p99 in ms.
@@ -75,7 +63,7 @@ def pool(folder: Path) -> str:
         "Generator CPU, %": "generator_cpu_pct",
     }
     gains = [
-        [f"published, {machine}", f"{number(after / before)}x ({before:,} to {after:,} a second)"]
+        [f"published, {machine}", f"{times(after / before)} ({before:,} to {after:,} a second)"]
         for machine, (before, after) in POOL.items()
     ]
     for cores in runs.distinct("server_cores"):

@@ -24,10 +24,10 @@ def ratio(column: str, above: Runs, below: Runs) -> Spread:
     return ratios(above.values(column), below.values(column), column.endswith("_per_sec"))
 
 
-def memory_growth(runs: Runs) -> Spread:
-    """The end of each run over the end of its first third."""
+def flat_memory(runs: Runs) -> list[str]:
     series = [runs.record["rss_mb"][int(row["position"])] for row in runs.rows]
-    return Spread.of(rss_mb[-1] / rss_mb[len(rss_mb) // 3] for rss_mb in series)
+    growth = Spread.of(rss_mb[-1] / rss_mb[len(rss_mb) // 3] for rss_mb in series)
+    return at_most("", "memory at the end over that at a third", FLAT_MEMORY_RATIO, growth)
 
 
 def default_targets(runs: Runs) -> list[list[str]]:
@@ -68,18 +68,8 @@ def overload_targets(runs: Runs, calm: Runs) -> list[list[str]]:
     recovery = Spread.of(ms / normal_ms for ms in overloaded.values("recovery_p99_ms"))
     return [
         at_least("overload", "load offered, over capacity", 2, offered),
-        at_least(
-            "",
-            "answers over capacity",
-            0.8,
-            ratio(THROUGHPUT, overloaded, flat_out),
-        ),
-        at_most(
-            "",
-            "memory at the end over that at a third",
-            FLAT_MEMORY_RATIO,
-            memory_growth(overloaded),
-        ),
+        at_least("", "answers over capacity", 0.8, ratio(THROUGHPUT, overloaded, flat_out)),
+        flat_memory(overloaded),
         at_most("", "p99 from 1 s after, over the best calm run's", 2, recovery),
     ]
 
@@ -142,9 +132,7 @@ def size_targets(folder: Path) -> str:
         at_least(
             "a backlog, one core", "blocks/s", 30_000, sync.spread("sync_blocks_per_sec"), number
         ),
-        at_most(
-            "", "memory at the end over that at a third", FLAT_MEMORY_RATIO, memory_growth(sync)
-        ),
+        flat_memory(sync),
         at_most("1,000 DBs", "memory, MB", 1500, memory_mb, number),
     ]
     return paragraphs(table(HEADER, lines, 2), *(runs.source() for runs in (short, long, sync)))

@@ -32,8 +32,7 @@ pub fn export(mut source: Source, case: &Case, folder: &Path) -> Result<()> {
         );
     }
     script += "cd \"$(dirname \"$0\")\" || exit\nunset NO_COLOR\n";
-    let write_delay = case.server.as_ref().map(|server| server.config.write_delay);
-    for part in streams::parts(case, workload.token_count(), write_delay.unwrap_or_default())? {
+    for part in streams::parts(case, workload.token_count(), case.planned_write_delay())? {
         if part.role == Role::Mix {
             let bodies = Workload::file_in(Path::new(""), part.stream.endpoint);
             let words: Vec<_> =

@@ -72,10 +72,14 @@ pub struct Case {
 }
 
 impl Case {
+    /// Zero for a server at a URL.
+    pub fn planned_write_delay(&self) -> Duration {
+        self.server.as_ref().map_or(Duration::ZERO, |server| server.config.write_delay)
+    }
+
     /// With a guess at starting and stopping.
     pub fn planned_time(&self) -> Duration {
-        let write_delay = self.server.as_ref().map(|server| server.config.write_delay);
-        self.timing.warmup(write_delay.unwrap_or_default())
+        self.timing.warmup(self.planned_write_delay())
             + self.timing.duration
             + Duration::from_secs(2)
     }
