@@ -59,7 +59,7 @@ impl Child {
     }
 
     /// Gives its main thread the lowest priority, if it is still running.
-    pub fn stand_back(&mut self) {
+    pub fn lower_priority(&mut self) {
         if let Ok(None) = self.process.try_wait() {
             let _ = rustix::process::setpriority_process(Some(Pid::from_child(&self.process)), 19);
         }
@@ -68,21 +68,21 @@ impl Child {
     /// `Some` once it has ended well; an error if it has ended badly.
     pub fn finished(&mut self) -> Result<Option<()>> {
         match self.process.try_wait()? {
-            Some(status) if !status.success() => bail!(self.obituary(status)),
+            Some(status) if !status.success() => bail!(self.exit_report(status)),
             status => Ok(status.map(drop)),
         }
     }
 
     pub fn ensure_running(&mut self) -> Result<()> {
-        self.process.try_wait()?.map_or(Ok(()), |status| bail!(self.obituary(status)))
+        self.process.try_wait()?.map_or(Ok(()), |status| bail!(self.exit_report(status)))
     }
 
-    fn obituary(&self, status: ExitStatus) -> String {
+    fn exit_report(&self, status: ExitStatus) -> String {
         let log = fs::read_to_string(&self.log).unwrap_or_default();
         let is_cause = |line: &&str| !line.trim().is_empty() && !line.contains(" INFO ");
-        let mut last_words: Vec<_> = log.lines().rev().filter(is_cause).take(3).collect();
-        last_words.reverse();
-        text::one_line(&format!("{} ended early ({status}) {}", self.name, last_words.join(" ")))
+        let mut last_lines: Vec<_> = log.lines().rev().filter(is_cause).take(3).collect();
+        last_lines.reverse();
+        text::one_line(&format!("{} ended early ({status}) {}", self.name, last_lines.join(" ")))
     }
 }
 

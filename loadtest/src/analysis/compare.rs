@@ -2,7 +2,7 @@
 
 use super::metric::{self, Metric};
 use super::verdict::SINGLE_RUN_NOISE;
-use super::{AXES, Rival, Spread, common_settings, comparisons, varied_axes};
+use super::{AXES, Spread, StrategyRuns, common_settings, comparisons, varied_axes};
 use crate::record::{Machine, Record, Row};
 use crate::scenario::values::distinct;
 
@@ -49,10 +49,12 @@ pub fn compare(old: &Record, new: &Record) -> Differences {
     let [old_cases, new_cases] = [old, new].map(|record| {
         let mut cases = Vec::new();
         for comparison in comparisons(&record.runs, &axes) {
-            let name = |rival: &Rival<'_>| {
-                format!("{} {}", rival.name, comparison.label).trim().to_owned()
+            let name = |strategy: &StrategyRuns<'_>| {
+                format!("{} {}", strategy.name, comparison.label).trim().to_owned()
             };
-            cases.extend(comparison.rivals.into_iter().map(|rival| (name(&rival), rival.rows)));
+            cases.extend(
+                comparison.strategies.into_iter().map(|strategy| (name(&strategy), strategy.rows)),
+            );
         }
         cases
     });

@@ -1,4 +1,4 @@
-//! Runs grouped into comparisons: equal settings, rival strategies, repeats together.
+//! Runs grouped into comparisons: equal settings, the strategies side by side, repeats together.
 
 use super::format;
 use crate::record::{Row, Run};
@@ -100,10 +100,10 @@ pub fn group_by<T, K: PartialEq>(
 pub struct Comparison<'a> {
     /// The settings that set it apart; empty if it is the only one.
     pub label: String,
-    pub rivals: Vec<Rival<'a>>,
+    pub strategies: Vec<StrategyRuns<'a>>,
 }
 
-pub struct Rival<'a> {
+pub struct StrategyRuns<'a> {
     pub name: &'a str,
     pub runs: Vec<&'a Run>,
     /// The figures of `runs`.
@@ -111,14 +111,14 @@ pub struct Rival<'a> {
 }
 
 pub fn comparisons<'a>(runs: &'a [Run], axes: &[&Axis]) -> Vec<Comparison<'a>> {
-    let rival = |(name, runs): (_, Vec<&'a Run>)| Rival {
+    let strategy = |(name, runs): (_, Vec<&'a Run>)| StrategyRuns {
         name,
         rows: runs.iter().map(|run| &run.figures).collect(),
         runs,
     };
     let comparison = |(label, runs): (_, Vec<&'a Run>)| {
-        let rivals = group_by(runs, |run| run.figures.approach.as_str());
-        Comparison { label, rivals: rivals.into_iter().map(rival).collect() }
+        let strategies = group_by(runs, |run| run.figures.approach.as_str());
+        Comparison { label, strategies: strategies.into_iter().map(strategy).collect() }
     };
     group_by(runs, |run| label(&run.figures, axes)).into_iter().map(comparison).collect()
 }

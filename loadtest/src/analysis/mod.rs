@@ -9,7 +9,8 @@ pub mod verdict;
 pub mod warnings;
 
 pub use groups::{
-    AXES, Axis, Comparison, Rival, common_settings, comparisons, group_by, label, varied_axes,
+    AXES, Axis, Comparison, StrategyRuns, common_settings, comparisons, group_by, label,
+    varied_axes,
 };
 pub use spread::Spread;
 

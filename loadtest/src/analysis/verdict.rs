@@ -1,7 +1,7 @@
 //! The conclusion, in plain words.
 
 use super::metric::{self, Metric};
-use super::{Comparison, Rival, Spread, format, keeps_sync, meets_p99};
+use super::{Comparison, Spread, StrategyRuns, format, keeps_sync, meets_p99};
 use crate::record::Row;
 
 /// Without repeats there is no range, and the same run can vary by this factor.
@@ -14,15 +14,15 @@ pub fn sentences(comparisons: &[Comparison<'_>], slo_p99_ms: Option<f64>) -> Vec
         } else {
             format!("{}: ", comparison.label)
         };
-        let target = slo_p99_ms.map(|target_ms| against_target(&comparison.rivals, target_ms));
-        let parts: Vec<_> = target.into_iter().chain(judge(&comparison.rivals)).collect();
+        let target = slo_p99_ms.map(|target_ms| against_target(&comparison.strategies, target_ms));
+        let parts: Vec<_> = target.into_iter().chain(judge(&comparison.strategies)).collect();
         prefix + &parts.join(" ")
     };
     comparisons.iter().map(sentence).collect()
 }
 
-fn names<'a>(rivals: impl IntoIterator<Item = &'a Rival<'a>>) -> String {
-    list(&rivals.into_iter().map(|rival| rival.name).collect::<Vec<_>>())
+fn names<'a>(strategies: impl IntoIterator<Item = &'a StrategyRuns<'a>>) -> String {
+    list(&strategies.into_iter().map(|strategy| strategy.name).collect::<Vec<_>>())
 }
 
 fn list(names: &[&str]) -> String {
@@ -33,17 +33,18 @@ fn list(names: &[&str]) -> String {
 }
 
 /// Every repeat must meet it.
-fn against_target(rivals: &[Rival<'_>], target_ms: f64) -> String {
-    let (pass, fail): (Vec<_>, Vec<_>) =
-        rivals.iter().partition(|rival| rival.rows.iter().all(|row| meets_p99(row, target_ms)));
+fn against_target(strategies: &[StrategyRuns<'_>], target_ms: f64) -> String {
+    let (pass, fail): (Vec<_>, Vec<_>) = strategies
+        .iter()
+        .partition(|strategy| strategy.rows.iter().all(|row| meets_p99(row, target_ms)));
     let sides = [("PASS", pass), ("FAIL", fail)].into_iter().filter(|(_, side)| !side.is_empty());
     let sides: Vec<_> = sides.map(|(word, side)| format!("{word} for {}", names(side))).collect();
     format!("A p99 of {target_ms} ms: {}.", sides.join("; "))
 }
 
 /// Why a strategy cannot win, if it cannot: fast answers are worthless beside lost ones.
-fn disqualification(rival: &Rival<'_>) -> Option<String> {
-    let (name, rows) = (rival.name, &rival.rows);
+fn disqualification(strategy: &StrategyRuns<'_>) -> Option<String> {
+    let (name, rows) = (strategy.name, &strategy.rows);
     if rows.iter().any(|row| row.has_failed()) {
         return Some(format!("{name} has a run that failed."));
     }
@@ -66,14 +67,15 @@ fn disqualification(rival: &Rival<'_>) -> Option<String> {
         .then(|| format!("{name} does not keep up: {when}it {}.", faults.join(" and ")))
 }
 
-fn judge(rivals: &[Rival<'_>]) -> Vec<String> {
+fn judge(strategies: &[StrategyRuns<'_>]) -> Vec<String> {
     // At a fixed rate all that keep up have the same throughput; flat out, it is what differs.
     let is_open_loop =
-        rivals.iter().flat_map(|rival| &rival.rows).any(|row| row.rate_per_sec.is_some());
+        strategies.iter().flat_map(|strategy| &strategy.rows).any(|row| row.rate_per_sec.is_some());
     let metric = if is_open_loop { metric::P99 } else { metric::THROUGHPUT };
     let rank = |metric: &Metric| {
-        let sound = rivals.iter().filter(|rival| disqualification(rival).is_none());
-        let figures = sound.filter_map(|rival| Some((rival.name, metric.spread(&rival.rows)?)));
+        let sound = strategies.iter().filter(|strategy| disqualification(strategy).is_none());
+        let figures =
+            sound.filter_map(|strategy| Some((strategy.name, metric.spread(&strategy.rows)?)));
         ranking(figures.collect(), metric)
     };
     // Fast reads can be bought with slow sync.
@@ -81,7 +83,7 @@ fn judge(rivals: &[Rival<'_>]) -> Vec<String> {
     rank(&metric)
         .into_iter()
         .chain(sync)
-        .chain(rivals.iter().filter_map(disqualification))
+        .chain(strategies.iter().filter_map(disqualification))
         .collect()
 }
 

@@ -130,28 +130,28 @@ fn wal_is_growing(run: &Run) -> bool {
 
 /// The sentences of a report: each warning once, with the runs that it concerns.
 pub fn sentences(comparisons: &[Comparison<'_>]) -> Vec<String> {
-    let mut rivals = Vec::new();
+    let mut strategies = Vec::new();
     for comparison in comparisons {
-        for rival in &comparison.rivals {
-            let name = [rival.name, &comparison.label].join(" at ");
-            rivals.push((name.trim_end_matches(" at ").to_owned(), &rival.rows));
+        for strategy in &comparison.strategies {
+            let name = [strategy.name, &comparison.label].join(" at ");
+            strategies.push((name.trim_end_matches(" at ").to_owned(), &strategy.rows));
         }
     }
     let mut sentences = Vec::new();
-    for (name, rows) in &rivals {
+    for (name, rows) in &strategies {
         let errors = distinct(rows.iter().filter(|row| row.has_failed()).map(|row| &row.error));
         sentences
             .extend(errors.into_iter().map(|error| format!("A run of {name} failed: {error}")));
     }
     let mut add = |text: &str, applies: &dyn Fn(&[&Row]) -> bool| {
-        let names: Vec<_> = rivals
+        let names: Vec<_> = strategies
             .iter()
             .filter(|(_, rows)| applies(rows))
             .map(|(name, _)| name.as_str())
             .collect();
         let concerned = match names.len() {
             0 => return,
-            count if count == rivals.len() => "All runs".to_owned(),
+            count if count == strategies.len() => "All runs".to_owned(),
             count if count > MAX_NAMED_RUNS => format!(
                 "{} and {} more",
                 names[..MAX_NAMED_RUNS].join("; "),

@@ -62,21 +62,21 @@ pub fn account(
             is_ok: row.get(3)?,
         })
     })?;
-    let mut books = Books::new(window);
+    let mut accounting = Accounting::new(window);
     match rate_per_sec {
-        Some(rate) => books.open_loop(rows, f64::from(rate), answered + errors)?,
-        None => books.closed_loop(rows, errors)?,
+        Some(rate) => accounting.open_loop(rows, f64::from(rate), answered + errors)?,
+        None => accounting.closed_loop(rows, errors)?,
     }
-    Ok(books.tally)
+    Ok(accounting.tally)
 }
 
-struct Books {
+struct Accounting {
     tally: Tally,
     opens: f64,
     closes: f64,
 }
 
-impl Books {
+impl Accounting {
     fn new(window: Window) -> Self {
         let (opens, closes) =
             (window.start.as_secs_f64(), (window.start + window.length).as_secs_f64());

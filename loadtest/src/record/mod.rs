@@ -31,6 +31,8 @@ pub struct Record {
     /// More than are recorded if the invocation was cut short.
     pub planned_runs: Option<usize>,
     pub slo_p99_ms: Option<f64>,
+    /// `--slo-lag off`: sync does not count towards the target.
+    pub is_lag_ignored: bool,
     pub is_capacity_search: bool,
     pub runs: Vec<Run>,
     pub capacities: Vec<Capacity>,
@@ -133,6 +135,11 @@ pub struct Second {
     pub server_threads: Option<u64>,
     pub server_fds: Option<u64>,
     pub wal_mb: Option<f64>,
+    /// Completed in this second.
+    pub checkpoints: Option<u64>,
+    /// The most in this second.
+    pub sync_lag_secs: Option<f64>,
+    pub steal_pct: Option<f64>,
 }
 
 /// The outcome of one strategy's search.

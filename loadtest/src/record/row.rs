@@ -5,7 +5,18 @@ use serde::{Deserialize, Serialize};
 use super::Ms;
 
 /// All other columns hold numbers.
-pub const TEXT_COLUMNS: [&str; 6] = ["approach", "scenario", "warnings", "mix", "pragmas", "error"];
+pub const TEXT_COLUMNS: [&str; 10] = [
+    "approach",
+    "scenario",
+    "warnings",
+    "mix",
+    "pragmas",
+    "error",
+    "disk",
+    "start",
+    "working_set",
+    "split_without",
+];
 
 /// The order is public: new columns go at the end.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -64,8 +75,33 @@ pub struct Row {
     pub sync_blocks_per_sec: Option<f64>,
     pub generator_late_p99_ms: Option<Ms>,
     pub recovery_p99_ms: Option<Ms>,
-    /// Why the run failed; its figures are then empty.
+    /// Why the run failed or is invalid; its figures are then empty.
     pub error: String,
+
+    /// The modelled disk, or `none`.
+    pub disk: String,
+    /// Completed in the window, over all databases.
+    pub checkpoints: Option<u64>,
+    /// The age of the oldest block that was not stored, on the worst token.
+    pub sync_lag_secs_max: Option<f64>,
+    /// The server's CPU time, sync included, over the requests answered in the window.
+    pub cpu_us_per_request: Option<f64>,
+    /// How many hosts sent the load.
+    pub shards: Option<u32>,
+    /// The share of the cores' time that the host gave to other virtual machines.
+    pub steal_pct: Option<f64>,
+    /// As the server was told, whether or not its strategy has a pool.
+    pub pool_size: Option<u32>,
+    /// `aged` or `fresh`.
+    pub start: String,
+    pub skew: Option<f64>,
+    pub burst: Option<u32>,
+    /// A number of blocks, or `all`.
+    pub working_set: String,
+    /// The parts of `split` that were off, separated by spaces.
+    pub split_without: String,
+    /// The most sync lag that passes, if there was a target.
+    pub sync_lag_limit_secs: Option<f64>,
 }
 
 impl Row {

@@ -2,7 +2,7 @@
 
 use super::document::{Chart, Point, Series, Shape};
 use crate::analysis::metric::{self, Metric};
-use crate::analysis::{Axis, Comparison, Rival, Spread, format, group_by, label};
+use crate::analysis::{Axis, Comparison, Spread, StrategyRuns, format, group_by, label};
 use crate::record::{Latencies, Row, Second};
 
 /// In parts per million. The steps are about even on a scale of nines.
@@ -51,17 +51,17 @@ pub fn summary(comparisons: &[Comparison<'_>], axes: &[&Axis]) -> Vec<Chart> {
     let (swept, others) = axes.split_at(axes.len().min(1));
     let (shape, x_title) =
         swept.first().map_or((Shape::Columns, "strategy"), |axis| (Shape::Steps, axis.title));
-    let rivals = comparisons.iter().flat_map(|comparison| &comparison.rivals);
+    let strategies = comparisons.iter().flat_map(|comparison| &comparison.strategies);
     let mut charts = Vec::new();
-    for (facet, rivals) in group_by(rivals, |rival| label(rival.rows[0], others)) {
+    for (facet, strategies) in group_by(strategies, |strategy| label(strategy.rows[0], others)) {
         for metric in [metric::P99, metric::THROUGHPUT, metric::WRITE_COMPLETION] {
-            let cells = rivals.iter().map(|rival| {
+            let cells = strategies.iter().map(|strategy| {
                 let x = if swept.is_empty() {
-                    rival.name.to_owned()
+                    strategy.name.to_owned()
                 } else {
-                    label(rival.rows[0], swept)
+                    label(strategy.rows[0], swept)
                 };
-                (rival.name, x, &rival.rows[..])
+                (strategy.name, x, &strategy.rows[..])
             });
             charts.extend(chart::<Row>(&metric, shape, x_title, cells).map(|mut chart| {
                 if !facet.is_empty() {
@@ -79,11 +79,11 @@ pub fn details(comparison: &Comparison<'_>) -> Vec<Chart> {
                  x_title: &str,
                  y_title: &str,
                  is_log,
-                 points: &dyn Fn(&Rival<'_>) -> Vec<Point>| {
+                 points: &dyn Fn(&StrategyRuns<'_>) -> Vec<Point>| {
         let series = comparison
-            .rivals
+            .strategies
             .iter()
-            .map(|rival| Series { name: rival.name.to_owned(), points: points(rival) });
+            .map(|strategy| Series { name: strategy.name.to_owned(), points: points(strategy) });
         let [title, x_title, y_title] = [title, x_title, y_title].map(String::from);
         let series = series.filter(|series| !series.points.is_empty()).collect();
         Chart { title, x_title, y_title, shape: Shape::Curve, is_log, series }
@@ -97,22 +97,24 @@ pub fn details(comparison: &Comparison<'_>) -> Vec<Chart> {
             true,
             &by_percentile,
         ),
-        curve("p99 over time", time, "p99 of each second, ms", true, &|rival| {
-            over_time(rival, |second| Some(second.p99_ms?.0), format::number)
+        curve("p99 over time", time, "p99 of each second, ms", true, &|strategy| {
+            over_time(strategy, |second| Some(second.p99_ms?.0), format::number)
         }),
-        curve("Sync lag over time", time, "worst token's lag, blocks", false, &|rival| {
-            over_time(rival, |second| Some(second.sync_lag_blocks? as f64), format::count)
+        curve("Sync lag over time", time, "worst token's lag, blocks", false, &|strategy| {
+            over_time(strategy, |second| Some(second.sync_lag_blocks? as f64), format::count)
         }),
     ];
     charts.into_iter().filter(|chart| !chart.series.is_empty()).collect()
 }
 
 /// The samples of all repeats, merged.
-fn by_percentile(rival: &Rival<'_>) -> Vec<Point> {
-    let endpoints = rival.runs.iter().flat_map(|run| &run.endpoints);
+fn by_percentile(strategy: &StrategyRuns<'_>) -> Vec<Point> {
+    let endpoints = strategy.runs.iter().flat_map(|run| &run.endpoints);
     let missed = endpoints.map(|figures| figures.failed + figures.unanswered).sum();
-    let latencies =
-        Latencies::new(rival.runs.iter().flat_map(|run| run.latency_us.clone()).collect(), missed);
+    let latencies = Latencies::new(
+        strategy.runs.iter().flat_map(|run| run.latency_us.clone()).collect(),
+        missed,
+    );
     let point = |parts: u64| {
         let name =
             if parts == 1_000_000 { "max".to_owned() } else { format!("p{}", parts as f64 / 1e4) };
@@ -123,13 +125,13 @@ fn by_percentile(rival: &Rival<'_>) -> Vec<Point> {
 
 /// For each second, the median over repeats.
 fn over_time(
-    rival: &Rival<'_>,
+    strategy: &StrategyRuns<'_>,
     value: fn(&Second) -> Option<f64>,
     format: fn(f64) -> String,
 ) -> Vec<Point> {
-    let seconds = rival.runs.iter().map(|run| run.series.len()).max().unwrap_or(0);
+    let seconds = strategy.runs.iter().map(|run| run.series.len()).max().unwrap_or(0);
     let point = |second: usize| {
-        let values = rival.runs.iter().filter_map(|run| value(run.series.get(second)?));
+        let values = strategy.runs.iter().filter_map(|run| value(run.series.get(second)?));
         Some(Point::new(second + 1, Spread::of(values, false)?, format))
     };
     (0..seconds).filter_map(point).collect()

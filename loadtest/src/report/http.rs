@@ -47,14 +47,16 @@ pub fn document(record: &Record) -> Document {
 
 fn case_section(comparison: &Comparison<'_>, is_only_run: bool) -> Section {
     let (mut strategies, mut endpoints) = (Vec::new(), Vec::new());
-    for rival in &comparison.rivals {
-        let failed = if rival.rows.iter().any(|row| row.has_failed()) { " (failed)" } else { "" };
-        strategies.push((vec![format!("{}{failed}", rival.name)], rival.rows.clone()));
-        let by_endpoint = group_by(rival.runs.iter().flat_map(|run| &run.endpoints), |figures| {
-            figures.endpoint.clone()
-        });
+    for strategy in &comparison.strategies {
+        let failed =
+            if strategy.rows.iter().any(|row| row.has_failed()) { " (failed)" } else { "" };
+        strategies.push((vec![format!("{}{failed}", strategy.name)], strategy.rows.clone()));
+        let by_endpoint =
+            group_by(strategy.runs.iter().flat_map(|run| &run.endpoints), |figures| {
+                figures.endpoint.clone()
+            });
         endpoints.extend(
-            by_endpoint.into_iter().map(|(name, all)| (vec![rival.name.to_owned(), name], all)),
+            by_endpoint.into_iter().map(|(name, all)| (vec![strategy.name.to_owned(), name], all)),
         );
     }
     let tables = [
@@ -73,14 +75,16 @@ fn case_section(comparison: &Comparison<'_>, is_only_run: bool) -> Section {
 
 /// One metric, by case and strategy.
 fn pivot(comparisons: &[Comparison<'_>], metric: &Metric) -> Table {
-    let rivals = comparisons.iter().flat_map(|comparison| &comparison.rivals);
+    let strategies = comparisons.iter().flat_map(|comparison| &comparison.strategies);
     let names = distinct(
-        rivals.filter(|rival| metric.spread(&rival.rows).is_some()).map(|rival| rival.name),
+        strategies
+            .filter(|strategy| metric.spread(&strategy.rows).is_some())
+            .map(|strategy| strategy.name),
     );
     let line = |comparison: &Comparison<'_>| {
         let cells = names.iter().map(|name| {
-            let rival = comparison.rivals.iter().find(|rival| rival.name == *name);
-            rival.map_or(NOT_MEASURED.to_owned(), |rival| metric.cell(&rival.rows))
+            let strategy = comparison.strategies.iter().find(|strategy| strategy.name == *name);
+            strategy.map_or(NOT_MEASURED.to_owned(), |strategy| metric.cell(&strategy.rows))
         });
         [comparison.label.clone()].into_iter().chain(cells).collect()
     };
@@ -97,8 +101,8 @@ pub fn facts(runs: &[Run], comparisons: &[Comparison<'_>]) -> Vec<(&'static str,
     let mut facts = vec![("Settings", common_settings(runs.iter().map(|run| &run.figures)))];
     if comparisons
         .iter()
-        .flat_map(|comparison| &comparison.rivals)
-        .any(|rival| rival.rows.len() > 1)
+        .flat_map(|comparison| &comparison.strategies)
+        .any(|strategy| strategy.rows.len() > 1)
     {
         facts.push((
             "Repeats",

@@ -67,7 +67,7 @@ pub fn measure(
     for part in recovery {
         poll_until(started + stream.length, || target.ensure_running().map(|()| None::<()>))?;
         // They now write out their results, which must not hold up the probe.
-        generators.iter_mut().for_each(|generator| generator.child.stand_back());
+        generators.iter_mut().for_each(|generator| generator.child.lower_priority());
         generators.push(start(part)?);
     }
     for (generator, Part { stream, .. }) in generators.iter_mut().zip(parts) {
