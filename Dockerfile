@@ -8,6 +8,7 @@ RUN cargo install oha --version 1.16.0 --locked --root /opt/oha
 FROM ${RUST_IMAGE} AS build
 WORKDIR /src
 COPY Cargo.toml Cargo.lock README.md ./
+COPY crates crates
 COPY server server
 COPY loadtest loadtest
 RUN cargo build --release --locked \

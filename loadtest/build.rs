@@ -32,12 +32,12 @@ fn packaged_commit() -> Option<String> {
 /// The last commit that changed the code, so that a change to the docs does not alter it.
 fn checked_out_commit() -> Option<String> {
     let git = |arguments: &[&str]| {
-        let code = ["--", ".", "../server", "../Cargo.toml", "../Cargo.lock"];
+        let code = ["--", ".", "../crates", "../server", "../Cargo.toml", "../Cargo.lock"];
         let output = Command::new("git").args(arguments).args(code).output().ok()?;
         output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
     };
     let commit = git(&["log", "-1", "--abbrev=12", "--format=%h"]).filter(|id| !id.is_empty())?;
-    for changes_with_it in ["../.git/logs/HEAD", "../server/src"] {
+    for changes_with_it in ["../.git/logs/HEAD", "../crates", "../server/src"] {
         if Path::new(changes_with_it).exists() {
             println!("cargo::rerun-if-changed={changes_with_it}");
         }

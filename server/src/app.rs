@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use sqlite_strategies::Location;
 
 use crate::config::Config;
-use crate::db::Location;
 use crate::ledger::{Ledger, MAX_BLOCKS, Token};
 use crate::store::Store;
 use crate::telemetry::{Canary, Durations, Metrics, TokenMetrics};

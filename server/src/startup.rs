@@ -7,10 +7,10 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use rusqlite::Connection;
+use sqlite_strategies::{ConnectionSettings, Limits, Location, Opener};
 
 use crate::app::{App, Chain};
 use crate::config::{Config, StoreType};
-use crate::db::{ConnectionSettings, Location, Opener};
 use crate::ledger::{Account, Ledger, Token};
 use crate::store::{self, Cursor, Store};
 use crate::telemetry::{Canary, Durations, Metrics};
@@ -72,7 +72,9 @@ pub async fn open(config: Config, folder: Option<PathBuf>) -> Result<(App, Vec<C
     })
     .await?;
 
-    let opener = Opener::new(config.strategy, config.pool_size)?;
+    let mut limits = Limits::with_pool_size(config.pool_size);
+    limits.max_blocking_threads = config.max_blocking_threads;
+    let opener = Opener::new(config.strategy.into(), limits)?;
     let metrics = Metrics::new();
     let pragmas = prepared.first().map(|first| first.pragmas.clone()).unwrap_or_default();
     let (mut chains, mut cursors) = (Vec::new(), Vec::new());

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use futures_util::FutureExt;
+use sqlite_strategies::Statement;
 
 use crate::app::{App, Chain};
-use crate::db::Statement;
 use crate::store::Cursor;
 
 /// Hashing more blocks than this (about a millisecond) leaves the worker. It stands for the remote

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use csv::StringRecord;
-use rosetta_mock::db::Strategy;
+use sqlite_strategies::Strategy;
 
 use super::csv::FORMULA_STARTS;
 use super::numbers::Mark;

@@ -4,19 +4,14 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use rosetta_mock::config::Config;
-use rosetta_mock::db::{Profile, Strategy};
+use sqlite_strategies::{Profile, Strategy};
 
 use super::values::{self, distinct};
 use super::{Case, Load, Placement, Scenario, ServerPlan, Settings, Timing};
 use crate::workload::Mix;
 
-const DEFAULT_STRATEGIES: [Strategy; 5] = [
-    Strategy::Direct,
-    Strategy::SpawnBlocking,
-    Strategy::TokioRusqlite,
-    Strategy::R2d2,
-    Strategy::Split,
-];
+const DEFAULT_STRATEGIES: [&str; 5] =
+    ["direct", "spawn_blocking", "tokio_rusqlite", "r2d2", "split"];
 const DEFAULT_MIX: &str = "balance=50,block=20,transaction=10,search=10,status=10";
 const MAX_RUNS: usize = 10_000;
 /// oha keeps every request in memory until it ends.
@@ -158,7 +153,9 @@ fn servers(settings: &Settings, skipped: &mut Vec<String>) -> Result<Vec<Vec<Opt
         None => {}
     }
     let strategies = match values::strategies(&settings.strategies) {
-        none if none.is_empty() => DEFAULT_STRATEGIES.to_vec(),
+        none if none.is_empty() => {
+            Strategy::all().filter(|one| DEFAULT_STRATEGIES.contains(&one.name())).collect()
+        }
         chosen => chosen,
     };
     let default_dbs = (!given("--multi-tokens")).then_some(100);
@@ -181,10 +178,12 @@ fn servers(settings: &Settings, skipped: &mut Vec<String>) -> Result<Vec<Vec<Opt
         flags.extend(dbs.map(|dbs| format!("--dbs={dbs}")));
         flags.extend(settings.server_flags.iter().cloned());
         // `direct` pairs with every store, so what it is refused for is wrong for all.
-        let tokens = server(Strategy::Direct, &flags)?.config.tokens().len();
+        let tokens = server("direct", &flags)?.config.tokens().len();
         ensure!(tokens > 1 || settings.flood.is_empty(), "--flood needs a second token to measure");
         let rivals = strategies.iter().filter_map(|&strategy| {
-            server(strategy, &flags).inspect_err(|error| skipped.push(error.to_string())).ok()
+            server(strategy.name(), &flags)
+                .inspect_err(|error| skipped.push(error.to_string()))
+                .ok()
         });
         shapes.push(rivals.map(Some).collect::<Vec<_>>());
     }
@@ -193,7 +192,7 @@ fn servers(settings: &Settings, skipped: &mut Vec<String>) -> Result<Vec<Vec<Opt
     Ok(shapes)
 }
 
-fn server(strategy: Strategy, flags: &[String]) -> Result<ServerPlan> {
+fn server(strategy: &str, flags: &[String]) -> Result<ServerPlan> {
     let flags = [&[format!("--strategy={strategy}")], flags].concat();
     let config = Config::from_flags(&flags).map_err(|error| {
         let message = error.to_string();

@@ -2,8 +2,8 @@
 
 use clap::Args;
 use rosetta_mock::config::{MAX_DBS, MAX_WORKERS};
-use rosetta_mock::db::{Profile, Strategy};
 use serde::Deserialize;
+use sqlite_strategies::{Profile, Strategy};
 
 use super::values::{Count, Cpus, Millis, OrAll, Secs, many, one};
 use crate::workload::Mix;

@@ -6,8 +6,8 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use rosetta_mock::config::duration;
-use rosetta_mock::db::Strategy;
 use serde::de::{self, Deserialize, Deserializer, Visitor};
+use sqlite_strategies::Strategy;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Count<const MIN: u32, const MAX: u32>(pub u32);
@@ -70,15 +70,10 @@ impl<T: FromStr<Err = String>> FromStr for OrAll<T> {
 }
 
 pub fn strategies(choices: &[OrAll<Strategy>]) -> Vec<Strategy> {
-    distinct(
-        choices
-            .iter()
-            .flat_map(|choice| match choice {
-                OrAll::One(strategy) => std::slice::from_ref(strategy),
-                OrAll::All => &Strategy::ALL,
-            })
-            .copied(),
-    )
+    distinct(choices.iter().flat_map(|choice| match choice {
+        OrAll::One(strategy) => vec![*strategy],
+        OrAll::All => Strategy::all().collect(),
+    }))
 }
 
 /// In their order, each once.

@@ -10,10 +10,10 @@ use hdrhistogram::Histogram;
 use rand_pcg::Pcg64;
 use rand_pcg::rand_core::{Rng, SeedableRng};
 use rosetta_mock::config::MAX_WORKERS;
-use rosetta_mock::db::{
-    ConnectionSettings, Db, Location, Opener, Pragmas, Profile, Statement, Strategy, Value,
-};
 use rosetta_mock::telemetry::{buckets, new_histogram};
+use sqlite_strategies::{
+    ConnectionSettings, Db, Limits, Location, Opener, Pragmas, Profile, Statement, Strategy, Value,
+};
 use tokio::task::JoinSet;
 
 use crate::analysis::format;
@@ -116,7 +116,8 @@ async fn measure(strategy: Strategy, location: Location, row: &mut InsertRow) ->
     let settings = ConnectionSettings::new(location, Pragmas { profile: Profile::Wal, overrides });
     let first = settings.open()?;
     first.execute_batch(SCHEMA)?;
-    let db = Arc::new(Opener::new(strategy, row.concurrency)?.open(first, settings).await?);
+    let opener = Opener::new(strategy, Limits::with_pool_size(row.concurrency))?;
+    let db = Arc::new(opener.open(first, settings).await?);
 
     let (next, started) = (Arc::new(AtomicU32::new(0)), Instant::now());
     let writer = |_| write_until_done(db.clone(), next.clone(), row.inserts, started);

@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use rosetta_mock::config::duration::millis;
-use rosetta_mock::db::{ConnectionSettings, Location, Pragmas, Profile};
 use rusqlite::{Connection, ffi};
 use rustix::time::{ClockId, clock_gettime};
+use sqlite_strategies::{ConnectionSettings, Location, Pragmas, Profile};
 
 use super::steps::{SCHEMA, STEPS, Step, Work, final_orders};
 use crate::analysis::format;

@@ -3,8 +3,8 @@
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
+use sqlite_strategies::DbError;
 
-use crate::db::DbError;
 use crate::http::Json;
 use crate::store::StoreError;
 

@@ -9,10 +9,10 @@ use std::time::Duration;
 
 use clap::error::ErrorKind;
 use clap::{Command, CommandFactory, FromArgMatches};
+use sqlite_strategies::Pragmas;
 
 pub use flags::{Config, LogFormat, MAX_DBS, MAX_WORKERS, StoreType};
 
-use crate::db::Pragmas;
 use crate::ledger::{MAX_BLOCKS, Token};
 
 /// Each sync task keeps a 16-byte balance per account: 320 MB in all.

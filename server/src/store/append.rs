@@ -1,8 +1,9 @@
 //! New blocks to statements.
 
+use sqlite_strategies::{Rows, Statement};
+
 use super::rows::Columns;
 use super::{StoreError, integer, sql};
-use crate::db::{Rows, Statement};
 use crate::ledger::{AccountId, Balances, Block, Ledger, Tip};
 
 /// Where a chain's one writer stands. After a batch that may not have committed, read it anew.

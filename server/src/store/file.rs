@@ -6,9 +6,9 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, TransactionBehavior};
+use sqlite_strategies::{Job, Location, Statement};
 
 use super::{Cursor, integer, sql};
-use crate::db::{Job, Location, Statement};
 use crate::ledger::{Ledger, Tip};
 
 /// "RMck", in the file's header.

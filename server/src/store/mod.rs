@@ -11,8 +11,9 @@ pub use file::{FORMAT_VERSION, inspect, prepare};
 pub use folder::Folder;
 pub use rows::StoredAccount;
 
+use sqlite_strategies::{Db, DbError, Statement, Value};
+
 use self::rows::Columns;
-use crate::db::{Db, DbError, Statement, Value};
 use crate::ledger::{Block, Hash, Kind, Ledger, Overdraft};
 
 #[derive(Debug, thiserror::Error)]

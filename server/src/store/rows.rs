@@ -1,7 +1,8 @@
 //! Rows to models.
 
+use sqlite_strategies::Value;
+
 use super::{StoreError, StoredBlock};
-use crate::db::Value;
 use crate::ledger::{Block, Kind, Subaccount, Transaction};
 
 /// An account as it is stored and served: the principal as text, the subaccount always in full.

@@ -1,7 +1,5 @@
-//! The `db` and `store` layers in process, where a test can hold a statement open.
+//! The store's SQL in process.
 #![allow(clippy::unwrap_used)]
 
-mod fairness;
 mod plans;
-mod split;
-mod support;
+mod statements;

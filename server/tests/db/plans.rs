@@ -1,9 +1,9 @@
 //! The store's SQL finds its rows through indexes, so its cost does not grow with the chain.
 
-use rosetta_mock::db::{ConnectionSettings, Job, Location, Pragmas};
 use rosetta_mock::ledger::{Account, Ledger, Token};
 use rosetta_mock::store::{self, Cursor, sql};
 use rusqlite::Connection;
+use sqlite_strategies::{ConnectionSettings, Job, Location, Pragmas};
 
 fn chain(seed: u64) -> (Connection, Ledger, Cursor) {
     let ledger = Ledger::new(seed, Token::numbered(0).canister_id, Account::population(seed, 8));

@@ -20,7 +20,7 @@ pub struct Lanes {
 
 impl Lanes {
     pub fn new() -> std::io::Result<Self> {
-        let turns = crate::os::cores().max(2);
+        let turns = std::thread::available_parallelism().map_or(1, usize::from).max(2);
         Ok(Self {
             slow_reads: Lane::new("split-read", turns, SLOW_READ_NICENESS)?,
             writes: Lane::new("split-write", MAX_WRITE_THREADS, WRITE_NICENESS)?,

@@ -2,14 +2,12 @@
 
 use async_trait::async_trait;
 
-use super::{DbError, Executor, Job, Outcome};
+use super::{DbError, Executor, Job, NewDb, Outcome};
 
 pub struct TokioRusqlite(tokio_rusqlite::Connection);
 
-impl TokioRusqlite {
-    pub fn new(connection: rusqlite::Connection) -> Self {
-        Self(connection.into())
-    }
+pub async fn open(db: NewDb) -> Result<TokioRusqlite, DbError> {
+    Ok(TokioRusqlite(db.first.into()))
 }
 
 #[async_trait]

@@ -122,7 +122,7 @@ impl Pragmas {
         self.get("journal_mode") == Some("wal")
     }
 
-    pub(super) fn sql(&self) -> String {
+    pub(crate) fn sql(&self) -> String {
         Self::names()
             .filter_map(|name| Some(format!("PRAGMA {name} = {};", self.get(name)?)))
             .collect()

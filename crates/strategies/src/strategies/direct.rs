@@ -5,14 +5,12 @@ use std::sync::{Mutex, PoisonError};
 use async_trait::async_trait;
 use rusqlite::Connection;
 
-use super::{DbError, Executor, Job, Outcome};
+use super::{DbError, Executor, Job, NewDb, Outcome};
 
 pub struct Direct(Mutex<Connection>);
 
-impl Direct {
-    pub fn new(connection: Connection) -> Self {
-        Self(Mutex::new(connection))
-    }
+pub async fn open(db: NewDb) -> Result<Direct, DbError> {
+    Ok(Direct(Mutex::new(db.first)))
 }
 
 #[async_trait]

@@ -1,16 +1,24 @@
 //! `r2d2`: a pool, used on Tokio's blocking pool.
 
+use std::future::ready;
+use std::io;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use r2d2_sqlite::SqliteConnectionManager;
 use scheduled_thread_pool::ScheduledThreadPool;
 
-use super::{ConnectionSettings, DbError, Executor, Job, Outcome};
+use super::{ConnectionSettings, DbError, Driver, Executor, Job, NewDb, Outcome};
 
 pub type Pool = r2d2::Pool<SqliteConnectionManager>;
+/// The threads on which r2d2 opens connections.
+pub type Scheduler = Arc<ScheduledThreadPool>;
 
-pub struct R2d2(pub Pool);
+pub struct R2d2(Pool);
+
+pub fn open(db: NewDb, scheduler: Scheduler) -> Result<R2d2, DbError> {
+    Ok(R2d2(pool(db.settings, db.max_connections, scheduler)?))
+}
 
 #[async_trait]
 impl Executor for R2d2 {
@@ -20,16 +28,20 @@ impl Executor for R2d2 {
     }
 }
 
-/// Shared by all pools: each would otherwise start three threads of its own.
-pub fn scheduler() -> Arc<ScheduledThreadPool> {
-    Arc::new(ScheduledThreadPool::builder().num_threads(3).thread_name_pattern("r2d2-{}").build())
+/// All pools share one scheduler: each would otherwise start three threads of its own.
+pub fn driver<E: Executor>(
+    open: fn(NewDb, Scheduler) -> Result<E, DbError>,
+) -> io::Result<Box<dyn Driver>> {
+    let threads = ScheduledThreadPool::builder().num_threads(3).thread_name_pattern("r2d2-{}");
+    let scheduler = Arc::new(threads.build());
+    super::driver(move |db| ready(open(db, scheduler.clone())))
 }
 
 /// Opens all its connections at once; `get` waits up to r2d2's default of 30 s.
 pub fn pool(
     settings: ConnectionSettings,
     size: u32,
-    scheduler: Arc<ScheduledThreadPool>,
+    scheduler: Scheduler,
 ) -> Result<Pool, DbError> {
     let manager = SqliteConnectionManager::file(settings.location.path())
         .with_init(move |connection| settings.configure(connection));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rusqlite::Connection;
 
-use crate::db::{ConnectionSettings, DbError};
+use crate::{ConnectionSettings, DbError};
 
 pub struct Connections {
     pub settings: ConnectionSettings,

@@ -4,14 +4,12 @@ use async_trait::async_trait;
 use rusqlite::Connection;
 use tokio::sync::Mutex;
 
-use super::{DbError, Executor, Job, Outcome};
+use super::{DbError, Executor, Job, NewDb, Outcome};
 
 pub struct AsyncMutex(Mutex<Connection>);
 
-impl AsyncMutex {
-    pub fn new(connection: Connection) -> Self {
-        Self(Mutex::new(connection))
-    }
+pub async fn open(db: NewDb) -> Result<AsyncMutex, DbError> {
+    Ok(AsyncMutex(Mutex::new(db.first)))
 }
 
 #[async_trait]

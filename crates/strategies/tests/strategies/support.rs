@@ -4,13 +4,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
-use rosetta_mock::db::{ConnectionSettings, Db, Location, Opener, Pragmas, Statement, Value};
 use rusqlite::Connection;
 use rusqlite::functions::FunctionFlags;
+use sqlite_strategies::{
+    ConnectionSettings, Db, Limits, Location, Opener, Pragmas, Statement, Strategy, Value,
+};
 use tempfile::TempDir;
 
 /// Only a hang reaches this, however busy the machine.
 const PATIENCE: Duration = Duration::from_secs(90);
+
+pub fn opener(strategy: Strategy, pool_size: u32) -> Opener {
+    Opener::new(strategy, Limits::with_pool_size(pool_size)).unwrap()
+}
 
 pub fn sql(text: &'static str) -> Statement {
     Statement::new(text, [])

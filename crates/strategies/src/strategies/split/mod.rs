@@ -14,10 +14,17 @@ use async_trait::async_trait;
 use rusqlite::Connection;
 
 use self::connections::Connections;
-pub use self::lanes::Lanes;
+use self::lanes::Lanes;
 use self::reader::Reader;
 use self::writer::Writer;
-use super::{ConnectionSettings, DbError, Executor, Job, Outcome};
+use super::{ConnectionSettings, DbError, Driver, Executor, Job, Limits, NewDb, Outcome};
+
+pub fn driver(_: &Limits) -> std::io::Result<Box<dyn Driver>> {
+    let lanes = Arc::new(Lanes::new()?);
+    super::driver(move |NewDb { first, settings, max_connections }| {
+        std::future::ready(Ok(Split::new(first, settings, max_connections, lanes.clone())))
+    })
+}
 
 pub struct Split {
     reader: Reader,

@@ -10,28 +10,27 @@ use sqlx::{
     ConnectOptions, Connection, Row, Sqlite, SqliteConnection, SqlitePool, TypeInfo, ValueRef,
 };
 
-use super::{ConnectionSettings, DbError, Executor, Job, Outcome};
-use crate::db::connection::STATEMENT_CACHE_SIZE;
-use crate::db::{Rows, Statement};
+use super::{ConnectionSettings, DbError, Executor, Job, NewDb, Outcome};
+use crate::connection::STATEMENT_CACHE_SIZE;
+use crate::{Rows, Statement};
 
 pub struct Sqlx(SqlitePool);
 
-impl Sqlx {
-    /// Connections open on demand; a caller waits for one up to sqlx's default of 30 s.
-    pub async fn open(settings: ConnectionSettings, size: u32) -> Result<Self, DbError> {
-        let options = SqliteConnectOptions::new()
-            .filename(settings.location.path())
-            .statement_cache_capacity(STATEMENT_CACHE_SIZE)
-            .disable_statement_logging();
-        // A connection to a local file does not go stale: no test on checkout, no recycling.
-        let pool = SqlitePoolOptions::new()
-            .max_connections(size)
-            .test_before_acquire(false)
-            .idle_timeout(None)
-            .max_lifetime(None)
-            .after_connect(move |connection, _| Box::pin(configure(connection, settings.clone())));
-        Ok(Self(pool.connect_with(options).await?))
-    }
+/// Connections open on demand; a caller waits for one up to sqlx's default of 30 s.
+pub async fn open(db: NewDb) -> Result<Sqlx, DbError> {
+    let settings = db.settings;
+    let options = SqliteConnectOptions::new()
+        .filename(settings.location.path())
+        .statement_cache_capacity(STATEMENT_CACHE_SIZE)
+        .disable_statement_logging();
+    // A connection to a local file does not go stale: no test on checkout, no recycling.
+    let pool = SqlitePoolOptions::new()
+        .max_connections(db.max_connections)
+        .test_before_acquire(false)
+        .idle_timeout(None)
+        .max_lifetime(None)
+        .after_connect(move |connection, _| Box::pin(configure(connection, settings.clone())));
+    Ok(Sqlx(pool.connect_with(options).await?))
 }
 
 #[async_trait]

@@ -35,7 +35,7 @@ impl DbError {
         }
     }
 
-    pub(super) fn panicked(payload: &(dyn Any + Send)) -> Self {
+    pub(crate) fn panicked(payload: &(dyn Any + Send)) -> Self {
         let text = payload.downcast_ref::<String>().map(String::as_str);
         let text = text.or_else(|| payload.downcast_ref::<&str>().copied());
         Self::Panicked(text.unwrap_or("no message").to_owned())

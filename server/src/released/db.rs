@@ -1,7 +1,16 @@
-//! The strategies' names and needs.
+//! The first release's database interface, over the `sqlite-strategies` crate.
+//!
+//! [`Strategy`] is exhaustive, so it keeps the nine strategies that it was released with.
 
 use std::fmt;
 use std::str::FromStr;
+
+use rusqlite::Connection;
+use sqlite_strategies::Limits;
+pub use sqlite_strategies::{
+    ConnectionSettings, Db, DbError, Job, Location, OnOpen, Pragma, Pragmas, Profile, Rows,
+    Statement, Timing, Value,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Strategy {
@@ -45,12 +54,13 @@ impl Strategy {
 
     /// The most connections that it opens to one database.
     pub fn max_connections(self, pool_size: u32) -> u32 {
-        match self {
-            Self::R2d2Inline | Self::R2d2 | Self::Sqlx => pool_size,
-            // One to write and one to read, at the least.
-            Self::Split => pool_size.max(2),
-            _ => 1,
-        }
+        sqlite_strategies::Strategy::from(self).max_connections(pool_size)
+    }
+}
+
+impl From<Strategy> for sqlite_strategies::Strategy {
+    fn from(strategy: Strategy) -> Self {
+        strategy.name().parse().expect("every released strategy is in the table")
     }
 }
 
@@ -64,11 +74,28 @@ impl FromStr for Strategy {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let name = text.trim().to_ascii_lowercase().replace('-', "_");
-        let name = if name == "direct_blocking" { "direct" } else { &name };
-        Self::ALL.into_iter().find(|strategy| strategy.name() == name).ok_or_else(|| {
+        let current = text.parse::<sqlite_strategies::Strategy>().ok();
+        Self::ALL.into_iter().find(|&strategy| Some(strategy.into()) == current).ok_or_else(|| {
             let names = Self::ALL.map(Self::name).join(", ");
             format!("unknown strategy {text:?}: choose from {names}")
         })
+    }
+}
+
+/// Opens databases under one strategy, and holds what they share.
+pub struct Opener(sqlite_strategies::Opener);
+
+impl Opener {
+    pub fn new(strategy: Strategy, pool_size: u32) -> std::io::Result<Self> {
+        sqlite_strategies::Opener::new(strategy.into(), Limits::with_pool_size(pool_size)).map(Self)
+    }
+
+    /// For start-up: this blocks on file I/O. `first` comes from `settings.open()`.
+    pub async fn open(
+        &self,
+        first: Connection,
+        settings: ConnectionSettings,
+    ) -> Result<Db, DbError> {
+        self.0.open(first, settings).await
     }
 }

@@ -10,10 +10,10 @@ use rusqlite::functions::FunctionFlags;
 use rusqlite::types::Value;
 use rusqlite::{Connection, OptionalExtension, ffi};
 
-use super::Pragmas;
+use crate::Pragmas;
 
 /// More than the store has statements, so that none is ever evicted.
-pub(super) const STATEMENT_CACHE_SIZE: usize = 64;
+pub(crate) const STATEMENT_CACHE_SIZE: usize = 64;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Location {
@@ -66,7 +66,7 @@ impl ConnectionSettings {
     }
 
     /// For connections that a pool opened itself.
-    pub(super) fn configure(&self, connection: &Connection) -> rusqlite::Result<()> {
+    pub(crate) fn configure(&self, connection: &Connection) -> rusqlite::Result<()> {
         // The bundled SQLite has STAT4: without this, new bindings have a statement prepared again.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         connection.set_prepared_statement_cache_capacity(STATEMENT_CACHE_SIZE);

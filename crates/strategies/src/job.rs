@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use rusqlite::types::Value;
 use rusqlite::{Connection, params_from_iter};
 
-use super::DbError;
+use crate::DbError;
 
 #[derive(Clone, Debug)]
 pub struct Statement {
@@ -19,7 +19,7 @@ impl Statement {
         Self { sql, params: params.into() }
     }
 
-    /// Sleeps on whichever thread runs the SQL, holding the connection, as a slow disk would.
+    /// Sleeps on whichever thread runs the SQL, and holds the connection meanwhile.
     pub fn stall(delay: Duration) -> Self {
         Self::new("SELECT stall(?1)", [delay.as_secs_f64().into()])
     }

@@ -1,26 +1,16 @@
-//! Connections, pragmas and the strategies. Knows no tables.
-//!
-//! The fairness rule lives here: a strategy is handed a finished [`Job`] and connections set up by
-//! [`ConnectionSettings`], and decides only where the job runs and how its caller waits.
+//! The handle through which callers read and write.
 
-mod connection;
-mod error;
-mod job;
-mod pragmas;
-mod strategies;
-mod strategy;
-
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub use connection::{ConnectionSettings, Location, OnOpen};
-pub use error::DbError;
-pub use job::{Job, Rows, Statement};
-pub use pragmas::{Pragma, Pragmas, Profile};
-pub use rusqlite::types::Value;
-pub use strategies::Opener;
-pub use strategy::Strategy;
+use parking_lot::RwLock;
 
-use strategies::Executor;
+use crate::executor::Executor;
+use crate::job::Outcome;
+use crate::{DbError, Job, Rows, Statement};
+
+/// Empty once the database is closed. Locked only to clone or take the executor.
+pub type Slot = RwLock<Option<Arc<dyn Executor>>>;
 
 /// Where a successful call spent its time.
 #[derive(Clone, Copy, Debug)]
@@ -33,11 +23,15 @@ pub struct Timing {
 
 /// One database, behind one strategy.
 pub struct Db {
-    executor: Box<dyn Executor>,
+    slot: Arc<Slot>,
     observer: Option<Box<dyn Fn(Timing) + Send + Sync>>,
 }
 
 impl Db {
+    pub(crate) fn new(slot: Arc<Slot>) -> Self {
+        Self { slot, observer: None }
+    }
+
     pub fn observed_by(self, observer: impl Fn(Timing) + Send + Sync + 'static) -> Self {
         Self { observer: Some(Box::new(observer)), ..self }
     }
@@ -55,7 +49,8 @@ impl Db {
     async fn execute(&self, job: Job) -> Result<Rows, DbError> {
         let is_write = matches!(job, Job::Write(_));
         let started = Instant::now();
-        let job::Outcome { rows, in_sql } = self.executor.execute(job).await?;
+        let executor = self.slot.read().clone().ok_or(DbError::Stopped)?;
+        let Outcome { rows, in_sql } = executor.execute(job).await?;
         if let Some(observer) = &self.observer {
             let waiting = started.elapsed().saturating_sub(in_sql);
             observer(Timing { is_write, waiting, in_sql });

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use futures_util::FutureExt;
 use futures_util::future::join_all;
-use rosetta_mock::db::{DbError, Opener, Pragmas, Profile, Rows, Statement, Strategy, Value};
+use sqlite_strategies::{DbError, Opener, Pragmas, Profile, Rows, Statement, Value};
 use tokio::task::JoinHandle;
 
 use crate::support::{Fixture, soon, sql, until};
@@ -24,7 +24,7 @@ macro_rules! slowly {
 }
 
 fn opener() -> Opener {
-    Opener::new(Strategy::Split, 4).unwrap()
+    crate::support::opener("split".parse().unwrap(), 4)
 }
 
 async fn fixture() -> Fixture {
@@ -80,7 +80,7 @@ async fn a_cheap_read_runs_at_once_and_gives_way_before_it_answers() {
 async fn stalled_writes_take_no_thread_from_reads() {
     let (opener, mut stalled) = (opener(), Vec::new());
     // More than the read lane has threads.
-    for _ in 0..rosetta_mock::os::cores() + 4 {
+    for _ in 0..std::thread::available_parallelism().unwrap().get() + 4 {
         let fixture = Fixture::open(&opener, Pragmas::default()).await;
         write(&fixture, vec![sql("SELECT hold()")]);
         until(|| fixture.gate.arrivals() == 1).await;
@@ -119,7 +119,8 @@ async fn a_flooded_database_sheds_load_and_takes_nothing_from_others() {
 #[tokio::test]
 async fn reads_that_wait_for_a_connection_are_bounded() {
     let fixture =
-        Fixture::open(&Opener::new(Strategy::Split, 2).unwrap(), Pragmas::default()).await;
+        Fixture::open(&crate::support::opener("split".parse().unwrap(), 2), Pragmas::default())
+            .await;
     let mut reads = vec![read(&fixture, slowly!("hold"))];
     until(|| fixture.gate.arrivals() == 1).await;
     reads.extend((0..1024).map(|_| read(&fixture, "SELECT 1")));
@@ -148,7 +149,8 @@ async fn the_write_queue_is_bounded_and_drops_writes_whose_caller_left() {
 async fn a_slow_read_is_interrupted_when_its_caller_leaves() {
     // Two connections leave one seat for readers, which the endless read takes.
     let fixture =
-        Fixture::open(&Opener::new(Strategy::Split, 2).unwrap(), Pragmas::default()).await;
+        Fixture::open(&crate::support::opener("split".parse().unwrap(), 2), Pragmas::default())
+            .await;
     fixture.gate.open();
     let endless = read(
         &fixture,

@@ -2,10 +2,14 @@
 
 use async_trait::async_trait;
 
-use super::r2d2::Pool;
-use super::{DbError, Executor, Job, Outcome};
+use super::r2d2::{Pool, Scheduler, pool};
+use super::{DbError, Executor, Job, NewDb, Outcome};
 
-pub struct R2d2Inline(pub Pool);
+pub struct R2d2Inline(Pool);
+
+pub fn open(db: NewDb, scheduler: Scheduler) -> Result<R2d2Inline, DbError> {
+    Ok(R2d2Inline(pool(db.settings, db.max_connections, scheduler)?))
+}
 
 #[async_trait]
 impl Executor for R2d2Inline {

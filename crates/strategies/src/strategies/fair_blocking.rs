@@ -6,15 +6,13 @@ use async_trait::async_trait;
 use rusqlite::Connection;
 use tokio::sync::Mutex;
 
-use super::{DbError, Executor, Job, Outcome};
+use super::{DbError, Executor, Job, NewDb, Outcome};
 
 /// Tokio's mutex serves waiters in order, and they hold no thread.
 pub struct FairBlocking(Arc<Mutex<Connection>>);
 
-impl FairBlocking {
-    pub fn new(connection: Connection) -> Self {
-        Self(Arc::new(Mutex::new(connection)))
-    }
+pub async fn open(db: NewDb) -> Result<FairBlocking, DbError> {
+    Ok(FairBlocking(Arc::new(Mutex::new(db.first))))
 }
 
 #[async_trait]

@@ -5,15 +5,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 use async_trait::async_trait;
 use rusqlite::Connection;
 
-use super::{DbError, Executor, Job, Outcome};
+use super::{DbError, Executor, Job, NewDb, Outcome};
 
 /// The standard mutex is not fair, and each waiter holds a thread: both are under study.
 pub struct SpawnBlocking(Arc<Mutex<Connection>>);
 
-impl SpawnBlocking {
-    pub fn new(connection: Connection) -> Self {
-        Self(Arc::new(Mutex::new(connection)))
-    }
+pub async fn open(db: NewDb) -> Result<SpawnBlocking, DbError> {
+    Ok(SpawnBlocking(Arc::new(Mutex::new(db.first))))
 }
 
 #[async_trait]

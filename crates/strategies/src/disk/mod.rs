@@ -1,0 +1,5 @@
+//! A modelled disk under every SQLite file of the process.
+
+mod spec;
+
+pub use spec::Disk;

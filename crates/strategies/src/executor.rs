@@ -1,0 +1,87 @@
+//! What a strategy implements, and what it is given.
+
+use std::io;
+
+use async_trait::async_trait;
+use rusqlite::Connection;
+
+use crate::job::Outcome;
+use crate::{ConnectionSettings, DbError, Job};
+
+/// The bounds that a strategy works within.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Limits {
+    /// Most connections per database; see [`crate::Strategy::max_connections`].
+    pub pool_size: u32,
+    /// Most threads in the runtime's blocking pool, over all databases.
+    pub max_blocking_threads: u32,
+}
+
+impl Limits {
+    /// The defaults, but for the pool size.
+    pub fn with_pool_size(pool_size: u32) -> Self {
+        Self { pool_size, ..Self::default() }
+    }
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { pool_size: 4, max_blocking_threads: 512 }
+    }
+}
+
+/// Runs the jobs of one database. Dropping it must close its connections, now or in the background.
+#[async_trait]
+pub trait Executor: Send + Sync + 'static {
+    async fn execute(&self, job: Job) -> Result<Outcome, DbError>;
+}
+
+/// A database that a strategy is to take over.
+pub struct NewDb {
+    /// Open and configured. A strategy that opens its own connections drops it.
+    pub first: Connection,
+    pub settings: ConnectionSettings,
+    pub max_connections: u32,
+}
+
+/// Makes a strategy's executors, and holds what they share.
+#[async_trait]
+pub trait Driver: Send + Sync {
+    async fn open(&self, db: NewDb) -> Result<Box<dyn Executor>, DbError>;
+
+    /// Completed checkpoints of a strategy that replaces the shared WAL hook with its own policy.
+    fn checkpoints(&self) -> u64 {
+        0
+    }
+
+    /// Ends what the executors share. They have been dropped, but for those with a call in flight.
+    async fn close(&self) -> Result<(), DbError> {
+        Ok(())
+    }
+}
+
+/// The driver of a strategy that needs only a function to open a database.
+pub fn driver<E, F>(
+    open: impl Fn(NewDb) -> F + Send + Sync + 'static,
+) -> io::Result<Box<dyn Driver>>
+where
+    E: Executor,
+    F: Future<Output = Result<E, DbError>> + Send,
+{
+    Ok(Box::new(FnDriver(open)))
+}
+
+struct FnDriver<O>(O);
+
+#[async_trait]
+impl<O, E, F> Driver for FnDriver<O>
+where
+    O: Fn(NewDb) -> F + Send + Sync,
+    E: Executor,
+    F: Future<Output = Result<E, DbError>> + Send,
+{
+    async fn open(&self, db: NewDb) -> Result<Box<dyn Executor>, DbError> {
+        Ok(Box::new(self.0(db).await?))
+    }
+}

@@ -1,0 +1,26 @@
+//! Ways of calling SQLite from async Rust, behind one interface. Knows no tables and no HTTP.
+//!
+//! To keep a comparison fair, a strategy is handed a finished [`Job`] and connections set up by
+//! [`ConnectionSettings`], and decides where the job runs and how its caller waits.
+
+mod connection;
+mod db;
+pub mod disk;
+mod error;
+mod executor;
+mod job;
+mod opener;
+mod pragmas;
+mod strategies;
+mod strategy;
+mod tracker;
+
+pub use connection::{ConnectionSettings, Location, OnOpen};
+pub use db::{Db, Timing};
+pub use error::DbError;
+pub use executor::Limits;
+pub use job::{Job, Rows, Statement};
+pub use opener::Opener;
+pub use pragmas::{Pragma, Pragmas, Profile};
+pub use rusqlite::types::Value;
+pub use strategy::Strategy;

@@ -1,0 +1,81 @@
+//! Opens and closes databases under one strategy.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
+
+use futures_util::future::join_all;
+use parking_lot::Mutex;
+use rusqlite::{Connection, OpenFlags};
+use tokio::task::spawn_blocking;
+
+use crate::db::Slot;
+use crate::executor::{Driver, NewDb};
+use crate::tracker::Tracker;
+use crate::{ConnectionSettings, Db, DbError, Limits, Location, Strategy};
+
+/// Opens databases under one strategy, and holds what they share.
+pub struct Opener {
+    driver: Box<dyn Driver>,
+    max_connections: u32,
+    checkpoints: Arc<AtomicU64>,
+    /// The slots are weak, so that dropping a [`Db`] closes it. Never locked across a wait.
+    opened: Mutex<Vec<(Weak<Slot>, Arc<Tracker>)>>,
+}
+
+impl Opener {
+    pub fn new(strategy: Strategy, limits: Limits) -> std::io::Result<Self> {
+        Ok(Self {
+            driver: strategy.driver(&limits)?,
+            max_connections: strategy.max_connections(limits.pool_size),
+            checkpoints: Arc::default(),
+            opened: Mutex::default(),
+        })
+    }
+
+    /// For start-up: this blocks on file I/O. `first` comes from `settings.open()`, and has set the
+    /// journal mode alone, which connections that race for it fail to do.
+    pub async fn open(
+        &self,
+        first: Connection,
+        settings: ConnectionSettings,
+    ) -> Result<Db, DbError> {
+        let tracker = Tracker::new(settings.location.clone(), self.checkpoints.clone());
+        tracker.attach(&first)?;
+        let settings = tracker.attach_on_open(settings);
+        let new = NewDb { first, settings, max_connections: self.max_connections };
+        let slot = Arc::new(Slot::new(Some(self.driver.open(new).await?.into())));
+        self.opened.lock().push((Arc::downgrade(&slot), tracker));
+        Ok(Db::new(slot))
+    }
+
+    /// The checkpoints that have copied a whole WAL into its database, over all databases.
+    pub fn checkpoints(&self) -> u64 {
+        self.checkpoints.load(Relaxed) + self.driver.checkpoints()
+    }
+
+    /// Closes every database, which folds its WAL into its file. Calls that have begun finish
+    /// first, however long they take; later ones fail with [`DbError::Stopped`].
+    pub async fn close(&self) -> Result<(), DbError> {
+        let (slots, trackers): (Vec<_>, Vec<_>) = self.opened.lock().drain(..).unzip();
+        let executors = slots.iter().filter_map(|slot| slot.upgrade()?.write().take());
+        // Closing a connection can run a checkpoint, so it is no work for a Tokio worker.
+        let drops = join_all(executors.map(|executor| spawn_blocking(move || drop(executor))));
+        drops.await.into_iter().collect::<Result<(), _>>()?;
+        self.driver.close().await?;
+        let closes = trackers.into_iter().map(|tracker| async move {
+            tracker.all_closed().await;
+            Ok(spawn_blocking(move || fold_wal(tracker.location())).await??)
+        });
+        join_all(closes).await.into_iter().collect()
+    }
+}
+
+/// SQLite leaves the WAL to the last connection that closes. Two that close at the same moment
+/// each leave it to the other, so one more opens and closes alone.
+fn fold_wal(location: &Location) -> rusqlite::Result<()> {
+    if location.wal_path().is_some_and(|wal| wal.exists()) {
+        Connection::open_with_flags(location.path(), OpenFlags::SQLITE_OPEN_READ_WRITE)?
+            .execute_batch("PRAGMA schema_version")?;
+    }
+    Ok(())
+}

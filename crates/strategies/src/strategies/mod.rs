@@ -1,0 +1,122 @@
+//! The table of strategies. Each is one row here, and one file beside this one.
+
+mod async_mutex;
+mod direct;
+mod fair_blocking;
+mod r2d2;
+mod r2d2_inline;
+mod spawn_blocking;
+mod split;
+mod sqlx;
+mod tokio_rusqlite;
+
+use std::io;
+
+use crate::executor::{Driver, Executor, NewDb, driver};
+use crate::job::Outcome;
+use crate::{ConnectionSettings, DbError, Job, Limits};
+
+pub struct Row {
+    pub name: &'static str,
+    pub summary: &'static str,
+    /// From the colour-blind-safe palettes of Okabe and Ito, and of Paul Tol.
+    pub colour: &'static str,
+    pub connections: Connections,
+    pub write_blocks: WriteBlocks,
+    pub driver: fn(&Limits) -> io::Result<Box<dyn Driver>>,
+}
+
+/// How many connections a strategy opens to one database, at most.
+pub enum Connections {
+    One,
+    /// The pool size.
+    Pool,
+    /// The pool size, but at least one to write and one to read.
+    WriterAndReaders,
+}
+
+/// What waits while a write is open. The test suites hold each strategy to its claim.
+#[derive(PartialEq)]
+pub enum WriteBlocks {
+    /// The Tokio worker, and so every task that needs it.
+    Worker,
+    /// Reads and writes of the same database.
+    Database,
+    /// Only writes to the same database.
+    Writes,
+}
+
+pub static TABLE: &[Row] = &[
+    Row {
+        name: "direct",
+        summary: "One connection in a blocking mutex, used on the Tokio worker",
+        colour: "#d55e00",
+        connections: Connections::One,
+        write_blocks: WriteBlocks::Worker,
+        driver: |_| driver(direct::open),
+    },
+    Row {
+        name: "async_mutex",
+        summary: "One connection in an async mutex, used on the Tokio worker",
+        colour: "#cc79a7",
+        connections: Connections::One,
+        write_blocks: WriteBlocks::Worker,
+        driver: |_| driver(async_mutex::open),
+    },
+    Row {
+        name: "spawn_blocking",
+        summary: "One connection in a blocking mutex, taken on the blocking pool",
+        colour: "#e69f00",
+        connections: Connections::One,
+        write_blocks: WriteBlocks::Database,
+        driver: |_| driver(spawn_blocking::open),
+    },
+    Row {
+        name: "fair_blocking",
+        summary: "One connection in an async mutex, used on the blocking pool",
+        colour: "#999933",
+        connections: Connections::One,
+        write_blocks: WriteBlocks::Database,
+        driver: |_| driver(fair_blocking::open),
+    },
+    Row {
+        name: "tokio_rusqlite",
+        summary: "One connection on a thread of its own, behind a queue",
+        colour: "#56b4e9",
+        connections: Connections::One,
+        write_blocks: WriteBlocks::Database,
+        driver: |_| driver(tokio_rusqlite::open),
+    },
+    Row {
+        name: "r2d2_inline",
+        summary: "An r2d2 pool, used on the Tokio worker",
+        colour: "#882255",
+        connections: Connections::Pool,
+        write_blocks: WriteBlocks::Worker,
+        driver: |_| r2d2::driver(r2d2_inline::open),
+    },
+    Row {
+        name: "r2d2",
+        summary: "An r2d2 pool, used on the blocking pool",
+        colour: "#0072b2",
+        connections: Connections::Pool,
+        write_blocks: WriteBlocks::Writes,
+        driver: |_| r2d2::driver(r2d2::open),
+    },
+    Row {
+        name: "sqlx",
+        summary: "sqlx's pool, with a thread per connection",
+        colour: "#555555",
+        connections: Connections::Pool,
+        write_blocks: WriteBlocks::Writes,
+        driver: |_| driver(sqlx::open),
+    },
+    Row {
+        name: "split",
+        summary: "Cheap reads on the Tokio worker; slow reads and queued writes on threads",
+        colour: "#009e73",
+        connections: Connections::WriterAndReaders,
+        write_blocks: WriteBlocks::Writes,
+        driver: split::driver,
+    },
+];

@@ -1,0 +1,113 @@
+//! Follows one database's connections, whichever crate owns them: counts their checkpoints, and
+//! knows when the last has closed.
+
+use std::ffi::{c_char, c_int, c_void};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use rusqlite::functions::FunctionFlags;
+use rusqlite::{Connection, ffi};
+use tokio::sync::watch;
+
+use crate::{ConnectionSettings, Location};
+
+pub struct Tracker {
+    location: Location,
+    checkpoints: Arc<AtomicU64>,
+    /// Whether a commit has followed the last completed checkpoint.
+    has_new_frames: AtomicBool,
+    /// Each open connection holds a receiver.
+    connections: watch::Sender<()>,
+}
+
+/// Owned by one connection, and dropped when that has closed its files.
+struct Attachment {
+    tracker: Arc<Tracker>,
+    /// The connection's `wal_autocheckpoint`; 0 for never.
+    checkpoint_frames: c_int,
+    _open: watch::Receiver<()>,
+}
+
+impl Tracker {
+    pub fn new(location: Location, checkpoints: Arc<AtomicU64>) -> Arc<Self> {
+        let connections = watch::Sender::new(());
+        Arc::new(Self { location, checkpoints, has_new_frames: false.into(), connections })
+    }
+
+    pub fn location(&self) -> &Location {
+        &self.location
+    }
+
+    pub async fn all_closed(&self) {
+        self.connections.closed().await;
+    }
+
+    /// The same settings, with every connection that they open attached.
+    pub fn attach_on_open(self: &Arc<Self>, settings: ConnectionSettings) -> ConnectionSettings {
+        let (tracker, callers_hook) = (self.clone(), settings.on_open);
+        let on_open = move |connection: &Connection| {
+            callers_hook.as_ref().map_or(Ok(()), |hook| hook(connection))?;
+            tracker.attach(connection)
+        };
+        ConnectionSettings { on_open: Some(Arc::new(on_open)), ..settings }
+    }
+
+    /// Replaces SQLite's automatic checkpoint with one that does the same and counts. From then
+    /// on, `PRAGMA wal_autocheckpoint` reads 0 on this connection.
+    #[allow(unsafe_code)]
+    pub fn attach(self: &Arc<Self>, connection: &Connection) -> rusqlite::Result<()> {
+        let checkpoint_frames =
+            connection.pragma_query_value(None, "wal_autocheckpoint", |row| row.get(0))?;
+        let _open = self.connections.subscribe();
+        let attachment = Arc::new(Attachment { tracker: self.clone(), checkpoint_frames, _open });
+        let pointer = Arc::as_ptr(&attachment).cast_mut().cast();
+        // SQLite has no hook for closing, but it drops a connection's functions after its files.
+        let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DIRECTONLY;
+        connection.create_scalar_function("checkpoint_frames", 0, flags, move |_| {
+            Ok(attachment.checkpoint_frames)
+        })?;
+        // SAFETY: the handle is open, and the function above keeps the attachment alive until it
+        // closes. rusqlite's `wal_hook` takes no closure, so it could not reach the counter.
+        unsafe { ffi::sqlite3_wal_hook(connection.handle(), Some(after_commit), pointer) };
+        Ok(())
+    }
+
+    fn count_checkpoint(&self) {
+        if self.has_new_frames.swap(false, Relaxed) {
+            self.checkpoints.fetch_add(1, Relaxed);
+        }
+    }
+}
+
+impl Drop for Attachment {
+    /// A database's last connection runs a checkpoint as it closes, and deletes the WAL.
+    fn drop(&mut self) {
+        if self.tracker.has_new_frames.load(Relaxed) && self.tracker.location.wal_bytes() == 0 {
+            self.tracker.count_checkpoint();
+        }
+    }
+}
+
+/// Like SQLite's own hook, it runs a passive checkpoint and never fails the commit.
+#[allow(unsafe_code)]
+unsafe extern "C" fn after_commit(
+    attachment: *mut c_void,
+    handle: *mut ffi::sqlite3,
+    schema: *const c_char,
+    frames: c_int,
+) -> c_int {
+    // SAFETY: `attach` registered this pointer, and it lives as long as the connection.
+    let attachment = unsafe { &*attachment.cast::<Attachment>() };
+    attachment.tracker.has_new_frames.store(true, Relaxed);
+    if (1..=frames).contains(&attachment.checkpoint_frames) {
+        let (mode, mut total, mut copied) = (ffi::SQLITE_CHECKPOINT_PASSIVE, 0, 0);
+        // SAFETY: SQLite passed the handle and the name, and allows a checkpoint in this hook.
+        let code = unsafe {
+            ffi::sqlite3_wal_checkpoint_v2(handle, schema, mode, &mut total, &mut copied)
+        };
+        if code == ffi::SQLITE_OK && copied == total {
+            attachment.tracker.count_checkpoint();
+        }
+    }
+    ffi::SQLITE_OK
+}

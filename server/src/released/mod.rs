@@ -1,0 +1,3 @@
+//! Released items that cannot grow, as thin wrappers over the current ones.
+
+pub mod db;

@@ -1,0 +1,82 @@
+//! Every strategy keeps the store's statements prepared.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rosetta_mock::ledger::{Account, Kind, Ledger, Token};
+use rosetta_mock::store::{self, BlockSelector, Search, Store, StoredAccount};
+use rusqlite::ffi;
+use sqlite_strategies::{ConnectionSettings, Limits, Location, Opener, Pragmas, Strategy};
+
+/// The text of each statement that a connection holds, with how often SQLite prepared it again.
+#[allow(unsafe_code)]
+fn prepared_statements(handle: usize) -> Vec<(String, i32)> {
+    let (mut statement, mut found) = (std::ptr::null_mut(), Vec::new());
+    loop {
+        // SAFETY: the connection is open and idle: the test holds its `Db` and makes no call.
+        unsafe {
+            statement = ffi::sqlite3_next_stmt(handle as *mut ffi::sqlite3, statement);
+            if statement.is_null() {
+                return found;
+            }
+            let text = std::ffi::CStr::from_ptr(ffi::sqlite3_sql(statement)).to_string_lossy();
+            let again = ffi::sqlite3_stmt_status(statement, ffi::SQLITE_STMTSTATUS_REPREPARE, 0);
+            found.push((text.into_owned(), again));
+        }
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[allow(unsafe_code)]
+async fn no_statement_is_prepared_twice() {
+    let ledger = Ledger::new(1, Token::numbered(0).canister_id, Account::population(1, 8));
+    for strategy in Strategy::all() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut settings =
+            ConnectionSettings::new(Location::File(folder.path().join("a.db")), Pragmas::default());
+        let mut cursor = store::prepare(&mut settings.open().unwrap(), &ledger, 4).unwrap();
+        let handle = Arc::new(Mutex::new(0));
+        let newest = handle.clone();
+        settings.on_open = Some(Arc::new(move |connection| {
+            // SAFETY: only the address is taken here.
+            *newest.lock() = unsafe { connection.handle() } as usize;
+            Ok(())
+        }));
+        let opener = Opener::new(strategy, Limits::with_pool_size(1)).unwrap();
+        let store =
+            Store::new(opener.open(settings.open().unwrap(), settings).await.unwrap(), true);
+        for round in 0..4 {
+            store.append(cursor.advance(&ledger, 10).unwrap()).await.unwrap();
+            read_everything(&store, &ledger, round).await;
+        }
+
+        let mut statements = prepared_statements(*handle.lock());
+        assert!(statements.iter().all(|(_, again)| *again == 0), "{strategy}: {statements:?}");
+        let count = statements.len();
+        statements.sort();
+        statements.dedup();
+        assert!(count >= 13 && statements.len() == count, "{strategy}: {statements:?}");
+    }
+}
+
+async fn read_everything(store: &Store, ledger: &Ledger, round: u64) {
+    let at = BlockSelector { index: Some(round), hash: None };
+    let block = store.block(at).await.unwrap().unwrap();
+    let account: StoredAccount = block.transaction.to.unwrap();
+    store.status().await.unwrap();
+    store.cursor(ledger).await.unwrap();
+    store.balance(at, account.principal.clone(), None).await.unwrap();
+    store.block_range(round, round).await.unwrap();
+    let filters = [
+        (Some(block.transaction_hash), None, None),
+        (None, Some(Kind::ALL[round as usize]), None),
+        (None, None, Some(account)),
+        (None, None, None),
+    ];
+    for (transaction_hash, kind, account) in filters {
+        let limit = round + 1;
+        let search =
+            Search { max_block: None, offset: round, limit, transaction_hash, kind, account };
+        store.search(search).await.unwrap();
+    }
+}
