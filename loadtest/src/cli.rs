@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, Parser, Subcommand};
 
-use crate::analysis::meets_p99;
+use crate::analysis::{Target, target_misses};
 use crate::client::BaseUrl;
 use crate::interrupt::{self, Interrupted};
 use crate::record::{Machine, Record};
@@ -215,11 +215,11 @@ fn conclude(output: &Output, result: Result<()>) -> Result<ExitCode> {
     let failed = rows().filter(|row| row.has_failed()).count()
         + record.inserts.iter().filter(|row| !row.error.is_empty()).count();
     ensure!(failed == 0, "{failed} run(s) failed");
-    let is_missed = match record.slo_p99_ms {
+    let is_missed = match Target::of(record) {
         Some(_) if record.is_capacity_search => {
             record.capacities.iter().all(|found| found.passed_per_sec.is_none())
         }
-        Some(target_ms) => !rows().all(|row| meets_p99(row, target_ms)),
+        Some(target) => rows().any(|row| !target_misses(row, target).is_empty()),
         None => false,
     };
     Ok(if is_missed { TARGET_MISSED.into() } else { ExitCode::SUCCESS })

@@ -1,7 +1,7 @@
 //! What changed between two records, beyond the noise.
 
 use super::metric::{self, Metric};
-use super::verdict::SINGLE_RUN_NOISE;
+use super::ranking::SINGLE_RUN_NOISE;
 use super::{AXES, Spread, StrategyRuns, common_settings, comparisons, varied_axes};
 use crate::record::{Machine, Record, Row};
 use crate::scenario::values::distinct;

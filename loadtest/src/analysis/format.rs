@@ -15,6 +15,17 @@ pub fn number(value: f64) -> String {
     }
 }
 
+/// A value over a limit, with enough digits to show that it is.
+pub fn above(value: f64, limit: f64) -> String {
+    let short = number(value);
+    if short == number(limit) { setting(value) } else { short }
+}
+
+/// A number that the user chose, without padding or the noise of binary fractions.
+pub fn setting(value: f64) -> String {
+    ((value * 1e6).round() / 1e6).to_string()
+}
+
 pub fn count(value: f64) -> String {
     let mut digits = format!("{value:.0}");
     for position in (1..digits.len()).rev().skip(2).step_by(3) {
@@ -26,6 +37,15 @@ pub fn count(value: f64) -> String {
 /// Rounded down, so that 100% means all.
 pub fn percent(percent: f64) -> String {
     format!("{}%", (percent * 10.0 + 1e-9).floor() / 10.0)
+}
+
+/// "a, b and c", with `last` as the final joining word.
+pub fn list(items: &[impl AsRef<str>], last: &str) -> String {
+    let items: Vec<_> = items.iter().map(AsRef::as_ref).collect();
+    match &items[..] {
+        [rest @ .., end] if !rest.is_empty() => format!("{} {last} {end}", rest.join(", ")),
+        _ => items.concat(),
+    }
 }
 
 #[cfg(test)]

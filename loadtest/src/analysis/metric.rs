@@ -42,6 +42,11 @@ impl<R> Metric<R> {
         format!("{} {unit}", (self.format)(value)).trim_end().to_owned()
     }
 
+    /// Above 1 if `value` is worse than `reference`.
+    pub fn times_worse(&self, value: f64, reference: f64) -> f64 {
+        if self.higher_is_better { reference / value } else { value / reference }
+    }
+
     pub fn spread(&self, repeats: &[&R]) -> Option<Spread> {
         Spread::of(repeats.iter().filter_map(|row| (self.of)(row)), self.higher_is_better)
     }
@@ -61,13 +66,25 @@ pub const MAX: Metric = Metric::cost("max", "ms", |row| Some(row.max_read_latenc
 pub const WRITE_COMPLETION: Metric =
     Metric::share("write completion", |row| Some(100.0 * row.write_completion_ratio?));
 
+pub const SYNC_LAG: Metric = Metric::cost("sync lag", "s", |row| row.sync_lag_secs_max);
+pub const THREADS: Metric = Metric::count("threads", |row| Some(row.server_threads_max? as f64));
+pub const MEMORY: Metric = Metric::cost("memory", "MB", |row| row.server_rss_mb_max);
+
+/// Records from before the column hold the two figures that it is made of.
+pub const CPU_PER_REQUEST: Metric = Metric::cost("CPU per request", "µs", |row| {
+    row.cpu_us_per_request.or_else(|| {
+        let per_sec = row.read_throughput_per_sec.filter(|&per_sec| per_sec > 0.0)?;
+        Some(row.server_cpu_pct? / 100.0 * 1e6 / per_sec)
+    })
+});
+
 /// It stands in for write completion while a backlog is worked off.
 pub const CATCH_UP: Metric = Metric::rate("synced blocks/s", |row| {
     row.sync_blocks_per_sec
         .filter(|_| row.write_completion_ratio.is_none() && row.sync_lag_blocks_max > Some(0))
 });
 
-pub const OVERVIEW: [Metric; 10] = [
+pub const OVERVIEW: [Metric; 11] = [
     ANSWERED,
     THROUGHPUT,
     MEAN,
@@ -76,26 +93,34 @@ pub const OVERVIEW: [Metric; 10] = [
     MAX,
     Metric::cost("/health p99", "ms", |row| Some(row.health_p99_ms?.0)),
     Metric::cost("recovery p99", "ms", |row| Some(row.recovery_p99_ms?.0)),
-    WRITE_COMPLETION,
+    SYNC_LAG,
+    // Lag says it better, where it was measured.
+    Metric::share(WRITE_COMPLETION.name, |row| {
+        (WRITE_COMPLETION.of)(row).filter(|_| row.sync_lag_secs_max.is_none())
+    }),
     CATCH_UP,
 ];
 
-pub const SYNC: [Metric; 5] = [
+pub const SYNC: [Metric; 7] = [
+    WRITE_COMPLETION,
     Metric::share("worst token's writes", |row| Some(100.0 * row.worst_write_completion_ratio?)),
     Metric::cost("write p99", "ms", |row| Some(row.p99_write_latency_ms?.0)),
     Metric::count("most blocks behind", |row| Some(row.sync_lag_blocks_max? as f64)),
+    Metric::count("checkpoints", |row| Some(row.checkpoints? as f64)),
     Metric::cost("canary p99", "ms", |row| Some(row.canary_p99_ms?.0)),
     Metric::rate("flood scans/s", |row| row.flood_throughput_per_sec),
 ];
 
-pub const RESOURCES: [Metric; 7] = [
+pub const RESOURCES: [Metric; 9] = [
+    CPU_PER_REQUEST,
+    THREADS,
+    MEMORY,
+    Metric::count("descriptors", |row| Some(row.server_fds_max? as f64)),
+    Metric::cost("WAL", "MB", |row| row.wal_mb_max),
     Metric::cost("server CPU", "% of a core", |row| row.server_cpu_pct),
     Metric::cost("generator CPU", "% of a core", |row| row.generator_cpu_pct),
     Metric::cost("generator lateness p99", "ms", |row| Some(row.generator_late_p99_ms?.0)),
-    Metric::count("threads", |row| Some(row.server_threads_max? as f64)),
-    Metric::count("descriptors", |row| Some(row.server_fds_max? as f64)),
-    Metric::cost("memory", "MB", |row| row.server_rss_mb_max),
-    Metric::cost("WAL", "MB", |row| row.wal_mb_max),
+    Metric::cost("steal", "% of the cores", |row| row.steal_pct),
 ];
 
 pub const INSERT_RATE: Metric<InsertRow> = Metric::rate("inserts/s", |row| row.inserts_per_sec);

@@ -5,7 +5,7 @@ use super::document::{Document, Section, Table};
 use crate::analysis::format::NOT_MEASURED;
 use crate::analysis::metric::{self, Metric};
 use crate::analysis::{
-    Comparison, common_settings, comparisons, group_by, varied_axes, verdict, warnings,
+    Comparison, Target, common_settings, comparisons, group_by, varied_axes, verdict, warnings,
 };
 use crate::record::{EndpointFigures, Record, Run};
 use crate::scenario::values::distinct;
@@ -37,7 +37,7 @@ pub fn document(record: &Record) -> Document {
             .insert(0, Section { title: String::new(), tables: tables.collect(), charts: summary });
     }
     Document {
-        verdict: verdict::sentences(&comparisons, record.slo_p99_ms),
+        verdict: verdict::sentences(&comparisons, Target::of(record)),
         warnings: warnings::sentences(&comparisons),
         sections,
         facts: facts(&record.runs, &comparisons),

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 
 use super::Runner;
 use crate::analysis::warnings::Warning;
-use crate::analysis::{keeps_sync, meets_p99};
+use crate::analysis::{Target, target_misses};
 use crate::progress::Progress;
 use crate::record::{Capacity, Row};
 use crate::scenario::{Case, Load, MAX_RATE_PER_SEC, MAX_REQUESTS_PER_RUN, Plan};
@@ -75,7 +75,7 @@ pub fn search(runner: &mut Runner, plan: &Plan) -> Result<()> {
     let planned = plan.cases().map(|case| case.planned_time() * TYPICAL_RUNS).sum();
     let mut progress = Progress::new(plan.cases().count() * TYPICAL_RUNS as usize, planned);
     runner.output.record.is_capacity_search = true;
-    let target_ms = runner.output.record.slo_p99_ms.unwrap_or_default();
+    let target = Target::of(&runner.output.record).unwrap_or_default();
     let mut open: Vec<_> =
         plan.cases().map(|case| (case, begin(case), Vec::<Row>::new())).collect();
     while !open.is_empty() {
@@ -84,7 +84,7 @@ pub fn search(runner: &mut Runner, plan: &Plan) -> Result<()> {
             let repeat = search.trials.iter().filter(|trial| trial.0 == rate).count() as u32 + 1;
             let case = Case { load: Load::RatePerSec(rate), ..(*case).clone() };
             let row = runner.run(&case, repeat, &mut progress)?;
-            search.trials.push((rate, passes(&row, target_ms)));
+            search.trials.push((rate, passes(&row, target)));
             rows.push(row);
         }
         for (_, search, rows) in open.extract_if(.., |(_, search, _)| search.next_rate().is_none())
@@ -96,8 +96,8 @@ pub fn search(runner: &mut Runner, plan: &Plan) -> Result<()> {
     Ok(())
 }
 
-fn passes(row: &Row, target_ms: f64) -> bool {
-    meets_p99(row, target_ms) && keeps_sync(row)
+fn passes(row: &Row, target: Target) -> bool {
+    target_misses(row, target).is_empty()
 }
 
 fn begin(case: &Case) -> Search {
@@ -155,7 +155,8 @@ mod tests {
             ..Row::default()
         };
         let rows = [row(50.0, 0.95), row(50.1, 1.0), row(1.0, 0.8), Row::default()];
-        assert_eq!(rows.map(|row| passes(&row, 50.0)), [true, false, false, false]);
+        let target = Target { p99_ms: Some(50.0), ..Target::default() };
+        assert_eq!(rows.map(|row| passes(&row, target)), [true, false, false, false]);
     }
 
     #[test]
