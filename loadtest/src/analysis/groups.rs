@@ -1,8 +1,10 @@
 //! Runs grouped into comparisons: equal settings, the strategies side by side, repeats together.
 
+use std::collections::HashMap;
+use std::hash::Hash;
+
 use super::format;
 use crate::record::{Row, Run};
-use crate::scenario::values::distinct;
 
 /// A setting in which runs may differ.
 pub struct Axis {
@@ -68,7 +70,8 @@ pub fn label(row: &Row, axes: &[&Axis]) -> String {
 }
 
 fn varies<'a>(axis: &Axis, rows: impl Iterator<Item = &'a Row>) -> bool {
-    distinct(rows.map(axis.value)).len() > 1
+    let mut values = rows.map(axis.value);
+    values.next().is_some_and(|first| values.any(|value| value != first))
 }
 
 pub fn varied_axes<'a>(rows: impl Iterator<Item = &'a Row> + Clone) -> Vec<&'static Axis> {
@@ -82,19 +85,17 @@ pub fn common_settings<'a>(mut rows: impl Iterator<Item = &'a Row> + Clone) -> S
 }
 
 /// Keys in the order of their first appearance.
-pub fn group_by<T, K: PartialEq>(
+pub fn group_by<T, K: Eq + Hash>(
     items: impl IntoIterator<Item = T>,
     key: impl Fn(&T) -> K,
 ) -> Vec<(K, Vec<T>)> {
-    let mut groups: Vec<(K, Vec<T>)> = Vec::new();
-    for item in items {
-        let key = key(&item);
-        match groups.iter_mut().find(|(known, _)| *known == key) {
-            Some((_, group)) => group.push(item),
-            None => groups.push((key, vec![item])),
-        }
+    let mut groups: HashMap<K, (usize, Vec<T>)> = HashMap::new();
+    for (position, item) in items.into_iter().enumerate() {
+        groups.entry(key(&item)).or_insert((position, Vec::new())).1.push(item);
     }
-    groups
+    let mut groups: Vec<_> = groups.into_iter().collect();
+    groups.sort_by_key(|(_, (first_position, _))| *first_position);
+    groups.into_iter().map(|(key, (_, group))| (key, group)).collect()
 }
 
 pub struct Comparison<'a> {
