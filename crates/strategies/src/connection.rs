@@ -1,8 +1,7 @@
 //! The one way in which every strategy's connections are set up.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Once};
+use std::sync::Arc;
 use std::time::Duration;
 
 use rusqlite::config::DbConfig;
@@ -10,37 +9,10 @@ use rusqlite::functions::FunctionFlags;
 use rusqlite::types::Value;
 use rusqlite::{Connection, OptionalExtension, ffi};
 
-use crate::Pragmas;
+use crate::{Location, Pragmas, library};
 
 /// More than the store has statements, so that none is ever evicted.
 pub(crate) const STATEMENT_CACHE_SIZE: usize = 64;
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Location {
-    File(PathBuf),
-    Memory,
-}
-
-impl Location {
-    pub fn path(&self) -> &Path {
-        match self {
-            Self::File(path) => path,
-            Self::Memory => Path::new(":memory:"),
-        }
-    }
-
-    pub fn wal_path(&self) -> Option<PathBuf> {
-        let Self::File(path) = self else { return None };
-        let mut wal = path.clone().into_os_string();
-        wal.push("-wal");
-        Some(wal.into())
-    }
-
-    /// 0 where there is no WAL.
-    pub fn wal_bytes(&self) -> u64 {
-        self.wal_path().and_then(|wal| wal.metadata().ok()).map_or(0, |file| file.len())
-    }
-}
 
 /// Runs last on each new connection, for instance to add SQL functions.
 pub type OnOpen = Arc<dyn Fn(&Connection) -> rusqlite::Result<()> + Send + Sync>;
@@ -54,23 +26,46 @@ pub struct ConnectionSettings {
 
 impl ConnectionSettings {
     pub fn new(location: Location, pragmas: Pragmas) -> Self {
-        static CONFIGURE_SQLITE: Once = Once::new();
-        CONFIGURE_SQLITE.call_once(disable_memory_statistics);
+        library::configure();
         Self { location, pragmas, on_open: None }
     }
 
+    /// Opens a connection, and fails if SQLite did not take every pragma as it was given.
     pub fn open(&self) -> rusqlite::Result<Connection> {
+        let connection = Connection::open(self.location.path())?;
+        connection.execute_batch(&self.pragmas.sql())?;
+        let taken = Self::read_back(&connection)?;
+        self.pragmas.check(&taken, &self.location).map_err(|message| {
+            rusqlite::Error::SqliteFailure(ffi::Error::new(ffi::SQLITE_MISUSE), Some(message))
+        })?;
+        self.configure_after_pragmas(&connection)?;
+        Ok(connection)
+    }
+
+    /// Opens a further connection, without the cost of checking the pragmas again.
+    pub(crate) fn connect(&self) -> rusqlite::Result<Connection> {
         let connection = Connection::open(self.location.path())?;
         self.configure(&connection)?;
         Ok(connection)
     }
 
+    /// Gives `first` back, to be held until a pool has its own connection: closing the only
+    /// connection would empty the WAL. Under exclusive locking it must close before.
+    pub(crate) fn keep_beside_pool(&self, first: Connection) -> Option<Connection> {
+        (self.pragmas.get("locking_mode") != Some("exclusive")).then_some(first)
+    }
+
     /// For connections that a pool opened itself.
     pub(crate) fn configure(&self, connection: &Connection) -> rusqlite::Result<()> {
+        connection.execute_batch(&self.pragmas.sql())?;
+        self.configure_after_pragmas(connection)
+    }
+
+    /// The part of the set-up that takes no lock and reads no file.
+    pub(crate) fn configure_after_pragmas(&self, connection: &Connection) -> rusqlite::Result<()> {
         // The bundled SQLite has STAT4: without this, new bindings have a statement prepared again.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         connection.set_prepared_statement_cache_capacity(STATEMENT_CACHE_SIZE);
-        connection.execute_batch(&self.pragmas.sql())?;
         let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DIRECTONLY;
         connection.create_scalar_function("stall", 1, flags, |call| {
             std::thread::sleep(Duration::try_from_secs_f64(call.get(0)?).unwrap_or_default());
@@ -93,12 +88,4 @@ impl ConnectionSettings {
         }
         Ok(values)
     }
-}
-
-/// The statistics put one process-wide mutex around every allocation in SQLite.
-#[allow(unsafe_code)]
-fn disable_memory_statistics() {
-    // SAFETY: the option takes one int. This runs once, before our first connection; if SQLite is
-    // in use already, the call changes nothing and returns SQLITE_MISUSE.
-    unsafe { ffi::sqlite3_config(ffi::SQLITE_CONFIG_MEMSTATUS, 0) };
 }

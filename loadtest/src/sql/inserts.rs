@@ -28,8 +28,8 @@ const SCHEMA: &str = "
     CREATE TABLE users (id BLOB NOT NULL, created_at TEXT NOT NULL, username TEXT NOT NULL);
     CREATE UNIQUE INDEX users_by_id ON users (id);";
 const INSERT: &str = "INSERT INTO users VALUES (?1, ?2, ?3)";
-/// The article's, on top of the `wal` profile.
-const PRAGMAS: [&str; 3] = ["temp_store=memory", "mmap_size=30000000000", "page_size=4096"];
+/// The article's, on top of the `wal` profile. It asks to map 30 GB, which SQLite cuts to this.
+const PRAGMAS: [&str; 3] = ["temp_store=memory", "mmap_size=2147418112", "page_size=4096"];
 const MAX_RUN_TIME: Duration = Duration::from_secs(3600);
 const GUESSED_INSERT_TIME: Duration = Duration::from_micros(50);
 

@@ -1,12 +1,36 @@
 //! Every strategy keeps the store's statements prepared.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rosetta_mock::ledger::{Account, Kind, Ledger, Token};
 use rosetta_mock::store::{self, BlockSelector, Search, Store, StoredAccount};
 use rusqlite::ffi;
+use rusqlite::functions::FunctionFlags;
 use sqlite_strategies::{ConnectionSettings, Limits, Location, Opener, Pragmas, Strategy};
+
+/// The addresses of the open connections.
+type Handles = Arc<Mutex<BTreeSet<usize>>>;
+
+struct Listed(usize, Handles);
+
+impl Listed {
+    fn new(handle: usize, handles: Handles) -> Self {
+        handles.lock().insert(handle);
+        Self(handle, handles)
+    }
+
+    fn is_listed(&self) -> bool {
+        self.1.lock().contains(&self.0)
+    }
+}
+
+impl Drop for Listed {
+    fn drop(&mut self) {
+        self.1.lock().remove(&self.0);
+    }
+}
 
 /// The text of each statement that a connection holds, with how often SQLite prepared it again.
 #[allow(unsafe_code)]
@@ -35,12 +59,14 @@ async fn no_statement_is_prepared_twice() {
         let mut settings =
             ConnectionSettings::new(Location::File(folder.path().join("a.db")), Pragmas::default());
         let mut cursor = store::prepare(&mut settings.open().unwrap(), &ledger, 4).unwrap();
-        let handle = Arc::new(Mutex::new(0));
-        let newest = handle.clone();
+        let open = Handles::default();
+        let all = open.clone();
         settings.on_open = Some(Arc::new(move |connection| {
             // SAFETY: only the address is taken here.
-            *newest.lock() = unsafe { connection.handle() } as usize;
-            Ok(())
+            let listed = Listed::new(unsafe { connection.handle() } as usize, all.clone());
+            // SQLite drops the function, and so the entry, as the connection closes.
+            let flags = FunctionFlags::SQLITE_UTF8;
+            connection.create_scalar_function("listed", 0, flags, move |_| Ok(listed.is_listed()))
         }));
         let opener = Opener::new(strategy, Limits::with_pool_size(1)).unwrap();
         let store =
@@ -50,12 +76,16 @@ async fn no_statement_is_prepared_twice() {
             read_everything(&store, &ledger, round).await;
         }
 
-        let mut statements = prepared_statements(*handle.lock());
-        assert!(statements.iter().all(|(_, again)| *again == 0), "{strategy}: {statements:?}");
-        let count = statements.len();
-        statements.sort();
-        statements.dedup();
-        assert!(count >= 13 && statements.len() == count, "{strategy}: {statements:?}");
+        let mut distinct = BTreeSet::new();
+        for &handle in open.lock().iter() {
+            let statements = prepared_statements(handle);
+            assert!(statements.iter().all(|(_, again)| *again == 0), "{strategy}: {statements:?}");
+            let texts: BTreeSet<_> = statements.iter().map(|(text, _)| text.clone()).collect();
+            assert_eq!(texts.len(), statements.len(), "{strategy}: {statements:?}");
+            distinct.extend(texts);
+        }
+        // `per_call` exists to show the cost of keeping nothing.
+        assert_eq!(distinct.len() >= 13, strategy.name() != "per_call", "{strategy}: {distinct:?}");
     }
 }
 

@@ -12,7 +12,13 @@ use super::{DbError, Executor, Job, NewDb, Outcome};
 pub struct FairBlocking(Arc<Mutex<Connection>>);
 
 pub async fn open(db: NewDb) -> Result<FairBlocking, DbError> {
-    Ok(FairBlocking(Arc::new(Mutex::new(db.first))))
+    Ok(FairBlocking::new(db.first))
+}
+
+impl FairBlocking {
+    pub fn new(connection: Connection) -> Self {
+        Self(Arc::new(Mutex::new(connection)))
+    }
 }
 
 #[async_trait]

@@ -1,8 +1,12 @@
 //! The table of strategies. Each is one row here, and one file beside this one.
 
 mod async_mutex;
+mod async_sqlite;
+mod deadpool;
 mod direct;
 mod fair_blocking;
+mod per_call;
+mod pool_writer;
 mod r2d2;
 mod r2d2_inline;
 mod spawn_blocking;
@@ -40,8 +44,8 @@ pub enum Connections {
 pub enum WriteBlocks {
     /// The Tokio worker, and so every task that needs it.
     Worker,
-    /// Reads and writes of the same database.
-    Database,
+    /// Writes to the same database, and the reads that need the same connection.
+    Reads,
     /// Only writes to the same database.
     Writes,
 }
@@ -68,7 +72,7 @@ pub static TABLE: &[Row] = &[
         summary: "One connection in a blocking mutex, taken on the blocking pool",
         colour: "#e69f00",
         connections: Connections::One,
-        write_blocks: WriteBlocks::Database,
+        write_blocks: WriteBlocks::Reads,
         driver: |_| driver(spawn_blocking::open),
     },
     Row {
@@ -76,7 +80,7 @@ pub static TABLE: &[Row] = &[
         summary: "One connection in an async mutex, used on the blocking pool",
         colour: "#999933",
         connections: Connections::One,
-        write_blocks: WriteBlocks::Database,
+        write_blocks: WriteBlocks::Reads,
         driver: |_| driver(fair_blocking::open),
     },
     Row {
@@ -84,7 +88,7 @@ pub static TABLE: &[Row] = &[
         summary: "One connection on a thread of its own, behind a queue",
         colour: "#56b4e9",
         connections: Connections::One,
-        write_blocks: WriteBlocks::Database,
+        write_blocks: WriteBlocks::Reads,
         driver: |_| driver(tokio_rusqlite::open),
     },
     Row {
@@ -110,6 +114,38 @@ pub static TABLE: &[Row] = &[
         connections: Connections::Pool,
         write_blocks: WriteBlocks::Writes,
         driver: |_| driver(sqlx::open),
+    },
+    Row {
+        name: "pool_writer",
+        summary: "One writer behind an async mutex and a pool of readers, on the blocking pool",
+        colour: "#332288",
+        connections: Connections::WriterAndReaders,
+        write_blocks: WriteBlocks::Writes,
+        driver: |_| r2d2::driver(pool_writer::open),
+    },
+    Row {
+        name: "deadpool",
+        summary: "A deadpool pool, awaited and then used on the blocking pool",
+        colour: "#aa4499",
+        connections: Connections::Pool,
+        write_blocks: WriteBlocks::Writes,
+        driver: |_| driver(deadpool::open),
+    },
+    Row {
+        name: "async_sqlite",
+        summary: "async-sqlite's pool: calls dealt in turn to a thread per connection",
+        colour: "#ddcc77",
+        connections: Connections::Pool,
+        write_blocks: WriteBlocks::Reads,
+        driver: |_| driver(async_sqlite::open),
+    },
+    Row {
+        name: "per_call",
+        summary: "A new connection for each call, on the blocking pool",
+        colour: "#663333",
+        connections: Connections::Pool,
+        write_blocks: WriteBlocks::Writes,
+        driver: |_| driver(per_call::open),
     },
     Row {
         name: "split",

@@ -17,7 +17,18 @@ pub type Scheduler = Arc<ScheduledThreadPool>;
 pub struct R2d2(Pool);
 
 pub fn open(db: NewDb, scheduler: Scheduler) -> Result<R2d2, DbError> {
-    Ok(R2d2(pool(db.settings, db.max_connections, scheduler)?))
+    let _first = db.settings.keep_beside_pool(db.first);
+    R2d2::new(db.settings, db.max_connections, scheduler)
+}
+
+impl R2d2 {
+    pub fn new(
+        settings: ConnectionSettings,
+        size: u32,
+        scheduler: Scheduler,
+    ) -> Result<Self, DbError> {
+        Ok(Self(pool(settings, size, scheduler)?))
+    }
 }
 
 #[async_trait]
@@ -37,7 +48,8 @@ pub fn driver<E: Executor>(
     super::driver(move |db| ready(open(db, scheduler.clone())))
 }
 
-/// Opens all its connections at once; `get` waits up to r2d2's default of 30 s.
+/// Starts with one connection and keeps one spare, where r2d2's default opens all at once. `get`
+/// waits up to r2d2's default of 30 s.
 pub fn pool(
     settings: ConnectionSettings,
     size: u32,
@@ -47,5 +59,5 @@ pub fn pool(
         .with_init(move |connection| settings.configure(connection));
     // A connection to a local file does not go stale: no test on checkout, no recycling.
     let builder = Pool::builder().test_on_check_out(false).idle_timeout(None).max_lifetime(None);
-    Ok(builder.max_size(size).thread_pool(scheduler).build(manager)?)
+    Ok(builder.min_idle(Some(1)).max_size(size).thread_pool(scheduler).build(manager)?)
 }

@@ -8,6 +8,7 @@ use super::{DbError, Executor, Job, NewDb, Outcome};
 pub struct R2d2Inline(Pool);
 
 pub fn open(db: NewDb, scheduler: Scheduler) -> Result<R2d2Inline, DbError> {
+    let _first = db.settings.keep_beside_pool(db.first);
     Ok(R2d2Inline(pool(db.settings, db.max_connections, scheduler)?))
 }
 

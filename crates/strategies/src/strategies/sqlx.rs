@@ -1,27 +1,34 @@
 //! `sqlx`: the async driver and its pool, with a thread per connection.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use rusqlite::types::Value;
 use sqlx::query::Query;
 use sqlx::sqlite::{SqliteArguments, SqliteConnectOptions, SqlitePoolOptions, SqliteRow};
 use sqlx::{
-    ConnectOptions, Connection, Row, Sqlite, SqliteConnection, SqlitePool, TypeInfo, ValueRef,
+    AssertSqlSafe, ConnectOptions, Connection, Row, Sqlite, SqliteConnection, SqlitePool, TypeInfo,
+    ValueRef,
 };
 
 use super::{ConnectionSettings, DbError, Executor, Job, NewDb, Outcome};
 use crate::connection::STATEMENT_CACHE_SIZE;
 use crate::{Rows, Statement};
 
+/// Rows cross a channel one by one, and the connection's thread stops whenever it is full: every
+/// 50 rows by default. This holds the largest page, and allocates only for the rows that come.
+const ROW_BUFFER_SIZE: usize = 16_384;
+
 pub struct Sqlx(SqlitePool);
 
 /// Connections open on demand; a caller waits for one up to sqlx's default of 30 s.
 pub async fn open(db: NewDb) -> Result<Sqlx, DbError> {
     let settings = db.settings;
+    let _first = settings.keep_beside_pool(db.first);
     let options = SqliteConnectOptions::new()
         .filename(settings.location.path())
         .statement_cache_capacity(STATEMENT_CACHE_SIZE)
+        .row_buffer_size(ROW_BUFFER_SIZE)
         .disable_statement_logging();
     // A connection to a local file does not go stale: no test on checkout, no recycling.
     let pool = SqlitePoolOptions::new()
@@ -29,6 +36,8 @@ pub async fn open(db: NewDb) -> Result<Sqlx, DbError> {
         .test_before_acquire(false)
         .idle_timeout(None)
         .max_lifetime(None)
+        // The warning would cost a log line for each slow request.
+        .acquire_slow_threshold(Duration::MAX)
         .after_connect(move |connection, _| Box::pin(configure(connection, settings.clone())));
     Ok(Sqlx(pool.connect_with(options).await?))
 }
@@ -57,17 +66,21 @@ impl Executor for Sqlx {
     }
 }
 
-/// sqlx has no call for QPSG or SQL functions, so the shared set-up runs on its raw handle.
+/// This runs on a Tokio worker. The pragmas can wait for a lock, so they go to the connection's
+/// thread. sqlx has no call for the rest of the shared set-up, which uses the raw handle.
 #[allow(unsafe_code)]
 async fn configure(
     connection: &mut SqliteConnection,
     settings: ConnectionSettings,
 ) -> sqlx::Result<()> {
+    sqlx::Executor::execute(&mut *connection, AssertSqlSafe(settings.pragmas.sql())).await?;
     let mut handle = connection.lock_handle().await?;
     // SAFETY: the handle is open, and the lock keeps sqlx's thread off it while the borrowed
     // connection lives. `from_handle` does not close it.
     let borrowed = unsafe { rusqlite::Connection::from_handle(handle.as_raw_handle().as_ptr()) };
-    borrowed.and_then(|borrowed| settings.configure(&borrowed)).map_err(sqlx::Error::config)
+    borrowed
+        .and_then(|borrowed| settings.configure_after_pragmas(&borrowed))
+        .map_err(sqlx::Error::config)
 }
 
 fn bind(statement: &Statement) -> Query<'_, Sqlite, SqliteArguments> {

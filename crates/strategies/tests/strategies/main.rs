@@ -2,5 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod fairness;
+mod lifecycle;
+mod settings;
 mod split;
 mod support;

@@ -18,6 +18,12 @@ pub fn opener(strategy: Strategy, pool_size: u32) -> Opener {
     Opener::new(strategy, Limits::with_pool_size(pool_size)).unwrap()
 }
 
+/// The `wal` profile with these changes.
+pub fn pragmas(changes: &[&str]) -> Pragmas {
+    let overrides = changes.iter().map(|change| change.parse().unwrap()).collect();
+    Pragmas { overrides, ..Pragmas::default() }
+}
+
 pub fn sql(text: &'static str) -> Statement {
     Statement::new(text, [])
 }

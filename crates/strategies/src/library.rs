@@ -1,0 +1,44 @@
+//! The process-wide parts of the SQLite library.
+#![allow(unsafe_code)]
+
+use std::ffi::{CStr, CString, OsStr};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Once;
+
+use rusqlite::ffi;
+
+/// Must come before any other use of SQLite.
+pub fn configure() {
+    static ONCE: Once = Once::new();
+    // Memory statistics put one process-wide mutex around every allocation in SQLite.
+    ONCE.call_once(|| {
+        // SAFETY: the option takes one int. This runs once, before our first connection; if SQLite
+        // is in use already, the call changes nothing and returns SQLITE_MISUSE.
+        unsafe { ffi::sqlite3_config(ffi::SQLITE_CONFIG_MEMSTATUS, 0) };
+    });
+}
+
+/// The VFS that new connections get. Null if SQLite cannot start.
+pub fn default_vfs() -> *mut ffi::sqlite3_vfs {
+    configure();
+    // SAFETY: a null name asks for the default.
+    unsafe { ffi::sqlite3_vfs_find(std::ptr::null()) }
+}
+
+/// The name that SQLite gives to the file at `path`, from which it derives that of the WAL.
+pub fn full_path(path: &Path) -> Option<PathBuf> {
+    let (vfs, path) = (default_vfs(), CString::new(path.as_os_str().as_bytes()).ok()?);
+    // SAFETY: a VFS lives as long as the process, and these two fields never change.
+    let (resolve, size) = unsafe {
+        if vfs.is_null() {
+            return None;
+        }
+        ((*vfs).xFullPathname?, (*vfs).mxPathname + 1)
+    };
+    let mut name = vec![0_u8; usize::try_from(size).ok()?];
+    // SAFETY: `path` ends in a zero, and `name` has room for `size` bytes.
+    let code = unsafe { resolve(vfs, path.as_ptr(), size, name.as_mut_ptr().cast()) };
+    let name = CStr::from_bytes_until_nul(&name).ok()?.to_bytes();
+    matches!(code, ffi::SQLITE_OK | ffi::SQLITE_OK_SYMLINK).then(|| OsStr::from_bytes(name).into())
+}

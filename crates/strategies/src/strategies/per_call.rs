@@ -1,0 +1,33 @@
+//! `per_call`: opens a connection for each call, on Tokio's blocking pool.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use tokio::sync::Semaphore;
+
+use super::{ConnectionSettings, DbError, Executor, Job, NewDb, Outcome};
+
+pub struct PerCall {
+    settings: Arc<ConnectionSettings>,
+    /// Bounds the open connections, so that one busy database cannot take every descriptor.
+    permits: Arc<Semaphore>,
+}
+
+pub async fn open(db: NewDb) -> Result<PerCall, DbError> {
+    let permits = Arc::new(Semaphore::new(db.max_connections as usize));
+    Ok(PerCall { settings: Arc::new(db.settings), permits })
+}
+
+#[async_trait]
+impl Executor for PerCall {
+    async fn execute(&self, job: Job) -> Result<Outcome, DbError> {
+        let permit = self.permits.clone().acquire_owned().await.map_err(|_| DbError::Stopped)?;
+        let settings = self.settings.clone();
+        let run = move || {
+            let _permit = permit;
+            let connection = settings.connect()?;
+            job.run(&connection)
+        };
+        tokio::task::spawn_blocking(run).await?
+    }
+}

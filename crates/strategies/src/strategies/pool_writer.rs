@@ -1,0 +1,29 @@
+//! `pool_writer`: one writer behind an async mutex and an r2d2 pool of readers, both used on
+//! Tokio's blocking pool.
+
+use async_trait::async_trait;
+
+use super::fair_blocking::FairBlocking;
+use super::r2d2::{R2d2, Scheduler};
+use super::{DbError, Executor, Job, NewDb, Outcome};
+
+/// Writes wait for the mutex in order, so they never meet in SQLite's busy handler.
+pub struct PoolWriter {
+    writer: FairBlocking,
+    readers: R2d2,
+}
+
+pub fn open(db: NewDb, scheduler: Scheduler) -> Result<PoolWriter, DbError> {
+    let readers = R2d2::new(db.settings, db.max_connections - 1, scheduler)?;
+    Ok(PoolWriter { writer: FairBlocking::new(db.first), readers })
+}
+
+#[async_trait]
+impl Executor for PoolWriter {
+    async fn execute(&self, job: Job) -> Result<Outcome, DbError> {
+        match job {
+            Job::Read(_) => self.readers.execute(job).await,
+            Job::Write(_) => self.writer.execute(job).await,
+        }
+    }
+}
