@@ -2,18 +2,19 @@
 
 use super::document::{Chart, Document, Shape};
 use super::terminal::paragraphs;
-use crate::analysis::group_by;
+use crate::analysis::{format, group_by};
 use crate::text::one_line;
 
 const BAR_WIDTH: usize = 50;
 
 pub fn render(document: &Document) -> String {
     let charts = document.sections.iter().flat_map(|section| &section.charts);
-    let bars = charts.filter(|chart| chart.shape != Shape::Curve).map(bars);
+    let bars =
+        charts.filter(|chart| matches!(chart.shape, Shape::Columns | Shape::Steps)).map(bars);
     let text = [paragraphs("", [&document.title]), paragraphs("", &document.verdict)];
     let blocks: Vec<_> =
         text.into_iter().chain(bars).chain([paragraphs("warning: ", &document.warnings)]).collect();
-    blocks.join("\n").replace('–', "-")
+    blocks.join("\n").replace(" µs", " us")
 }
 
 /// Linear, from 0 to the chart's largest value. A miss runs off the end.
@@ -37,8 +38,12 @@ fn bars(chart: &Chart) -> String {
                 f64::INFINITY => "x".repeat(BAR_WIDTH - 1) + ">",
                 y => "#".repeat((y / largest * BAR_WIDTH as f64).ceil() as usize),
             };
-            text += &format!("  {:name_width$} |{bar:BAR_WIDTH$} {}\n", one_line(name), point.text);
+            let value = point.text.replace('–', "-");
+            text += &format!("  {:name_width$} |{bar:BAR_WIDTH$} {value}\n", one_line(name));
         }
+    }
+    if let Some(target) = chart.target {
+        text += &format!("  target: {}\n", format::setting(target));
     }
     text
 }

@@ -2,8 +2,12 @@
 
 use super::document::{Chart, Point, Series, Shape};
 use crate::analysis::metric::{self, Metric};
-use crate::analysis::{Axis, Comparison, Spread, StrategyRuns, format, group_by, label};
-use crate::record::{Latencies, Row, Second};
+use crate::analysis::target::lag_limit_secs;
+use crate::analysis::{Axis, Comparison, Spread, StrategyRuns, Target, format, group_by, label};
+use crate::record::{Latencies, Row};
+
+/// A chart whose values all lie within this factor says nothing.
+const MIN_CONTRAST: f64 = 1.05;
 
 /// In parts per million. The steps are about even on a scale of nines.
 const PERCENTILES: [u64; 11] = [
@@ -40,75 +44,78 @@ pub fn chart<'a, R: 'a>(
         y_title: metric.heading() + if is_share { ", %" } else { "" },
         shape,
         is_log: metric.unit == "ms",
+        target: None,
         series: series.collect(),
     };
     (!chart.series.is_empty()).then_some(chart)
 }
 
-/// p99, throughput and write completion against the first swept setting, once for each
-/// combination of the others.
-pub fn summary(comparisons: &[Comparison<'_>], axes: &[&Axis]) -> Vec<Chart> {
+/// The main figures against the first swept setting, once for each combination of the others.
+pub fn summary(
+    comparisons: &[Comparison<'_>],
+    axes: &[&Axis],
+    target: Option<Target>,
+) -> Vec<Chart> {
     let (swept, others) = axes.split_at(axes.len().min(1));
     let (shape, x_title) =
         swept.first().map_or((Shape::Columns, "strategy"), |axis| (Shape::Steps, axis.title));
+    let x = |runs: &StrategyRuns<'_>| {
+        if swept.is_empty() { runs.name.to_owned() } else { label(runs.rows[0], swept) }
+    };
     let strategies = comparisons.iter().flat_map(|comparison| &comparison.strategies);
     let mut charts = Vec::new();
-    for (facet, strategies) in group_by(strategies, |strategy| label(strategy.rows[0], others)) {
-        for metric in [metric::P99, metric::THROUGHPUT, metric::WRITE_COMPLETION] {
-            let cells = strategies.iter().map(|strategy| {
-                let x = if swept.is_empty() {
-                    strategy.name.to_owned()
-                } else {
-                    label(strategy.rows[0], swept)
-                };
-                (strategy.name, x, &strategy.rows[..])
-            });
-            charts.extend(chart::<Row>(&metric, shape, x_title, cells).map(|mut chart| {
-                if !facet.is_empty() {
-                    chart.title = format!("{facet}: {}", chart.title);
-                }
-                chart
-            }));
-        }
+    for (facet, strategies) in group_by(strategies, |runs| label(runs.rows[0], others)) {
+        let draw = |metric: &Metric, target: Option<f64>| {
+            let cells = strategies.iter().map(|runs| (runs.name, x(runs), &runs.rows[..]));
+            let chart = chart::<Row>(metric, shape, x_title, cells)?;
+            let title =
+                if facet.is_empty() { chart.title } else { format!("{facet}: {}", chart.title) };
+            Some(Chart { title, target, ..chart })
+        };
+        let rows = strategies.iter().flat_map(|runs| runs.rows.iter().copied());
+        let lag_limit = target.filter(|target| !target.is_lag_ignored).and(shared_lag_limit(rows));
+        let others = [
+            draw(&metric::THROUGHPUT, None),
+            draw(&metric::SYNC_LAG, lag_limit).or_else(|| draw(&metric::WRITE_COMPLETION, None)),
+            draw(&metric::CATCH_UP, None),
+            draw(&metric::CPU_PER_REQUEST, None),
+            draw(&metric::THREADS, None),
+        ];
+        charts.extend(draw(&metric::P99, target.and_then(|target| target.p99_ms)));
+        charts.extend(others.into_iter().flatten().filter(has_contrast));
     }
     charts
 }
 
-pub fn details(comparison: &Comparison<'_>) -> Vec<Chart> {
-    let curve = |title: &str,
-                 x_title: &str,
-                 y_title: &str,
-                 is_log,
-                 points: &dyn Fn(&StrategyRuns<'_>) -> Vec<Point>| {
-        let series = comparison
-            .strategies
-            .iter()
-            .map(|strategy| Series { name: strategy.name.to_owned(), points: points(strategy) });
-        let [title, x_title, y_title] = [title, x_title, y_title].map(String::from);
-        let series = series.filter(|series| !series.points.is_empty()).collect();
-        Chart { title, x_title, y_title, shape: Shape::Curve, is_log, series }
+/// A limit that follows a swept setting cannot be drawn as one line.
+fn shared_lag_limit<'a>(rows: impl Iterator<Item = &'a Row>) -> Option<f64> {
+    let mut limits = rows.filter_map(lag_limit_secs);
+    limits.next().filter(|&first| limits.all(|limit| limit == first))
+}
+
+fn has_contrast(chart: &Chart) -> bool {
+    let values = chart.series.iter().flat_map(|series| &series.points).map(|point| point.y);
+    Spread::of(values, false).is_some_and(|all| all.high > MIN_CONTRAST * all.low)
+}
+
+pub fn by_percentile(comparison: &Comparison<'_>, target: Option<Target>) -> Option<Chart> {
+    let strategies = comparison.strategies.iter();
+    let series =
+        strategies.map(|runs| Series { name: runs.name.to_owned(), points: percentiles(runs) });
+    let chart = Chart {
+        title: "Latency by percentile".to_owned(),
+        x_title: "percentile of scheduled requests".to_owned(),
+        y_title: "latency, ms".to_owned(),
+        shape: Shape::Curve,
+        is_log: true,
+        target: target.and_then(|target| target.p99_ms),
+        series: series.filter(|series| !series.points.is_empty()).collect(),
     };
-    let time = "time in the window, s";
-    let charts = [
-        curve(
-            "Latency by percentile",
-            "percentile of scheduled requests",
-            "latency, ms",
-            true,
-            &by_percentile,
-        ),
-        curve("p99 over time", time, "p99 of each second, ms", true, &|strategy| {
-            over_time(strategy, |second| Some(second.p99_ms?.0), format::number)
-        }),
-        curve("Sync lag over time", time, "worst token's lag, blocks", false, &|strategy| {
-            over_time(strategy, |second| Some(second.sync_lag_blocks? as f64), format::count)
-        }),
-    ];
-    charts.into_iter().filter(|chart| !chart.series.is_empty()).collect()
+    (!chart.series.is_empty()).then_some(chart)
 }
 
 /// The samples of all repeats, merged.
-fn by_percentile(strategy: &StrategyRuns<'_>) -> Vec<Point> {
+fn percentiles(strategy: &StrategyRuns<'_>) -> Vec<Point> {
     let endpoints = strategy.runs.iter().flat_map(|run| &run.endpoints);
     let missed = endpoints.map(|figures| figures.failed + figures.unanswered).sum();
     let latencies = Latencies::new(
@@ -121,18 +128,4 @@ fn by_percentile(strategy: &StrategyRuns<'_>) -> Vec<Point> {
         Some(Point::new(name, Spread::of([latencies.percentile(parts)?.0], false)?, format::number))
     };
     PERCENTILES.into_iter().filter_map(point).collect()
-}
-
-/// For each second, the median over repeats.
-fn over_time(
-    strategy: &StrategyRuns<'_>,
-    value: fn(&Second) -> Option<f64>,
-    format: fn(f64) -> String,
-) -> Vec<Point> {
-    let seconds = strategy.runs.iter().map(|run| run.series.len()).max().unwrap_or(0);
-    let point = |second: usize| {
-        let values = strategy.runs.iter().filter_map(|run| value(run.series.get(second)?));
-        Some(Point::new(second + 1, Spread::of(values, false)?, format))
-    };
-    (0..seconds).filter_map(point).collect()
 }

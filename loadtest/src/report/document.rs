@@ -1,9 +1,11 @@
 //! A report, apart from its format. All text is plain: each format escapes it.
 
-use serde::Serialize;
-
-use crate::analysis::Spread;
 use crate::analysis::metric::Metric;
+use crate::analysis::{Spread, format};
+use crate::text::one_line;
+
+pub const PASS: &str = "PASS";
+pub const FAIL: &str = "FAIL";
 
 #[derive(Default)]
 pub struct Document {
@@ -13,6 +15,8 @@ pub struct Document {
     pub warnings: Vec<String>,
     /// The first is the summary; the others give one case each.
     pub sections: Vec<Section>,
+    /// Each with its meaning.
+    pub terms: Vec<(&'static str, &'static str)>,
     pub facts: Vec<(&'static str, String)>,
     pub command: Option<String>,
 }
@@ -59,6 +63,15 @@ impl Table {
         }
     }
 
+    /// Adds a column of PASS or FAIL after the names, with an outcome for each line.
+    pub fn with_outcomes(mut self, passes: impl IntoIterator<Item = bool>) -> Self {
+        self.header.insert(self.label_columns, "target".to_owned());
+        for (row, passes) in self.rows.iter_mut().zip(passes) {
+            row.insert(self.label_columns, if passes { PASS } else { FAIL }.to_owned());
+        }
+        self
+    }
+
     pub fn in_terminal(self, in_terminal: bool) -> Self {
         Self { in_terminal, ..self }
     }
@@ -68,35 +81,44 @@ impl Table {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Shape {
     /// Named values side by side.
+    #[default]
     Columns,
     /// Named steps of a sweep.
     Steps,
-    /// Percentiles or seconds: too many points to draw in text.
+    /// Percentiles: too many points to draw in text.
     Curve,
+    /// Seconds. A section's timelines are stacked on one time axis.
+    Timeline,
 }
 
-#[derive(Serialize)]
+#[derive(Default)]
 pub struct Chart {
     pub title: String,
     pub x_title: String,
     pub y_title: String,
     pub shape: Shape,
     pub is_log: bool,
+    /// Drawn as a dashed line.
+    pub target: Option<f64>,
     pub series: Vec<Series>,
 }
 
-#[derive(Serialize)]
+impl Chart {
+    /// The title of the value axis.
+    pub fn value_title(&self) -> String {
+        one_line(&self.y_title) + if self.is_log { " (log scale)" } else { "" }
+    }
+}
+
 pub struct Series {
     pub name: String,
     pub points: Vec<Point>,
 }
 
-/// An infinite value is a miss, and `null` in JSON.
-#[derive(Serialize)]
+/// An infinite value is a miss.
 pub struct Point {
     pub x: String,
     pub y: f64,
@@ -110,12 +132,18 @@ impl Point {
         let Spread { median: y, low, high, .. } = spread;
         Self { x: x.to_string(), y, low, high, text: flatten(&spread.text(format)) }
     }
+
+    /// A gap in a line.
+    pub fn not_measured(x: impl ToString) -> Self {
+        let text = format::NOT_MEASURED.to_owned();
+        Self { x: x.to_string(), y: f64::NAN, low: f64::NAN, high: f64::NAN, text }
+    }
 }
 
-/// A cell on one line, with its range in brackets.
+/// A figure on one line, with its range in brackets.
 pub fn flatten(cell: &str) -> String {
     let cell = cell
         .split_once('\n')
         .map_or(cell.to_owned(), |(value, range)| format!("{value} ({range})"));
-    crate::text::one_line(&cell)
+    one_line(&cell)
 }

@@ -2,12 +2,13 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::document::{Document, Section, Table};
+use super::document::{Chart, Document, FAIL, PASS, Section, Shape, Table};
+use super::svg::{Stack, panel};
 use crate::analysis::format::MISSED;
 
-/// The page may run its own scripts, and can load nothing.
-const POLICY: &str = "default-src 'none'; script-src 'unsafe-inline'; \
-                      style-src 'unsafe-inline'; img-src data: blob:";
+/// The page may run its own script, and can load nothing.
+const POLICY: &str =
+    "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:";
 
 pub fn render(document: &Document) -> String {
     let page = html! {
@@ -24,7 +25,7 @@ pub fn render(document: &Document) -> String {
             body {
                 h1 { (document.title) }
                 p.muted { (document.description) }
-                div.verdict { @for sentence in &document.verdict { p { (sentence) } } }
+                (verdict(&document.verdict))
                 @if !document.warnings.is_empty() {
                     div.warnings { @for warning in &document.warnings { p { (warning) } } }
                 }
@@ -38,6 +39,10 @@ pub fn render(document: &Document) -> String {
                         }
                     }
                 }
+                @if !document.terms.is_empty() {
+                    h2 { "Strategies and terms" }
+                    dl { @for (term, meaning) in &document.terms { dt { (term) } dd { (meaning) } } }
+                }
                 h2 { "How it was measured" }
                 dl {
                     @for (name, text) in &document.facts { dt { (name) } dd { (text) } }
@@ -46,34 +51,65 @@ pub fn render(document: &Document) -> String {
                         dd { code { (command) } }
                     }
                 }
-                (PreEscaped(plotly_script()))
-                script { (PreEscaped(include_str!("assets/charts.js"))) }
+                script { (PreEscaped(include_str!("assets/page.js"))) }
             }
         }
     };
     page.into_string()
 }
 
-/// The crate gives Plotly and then MathJax, two megabytes that no chart here needs.
-fn plotly_script() -> String {
-    let scripts = plotly::Plot::offline_js_sources();
-    scripts.split_inclusive("</script>").next().unwrap_or_default().to_owned()
+/// The first sentence is the headline.
+fn verdict(paragraphs: &[String]) -> Markup {
+    let Some((first, others)) = paragraphs.split_first() else { return html! {} };
+    let (headline, rest) = first.split_at(first.find(". ").map_or(first.len(), |end| end + 1));
+    html! {
+        div.verdict {
+            p { strong { (words(headline)) } (words(rest)) }
+            @for paragraph in others { p { (words(paragraph)) } }
+        }
+    }
+}
+
+fn words(text: &str) -> Markup {
+    html! {
+        @for word in text.split_inclusive(' ') {
+            @match word.trim_end() {
+                PASS => span.pass { (word) },
+                FAIL => span.fail { (word) },
+                _ => (word),
+            }
+        }
+    }
 }
 
 fn section(section: &Section) -> Markup {
     let (main, others): (Vec<_>, Vec<_>) =
         section.tables.iter().partition(|table| table.in_terminal);
+    let (timeline, charts): (Vec<_>, Vec<_>) =
+        section.charts.iter().partition(|chart| chart.shape == Shape::Timeline);
     html! {
         @for table in main { (grid(table)) }
-        div.charts {
-            @for chart in &section.charts {
-                figure {
-                    figcaption { (chart.title) }
-                    div.chart data-chart=(serde_json::json!(chart).to_string()) {}
-                }
+        @if !charts.is_empty() {
+            div.charts { @for chart in charts { (PreEscaped(super::svg(chart))) } }
+        }
+        @if !timeline.is_empty() { (stacked(&timeline)) }
+        @for table in others { (grid(table)) }
+    }
+}
+
+fn stacked(charts: &[&Chart]) -> Markup {
+    html! {
+        h2 { "Second by second" }
+        p.muted {
+            "One run of each strategy: of repeats, the one with the median p99. Point at a second \
+             for its values, and click a name to pick it out."
+        }
+        div.timeline.scroll {
+            @for (position, chart) in charts.iter().enumerate() {
+                @let is_last = position + 1 == charts.len();
+                (panel(chart, Stack { is_first: position == 0, is_last }))
             }
         }
-        @for table in others { (grid(table)) }
     }
 }
 
@@ -89,9 +125,10 @@ fn grid(table: &Table) -> Markup {
             }
             @for row in &table.rows {
                 tr {
-                    @for (column, cell) in row.iter().enumerate() {
+                    @for label in row.iter().take(table.label_columns) { td { (label) } }
+                    @for cell in row.iter().skip(table.label_columns) {
                         @let (value, range) = cell.split_once('\n').unwrap_or((cell, ""));
-                        td.number[is_number(column)].missed[value == MISSED] {
+                        td.number.pass[value == PASS].fail[value == FAIL || value == MISSED] {
                             (value)
                             @if !range.is_empty() { small { (range) } }
                         }

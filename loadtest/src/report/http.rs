@@ -1,14 +1,17 @@
 //! The document of a sweep of HTTP runs.
 
-use super::charts;
-use super::document::{Document, Section, Table};
-use crate::analysis::format::NOT_MEASURED;
+use super::document::{Document, FAIL, PASS, Section, Table};
+use super::{charts, timeline};
+use crate::analysis::format::{self, NOT_MEASURED};
 use crate::analysis::metric::{self, Metric};
 use crate::analysis::{
-    Comparison, Target, common_settings, comparisons, group_by, varied_axes, verdict, warnings,
+    Comparison, StrategyRuns, Target, common_settings, comparisons, group_by, varied_axes, verdict,
+    warnings,
 };
 use crate::record::{EndpointFigures, Record, Run};
-use crate::scenario::values::distinct;
+
+/// More strategies than this fit neither one chart nor the columns of one table.
+const MAX_SIDE_BY_SIDE: usize = 40;
 
 const ENDPOINT_METRICS: [Metric<EndpointFigures>; 7] = [
     Metric::count("scheduled", |figures| Some(figures.scheduled as f64)),
@@ -23,29 +26,49 @@ const ENDPOINT_METRICS: [Metric<EndpointFigures>; 7] = [
 pub fn document(record: &Record) -> Document {
     let axes = varied_axes(record.runs.iter().map(|run| &run.figures));
     let comparisons = comparisons(&record.runs, &axes);
+    let target = Target::of(record);
+    let is_only_run = record.runs.len() == 1;
     let mut sections: Vec<_> =
-        comparisons.iter().map(|case| case_section(case, record.runs.len() == 1)).collect();
-    let summary = charts::summary(&comparisons, &axes);
-    if let [only] = &mut sections[..] {
-        only.charts.splice(..0, summary);
+        comparisons.iter().map(|case| case_section(case, target, is_only_run)).collect();
+    let mut warnings = warnings::sentences(&comparisons);
+    let names = distinct(record.runs.iter().map(|run| run.figures.approach.as_str()));
+    if names.len() > MAX_SIDE_BY_SIDE {
+        sections.iter_mut().for_each(|section| section.charts.clear());
+        warnings.push(format!("Charts hold at most {MAX_SIDE_BY_SIDE} strategies: none is drawn."));
+    } else if let [only] = &mut sections[..] {
+        only.charts.splice(..0, charts::summary(&comparisons, &axes, target));
     } else {
-        let across =
-            [metric::WRITE_COMPLETION, metric::THROUGHPUT, metric::MEAN, metric::P99, metric::MAX];
-        let tables =
-            across.iter().map(|metric| pivot(&comparisons, metric)).filter(Table::has_figures);
-        sections
-            .insert(0, Section { title: String::new(), tables: tables.collect(), charts: summary });
+        let charts = charts::summary(&comparisons, &axes, target);
+        let tables = pivots(&comparisons, &names, target);
+        sections.insert(0, Section { title: String::new(), tables, charts });
     }
+    let mut verdict = verdict::sentences(&comparisons, target);
+    verdict.extend(modelled_disks(record.runs.iter().map(|run| run.figures.disk.as_str())));
     Document {
-        verdict: verdict::sentences(&comparisons, Target::of(record)),
-        warnings: warnings::sentences(&comparisons),
+        verdict,
+        warnings,
         sections,
         facts: facts(&record.runs, &comparisons),
         ..Document::default()
     }
 }
 
-fn case_section(comparison: &Comparison<'_>, is_only_run: bool) -> Section {
+/// A sentence, unless every run had the real disk alone.
+pub fn modelled_disks<'a>(disks: impl Iterator<Item = &'a str>) -> Option<String> {
+    let disks = distinct(disks.filter(|disk| !["", "none"].contains(disk)));
+    (!disks.is_empty()).then(|| format!("The disk is modelled: {}.", format::list(&disks, "and")))
+}
+
+/// In their order, each once, in linear time.
+fn distinct<T: Clone + Eq + std::hash::Hash>(items: impl Iterator<Item = T>) -> Vec<T> {
+    group_by(items, T::clone).into_iter().map(|(item, _)| item).collect()
+}
+
+fn passes(strategy: &StrategyRuns<'_>, target: Target) -> bool {
+    verdict::misses(&strategy.rows, target).is_none()
+}
+
+fn case_section(comparison: &Comparison<'_>, target: Option<Target>, is_only_run: bool) -> Section {
     let (mut strategies, mut endpoints) = (Vec::new(), Vec::new());
     for strategy in &comparison.strategies {
         let failed =
@@ -59,42 +82,52 @@ fn case_section(comparison: &Comparison<'_>, is_only_run: bool) -> Section {
             by_endpoint.into_iter().map(|(name, all)| (vec![strategy.name.to_owned(), name], all)),
         );
     }
+    let mut main = Table::of("", &["strategy"], &strategies, &metric::OVERVIEW);
+    if let Some(target) = target {
+        main = main.with_outcomes(comparison.strategies.iter().map(|runs| passes(runs, target)));
+    }
     let tables = [
-        Table::of("", &["strategy"], &strategies, &metric::OVERVIEW).in_terminal(true),
+        main.in_terminal(true),
         Table::of("Sync and runtime", &["strategy"], &strategies, &metric::SYNC),
         Table::of("Resources", &["strategy"], &strategies, &metric::RESOURCES),
         Table::of("By endpoint", &["strategy", "endpoint"], &endpoints, &ENDPOINT_METRICS)
             .in_terminal(is_only_run),
     ];
+    let percentiles = charts::by_percentile(comparison, target);
     Section {
         title: comparison.label.clone(),
         tables: tables.into_iter().filter(Table::has_figures).collect(),
-        charts: charts::details(comparison),
+        charts: percentiles.into_iter().chain(timeline::charts(comparison, target)).collect(),
     }
 }
 
-/// One metric, by case and strategy.
-fn pivot(comparisons: &[Comparison<'_>], metric: &Metric) -> Table {
-    let strategies = comparisons.iter().flat_map(|comparison| &comparison.strategies);
-    let names = distinct(
-        strategies
-            .filter(|strategy| metric.spread(&strategy.rows).is_some())
-            .map(|strategy| strategy.name),
-    );
-    let line = |comparison: &Comparison<'_>| {
-        let cells = names.iter().map(|name| {
-            let strategy = comparison.strategies.iter().find(|strategy| strategy.name == *name);
-            strategy.map_or(NOT_MEASURED.to_owned(), |strategy| metric.cell(&strategy.rows))
-        });
-        [comparison.label.clone()].into_iter().chain(cells).collect()
+/// The outcome and the main figures, each by case and strategy.
+fn pivots(comparisons: &[Comparison<'_>], names: &[&str], target: Option<Target>) -> Vec<Table> {
+    let pivot = |title: String, cell: &dyn Fn(&StrategyRuns<'_>) -> String| {
+        let line = |case: &Comparison<'_>| {
+            let runs = |name| case.strategies.iter().find(|runs| runs.name == name);
+            let cells = names.iter().map(|&name| runs(name).map_or(NOT_MEASURED.to_owned(), cell));
+            [case.label.clone()].into_iter().chain(cells).collect()
+        };
+        let header = ["case"].iter().chain(names).map(|&name| name.to_owned()).collect();
+        let rows = comparisons.iter().map(line).collect();
+        Table { title, header, rows, label_columns: 1, in_terminal: false }
     };
-    Table {
-        title: charts::title(metric),
-        header: ["case"].iter().chain(&names).map(|&name| name.to_owned()).collect(),
-        rows: comparisons.iter().map(line).collect(),
-        label_columns: 1,
-        in_terminal: false,
-    }
+    let outcomes = target.map(|target| {
+        pivot("Target".to_owned(), &|runs| if passes(runs, target) { PASS } else { FAIL }.into())
+    });
+    let metrics = [
+        metric::P99,
+        metric::THROUGHPUT,
+        metric::SYNC_LAG,
+        metric::WRITE_COMPLETION,
+        metric::MEAN,
+        metric::MAX,
+    ];
+    let figures = metrics.iter().map(|m| pivot(charts::title(m), &|runs| m.cell(&runs.rows)));
+    let is_measured =
+        |table: &Table| table.rows.iter().flat_map(|row| &row[1..]).any(|c| c != NOT_MEASURED);
+    outcomes.into_iter().chain(figures).filter(is_measured).collect()
 }
 
 pub fn facts(runs: &[Run], comparisons: &[Comparison<'_>]) -> Vec<(&'static str, String)> {

@@ -1,12 +1,13 @@
 //! `summary_*.md`.
 
 use super::document::{Document, Table, flatten};
+use crate::text::one_line;
 
 pub fn render(document: &Document) -> String {
     let list = |items: &[String]| {
-        items.iter().map(|item| format!("- {}", escape(item))).collect::<Vec<_>>().join("\n")
+        items.iter().map(|item| format!("- {}", block(item))).collect::<Vec<_>>().join("\n")
     };
-    let mut blocks = vec![format!("# {}", escape(&document.title)), escape(&document.description)];
+    let mut blocks = vec![format!("# {}", escape(&document.title)), block(&document.description)];
     blocks.extend(["## Verdict".to_owned(), list(&document.verdict)]);
     for section in document.sections.iter().filter(|section| !section.tables.is_empty()) {
         blocks.push(format!(
@@ -22,15 +23,16 @@ pub fn render(document: &Document) -> String {
     if !document.warnings.is_empty() {
         blocks.extend(["## Warnings".to_owned(), list(&document.warnings)]);
     }
+    if !document.terms.is_empty() {
+        let terms = document.terms.iter().map(|(term, meaning)| format!("{term}: {meaning}"));
+        blocks.extend(["## Strategies and terms".to_owned(), list(&terms.collect::<Vec<_>>())]);
+    }
     let facts: Vec<_> =
         document.facts.iter().map(|(name, text)| format!("{name}: {text}")).collect();
     blocks.extend(["## How it was measured".to_owned(), list(&facts)]);
     if let Some(command) = &document.command {
         // Indented, since no text can end such a block as it could a fenced one.
-        blocks.extend([
-            "To reproduce:".to_owned(),
-            format!("    {}", crate::text::one_line(command)),
-        ]);
+        blocks.extend(["To reproduce:".to_owned(), format!("    {}", one_line(command))]);
     }
     blocks.retain(|block| !block.is_empty());
     blocks.join("\n\n") + "\n"
@@ -38,7 +40,10 @@ pub fn render(document: &Document) -> String {
 
 fn grid(table: &Table) -> String {
     let line = |cells: &[String]| {
-        format!("| {} |", cells.iter().map(|cell| escape(cell)).collect::<Vec<_>>().join(" | "))
+        let cells = cells.iter().enumerate().map(|(column, cell)| {
+            if column < table.label_columns { escape(cell) } else { escape(&flatten(cell)) }
+        });
+        format!("| {} |", cells.collect::<Vec<_>>().join(" | "))
     };
     let rule = (0..table.header.len())
         .map(|column| if column < table.label_columns { "---|" } else { "---:|" });
@@ -46,9 +51,21 @@ fn grid(table: &Table) -> String {
     head.into_iter().chain(table.rows.iter().map(|row| line(row))).collect::<Vec<_>>().join("\n")
 }
 
+/// Text that starts a block, where "1. ", "- " or "---" would start a list or a rule.
+fn block(text: &str) -> String {
+    let mut text = escape(text);
+    let rest = text.trim_start_matches(|c: char| c.is_ascii_digit());
+    let mark = text.len() - rest.len();
+    let starts: &[_] = if mark == 0 { &["-", "+"] } else { &[". ", ") "] };
+    if starts.iter().any(|start| format!("{rest} ").starts_with(start)) {
+        text.insert(mark, '\\');
+    }
+    text
+}
+
 /// An underscore inside a word, as in a strategy's name, is no markup and stays bare.
 fn escape(text: &str) -> String {
-    let characters: Vec<_> = flatten(text).chars().collect();
+    let characters: Vec<_> = one_line(text).chars().collect();
     let is_word = |position: usize| characters.get(position).is_some_and(|c| c.is_alphanumeric());
     let mut escaped = String::new();
     for (position, &character) in characters.iter().enumerate() {

@@ -7,18 +7,23 @@ mod compare;
 mod csv;
 mod csv_import;
 mod document;
+mod gnuplot;
 mod html;
 mod http;
 mod markdown;
 mod numbers;
 mod output;
 mod sql;
+mod svg;
 pub mod terminal;
+mod terms;
+mod timeline;
 
 pub use compare::comparison_document;
 pub use csv_import::import_csv;
 pub use document::Document;
 pub use output::Output;
+pub use svg::svg;
 
 use crate::record::Record;
 
@@ -46,6 +51,7 @@ pub fn document(record: &Record) -> Document {
     }
     document.facts.extend(record.started_utc.clone().map(|time| ("Started", time)));
     document.command.clone_from(&record.command);
+    document.terms = terms::used(record, &document);
     document
 }
 

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, bail};
 
-use super::{ascii, csv, html, markdown};
+use super::{ascii, csv, gnuplot, html, markdown};
 use crate::record::Record;
 
 const MAX_STAMP_TRIES: u64 = 1000;
@@ -60,9 +60,8 @@ impl Output {
         self.replace("ascii", "txt", ascii::render(&document).as_bytes())?;
         self.replace("charts", "html", html::render(&document).as_bytes())?;
         if !self.record.runs.is_empty() {
-            let template = include_str!("assets/plot.gp")
-                .replace("@CSV@", &format!("benchmark_{}.csv", self.stamp));
-            self.replace("plot", "gp", template.as_bytes())?;
+            let script = gnuplot::script(&format!("benchmark_{}.csv", self.stamp));
+            self.replace("plot", "gp", script.as_bytes())?;
         }
         Ok(())
     }

@@ -48,15 +48,13 @@ fn grid(table: &Table) -> String {
     );
     for row in &table.rows {
         // A range gets two lines, since it would not fit in one.
-        let mut cells: Vec<_> =
-            row.iter().map(|cell| cell.lines().map(one_line).collect::<Vec<_>>()).collect();
-        for lines in &mut cells {
-            if let Some((low, high)) =
-                lines.get(1).cloned().as_ref().and_then(|range| range.split_once('–'))
-            {
-                lines.splice(1.., [low.to_owned(), high.to_owned()]);
+        let lines = |(column, cell): (usize, &String)| match cell.split_once('\n') {
+            Some((value, range)) if column >= table.label_columns => {
+                [value].into_iter().chain(range.split('–')).map(one_line).collect()
             }
-        }
+            _ => vec![one_line(cell)],
+        };
+        let mut cells: Vec<_> = row.iter().enumerate().map(lines).collect();
         if cells.iter().any(|lines| lines.len() > 1) {
             cells[table.label_columns - 1].extend(["  lowest", "  highest"].map(String::from));
         }

@@ -11,6 +11,12 @@ fn record() -> Record {
     serde_json::from_str(include_str!("../../tests/loadtest/data/format-1.json")).unwrap()
 }
 
+fn file(bytes: &[u8]) -> tempfile::NamedTempFile {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, bytes).unwrap();
+    file
+}
+
 fn fault(text: &str) -> String {
     format!("{:#}", parse(text).unwrap_err())
 }
@@ -50,7 +56,7 @@ fn a_csv_reads_the_same_after_a_spreadsheet_has_saved_it() {
         CSV.replacen("num_databases", " Num Databases ", 1).into_bytes(),
         utf16,
     ] {
-        assert_eq!(parse(&crate::text::decode(&saved)).unwrap(), expected);
+        assert_eq!(parse(&crate::text::read(file(&saved).path()).unwrap()).unwrap(), expected);
     }
 }
 
@@ -94,7 +100,7 @@ fn text_from_outside_stays_text() {
 
     let page = html::render(&document);
     assert!(!page.contains("<img src=x>") && page.contains("&lt;img src=x&gt;"));
-    assert_eq!(page.matches("</script>").count(), 2);
+    assert_eq!(page.matches("</script>").count(), 1);
     let summary = markdown::render(&document);
     assert!(
         summary.contains(r"=cmd\|\</script\>\<img src=x\>\[a\](b)") && !summary.contains("cmd|")
@@ -121,7 +127,7 @@ fn a_miss_shows_as_one_in_every_format_and_the_terminal_is_not_overrun() {
     );
     assert!(markdown::render(&document).contains("| missed |"));
     assert!(ascii::render(&document).contains("xxx> missed"));
-    assert!(html::render(&document).contains("&quot;y&quot;:null"));
+    assert!(html::render(&document).contains(">missed</text>"));
 }
 
 #[test]

@@ -9,18 +9,24 @@ if (!exists("out")) out = csv[1:strlen(csv) - 4] . ".svg"
 
 set datafile separator comma
 set datafile columnheaders
+set datafile commentschars ""
 set terminal svg size 800,420 font "sans-serif,13" background "white" noenhanced
 set output out
 
 is_miss(text) = text eq "inf"
 is_number(text) = text ne "" && strstrt("0123456789", text[1:1]) > 0
-known = "direct async_mutex spawn_blocking fair_blocking tokio_rusqlite r2d2_inline r2d2 sqlx split"
-colours = "#000000 #d55e00 #cc79a7 #e69f00 #999933 #56b4e9 #882255 #0072b2 #555555 #009e73"
+known = "@STRATEGIES@"
+colours = "#000000 @COLOURS@"
 place(name) = 1 + sum [k = 1:words(known)] (word(known, k) eq name ? k : 0)
 
+# A name can hold any text, so the names are kept in an array, and not as words of a string.
+stats csv using (0) nooutput
+array names[STATS_records]
+count = 0; misses = 0; most = 0; least = 1e99
+is_new(name) = count == 0 || (sum [k = 1:count] (names[k] eq name)) == 0
+
 # One pass finds the strategies, the range of values, and whether any is a miss.
-names = " "; misses = 0; most = 0; least = 1e99
-note(name, text) = (names = names . (strstrt(names, " " . name . " ") ? "" : name . " "), \
+note(name, text) = (is_new(name) ? (count = count + 1, names[count] = name, 0) : 0, \
     misses = misses + is_miss(text), \
     most = (is_number(text) && real(text) > most) ? real(text) : most, \
     least = (is_number(text) && real(text) > 0 && real(text) < least) ? real(text) : least, 0)
@@ -44,11 +50,11 @@ set ylabel figure
 set key outside right top
 set grid
 
-height(i, text) = strcol("approach") ne word(names, i) ? NaN \
-    : is_miss(text) ? in_band(i / (words(names) + 1.0)) : is_number(text) ? real(text) : NaN
-shape(i, text) = is_miss(text) ? 2 : 2 * (place(word(names, i)) % 5) + 5
-plot for [i = 1:words(names)] csv \
+height(i, text) = strcol("approach") ne names[i] ? NaN \
+    : is_miss(text) ? in_band(i / (count + 1.0)) : is_number(text) ? real(text) : NaN
+shape(i, text) = is_miss(text) ? 2 : 2 * (place(names[i]) % 5) + 5
+plot for [i = 1:count] csv \
          using (column(across)):(height(i, strcol(figure))):(shape(i, strcol(figure))) \
-         with points pointtype variable linecolor rgb word(colours, place(word(names, i))) notitle, \
-     for [i = 1:words(names)] keyentry with points pointtype shape(i, "") \
-         linecolor rgb word(colours, place(word(names, i))) title word(names, i)
+         with points pointtype variable linecolor rgb word(colours, place(names[i])) notitle, \
+     for [i = 1:count] keyentry with points pointtype shape(i, "") \
+         linecolor rgb word(colours, place(names[i])) title names[i]

@@ -1,0 +1,47 @@
+//! A line on each strategy and term that a report uses.
+
+use sqlite_strategies::Strategy;
+
+use super::document::Document;
+use crate::record::Record;
+
+#[rustfmt::skip]
+const TERMS: [(&str, &str); 22] = [
+    ("PASS", "Every repeat met the target. One repeat that misses it makes a FAIL."),
+    ("answered", "The share of the scheduled requests that got a good answer."),
+    ("p50", "Half of the requests took at most this long."),
+    ("p99", "99% of the requests took at most this long. At a fixed rate, a request is timed \
+             from when it was due."),
+    ("missed", "The percentile lands on a request without a good answer, which counts as \
+                infinitely slow."),
+    ("/health", "A route that touches no database. It is slow when the Tokio workers are blocked."),
+    ("recovery", "Light load just after the measured load ended."),
+    ("sync lag", "Sync writes each token's new blocks to its database. Its lag is the age of the \
+                  oldest block not yet stored, on the worst token."),
+    ("write completion", "The sync rounds that finished, as a share of those that were due."),
+    ("worst token", "The token whose sync did worst. Each token has a database of its own."),
+    ("synced blocks", "How fast a backlog of blocks was written."),
+    ("checkpoint", "SQLite copies its write-ahead log into the database file and syncs both."),
+    ("canary", "How late a timer in the server fired. It is late when the workers are blocked."),
+    ("flood", "Connections that send slow searches to one token without pause."),
+    ("CPU per request", "The server's CPU time, sync included, over the requests it answered."),
+    ("threads", "The most that the server had. Memory, descriptors and WAL are peaks too."),
+    ("WAL", "SQLite's write-ahead logs, over all databases."),
+    ("generator", "oha, which sends the load. If it is busy or late, it may be the limit."),
+    ("steal", "CPU time that the host gave to other virtual machines. It adds to every latency."),
+    ("modelled", "The disk's delays were computed and added on top of the real disk's."),
+    ("busy errors", "Attempts that met a locked database or an empty pool, and were made again."),
+    ("VM steps", "Instructions that SQLite's virtual machine ran."),
+];
+
+pub fn used(record: &Record, document: &Document) -> Vec<(&'static str, &'static str)> {
+    let runs = record.runs.iter().map(|run| &run.figures.approach);
+    let names = runs.chain(record.inserts.iter().map(|row| &row.approach));
+    let strategies = Strategy::all().filter(|known| names.clone().any(|name| name == known.name()));
+
+    let tables = document.sections.iter().flat_map(|section| &section.tables);
+    let cells = tables.flat_map(|table| table.header.iter().chain(table.rows.iter().flatten()));
+    let texts = document.verdict.iter().chain(cells);
+    let terms = TERMS.into_iter().filter(|(term, _)| texts.clone().any(|text| text.contains(term)));
+    strategies.map(|strategy| (strategy.name(), strategy.summary())).chain(terms).collect()
+}

@@ -1,0 +1,82 @@
+//! Latency over time, and beneath it on the same axis what may explain it.
+
+use super::document::{Chart, Point, Series, Shape};
+use crate::analysis::metric::{self, Metric};
+use crate::analysis::target::lag_limit_secs;
+use crate::analysis::{Comparison, Spread, StrategyRuns, Target, format};
+use crate::record::{Run, Second};
+
+/// Of a longer run, each point is the worst of several seconds.
+const MAX_POINTS: usize = 300;
+/// Less steal than this explains nothing.
+const MIN_STEAL_PCT: f64 = 1.0;
+
+const P99: Metric<Second> = Metric::cost("p99", "ms", |second| Some(second.p99_ms?.0));
+const CHECKPOINTS: Metric<Second> =
+    Metric::count("checkpoints", |second| Some(second.checkpoints? as f64));
+const LAG: Metric<Second> = Metric::cost("lag", "s", |second| second.sync_lag_secs);
+const LAG_BLOCKS: Metric<Second> =
+    Metric::count("blocks", |second| Some(second.sync_lag_blocks? as f64));
+const THREADS: Metric<Second> =
+    Metric::count("threads", |second| Some(second.server_threads? as f64));
+const STEAL: Metric<Second> = Metric::cost("steal", "%", |second| second.steal_pct);
+
+pub fn charts(comparison: &Comparison<'_>, target: Option<Target>) -> Vec<Chart> {
+    let runs: Vec<_> = comparison.strategies.iter().filter_map(median_run).collect();
+    let lag_limit = target
+        .filter(|target| !target.is_lag_ignored)
+        .and_then(|_| runs.iter().find_map(|run| lag_limit_secs(&run.figures)));
+    let seconds = || runs.iter().flat_map(|run| &run.series);
+    let has_steal = seconds().any(|second| second.steal_pct >= Some(MIN_STEAL_PCT));
+    let charts = [
+        panel("p99 of each second", &P99, target.and_then(|target| target.p99_ms), &runs),
+        panel("Checkpoints completed", &CHECKPOINTS, None, &runs),
+        panel("Sync lag of the worst token", &LAG, lag_limit, &runs)
+            .or_else(|| panel("Sync lag of the worst token", &LAG_BLOCKS, None, &runs)),
+        panel("Server threads", &THREADS, None, &runs),
+        panel("CPU time taken by the host", &STEAL, None, &runs).filter(|_| has_steal),
+    ];
+    charts.into_iter().flatten().collect()
+}
+
+/// One real run, since a median over repeats would part a stall from its cause.
+fn median_run<'a>(strategy: &StrategyRuns<'a>) -> Option<&'a Run> {
+    let mut runs: Vec<_> = strategy.runs.iter().filter(|run| !run.series.is_empty()).collect();
+    let p99 = |run: &Run| (metric::P99.of)(&run.figures).unwrap_or(f64::INFINITY);
+    runs.sort_by(|a, b| p99(a).total_cmp(&p99(b)));
+    runs.get(runs.len() / 2).map(|run| **run)
+}
+
+/// Every series has a point for every step, measured or not, so that all panels line up.
+fn panel(
+    title: &str,
+    metric: &Metric<Second>,
+    target: Option<f64>,
+    runs: &[&Run],
+) -> Option<Chart> {
+    runs.iter().flat_map(|run| &run.series).find_map(metric.of)?;
+    let length = runs.iter().map(|run| run.series.len()).max()?;
+    let stride = length.div_ceil(MAX_POINTS);
+    let point = |run: &Run, start: usize| {
+        let values = run.series.iter().skip(start).take(stride).filter_map(metric.of);
+        let end = (start + stride).min(length);
+        match Spread::of(values.reduce(f64::max), false) {
+            Some(worst) => Point::new(end, worst, metric.format),
+            None => Point::not_measured(end),
+        }
+    };
+    let series = runs.iter().map(|run| Series {
+        name: run.figures.approach.clone(),
+        points: (0..length).step_by(stride).map(|start| point(run, start)).collect(),
+    });
+    let worst_of = format!(", the worst of every {}", format::count(stride as f64));
+    Some(Chart {
+        title: title.to_owned(),
+        x_title: format!("second of the run{}", if stride > 1 { &worst_of } else { "" }),
+        y_title: metric.heading(),
+        shape: Shape::Timeline,
+        is_log: metric.unit == "ms",
+        target,
+        series: series.collect(),
+    })
+}
