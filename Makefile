@@ -7,16 +7,19 @@ LOADTEST := $(WITH_OHA) $(BIN)/rosetta-loadtest
 # $(call flag,--name,VALUE) is the flag with its value, or nothing.
 flag = $(if $(2),$(1) '$(2)')
 QUICK_FLAG = $(if $(filter-out 0,$(QUICK)),--quick)
+RESULT_FLAGS = $(call flag,--repeats,$(REPEATS)) $(call flag,--output,$(OUT))
+COMMON_FLAGS = $(call flag,--disk,$(DISK)) $(RESULT_FLAGS)
 RUN_FLAGS = $(strip $(call flag,--scenario,$(SCENARIO)) $(QUICK_FLAG) \
 	$(call flag,--strategies,$(STRATEGY)) $(call flag,--dbs,$(DBS)) \
 	$(call flag,--write-delays,$(WRITE_DELAY)) $(call flag,--rate,$(RATE)) \
-	$(call flag,--duration,$(DURATION)) $(call flag,--repeats,$(REPEATS)) \
+	$(call flag,--duration,$(DURATION)) \
 	$(call flag,--workers,$(WORKERS)) $(call flag,--slo-p99,$(SLO_P99)) \
-	$(call flag,--output,$(OUT)) $(ARGS))
-SQL_FLAGS = $(strip $(call flag,--repeats,$(REPEATS)) $(call flag,--output,$(OUT)) $(ARGS))
+	$(call flag,--slo-lag,$(SLO_LAG)) $(call flag,--sql,$(SQL)) $(COMMON_FLAGS) $(ARGS))
+SQL_FLAGS = $(strip $(COMMON_FLAGS) $(ARGS))
 SERVE_FLAGS = $(strip $(call flag,--strategy,$(STRATEGY)) $(call flag,--dbs,$(DBS)) \
-	$(call flag,--write-delay,$(WRITE_DELAY)) $(call flag,--workers,$(WORKERS)) $(ARGS))
-EXPERIMENTS = $(WITH_OHA) python3 bench/experiments.py --bin '$(BIN)'
+	$(call flag,--write-delay,$(WRITE_DELAY)) $(call flag,--workers,$(WORKERS)) \
+	$(call flag,--disk,$(DISK)) $(ARGS))
+EXPERIMENT = $(LOADTEST) experiment $(strip $(RESULT_FLAGS) $(ARGS))
 
 .PHONY: help build oha serve bench sweep capacity bench-inserts bench-pragmas bench-split \
 	bench-scale results test lint compose-test install-test
@@ -25,7 +28,8 @@ help: ## Show this list
 	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' Makefile
 	@echo
 	@echo "Variables: STRATEGY DBS WRITE_DELAY RATE DURATION REPEATS WORKERS SCENARIO QUICK SLO_P99"
-	@echo "           OUT, and ARGS for any other flags. Example: make bench STRATEGY=r2d2 DBS=10,100"
+	@echo "           SLO_LAG DISK OUT, and ARGS for any other flags, such as ARGS=--dry-run."
+	@echo "Example:   make bench STRATEGY=r2d2 DBS=10,100"
 
 build: ## Build both programs in release mode
 	cargo build --release --locked
@@ -53,16 +57,16 @@ bench-inserts: build ## Concurrent inserts through every strategy, without HTTP
 bench-pragmas: build oha ## Nine SQL steps, then the default HTTP load, under each pragma profile
 	@$(LOADTEST) sql pragmas $(if $(QUICK_FLAG),--scale 0.1) $(SQL_FLAGS)
 	@$(LOADTEST) run --strategies tokio_rusqlite,split --pragmas wal,durable,icrc,canister \
-		$(QUICK_FLAG) $(call flag,--repeats,$(REPEATS)) $(call flag,--output,$(OUT))
+		$(QUICK_FLAG) $(COMMON_FLAGS)
 
-bench-split: build oha ## Hold split against its targets (needs Python 3)
-	@$(EXPERIMENTS) --output '$(or $(OUT),results)' split-targets
+bench-split: build oha ## Hold split against its targets, and show what each part earns (hours)
+	@$(EXPERIMENT) split-targets,split-parts,split-baseline
 
-bench-scale: build oha ## Hold the server against its size targets (needs Python 3)
-	@$(EXPERIMENTS) --output '$(or $(OUT),results)' size-targets
+bench-scale: build oha ## Hold the server against its size targets
+	@$(EXPERIMENT) size-targets
 
-results: build oha ## Measure docs/results.md again, or ONLY=a,b of it (needs Python 3, gnuplot)
-	@$(EXPERIMENTS) --publish $(or $(ONLY),all)
+results: build oha ## Measure docs/results.md again (hours), or ONLY=a,b of it; ONLY=tables redraws
+	@$(EXPERIMENT) --publish '$(or $(ONLY),all)'
 
 test: oha ## Run all tests
 	$(WITH_OHA) cargo test --workspace --locked

@@ -14,7 +14,7 @@ use crate::record::{Machine, Record};
 use crate::report::{self, Output, terminal};
 use crate::runner::{Remote, Runner, Source, capacity, export};
 use crate::scenario::{Plan, Scenario, Settings};
-use crate::{process, sql};
+use crate::{experiment, process, sql};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -69,6 +69,8 @@ enum Command {
     /// Experiments without HTTP
     #[command(subcommand)]
     Sql(Experiment),
+    /// Measure the published tables and speed targets, in a checkout
+    Experiment(experiment::Settings),
 }
 
 #[derive(Subcommand)]
@@ -146,6 +148,7 @@ fn dispatch(Cli { command, output: folder }: Cli) -> Result<ExitCode> {
                 &Record::load(&new)?,
             )?));
         }
+        Command::Experiment(settings) => experiment::run(&settings, &folder, estimate, print)?,
         Command::Sql(experiment) => {
             let (name, description) = match experiment {
                 Experiment::Inserts(_) => {
@@ -202,6 +205,26 @@ fn measure(args: RunArgs, folder: &std::path::Path, is_search: bool) -> Result<E
     let mut runner = Runner::new(&plan, remote, folder)?;
     let result = if is_search { capacity::search(&mut runner, &plan) } else { runner.sweep(&plan) };
     conclude(&runner.output, result)
+}
+
+/// Plans one invocation of an experiment, and runs nothing.
+pub(crate) fn estimate(args: &[String]) -> Result<experiment::Estimate> {
+    let cli = Cli::try_parse_from(["rosetta-loadtest".to_owned()].iter().chain(args))?;
+    let sweep = |args: RunArgs, runs_per_case: u32| -> Result<_> {
+        let scenario = Scenario::find(args.scenario.as_deref().unwrap_or("default"))?;
+        let scenario = scenario.with_flags(args.settings, args.quick);
+        let plan = Plan::new(scenario, &process::allowed_cpus(), args.url.is_none())?;
+        let times = plan.runs().map(|(case, _)| case.planned_time() * runs_per_case);
+        Ok((plan.runs().count() * runs_per_case as usize, times.sum()))
+    };
+    let (runs, time) = match cli.command {
+        Command::Run(args) => sweep(args, 1)?,
+        Command::Capacity(args) => sweep(args, capacity::TYPICAL_RUNS)?,
+        Command::Sql(Experiment::Inserts(settings)) => settings.planned(),
+        Command::Sql(Experiment::Pragmas(settings)) => settings.planned(),
+        _ => bail!("only run, capacity and sql measure anything"),
+    };
+    Ok(experiment::Estimate { runs, time })
 }
 
 /// Shows whatever has finished, also after an error.

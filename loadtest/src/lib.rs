@@ -5,6 +5,7 @@
 mod analysis;
 pub mod cli;
 mod client;
+mod experiment;
 mod interrupt;
 mod oha;
 mod process;

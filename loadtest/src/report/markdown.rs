@@ -38,7 +38,7 @@ pub fn render(document: &Document) -> String {
     blocks.join("\n\n") + "\n"
 }
 
-fn grid(table: &Table) -> String {
+pub fn grid(table: &Table) -> String {
     let line = |cells: &[String]| {
         let cells = cells.iter().enumerate().map(|(column, cell)| {
             if column < table.label_columns { escape(cell) } else { escape(&flatten(cell)) }
@@ -64,7 +64,7 @@ fn block(text: &str) -> String {
 }
 
 /// An underscore inside a word, as in a strategy's name, is no markup and stays bare.
-fn escape(text: &str) -> String {
+pub fn escape(text: &str) -> String {
     let characters: Vec<_> = one_line(text).chars().collect();
     let is_word = |position: usize| characters.get(position).is_some_and(|c| c.is_alphanumeric());
     let mut escaped = String::new();

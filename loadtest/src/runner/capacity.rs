@@ -13,7 +13,7 @@ const MIN_RATE_PER_SEC: u32 = 100;
 const STRIDE: u32 = 4;
 /// The search ends when a failing rate is within this of a passing one.
 const RESOLUTION: f64 = 1.15;
-const TYPICAL_RUNS: u32 = 9;
+pub const TYPICAL_RUNS: u32 = 9;
 const MAX_RUNS: usize = 24;
 
 /// The rates tried so far, and whether each passed.

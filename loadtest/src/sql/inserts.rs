@@ -58,6 +58,15 @@ pub struct Settings {
     repeats: Count<1, 100>,
 }
 
+impl Settings {
+    /// The number of runs, and a guess at their time.
+    pub fn planned(&self) -> (usize, Duration) {
+        let cases = self.concurrency.len() * values::strategies(&self.strategies).len();
+        let runs = cases * self.repeats.0 as usize;
+        (runs, GUESSED_INSERT_TIME * self.inserts.0 * runs as u32)
+    }
+}
+
 pub fn run(settings: &Settings, output: &mut Output) -> Result<()> {
     rosetta_mock::os::raise_descriptor_limit();
     let mut cases = Vec::new();

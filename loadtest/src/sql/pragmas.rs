@@ -39,6 +39,14 @@ pub struct Settings {
     repeats: Count<1, 100>,
 }
 
+impl Settings {
+    /// The number of runs, and a guess at their time.
+    pub fn planned(&self) -> (usize, Duration) {
+        let runs = self.pragmas.len() * self.repeats.0 as usize;
+        (runs, GUESSED_FULL_SIZE_TIME.mul_f64(self.scale) * runs as u32)
+    }
+}
+
 fn parse_scale(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|scale| (0.01..=10.0).contains(scale)).ok_or("expected 0.01 to 10")
 }

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod commands;
+mod experiments;
 mod failures;
 mod instrument;
 mod scripted;
