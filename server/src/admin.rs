@@ -1,7 +1,6 @@
 //! `/stats` and `/metrics`, served from the main thread so that they answer while workers starve.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use axum::Router;
 use axum::extract::State;
@@ -11,12 +10,12 @@ use axum::routing::get;
 
 use crate::app::App;
 use crate::http::Json;
-use crate::os::Usage;
-use crate::telemetry::{Settings, Stats, SyncStats};
+use crate::os::{self, Usage};
+use crate::telemetry::{Conditions, Settings, Snapshot, Stats, SyncStats};
 
 pub fn router(app: Arc<App>) -> Router {
     Router::new()
-        .route("/stats", get(async |State(app): State<Arc<App>>| Json::of(&stats(&app))))
+        .route("/stats", get(async |State(app): State<Arc<App>>| Json::of(&snapshot(&app))))
         .route("/metrics", get(async |State(app): State<Arc<App>>| metrics(&app)))
         .route("/health", get(async || Json::of(&())))
         .with_state(app)
@@ -24,17 +23,34 @@ pub fn router(app: Arc<App>) -> Router {
 
 pub fn metrics(app: &App) -> Response {
     for chain in &app.chains {
-        let stored_height = chain.stored_blocks.load(Relaxed) as i64 - 1;
-        let lag_blocks = app.lag_blocks(chain) as i64;
+        let stored_height = chain.progress.stored_blocks() as i64 - 1;
+        let lag_blocks = chain.progress.lag_blocks() as i64;
         for height in &chain.metrics.synced_heights {
             height.set(stored_height);
         }
         chain.metrics.target_height.set(stored_height + lag_blocks);
         chain.metrics.lag_blocks.set(lag_blocks);
+        chain.metrics.lag_secs.set(chain.progress.lag().as_secs_f64());
     }
     app.metrics.canary_overdue_secs.set(app.canary.overdue().as_secs_f64());
     let content_type = "application/openmetrics-text; version=1.0.0; charset=utf-8";
     ([(CONTENT_TYPE, content_type)], app.metrics.encode()).into_response()
+}
+
+fn snapshot(app: &App) -> Snapshot {
+    let progress = || app.chains.iter().map(|chain| &chain.progress);
+    let lags = progress().filter(|token| token.is_steady()).map(|token| token.lag());
+    let unfinished = progress().filter_map(|token| token.write_overdue());
+    let conditions = Conditions::from(&app.options);
+    Snapshot {
+        stats: stats(app),
+        conditions: Conditions { cpus: os::cpus(), boot_id: os::boot_id(), ..conditions },
+        checkpoints: Some(app.opener.checkpoints() - app.checkpoints_at_start),
+        lag_secs_max: lags.max().map(|lag| lag.as_secs_f64()),
+        lag_us: app.lags.buckets(),
+        unfinished_write_us: unfinished.map(|waited| waited.as_micros() as u64).collect(),
+        tokens: progress().map(|token| token.pace()).collect(),
+    }
 }
 
 fn stats(app: &App) -> Stats {
@@ -42,14 +58,10 @@ fn stats(app: &App) -> Stats {
     Stats {
         uptime_secs: app.started.elapsed().as_secs_f64(),
         sync: SyncStats {
-            rounds: chains().map(|chain| chain.finished_rounds.load(Relaxed)).collect(),
-            blocks_written: chains()
-                .map(|chain| {
-                    chain.stored_blocks.load(Relaxed).saturating_sub(chain.blocks_at_start)
-                })
-                .sum(),
+            rounds: chains().map(|chain| chain.progress.rounds()).collect(),
+            blocks_written: chains().map(|chain| chain.progress.blocks_written()).sum(),
             errors: chains().map(|chain| chain.metrics.sync_errors.get()).sum(),
-            lag_blocks_max: chains().map(|chain| app.lag_blocks(chain)).max().unwrap_or(0),
+            lag_blocks_max: chains().map(|chain| chain.progress.lag_blocks()).max().unwrap_or(0),
             write_us: app.write_durations.buckets(),
         },
         canary: app.canary.stats(),
@@ -63,10 +75,10 @@ fn settings(app: &App) -> Settings {
     Settings {
         pragmas: app.pragmas.clone(),
         file_system: app.file_system.clone(),
-        cores: crate::os::cores(),
+        cores: os::cores(),
         debug_build: cfg!(debug_assertions),
         version: env!("CARGO_PKG_VERSION").to_owned(),
         sqlite_version: rusqlite::version().to_owned(),
-        ..Settings::from(&app.config)
+        ..Settings::from(&app.options)
     }
 }

@@ -1,13 +1,13 @@
 use std::process::ExitCode;
 
-use rosetta_mock::config::Config;
+use rosetta_mock::config::Options;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    let config = Config::from_process().unwrap_or_else(|error| error.exit());
-    match rosetta_mock::server::run(config) {
+    let options = Options::from_process().unwrap_or_else(|error| error.exit());
+    match rosetta_mock::server::serve(options) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error:#}");

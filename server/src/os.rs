@@ -33,18 +33,45 @@ impl Usage {
     }
 }
 
-/// The cores that this process may use.
+/// How many cores this process can keep busy: those of [`cpus`], or its cgroup's CPU quota if that
+/// is less.
 pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// The numbers of the CPUs that this process may run on. Where the system does not tell, the first
+/// [`cores`].
+pub fn cpus() -> Vec<usize> {
+    #[cfg(target_os = "linux")]
+    if let Ok(set) = rustix::thread::sched_getaffinity(None) {
+        return (0..rustix::thread::CpuSet::MAX_CPU).filter(|&cpu| set.is_set(cpu)).collect();
+    }
+    (0..cores()).collect()
+}
+
+/// Equal for two processes that share a kernel, and so its CPUs, even from different containers.
+pub fn boot_id() -> Option<String> {
+    Some(std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?.trim().to_owned())
 }
 
 /// The type of the file system that holds `path`, such as `ext4`.
 #[cfg(target_os = "linux")]
 pub fn file_system(path: &Path) -> Option<String> {
-    let path = path.canonicalize().ok()?;
     let mounts = procfs::process::Process::myself().ok()?.mountinfo().ok()?;
-    let above = mounts.into_iter().filter(|mount| path.starts_with(&mount.mount_point));
-    above.max_by_key(|mount| mount.mount_point.components().count()).map(|mount| mount.fs_type)
+    mounted_at(&path.canonicalize().ok()?, mounts)
+}
+
+#[cfg(target_os = "linux")]
+fn mounted_at(path: &Path, mounts: procfs::process::MountInfos) -> Option<String> {
+    // The kernel writes these four in octal. The backslash comes last, so nothing is decoded twice.
+    let escapes = [("\\040", " "), ("\\011", "\t"), ("\\012", "\n"), ("\\134", "\\")];
+    let above = mounts.into_iter().filter_map(|mount| {
+        let escaped = mount.mount_point.to_string_lossy().into_owned();
+        let point = escapes.iter().fold(escaped, |text, (code, plain)| text.replace(code, plain));
+        path.starts_with(&point).then_some((point.len(), mount.fs_type))
+    });
+    // Of equal mount points this takes the last, which hides the others.
+    above.max_by_key(|(length, _)| *length).map(|(_, name)| name)
 }
 
 #[cfg(not(target_os = "linux"))]
@@ -63,4 +90,24 @@ pub fn raise_descriptor_limit() -> u64 {
             && setrlimit(Resource::Nofile, Rlimit { current: Some(limit), maximum }).is_ok()
     };
     candidates.into_iter().find(raise).unwrap_or(current)
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use procfs::FromBufRead;
+
+    use super::*;
+
+    #[test]
+    fn a_mount_point_may_hold_spaces_and_backslashes() {
+        let table = "1 0 8:1 / / rw - ext4 /dev/a rw\n\
+                     2 1 0:2 / /my\\040disk rw - tmpfs none rw\n\
+                     3 1 0:3 / /a\\134040b rw - xfs /dev/b rw\n";
+        for (path, expected) in
+            [("/my disk/x", "tmpfs"), ("/my disks", "ext4"), ("/a\\040b", "xfs"), ("/a b", "ext4")]
+        {
+            let mounts = FromBufRead::from_buf_read(table.as_bytes()).unwrap();
+            assert_eq!(mounted_at(Path::new(path), mounts).as_deref(), Some(expected), "{path}");
+        }
+    }
 }

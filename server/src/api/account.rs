@@ -2,8 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::error::{ApiError, Code};
+use super::exchange::Exchange;
 use super::request::{self, AccountIdentifier, BlockIdentifier, NetworkIdentifier};
-use super::{ApiError, Code, Exchange, wire};
+use super::values;
 use crate::http::Json;
 
 #[derive(Deserialize)]
@@ -23,8 +25,8 @@ struct Metadata {
 
 #[derive(Serialize)]
 struct BalanceResponse<'a> {
-    block_identifier: wire::BlockIdentifier,
-    balances: [wire::Amount<'a>; 1],
+    block_identifier: values::BlockIdentifier,
+    balances: [values::Amount<'a>; 1],
 }
 
 pub async fn balance(exchange: &mut Exchange<'_>) -> Result<Json, ApiError> {
@@ -51,6 +53,6 @@ pub async fn balance(exchange: &mut Exchange<'_>) -> Result<Json, ApiError> {
         return Err(ApiError::new(code, request::missing_block(at)));
     };
     request::check_hash(at, block)?;
-    let balances = [wire::Amount::credit(amount, &chain.token)];
+    let balances = [values::Amount::credit(amount, &chain.token)];
     Ok(Json::of(&BalanceResponse { block_identifier: block.into(), balances }))
 }

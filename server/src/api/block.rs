@@ -2,8 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::error::{ApiError, Code};
+use super::exchange::Exchange;
 use super::request::{self, BlockIdentifier, NetworkIdentifier, TransactionIdentifier};
-use super::{ApiError, Code, Exchange, wire};
+use super::wire;
 use crate::app::Chain;
 use crate::http::Json;
 use crate::store::{BlockId, BlockSelector, StoredBlock};

@@ -2,9 +2,11 @@
 
 use serde::Deserialize;
 
+use super::error::{ApiError, Code};
+use super::exchange::Exchange;
 use super::request::{self, NetworkIdentifier, Whole};
 use super::search::MAX_PAGE_BLOCKS;
-use super::{ApiError, Code, Exchange, wire};
+use super::wire;
 use crate::http::Json;
 
 pub const METHOD: &str = "query_block_range";

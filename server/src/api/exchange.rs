@@ -6,8 +6,8 @@ use axum::http::{HeaderMap, StatusCode};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde::de::DeserializeOwned;
 
+use super::error::{ApiError, Code};
 use super::request::{BLOCKCHAIN, NetworkIdentifier};
-use super::{ApiError, Code};
 use crate::app::{App, Chain};
 
 const MAX_BODY_BYTES: usize = 64 << 10;
@@ -59,7 +59,7 @@ impl<'a> Exchange<'a> {
         if body.size_hint().lower() > MAX_BODY_BYTES as u64 {
             return Err(too_large());
         }
-        let timeout = self.app.config.client_timeout;
+        let timeout = self.app.options.client_timeout;
         match tokio::time::timeout(timeout, Limited::new(body, MAX_BODY_BYTES).collect()).await {
             Ok(Ok(body)) => Ok(body.to_bytes()),
             Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),

@@ -9,6 +9,7 @@ mod network;
 mod operations;
 mod request;
 mod search;
+mod values;
 mod welcome;
 mod wire;
 

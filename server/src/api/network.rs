@@ -1,15 +1,14 @@
 //! Routes about a token as a whole: `/network/*`, `/mempool*` and `/ready`.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::error::ErrorBody;
+use super::error::{ApiError, Code, ErrorBody};
+use super::exchange::Exchange;
 use super::request::{BLOCKCHAIN, NetworkIdentifier};
-use super::wire::{self, BlockIdentifier};
-use super::{ApiError, Code, Exchange, operations};
+use super::values::BlockIdentifier;
+use super::{operations, wire};
 use crate::app::{App, Chain};
 use crate::http::Json;
 use crate::store::BlockId;
@@ -77,9 +76,9 @@ pub async fn status(exchange: &mut Exchange<'_>) -> Result<Json, ApiError> {
         status.ok_or_else(|| ApiError::new(Code::BlockNotFound, "no block is stored yet"))?;
     let genesis = BlockId { index: 0, hash: status.genesis_hash };
     let current_index = status.tip.index;
-    let target_index = exchange.app.ledger_blocks(chain).saturating_sub(1).max(current_index);
+    let target_index = chain.progress.ledger_blocks().saturating_sub(1).max(current_index);
     // Within reach of one write.
-    let synced = target_index - current_index < exchange.app.config.batch_size;
+    let synced = target_index - current_index < exchange.app.options.batch_size;
     Ok(Json::of(&StatusResponse {
         current_block_identifier: status.tip.into(),
         current_block_timestamp: wire::to_millis(status.timestamp_ns),
@@ -102,9 +101,9 @@ pub async fn mempool_transaction(exchange: &mut Exchange<'_>) -> Result<Json, Ap
 
 pub fn ready(app: &App) -> Result<Json, ApiError> {
     for chain in &app.chains {
-        let cause = match &*chain.sync_error.lock() {
+        let cause = match chain.progress.error() {
             Some(error) => format!("its last write failed: {error}"),
-            None if chain.stored_blocks.load(Relaxed) == 0 => "no block is stored yet".to_owned(),
+            None if chain.progress.stored_blocks() == 0 => "no block is stored yet".to_owned(),
             None => continue,
         };
         let token = chain.token.canister_id;

@@ -2,7 +2,7 @@
 
 use serde::{Serialize, Serializer};
 
-use super::wire::{Account, Amount};
+use super::values::{Account, Amount};
 use crate::ledger::{Kind, Token};
 use crate::store::{StoredAccount, StoredBlock};
 

@@ -6,7 +6,7 @@ use ic_principal::Principal;
 use serde::de::{Error, IgnoredAny, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use super::{ApiError, Code};
+use super::error::{ApiError, Code};
 use crate::ledger::Hash;
 use crate::store::{BlockId, BlockSelector, StoredAccount};
 

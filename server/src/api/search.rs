@@ -3,8 +3,10 @@
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
+use super::error::{ApiError, Code};
+use super::exchange::Exchange;
 use super::request::{self, AccountIdentifier, NetworkIdentifier, TransactionIdentifier, Whole};
-use super::{ApiError, Code, Exchange, operations, wire};
+use super::{operations, values, wire};
 use crate::app::Chain;
 use crate::http::Json;
 use crate::ledger::Kind;
@@ -34,7 +36,7 @@ struct SearchRequest {
 
 #[derive(Serialize)]
 struct Match<'a> {
-    block_identifier: wire::BlockIdentifier,
+    block_identifier: values::BlockIdentifier,
     transaction: wire::Transaction<'a>,
 }
 

@@ -4,7 +4,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 
 use axum::http::header::HOST;
 
-use super::Exchange;
+use super::exchange::Exchange;
 use super::request::BLOCKCHAIN;
 use crate::app::App;
 use crate::ledger::Tip;
@@ -23,8 +23,8 @@ pub fn page(exchange: &Exchange<'_>) -> String {
     let is_plain =
         |host: &&str| host.chars().all(|c| c.is_ascii_alphanumeric() || ".:-_[]".contains(c));
     let host = exchange.headers().get(HOST).and_then(|host| host.to_str().ok()).filter(is_plain);
-    let config = &exchange.app.config;
-    welcome(exchange.app, host.unwrap_or(&reachable(SocketAddr::new(config.host, config.port))))
+    let options = &exchange.app.options;
+    welcome(exchange.app, host.unwrap_or(&reachable(SocketAddr::new(options.host, options.port))))
 }
 
 pub fn welcome(app: &App, host: &str) -> String {
@@ -56,7 +56,7 @@ pub fn welcome(app: &App, host: &str) -> String {
         "rosetta-mock {} serves {} token(s) with strategy {} at http://{host}. Try:\n\n{}",
         env!("CARGO_PKG_VERSION"),
         app.chains.len(),
-        app.config.strategy,
+        app.options.strategy,
         commands.join("\n")
     )
 }

@@ -1,11 +1,12 @@
-//! Blocks and their parts as Rosetta JSON. They borrow, so no tree is built on the way.
+//! Blocks and transactions as Rosetta JSON. They borrow, so no tree is built on the way.
 
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
 use super::operations::Operations;
+use super::values::{Amount, BlockIdentifier, Hex};
 use crate::http::Json;
-use crate::ledger::{Hash, Token};
-use crate::store::{BlockId, Page, StoreError, StoredAccount, StoredBlock};
+use crate::ledger::Token;
+use crate::store::{Page, StoreError, StoredBlock};
 
 /// A few hundred microseconds of decoding and writing.
 const BLOCKS_PER_YIELD: usize = 128;
@@ -32,85 +33,6 @@ pub async fn push_page(
     }
     json.push_raw("]");
     Ok(())
-}
-
-pub struct Hex(pub Hash);
-
-impl Serialize for Hex {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(const_hex::Buffer::<32>::new().format(&self.0))
-    }
-}
-
-#[derive(Serialize)]
-pub struct BlockIdentifier {
-    index: u64,
-    hash: Hex,
-}
-
-impl From<BlockId> for BlockIdentifier {
-    fn from(BlockId { index, hash }: BlockId) -> Self {
-        Self { index, hash: Hex(hash) }
-    }
-}
-
-impl From<&StoredBlock> for BlockIdentifier {
-    fn from(block: &StoredBlock) -> Self {
-        Self { index: block.index, hash: Hex(block.hash) }
-    }
-}
-
-#[derive(Serialize)]
-pub struct Account<'a> {
-    address: &'a str,
-    sub_account: SubAccount,
-}
-
-#[derive(Serialize)]
-struct SubAccount {
-    address: Hex,
-}
-
-impl<'a> From<&'a StoredAccount> for Account<'a> {
-    fn from(account: &'a StoredAccount) -> Self {
-        let sub_account = SubAccount { address: Hex(account.subaccount) };
-        Self { address: &account.principal, sub_account }
-    }
-}
-
-#[derive(Serialize)]
-pub struct Amount<'a> {
-    value: Decimal,
-    currency: Currency<'a>,
-}
-
-#[derive(Serialize)]
-struct Currency<'a> {
-    symbol: &'a str,
-    decimals: u8,
-}
-
-struct Decimal {
-    sign: &'static str,
-    magnitude: u128,
-}
-
-impl Serialize for Decimal {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(&format_args!("{}{}", self.sign, self.magnitude))
-    }
-}
-
-impl<'a> Amount<'a> {
-    pub fn credit(magnitude: u128, token: &'a Token) -> Self {
-        let currency = Currency { symbol: &token.symbol, decimals: token.decimals };
-        Self { value: Decimal { sign: "", magnitude }, currency }
-    }
-
-    pub fn debit(magnitude: u128, token: &'a Token) -> Self {
-        let sign = if magnitude == 0 { "" } else { "-" };
-        Self { value: Decimal { sign, magnitude }, ..Self::credit(magnitude, token) }
-    }
 }
 
 #[derive(Serialize)]

@@ -20,6 +20,11 @@ const FILL_BATCH_BLOCKS: u64 = 10_000;
 const FOREIGN: &str = "it is not a rosetta-mock database; move it away or use another --store-dir";
 const DAMAGED: &str = "it is damaged; move it away to have the chain generated again";
 
+/// The size of a database with this chain, a little above what is measured.
+pub fn estimated_bytes(blocks: u64, accounts: u32) -> u64 {
+    40_960 + 300 * blocks + 230 * blocks.min(accounts.into())
+}
+
 /// Refuses a file that does not hold this ledger's chain, without changing it.
 pub fn inspect(path: &Path, ledger: &Ledger) -> Result<()> {
     let size_bytes = match path.metadata() {

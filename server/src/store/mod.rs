@@ -7,6 +7,7 @@ mod rows;
 pub mod sql;
 
 pub use append::Cursor;
+pub(crate) use file::estimated_bytes;
 pub use file::{FORMAT_VERSION, inspect, prepare};
 pub use folder::Folder;
 pub use rows::StoredAccount;

@@ -38,6 +38,7 @@ pub struct TokenMetrics {
     pub target_height: Gauge,
     pub synced_heights: [Gauge; 2],
     pub lag_blocks: Gauge,
+    pub lag_secs: Gauge<f64, AtomicU64>,
 }
 
 pub struct Metrics {
@@ -56,6 +57,7 @@ pub struct Metrics {
     target_height: Family<TokenLabel, Gauge>,
     synced_heights: [Family<TokenLabel, Gauge>; 2],
     lag_blocks: Family<TokenLabel, Gauge>,
+    lag_secs: Family<TokenLabel, Gauge<f64, AtomicU64>>,
 }
 
 /// 25 µs to 26 s: Prometheus's default buckets start above nearly every answer here.
@@ -106,6 +108,8 @@ impl Metrics {
             ],
             lag_blocks: add(r, Family::default(),
                 "rosetta_sync_lag_blocks", "The ledger's tip minus the stored tip"),
+            lag_secs: add(r, Family::default(),
+                "rosetta_sync_lag_seconds", "The age of the oldest block that is not stored"),
             registry,
         }
     }
@@ -123,6 +127,7 @@ impl Metrics {
                 .each_ref()
                 .map(|all| all.get_or_create_owned(&label)),
             lag_blocks: self.lag_blocks.get_or_create_owned(&label),
+            lag_secs: self.lag_secs.get_or_create_owned(&label),
         }
     }
 

@@ -1,11 +1,12 @@
-//! The answer to `GET /stats`. Counts run from the start, so a window is the difference of two.
+//! The part of `GET /stats` that the first release had. These structs are exhaustive: new fields go
+//! into `Snapshot`.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::Config;
-use crate::config::duration::millis;
+use crate::options::Options;
+use crate::options::duration::millis;
 use crate::os::Usage;
 
 /// A histogram: each bucket's upper bound, ascending, with its count.
@@ -54,26 +55,26 @@ pub struct Settings {
 }
 
 /// The part that the flags decide; the rest is known only to a running server.
-impl From<&Config> for Settings {
-    fn from(config: &Config) -> Self {
+impl From<&Options> for Settings {
+    fn from(options: &Options) -> Self {
         Self {
-            strategy: config.strategy.to_string(),
-            dbs: config.tokens().len() as u32,
-            workers: config.workers,
-            max_blocking_threads: config.max_blocking_threads,
-            pool_size: config.pool_size,
-            write_delay_ms: millis(config.write_delay),
-            sync_interval_ms: millis(config.sync_interval),
-            sync_period_ms: millis(config.sync_period()),
-            block_rate_per_sec: config.block_rate,
-            initial_blocks: config.initial_blocks,
-            backlog: config.backlog,
-            batch_size: config.batch_size,
-            accounts: config.accounts,
-            seed: config.seed,
-            offline: config.offline,
-            account_index: !config.no_account_index,
-            profile: config.profile.to_string(),
+            strategy: options.strategy.to_string(),
+            dbs: options.tokens().len() as u32,
+            workers: options.workers,
+            max_blocking_threads: options.max_blocking_threads,
+            pool_size: options.pool_size,
+            write_delay_ms: millis(options.write_delay),
+            sync_interval_ms: millis(options.sync_interval),
+            sync_period_ms: millis(options.sync_period()),
+            block_rate_per_sec: options.block_rate,
+            initial_blocks: *options.token_sizes.last().unwrap_or(&options.initial_blocks),
+            backlog: options.backlog,
+            batch_size: options.batch_size,
+            accounts: options.accounts,
+            seed: options.seed,
+            offline: options.offline,
+            account_index: !options.no_account_index,
+            profile: options.profile.to_string(),
             ..Self::default()
         }
     }

@@ -52,3 +52,31 @@ fn requests_are_logged_only_on_demand() {
         assert_eq!(requests.count(), expected);
     }
 }
+
+/// The first token's write is held for an hour, and the second's is not due.
+#[test]
+fn stats_show_lag_and_writes_that_have_not_finished() {
+    let flags = "--dbs 2 --initial-blocks 5 --write-delay 1h --strategy direct --workers 1";
+    let server = Server::start(flags);
+    let stuck = wait_for("lag", || Some(server.snapshot()).filter(|s| s.lag_secs_max > Some(0.3)));
+    assert!(matches!(stuck.unfinished_write_us[..], [waited] if waited > 250_000), "{stuck:?}");
+    assert!(stuck.lag_us.is_empty() && stuck.checkpoints == Some(0));
+    assert_eq!(stuck.tokens[0].period_secs, Some(3601.0));
+    assert!(stuck.tokens[1].since_round_secs < -1000.0);
+    assert_eq!(stuck.conditions.cpus, rosetta_mock::os::cpus());
+    assert_eq!((&*stuck.conditions.disk, &*stuck.conditions.start), ("none", "fresh"));
+}
+
+#[test]
+fn lag_leaves_out_tokens_that_were_given_a_backlog() {
+    let flags = "--dbs 2 --initial-blocks 5 --backlog 50 --sync-interval 10";
+    for (more, steady) in [("", [false, false]), ("--catching-up 1", [false, true])] {
+        let server = Server::start(&format!("{flags} {more}"));
+        wait_for("rounds", || server.stats().sync.rounds.iter().all(|&n| n >= 2).then_some(()));
+        let snapshot = server.snapshot();
+        let counted: Vec<_> = snapshot.tokens.iter().map(|t| t.period_secs.is_some()).collect();
+        assert_eq!(counted, steady);
+        assert_eq!(snapshot.lag_secs_max.is_some(), steady[1]);
+        assert_eq!(snapshot.lag_us.is_empty(), !steady[1]);
+    }
+}

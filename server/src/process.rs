@@ -6,7 +6,7 @@
 use std::io::{IsTerminal, Write};
 use std::net::SocketAddr;
 use std::path::Path;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -16,8 +16,8 @@ use tracing_subscriber::EnvFilter;
 use tracing_subscriber::filter::LevelFilter;
 
 use crate::app::App;
-use crate::config::{Config, LogFormat, StoreType};
 use crate::http::Listener;
+use crate::options::{LogFormat, Options, StoreType};
 use crate::store::Folder;
 use crate::{admin, api, startup, sync};
 
@@ -26,8 +26,8 @@ const STOP_GRACE: Duration = Duration::from_secs(1);
 const MAX_ADMIN_CLIENTS: usize = 32;
 
 /// Serves until SIGINT or SIGTERM.
-pub fn run(config: Config) -> Result<()> {
-    start_logging(config.log_format);
+pub fn serve(options: Options) -> Result<()> {
+    start_logging(options.log_format);
     let control = Builder::new_current_thread()
         .enable_all()
         // Start-up's threads must not linger in the thread count.
@@ -35,48 +35,49 @@ pub fn run(config: Config) -> Result<()> {
         .build()?;
     let measured = Builder::new_multi_thread()
         .enable_all()
-        .worker_threads(config.workers as usize)
-        .max_blocking_threads(config.max_blocking_threads as usize)
+        .worker_threads(options.workers as usize)
+        .max_blocking_threads(options.max_blocking_threads as usize)
         .build()?;
 
     let (mut folder, mut app) = (None, None);
     let result = control.block_on(async {
         let mut interrupt = signal(SignalKind::interrupt())?;
         let mut terminate = signal(SignalKind::terminate())?;
-        if config.store_type == StoreType::File {
-            folder = Some(Folder::claim(config.store_dir.as_deref())?);
+        if options.store_type == StoreType::File {
+            folder = Some(Folder::claim(options.store_dir.as_deref())?);
         }
         tokio::select! {
-            result = serve(config, folder.as_ref(), measured.handle(), &mut app) => result,
+            result = start(options, folder.as_ref(), measured.handle(), &mut app) => result,
             _ = interrupt.recv() => Ok(()),
             _ = terminate.recv() => Ok(()),
         }
     });
 
-    control.shutdown_background();
     measured.shutdown_timeout(STOP_GRACE);
-    if let Some(app) = app.take_if(|app| app.config.store_dir.is_some()) {
-        close(app);
-    }
     // A temporary store is about to go: checkpointing it would only hold up the exit.
+    if let Some(app) = app.as_ref().filter(|app| app.options.store_dir.is_some()) {
+        control.block_on(close(app));
+    }
+    control.shutdown_background();
+    // Dropping a database that is still open would wait for its write.
     std::mem::forget(app);
     result
 }
 
 /// `opened` outlives this future, so that the caller decides when the databases close.
-async fn serve(
-    config: Config,
+async fn start(
+    options: Options,
     folder: Option<&Folder>,
     measured: &Handle,
     opened: &mut Option<Arc<App>>,
 ) -> Result<()> {
-    let max_clients = startup::max_clients(&config)?;
-    let listener = bind(&config, config.port, "--port")?;
-    let admin_port = config.admin_port.or(config.admin_port_file.as_ref().map(|_| 0));
-    let admin_listener = admin_port.map(|port| bind(&config, port, "--admin-port")).transpose()?;
+    let max_clients = startup::max_clients(&options)?;
+    let listener = bind(&options, options.port, "--port")?;
+    let admin_port = options.admin_port.or(options.admin_port_file.as_ref().map(|_| 0));
+    let admin_listener = admin_port.map(|port| bind(&options, port, "--admin-port")).transpose()?;
 
     let folder = folder.map(|folder| folder.path().to_owned());
-    let (app, cursors) = startup::open(config, folder).await?;
+    let (app, cursors) = startup::open(options, folder).await?;
     let app = opened.insert(Arc::new(app)).clone();
     let address = listener.address;
     let serving = measured.spawn(listener.serve(api::router(app.clone()), max_clients));
@@ -84,26 +85,26 @@ async fn serve(
         let app = app.clone();
         async move { app.canary.run(&app.metrics).await }
     });
-    if !app.config.offline {
+    if !app.options.offline {
         for (token_number, cursor) in cursors.into_iter().enumerate() {
-            measured.spawn(sync::run(app.clone(), token_number, cursor));
+            measured.spawn(sync::run(app.clone(), token_number, Some(cursor), Handle::current()));
         }
     }
     if let Some(listener) = admin_listener {
         tracing::info!(address = %listener.address, "admin port open");
-        publish_port(app.config.admin_port_file.as_deref(), listener.address)?;
+        publish_port(app.options.admin_port_file.as_deref(), listener.address)?;
         tokio::spawn(listener.serve(admin::router(app.clone()), MAX_ADMIN_CLIENTS));
     }
-    tracing::info!(%address, strategy = %app.config.strategy, dbs = app.chains.len(), "serving");
+    tracing::info!(%address, strategy = %app.options.strategy, dbs = app.chains.len(), "serving");
     // A closed standard output is no reason to stop serving.
     let _ = write!(std::io::stdout(), "{}", api::welcome(&app, &api::reachable(address)));
-    publish_port(app.config.port_file.as_deref(), address)?;
+    publish_port(app.options.port_file.as_deref(), address)?;
     Ok(serving.await??)
 }
 
-fn bind(config: &Config, port: u16, flag: &str) -> Result<Listener> {
-    let address = SocketAddr::new(config.host, port);
-    Listener::bind(address, config.client_timeout).with_context(|| {
+fn bind(options: &Options, port: u16, flag: &str) -> Result<Listener> {
+    let address = SocketAddr::new(options.host, port);
+    Listener::bind(address, options.client_timeout).with_context(|| {
         format!("cannot listen on {address} (choose another {flag}, or 0 for any)")
     })
 }
@@ -125,13 +126,12 @@ fn publish_port(file: Option<&Path>, address: SocketAddr) -> Result<()> {
 }
 
 /// Closing folds each WAL into its file. One that is left is read at the next start.
-fn close(app: Arc<App>) {
-    let (closed, wait) = mpsc::channel();
-    std::thread::spawn(move || {
-        drop(app);
-        closed.send(())
-    });
-    let _ = wait.recv_timeout(STOP_GRACE);
+async fn close(app: &App) {
+    match tokio::time::timeout(STOP_GRACE, app.opener.close()).await {
+        Ok(Ok(())) => {}
+        Ok(Err(error)) => tracing::warn!(%error, "cannot close a database"),
+        Err(_) => tracing::warn!("stopping before every WAL is folded into its database"),
+    }
 }
 
 fn start_logging(format: LogFormat) {

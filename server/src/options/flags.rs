@@ -5,14 +5,17 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::BoolishValueParser;
-use clap::{Parser, ValueEnum, value_parser};
+use clap::{ArgAction, Parser, ValueEnum, value_parser};
+use sqlite_strategies::disk::Disk;
+use sqlite_strategies::{Limits, Pragma, Profile, Strategy};
 
 use super::duration::parse_millis;
-use crate::db::{Pragma, Profile, Strategy};
 use crate::ledger::{MAX_BLOCKS, Token};
 
 pub const MAX_DBS: u32 = 2000;
 pub const MAX_WORKERS: u32 = 1024;
+pub const MAX_ACCOUNTS: u32 = 1_000_000;
+pub const MAX_BLOCKS_PER_SEC: f64 = 1e6;
 
 const EXAMPLES: &str = "\
 A duration is 250ms, 1s, 2m or a number of milliseconds.
@@ -35,14 +38,24 @@ pub enum LogFormat {
     Json,
 }
 
-/// A mock of ICRC Rosetta over real SQLite files, with a choice of database strategies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+#[non_exhaustive]
+pub enum Start {
+    /// Each WAL starts at its own point of the checkpoint cycle, as after a long run
+    Aged,
+    /// All WALs start empty, as after a restart
+    Fresh,
+}
+
+/// Every flag of the server.
 #[derive(Clone, Debug, Parser)]
-#[command(name = "rosetta-mock", version, after_help = EXAMPLES)]
+#[command(name = "rosetta-mock", version, about, after_help = EXAMPLES)]
 #[command(args_override_self = true, allow_negative_numbers = true)]
-pub struct Config {
-    /// Where SQL runs: direct, async_mutex, spawn_blocking, fair_blocking, tokio_rusqlite,
-    /// r2d2_inline, r2d2, sqlx or split
-    #[arg(long, default_value = "split")]
+#[non_exhaustive]
+pub struct Options {
+    #[arg(long, default_value = "split", help = strategy_help(Strategy::all()))]
+    #[arg(long_help = strategy_table())]
     pub strategy: Strategy,
     /// Tokens, with one database each
     #[arg(long, default_value_t = 10)]
@@ -56,13 +69,15 @@ pub struct Config {
     #[arg(value_parser = value_parser!(u32).range(1..=i64::from(MAX_WORKERS)))]
     pub workers: u32,
     /// Most threads in Tokio's blocking pool
-    #[arg(long, default_value_t = 512, value_parser = value_parser!(u32).range(1..=10_000))]
+    #[arg(long, default_value_t = Limits::default().max_blocking_threads)]
+    #[arg(value_parser = value_parser!(u32).range(1..=10_000))]
     pub max_blocking_threads: u32,
     /// Most connections per database, for the pools and split
-    #[arg(long, default_value_t = 4, value_parser = value_parser!(u32).range(1..=1024))]
+    #[arg(long, default_value_t = Limits::default().pool_size)]
+    #[arg(value_parser = value_parser!(u32).range(1..=1024))]
     pub pool_size: u32,
 
-    /// A blocking sleep inside each sync transaction: a slow disk
+    /// A blocking sleep inside each sync transaction, which holds the connection
     #[arg(long, default_value = "0", value_parser = parse_millis, help_heading = "Sync")]
     pub write_delay: Duration,
     /// Pause after a sync round
@@ -75,17 +90,25 @@ pub struct Config {
     #[arg(long, default_value_t = 1000, help_heading = "Sync")]
     #[arg(value_parser = value_parser!(u64).range(..=MAX_BLOCKS))]
     pub initial_blocks: u64,
+    /// Initial blocks of each token; the last size repeats. --accounts and --block-rate are those
+    /// of the last size, and scale in proportion
+    #[arg(long, value_name = "N", value_delimiter = ',', help_heading = "Sync")]
+    #[arg(value_parser = parse_size, action = ArgAction::Set, conflicts_with = "initial_blocks")]
+    pub token_sizes: Vec<u64>,
     /// Blocks that the ledger is ahead at start
     #[arg(long, default_value_t = 0, help_heading = "Sync")]
     #[arg(value_parser = value_parser!(u64).range(..=MAX_BLOCKS))]
     pub backlog: u64,
+    /// Only the first N tokens get --backlog [default: all]
+    #[arg(long, value_name = "N", help_heading = "Sync")]
+    pub catching_up: Option<u32>,
     /// Most blocks in one transaction
     #[arg(long, default_value_t = 2000, help_heading = "Sync")]
     #[arg(value_parser = value_parser!(u64).range(1..=100_000))]
     pub batch_size: u64,
     /// Accounts in each ledger
     #[arg(long, default_value_t = 200, help_heading = "Sync")]
-    #[arg(value_parser = value_parser!(u32).range(1..=1_000_000))]
+    #[arg(value_parser = value_parser!(u32).range(1..=i64::from(MAX_ACCOUNTS)))]
     pub accounts: u32,
     /// Equal seeds give equal chains
     #[arg(long, default_value_t = 1, help_heading = "Sync")]
@@ -109,6 +132,17 @@ pub struct Config {
     /// Keep the databases here, and resume them [default: a temporary folder]
     #[arg(long, alias = "multi-tokens-store-dir", value_name = "DIR", help_heading = "Storage")]
     pub store_dir: Option<PathBuf>,
+    /// Drop the blocks that were synced after the initial ones, and skip the checks that read
+    /// whole files
+    #[arg(long, value_parser = BoolishValueParser::new(), help_heading = "Storage")]
+    pub rewind: bool,
+    /// The state of the WALs when serving begins
+    #[arg(long, default_value = "fresh", ignore_case = true, help_heading = "Storage")]
+    pub start: Start,
+    /// A modelled device under every file: none, ssd, cloud, or K=V,... with the keys fsync, read,
+    /// iops, mbps and cache
+    #[arg(long, default_value = "none", help_heading = "Storage")]
+    pub disk: Disk,
 
     /// Address to listen on, for both ports
     #[arg(long, default_value = "127.0.0.1", value_parser = parse_host, help_heading = "Network")]
@@ -134,8 +168,26 @@ pub struct Config {
     pub log_format: LogFormat,
 }
 
+pub fn strategy_help(strategies: impl IntoIterator<Item = Strategy>) -> String {
+    let names: Vec<_> = strategies.into_iter().map(Strategy::name).collect();
+    format!("Where SQL runs: {}", names.join(", "))
+}
+
+fn strategy_table() -> String {
+    let rows = Strategy::all().map(|strategy| format!("\n  {strategy:16}{}", strategy.summary()));
+    format!("Where SQL runs. Any case will do, and - for _\n{}", rows.collect::<String>())
+}
+
+fn parse_size(text: &str) -> Result<u64, String> {
+    let size = text.trim().replace('_', "").parse().ok();
+    size.filter(|size| (1..=MAX_BLOCKS).contains(size)).ok_or_else(|| {
+        format!("expected 1 to {MAX_BLOCKS} blocks, with commas only between the sizes")
+    })
+}
+
 fn parse_block_rate(text: &str) -> Result<f64, &'static str> {
-    let rate = text.parse().ok().filter(|rate| *rate == 0.0 || (1e-3..=1e6).contains(rate));
+    let rate =
+        text.parse().ok().filter(|rate| *rate == 0.0 || (1e-3..=MAX_BLOCKS_PER_SEC).contains(rate));
     rate.ok_or("expected 0, or 0.001 to 1000000 blocks a second")
 }
 

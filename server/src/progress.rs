@@ -1,0 +1,143 @@
+//! How long one token's ledger is, and how far its sync has come.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use crate::ledger::MAX_BLOCKS;
+use crate::options::Shape;
+use crate::telemetry::TokenSync;
+
+pub struct Progress {
+    shape: Shape,
+    started: Instant,
+    blocks_at_start: u64,
+    stored_blocks: AtomicU64,
+    /// Held only to copy or set a field, so the admin thread never waits for a starved task.
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    rounds: u64,
+    /// Seconds from the start to the end of the last round.
+    round_ended_secs: f64,
+    /// When the next write is due, or was. A failed attempt does not move it.
+    write_due: Option<Instant>,
+    /// Why the last write failed, until one succeeds.
+    error: Option<String>,
+}
+
+impl Progress {
+    pub fn new(shape: Shape, write_delay: Duration, stored_blocks: u64, started: Instant) -> Self {
+        let first_end = shape.first_round + write_delay;
+        let round_ended_secs = first_end.as_secs_f64() - shape.period.as_secs_f64();
+        let progress = Self {
+            shape,
+            started,
+            blocks_at_start: stored_blocks,
+            stored_blocks: stored_blocks.into(),
+            state: Mutex::new(State { round_ended_secs, ..State::default() }),
+        };
+        // A starved runtime may never run the sync task, and its write must still count as due.
+        progress.schedule(progress.first_round_at());
+        progress
+    }
+
+    pub fn first_round_at(&self) -> Instant {
+        self.started + self.shape.first_round
+    }
+
+    /// Whether sync should hold a steady pace: the token gets blocks, and was given no backlog.
+    pub fn is_steady(&self) -> bool {
+        self.shape.backlog == 0 && self.shape.first_block.is_some()
+    }
+
+    pub fn stored_blocks(&self) -> u64 {
+        self.stored_blocks.load(Relaxed)
+    }
+
+    pub fn blocks_written(&self) -> u64 {
+        self.stored_blocks().saturating_sub(self.blocks_at_start)
+    }
+
+    /// The length of the ledger, which grows by the clock whether or not sync keeps up.
+    pub fn ledger_blocks(&self) -> u64 {
+        self.ledger_blocks_at(Instant::now())
+    }
+
+    pub fn ledger_blocks_at(&self, time: Instant) -> u64 {
+        let growing =
+            self.shape.first_block.and_then(|first| (time - self.started).checked_sub(first));
+        let grown =
+            growing.map_or(0, |time| 1 + (time.as_secs_f64() * self.shape.blocks_per_sec) as u64);
+        (self.blocks_at_start + self.shape.backlog + grown).min(MAX_BLOCKS)
+    }
+
+    pub fn lag_blocks(&self) -> u64 {
+        self.ledger_blocks().saturating_sub(self.stored_blocks())
+    }
+
+    /// The age of the oldest block that is not stored.
+    pub fn lag(&self) -> Duration {
+        self.next_block_at().map_or(Duration::ZERO, |arrival| arrival.elapsed())
+    }
+
+    /// When the ledger gets, or got, the first block that is not stored. `None`: never.
+    fn next_block_at(&self) -> Option<Instant> {
+        let index = Some(self.stored_blocks()).filter(|&index| index < MAX_BLOCKS)?;
+        let Some(grown) = index.checked_sub(self.blocks_at_start + self.shape.backlog) else {
+            return Some(self.started);
+        };
+        let after_first = Duration::try_from_secs_f64(grown as f64 / self.shape.blocks_per_sec);
+        self.started.checked_add(self.shape.first_block? + after_first.ok()?)
+    }
+
+    /// Notes and returns the time of the next write: `earliest`, or when there is a block for it.
+    pub fn schedule(&self, earliest: Instant) -> Option<Instant> {
+        let due = self.next_block_at()?.max(earliest);
+        let mut state = self.state.lock();
+        state.write_due = Some(state.write_due.map_or(due, |noted| noted.min(due)));
+        Some(due)
+    }
+
+    /// How long the write that is due has waited, if there is one.
+    pub fn write_overdue(&self) -> Option<Duration> {
+        Instant::now().checked_duration_since(self.state.lock().write_due?)
+    }
+
+    /// Notes a commit, and returns the time since it was due.
+    pub fn committed(&self, stored_blocks: u64) -> Duration {
+        self.stored_blocks.store(stored_blocks, Relaxed);
+        let mut state = self.state.lock();
+        state.error = None;
+        state.write_due.take().map_or(Duration::ZERO, |due| due.elapsed())
+    }
+
+    pub fn finish_round(&self) {
+        let mut state = self.state.lock();
+        state.rounds += 1;
+        state.round_ended_secs = self.started.elapsed().as_secs_f64();
+    }
+
+    pub fn fail(&self, error: String) {
+        self.state.lock().error = Some(error);
+    }
+
+    pub fn error(&self) -> Option<String> {
+        self.state.lock().error.clone()
+    }
+
+    pub fn rounds(&self) -> u64 {
+        self.state.lock().rounds
+    }
+
+    pub fn pace(&self) -> TokenSync {
+        let ended_secs = self.state.lock().round_ended_secs;
+        TokenSync {
+            period_secs: self.is_steady().then_some(self.shape.period.as_secs_f64()),
+            since_round_secs: self.started.elapsed().as_secs_f64() - ended_secs,
+        }
+    }
+}
