@@ -19,6 +19,8 @@ pub struct InsertRow {
     /// Attempts that met a locked database or an exhausted pool, and were made again.
     pub busy_errors: Option<u64>,
     pub error: String,
+    /// The modelled disk, or `none`.
+    pub disk: String,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -35,4 +37,6 @@ pub struct StepRow {
     pub vm_steps: u64,
     pub pages_read: u64,
     pub pages_written: u64,
+    /// The modelled disk, or `none`.
+    pub disk: String,
 }

@@ -2,6 +2,7 @@
 
 use super::charts::chart;
 use super::document::{Document, Section, Shape, Table};
+use super::http::modelled_disks;
 use crate::analysis::group_by;
 use crate::analysis::metric::{INSERT_P99, INSERT_RATE, Metric};
 use crate::analysis::verdict::ranking;
@@ -69,7 +70,7 @@ pub fn inserts(rows: &[InsertRow]) -> Document {
         format!("{} failed at concurrency {}: {}", row.approach, row.concurrency, row.error)
     });
     Document {
-        verdict: verdict.collect(),
+        verdict: verdict.chain(modelled_disks(rows.iter().map(|row| &*row.disk))).collect(),
         warnings: warnings.collect(),
         sections,
         ..Document::default()
@@ -92,8 +93,9 @@ pub fn pragmas(rows: &[StepRow]) -> Document {
                 repeats.map(|(_, steps)| steps.iter().map(|step| step.wall_ms).sum()).collect();
             Some((profile, total.spread(&sums.iter().collect::<Vec<_>>())?))
         });
+    let disks = modelled_disks(rows.iter().map(|row| &*row.disk));
     Document {
-        verdict: ranking(totals.collect(), &total).into_iter().collect(),
+        verdict: ranking(totals.collect(), &total).into_iter().chain(disks).collect(),
         sections,
         ..Document::default()
     }

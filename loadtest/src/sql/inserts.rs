@@ -11,6 +11,7 @@ use rand_pcg::Pcg64;
 use rand_pcg::rand_core::{Rng, SeedableRng};
 use rosetta_mock::config::MAX_WORKERS;
 use rosetta_mock::telemetry::{buckets, new_histogram};
+use sqlite_strategies::disk::Disk;
 use sqlite_strategies::{
     ConnectionSettings, Db, Limits, Location, Opener, Pragmas, Profile, Statement, Strategy, Value,
 };
@@ -28,8 +29,10 @@ const SCHEMA: &str = "
     CREATE TABLE users (id BLOB NOT NULL, created_at TEXT NOT NULL, username TEXT NOT NULL);
     CREATE UNIQUE INDEX users_by_id ON users (id);";
 const INSERT: &str = "INSERT INTO users VALUES (?1, ?2, ?3)";
-/// The article's, on top of the `wal` profile. It asks to map 30 GB, which SQLite cuts to this.
-const PRAGMAS: [&str; 3] = ["temp_store=memory", "mmap_size=2147418112", "page_size=4096"];
+/// The article's, on top of the `wal` profile.
+const PRAGMAS: [&str; 2] = ["temp_store=memory", "page_size=4096"];
+/// The article asks to map 30 GB, which SQLite cuts to this. A modelled disk cannot be mapped.
+const MMAP_PRAGMA: &str = "mmap_size=2147418112";
 const MAX_RUN_TIME: Duration = Duration::from_secs(3600);
 const GUESSED_INSERT_TIME: Duration = Duration::from_micros(50);
 
@@ -56,6 +59,9 @@ pub struct Settings {
     /// Runs of each case, interleaved
     #[arg(long, value_name = "N", default_value = "1")]
     repeats: Count<1, 100>,
+    /// A modelled disk: none, ssd, cloud, or K=V,... with the keys fsync, read, iops, mbps, cache
+    #[arg(long, default_value = "none")]
+    disk: Disk,
 }
 
 impl Settings {
@@ -68,6 +74,7 @@ impl Settings {
 }
 
 pub fn run(settings: &Settings, output: &mut Output) -> Result<()> {
+    settings.disk.install()?;
     rosetta_mock::os::raise_descriptor_limit();
     let mut cases = Vec::new();
     for repeat in 1..=settings.repeats.0 {
@@ -90,6 +97,7 @@ pub fn run(settings: &Settings, output: &mut Output) -> Result<()> {
             concurrency,
             repeat,
             inserts,
+            disk: settings.disk.to_string(),
             ..InsertRow::default()
         };
         // A runtime for each run, so that no thread of the last one lingers.
@@ -100,6 +108,7 @@ pub fn run(settings: &Settings, output: &mut Output) -> Result<()> {
         );
         match runtime.block_on(measure(
             strategy,
+            settings.disk,
             Location::File(folder.path().join("users.db")),
             &mut row,
         )) {
@@ -116,9 +125,15 @@ pub fn run(settings: &Settings, output: &mut Output) -> Result<()> {
     Ok(())
 }
 
-async fn measure(strategy: Strategy, location: Location, row: &mut InsertRow) -> Result<()> {
+async fn measure(
+    strategy: Strategy,
+    disk: Disk,
+    location: Location,
+    row: &mut InsertRow,
+) -> Result<()> {
     let overrides = PRAGMAS
         .into_iter()
+        .chain((!disk.is_modelled()).then_some(MMAP_PRAGMA))
         .map(str::parse)
         .collect::<Result<_, _>>()
         .map_err(anyhow::Error::msg)?;
@@ -128,6 +143,7 @@ async fn measure(strategy: Strategy, location: Location, row: &mut InsertRow) ->
     let opener = Opener::new(strategy, Limits::with_pool_size(row.concurrency))?;
     let db = Arc::new(opener.open(first, settings).await?);
 
+    let model = disk.start();
     let (next, started) = (Arc::new(AtomicU32::new(0)), Instant::now());
     let writer = |_| write_until_done(db.clone(), next.clone(), row.inserts, started);
     let mut writers: JoinSet<_> = (0..row.concurrency).map(writer).collect();
@@ -138,9 +154,11 @@ async fn measure(strategy: Strategy, location: Location, row: &mut InsertRow) ->
         busy_errors += its_busy_errors;
     }
     let wall_secs = started.elapsed().as_secs_f64();
+    drop(model);
 
     let count = db.read(Statement::new("SELECT count(*) FROM users", [])).await?.concat();
     ensure!(count == [Value::from(row.inserts)], "{count:?} rows are stored, not {}", row.inserts);
+    opener.close().await?;
     let latencies = Latencies::new(buckets(&latency_us), 0);
     [row.p50_ms, row.p99_ms, row.max_ms] =
         [P50, P99, P100].map(|parts| latencies.percentile(parts));

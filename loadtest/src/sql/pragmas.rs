@@ -7,6 +7,7 @@ use clap::Args;
 use rosetta_mock::config::duration::millis;
 use rusqlite::{Connection, ffi};
 use rustix::time::{ClockId, clock_gettime};
+use sqlite_strategies::disk::Disk;
 use sqlite_strategies::{ConnectionSettings, Location, Pragmas, Profile};
 
 use super::steps::{SCHEMA, STEPS, Step, Work, final_orders};
@@ -37,6 +38,9 @@ pub struct Settings {
     /// Runs of each profile, interleaved
     #[arg(long, value_name = "N", default_value = "1")]
     repeats: Count<1, 100>,
+    /// A modelled disk: none, ssd, cloud, or K=V,... with the keys fsync, read, iops, mbps, cache
+    #[arg(long, default_value = "none")]
+    disk: Disk,
 }
 
 impl Settings {
@@ -52,6 +56,7 @@ fn parse_scale(text: &str) -> Result<f64, &'static str> {
 }
 
 pub fn run(settings: &Settings, output: &mut Output) -> Result<()> {
+    settings.disk.install()?;
     let profiles = distinct(settings.pragmas.clone());
     let (runs, planned) = (
         profiles.len() * settings.repeats.0 as usize,
@@ -66,9 +71,10 @@ pub fn run(settings: &Settings, output: &mut Output) -> Result<()> {
                 pragmas: profile.to_string(),
                 repeat,
                 scale: settings.scale,
+                disk: settings.disk.to_string(),
                 ..StepRow::default()
             };
-            let rows = run_steps(profile, &blank)?;
+            let rows = run_steps(profile, settings.disk, &blank)?;
             progress.finish_run(&format!(
                 "{} ms",
                 format::count(rows.iter().map(|row| row.wall_ms).sum())
@@ -80,7 +86,7 @@ pub fn run(settings: &Settings, output: &mut Output) -> Result<()> {
     Ok(())
 }
 
-fn run_steps(profile: Profile, blank: &StepRow) -> Result<Vec<StepRow>> {
+fn run_steps(profile: Profile, disk: Disk, blank: &StepRow) -> Result<Vec<StepRow>> {
     let folder = scratch_folder()?;
     let location = Location::File(folder.path().join("orders.db"));
     let connection =
@@ -91,7 +97,9 @@ fn run_steps(profile: Profile, blank: &StepRow) -> Result<Vec<StepRow>> {
         measure(&connection, step, users, blank)
             .with_context(|| format!("{profile}: {}", step.name))
     };
+    let model = disk.start();
     let rows = STEPS.iter().map(measure).collect::<Result<_>>()?;
+    drop(model);
     let orders: u32 = connection.query_row("SELECT count(*) FROM orders", [], |row| row.get(0))?;
     ensure!(
         orders == final_orders(users),

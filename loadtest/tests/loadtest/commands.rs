@@ -102,11 +102,30 @@ fn results_of_the_first_release_still_open() {
 fn inserts_are_counted_under_every_strategy() {
     let run = Invocation::run("sql inserts -c 1,4 -i 200", 0);
     let rows = run.rows();
-    assert_eq!(rows.len(), 18);
+    assert_eq!(rows.len(), 2 * sqlite_strategies::Strategy::all().len());
     assert!(
         rows.iter().all(|row| row.0["error"].is_empty() && row.number("inserts_per_sec") > 0.0)
     );
     assert!(fs::read_to_string(run.result("summary_")).unwrap().contains("Concurrency 4"));
+}
+
+/// The times are lower bounds, which a busy machine cannot break.
+#[test]
+fn the_sql_experiments_wait_for_a_modelled_disk_and_say_so() {
+    for (command, column, least) in [
+        // A thousand pages make one checkpoint, which syncs the WAL and the database.
+        ("inserts -c 1 -i 600 --strategies r2d2", "wall_secs", 0.2),
+        ("pragmas --scale 0.01 --pragmas durable", "wall_ms", 100.0),
+    ] {
+        let run = Invocation::run(&format!("sql {command} --disk fsync=100ms"), 0);
+        let row = &run.rows()[0];
+        assert_eq!(row.0["disk"], "fsync=100ms");
+        assert!(row.number(column) >= least, "{command}");
+        let summary = fs::read_to_string(run.result("summary_")).unwrap();
+        assert!(summary.contains("The disk is modelled"), "{summary}");
+        let refusal = Invocation::run(&format!("sql {command} --disk iops=0"), 2).text("stderr");
+        assert!(refusal.contains("--disk") && refusal.contains("iops=0: expected"), "{refusal}");
+    }
 }
 
 #[test]
