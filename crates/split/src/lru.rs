@@ -1,0 +1,50 @@
+//! The budget of open databases.
+//!
+//! A call only stamps its own database with the time. The order is worked out here, when a
+//! database opens, so that reads share no lock.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use crate::files::Files;
+use crate::lock::Lock;
+
+pub(crate) struct Lru {
+    max_open: usize,
+    /// Taken before the lock of any `Files`, and never held while a file closes.
+    open: Lock<Vec<Arc<Files>>>,
+    pub evictions: AtomicU64,
+}
+
+impl Lru {
+    pub fn new(max_open: usize) -> Self {
+        Self { max_open, open: Lock::default(), evictions: AtomicU64::new(0) }
+    }
+
+    pub fn len(&self) -> usize {
+        self.open.lock().len()
+    }
+
+    /// Counts `files` as open, and closes idle databases until the budget holds. This blocks.
+    pub fn admit(&self, files: Arc<Files>) {
+        let mut open = self.open.lock();
+        open.push(files);
+        let (mut evicted, mut in_use) = (Vec::new(), Vec::new());
+        while open.len() + in_use.len() > self.max_open {
+            let oldest = (0..open.len()).min_by_key(|&place| open[place].last_used_ns());
+            let Some(oldest) = oldest.map(|place| open.swap_remove(place)) else { break };
+            match oldest.evict() {
+                Some(connections) => evicted.push(connections),
+                None => in_use.push(oldest),
+            }
+        }
+        open.append(&mut in_use);
+        drop(open);
+        self.evictions.fetch_add(evicted.len() as u64, Relaxed);
+        evicted.into_iter().for_each(|connections| connections.close_without_checkpoint());
+    }
+
+    pub fn remove(&self, files: &Arc<Files>) {
+        self.open.lock().retain(|open| !Arc::ptr_eq(open, files));
+    }
+}

@@ -1,0 +1,160 @@
+//! When checkpoints run, and how long the WAL gets.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use sqlite_split::rusqlite::Connection;
+use sqlite_split::rusqlite::config::DbConfig;
+use sqlite_split::rusqlite::hooks::{AuthAction, AuthContext, Authorization};
+use sqlite_split::{Db, Split};
+
+use crate::support::*;
+
+const FRAME_BYTES: u64 = 4096 + 24;
+const CYCLE: &str = "PRAGMA wal_autocheckpoint = 100";
+const ONE_FRAME: &str = "PRAGMA user_version = 1";
+
+/// Returns once any checkpoint that the commits made due has run.
+async fn add_frames(db: &Db, frames: usize) {
+    for _ in 0..frames {
+        soon(write(db, ONE_FRAME)).await.unwrap();
+    }
+    soon(write(db, "")).await.unwrap();
+}
+
+#[tokio::test]
+async fn the_wal_resets_although_a_write_always_waits() {
+    let fixture = Fixture::with(Split::builder().group_commit(false), CYCLE);
+    let db = fixture.open("a").await;
+    soon(join_all((0..1000).map(|_| write(&db, ONE_FRAME)))).await;
+    assert_eq!(fixture.size("a-wal").unwrap() / FRAME_BYTES, 100);
+    assert_eq!(fixture.split.stats().checkpoints, 10);
+}
+
+#[tokio::test]
+async fn none_runs_if_wal_autocheckpoint_is_zero() {
+    let fixture = Fixture::with(Split::builder(), "PRAGMA wal_autocheckpoint = 0");
+    let db = fixture.open("a").await;
+    write(&db, "INSERT INTO t VALUES (zeroblob(20 << 20))").await.unwrap();
+    add_frames(&db, 3).await;
+    assert!(fixture.size("a-wal").unwrap() > 40 << 20);
+    assert_eq!((fixture.size("a"), fixture.split.stats().checkpoints), (Some(4096), 0));
+}
+
+#[tokio::test]
+async fn sqlite_makes_them_if_the_background_is_switched_off() {
+    let fixture = Fixture::with(Split::builder().background_checkpoints(false), CYCLE);
+    let db = fixture.open("a").await;
+    add_frames(&db, 250).await;
+    assert_eq!(fixture.split.stats().checkpoints, 0);
+    assert_eq!(fixture.size("a-wal").unwrap() / FRAME_BYTES, 100);
+}
+
+#[tokio::test]
+async fn databases_that_start_together_come_due_apart() {
+    let fixture = Fixture::with(Split::builder(), CYCLE);
+    let (dbs, mut rounds) = (fixture.open_many(8).await, HashSet::new());
+    for round in 0..100 {
+        let before = fixture.split.stats().checkpoints;
+        join_all(dbs.iter().map(|db| add_frames(db, 1))).await;
+        rounds.extend((fixture.split.stats().checkpoints > before).then_some(round / 10));
+    }
+    assert!(rounds.len() >= 7, "{rounds:?}");
+}
+
+#[tokio::test]
+async fn a_wal_that_is_part_full_goes_on_with_its_cycle() {
+    let fixture = Fixture::with(Split::builder(), CYCLE);
+    for (done, name) in (0..).zip(["a", "b", "c"]) {
+        let earlier = Connection::open(fixture.path(name)).unwrap();
+        earlier.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true).unwrap();
+        earlier.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF").unwrap();
+        earlier.execute_batch(&format!("{ONE_FRAME};").repeat(70)).unwrap();
+        drop(earlier);
+        let db = fixture.split.open(fixture.path(name)).await.unwrap();
+        add_frames(&db, 29).await;
+        assert_eq!(fixture.split.stats().checkpoints, done);
+        add_frames(&db, 1).await;
+        assert_eq!(fixture.split.stats().checkpoints, done + 1);
+    }
+}
+
+#[tokio::test]
+async fn four_run_at_a_time_and_none_delays_the_answer() {
+    let fixture = Fixture::with(Split::builder(), "PRAGMA wal_autocheckpoint = 10");
+    let (gate, arrivals, mut dbs) = (Gate::default(), Arc::new(AtomicUsize::new(0)), Vec::new());
+    for name in 0..10 {
+        let shared = (gate.clone(), arrivals.clone());
+        let hook = move |connection: &mut Connection| {
+            let (gate, arrivals) = shared.clone();
+            connection.authorizer(Some(move |context: AuthContext<'_>| {
+                if let AuthAction::Pragma { pragma_name: "wal_checkpoint", .. } = context.action {
+                    arrivals.fetch_add(1, Relaxed);
+                    gate.pass();
+                }
+                Authorization::Allow
+            }))
+        };
+        let db = fixture.split.open_with(fixture.path(&name.to_string()), hook).await.unwrap();
+        soon(write(&db, "CREATE TABLE t AS SELECT zeroblob(50000)")).await.unwrap();
+        gate.reached_by((name + 1).min(4)).await;
+        dbs.push(db);
+    }
+    for db in &dbs[4..] {
+        add_frames(db, 2).await;
+    }
+    assert_eq!(arrivals.load(Relaxed), 4);
+    gate.open();
+    until(|| fixture.split.stats().checkpoints == 4).await;
+    add_frames(&dbs[9], 1).await;
+    assert_eq!(fixture.split.stats().checkpoints, 5);
+}
+
+#[tokio::test]
+async fn an_outside_reader_stalls_one_write_for_each_doubling_and_is_counted() {
+    let pragmas = "PRAGMA wal_autocheckpoint = 100; PRAGMA busy_timeout = 200";
+    let fixture = Fixture::with(Split::builder(), pragmas);
+    let db = fixture.open("a").await;
+    let outside = Connection::open(fixture.path("a")).unwrap();
+    outside.execute_batch("BEGIN; SELECT count(*) FROM t").unwrap();
+    add_frames(&db, 1000).await;
+    // At 400 and 800 frames.
+    assert_eq!(fixture.split.stats().failed_checkpoints, 2);
+    assert_eq!(db.write(|tx| number(tx, "PRAGMA busy_timeout")).await.unwrap(), 200);
+
+    drop(outside);
+    add_frames(&db, 20).await;
+    let frames = |c: &Connection| c.query_row("PRAGMA wal_checkpoint(NOOP)", [], |row| row.get(1));
+    let frames: i64 = frames(&Connection::open(fixture.path("a")).unwrap()).unwrap();
+    assert!(frames < 20, "{frames}");
+}
+
+#[tokio::test]
+async fn the_wal_stays_bounded_under_readers_that_always_overlap() {
+    let pragmas = "PRAGMA wal_autocheckpoint = 100; PRAGMA busy_timeout = 1200000";
+    let (fixture, stop) =
+        (Fixture::with(Split::builder(), pragmas), Arc::new(AtomicBool::new(false)));
+    let db = fixture.open("a").await;
+    let (path, stopped) = (fixture.path("a"), stop.clone());
+    // Each snapshot is taken before the one before it is let go.
+    let relay = std::thread::spawn(move || {
+        let mut _held = None;
+        while !stopped.load(Relaxed) {
+            let reader = Connection::open(&path).unwrap();
+            reader.execute_batch("BEGIN; SELECT count(*) FROM t").unwrap();
+            _held = Some(reader);
+            std::thread::sleep(Duration::from_millis(40));
+        }
+    });
+    let mut most_frames = 0;
+    for _ in 0..2000 {
+        soon(write(&db, ONE_FRAME)).await.unwrap();
+        most_frames = most_frames.max(fixture.size("a-wal").unwrap() / FRAME_BYTES);
+    }
+    stop.store(true, Relaxed);
+    relay.join().unwrap();
+    assert!(most_frames <= 400, "{most_frames}");
+}

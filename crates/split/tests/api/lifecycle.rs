@@ -1,0 +1,141 @@
+//! Opening, evicting and closing.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use futures_util::future::join_all;
+use sqlite_split::rusqlite::Connection;
+use sqlite_split::{Error, Split};
+
+use crate::support::*;
+
+#[tokio::test]
+async fn closing_finishes_accepted_writes_stops_reads_and_leaves_one_file() {
+    let (fixture, reading) = (Fixture::new(), Gate::default());
+    let db = fixture.open("a").await;
+    let (reader, started) = (db.clone(), reading.clone());
+    reading.open();
+    let endless = move |c: &Connection| {
+        started.pass();
+        number(c, ENDLESS)
+    };
+    let endless = start(async move { reader.read(endless).await });
+    reading.reached_by(1).await;
+    let (gate, _held) = Gate::hold_writer(&db).await;
+    let accepted: Vec<_> = (0..50).map(|x| insert(&db, x)).collect();
+    let split = fixture.split.clone();
+    let closing = start(async move { split.close().await });
+    assert!(matches!(insert(&db, -1).await, Err(Error::Closed)));
+    gate.open();
+    soon(closing).await.unwrap();
+
+    assert_eq!((fixture.size("a-wal"), fixture.size("a-shm")), (None, None));
+    assert_eq!(column(&Connection::open(fixture.path("a")).unwrap()).unwrap().len(), 50);
+    assert!(join_all(accepted).await.iter().all(Result::is_ok));
+    assert!(matches!(endless.await, Err(Error::Closed)));
+    assert!(matches!(db.read_inline(column).await, Err(Error::Closed)));
+    assert!(matches!(fixture.split.open(fixture.path("b")).await, Err(Error::Closed)));
+    fixture.split.close().await.unwrap();
+    until(|| fixture.split.stats().threads == 0).await;
+}
+
+#[tokio::test]
+async fn evicted_databases_lose_nothing_and_keep_short_wals() {
+    let fixture = Fixture::with(Split::builder().max_open(3).max_threads(3), "");
+    let dbs = fixture.open_many(6).await;
+    for x in 0..150 {
+        for db in &dbs {
+            soon(insert(db, x)).await.unwrap();
+            assert!(fixture.split.stats().open_databases <= 3);
+        }
+    }
+    assert!(fixture.split.stats().evictions >= 6 * 150);
+    assert!(fixture.size("0-wal").unwrap() < 140 * 4120);
+    for db in &dbs {
+        assert_eq!(rows(db).await, Vec::from_iter(0..150));
+    }
+    soon(fixture.split.close()).await.unwrap();
+    for name in (0..6).map(|number| number.to_string()) {
+        assert_eq!(fixture.size(&format!("{name}-wal")), None);
+        assert_eq!(column(&Connection::open(fixture.path(&name)).unwrap()).unwrap().len(), 150);
+    }
+}
+
+#[tokio::test]
+async fn the_least_recently_used_idle_database_is_evicted() {
+    let fixture = Fixture::with(Split::builder().max_open(3), "");
+    let connections = Arc::new([const { AtomicUsize::new(0) }; 4]);
+    let open = async |number: usize| {
+        let connections = connections.clone();
+        let count = move |_: &mut Connection| {
+            connections[number].fetch_add(1, Relaxed);
+            Ok(())
+        };
+        fixture.split.open_with(fixture.path(&number.to_string()), count).await.unwrap()
+    };
+    let busy = open(0).await;
+    let (gate, held) = Gate::hold_writer(&busy).await;
+    let (used, unused) = (open(1).await, open(2).await);
+    used.read_inline(|c| number(c, "SELECT 1")).await.unwrap();
+    let _newest = open(3).await;
+    gate.open();
+    held.await.unwrap();
+    for db in [&busy, &used, &unused] {
+        db.read_inline(|c| number(c, "SELECT 1")).await.unwrap();
+    }
+    assert_eq!(connections.each_ref().map(|count| count.load(Relaxed)), [2, 2, 3, 2]);
+}
+
+#[tokio::test]
+async fn a_deleted_database_does_not_come_back_empty() {
+    let fixture = Fixture::with(Split::builder().max_open(1), "");
+    let db = fixture.split.open(fixture.path("a")).await.unwrap();
+    let _other = fixture.open("b").await;
+    std::fs::remove_file(fixture.path("a")).unwrap();
+    assert!(matches!(write(&db, "CREATE TABLE t (x)").await, Err(Error::Sqlite(_))));
+    assert_eq!(fixture.size("a"), None);
+}
+
+#[tokio::test]
+async fn one_file_has_one_writer_however_it_is_named_and_can_be_opened_again() {
+    let fixture = Fixture::with(Split::builder(), "PRAGMA busy_timeout = 0");
+    std::fs::create_dir(fixture.path("folder")).unwrap();
+    let (db, same) = tokio::join!(fixture.open("a"), fixture.open("folder/../a"));
+    assert_eq!(fixture.split.stats().open_databases, 1);
+    insert(&same, 0).await.unwrap();
+    db.close().await.unwrap();
+    assert!(matches!(insert(&same, 1).await, Err(Error::Closed)));
+    // Each handle is dropped, and so is closing, when the next opening comes.
+    for x in 1..30 {
+        insert(&fixture.open("a").await, x).await.unwrap();
+    }
+    until(|| fixture.split.stats().open_databases == 0 && fixture.size("a-wal").is_none()).await;
+    assert_eq!(rows(&fixture.open("a").await).await, Vec::from_iter(0..30));
+}
+
+#[tokio::test]
+async fn what_cannot_work_is_refused_with_its_cause() {
+    let fixture = Fixture::new();
+    let text = "This is no database. ".repeat(50);
+    std::fs::write(fixture.path("notes"), &text).unwrap();
+    let cases = [
+        (":memory:".into(), "in memory"),
+        ("file:a?mode=memory".into(), "URI"),
+        (fixture.path("missing/a"), "missing/a: No such file"),
+        (fixture.path("notes"), "not a database"),
+    ];
+    for (path, cause) in cases {
+        let error = fixture.split.open(path).await.unwrap_err().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+    assert_eq!(std::fs::read_to_string(fixture.path("notes")).unwrap(), text);
+    let exclusive = |c: &mut Connection| c.execute_batch("PRAGMA locking_mode = EXCLUSIVE");
+    let refused = fixture.split.open_with(fixture.path("a"), exclusive).await;
+    assert!(matches!(refused, Err(Error::Invalid(_))));
+    fixture.open("a").await;
+
+    let builder = Split::builder;
+    for too_small in [builder().max_open(0), builder().max_readers(0), builder().max_threads(2)] {
+        assert!(matches!(too_small.build(), Err(Error::Invalid(_))));
+    }
+}

@@ -1,0 +1,10 @@
+//! The promises of the public interface, each shown by order and counts. Most tests have a runtime
+//! of one thread, so a call that blocked it would hang them.
+#![allow(clippy::unwrap_used)]
+
+mod checkpoints;
+mod kill;
+mod lifecycle;
+mod reads;
+mod support;
+mod writes;

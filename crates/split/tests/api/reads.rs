@@ -1,0 +1,193 @@
+//! Where reads run, what they see, and how they stop.
+
+use std::thread;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::join_all;
+use sqlite_split::rusqlite::{Connection, ErrorCode};
+use sqlite_split::{Db, Error, Queue, Split};
+
+use crate::support::*;
+
+async fn is_inline(db: &Db, sql: &'static str) -> bool {
+    let read = db.read_inline(move |c| number(c, sql).map(|_| thread::current().id()));
+    soon(read).await.unwrap() == thread::current().id()
+}
+
+/// Passes the inline budget, and then waits at the gate.
+fn slow_read(db: &Db, gate: &Gate) -> tokio::task::JoinHandle<Result<i64, Error>> {
+    let (db, gate) = (db.clone(), gate.clone());
+    let read = move |c: &Connection| number(c, SLOW).inspect(|_| gate.pass());
+    tokio::spawn(async move { db.read_inline(read).await })
+}
+
+#[tokio::test]
+async fn only_short_reads_run_on_the_worker() {
+    let fixture = Fixture::new();
+    let db = fixture.open("a").await;
+    assert!(is_inline(&db, "SELECT 1").await);
+    assert!(!is_inline(&db, SLOW).await);
+    let on_thread = db.read(|_| Ok(thread::current().id())).await.unwrap();
+    assert_ne!(on_thread, thread::current().id());
+}
+
+#[tokio::test]
+async fn no_read_is_inline_without_wal_or_when_that_is_switched_off() {
+    for builder in [Split::builder().wal(false), Split::builder().inline_reads(false)] {
+        let fixture = Fixture::with(builder, "");
+        assert!(!is_inline(&fixture.open("a").await, "SELECT 1").await);
+    }
+}
+
+#[tokio::test]
+async fn a_closure_that_swallows_the_interruption_still_gives_the_whole_answer() {
+    let fixture = Fixture::new();
+    let db = fixture.open("a").await;
+    assert_eq!(db.read_inline(|c| Ok(number(c, SLOW).unwrap_or(0))).await.unwrap(), 5000);
+    assert_eq!(db.read_inline(|c| Ok(number(c, SLOW).unwrap())).await.unwrap(), 5000);
+}
+
+#[tokio::test]
+async fn a_read_cannot_write() {
+    let fixture = Fixture::new();
+    let db = fixture.open("a").await;
+    for sql in ["INSERT INTO t VALUES (1)", "DROP TABLE t", "COMMIT; PRAGMA user_version = 1"] {
+        let attempt = move |c: &Connection| c.execute_batch(sql);
+        for result in [db.read(attempt).await, db.read_inline(attempt).await] {
+            let Err(Error::Sqlite(error)) = result else { panic!("{sql}: {result:?}") };
+            assert_eq!(error.sqlite_error_code(), Some(ErrorCode::ReadOnly));
+        }
+    }
+    assert!(rows(&db).await.is_empty());
+}
+
+#[tokio::test]
+async fn a_read_is_one_snapshot() {
+    let (fixture, gate) = (Fixture::new(), Gate::default());
+    let db = fixture.open("a").await;
+    let held = gate.clone();
+    let twice = db.read(move |c| Ok((column(c).inspect(|_| held.pass())?, column(c)?)));
+    let (seen, ()) = tokio::join!(twice, async {
+        gate.reached_by(1).await;
+        soon(insert(&db, 1)).await.unwrap();
+        assert_eq!(rows(&db).await, [1]);
+        gate.open();
+    });
+    assert_eq!(seen.unwrap(), (vec![], vec![]));
+}
+
+#[tokio::test]
+async fn a_read_that_panics_or_leaks_its_statement_leaves_no_old_snapshot() {
+    let fixture = Fixture::with(Split::builder().max_readers(1), "");
+    let db = fixture.open("a").await;
+    insert(&db, 1).await.unwrap();
+    let panics = |c: &Connection| column(c).map(|_| panic!("on purpose"));
+    for result in [db.read::<(), _>(panics).await, db.read_inline(panics).await] {
+        assert!(matches!(result, Err(Error::Panicked(text)) if text == "on purpose"));
+    }
+    let leaks = db.read(|c| {
+        let mut select = c.prepare_cached("SELECT x FROM t")?;
+        let mut rows = std::mem::ManuallyDrop::new(select.query([])?);
+        rows.next().map(drop)
+    });
+    leaks.await.unwrap();
+    insert(&db, 2).await.unwrap();
+    assert_eq!(rows(&db).await, [1, 2]);
+}
+
+#[tokio::test]
+async fn dropping_a_read_interrupts_it() {
+    let (fixture, gate) = (Fixture::with(Split::builder().max_readers(1), ""), Gate::default());
+    let db = fixture.open("a").await;
+    gate.open();
+    let started = gate.clone();
+    let endless = db.read(move |c| {
+        started.pass();
+        number(c, ENDLESS)
+    });
+    tokio::select! {
+        result = endless => panic!("{result:?}"),
+        () = gate.reached_by(1) => {}
+    }
+    // It needs the only read connection.
+    assert!(rows(&db).await.is_empty());
+}
+
+#[tokio::test]
+async fn a_flood_is_shed_by_its_cost_and_not_by_its_text() {
+    let (fixture, gate) = (Fixture::new(), Gate::default());
+    let (flooded, other) = (fixture.open("a").await, fixture.open("b").await);
+    let flood: Vec<_> = (0..100).map(|_| slow_read(&flooded, &gate)).collect();
+    until(|| flood.iter().filter(|read| read.is_finished()).count() == 100 - 64).await;
+
+    let count_to = |last: i64| {
+        let sql = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?1)
+                   SELECT max(i) FROM n";
+        soon(flooded.read_inline(move |c| c.query_row(sql, [last], |row| row.get::<_, i64>(0))))
+    };
+    assert!(matches!(count_to(5000).await, Err(Error::Overloaded(Queue::SlowReads))));
+    assert_eq!(count_to(3).await.unwrap(), 3);
+    assert!(!is_inline(&other, SLOW).await);
+    soon(insert(&flooded, 1)).await.unwrap();
+
+    gate.open();
+    let results = soon(join_all(flood)).await;
+    assert_eq!(results.into_iter().flat_map(Result::unwrap).count(), 64);
+    assert_eq!(count_to(5000).await.unwrap(), 5000);
+}
+
+#[tokio::test]
+async fn reads_that_wait_are_bounded() {
+    let (fixture, gate) = (Fixture::with(Split::builder().max_readers(1), ""), Gate::default());
+    let db = fixture.open("a").await;
+    let holder = slow_read(&db, &gate);
+    gate.reached_by(1).await;
+    let read = |db: Db| start(async move { db.read_inline(column).await });
+    let waiting: Vec<_> = (0..1023).map(|_| tokio::spawn(wait(db.clone()))).collect();
+    // Each of them has been polled once the runtime has nothing else to do.
+    tokio::spawn(async {}).await.unwrap();
+    assert!(matches!(read(db.clone()).now_or_never(), Some(Err(Error::Overloaded(Queue::Reads)))));
+    assert!(matches!(db.read(column).await, Err(Error::Overloaded(Queue::Reads))));
+    gate.open();
+    holder.await.unwrap().unwrap();
+    assert!(soon(join_all(waiting)).await.into_iter().all(|read| read.unwrap().is_ok()));
+
+    async fn wait(db: Db) -> Result<Vec<i64>, Error> {
+        db.read_inline(column).await
+    }
+}
+
+#[tokio::test]
+async fn reads_that_wait_for_the_disk_leave_the_worker_and_come_back() {
+    let fixture = Fixture::new();
+    let (cold, warm) = (fixture.open("a").await, fixture.open("b").await);
+    let mut on_worker = 0;
+    for _ in 0..20 {
+        let read = cold.read_inline(|_| {
+            thread::sleep(Duration::from_millis(1));
+            Ok(thread::current().id())
+        });
+        on_worker += usize::from(read.await.unwrap() == thread::current().id());
+    }
+    assert_eq!(on_worker, 2);
+    assert!(is_inline(&warm, "SELECT 1").await);
+    soon(async { while !is_inline(&cold, "SELECT 1").await {} }).await;
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn only_writes_and_long_reads_have_a_lower_priority() {
+    fn niceness(_: &Connection) -> sqlite_split::rusqlite::Result<i32> {
+        let stat = std::fs::read_to_string("/proc/thread-self/stat").unwrap();
+        Ok(stat.rsplit(") ").next().unwrap().split(' ').nth(16).unwrap().parse().unwrap())
+    }
+    let base = niceness(&Connection::open_in_memory().unwrap()).unwrap();
+    for (is_low, lower_by) in [(true, [0, 10, 15]), (false, [0; 3])] {
+        let fixture = Fixture::with(Split::builder().low_priority(is_low).inline_reads(false), "");
+        let db = fixture.open("a").await;
+        let seen =
+            [db.read_inline(niceness).await, db.read(niceness).await, db.write(niceness).await];
+        assert_eq!(seen.map(Result::unwrap), lower_by.map(|steps| (base + steps).min(19)));
+    }
+}

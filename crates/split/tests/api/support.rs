@@ -1,0 +1,140 @@
+//! Databases with a table `t (x UNIQUE)`, and gates at which closures wait.
+
+use std::path::PathBuf;
+use std::pin::Pin;
+use std::sync::{Arc, Condvar, Mutex};
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use sqlite_split::rusqlite::{self, Connection};
+use sqlite_split::{Builder, Db, Result, Split};
+use tempfile::TempDir;
+
+/// Only a hang reaches this, however busy the machine.
+const PATIENCE: Duration = Duration::from_secs(90);
+
+/// Takes far more steps than the inline budget allows.
+pub const SLOW: &str =
+    "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 5000)
+                        SELECT max(i) FROM n";
+pub const ENDLESS: &str =
+    "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT max(i) FROM n";
+
+pub type Call<T> = Pin<Box<dyn Future<Output = Result<T>>>>;
+
+pub async fn soon<T>(future: impl Future<Output = T>) -> T {
+    tokio::time::timeout(PATIENCE, future).await.expect("it hangs")
+}
+
+pub async fn until(mut condition: impl FnMut() -> bool) {
+    soon(async {
+        while !condition() {
+            tokio::time::sleep(Duration::from_millis(1)).await;
+        }
+    })
+    .await;
+}
+
+/// Polls a call once, which puts it in its queue.
+pub fn start<T: 'static>(call: impl Future<Output = Result<T>> + 'static) -> Call<T> {
+    let mut call: Call<T> = Box::pin(tokio::task::unconstrained(call));
+    match call.as_mut().now_or_never() {
+        Some(result) => Box::pin(std::future::ready(result)),
+        None => call,
+    }
+}
+
+pub fn write(db: &Db, sql: impl Into<String>) -> Call<()> {
+    let (db, sql) = (db.clone(), sql.into());
+    start(async move { db.write(move |tx| tx.execute_batch(&sql)).await })
+}
+
+pub fn insert(db: &Db, x: i64) -> Call<()> {
+    write(db, format!("INSERT INTO t VALUES ({x})"))
+}
+
+pub fn number(connection: &Connection, sql: &str) -> rusqlite::Result<i64> {
+    connection.query_row(sql, [], |row| row.get(0))
+}
+
+pub fn column(connection: &Connection) -> rusqlite::Result<Vec<i64>> {
+    connection.prepare("SELECT x FROM t ORDER BY rowid")?.query_map([], |row| row.get(0))?.collect()
+}
+
+pub async fn rows(db: &Db) -> Vec<i64> {
+    soon(db.read_inline(column)).await.unwrap()
+}
+
+#[derive(Clone, Default)]
+pub struct Gate(Arc<(Mutex<(usize, bool)>, Condvar)>);
+
+impl Gate {
+    pub fn pass(&self) {
+        let mut state = self.0.0.lock().unwrap();
+        state.0 += 1;
+        drop(self.0.1.wait_timeout_while(state, PATIENCE * 2, |state| !state.1).unwrap());
+    }
+
+    pub async fn reached_by(&self, count: usize) {
+        until(|| self.0.0.lock().unwrap().0 >= count).await;
+    }
+
+    pub fn open(&self) {
+        self.0.0.lock().unwrap().1 = true;
+        self.0.1.notify_all();
+    }
+
+    /// Holds the writer in a transaction of its own, so that the next writes wait together.
+    pub async fn hold_writer(db: &Db) -> (Self, Call<()>) {
+        let (gate, db) = (Self::default(), db.clone());
+        let held = gate.clone();
+        let hold = move |_: &Connection| {
+            held.pass();
+            Ok(())
+        };
+        let call = start(async move { db.write_once(hold).await });
+        gate.reached_by(1).await;
+        (gate, call)
+    }
+}
+
+pub struct Fixture {
+    pub split: Split,
+    folder: TempDir,
+}
+
+impl Fixture {
+    pub fn new() -> Self {
+        Self::with(Split::builder(), "")
+    }
+
+    pub fn with(builder: Builder, pragmas: &'static str) -> Self {
+        let builder = builder.on_open(move |connection| {
+            connection.execute_batch("PRAGMA synchronous = OFF")?;
+            connection.execute_batch(pragmas)
+        });
+        Self { split: builder.build().unwrap(), folder: TempDir::new().unwrap() }
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn size(&self, name: &str) -> Option<u64> {
+        self.path(name).metadata().ok().map(|file| file.len())
+    }
+
+    pub async fn open(&self, name: &str) -> Db {
+        let db = soon(self.split.open(self.path(name))).await.unwrap();
+        soon(write(&db, "CREATE TABLE IF NOT EXISTS t (x UNIQUE)")).await.unwrap();
+        db
+    }
+
+    pub async fn open_many(&self, count: usize) -> Vec<Db> {
+        let mut dbs = Vec::new();
+        for number in 0..count {
+            dbs.push(self.open(&number.to_string()).await);
+        }
+        dbs
+    }
+}
