@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, Parser, Subcommand};
 
+use crate::analysis::compare::compare;
 use crate::analysis::{Target, target_misses};
 use crate::client::BaseUrl;
 use crate::interrupt::{self, Interrupted};
@@ -60,12 +61,20 @@ enum Command {
         /// A run_*.json, or a file that ends in .csv
         #[arg(group = "source")]
         record: Option<PathBuf>,
-        /// Our CSV, or that of rust-sqlite-async-benchmark
+        /// Any CSV of ours, or that of rust-sqlite-async-benchmark
         #[arg(long, value_name = "FILE", group = "source")]
         csv: Option<PathBuf>,
     },
-    /// Show what changed between two run_*.json files, beyond the noise
-    Compare { old: PathBuf, new: PathBuf },
+    /// Show what changed between two saved results, beyond the noise
+    Compare {
+        /// A run_*.json, or a file that ends in .csv
+        old: PathBuf,
+        /// The result to judge
+        new: PathBuf,
+        /// Exit with status 3 if a case is worse beyond the noise, is missing or has failed
+        #[arg(long)]
+        fail_on_regression: bool,
+    },
     /// Experiments without HTTP
     #[command(subcommand)]
     Sql(Experiment),
@@ -131,22 +140,19 @@ fn dispatch(Cli { command, output: folder }: Cli) -> Result<ExitCode> {
         Command::Run(args) => return measure(args, &folder, false),
         Command::Capacity(args) => return measure(args, &folder, true),
         Command::Report { record, csv } => {
-            let is_csv = |path: &PathBuf| {
-                path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("csv"))
-            };
-            let record = match (record, csv) {
-                (Some(path), _) if !is_csv(&path) => Record::load(&path)?,
-                (path, csv) => report::import_csv(&path.or(csv).context("name a file")?)?,
+            let record = match csv {
+                Some(path) => report::import_csv(&path)?,
+                None => report::load(&record.context("name a file")?)?,
             };
             let mut output = Output::create(&folder, record)?;
             output.save()?;
             show(&output);
         }
-        Command::Compare { old, new } => {
-            print(&terminal::render(&report::comparison_document(
-                &Record::load(&old)?,
-                &Record::load(&new)?,
-            )?));
+        Command::Compare { old, new, fail_on_regression } => {
+            let differences = compare(&report::load(&old)?, &report::load(&new)?)?;
+            let fails = fail_on_regression && differences.has_regression();
+            print(&terminal::render(&report::comparison_document(differences, fails)?));
+            return Ok(if fails { TARGET_MISSED.into() } else { ExitCode::SUCCESS });
         }
         Command::Experiment(settings) => experiment::run(&settings, &folder, estimate, print)?,
         Command::Sql(experiment) => {

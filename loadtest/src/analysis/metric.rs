@@ -1,7 +1,7 @@
 //! The figures that reports show, each with its name, unit and direction.
 
 use super::{Spread, format};
-use crate::record::{InsertRow, Row};
+use crate::record::{InsertRow, Row, StepRow};
 
 pub struct Metric<R = Row> {
     pub name: &'static str,
@@ -67,6 +67,10 @@ pub const WRITE_COMPLETION: Metric =
     Metric::share("write completion", |row| Some(100.0 * row.write_completion_ratio?));
 
 pub const SYNC_LAG: Metric = Metric::cost("sync lag", "s", |row| row.sync_lag_secs_max);
+/// Where lag was measured, it says better whether sync keeps up.
+pub const WRITE_COMPLETION_WITHOUT_LAG: Metric = Metric::share(WRITE_COMPLETION.name, |row| {
+    (WRITE_COMPLETION.of)(row).filter(|_| row.sync_lag_secs_max.is_none())
+});
 pub const THREADS: Metric = Metric::count("threads", |row| Some(row.server_threads_max? as f64));
 pub const MEMORY: Metric = Metric::cost("memory", "MB", |row| row.server_rss_mb_max);
 
@@ -94,10 +98,7 @@ pub const OVERVIEW: [Metric; 11] = [
     Metric::cost("/health p99", "ms", |row| Some(row.health_p99_ms?.0)),
     Metric::cost("recovery p99", "ms", |row| Some(row.recovery_p99_ms?.0)),
     SYNC_LAG,
-    // Lag says it better, where it was measured.
-    Metric::share(WRITE_COMPLETION.name, |row| {
-        (WRITE_COMPLETION.of)(row).filter(|_| row.sync_lag_secs_max.is_none())
-    }),
+    WRITE_COMPLETION_WITHOUT_LAG,
     CATCH_UP,
 ];
 
@@ -125,3 +126,5 @@ pub const RESOURCES: [Metric; 9] = [
 
 pub const INSERT_RATE: Metric<InsertRow> = Metric::rate("inserts/s", |row| row.inserts_per_sec);
 pub const INSERT_P99: Metric<InsertRow> = Metric::cost("p99", "ms", |row| Some(row.p99_ms?.0));
+pub const STEP_TIME: Metric<StepRow> = Metric::cost("wall time", "ms", |row| Some(row.wall_ms));
+pub const VM_STEPS: Metric<StepRow> = Metric::count("VM steps", |row| Some(row.vm_steps as f64));

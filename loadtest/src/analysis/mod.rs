@@ -20,6 +20,11 @@ pub use target::{Target, target_misses};
 
 use crate::record::Row;
 
+/// In their order, each once, in linear time.
+pub fn distinct<T: Clone + Eq + std::hash::Hash>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    group_by(items, T::clone).into_iter().map(|(item, _)| item).collect()
+}
+
 /// A run's strategy and settings, in one line.
 pub fn describe(row: &Row) -> String {
     let notable: Vec<_> = AXES.iter().filter(|axis| (axis.is_notable)(row)).collect();

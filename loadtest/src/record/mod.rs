@@ -1,17 +1,16 @@
 //! The one result schema. Fields are only ever added, with defaults, so old records stay readable.
 
 mod latencies;
+mod load;
 mod machine;
 mod row;
 mod sql;
 
-use std::path::Path;
-
-use anyhow::{Context, Result, ensure};
 pub use latencies::{Latencies, Ms, P50, P99, P100, P999};
+pub use load::{MAX_RUNS, MAX_SQL_ROWS};
 pub use machine::Machine;
 use rosetta_mock::telemetry::{Buckets, Settings};
-pub use row::{Row, TEXT_COLUMNS};
+pub use row::Row;
 use serde::{Deserialize, Serialize};
 pub use sql::{InsertRow, StepRow};
 
@@ -56,25 +55,6 @@ impl Record {
             machine: Some(machine),
             ..Self::default()
         }
-    }
-
-    pub fn load(path: &Path) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            format_version: u32,
-        }
-        let text = crate::text::read(path)?;
-        let not_ours = || format!("{} is not a run_*.json of rosetta-loadtest", path.display());
-        let Versioned { format_version } = serde_json::from_str(&text).with_context(not_ours)?;
-        ensure!(
-            format_version <= FORMAT_VERSION,
-            "{} has format {format_version}, and this version reads up to {FORMAT_VERSION}: \
-             upgrade",
-            path.display()
-        );
-        let record: Self = serde_json::from_str(&text).with_context(not_ours)?;
-        ensure!(!record.is_empty(), "{} holds no finished run", path.display());
-        Ok(record)
     }
 
     pub fn is_empty(&self) -> bool {

@@ -4,20 +4,6 @@ use serde::{Deserialize, Serialize};
 
 use super::Ms;
 
-/// All other columns hold numbers.
-pub const TEXT_COLUMNS: [&str; 10] = [
-    "approach",
-    "scenario",
-    "warnings",
-    "mix",
-    "pragmas",
-    "error",
-    "disk",
-    "start",
-    "working_set",
-    "split_without",
-];
-
 /// The order is public: new columns go at the end.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -3,7 +3,9 @@
 use super::document::{Chart, Point, Series, Shape};
 use crate::analysis::metric::{self, Metric};
 use crate::analysis::target::lag_limit_secs;
-use crate::analysis::{Axis, Comparison, Spread, StrategyRuns, Target, format, group_by, label};
+use crate::analysis::{
+    Axis, Comparison, Spread, StrategyRuns, Target, distinct, format, group_by, label,
+};
 use crate::record::{Latencies, Row};
 
 /// A chart whose values all lie within this factor says nothing.
@@ -73,13 +75,17 @@ pub fn summary(
             Some(Chart { title, target, ..chart })
         };
         let rows = strategies.iter().flat_map(|runs| runs.rows.iter().copied());
-        let lag_limit = target.filter(|target| !target.is_lag_ignored).and(shared_lag_limit(rows));
+        let lag_limit =
+            target.filter(|target| !target.is_lag_ignored).and(shared_lag_limit(rows.clone()));
+        // At one fixed rate, every strategy that keeps up has the same throughput.
+        let rates = distinct(rows.map(|row| row.rate_per_sec));
         let others = [
-            draw(&metric::THROUGHPUT, None),
+            draw(&metric::THROUGHPUT, None).filter(|_| !matches!(rates[..], [Some(_)])),
             draw(&metric::SYNC_LAG, lag_limit).or_else(|| draw(&metric::WRITE_COMPLETION, None)),
             draw(&metric::CATCH_UP, None),
             draw(&metric::CPU_PER_REQUEST, None),
             draw(&metric::THREADS, None),
+            draw(&metric::MEMORY, None),
         ];
         charts.extend(draw(&metric::P99, target.and_then(|target| target.p99_ms)));
         charts.extend(others.into_iter().flatten().filter(has_contrast));

@@ -41,7 +41,7 @@ pub fn render(document: &Document) -> String {
                 }
                 @if !document.terms.is_empty() {
                     h2 { "Strategies and terms" }
-                    dl { @for (term, meaning) in &document.terms { dt { (term) } dd { (meaning) } } }
+                    dl { @for (term, text) in &document.terms { dt { (term) } dd { (text) } } }
                 }
                 h2 { "How it was measured" }
                 dl {

@@ -5,8 +5,8 @@ use super::{charts, timeline};
 use crate::analysis::format::{self, NOT_MEASURED};
 use crate::analysis::metric::{self, Metric};
 use crate::analysis::{
-    Comparison, StrategyRuns, Target, common_settings, comparisons, group_by, varied_axes, verdict,
-    warnings,
+    Comparison, StrategyRuns, Target, common_settings, comparisons, distinct, group_by,
+    varied_axes, verdict, warnings,
 };
 use crate::record::{EndpointFigures, Record, Run};
 
@@ -57,11 +57,6 @@ pub fn document(record: &Record) -> Document {
 pub fn modelled_disks<'a>(disks: impl Iterator<Item = &'a str>) -> Option<String> {
     let disks = distinct(disks.filter(|disk| !["", "none"].contains(disk)));
     (!disks.is_empty()).then(|| format!("The disk is modelled: {}.", format::list(&disks, "and")))
-}
-
-/// In their order, each once, in linear time.
-fn distinct<T: Clone + Eq + std::hash::Hash>(items: impl Iterator<Item = T>) -> Vec<T> {
-    group_by(items, T::clone).into_iter().map(|(item, _)| item).collect()
 }
 
 fn passes(strategy: &StrategyRuns<'_>, target: Target) -> bool {

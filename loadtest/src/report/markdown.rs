@@ -39,16 +39,19 @@ pub fn render(document: &Document) -> String {
 }
 
 pub fn grid(table: &Table) -> String {
-    let line = |cells: &[String]| {
+    let line = |cells: &[String], label_columns: usize| {
         let cells = cells.iter().enumerate().map(|(column, cell)| {
-            if column < table.label_columns { escape(cell) } else { escape(&flatten(cell)) }
+            if column < label_columns { escape(cell) } else { escape(&flatten(cell)) }
         });
         format!("| {} |", cells.collect::<Vec<_>>().join(" | "))
     };
     let rule = (0..table.header.len())
         .map(|column| if column < table.label_columns { "---|" } else { "---:|" });
-    let head = [line(&table.header), format!("|{}", rule.collect::<String>())];
-    head.into_iter().chain(table.rows.iter().map(|row| line(row))).collect::<Vec<_>>().join("\n")
+    let head = [line(&table.header, table.header.len()), format!("|{}", rule.collect::<String>())];
+    head.into_iter()
+        .chain(table.rows.iter().map(|row| line(row, table.label_columns)))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// Text that starts a block, where "1. ", "- " or "---" would start a list or a rule.

@@ -5,13 +5,11 @@ mod capacity;
 mod charts;
 mod compare;
 pub mod csv;
-mod csv_import;
 pub mod document;
 mod gnuplot;
 mod html;
 mod http;
 pub mod markdown;
-mod numbers;
 mod output;
 mod sql;
 mod svg;
@@ -19,13 +17,22 @@ pub mod terminal;
 mod terms;
 mod timeline;
 
+use std::path::Path;
+
+use anyhow::Result;
 pub use compare::comparison_document;
-pub use csv_import::import_csv;
+pub use csv::import as import_csv;
 pub use document::Document;
 pub use output::Output;
 pub use svg::svg;
 
 use crate::record::Record;
+
+/// A saved result: CSV if its name says so, and otherwise JSON.
+pub fn load(path: &Path) -> Result<Record> {
+    let is_csv = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("csv"));
+    if is_csv { import_csv(path) } else { Record::load(path) }
+}
 
 pub fn document(record: &Record) -> Document {
     let mut document = if !record.inserts.is_empty() {

@@ -4,7 +4,7 @@ use super::charts::chart;
 use super::document::{Document, Section, Shape, Table};
 use super::http::modelled_disks;
 use crate::analysis::group_by;
-use crate::analysis::metric::{INSERT_P99, INSERT_RATE, Metric};
+use crate::analysis::metric::{INSERT_P99, INSERT_RATE, Metric, STEP_TIME, VM_STEPS};
 use crate::analysis::verdict::ranking;
 use crate::record::{InsertRow, StepRow};
 
@@ -16,12 +16,11 @@ const INSERT_METRICS: [Metric<InsertRow>; 5] = [
     Metric::count("busy errors", |row| Some(row.busy_errors? as f64)),
 ];
 
-const WALL: Metric<StepRow> = Metric::cost("wall time", "ms", |row| Some(row.wall_ms));
 const STEP_METRICS: [Metric<StepRow>; 6] = [
     Metric::count("rows", |row| Some(row.rows as f64)),
-    WALL,
+    STEP_TIME,
     Metric::cost("CPU time", "ms", |row| Some(row.cpu_ms)),
-    Metric::count("VM steps", |row| Some(row.vm_steps as f64)),
+    VM_STEPS,
     Metric::count("pages read", |row| Some(row.pages_read as f64)),
     Metric::count("pages written", |row| Some(row.pages_written as f64)),
 ];
@@ -81,7 +80,7 @@ pub fn pragmas(rows: &[StepRow]) -> Document {
     let groups = nest(rows, |row| format!("Profile {}", row.pragmas), |row| &row.step);
     let lines = groups.iter().flat_map(|(_, lines)| lines);
     let cells = lines.map(|(step, rows)| (rows[0].pragmas.as_str(), step.concat(), &rows[..]));
-    let charts = chart(&WALL, Shape::Columns, "step", cells).into_iter().collect();
+    let charts = chart(&STEP_TIME, Shape::Columns, "step", cells).into_iter().collect();
     let mut sections = sections(&groups, "step", &STEP_METRICS);
     sections.insert(0, Section { charts, ..Section::default() });
 

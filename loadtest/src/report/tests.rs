@@ -1,92 +1,11 @@
-//! `format-1.json` and `format-1.csv` are one real sweep, as the first release saved it.
+//! `format-1.json` is one real sweep, as the first release saved it.
 
-use super::csv_import::parse;
 use super::*;
-use crate::record::{Ms, Row};
+use crate::analysis::compare::compare;
+use crate::record::{Ms, Row, Run, Second};
 
-const CSV: &str = include_str!("../../tests/loadtest/data/format-1.csv");
-const HEADER: &str = "approach,num_databases,read_throughput_per_sec,p99_read_latency_ms";
-
-fn record() -> Record {
+pub fn record() -> Record {
     serde_json::from_str(include_str!("../../tests/loadtest/data/format-1.json")).unwrap()
-}
-
-fn file(bytes: &[u8]) -> tempfile::NamedTempFile {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, bytes).unwrap();
-    file
-}
-
-fn fault(text: &str) -> String {
-    format!("{:#}", parse(text).unwrap_err())
-}
-
-#[test]
-fn the_columns_of_the_first_release_keep_their_places_and_values() {
-    let written = String::from_utf8(csv::render(&record()).unwrap()).unwrap();
-    assert_eq!(written.lines().count(), CSV.lines().count());
-    assert!(written.lines().zip(CSV.lines()).all(|(now, then)| now.starts_with(then)), "{written}");
-    assert!(written.starts_with(
-        "approach,num_databases,write_delay_ms,test_duration_secs,worker_threads,readers_per_db,\
-         read_requests_completed,read_throughput_per_sec,avg_read_latency_ms,p50_read_latency_ms,\
-         p99_read_latency_ms,max_read_latency_ms,write_ops_completed,write_throughput_per_sec,\
-         avg_write_latency_ms,p99_write_latency_ms,write_completion_ratio,scenario,repeat,"
-    ));
-}
-
-#[test]
-fn a_csv_reads_the_same_after_a_spreadsheet_has_saved_it() {
-    let expected = parse(CSV).unwrap();
-    assert!(expected.iter().any(|row| row.p99_read_latency_ms == Some(Ms(f64::INFINITY))));
-    let each_line =
-        |change: fn(&str) -> String| CSV.lines().map(change).collect::<Vec<_>>().join("\n");
-    let german = CSV.replace(',', ";").replace('.', ",");
-    let utf16: Vec<_> = format!("\u{feff}{}", CSV.replace(',', "\t"))
-        .encode_utf16()
-        .flat_map(u16::to_le_bytes)
-        .collect();
-    for saved in [
-        format!("\u{feff}{}", CSV.replace('\n', "\r\n")).into_bytes(),
-        format!("sep=;\nOur results, March;;\n\n{}", german.replace('\n', "\n;;;\n")).into_bytes(),
-        each_line(|line| line.split(',').rev().collect::<Vec<_>>().join(",")).into_bytes(),
-        each_line(|line| {
-            format!("\"{}\",,", line.replace('.', "·").replace(',', "\",\"").replace('·', ","))
-        })
-        .into_bytes(),
-        CSV.replacen("num_databases", " Num Databases ", 1).into_bytes(),
-        utf16,
-    ] {
-        assert_eq!(parse(&crate::text::read(file(&saved).path()).unwrap()).unwrap(), expected);
-    }
-}
-
-#[test]
-fn the_original_benchmarks_rows_are_read_and_flagged() {
-    let rows = parse(&format!("{HEADER}\ndirect_blocking,100,\"1,234.5\",0.5\n")).unwrap();
-    assert_eq!((&*rows[0].approach, rows[0].read_throughput_per_sec), ("direct", Some(1234.5)));
-    let runs = rows.into_iter().map(|figures| crate::record::Run { figures, ..Default::default() });
-    let text = terminal::render(&document(&Record { runs: runs.collect(), ..Record::default() }));
-    assert!(text.contains("does not count unanswered") && !text.contains("100%"), "{text}");
-}
-
-#[test]
-fn every_unreadable_row_is_named() {
-    let message = fault(&format!(
-        "title\n{HEADER}\na,1,2,3\n\nb,1,fast,3\nc,1.5,2,3\nd,1\n,1,2,3\ne,1,2,-3\n"
-    ));
-    for part in [
-        "5 row",
-        "line 5: read_throughput_per_sec \"fast\"",
-        "line 6: num_databases",
-        "line 7",
-        "line 8",
-        "line 9",
-    ] {
-        assert!(message.contains(part), "{part} is not in {message}");
-    }
-    assert!(fault(&format!("{}\na;1;1,234;3\n", HEADER.replace(',', ";"))).contains("two ways"));
-    assert!(fault(&format!("{HEADER}\na,1,2,3\nTotal,1,2,3\n")).contains("line 3: it sums up"));
-    assert!(fault("approach,num_databases\na,1\n").contains("read_throughput_per_sec is missing"));
 }
 
 #[test]
@@ -112,7 +31,6 @@ fn text_from_outside_stays_text() {
     );
     let table = String::from_utf8(csv::render(&record).unwrap()).unwrap();
     assert_eq!((table.matches("'=cmd").count(), table.matches("=cmd").count()), (2, 2));
-    assert!(parse(&table).unwrap()[0].approach.starts_with("=cmd"));
 }
 
 #[test]
@@ -133,7 +51,9 @@ fn a_miss_shows_as_one_in_every_format_and_the_terminal_is_not_overrun() {
 #[test]
 fn compare_shows_changes_beyond_the_noise_and_warns_of_other_differences() {
     let (old, mut new) = (record(), record());
-    let text = |new: &Record| terminal::render(&comparison_document(&old, new).unwrap());
+    let text = |new: &Record| {
+        terminal::render(&comparison_document(compare(&old, new).unwrap(), false).unwrap())
+    };
     assert!(text(&new).starts_with("No change") && !text(&new).contains("differ"));
 
     for run in new.runs.iter_mut().filter(|run| run.figures.approach == "split") {
@@ -155,4 +75,101 @@ fn an_earlier_result_is_never_overwritten() {
     }
     drop(Output::create(folder.path(), record()).unwrap());
     assert_eq!(folder.path().read_dir().unwrap().count(), 3 * 6);
+}
+
+/// The sweep's case of 100 DBs, with a target and the figures of later releases.
+fn with_target() -> Record {
+    let mut record = Record { slo_p99_ms: Some(50.0), planned_runs: None, ..record() };
+    record.runs.retain(|run| run.figures.num_databases == Some(100));
+    for Run { figures, series, .. } in &mut record.runs {
+        (figures.sync_lag_secs_max, figures.disk) = (Some(1.25), "cloud".into());
+        let second = Second { checkpoints: Some(7), sync_lag_secs: Some(1.0), ..series[0].clone() };
+        *series = vec![second; 1000];
+        series[0].checkpoints = None;
+        series[501].checkpoints = Some(90);
+    }
+    record
+}
+
+#[test]
+fn every_format_opens_with_the_pick_and_tables_show_the_outcome() {
+    let document = document(&with_target());
+    assert!(terminal::render(&document).starts_with("Pick split, the only one that meets"));
+    assert!(ascii::render(&document).is_ascii() && ascii::render(&document).contains("target: 50"));
+    let summary = markdown::render(&document);
+    for part in [
+        "## Verdict\n\n- Pick split",
+        "| direct | FAIL |",
+        "| split | PASS |",
+        "| sync lag, s |",
+        "The disk is modelled: cloud.",
+        "\n- split: ",
+        "\n- sync lag: ",
+    ] {
+        assert!(summary.contains(part), "{part} is not in {summary}");
+    }
+    assert!(!summary.contains("- r2d2: ") && !summary.contains("- flood: "));
+}
+
+#[test]
+fn charts_show_the_target_and_none_has_only_equal_bars() {
+    let document = document(&with_target());
+    let charts = &document.sections[0].charts;
+    let titles: Vec<_> = charts.iter().map(|chart| chart.title.split(" (").next()).collect();
+    let titles: Vec<_> = titles.into_iter().flatten().take(4).collect();
+    assert_eq!(titles, ["p99, ms", "CPU per request, µs", "threads", "memory, MB"]);
+    let file = svg(&charts[0]);
+    assert!(file.starts_with("<svg xmlns=") && file.contains(">target 50<"), "{file}");
+    assert!(file.contains("split".parse::<sqlite_strategies::Strategy>().unwrap().colour()));
+}
+
+#[test]
+fn timelines_share_their_steps_and_a_long_run_keeps_its_peaks() {
+    let document = document(&with_target());
+    let is_timeline = |chart: &&document::Chart| chart.shape == document::Shape::Timeline;
+    let panels: Vec<_> = document.sections[0].charts.iter().filter(is_timeline).collect();
+    let units: Vec<_> = panels.iter().map(|chart| (&*chart.y_title, chart.target)).collect();
+    assert_eq!(
+        units,
+        [("p99, ms", Some(50.0)), ("checkpoints", None), ("lag, s", Some(3.3)), ("threads", None)]
+    );
+    for series in panels.iter().flat_map(|chart| &chart.series) {
+        assert!(
+            series
+                .points
+                .iter()
+                .map(|point| &point.x)
+                .eq(&(1..=250).map(|step| (4 * step).to_string()).collect::<Vec<_>>())
+        );
+    }
+    assert_eq!(panels[1].series[0].points[125].y, 90.0);
+}
+
+#[test]
+fn a_name_is_not_mistaken_for_a_range_or_a_list() {
+    let mut record = record();
+    record.description = "1. first".into();
+    record.runs[0].figures.approach = "- a–b\nc".into();
+    let document = document(&record);
+    let summary = markdown::render(&document);
+    assert!(summary.contains("\n1\\. first\n") && summary.contains("| - a–b c |"), "{summary}");
+    assert!(!summary.contains("(c)"), "{summary}");
+    assert!(ascii::render(&document).contains("  - a–b c |"));
+    assert!(terminal::render(&document).contains("\n- a–b c "));
+}
+
+#[test]
+fn the_most_rows_give_a_report_of_linear_size() {
+    let run = |number: u32| Run {
+        figures: Row {
+            approach: format!("fork {number}"),
+            num_databases: Some(number),
+            read_throughput_per_sec: Some(1.0),
+            ..Row::default()
+        },
+        ..Run::default()
+    };
+    let runs = (0..crate::record::MAX_RUNS as u32).map(run).collect();
+    let summary = markdown::render(&document(&Record { runs, ..Record::default() }));
+    assert!(summary.contains("| fork 9999 |") && summary.len() < 2_000_000);
 }

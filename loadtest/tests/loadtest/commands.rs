@@ -99,6 +99,35 @@ fn results_of_the_first_release_still_open() {
 }
 
 #[test]
+fn compare_fails_a_build_only_when_asked_and_only_for_a_regression() {
+    let folder = tempfile::tempdir().unwrap();
+    let old = format!("{DATA}/format-1.json");
+    let changed = |name: &str, change: fn(&mut Vec<serde_json::Value>)| {
+        let mut record: serde_json::Value =
+            serde_json::from_slice(&fs::read(&old).unwrap()).unwrap();
+        change(record["runs"].as_array_mut().unwrap());
+        fs::write(folder.path().join(name), record.to_string()).unwrap();
+        folder.path().join(name).display().to_string()
+    };
+    let doubled = changed("doubled.json", |runs| {
+        for run in runs.iter_mut().filter(|run| run["figures"]["approach"] == "split") {
+            let p99 = &mut run["figures"]["p99_read_latency_ms"];
+            *p99 = (2.0 * p99.as_f64().unwrap()).into();
+        }
+    });
+    let partial = changed("partial.json", |runs| runs.truncate(3));
+    for (new, status, verdict) in [
+        (format!("{DATA}/format-1.csv --fail-on-regression"), 0, "No change"),
+        (doubled.clone(), 0, "2 worse"),
+        (format!("{doubled} --fail-on-regression"), 3, "2 worse"),
+        (format!("{partial} --fail-on-regression"), 3, "in the new record: split 100 DBs"),
+    ] {
+        let text = Invocation::run(&format!("compare {old} {new}"), status).text("stdout");
+        assert!(text.contains(verdict), "{text}");
+    }
+}
+
+#[test]
 fn inserts_are_counted_under_every_strategy() {
     let run = Invocation::run("sql inserts -c 1,4 -i 200", 0);
     let rows = run.rows();

@@ -63,11 +63,11 @@ pub fn draw(chart: &Chart, width: f64, has_x_title: bool) -> Block {
                 (one_line(&chart.x_title))
             }
         }
+        @for number in 0..chart.series.len() { (series(chart, number, &plot)) }
         @if let Some(value) = chart.target {
             @let y = plot.y(value, 0.0);
             (target(value, [LEFT, y], [right, y], [right, y - 5.0]))
         }
-        @for number in 0..chart.series.len() { (series(chart, number, &plot)) }
         @for (step, (name, points)) in steps.iter().enumerate() {
             @let heading = format!("{}: {name}", chart.x_title);
             @let values = points.iter().map(|(series, point)| format!("{series}: {}", point.text));
@@ -114,8 +114,9 @@ fn x_axis<'a>(plot: &Plot<'_>, names: impl Iterator<Item = &'a str>) -> Block {
     let labels: Vec<_> = names.map(|name| wrap(name, chars)).collect();
     let widest = labels.iter().flatten().map(|text| text_width(text)).fold(28.0, f64::max);
     let stride = scale::round_up(0.9 * widest / plot.step_width).max(1.0) as usize;
+    let right = LEFT + plot.step_width * labels.len() as f64;
     let markup = html! {
-        (line([LEFT, plot.bottom], [plot.x(labels.len()) - plot.step_width / 2.0, plot.bottom], MUTED))
+        (line([LEFT, plot.bottom], [right, plot.bottom], MUTED))
         g text-anchor="middle" fill=(MUTED) {
             @for (step, lines) in labels.iter().enumerate().skip(stride - 1).step_by(stride) {
                 @for (row, text) in lines.iter().enumerate() {

@@ -140,7 +140,8 @@ fn target(value: f64, from: [f64; 2], to: [f64; 2], label_end: [f64; 2]) -> Mark
     html! {
         g.target {
             g stroke-dasharray="5 4" stroke-width="1.3" { (line(from, to, MISS)) }
-            text x=(px(label_end[0])) y=(px(label_end[1])) text-anchor="end" fill=(MISS) {
+            text x=(px(label_end[0])) y=(px(label_end[1])) text-anchor="end" fill=(MISS)
+                stroke="#fff" stroke-width="3" paint-order="stroke" {
                 "target " (scale::label(value))
             }
         }

@@ -78,7 +78,9 @@ fn mark(point: &Point, style: &Style, is_log: bool, x: &dyn Fn(f64) -> f64, y: f
         }
         @if point.low < point.high {
             (line([x(point.low), y], [x(point.high), y], INK))
-            @for end in [point.low, point.high] { (line([x(end), y - 3.0], [x(end), y + 3.0], INK)) }
+            @for end in [point.low, point.high].map(x) {
+                (line([end, y - 3.0], [end, y + 3.0], INK))
+            }
         }
         @if point.y == f64::INFINITY {
             (style.cross(x(point.y), y, 4.5))

@@ -33,7 +33,7 @@ impl Scale {
         } else {
             let is_whole = values().all(|value| value.fract() == 0.0);
             let step = round_up(most / 4.5).max(if is_whole { 1.0 } else { 0.0 });
-            let steps = (most * 1.03 / step).ceil() as u32;
+            let steps = (most / step).ceil() as u32;
             (0..=steps).map(|count| f64::from(count) * step).collect::<Vec<_>>()
         };
         let (low, high) = (ticks[0], ticks[ticks.len() - 1]);

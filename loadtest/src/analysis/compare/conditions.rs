@@ -1,0 +1,49 @@
+//! Differences between two records other than their figures.
+
+use super::rows;
+use crate::analysis::{common_settings, distinct};
+use crate::record::{Machine, Record};
+
+pub fn mismatches(old: &Record, new: &Record) -> Vec<String> {
+    type Describe = fn(&Record) -> String;
+    let aspects: [(&str, Describe); 4] = [
+        ("machines", |record| {
+            record.machine.as_ref().map_or("unknown".to_owned(), Machine::hardware)
+        }),
+        ("versions", |record| {
+            record.machine.as_ref().map_or("unknown".to_owned(), Machine::software)
+        }),
+        ("settings", |record| common_settings(rows(record))),
+        ("pinned cores", |record| {
+            format!(
+                "{:?}",
+                distinct(record.runs.iter().map(|run| (&run.server_cpus, &run.load_cpus)))
+            )
+        }),
+    ];
+    let mut warnings = Vec::new();
+    let mut check = |aspect: &str, old: String, new: String| {
+        if old != new {
+            warnings.push(format!("The {aspect} differ: {old} before, {new} now."));
+        }
+    };
+    for (aspect, describe) in aspects {
+        check(aspect, describe(old), describe(new));
+    }
+    // What the server reported beyond the columns, such as its pool size and its pragmas.
+    let in_columns =
+        ["strategy", "dbs", "workers", "write_delay_ms", "sync_period_ms", "cores", "version"];
+    let [old, new] = [old, new].map(|record| {
+        let run = record.runs.iter().find(|run| run.server.is_some());
+        let mut fields = serde_json::json!(run.and_then(|run| run.server.as_ref()));
+        fields["warmup_secs"] = run.and_then(|run| run.warmup_secs).into();
+        fields["timeout_secs"] = run.and_then(|run| run.timeout_secs).into();
+        fields
+    });
+    for (name, value) in old.as_object().into_iter().flatten() {
+        if !in_columns.contains(&name.as_str()) && !value.is_null() && !new[name].is_null() {
+            check(&format!("values of {name}"), value.to_string(), new[name].to_string());
+        }
+    }
+    warnings
+}
