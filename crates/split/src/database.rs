@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use crate::connection::Hook;
 use crate::error::Result;
@@ -10,7 +9,7 @@ use crate::files::Files;
 use crate::lock::Lock;
 use crate::read::{ReadConnection, Reader};
 use crate::shared::Shared;
-use crate::write::{WriteConnection, Writer};
+use crate::write::Writer;
 
 pub(crate) struct Database {
     pub files: Arc<Files>,
@@ -37,12 +36,10 @@ impl Database {
         })
     }
 
-    /// Creates or checks the file. It opens a reader too, so that the first read can run inline.
+    /// Creates or checks the file. It opens a reader, so that the first read can run inline.
     pub fn make_ready(&self) -> Result<()> {
         let mut is_ready = self.is_ready.lock();
         if !*is_ready {
-            let _writer = self.files.lend::<WriteConnection>()?;
-            self.files.is_created.store(true, Relaxed);
             self.files.lend::<ReadConnection>()?;
             *is_ready = true;
         }

@@ -21,7 +21,7 @@ pub(crate) struct Files {
     pub path: PathBuf,
     hook: Option<Hook>,
     /// Set once the file exists. One that is deleted later must not come back empty.
-    pub is_created: AtomicBool,
+    is_created: AtomicBool,
     pub is_wal: AtomicBool,
     pub was_evicted: AtomicBool,
     /// Set under the lock of `state`. Running reads see it and stop.
@@ -107,12 +107,28 @@ impl Files {
 
     fn open(&self) -> Result<Connection> {
         let mut flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        flags.set(OpenFlags::SQLITE_OPEN_CREATE, !self.is_created.load(Relaxed));
+        let is_first = !self.is_created.load(Relaxed);
+        flags.set(OpenFlags::SQLITE_OPEN_CREATE, is_first);
         let mut connection = Connection::open_with_flags(&self.path, flags)?;
         for hook in [&self.shared.settings.on_open, &self.hook].into_iter().flatten() {
             catch_panic(|| hook(&mut connection))??;
         }
+        if is_first {
+            self.settle_journal_mode(&connection)?;
+            self.is_created.store(true, Relaxed);
+        }
         Ok(connection)
+    }
+
+    fn settle_journal_mode(&self, connection: &Connection) -> Result<()> {
+        let pragma = |sql| connection.query_row(sql, [], |row| row.get::<_, String>(0));
+        if pragma("PRAGMA locking_mode")? == "exclusive" {
+            return Err(Error::Invalid("locking_mode = EXCLUSIVE would lock the readers out"));
+        }
+        let sets_wal = self.shared.settings.wal;
+        let sql = if sets_wal { "PRAGMA journal_mode = WAL" } else { "PRAGMA journal_mode" };
+        self.is_wal.store(pragma(sql)? == "wal", Relaxed);
+        Ok(())
     }
 
     /// Gives up all connections, unless one is in use.

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use rusqlite::Connection;
 
 use crate::job::Outcome;
-use crate::{ConnectionSettings, DbError, Job};
+use crate::{ConnectionSettings, DbError, Job, SplitWithout};
 
 /// The bounds that a strategy works within.
 #[derive(Clone, Debug)]
@@ -14,8 +14,13 @@ use crate::{ConnectionSettings, DbError, Job};
 pub struct Limits {
     /// Most connections per database; see [`crate::Strategy::max_connections`].
     pub pool_size: u32,
-    /// Most threads in the runtime's blocking pool, over all databases.
+    /// Most threads in the runtime's blocking pool, over all databases. `split` keeps its own
+    /// threads within this, but needs three.
     pub max_blocking_threads: u32,
+    /// How many databases will be opened; see [`crate::Strategy::max_open_databases`].
+    pub databases: u32,
+    /// Other strategies ignore this.
+    pub split_without: SplitWithout,
 }
 
 impl Limits {
@@ -27,7 +32,12 @@ impl Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { pool_size: 4, max_blocking_threads: 512 }
+        Self {
+            pool_size: 4,
+            max_blocking_threads: 512,
+            databases: 1,
+            split_without: SplitWithout::default(),
+        }
     }
 }
 

@@ -64,7 +64,7 @@ fn contained(
     Ok(Outcome { rows, in_sql: started.elapsed() })
 }
 
-fn query(connection: &Connection, statement: &Statement) -> rusqlite::Result<Rows> {
+pub(crate) fn query(connection: &Connection, statement: &Statement) -> rusqlite::Result<Rows> {
     let mut prepared = connection.prepare_cached(statement.sql)?;
     let width = prepared.column_count();
     let mut cursor = prepared.query(params_from_iter(&statement.params))?;

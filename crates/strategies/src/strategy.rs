@@ -5,7 +5,7 @@ use std::{fmt, io};
 
 use crate::Limits;
 use crate::executor::Driver;
-use crate::strategies::{Connections, Row, TABLE, WriteBlocks};
+use crate::strategies::{Connections, Row, TABLE, WriteBlocks, split};
 
 /// One way of calling SQLite. Parse it from its name, or take it from [`Strategy::all`].
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -38,6 +38,11 @@ impl Strategy {
             Connections::Pool => pool_size,
             Connections::WriterAndReaders => pool_size.max(2),
         }
+    }
+
+    /// How many of `databases` it keeps open at once. Only `split` closes the idle ones.
+    pub fn max_open_databases(self, databases: u32) -> u32 {
+        if self.name() == "split" { split::max_open(databases) } else { databases }
     }
 
     /// Whether a write holds the Tokio worker that called it.

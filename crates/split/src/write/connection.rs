@@ -26,15 +26,7 @@ struct Flags {
 
 impl Role for WriteConnection {
     fn new(mut connection: Connection, files: &Files) -> Result<Self> {
-        let pragma = |sql| connection.query_row(sql, [], |row| row.get::<_, String>(0));
-        if pragma("PRAGMA locking_mode")? == "exclusive" {
-            return Err(Error::Invalid("locking_mode = EXCLUSIVE would lock the readers out"));
-        }
-        let settings = &files.shared.settings;
-        let sql = if settings.wal { "PRAGMA journal_mode = WAL" } else { "PRAGMA journal_mode" };
-        let is_wal = pragma(sql)? == "wal";
-        files.is_wal.store(is_wal, Relaxed);
-        let wal = match is_wal && settings.background_checkpoints {
+        let wal = match files.is_wal.load(Relaxed) && files.shared.settings.background_checkpoints {
             true => Wal::take_over(&mut connection, files)?,
             false => None,
         };

@@ -83,7 +83,7 @@ async fn the_least_recently_used_idle_database_is_evicted() {
     for db in [&busy, &used, &unused] {
         db.read_inline(|c| number(c, "SELECT 1")).await.unwrap();
     }
-    assert_eq!(connections.each_ref().map(|count| count.load(Relaxed)), [2, 2, 3, 2]);
+    assert_eq!(connections.each_ref().map(|count| count.load(Relaxed)), [2, 1, 2, 1]);
 }
 
 #[tokio::test]

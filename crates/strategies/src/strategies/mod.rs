@@ -10,7 +10,7 @@ mod pool_writer;
 mod r2d2;
 mod r2d2_inline;
 mod spawn_blocking;
-mod split;
+pub mod split;
 mod sqlx;
 mod tokio_rusqlite;
 

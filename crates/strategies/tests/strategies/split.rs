@@ -1,15 +1,15 @@
-//! The promises of `split`, each shown by ordering. The runtime has one thread, so anything that
-//! blocked it would hang the test.
+//! `split` behind its adapter; sqlite-split has the tests of the library itself. The runtime has one
+//! thread, so anything that blocked it would hang the test.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use futures_util::FutureExt;
 use futures_util::future::join_all;
-use sqlite_strategies::{DbError, Opener, Pragmas, Profile, Rows, Statement, Value};
+use sqlite_strategies::{DbError, Limits, Opener, Pragmas, Profile, Rows, Statement, Value};
 use tokio::task::JoinHandle;
 
-use crate::support::{Fixture, soon, sql, until};
+use crate::support::{Fixture, pragmas, soon, sql, until};
 
 /// Calls `$function` only after far more steps than the budget allows.
 macro_rules! slowly {
@@ -59,7 +59,8 @@ async fn reads_pass_a_held_write_and_writes_queue_without_the_busy_handler() {
         writes.extend((1..20).map(|x| write(&fixture, vec![insert(x)])));
         assert_eq!(fixture.value("SELECT count(*) FROM t").await, Value::Integer(0));
         let is_inline = fixture.value("SELECT thread()").await == this_thread();
-        assert_eq!((is_inline, fixture.opened.lock().len()), (profile == Profile::Wal, 2));
+        // The connection that the opener was given, one reader and the writer.
+        assert_eq!((is_inline, fixture.opened.lock().len()), (profile == Profile::Wal, 3));
         fixture.gate.open();
         assert!(soon(join_all(writes)).await.into_iter().all(|result| result.unwrap().is_ok()));
         assert_eq!(fixture.value("SELECT count(*) FROM t").await, Value::Integer(20));
@@ -147,7 +148,7 @@ async fn the_write_queue_is_bounded_and_drops_writes_whose_caller_left() {
 
 #[tokio::test]
 async fn a_slow_read_is_interrupted_when_its_caller_leaves() {
-    // Two connections leave one seat for readers, which the endless read takes.
+    // Two connections leave one for readers, which the endless read takes.
     let fixture =
         Fixture::open(&crate::support::opener("split".parse().unwrap(), 2), Pragmas::default())
             .await;
@@ -168,10 +169,10 @@ async fn connections_and_threads_follow_the_work_and_not_the_databases() {
     for _ in 0..40 {
         let fixture = Fixture::open(&opener, Pragmas::default()).await;
         fixture.value("SELECT 1").await;
-        assert_eq!(fixture.opened.lock().len(), 1);
+        assert_eq!(fixture.opened.lock().len(), 2);
         soon(fixture.db.write(vec![sql("INSERT INTO t VALUES (thread())")])).await.unwrap();
         threads.push(format!("{:?}", fixture.value("SELECT x FROM t").await));
-        assert_eq!(fixture.opened.lock().len(), 2);
+        assert_eq!(fixture.opened.lock().len(), 3);
         open.push(fixture);
     }
     threads.sort();
@@ -209,4 +210,59 @@ async fn the_wal_stays_bounded_under_readers_that_always_overlap() {
     stop.store(true, Relaxed);
     relay.join().unwrap();
     assert!(largest_bytes < 48 << 20, "{largest_bytes}");
+}
+
+fn opener_with(change: impl FnOnce(&mut Limits)) -> Opener {
+    let mut limits = Limits::default();
+    change(&mut limits);
+    Opener::new("split".parse().unwrap(), limits).unwrap()
+}
+
+fn opener_without(parts: &str) -> Opener {
+    opener_with(|limits| limits.split_without = parts.parse().unwrap())
+}
+
+/// An insert adds two frames to the WAL, so every fifth reaches a limit of ten.
+#[tokio::test]
+async fn checkpoints_are_counted_once_and_follow_wal_autocheckpoint() {
+    for parts in ["none", "checkpointer"] {
+        for (pragma, expected) in [("wal_autocheckpoint=10", 4), ("wal_autocheckpoint=0", 0)] {
+            let opener = opener_without(parts);
+            let fixture = Fixture::open(&opener, pragmas(&[pragma])).await;
+            for x in 0..21 {
+                soon(fixture.db.write(vec![insert(x)])).await.unwrap();
+            }
+            assert_eq!(opener.checkpoints(), expected, "{parts} {pragma}");
+            assert_eq!(fixture.location.wal_bytes() > 12 * 4120, expected == 0, "{parts}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn inline_reads_and_group_commit_can_be_switched_off() {
+    for (parts, is_inline, is_grouped) in
+        [("none", true, true), ("inline", false, true), ("group_commit", true, false)]
+    {
+        let fixture = Fixture::open(&opener_without(parts), Pragmas::default()).await;
+        assert_eq!(fixture.value("SELECT thread()").await == this_thread(), is_inline, "{parts}");
+        let writes = (0..50).map(|x| fixture.db.write(vec![sql("SELECT hold()"), insert(x)]));
+        let open_gate = async { fixture.gate.open() };
+        soon(async { tokio::join!(tokio::task::unconstrained(join_all(writes)), open_gate) }).await;
+        // Each commit adds two frames.
+        assert_eq!(fixture.location.wal_bytes() < 100 * 4120, is_grouped, "{parts}");
+    }
+}
+
+#[tokio::test]
+async fn its_threads_stay_within_max_blocking_threads() {
+    let (opener, mut fixtures) =
+        (opener_with(|limits| limits.max_blocking_threads = 3), Vec::new());
+    for _ in 0..5 {
+        fixtures.push(Fixture::open(&opener, Pragmas::default()).await);
+    }
+    let note_thread = || vec![sql("SELECT stall(0.02)"), sql("INSERT INTO t VALUES (thread())")];
+    soon(join_all(fixtures.iter().map(|fixture| fixture.db.write(note_thread())))).await;
+    let mut threads = join_all(fixtures.iter().map(|each| each.value("SELECT x FROM t"))).await;
+    threads.dedup();
+    assert_eq!(threads.len(), 1);
 }

@@ -1,0 +1,113 @@
+//! `split`: the sqlite-split crate, through its public interface.
+
+use std::io;
+use std::time::Instant;
+
+use async_trait::async_trait;
+use rusqlite::{Connection, ffi};
+use sqlite_split::{Db, Error, Queue, Split};
+
+use super::{DbError, Driver, Executor, Job, Limits, NewDb, Outcome};
+use crate::job::{Rows, query};
+use crate::split_without::Part;
+
+/// Up to this many databases all stay open.
+const MAX_ALL_OPEN: u32 = 2000;
+/// Of more than that, so many stay open: with pools of four they fit 4,096 descriptors.
+const OPEN_OF_MANY: u32 = 400;
+/// The crate's default.
+const MAX_THREADS: u32 = 160;
+/// SQLite's default `wal_autocheckpoint`.
+const CHECKPOINT_FRAMES: &str = "1000";
+
+pub fn max_open(databases: u32) -> u32 {
+    if databases <= MAX_ALL_OPEN { databases } else { OPEN_OF_MANY }
+}
+
+pub fn driver(limits: &Limits) -> io::Result<Box<dyn Driver>> {
+    let has = |part| !limits.split_without.contains(part);
+    let split = Split::builder()
+        .max_open(max_open(limits.databases.max(MAX_ALL_OPEN)) as usize)
+        .max_threads(limits.max_blocking_threads.clamp(3, MAX_THREADS) as usize)
+        .max_readers(limits.pool_size.max(2) as usize - 1)
+        // The profile sets the journal mode.
+        .wal(false)
+        .inline_reads(has(Part::Inline))
+        .low_priority(has(Part::Priority))
+        .background_checkpoints(has(Part::Checkpointer))
+        .group_commit(has(Part::GroupCommit))
+        .build()
+        .map_err(io::Error::other)?;
+    Ok(Box::new(SplitDriver { split, has_checkpointer: has(Part::Checkpointer) }))
+}
+
+struct SplitDriver {
+    split: Split,
+    has_checkpointer: bool,
+}
+
+#[async_trait]
+impl Driver for SplitDriver {
+    async fn open(&self, db: NewDb) -> Result<Box<dyn Executor>, DbError> {
+        let NewDb { first, settings, .. } = db;
+        let (path, has_checkpointer) = (settings.location.path().to_owned(), self.has_checkpointer);
+        let _first = settings.keep_beside_pool(first);
+        let configure = move |connection: &mut Connection| {
+            settings.configure(connection)?;
+            if has_checkpointer {
+                // The shared WAL hook has cleared this pragma, from which the crate takes its cycle.
+                let frames = settings.pragmas.get("wal_autocheckpoint");
+                let frames = frames.unwrap_or(CHECKPOINT_FRAMES);
+                connection.execute_batch(&format!("PRAGMA wal_autocheckpoint = {frames}"))?;
+            }
+            Ok(())
+        };
+        Ok(Box::new(self.split.open_with(path, configure).await.map_err(convert)?))
+    }
+
+    fn checkpoints(&self) -> u64 {
+        self.split.stats().checkpoints
+    }
+
+    async fn close(&self) -> Result<(), DbError> {
+        self.split.close().await.map_err(convert)
+    }
+}
+
+#[async_trait]
+impl Executor for Db {
+    async fn execute(&self, job: Job) -> Result<Outcome, DbError> {
+        let result = match job {
+            Job::Read(statement) => self.read_inline(move |c| timed(|| query(c, &statement))).await,
+            Job::Write(statements) => {
+                let run_all = move |tx: &Connection| {
+                    statements.iter().try_for_each(|statement| query(tx, statement).map(drop))
+                };
+                self.write(move |tx| timed(|| run_all(tx).map(|()| Rows::new()))).await
+            }
+        };
+        result.map_err(convert)
+    }
+}
+
+/// The commit is shared, so it counts as waiting.
+fn timed(work: impl FnOnce() -> rusqlite::Result<Rows>) -> rusqlite::Result<Outcome> {
+    let started = Instant::now();
+    Ok(Outcome { rows: work()?, in_sql: started.elapsed() })
+}
+
+fn convert(error: Error) -> DbError {
+    match error {
+        Error::Sqlite(error) => DbError::Sqlite(error),
+        Error::Overloaded(Queue::Writes) => DbError::Overloaded("writes"),
+        Error::Overloaded(Queue::SlowReads) => DbError::Overloaded("slow reads"),
+        Error::Overloaded(_) => DbError::Overloaded("reads"),
+        Error::Panicked(message) => DbError::Panicked(message),
+        Error::Closed => DbError::Stopped,
+        // `DbError` cannot grow, so the others keep only their message.
+        error => {
+            let code = ffi::Error::new(ffi::SQLITE_ERROR);
+            rusqlite::Error::SqliteFailure(code, Some(error.to_string())).into()
+        }
+    }
+}
