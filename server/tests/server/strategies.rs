@@ -1,10 +1,10 @@
-//! One suite for all nine strategies.
+//! One suite for all strategies.
 
 use std::time::Duration;
 
-use rosetta_mock::db::Strategy::{self, *};
 use rustix::process::Signal;
 use serde_json::{Value, json};
+use sqlite_strategies::Strategy;
 use tempfile::TempDir;
 
 use crate::chain::operations;
@@ -39,12 +39,12 @@ fn all_give_the_same_bytes() {
         ];
         requests.map(|(path, body)| server.post(path, body))
     };
-    let expected = answers(Direct);
+    let expected = answers("direct".parse().unwrap());
     assert_eq!(
         expected.each_ref().map(|(status, _)| *status),
         [200, 200, 200, 200, 200, 200, 200, 500]
     );
-    for strategy in Strategy::ALL {
+    for strategy in Strategy::all() {
         assert!(answers(strategy) == expected, "{strategy}");
     }
 }
@@ -53,11 +53,11 @@ fn all_give_the_same_bytes() {
 /// certain where it is expected, and an answer may take as long as it likes.
 #[test]
 fn who_still_answers_while_a_write_is_held_open() {
-    for strategy in Strategy::ALL {
+    for strategy in Strategy::all() {
         let folder = TempDir::new().unwrap();
         let mut server = Server::start(&format!(
             "--strategy {strategy} --workers 1 --dbs 2 --initial-blocks 5 --write-delay 1h \
-             --store-dir {}",
+             --pool-size 2 --store-dir {}",
             folder.path().display()
         ));
         wait_for("the write", || is_write_locked(&db_file(folder.path())).then_some(()));
@@ -68,11 +68,14 @@ fn who_still_answers_while_a_write_is_held_open() {
             let status = answer.as_ref().map(|answer| &answer[9..12]);
             assert_eq!(status, expected.then_some("200"), "{strategy} {path} {token}");
         };
-        let worker_is_free = !matches!(strategy, Direct | AsyncMutex | R2d2Inline);
+        let worker_is_free = !strategy.blocks_worker();
         let other_token = rosetta_mock::ledger::Token::numbered(1).canister_id.to_text();
         answers("/network/list", CKBTC, worker_is_free);
         answers("/network/status", &other_token, worker_is_free);
-        answers("/network/status", CKBTC, matches!(strategy, R2d2 | Sqlx | Split));
+        // A pool that deals calls in turn gives the second read to the writer's connection.
+        let has_free_connection = worker_is_free && strategy.max_connections(2) > 1;
+        answers("/network/status", CKBTC, has_free_connection);
+        answers("/network/status", CKBTC, strategy.reads_pass_writes());
 
         let stats = server.stats();
         assert_eq!(stats.sync.rounds, [0, 0]);
@@ -88,7 +91,7 @@ fn who_still_answers_while_a_write_is_held_open() {
 
 #[test]
 fn clients_that_hang_up_break_nothing() {
-    for strategy in Strategy::ALL {
+    for strategy in Strategy::all() {
         let server = Server::start(&format!(
             "--strategy {strategy} --dbs 1 --initial-blocks 500 --write-delay 20 --sync-interval 20"
         ));
@@ -101,5 +104,24 @@ fn clients_that_hang_up_break_nothing() {
         wait_for("another write", || (server.tip() > tip).then_some(()));
         assert_eq!(server.stats().sync.errors, 0, "{strategy}");
         assert!(!server.file("stderr").contains("panicked"), "{strategy}");
+    }
+}
+
+#[test]
+fn none_leaves_a_wal_behind_after_sigterm() {
+    for strategy in Strategy::all() {
+        let folder = TempDir::new().unwrap();
+        let mut server = Server::start(&format!(
+            "--strategy {strategy} --dbs 3 --initial-blocks 5 --backlog 5 --block-rate 0 \
+             --pragma synchronous=off --store-dir {}",
+            folder.path().display()
+        ));
+        wait_for("the backlog", || (server.stats().sync.lag_blocks_max == 0).then_some(()));
+        assert_eq!(server.tip(), 9);
+        assert_eq!(server.stats().wal_bytes > 0, strategy.name() != "per_call", "{strategy}");
+        assert!(server.stop(Signal::TERM).success());
+        let names = folder.path().read_dir().unwrap().map(|entry| entry.unwrap().file_name());
+        let left: Vec<_> = names.filter(|name| name.to_string_lossy().contains(".db-")).collect();
+        assert!(left.is_empty(), "{strategy}: {left:?}: {}", server.file("stderr"));
     }
 }
