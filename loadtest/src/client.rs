@@ -1,6 +1,7 @@
 //! Single HTTP requests, for discovery and `/stats`. Never for load.
 
 use std::fmt;
+use std::net::IpAddr;
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -18,6 +19,12 @@ pub struct BaseUrl(String);
 impl BaseUrl {
     pub fn loopback(port: u16) -> Self {
         Self(format!("http://127.0.0.1:{port}"))
+    }
+
+    pub fn is_loopback(&self) -> bool {
+        let uri: Uri = self.0.parse().unwrap_or_default();
+        let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
+        host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
     }
 }
 
@@ -59,22 +66,44 @@ impl Client {
     }
 
     pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
-        let url = format!("{}{path}", self.base);
-        decode(self.agent.get(&url).call()).with_context(|| format!("GET {url}"))
+        self.send(path, None, decode)
     }
 
     pub fn post<T: DeserializeOwned>(&self, path: &str, body: &serde_json::Value) -> Result<T> {
+        self.send(path, Some(&body.to_string()), decode)
+    }
+
+    /// Succeeds if the route answers 200, with anything.
+    pub fn try_route(&self, path: &str, body: Option<&String>) -> Result<()> {
+        self.send(path, body, |_| Ok(()))
+    }
+
+    /// An error names the request. Without a body, it is a GET.
+    fn send<T>(&self, path: &str, body: Option<&String>, read: fn(&str) -> Result<T>) -> Result<T> {
         let url = format!("{}{path}", self.base);
-        let request = self.agent.post(&url).content_type("application/json");
-        decode(request.send(body.to_string())).with_context(|| format!("POST {url}"))
+        let response = match body {
+            Some(body) => self.agent.post(&url).content_type("application/json").send(body),
+            None => self.agent.get(&url).call(),
+        };
+        crate::interrupt::check()?;
+        text_of(response).and_then(|text| read(&text)).with_context(|| match body {
+            Some(body) => format!("POST {url} {}", quoted(body)),
+            None => format!("GET {url}"),
+        })
     }
 }
 
-fn decode<T: DeserializeOwned>(response: Result<Response<ureq::Body>, ureq::Error>) -> Result<T> {
-    crate::interrupt::check()?;
+fn text_of(response: Result<Response<ureq::Body>, ureq::Error>) -> Result<String> {
     let mut response = response?;
-    let body = response.body_mut().read_to_string()?;
-    let quoted = || crate::text::one_line(&format!("{body:.QUOTED_CHARS$}"));
-    ensure!(response.status() == 200, "status {}: {}", response.status(), quoted());
-    serde_json::from_str(&body).with_context(|| format!("unexpected answer: {}", quoted()))
+    let text = response.body_mut().read_to_string()?;
+    ensure!(response.status() == 200, "status {}: {}", response.status(), quoted(&text));
+    Ok(text)
+}
+
+fn decode<T: DeserializeOwned>(text: &str) -> Result<T> {
+    serde_json::from_str(text).with_context(|| format!("unexpected answer: {}", quoted(text)))
+}
+
+fn quoted(text: &str) -> String {
+    crate::text::one_line(&format!("{text:.QUOTED_CHARS$}"))
 }

@@ -1,15 +1,19 @@
-//! Ctrl-C as an error, so that children and temporary files are cleaned up on the way out.
+//! Ctrl-C as an error, so that children and temporary files are cleaned up on the way out, and
+//! Ctrl-Z as a reason to discard a measurement.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use anyhow::{Result, ensure};
+use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGTERM};
 
 pub const EXIT_STATUS: u8 = 130;
 const POLL: Duration = Duration::from_millis(20);
+/// A sleep of one `POLL` that takes this long means that the process or the machine was frozen.
+const FROZEN: Duration = Duration::from_secs(3);
 
+static WAS_PAUSED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 static SIGNALLED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
 #[derive(Debug, thiserror::Error)]
@@ -26,7 +30,20 @@ pub fn install() -> std::io::Result<()> {
     for signal in [SIGINT, SIGTERM, SIGHUP] {
         signal_hook::flag::register(signal, SIGNALLED.clone())?;
     }
+    signal_hook::flag::register(SIGCONT, WAS_PAUSED.clone())?;
     Ok(())
+}
+
+/// Runs a measurement, and discards its result if this process was paused meanwhile.
+pub fn unpaused<T>(measure: impl FnOnce() -> Result<T>) -> Result<T> {
+    WAS_PAUSED.store(false, Relaxed);
+    let result = measure();
+    check()?;
+    ensure!(
+        !WAS_PAUSED.load(Relaxed),
+        "invalid run: the load test was paused while it measured (Ctrl-Z, or a frozen machine)"
+    );
+    result
 }
 
 pub fn check() -> Result<(), Interrupted> {
@@ -45,6 +62,8 @@ pub fn poll_until<T>(
         if answer.is_some() || left.is_zero() {
             return Ok(answer);
         }
+        let asleep = Instant::now();
         std::thread::sleep(left.min(POLL));
+        WAS_PAUSED.fetch_or(asleep.elapsed() > FROZEN, Relaxed);
     }
 }

@@ -5,6 +5,7 @@
 mod analysis;
 pub mod cli;
 mod client;
+mod data_set;
 mod experiment;
 mod interrupt;
 mod oha;
@@ -17,4 +18,5 @@ mod scenario;
 mod sql;
 mod target;
 mod text;
+mod toml_file;
 mod workload;

@@ -6,18 +6,16 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{self, Command, ExitStatus, Stdio};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use rosetta_mock::os::Usage;
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 
 use crate::text;
 
 /// Beside this program, then on PATH.
 pub fn find_program(name: &str) -> Option<PathBuf> {
-    let beside = std::env::current_exe().ok().map(|this| this.with_file_name(name));
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let on_path = std::env::split_paths(&path).map(|folder| folder.join(name));
-    beside.into_iter().chain(on_path).find(|program| program.is_file())
+    let beside = std::env::current_exe().ok().and_then(|this| Some(this.parent()?.to_owned()));
+    which::which_in(name, beside, ".").or_else(|_| which::which(name)).ok()
 }
 
 /// Killed on drop.
@@ -77,9 +75,21 @@ impl Child {
         self.process.try_wait()?.map_or(Ok(()), |status| bail!(self.exit_report(status)))
     }
 
+    /// Fails if a signal has paused it since the last call.
+    pub fn ensure_unpaused(&mut self) -> Result<()> {
+        if self.process.try_wait()?.is_some() {
+            return Ok(());
+        }
+        let changes = WaitIdOptions::STOPPED | WaitIdOptions::CONTINUED | WaitIdOptions::NOHANG;
+        // This fails only if the process has just ended.
+        let change = waitid(WaitId::Pid(Pid::from_child(&self.process)), changes).ok().flatten();
+        ensure!(change.is_none(), "invalid run: {} was paused by a signal", self.name);
+        Ok(())
+    }
+
     fn exit_report(&self, status: ExitStatus) -> String {
         let log = fs::read_to_string(&self.log).unwrap_or_default();
-        let is_cause = |line: &&str| !line.trim().is_empty() && !line.contains(" INFO ");
+        let is_cause = |line: &&str| !line.trim().is_empty();
         let mut last_lines: Vec<_> = log.lines().rev().filter(is_cause).take(3).collect();
         last_lines.reverse();
         text::one_line(&format!("{} ended early ({status}) {}", self.name, last_lines.join(" ")))
@@ -94,18 +104,6 @@ impl Drop for Child {
 }
 
 pub const CAN_PIN: bool = cfg!(target_os = "linux");
-
-/// The cores that this process may use, by number.
-#[cfg(target_os = "linux")]
-pub fn allowed_cpus() -> Vec<usize> {
-    let Ok(set) = rustix::thread::sched_getaffinity(None) else { return vec![0] };
-    (0..rustix::thread::CpuSet::MAX_CPU).filter(|&cpu| set.is_set(cpu)).collect()
-}
-
-#[cfg(not(target_os = "linux"))]
-pub fn allowed_cpus() -> Vec<usize> {
-    (0..rosetta_mock::os::cores()).collect()
-}
 
 /// Pins the child, and has the kernel kill it if we are killed ourselves.
 #[cfg(target_os = "linux")]

@@ -1,5 +1,6 @@
 //! Progress with time left, on standard error: a live line on a terminal, plain lines elsewhere.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -17,20 +18,20 @@ pub struct Progress {
     ends_after_secs: Arc<AtomicU64>,
 }
 
-fn whole_seconds(secs: u64) -> humantime::FormattedDuration {
-    humantime::format_duration(Duration::from_secs(secs))
+pub fn whole_seconds(duration: Duration) -> humantime::FormattedDuration {
+    humantime::format_duration(Duration::from_secs(duration.as_secs()))
 }
 
 impl Progress {
     /// Announces the plan. `planned` is a first guess, corrected as runs finish.
     pub fn new(total_runs: usize, planned: Duration) -> Self {
-        eprintln!("{total_runs} run(s), about {}", whole_seconds(planned.as_secs()));
+        eprintln!("{total_runs} run(s), about {}", whole_seconds(planned));
         let (started, ends_after_secs) =
             (Instant::now(), Arc::new(AtomicU64::new(planned.as_secs())));
         let end = ends_after_secs.clone();
         let left = move |_: &ProgressState, out: &mut dyn std::fmt::Write| {
             let secs = end.load(Relaxed).saturating_sub(started.elapsed().as_secs());
-            let _ = write!(out, "{}", whole_seconds(secs.max(1)));
+            let _ = write!(out, "{}", whole_seconds(Duration::from_secs(secs.max(1))));
         };
         let style = ProgressStyle::with_template("{spinner} about {left} left  {wide_msg}");
         let style = style.expect("the template is valid").with_key("left", left);
@@ -38,6 +39,12 @@ impl Progress {
         bar.enable_steady_tick(Duration::from_millis(500));
         let spent_plan = Duration::ZERO;
         Self { bar, total_runs, started_runs: 0, planned, spent_plan, started, ends_after_secs }
+    }
+
+    /// For a search, whose length becomes known as it goes.
+    pub fn replan(&mut self, runs_left: usize, planned_left: Duration) {
+        self.total_runs = self.started_runs + runs_left;
+        self.planned = self.spent_plan + planned_left;
     }
 
     pub fn start_run(&mut self, label: &str, planned: Duration) {
@@ -51,7 +58,7 @@ impl Progress {
         self.total_runs = self.total_runs.max(self.started_runs);
         let line = format!("[{}/{}] {label}", self.started_runs, self.total_runs);
         if self.bar.is_hidden() {
-            eprintln!("{line} (about {} left)", whole_seconds(left.as_secs()));
+            eprintln!("{line} (about {} left)", whole_seconds(left));
         }
         self.bar.set_message(line);
     }
@@ -68,5 +75,55 @@ impl Progress {
 impl Drop for Progress {
     fn drop(&mut self) {
         self.bar.finish_and_clear();
+    }
+}
+
+/// The building of a data set, by the size of its files. A quick one shows nothing.
+pub struct FillProgress {
+    bar: Option<ProgressBar>,
+    announcement: String,
+    expected_bytes: u64,
+    next_update: Instant,
+    printed_tenths: u64,
+}
+
+impl FillProgress {
+    const QUIET_START: Duration = Duration::from_secs(3);
+    const PERIOD: Duration = Duration::from_millis(500);
+
+    pub fn new(folder: &Path, expected_bytes: u64) -> Self {
+        let (megabytes, folder) = (expected_bytes / 1_000_000, folder.display());
+        Self {
+            bar: None,
+            announcement: format!("Building a data set of about {megabytes} MB in {folder}"),
+            expected_bytes: expected_bytes.max(1),
+            next_update: Instant::now() + Self::QUIET_START,
+            printed_tenths: 0,
+        }
+    }
+
+    pub fn update(&mut self, stored_bytes: impl FnOnce() -> u64) {
+        if Instant::now() < self.next_update {
+            return;
+        }
+        self.next_update = Instant::now() + Self::PERIOD;
+        let bar = self.bar.get_or_insert_with(|| {
+            eprintln!("{}", self.announcement);
+            let style = ProgressStyle::with_template("{bar:40} {percent}%, {elapsed}");
+            ProgressBar::new(100).with_style(style.expect("the template is valid"))
+        });
+        // The size is an estimate, and only the server knows when it is done.
+        let percent = (100 * stored_bytes() / self.expected_bytes).min(99);
+        bar.set_position(percent);
+        if bar.is_hidden() && percent / 10 > self.printed_tenths {
+            self.printed_tenths = percent / 10;
+            eprintln!("    {percent}%");
+        }
+    }
+}
+
+impl Drop for FillProgress {
+    fn drop(&mut self) {
+        self.bar.iter().for_each(ProgressBar::finish_and_clear);
     }
 }

@@ -36,7 +36,12 @@ const fn axis(
     Axis { title, value, is_notable }
 }
 
-pub const AXES: [Axis; 10] = [
+/// `None` for an empty cell, and for the value that a record without the column had.
+fn unless<'a>(cell: &'a str, usual: &str) -> Option<&'a str> {
+    (!cell.is_empty() && cell != usual).then_some(cell)
+}
+
+pub const AXES: &[Axis] = &[
     axis("databases", |row| counted(row.num_databases, "DB"), |_| true),
     axis("write delay", |row| Some(format!("{} ms delay", row.write_delay_ms?)), |_| true),
     axis("load", load, |_| true),
@@ -57,6 +62,33 @@ pub const AXES: [Axis; 10] = [
         |row| (!row.mix.is_empty()).then(|| format!("mix {}", row.mix)),
         |row| !row.mix.contains(' '),
     ),
+    axis("disk", |row| Some(format!("modelled disk {}", unless(&row.disk, "none")?)), |_| true),
+    axis(
+        "start",
+        |row| Some(format!("{} start", unless(&row.start, "")?)),
+        |row| row.start != "aged",
+    ),
+    axis(
+        "pool size",
+        |row| Some(format!("pool of {}", row.pool_size?)),
+        |row| row.pool_size != Some(4),
+    ),
+    axis(
+        "parts of split",
+        |row| Some(format!("without {}", unless(&row.split_without, "")?)),
+        |_| true,
+    ),
+    axis("skew", |row| Some(format!("skew {}", row.skew.filter(|&skew| skew > 0.0)?)), |_| true),
+    axis(
+        "burst",
+        |row| Some(format!("bursts of {}", row.burst.filter(|&size| size > 1)?)),
+        |_| true,
+    ),
+    axis(
+        "working set",
+        |row| Some(format!("working set of {} blocks", unless(&row.working_set, "5000")?)),
+        |_| true,
+    ),
     axis(
         "sync interval",
         |row| Some(format!("{} ms between rounds", row.sync_interval_ms?)),
@@ -76,6 +108,22 @@ fn varies<'a>(axis: &Axis, rows: impl Iterator<Item = &'a Row>) -> bool {
 
 pub fn varied_axes<'a>(rows: impl Iterator<Item = &'a Row> + Clone) -> Vec<&'static Axis> {
     AXES.iter().filter(|axis| varies(axis, rows.clone())).collect()
+}
+
+/// Every value that the rows have of each notable setting, such as `10 DBs or 100 DBs, 500/s`.
+pub fn all_settings<'a>(rows: impl Iterator<Item = &'a Row> + Clone) -> String {
+    const MAX_LISTED: usize = 4;
+    let notable = AXES.iter().filter(|axis| rows.clone().any(axis.is_notable));
+    let values = notable.filter_map(|axis| {
+        let groups = group_by(rows.clone().filter_map(axis.value), String::clone);
+        let values: Vec<_> = groups.into_iter().map(|(value, _)| value).collect();
+        match values.len() {
+            0 => None,
+            1..=MAX_LISTED => Some(values.join(" or ")),
+            count => Some(format!("{count} values of {}", axis.title)),
+        }
+    });
+    values.collect::<Vec<_>>().join(", ")
 }
 
 /// What all the rows have in common, as a label.

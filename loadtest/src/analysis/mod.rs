@@ -1,7 +1,9 @@
 //! What the figures say: groups, spread, warnings and verdicts. Pure.
 
+pub mod capacity;
 pub mod compare;
 mod cost;
+mod drift;
 pub mod format;
 mod groups;
 pub mod metric;
@@ -12,8 +14,8 @@ pub mod verdict;
 pub mod warnings;
 
 pub use groups::{
-    AXES, Axis, Comparison, StrategyRuns, common_settings, comparisons, group_by, label,
-    varied_axes,
+    AXES, Axis, Comparison, StrategyRuns, all_settings, common_settings, comparisons, group_by,
+    label, varied_axes,
 };
 pub use spread::Spread;
 pub use target::{Target, target_misses};

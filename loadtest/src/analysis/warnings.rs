@@ -1,6 +1,6 @@
 //! Reasons to doubt a figure, each with its remedy.
 
-use super::{Comparison, metric};
+use super::{Comparison, drift, metric};
 use crate::record::{Row, Run};
 use crate::scenario::values::distinct;
 
@@ -9,6 +9,10 @@ const MAX_GENERATOR_LATE_MS: f64 = 10.0;
 /// Ten samples beyond the 99th percentile.
 const MIN_SAMPLES: u64 = 1000;
 const MIN_ROUNDS: f64 = 20.0;
+/// A p99 is decided by 1% of the time.
+const MAX_STEAL_PCT: f64 = 1.0;
+/// Bursts drift, and a generator that falls further behind than this offers less than was asked.
+const MIN_OFFERED_RATIO: f64 = 0.9;
 const MAX_REPEAT_RATIO: f64 = 2.0;
 const MAX_NAMED_RUNS: usize = 4;
 
@@ -24,13 +28,16 @@ pub enum Warning {
     RequestsFailed,
     SyncFailed,
     WalGrowing,
+    Unsteady,
+    SampleRepeats,
+    Steal,
     Tmpfs,
     DebugBuild,
 }
 
 /// Each with its code in the CSV, and its text.
 #[rustfmt::skip]
-const WARNINGS: [(Warning, &str, &str); 12] = [
+const WARNINGS: &[(Warning, &str, &str)] = &[
     (Warning::GeneratorSaturated, "generator_saturated",
      "The generator was saturated or late, so the server may be faster than shown. Give it cores \
       (--load-cpus), or run it from another machine (--url)."),
@@ -56,8 +63,17 @@ const WARNINGS: [(Warning, &str, &str); 12] = [
     (Warning::SyncFailed, "sync_failed",
      "Sync writes failed. Check the disk, and run the server by itself to read its log."),
     (Warning::WalGrowing, "wal_growing",
-     "The WAL was still growing at the end, so the cost of checkpoints is not fully in the \
-      figures. Raise --duration or --warmup."),
+     "The WAL grew and no checkpoint ended in the window, so their cost is not in the figures. \
+      Use --start aged with more databases, or raise --duration."),
+    (Warning::Unsteady, "unsteady",
+     "The second half of the window differs from the first, so a longer run may end elsewhere. \
+      See the charts over time, and raise --warmup or --duration."),
+    (Warning::SampleRepeats, "sample_repeats",
+     "There were more requests than sampled blocks, so they touched less than the working set and \
+      caches did better than they would. Lower --duration, and use --repeats."),
+    (Warning::Steal, "steal",
+     "The host took over 1% of this virtual machine's CPU time (steal), which lengthens the tail. \
+      Measure again, or on dedicated cores."),
     (Warning::Tmpfs, "tmpfs",
      "The store was on tmpfs, where fsync is free. Set TMPDIR to a folder on a disk."),
     (Warning::DebugBuild, "debug_build",
@@ -72,33 +88,24 @@ impl Warning {
 }
 
 /// What a run showed that its figures do not.
+#[derive(Default)]
 pub struct Symptoms {
     pub has_busy_generator: bool,
     pub has_sync_errors: bool,
     pub waited_for_connection: u64,
+    /// How busy the generator's cores were with anything, if the server is on this machine.
+    pub local_busy_pct: Option<f64>,
+    /// How many blocks were sampled, if they are only a part of the working set.
+    pub partial_sample_blocks: Option<u64>,
 }
 
 /// The `warnings` column of a run whose other figures are filled in.
 pub fn codes(run: &Run, symptoms: &Symptoms) -> String {
     let row = &run.figures;
-    let fills =
-        |cpu_pct: Option<f64>, cores: usize| cpu_pct > Some(BUSY_PCT_PER_CORE * cores as f64);
-    let both_cpus = distinct(run.server_cpus.iter().chain(&run.load_cpus));
-    let is_shared = both_cpus.len() < run.server_cpus.len() + run.load_cpus.len();
     let server = run.server.clone().unwrap_or_default();
     let applies = |warning| match warning {
-        Warning::GeneratorSaturated => {
-            symptoms.has_busy_generator
-                || fills(row.generator_cpu_pct, run.load_cpus.len())
-                || row.generator_late_p99_ms.is_some_and(|late| late.0 > MAX_GENERATOR_LATE_MS)
-        }
-        Warning::SharedCoresFull => {
-            is_shared
-                && fills(
-                    row.server_cpu_pct.zip(row.generator_cpu_pct).map(|(a, b)| a + b),
-                    both_cpus.len(),
-                )
-        }
+        Warning::GeneratorSaturated => symptoms.has_busy_generator || is_generator_behind(run),
+        Warning::SharedCoresFull => are_shared_cores_full(run, symptoms),
         Warning::NeverSent => row.requests_never_sent > Some(0),
         Warning::ConnectionsBusy => {
             row.requests_never_sent == Some(0)
@@ -113,12 +120,44 @@ pub fn codes(run: &Run, symptoms: &Symptoms) -> String {
         }
         Warning::RequestsFailed => row.requests_failed > Some(0),
         Warning::SyncFailed => symptoms.has_sync_errors,
-        Warning::WalGrowing => wal_is_growing(run),
+        Warning::WalGrowing => row.checkpoints.unwrap_or(0) == 0 && wal_is_growing(run),
+        Warning::Unsteady => drift::halves_differ(run),
+        Warning::SampleRepeats => symptoms
+            .partial_sample_blocks
+            .is_some_and(|blocks| row.requests_scheduled > Some(blocks)),
+        Warning::Steal => row.steal_pct > Some(MAX_STEAL_PCT),
         Warning::Tmpfs => server.file_system.as_deref() == Some("tmpfs"),
         Warning::DebugBuild => server.debug_build,
     };
     let codes = WARNINGS.iter().filter(|(warning, ..)| applies(*warning)).map(|(_, code, _)| *code);
     codes.collect::<Vec<_>>().join(" ")
+}
+
+fn fills(cpu_pct: Option<f64>, cores: usize) -> bool {
+    cpu_pct > Some(BUSY_PCT_PER_CORE * cores as f64)
+}
+
+fn is_generator_behind(run: &Run) -> bool {
+    let row = &run.figures;
+    // Each endpoint's last burst may fall just outside the window.
+    let edge = u64::from(row.burst.unwrap_or(1)) * run.endpoints.len() as u64;
+    let offered = (row.requests_scheduled.unwrap_or(0) + edge) as f64;
+    let asked = f64::from(row.rate_per_sec.unwrap_or(0)) * row.test_duration_secs.unwrap_or(0.0);
+    fills(row.generator_cpu_pct, run.load_cpus.len())
+        || row.generator_late_p99_ms.is_some_and(|late| late.0 > MAX_GENERATOR_LATE_MS)
+        || offered < MIN_OFFERED_RATIO * asked
+}
+
+fn are_shared_cores_full(run: &Run, symptoms: &Symptoms) -> bool {
+    let row = &run.figures;
+    if run.server_cpus.is_empty() {
+        // A server that tells nothing of itself shows as the rest of the cores' load.
+        return symptoms.local_busy_pct > Some(BUSY_PCT_PER_CORE)
+            && !fills(row.generator_cpu_pct, run.load_cpus.len());
+    }
+    let cores = distinct(run.server_cpus.iter().chain(&run.load_cpus)).len();
+    let both_pct = row.server_cpu_pct.zip(row.generator_cpu_pct).map(|(a, b)| a + b);
+    cores < run.server_cpus.len() + run.load_cpus.len() && fills(both_pct, cores)
 }
 
 /// By more than a tenth over the last third of the window.
@@ -161,7 +200,7 @@ pub fn sentences(comparisons: &[Comparison<'_>]) -> Vec<String> {
         };
         sentences.push(format!("{text} ({concerned}.)"));
     };
-    for (warning, _, text) in WARNINGS {
+    for &(warning, _, text) in WARNINGS {
         add(text, &|rows| rows.iter().any(|row| warning.is_in(row)));
     }
     add(
@@ -177,4 +216,56 @@ pub fn sentences(comparisons: &[Comparison<'_>]) -> Vec<String> {
         &|rows| rows.iter().any(|row| !row.has_failed() && row.requests_scheduled.is_none()),
     );
     sentences
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::record::Second;
+
+    fn run(figures: Row) -> Run {
+        let figures = Row { requests_scheduled: Some(5000), ..figures };
+        Run { figures, load_cpus: vec![0, 1], ..Run::default() }
+    }
+
+    #[test]
+    fn steal_is_named() {
+        let with =
+            |pct| codes(&run(Row { steal_pct: Some(pct), ..Row::default() }), &Symptoms::default());
+        assert_eq!([with(0.2), with(16.7)], ["", "steal"]);
+    }
+
+    #[test]
+    fn full_cores_are_seen_for_a_server_at_a_url() {
+        let cpu_pct =
+            Row { generator_cpu_pct: Some(70.0), server_cpu_pct: Some(125.0), ..Row::default() };
+        let mut run = run(cpu_pct);
+        let busy = |pct| Symptoms { local_busy_pct: pct, ..Symptoms::default() };
+        let unknown_cpus = [None, Some(50.0), Some(97.0)].map(|pct| codes(&run, &busy(pct)));
+        assert_eq!(unknown_cpus, ["", "", "shared_cores_full"]);
+        run.server_cpus = vec![0, 1];
+        assert_eq!(codes(&run, &busy(None)), "shared_cores_full");
+        run.server_cpus = vec![2, 3];
+        assert_eq!(codes(&run, &busy(Some(97.0))), "");
+    }
+
+    #[test]
+    fn a_growing_wal_matters_only_without_checkpoints() {
+        let with = |checkpoints| {
+            let second = |mb: u32| Second { wal_mb: Some(mb.into()), ..Second::default() };
+            let run = run(Row { checkpoints: Some(checkpoints), ..Row::default() });
+            codes(&Run { series: (1..10).map(second).collect(), ..run }, &Symptoms::default())
+        };
+        assert_eq!([with(0), with(25)], ["wal_growing", ""]);
+    }
+
+    #[test]
+    fn bursts_that_drift_far_below_the_rate_are_the_generators_fault() {
+        let with = |rate| {
+            let asked =
+                Row { rate_per_sec: Some(rate), test_duration_secs: Some(5.0), ..Row::default() };
+            codes(&run(asked), &Symptoms::default())
+        };
+        assert_eq!([with(1020), with(1200)], ["", "generator_saturated"]);
+    }
 }

@@ -1,5 +1,6 @@
 //! Finds, starts and reads oha.
 
+mod accounting;
 mod output;
 mod tally;
 
@@ -12,23 +13,44 @@ pub use tally::{Tally, Window};
 
 use crate::client::BaseUrl;
 use crate::process::{Child, find_program};
-use crate::workload::Endpoint;
 
 const OLDEST_VERSION: [u32; 2] = [1, 16];
 const INSTALL: &str =
     "install it with `cargo install oha --version 1.16.0 --locked` (takes minutes)";
+/// oha sleeps from one burst to the next, and its timer makes each sleep about this much longer.
+const BURST_OVERSLEEP: Duration = Duration::from_millis(1);
 
 pub struct Oha {
     program: PathBuf,
     pub version: String,
+    descriptor_limit: u64,
 }
 
-/// What one oha process sends. It picks bodies apart from the URL, so it has only one endpoint.
+/// When requests are sent.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Pace {
+    /// Closed loop: a connection sends as soon as it has its answer.
+    FlatOut,
+    Even {
+        rate_per_sec: u32,
+    },
+    Bursts {
+        size: u32,
+        period: Duration,
+    },
+}
+
+/// What a process sends. oha draws a body apart from the URL, so there is only one endpoint.
+pub struct Requests {
+    pub path: String,
+    /// One a line, drawn evenly. Empty for a GET.
+    pub bodies: String,
+}
+
+/// How one oha process sends.
 #[derive(Clone, Debug)]
 pub struct Stream {
-    pub endpoint: Endpoint,
-    /// `None`: closed loop.
-    pub rate_per_sec: Option<u32>,
+    pub pace: Pace,
     pub connections: u32,
     pub threads: usize,
     pub length: Duration,
@@ -36,28 +58,41 @@ pub struct Stream {
 }
 
 impl Stream {
-    /// The arguments that define the load.
-    pub fn arguments(&self, base: &BaseUrl, bodies: &Path) -> Vec<String> {
+    /// The arguments that define the load. `bodies` is the file that holds those of `requests`.
+    pub fn arguments(&self, base: &BaseUrl, requests: &Requests, bodies: &Path) -> Vec<String> {
+        let Self { connections, threads, .. } = self;
+        let (length_ms, timeout_ms) = (self.length.as_millis(), self.timeout.as_millis());
         let mut flags = format!(
             // -w: wait for requests in flight at the end, so that each is an answer or an error.
-            "--no-tui --disable-compression -r 0 -w -z {}ms -t {}ms -c {} --worker-threads {}",
-            self.length.as_millis(),
-            self.timeout.as_millis(),
-            self.connections,
-            self.threads,
+            "--no-tui --disable-compression -r 0 -w -z {length_ms}ms -t {timeout_ms}ms \
+             --connect-timeout {timeout_ms}ms -c {connections} --worker-threads {threads}"
         );
-        if let Some(rate) = self.rate_per_sec {
-            flags += &format!(" -q {rate} --latency-correction");
+        match self.pace {
+            Pace::FlatOut => {}
+            Pace::Even { rate_per_sec } => {
+                flags += &format!(" -q {rate_per_sec} --latency-correction");
+            }
+            Pace::Bursts { size, period } => {
+                let pause_us = period.saturating_sub(BURST_OVERSLEEP).as_micros();
+                flags += &format!(
+                    " --burst-rate {size} --burst-delay {pause_us}us --latency-correction"
+                );
+            }
         }
         let mut arguments: Vec<_> = flags.split(' ').map(String::from).collect();
-        if self.endpoint.has_body() {
+        if !requests.bodies.is_empty() {
             arguments.extend(
                 ["-m", "POST", "-T", "application/json", "-Z", &bodies.to_string_lossy()]
                     .map(String::from),
             );
         }
-        arguments.push(format!("{base}{}", self.endpoint.path()));
+        arguments.push(format!("{base}{}", requests.path));
         arguments
+    }
+
+    /// With room for connections that are being replaced, and for oha's own files.
+    pub fn descriptors(&self) -> u64 {
+        u64::from(self.connections) * 5 / 4 + 8 * self.threads as u64 + 64
     }
 }
 
@@ -71,7 +106,8 @@ impl Oha {
             String::from_utf8_lossy(&output.stdout).trim().trim_start_matches("oha ").to_owned();
         let numbers: Vec<u32> = version.split('.').map_while(|part| part.parse().ok()).collect();
         ensure!(numbers[..] >= OLDEST_VERSION[..], "oha {version} is older than 1.16: {INSTALL}");
-        Ok(Self { program, version })
+        // oha inherits the limit.
+        Ok(Self { program, version, descriptor_limit: rosetta_mock::os::raise_descriptor_limit() })
     }
 
     /// Its files get names that start with `stem`.
@@ -79,27 +115,37 @@ impl Oha {
         &self,
         stream: &Stream,
         base: &BaseUrl,
-        bodies: &str,
+        requests: &Requests,
         stem: PathBuf,
         cpus: &[usize],
     ) -> Result<Running> {
+        // Out of descriptors, oha would go on with fewer connections and blame the server.
+        let (needed, limit) = (stream.descriptors(), self.descriptor_limit);
+        ensure!(
+            needed <= limit,
+            "oha needs {needed} file descriptors, and the limit is {limit}: ulimit -n {needed}"
+        );
         let file = |extension| stem.with_extension(extension);
-        std::fs::write(file("jsonl"), bodies)?;
+        std::fs::write(file("jsonl"), &requests.bodies)?;
         let mut command = Command::new(&self.program);
         // oha refuses the usual NO_COLOR=1, and would take its thread count from the other.
         command.env_remove("NO_COLOR").env_remove("TOKIO_WORKER_THREADS");
         // Only the database has the time at which each request was due, and only the summary has
         // the number of errors.
         command.args(["--output-format", "json", "--output"]).arg(file("json"));
-        command.arg("--db-url").arg(file("db")).args(stream.arguments(base, &file("jsonl")));
+        command.arg("--db-url").arg(file("db")).args(stream.arguments(
+            base,
+            requests,
+            &file("jsonl"),
+        ));
         let child = Child::spawn("oha", &mut command, &file("log"), cpus)?;
-        Ok(Running { child, rate_per_sec: stream.rate_per_sec, stem })
+        Ok(Running { child, pace: stream.pace, stem })
     }
 }
 
 pub struct Running {
     pub child: Child,
-    rate_per_sec: Option<u32>,
+    pace: Pace,
     stem: PathBuf,
 }
 
@@ -114,7 +160,6 @@ impl Running {
     pub fn tally(&self, window: Window) -> Result<Tally> {
         let summary = std::fs::read_to_string(self.stem.with_extension("json"))?;
         let answers = rusqlite::Connection::open(self.stem.with_extension("db"))?;
-        output::account(&summary, &answers, self.rate_per_sec, window)
-            .context("cannot read oha's output")
+        output::account(&summary, &answers, self.pace, window)
     }
 }

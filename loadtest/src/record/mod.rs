@@ -9,7 +9,7 @@ mod sql;
 pub use latencies::{Latencies, Ms, P50, P99, P100, P999};
 pub use load::{MAX_RUNS, MAX_SQL_ROWS};
 pub use machine::Machine;
-use rosetta_mock::telemetry::{Buckets, Settings};
+use rosetta_mock::telemetry::{Buckets, Conditions, Settings};
 pub use row::Row;
 use serde::{Deserialize, Serialize};
 pub use sql::{InsertRow, StepRow};
@@ -77,6 +77,7 @@ pub struct Run {
     pub server_flags: Vec<String>,
     /// As the server reported them.
     pub server: Option<Settings>,
+    pub conditions: Option<Conditions>,
     pub server_cpus: Vec<usize>,
     pub load_cpus: Vec<usize>,
     pub warmup_secs: Option<f64>,

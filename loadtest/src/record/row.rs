@@ -1,8 +1,10 @@
 //! One HTTP run as a line of the CSV. Not measured is empty, never 0.
 
+use rosetta_mock::telemetry::{Conditions, Settings};
 use serde::{Deserialize, Serialize};
 
 use super::Ms;
+use crate::text::one_line;
 
 /// The order is public: new columns go at the end.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -91,6 +93,22 @@ pub struct Row {
 }
 
 impl Row {
+    /// The columns that hold the server's settings.
+    pub fn set_server(&mut self, settings: &Settings, conditions: &Conditions) {
+        self.approach = one_line(&settings.strategy);
+        self.num_databases = Some(settings.dbs);
+        self.write_delay_ms = Some(settings.write_delay_ms);
+        self.sync_interval_ms = Some(settings.sync_interval_ms);
+        self.worker_threads = Some(settings.workers);
+        self.pool_size = Some(settings.pool_size);
+        self.pragmas = one_line(&settings.profile);
+        self.disk = one_line(&conditions.disk);
+        self.start = one_line(&conditions.start);
+        self.split_without = one_line(&conditions.split_without.join(" "));
+        let cores = Some(settings.cores as u32).filter(|&cores| cores > 0);
+        self.server_cores = self.server_cores.or(cores);
+    }
+
     pub fn has_failed(&self) -> bool {
         !self.error.is_empty()
     }

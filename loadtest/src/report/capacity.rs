@@ -2,31 +2,44 @@
 
 use super::document::{Document, Section, Shape, Table};
 use super::{charts, http};
+use crate::analysis::capacity::{self, Finding};
 use crate::analysis::metric::{self, Metric};
-use crate::analysis::{comparisons, format, group_by, label, varied_axes, warnings};
+use crate::analysis::{Target, comparisons, format, group_by, label, varied_axes, warnings};
 use crate::record::{Capacity, Record, Row};
 
-const PASSED: Metric<Capacity> =
-    Metric::rate("passed twice, requests/s", |found| Some(found.passed_per_sec?.into()));
-const METRICS: [Metric<Capacity>; 3] = [
+const PASSED: Metric<Capacity> = Metric {
+    format: format::count,
+    ..Metric::rate("passed twice, requests/s", |found| Some(found.passed_per_sec?.into()))
+};
+const METRICS: [Metric<Capacity>; 4] = [
     PASSED,
     Metric::cost("its p99", "ms", |found| {
         found.passed_per_sec.and(found.figures.p99_read_latency_ms).map(|ms| ms.0)
     }),
-    Metric::rate("failed, requests/s", |found| Some(found.failed_per_sec?.into())),
+    Metric::cost("its CPU per request", "µs", |found| {
+        found.passed_per_sec.and(found.figures.cpu_us_per_request)
+    }),
+    Metric::count("lowest failure, requests/s", |found| Some(found.failed_per_sec?.into())),
 ];
 
 pub fn document(record: &Record) -> Document {
     let all_axes = varied_axes(record.runs.iter().map(|run| &run.figures));
     let axes: Vec<_> = all_axes.iter().copied().filter(|axis| axis.title != "load").collect();
     let name = |row: &Row| format!("{} {}", row.approach, label(row, &axes)).trim().to_owned();
-    let target_ms = record.slo_p99_ms.unwrap_or_default();
+    let target = Target::of(record).unwrap_or_default();
 
     let mut found: Vec<_> = record.capacities.iter().collect();
     found.sort_by_key(|found| std::cmp::Reverse(found.passed_per_sec));
     let searches = group_by(&record.runs, |run| name(&run.figures));
-    let mut verdict: Vec<_> =
-        found.iter().map(|found| sentence(&name(&found.figures), found, target_ms)).collect();
+    let findings = found.iter().map(|&capacity| {
+        let figures = &capacity.figures;
+        let runs = searches.iter().filter(|(searched, _)| *searched == name(figures));
+        let trials = runs.flat_map(|(_, runs)| runs).map(|run| &run.figures).collect();
+        Finding { name: name(figures), capacity, trials }
+    });
+    let findings: Vec<_> = findings.collect();
+    let mut verdict: Vec<_> = findings.iter().map(|finding| finding.sentence(target)).collect();
+    verdict.extend(capacity::by_cpu(&findings, target));
     if found.len() < searches.len() {
         verdict.insert(0, format!("Incomplete: {} of {} searches.", found.len(), searches.len()));
     }
@@ -57,29 +70,4 @@ pub fn document(record: &Record) -> Document {
         facts: http::facts(&record.runs, &[]),
         ..Document::default()
     }
-}
-
-fn sentence(name: &str, found: &Capacity, target_ms: f64) -> String {
-    let rate = |rate: u32| format::count(rate.into());
-    let is_sync_measured = found.figures.write_completion_ratio.is_some();
-    let sync =
-        if is_sync_measured { "with sync keeping up" } else { "(write completion not measured)" };
-    let goal = format!("a p99 of {target_ms} ms {sync}");
-    let result = match (found.passed_per_sec, found.failed_per_sec) {
-        (Some(passed), Some(failed)) => {
-            format!("holds {goal} at {} requests/s, and fails at {}", rate(passed), rate(failed))
-        }
-        (Some(passed), None) => {
-            format!("holds {goal} at {} requests/s, the most that was tried", rate(passed))
-        }
-        (None, failed) => {
-            format!("does not hold {goal}, even at {} requests/s", rate(failed.unwrap_or_default()))
-        }
-    };
-    let caveat = if found.generator_limited {
-        " The generator was at its limit there, so the server alone may do more."
-    } else {
-        ""
-    };
-    format!("{name} {result}.{caveat}")
 }

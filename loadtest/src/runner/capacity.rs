@@ -1,5 +1,7 @@
 //! The search for each strategy's highest rate that meets a p99 target while sync keeps up.
 
+use std::collections::VecDeque;
+
 use anyhow::{Result, ensure};
 
 use super::Runner;
@@ -7,7 +9,7 @@ use crate::analysis::warnings::Warning;
 use crate::analysis::{Target, target_misses};
 use crate::progress::Progress;
 use crate::record::{Capacity, Row};
-use crate::scenario::{Case, Load, MAX_RATE_PER_SEC, MAX_REQUESTS_PER_RUN, Plan};
+use crate::scenario::{Case, Load, Plan};
 
 const MIN_RATE_PER_SEC: u32 = 100;
 const STRIDE: u32 = 4;
@@ -17,6 +19,7 @@ pub const TYPICAL_RUNS: u32 = 9;
 const MAX_RUNS: usize = 24;
 
 /// The rates tried so far, and whether each passed.
+#[derive(Clone)]
 struct Search {
     first_rate: u32,
     max_rate: u32,
@@ -41,15 +44,41 @@ impl Search {
             _ if self.trials.len() >= MAX_RUNS => return None,
             (None, None) => self.first_rate,
             (None, Some(failure)) if failure <= MIN_RATE_PER_SEC => return None,
-            (None, Some(failure)) => (failure / STRIDE).max(MIN_RATE_PER_SEC),
-            (Some(best), None) => (best * STRIDE).min(self.max_rate),
+            (None, Some(failure)) => two_digits(failure / STRIDE).max(MIN_RATE_PER_SEC),
+            (Some(best), None) => two_digits((best * STRIDE).min(self.max_rate)).max(best),
             (Some(best), Some(failure)) if f64::from(failure) > f64::from(best) * RESOLUTION => {
-                (f64::from(best) * f64::from(failure)).sqrt() as u32
+                let middle = (f64::from(best) * f64::from(failure)).sqrt() as u32;
+                two_digits(middle).max(two_digits(best) + step(best))
             }
             (Some(best), Some(_)) => best,
         };
         (self.best(2) != Some(rate)).then_some(rate)
     }
+
+    /// If the capacity lies in the middle of what is still open, or one stride beyond its one end.
+    fn runs_left(&self) -> usize {
+        let guess = match (self.best(1), self.lowest_failure()) {
+            (None, None) => return TYPICAL_RUNS as usize,
+            (None, Some(failure)) => failure / STRIDE / 2,
+            (Some(best), None) => best * STRIDE,
+            (Some(best), Some(failure)) => best.midpoint(failure),
+        };
+        let mut rest = self.clone();
+        while let Some(rate) = rest.next_rate() {
+            rest.trials.push((rate, rate <= guess));
+        }
+        rest.trials.len() - self.trials.len()
+    }
+}
+
+/// The place of a rate's second digit.
+fn step(rate: u32) -> u32 {
+    10_u32.pow(rate.max(10).ilog10() - 1)
+}
+
+/// Rounded down. The search cannot tell rates apart by more, so it tries no others.
+fn two_digits(rate: u32) -> u32 {
+    rate - rate % step(rate)
 }
 
 pub fn check(plan: &Plan) -> Result<()> {
@@ -71,29 +100,36 @@ pub fn check(plan: &Plan) -> Result<()> {
 }
 
 /// The searches take turns, so that a slow spell of the machine hits all of them.
-pub fn search(runner: &mut Runner, plan: &Plan) -> Result<()> {
-    let planned = plan.cases().map(|case| case.planned_time() * TYPICAL_RUNS).sum();
-    let mut progress = Progress::new(plan.cases().count() * TYPICAL_RUNS as usize, planned);
+pub fn search(runner: &mut Runner<'_>) -> Result<()> {
+    let plan = runner.plan;
+    let runs = plan.cases().count() * TYPICAL_RUNS as usize;
+    let mut progress = Progress::new(runs, plan.planned_time() * TYPICAL_RUNS);
     runner.output.record.is_capacity_search = true;
     let target = Target::of(&runner.output.record).unwrap_or_default();
-    let mut open: Vec<_> =
-        plan.cases().map(|case| (case, begin(case), Vec::<Row>::new())).collect();
-    while !open.is_empty() {
-        for (case, search, rows) in &mut open {
-            let Some(rate) = search.next_rate() else { continue };
+    let mut open: VecDeque<_> = plan.cases().map(|case| (case, begin(case), Vec::new())).collect();
+    loop {
+        let left = open.iter().map(|(case, search, _)| (case.planned_time(), search.runs_left()));
+        let planned_left = left.clone().map(|(time, runs)| time * runs as u32).sum();
+        progress.replan(left.map(|(_, runs)| runs).sum(), planned_left);
+        let Some((case, mut search, mut rows)) = open.pop_front() else { return Ok(()) };
+        if let Some(rate) = search.next_rate() {
             let repeat = search.trials.iter().filter(|trial| trial.0 == rate).count() as u32 + 1;
-            let case = Case { load: Load::RatePerSec(rate), ..(*case).clone() };
-            let row = runner.run(&case, repeat, &mut progress)?;
+            let trial = Case { load: Load::RatePerSec(rate), ..case.clone() };
+            let row = runner.run(&trial, repeat, &mut progress)?;
+            // Such a run says nothing of its rate, so this search stays without a result.
+            if row.has_failed() {
+                continue;
+            }
             search.trials.push((rate, passes(&row, target)));
             rows.push(row);
         }
-        for (_, search, rows) in open.extract_if(.., |(_, search, _)| search.next_rate().is_none())
-        {
+        if search.next_rate().is_some() {
+            open.push_back((case, search, rows));
+        } else {
             runner.output.record.capacities.push(conclude(&search, &rows));
             runner.output.save()?;
         }
     }
-    Ok(())
 }
 
 fn passes(row: &Row, target: Target) -> bool {
@@ -101,10 +137,8 @@ fn passes(row: &Row, target: Target) -> bool {
 }
 
 fn begin(case: &Case) -> Search {
-    let max_rate =
-        ((MAX_REQUESTS_PER_RUN / case.timing.duration.as_secs_f64()) as u32).min(MAX_RATE_PER_SEC);
     let first_rate = if let Load::RatePerSec(rate) = case.load { rate } else { MIN_RATE_PER_SEC };
-    Search { first_rate, max_rate, trials: Vec::new() }
+    Search { first_rate, max_rate: case.max_rate_per_sec(), trials: Vec::new() }
 }
 
 fn conclude(search: &Search, rows: &[Row]) -> Capacity {
@@ -157,6 +191,17 @@ mod tests {
         let rows = [row(50.0, 0.95), row(50.1, 1.0), row(1.0, 0.8), Row::default()];
         let target = Target { p99_ms: Some(50.0), ..Target::default() };
         assert_eq!(rows.map(|row| passes(&row, target)), [true, false, false, false]);
+    }
+
+    #[test]
+    fn every_rate_has_two_digits_and_the_runs_left_are_known_by_the_end() {
+        for capacity in (100..20_000).step_by(37) {
+            let search = run(|rate| rate <= capacity);
+            assert!(search.trials.iter().all(|&(rate, _)| rate == two_digits(rate)), "{capacity}");
+            let all_but_last = search.trials[..search.trials.len() - 1].to_vec();
+            assert_eq!(search.runs_left(), 0);
+            assert_eq!(Search { trials: all_but_last, ..search }.runs_left(), 1, "{capacity}");
+        }
     }
 
     #[test]

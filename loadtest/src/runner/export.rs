@@ -11,9 +11,9 @@ use super::streams::{self, Role};
 use crate::client::BaseUrl;
 use crate::record::quote;
 use crate::scenario::{Case, Load};
-use crate::workload::{Endpoint, Workload};
+use crate::workload::{ENDPOINTS, Workload};
 
-pub fn export(mut source: Source, case: &Case, folder: &Path) -> Result<()> {
+pub fn export(source: &Source, case: &Case, folder: &Path) -> Result<()> {
     ensure!(
         !matches!(case.load, Load::ReadersPerDb(_)) && case.flood_connections.is_none(),
         "--export-workload writes a file per endpoint, which cannot express --readers or --flood"
@@ -32,21 +32,21 @@ pub fn export(mut source: Source, case: &Case, folder: &Path) -> Result<()> {
         );
     }
     script += "cd \"$(dirname \"$0\")\" || exit\nunset NO_COLOR\n";
-    for part in streams::parts(case, workload.token_count(), case.planned_write_delay())? {
+    for part in streams::parts(case, workload, case.planned_write_delay())? {
         if part.role == Role::Mix {
-            let bodies = Workload::file_in(Path::new(""), part.stream.endpoint);
-            let words: Vec<_> =
-                part.stream.arguments(&url, &bodies).iter().map(|word| quote(word)).collect();
+            let requests = workload.requests(&part.endpoint, part.tokens)?;
+            let bodies = Workload::file_in(Path::new(""), &part.endpoint);
+            let words = part.stream.arguments(&url, &requests, &bodies);
+            let words: Vec<_> = words.iter().map(|word| quote(word)).collect();
             script += &format!("oha {} &\n", words.join(" "));
         }
     }
 
     let mut files = vec![(folder.join("replay.sh"), script + "wait\n")];
-    for endpoint in Endpoint::ALL.into_iter().filter(|endpoint| endpoint.has_body()) {
-        files.push((
-            Workload::file_in(folder, endpoint),
-            workload.lines(endpoint, 0..workload.token_count())?,
-        ));
+    let posts = ENDPOINTS.iter().filter(|endpoint| endpoint.body.is_some());
+    for name in posts.map(|endpoint| endpoint.name).filter(|name| workload.check(name).is_ok()) {
+        let requests = workload.requests(name, 0..workload.token_count())?;
+        files.push((Workload::file_in(folder, name), requests.bodies));
     }
     for (path, _) in &files {
         ensure!(!path.exists(), "{} exists: export to another folder", path.display());

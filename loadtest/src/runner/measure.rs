@@ -3,13 +3,15 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use rosetta_mock::telemetry::Stats;
+use rosetta_mock::telemetry::Snapshot;
 
+use super::host::CpuTicks;
 use super::streams::{Part, Role};
 use crate::interrupt::poll_until;
 use crate::oha::{Oha, Running, Tally, Window};
+use crate::record::{Latencies, Run};
 use crate::target::{Target, scratch_folder};
-use crate::workload::{Endpoint, Workload};
+use crate::workload::Workload;
 
 const START_DEADLINE: Duration = Duration::from_secs(120);
 const MAX_GENERATOR_BYTES: u64 = 4_000_000_000;
@@ -19,8 +21,12 @@ const OUTPUT_DEADLINE: Duration = Duration::from_secs(600);
 /// The server and the generators at one moment.
 pub struct Sample {
     pub at: Instant,
-    /// Without its histograms, except at the two ends of the window.
-    pub stats: Option<Stats>,
+    /// Without its histograms and lists, except at the two ends of the window.
+    pub snapshot: Option<Snapshot>,
+    /// The most since the sample before.
+    pub sync_lag_secs: Option<f64>,
+    /// Of the CPUs that the run uses on this machine.
+    pub cpu_ticks: Option<CpuTicks>,
     /// By part. `None` where the system does not tell.
     pub generator_cpu_secs: Option<Vec<f64>>,
 }
@@ -29,7 +35,7 @@ pub struct Measurement {
     /// From the start of the window, then at the end of each of its seconds.
     pub samples: Vec<Sample>,
     /// Streams of one role and endpoint are merged.
-    pub tallies: Vec<(Role, Endpoint, Tally)>,
+    pub tallies: Vec<(Role, String, Tally)>,
     /// The last generator started so late that the first ended before the last one's window did.
     pub has_late_start: bool,
 }
@@ -39,18 +45,14 @@ pub fn measure(
     target: &mut Target,
     workload: &Workload,
     parts: &[Part],
-    cpus: &[usize],
+    run: &Run,
 ) -> Result<Measurement> {
     let scratch = scratch_folder()?;
     let base = target.api.base.clone();
     let start = |(number, part): (usize, &Part)| {
-        let endpoint = part.stream.endpoint;
-        let bodies = if endpoint.has_body() {
-            workload.lines(endpoint, part.tokens.clone())?
-        } else {
-            String::new()
-        };
-        oha.start(&part.stream, &base, &bodies, scratch.path().join(number.to_string()), cpus)
+        let requests = workload.requests(&part.endpoint, part.tokens.clone())?;
+        let stem = scratch.path().join(number.to_string());
+        oha.start(&part.stream, &base, &requests, stem, &run.load_cpus)
     };
     let (load, recovery): (Vec<_>, Vec<_>) =
         parts.iter().enumerate().partition(|(_, part)| part.role != Role::Recovery);
@@ -62,7 +64,8 @@ pub fn measure(
     }
     let (started, Part { stream, window, .. }) = (Instant::now(), &parts[0]);
     let has_late_start = started - spawned > stream.length - window.start - window.length;
-    let samples = watch(target, &mut generators, started, *window)?;
+    let cpus = [&run.server_cpus[..], &run.load_cpus].concat();
+    let samples = watch(target, &mut generators, started, *window, &cpus)?;
 
     for part in recovery {
         poll_until(started + stream.length, || target.ensure_running().map(|()| None::<()>))?;
@@ -73,17 +76,24 @@ pub fn measure(
     for (generator, Part { stream, .. }) in generators.iter_mut().zip(parts) {
         let deadline = Instant::now() + stream.length + 2 * stream.timeout + OUTPUT_DEADLINE;
         let finished = poll_until(deadline, || {
-            target.ensure_running().and_then(|()| generator.child.finished())
+            target.ensure_running()?;
+            generator.child.ensure_unpaused()?;
+            generator.child.finished()
         })?;
         finished.context("oha did not end by itself")?;
     }
-    let mut tallies: Vec<(Role, Endpoint, Tally)> = Vec::new();
+    target.ensure_unpaused()?;
+    let mut tallies: Vec<(Role, String, Tally)> = Vec::new();
     for (generator, part) in generators.iter().zip(parts) {
         crate::interrupt::check()?;
-        let (key, tally) = ((part.role, part.stream.endpoint), generator.tally(part.window)?);
+        let tally = generator.tally(part.window)?;
         match tallies.last_mut() {
-            Some((role, endpoint, merged)) if (*role, *endpoint) == key => merged.merge(&tally),
-            _ => tallies.push((key.0, key.1, tally)),
+            Some((role, endpoint, merged))
+                if (*role, &*endpoint) == (part.role, &part.endpoint) =>
+            {
+                merged.merge(&tally);
+            }
+            _ => tallies.push((part.role, part.endpoint.clone(), tally)),
         }
     }
     Ok(Measurement { samples, tallies, has_late_start })
@@ -94,14 +104,27 @@ fn watch(
     generators: &mut [Running],
     started: Instant,
     window: Window,
+    cpus: &[usize],
 ) -> Result<Vec<Sample>> {
-    let mut samples = Vec::new();
+    let (mut samples, mut earlier_lag_us) = (Vec::new(), Vec::new());
     for second in 0..=window.seconds() {
         let due = started + window.start + window.length.min(Duration::from_secs(second as u64));
         poll_until(due, || target.ensure_running().map(|()| None::<()>))?;
-        let mut stats = target.stats()?;
-        if let Some(stats) = stats.as_mut().filter(|_| second != 0 && second != window.seconds()) {
+        target.ensure_unpaused()?;
+        let mut snapshot = target.stats()?;
+        let sync_lag_secs = snapshot.as_mut().and_then(|snapshot| {
+            // Lag peaks just before a commit, where a sample a second would rarely see it.
+            let peaks_us = Latencies::between(&earlier_lag_us, &snapshot.lag_us);
+            earlier_lag_us = std::mem::take(&mut snapshot.lag_us);
+            let peak_secs = peaks_us.last().map_or(0.0, |&(us, _)| us as f64 / 1e6);
+            Some(snapshot.lag_secs_max?.max(peak_secs))
+        });
+        if let Some(snapshot) =
+            snapshot.as_mut().filter(|_| (1..window.seconds()).contains(&second))
+        {
+            let stats = &mut snapshot.stats;
             (stats.sync.write_us, stats.sync.rounds, stats.canary.late_us) = Default::default();
+            (snapshot.tokens, snapshot.unfinished_write_us) = Default::default();
         }
         let usages: Option<Vec<_>> = generators.iter().map(|oha| oha.child.usage()).collect();
         ensure!(
@@ -110,8 +133,12 @@ fn watch(
             "oha keeps every request, and has passed 4 GB: use a shorter --duration with --repeats"
         );
         let generator_cpu_secs = usages.map(|all| all.iter().map(|usage| usage.cpu_secs).collect());
-        samples.push(Sample { at: Instant::now(), stats, generator_cpu_secs });
-        generators.iter_mut().try_for_each(|oha| oha.child.finished().map(drop))?;
+        let (at, cpu_ticks) = (Instant::now(), CpuTicks::of(cpus));
+        samples.push(Sample { at, snapshot, sync_lag_secs, cpu_ticks, generator_cpu_secs });
+        for oha in &mut *generators {
+            oha.child.ensure_unpaused()?;
+            oha.child.finished()?;
+        }
     }
     Ok(samples)
 }

@@ -1,109 +1,57 @@
 //! Runs cases, and saves the record after each.
 
 pub mod capacity;
+pub mod dry_run;
 pub mod export;
 mod figures;
+mod host;
 mod measure;
+mod source;
 mod streams;
+mod symptoms;
+mod sync_figures;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use rosetta_mock::config::duration::millis;
-use rosetta_mock::telemetry::Settings;
+use rosetta_mock::telemetry::{Conditions, Settings, Snapshot};
+pub use source::{Remote, Source};
 
-use self::measure::Measurement;
-use self::streams::{Part, Role};
-use crate::analysis;
-use crate::analysis::warnings::{self, Symptoms};
-use crate::client::BaseUrl;
-use crate::interrupt::Interrupted;
+use crate::analysis::{self, Target, target_misses, warnings};
+use crate::interrupt::{self, Interrupted};
 use crate::oha::Oha;
 use crate::progress::Progress;
 use crate::record::{Machine, Record, Row, Run};
 use crate::report::Output;
-use crate::scenario::{Case, Load, Plan, ServerPlan};
-use crate::target::{DataSet, Target, find_server};
-use crate::workload::Workload;
+use crate::scenario::values::LagLimit;
+use crate::scenario::{Case, Load, Plan};
 
-/// Fewer than from a server of our own: this one may be far away, and in use.
-const DISCOVERED_BLOCKS: usize = 1000;
-/// A process that uses this share of its threads' time is their limit.
-const BUSY_RATIO: f64 = 0.9;
-
-/// A server that is already running.
-pub struct Remote {
-    pub url: BaseUrl,
-    pub admin_url: Option<BaseUrl>,
-    pub workload_folder: Option<PathBuf>,
-}
-
-/// Where servers and their requests come from.
-pub enum Source {
-    Own { program: PathBuf, data_sets: Vec<(ServerPlan, DataSet)> },
-    Remote { url: BaseUrl, admin_url: Option<BaseUrl>, workload: Workload },
-}
-
-impl Source {
-    pub fn new(remote: Option<Remote>) -> Result<Self> {
-        let Some(Remote { url, admin_url, workload_folder }) = remote else {
-            return Ok(Self::Own { program: find_server()?, data_sets: Vec::new() });
-        };
-        let mut target = Target::at(url.clone(), admin_url.clone());
-        target.stats().context("cannot read --admin-url")?;
-        let workload = match workload_folder {
-            Some(folder) => Workload::load(&folder)?,
-            None => Workload::discover(&target.api, DISCOVERED_BLOCKS)?,
-        };
-        Ok(Self::Remote { url, admin_url, workload })
-    }
-
-    /// A fresh server for the case, with requests that fit its data.
-    fn open(&mut self, case: &Case) -> Result<(Target, &Workload)> {
-        match self {
-            Self::Remote { url, admin_url, workload } => {
-                Ok((Target::at(url.clone(), admin_url.clone()), workload))
-            }
-            Self::Own { program, data_sets } => {
-                let plan = case.server.as_ref().context("the case names no server")?;
-                let built = data_sets.iter().position(|(other, _)| other.shares_data_with(plan));
-                if built.is_none() {
-                    data_sets.push((plan.clone(), DataSet::build(program, plan)?));
-                }
-                let (_, data) = &data_sets[built.unwrap_or(data_sets.len() - 1)];
-                Ok((data.serve_copy(program, plan, &case.placement.server)?, &data.workload))
-            }
-        }
-    }
-}
-
-pub struct Runner {
+pub struct Runner<'a> {
+    plan: &'a Plan,
     oha: Oha,
     source: Source,
     pub output: Output,
 }
 
-impl Runner {
-    pub fn new(plan: &Plan, remote: Option<Remote>, folder: &Path) -> Result<Self> {
+impl<'a> Runner<'a> {
+    /// The quick checks come before the slow work of building data.
+    pub fn new(plan: &'a mut Plan, remote: Option<Remote>, folder: &Path) -> Result<Self> {
         let oha = Oha::find()?;
-        // oha inherits it.
-        rosetta_mock::os::raise_descriptor_limit();
-        let mut record = Record::begin(
-            &plan.scenario,
-            &plan.description,
-            Machine::this(Some(oha.version.clone())),
-        );
+        let machine = Machine::this(Some(oha.version.clone()));
+        let mut record = Record::begin(&plan.scenario, "", machine);
         record.slo_p99_ms = plan.slo_p99.map(millis);
-        Ok(Self { oha, output: Output::create(folder, record)?, source: Source::new(remote)? })
+        record.is_lag_ignored = plan.slo_lag == Some(LagLimit::Off);
+        let output = Output::create(folder, record)?;
+        Ok(Self { source: Source::new(plan, remote)?, plan, oha, output })
     }
 
-    pub fn sweep(&mut self, plan: &Plan) -> Result<()> {
-        let count = plan.runs().count();
+    pub fn sweep(&mut self) -> Result<()> {
+        let count = self.plan.runs().count();
         self.output.record.planned_runs = Some(count);
-        let mut progress =
-            Progress::new(count, plan.runs().map(|(case, _)| case.planned_time()).sum());
-        for (case, repeat) in plan.runs() {
+        let mut progress = Progress::new(count, self.plan.planned_time());
+        for (case, repeat) in self.plan.runs() {
             self.run(case, repeat, &mut progress)?;
         }
         Ok(())
@@ -111,80 +59,95 @@ impl Runner {
 
     /// A run that fails is recorded as failed. Only an interrupt or a failure to save is an error.
     fn run(&mut self, case: &Case, repeat: u32, progress: &mut Progress) -> Result<Row> {
-        let mut run = blank_run(case, &self.output.record.scenario, repeat);
+        let mut run = blank_run(case, self.plan, repeat);
         progress.start_run(&analysis::describe(&run.figures), case.planned_time());
         match self.measure(case, &mut run) {
             Err(error) if error.is::<Interrupted>() => return Err(error),
             Err(error) => run.figures.error = crate::text::one_line(&format!("{error:#}")),
             Ok(()) => {}
         }
-        progress.finish_run(&analysis::outcome(&run.figures));
-        let figures = run.figures.clone();
-        self.output.record.runs.push(run);
+        let (row, record) = (run.figures.clone(), &mut self.output.record);
+        record.runs.push(run);
+        record.description = description(&self.plan.description, &record.runs);
+        progress.finish_run(&outcome(&row, Target::of(record)));
         self.output.save()?;
-        Ok(figures)
+        Ok(row)
     }
 
-    fn measure(&mut self, case: &Case, run: &mut Run) -> Result<()> {
+    fn measure(&self, case: &Case, run: &mut Run) -> Result<()> {
         let (mut target, workload) = self.source.open(case)?;
         run.figures.num_databases = Some(workload.token_count() as u32);
-        run.server = target.stats()?.map(|stats| stats.settings);
-        if let Some(settings) = &run.server {
-            describe_server(&mut run.figures, settings);
+        if let Some(snapshot) = target.stats()? {
+            describe_server(run, snapshot);
         }
+        run.figures.sync_lag_limit_secs = match self.plan.slo_lag {
+            Some(LagLimit::AtMost(limit)) => Some(limit.as_secs_f64()),
+            Some(LagLimit::Off) => None,
+            None => self.plan.slo_p99.and(analysis::target::lag_limit_secs(&run.figures)),
+        };
         let write_delay =
             run.figures.write_delay_ms.and_then(|ms| Duration::try_from_secs_f64(ms / 1e3).ok());
-        let parts = streams::parts(case, workload.token_count(), write_delay.unwrap_or_default())?;
+        let parts = streams::parts(case, workload, write_delay.unwrap_or_default())?;
         run.warmup_secs = Some(parts[0].window.start.as_secs_f64());
         run.timeout_secs = Some(parts[0].stream.timeout.as_secs_f64());
 
-        let measurement =
-            measure::measure(&self.oha, &mut target, workload, &parts, &case.placement.load)?;
+        let measurement = interrupt::unpaused(|| {
+            measure::measure(&self.oha, &mut target, workload, &parts, run)
+        })?;
         figures::fill(run, &parts, &measurement);
-        run.figures.warnings = warnings::codes(run, &symptoms(&parts, &measurement));
+        let is_local = target.api.base.is_loopback();
+        let symptoms = symptoms::of(&parts, &measurement, workload, is_local);
+        run.figures.warnings = warnings::codes(run, &symptoms);
         Ok(())
     }
 }
 
-fn symptoms(parts: &[Part], measurement: &Measurement) -> Symptoms {
-    let last_stats = measurement.samples.last().and_then(|last| last.stats.as_ref());
-    let mix = measurement.tallies.iter().filter(|(role, ..)| *role == Role::Mix);
-    Symptoms {
-        has_busy_generator: measurement.has_late_start || has_busy_generator(parts, measurement),
-        has_sync_errors: last_stats.is_some_and(|stats| stats.sync.errors > 0),
-        waited_for_connection: mix.map(|(.., tally)| tally.waited_for_connection).sum(),
+/// The scenario's own words, and then the settings that the runs really had.
+fn description(scenario_words: &str, runs: &[Run]) -> String {
+    let settings = analysis::all_settings(runs.iter().map(|run| &run.figures));
+    let stop = if scenario_words.ends_with(['.', '?', '!']) { "" } else { "." };
+    match scenario_words {
+        "" => format!("{settings}."),
+        words => format!("{words}{stop} {settings}."),
     }
 }
 
-fn has_busy_generator(parts: &[Part], measurement: &Measurement) -> bool {
-    let [first, .., last] = &measurement.samples[..] else { return false };
-    let window_secs = (last.at - first.at).as_secs_f64();
-    let cpu_secs =
-        first.generator_cpu_secs.iter().flatten().zip(last.generator_cpu_secs.iter().flatten());
-    cpu_secs.zip(parts).any(|((before, after), part)| {
-        after - before > BUSY_RATIO * window_secs * part.stream.threads as f64
-    })
+fn outcome(row: &Row, target: Option<Target>) -> String {
+    let figures = analysis::outcome(row);
+    match target.filter(|_| !row.has_failed()).map(|target| target_misses(row, target)) {
+        None => figures,
+        Some(misses) if misses.is_empty() => format!("PASS: {figures}"),
+        Some(misses) => format!("FAIL ({}): {figures}", misses.join("; ")),
+    }
 }
 
 /// What is known of a run before it starts, and stays known if it fails.
-fn blank_run(case: &Case, scenario: &str, repeat: u32) -> Run {
+fn blank_run(case: &Case, plan: &Plan, repeat: u32) -> Run {
+    let working_set = plan.sampling.working_set;
     let mut figures = Row {
         approach: "external".to_owned(),
-        scenario: scenario.to_owned(),
+        scenario: plan.scenario.clone(),
         repeat: Some(repeat),
         test_duration_secs: Some(case.timing.duration.as_secs_f64()),
         mix: case.mix.to_string(),
         flood_connections: case.flood_connections,
+        shards: Some(1),
         ..Row::default()
     };
+    if plan.is_discovered {
+        figures.skew = Some(plan.sampling.skew);
+        figures.working_set = working_set.map_or("all".to_owned(), |blocks| blocks.to_string());
+    }
     match case.load {
-        Load::RatePerSec(rate) => figures.rate_per_sec = Some(rate),
+        Load::RatePerSec(rate) => {
+            (figures.rate_per_sec, figures.burst) = (Some(rate), Some(case.burst))
+        }
         Load::Connections(count) => figures.connections = Some(count),
         Load::ReadersPerDb(count) => figures.readers_per_db = Some(count),
     }
     if let Some(server) = &case.server {
-        describe_server(&mut figures, &Settings::from(&server.config));
         figures.server_cores = Some(case.placement.server.len() as u32);
+        figures.set_server(&Settings::from(&server.options), &Conditions::from(&server.options));
     }
     Run {
         figures,
@@ -195,12 +158,14 @@ fn blank_run(case: &Case, scenario: &str, repeat: u32) -> Run {
     }
 }
 
-fn describe_server(row: &mut Row, settings: &Settings) {
-    row.approach = crate::text::one_line(&settings.strategy);
-    row.num_databases = Some(settings.dbs);
-    row.write_delay_ms = Some(settings.write_delay_ms);
-    row.sync_interval_ms = Some(settings.sync_interval_ms);
-    row.worker_threads = Some(settings.workers);
-    row.pragmas = crate::text::one_line(&settings.profile);
-    row.server_cores = row.server_cores.or(Some(settings.cores as u32).filter(|&cores| cores > 0));
+/// From the server's own account of itself.
+fn describe_server(run: &mut Run, snapshot: Snapshot) {
+    let (settings, conditions) = (snapshot.stats.settings, snapshot.conditions);
+    run.figures.set_server(&settings, &conditions);
+    // Containers on one kernel share its boot id, and number its CPUs alike.
+    let is_here = conditions.boot_id.is_some() && conditions.boot_id == rosetta_mock::os::boot_id();
+    if run.server_cpus.is_empty() && is_here {
+        run.server_cpus.clone_from(&conditions.cpus);
+    }
+    (run.server, run.conditions) = (Some(settings), Some(conditions));
 }

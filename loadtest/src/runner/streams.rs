@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use crate::oha::{Stream, Window};
+use crate::oha::{Pace, Stream, Window};
 use crate::scenario::{Case, Load, MAX_CONNECTIONS};
-use crate::workload::Endpoint;
+use crate::workload::{HEALTH, SCAN, Workload};
 
 const PROBE_RATE_PER_SEC: u32 = 100;
 const RECOVERY_RATE_PER_SEC: u32 = 500;
@@ -36,80 +36,110 @@ pub enum Role {
 
 pub struct Part {
     pub role: Role,
+    pub endpoint: String,
     pub stream: Stream,
     pub tokens: Range<usize>,
     pub window: Window,
 }
 
-/// `delay` is the server's write delay, or zero where it does not tell.
-pub fn parts(case: &Case, token_count: usize, delay: Duration) -> Result<Vec<Part>> {
-    let window = Window { start: case.timing.warmup(delay), length: case.timing.duration };
-    let tokens = usize::from(case.flood_connections.is_some())..token_count;
-    ensure!(!tokens.is_empty(), "--flood needs a second token to measure");
-    // As many connections as if every request were held for two stalls.
-    let held = (2 * delay).max(MIN_HOLD);
-    let enough = |rate: u32, of_total: u32| {
-        let held_secs = held.as_secs_f64().min(MAX_OPEN_LOOP_CONNECTIONS / f64::from(of_total));
-        (f64::from(rate) * held_secs).ceil() as u32 + SPARE_CONNECTIONS
-    };
-    let part = |role, endpoint, rate_per_sec, connections, tokens| {
-        let timeout = case.timing.timeout(delay);
-        let length = window.start + window.length + TAIL;
-        let stream = Stream { endpoint, rate_per_sec, connections, threads: 1, length, timeout };
-        Part { role, stream, tokens, window }
-    };
+/// What the parts of one run have in common.
+struct Layout<'a> {
+    case: &'a Case,
+    write_delay: Duration,
+    /// Those that the mix goes to.
+    tokens: Range<usize>,
+}
 
-    let mut parts = Vec::new();
-    match case.load {
-        Load::RatePerSec(total) => {
-            parts.extend(case.mix.shares(total).into_iter().map(|(endpoint, rate)| {
-                let share =
-                    |all: u32| (u64::from(all) * u64::from(rate)).div_ceil(total.into()) as u32;
-                let connections = case.rate_connections.map_or(enough(rate, total), share);
-                part(Role::Mix, endpoint, Some(rate), connections, tokens.clone())
-            }))
-        }
-        Load::Connections(total) => parts.extend(
-            case.mix
-                .shares(total)
-                .into_iter()
-                .map(|(endpoint, count)| part(Role::Mix, endpoint, None, count, tokens.clone())),
-        ),
-        Load::ReadersPerDb(readers) => {
-            ensure!(
-                tokens.len() <= MAX_PROCESSES
-                    && tokens.len() * readers as usize <= MAX_CONNECTIONS as usize,
-                "--readers takes at most {MAX_PROCESSES} DBs and {MAX_CONNECTIONS} readers in \
-                 all: use --connections"
-            );
-            for endpoint in case.mix.endpoints() {
-                parts.extend(
-                    tokens
-                        .clone()
-                        .map(|token| part(Role::Mix, endpoint, None, readers, token..token + 1)),
-                );
-            }
-        }
-    }
+/// `write_delay` is zero where the server does not tell. The first part belongs to the mix.
+pub fn parts(case: &Case, workload: &Workload, write_delay: Duration) -> Result<Vec<Part>> {
+    let tokens = usize::from(case.flood_connections.is_some())..workload.token_count();
+    ensure!(!tokens.is_empty(), "--flood needs a second token to measure");
+    let layout = Layout { case, write_delay, tokens };
+    let mut parts = layout.mix()?;
     let threads = (case.placement.load.len() / parts.len()).max(1);
     for part in &mut parts {
         part.stream.threads = if case.placement.is_shared() { 1 } else { threads };
     }
-
-    let endpoint = parts[0].stream.endpoint;
-    let slowly =
-        |role, endpoint, rate| part(role, endpoint, Some(rate), enough(rate, rate), tokens.clone());
-    parts.push(slowly(Role::Probe, Endpoint::Health, PROBE_RATE_PER_SEC));
+    // Rosetta's specification has no such route.
+    if workload.check(HEALTH).is_ok() {
+        parts.push(layout.probe(Role::Probe, HEALTH, PROBE_RATE_PER_SEC));
+    }
     if let Some(connections @ 1..) = case.flood_connections {
-        parts.push(part(Role::Flood, Endpoint::Scan, None, connections, 0..1));
+        let flood = layout.part(Role::Flood, SCAN, Pace::FlatOut, connections);
+        parts.push(Part { tokens: 0..1, ..flood });
     }
     let tail = TAIL_PER_PROCESS * parts.len() as u32;
     parts.iter_mut().for_each(|part| part.stream.length += tail);
     if case.recovery {
-        let mut probe = slowly(Role::Recovery, endpoint, RECOVERY_RATE_PER_SEC);
+        let mut probe = layout.probe(Role::Recovery, &parts[0].endpoint, RECOVERY_RATE_PER_SEC);
         probe.window = Window { start: RECOVERY_PAUSE, length: RECOVERY_WINDOW };
         probe.stream.length = probe.window.start + RECOVERY_WINDOW + TAIL;
         parts.push(probe);
     }
     Ok(parts)
+}
+
+impl Layout<'_> {
+    fn mix(&self) -> Result<Vec<Part>> {
+        let mix = &self.case.mix;
+        let flat_out = |endpoint, count| self.part(Role::Mix, endpoint, Pace::FlatOut, count);
+        Ok(match self.case.load {
+            Load::RatePerSec(total) => {
+                let paced = |(endpoint, rate)| self.paced(endpoint, rate, total);
+                mix.shares(total).into_iter().map(paced).collect()
+            }
+            Load::Connections(total) => {
+                mix.shares(total).into_iter().map(|(name, count)| flat_out(name, count)).collect()
+            }
+            Load::ReadersPerDb(readers) => {
+                let dbs = self.tokens.len();
+                ensure!(
+                    dbs <= MAX_PROCESSES && dbs * readers as usize <= MAX_CONNECTIONS as usize,
+                    "--readers takes at most {MAX_PROCESSES} DBs and {MAX_CONNECTIONS} readers in \
+                     all: use --connections"
+                );
+                let tied =
+                    |name, token| Part { tokens: token..token + 1, ..flat_out(name, readers) };
+                let each_token = |name| self.tokens.clone().map(move |token| tied(name, token));
+                mix.endpoints().flat_map(each_token).collect()
+            }
+        })
+    }
+
+    /// Processes cannot time a burst together, so each sends whole bursts at its own rate.
+    fn paced(&self, endpoint: &str, rate_per_sec: u32, total_per_sec: u32) -> Part {
+        let size = self.case.burst;
+        let pace = match size {
+            1 => Pace::Even { rate_per_sec },
+            _ => Pace::Bursts { size, period: Duration::from_secs(size.into()) / rate_per_sec },
+        };
+        let connections = match self.case.rate_connections {
+            Some(all) => {
+                (u64::from(all) * u64::from(rate_per_sec)).div_ceil(total_per_sec.into()) as u32
+            }
+            None => self.enough_connections(rate_per_sec, total_per_sec) + size - 1,
+        };
+        self.part(Role::Mix, endpoint, pace, connections)
+    }
+
+    fn probe(&self, role: Role, endpoint: &str, rate_per_sec: u32) -> Part {
+        let connections = self.enough_connections(rate_per_sec, rate_per_sec);
+        self.part(role, endpoint, Pace::Even { rate_per_sec }, connections)
+    }
+
+    /// As many as if every request were held for two write delays.
+    fn enough_connections(&self, rate_per_sec: u32, total_per_sec: u32) -> u32 {
+        let held_secs = (2 * self.write_delay).max(MIN_HOLD).as_secs_f64();
+        let held_secs = held_secs.min(MAX_OPEN_LOOP_CONNECTIONS / f64::from(total_per_sec));
+        (f64::from(rate_per_sec) * held_secs).ceil() as u32 + SPARE_CONNECTIONS
+    }
+
+    fn part(&self, role: Role, endpoint: &str, pace: Pace, connections: u32) -> Part {
+        let timing = &self.case.timing;
+        let window = Window { start: timing.warmup(self.write_delay), length: timing.duration };
+        let (length, timeout) =
+            (window.start + window.length + TAIL, timing.timeout(self.write_delay));
+        let stream = Stream { pace, connections, threads: 1, length, timeout };
+        Part { role, endpoint: endpoint.to_owned(), stream, tokens: self.tokens.clone(), window }
+    }
 }

@@ -2,15 +2,23 @@
 
 use std::time::Duration;
 
-use rosetta_mock::config::{Config, StoreType};
+use anyhow::{Result, ensure};
+use rosetta_mock::config::{Options, StoreType};
 
-use super::Placement;
+use super::{MAX_RATE_PER_SEC, Placement};
 use crate::workload::Mix;
 
 const DEFAULT_WARMUP: Duration = Duration::from_secs(2);
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 /// The first block comes within this, at the default block rate.
 const FIRST_WRITE_MARGIN: Duration = Duration::from_millis(200);
+/// oha keeps every request in memory until it ends.
+const MAX_REQUESTS_PER_RUN: f64 = 10e6;
+/// oha's timer adds about a millisecond to each pause, so shorter ones would lower the rate.
+const MIN_BURST_PERIOD_SECS: f64 = 0.01;
+/// Guesses at the time to start and stop a server, and to copy and age each database.
+const START_TIME: Duration = Duration::from_secs(2);
+const START_TIME_PER_DB: Duration = Duration::from_millis(15);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Load {
@@ -23,17 +31,12 @@ pub enum Load {
 pub struct ServerPlan {
     pub flags: Vec<String>,
     /// What the server will make of the flags.
-    pub config: Config,
+    pub options: Options,
 }
 
 impl ServerPlan {
     pub fn has_files(&self) -> bool {
-        self.config.store_type == StoreType::File
-    }
-
-    /// Within one sweep, whether the two can start from the same files.
-    pub fn shares_data_with(&self, other: &Self) -> bool {
-        (self.config.dbs, self.config.profile) == (other.config.dbs, other.config.profile)
+        self.options.store_type == StoreType::File
     }
 }
 
@@ -63,8 +66,10 @@ pub struct Case {
     pub load: Load,
     /// For open loop; chosen from the write delay if absent.
     pub rate_connections: Option<u32>,
+    /// For open loop: how many requests arrive at a time.
+    pub burst: u32,
     pub mix: Mix,
-    /// `Some(0)` is the quiet twin of a flooded case: the mix leaves out the first token there too.
+    /// `Some(0)` is the case to compare a flooded one with: its mix leaves out the first token too.
     pub flood_connections: Option<u32>,
     pub recovery: bool,
     pub placement: Placement,
@@ -74,13 +79,72 @@ pub struct Case {
 impl Case {
     /// Zero for a server at a URL.
     pub fn planned_write_delay(&self) -> Duration {
-        self.server.as_ref().map_or(Duration::ZERO, |server| server.config.write_delay)
+        self.server.as_ref().map_or(Duration::ZERO, |server| server.options.write_delay)
+    }
+
+    fn load_time(&self) -> Duration {
+        self.timing.warmup(self.planned_write_delay()) + self.timing.duration
     }
 
     /// With a guess at starting and stopping.
     pub fn planned_time(&self) -> Duration {
-        self.timing.warmup(self.planned_write_delay())
-            + self.timing.duration
-            + Duration::from_secs(2)
+        let dbs = self.server.as_ref().map_or(0, |server| server.options.tokens().len());
+        self.load_time() + START_TIME + START_TIME_PER_DB * dbs as u32
+    }
+
+    /// The most requests that a run sends, warm-up included.
+    pub fn most_requests(&self) -> u64 {
+        match self.load {
+            Load::RatePerSec(rate) => (f64::from(rate) * self.load_time().as_secs_f64()) as u64,
+            _ => MAX_REQUESTS_PER_RUN as u64,
+        }
+    }
+
+    /// The highest rate that oha can send for this case.
+    pub fn max_rate_per_sec(&self) -> u32 {
+        let mut limit = MAX_REQUESTS_PER_RUN / self.load_time().as_secs_f64();
+        if self.burst > 1 {
+            let busiest = f64::from(self.burst) / MIN_BURST_PERIOD_SECS;
+            limit = limit.min(busiest / self.mix.largest_share());
+        }
+        (limit as u32).min(MAX_RATE_PER_SEC)
+    }
+
+    /// Whether oha can send this load.
+    pub fn check(&self) -> Result<()> {
+        let (mix, burst) = (&self.mix, self.burst);
+        match self.load {
+            Load::ReadersPerDb(_) => ensure!(
+                mix.endpoints().len() == 1,
+                "--readers ties a connection to one endpoint: give one, as in --mix balance"
+            ),
+            Load::RatePerSec(total) | Load::Connections(total) => ensure!(
+                mix.shares(total).iter().all(|&(_, share)| share > 0),
+                "{total} is too few to share out over \"{mix}\": raise it, or give a shorter --mix"
+            ),
+        }
+        let Load::RatePerSec(rate) = self.load else {
+            ensure!(burst == 1, "--burst needs --rate: a closed loop has no arrival times");
+            return Ok(());
+        };
+        ensure!(
+            self.most_requests() as f64 <= MAX_REQUESTS_PER_RUN,
+            "oha cannot hold more than 10 million requests a run, warm-up included: lower --rate, \
+             --duration or --warmup"
+        );
+        ensure!(
+            rate <= self.max_rate_per_sec(),
+            "--burst {burst} at {rate} requests a second needs bursts under 10 ms apart, which \
+             oha cannot time: raise --burst"
+        );
+        let window_secs = self.timing.duration.as_secs_f64();
+        for (endpoint, share) in mix.shares(rate).into_iter().filter(|_| burst > 1) {
+            ensure!(
+                f64::from(burst) <= f64::from(share) * window_secs,
+                "--burst {burst} is more than all the {endpoint} requests of a window: lower it, \
+                 or raise --rate or --duration"
+            );
+        }
+        Ok(())
     }
 }

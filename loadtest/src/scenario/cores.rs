@@ -3,10 +3,53 @@
 use anyhow::{Result, ensure};
 
 use super::Settings;
-use super::values::{Count, OrAll, distinct};
+use super::values::{Count, Cpus, OrAll, distinct};
 
-/// With fewer cores than this, both share all of them unless told otherwise.
-const MIN_CORES_TO_SPLIT: usize = 4;
+/// With fewer CPUs than this, both share all of them unless told otherwise.
+const MIN_CPUS_TO_SPLIT: usize = 4;
+
+/// The CPUs that this process may run on.
+pub struct Topology {
+    /// The threads of each physical core.
+    pub cores: Vec<Vec<usize>>,
+    /// How many of them a CPU quota lets us keep busy.
+    pub usable: usize,
+}
+
+impl Topology {
+    pub fn of_this_process() -> Self {
+        let allowed = rosetta_mock::os::cpus();
+        let core_of = |&cpu: &usize| {
+            let path = format!("/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list");
+            let siblings = std::fs::read_to_string(path).ok().and_then(|list| list.parse().ok());
+            let Cpus(mut threads) = siblings.unwrap_or(Cpus(vec![cpu]));
+            threads.retain(|thread| allowed.contains(thread));
+            threads
+        };
+        Self { cores: distinct(allowed.iter().map(core_of)), usable: rosetta_mock::os::cores() }
+    }
+
+    /// Core by core, as many as the quota allows.
+    fn cpus(&self) -> Vec<usize> {
+        self.cores.iter().flatten().copied().take(self.usable).collect()
+    }
+
+    fn shares_core(&self, cpu: usize, others: &[usize]) -> bool {
+        let mut cores = self.cores.iter().filter(|core| core.contains(&cpu));
+        cores.any(|core| core.iter().any(|thread| others.contains(thread)))
+    }
+
+    /// The CPUs of the other cores; failing that, the other threads; failing that, all.
+    fn apart_from(&self, taken: &[usize]) -> Vec<usize> {
+        let without = |is_taken: &dyn Fn(usize) -> bool| {
+            let free: Vec<_> = self.cpus().into_iter().filter(|&cpu| !is_taken(cpu)).collect();
+            (!free.is_empty()).then_some(free)
+        };
+        without(&|cpu| self.shares_core(cpu, taken))
+            .or_else(|| without(&|cpu| taken.contains(&cpu)))
+            .unwrap_or_else(|| self.cpus())
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Placement {
@@ -19,10 +62,16 @@ impl Placement {
         self.server.iter().any(|cpu| self.load.contains(cpu))
     }
 
-    /// `allowed` are the machine's cores. A server at a URL gets none of them.
-    pub fn sweep(settings: &Settings, allowed: &[usize], own_server: bool) -> Result<Vec<Self>> {
+    /// Whether the two are on different threads of one core, where each slows the other.
+    pub fn is_on_sibling_threads(&self, topology: &Topology) -> bool {
+        !self.is_shared() && self.server.iter().any(|&cpu| topology.shares_core(cpu, &self.load))
+    }
+
+    /// A server at a URL gets no CPUs.
+    pub fn sweep(settings: &Settings, topology: &Topology, own_server: bool) -> Result<Vec<Self>> {
         let [server, load] = [&settings.server_cpus, &settings.load_cpus]
             .map(|cpus| cpus.clone().map(|cpus| cpus.0));
+        let allowed = topology.cores.concat();
         for cpu in server.iter().chain(&load).flatten() {
             ensure!(
                 allowed.contains(cpu),
@@ -33,11 +82,7 @@ impl Placement {
             server.is_none() || settings.server_cores.is_empty(),
             "give --server-cpus or --server-cores, not both"
         );
-        let others = |taken: &[usize]| {
-            let free: Vec<_> = allowed.iter().copied().filter(|cpu| !taken.contains(cpu)).collect();
-            if free.is_empty() { allowed.to_vec() } else { free }
-        };
-        let free = others(load.as_deref().unwrap_or_default());
+        let free = topology.apart_from(load.as_deref().unwrap_or_default());
         let counts = distinct(settings.server_cores.iter().flat_map(|choice| match *choice {
             OrAll::One(Count(count)) => count as usize..=count as usize,
             OrAll::All => 1..=free.len(),
@@ -53,11 +98,14 @@ impl Placement {
                 );
                 counts.iter().map(|&count| free[..count].to_vec()).collect()
             }
-            None if load.is_some() || free.len() < MIN_CORES_TO_SPLIT => vec![free],
-            None => vec![free[..free.len() - free.len() / 4].to_vec()],
+            None if load.is_some() || free.len() < MIN_CPUS_TO_SPLIT => vec![free],
+            // The generator gets the last quarter, rounded up to whole cores.
+            None => vec![topology.apart_from(&free[free.len() - free.len() / 4..])],
         };
-        let place =
-            |server: Vec<_>| Self { load: load.clone().unwrap_or_else(|| others(&server)), server };
+        let place = |server: Vec<_>| Self {
+            load: load.clone().unwrap_or_else(|| topology.apart_from(&server)),
+            server,
+        };
         Ok(servers.into_iter().map(place).collect())
     }
 }

@@ -2,7 +2,10 @@
 
 mod case;
 mod cores;
+mod file;
+mod given;
 mod plan;
+mod servers;
 mod settings;
 pub mod values;
 
@@ -10,66 +13,81 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 pub use case::{Case, Load, ServerPlan, Timing};
-pub use cores::Placement;
-pub use plan::{MAX_REQUESTS_PER_RUN, Plan};
+pub use cores::{Placement, Topology};
+pub use given::Given;
+pub use plan::Plan;
 pub use settings::{MAX_CONNECTIONS, MAX_RATE_PER_SEC, Settings};
 
 macro_rules! built_in {
     ($($name:literal),+) => {
-        [$(($name, include_str!(concat!("../../scenarios/", $name, ".toml")))),+]
+        &[$(($name, include_str!(concat!("../../scenarios/", $name, ".toml")))),+]
     };
 }
 
-const BUILT_IN: [(&str, &str); 7] =
-    built_in!("default", "starvation", "pool", "noisy-neighbour", "catch-up", "icrc", "scale");
+const BUILT_IN: &[(&str, &str)] = built_in!(
+    "default",
+    "starvation",
+    "pool",
+    "noisy-neighbour",
+    "catch-up",
+    "icrc",
+    "scale",
+    "production"
+);
+const MAX_FILE_BYTES: usize = 1 << 20;
+/// The quick form of a scenario that has none.
+const QUICK: &str = "duration = '3s'\nrepeats = 1";
+/// The settings that decide how long and how strictly a scenario is measured, and not what.
+const MEASURING: [&str; 7] =
+    ["strategies", "duration", "warmup", "timeout", "repeats", "slo_p99", "slo_lag"];
 
 pub struct Scenario {
     pub name: String,
-    pub settings: Settings,
+    /// Empty once flags have changed what it describes.
+    pub description: String,
+    pub given: Given,
+    quick: Option<Given>,
 }
 
 impl Scenario {
     pub fn built_in() -> impl Iterator<Item = Result<Self>> {
-        BUILT_IN.into_iter().map(|(name, text)| Self::parse(name, text))
+        BUILT_IN.iter().map(|(name, text)| Self::parse(name, text))
     }
 
     /// A built-in name, or else a file.
     pub fn find(name: &str) -> Result<Self> {
         let spelled = name.to_lowercase().replace('_', "-").replace("neighbor", "neighbour");
-        if let Some((name, text)) = BUILT_IN.into_iter().find(|(known, _)| *known == spelled) {
+        if let Some((name, text)) = BUILT_IN.iter().find(|(known, _)| *known == spelled) {
             return Self::parse(name, text);
         }
         let path = Path::new(name);
         if !path.exists() {
-            let names = BUILT_IN.map(|(name, _)| name).join(", ");
+            let names = BUILT_IN.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
             bail!("{name:?} is neither a file nor a built-in scenario ({names})");
         }
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
         let text = crate::text::read(path)?;
         ensure!(!text.trim().is_empty(), "the scenario {name} is empty");
+        ensure!(text.len() <= MAX_FILE_BYTES, "the scenario {name} is larger than 1 MiB");
         Self::parse(&stem, &text).with_context(|| format!("in scenario {name}"))
     }
 
-    fn parse(name: &str, text: &str) -> Result<Self> {
-        let settings: Settings = toml::from_str(text)?;
-        let is_nested =
-            settings.when_quick.as_ref().is_some_and(|quick| quick.when_quick.is_some());
-        ensure!(!is_nested, "[quick] cannot hold another quick");
-        Ok(Self { name: crate::text::one_line(name), settings })
+    pub fn parse(name: &str, text: &str) -> Result<Self> {
+        let file::File { description, given, quick } = file::parse(text)?;
+        let [name, description] = [name, &description].map(crate::text::one_line);
+        Ok(Self { name, description, given, quick })
     }
 
     /// Flags over the quick form over the scenario.
-    pub fn with_flags(mut self, flags: Settings, quick: bool) -> Self {
+    pub fn with_flags(mut self, flags: Given, quick: bool) -> Result<Self> {
         if quick {
-            let shorter = Settings {
-                duration: Some(values::Secs(std::time::Duration::from_secs(3))),
-                repeats: Some(values::Count(1)),
-                ..Settings::default()
-            };
-            let form = self.settings.when_quick.take().map_or(shorter, |form| *form);
-            self.settings = form.over(self.settings);
+            let form = self.quick.take().unwrap_or(file::parse(QUICK)?.given);
+            self.given = form.over(self.given);
         }
-        Self { settings: flags.over(self.settings), ..self }
+        if flags.0.keys().any(|name| !MEASURING.contains(&name.as_str())) {
+            self.description.clear();
+        }
+        Ok(Self { given: flags.over(self.given), ..self })
     }
 }
 

@@ -1,13 +1,12 @@
 //! Values that flags and scenario files share, so that both read them and refuse them alike.
 
 use std::fmt::{self, Display};
-use std::marker::PhantomData;
 use std::str::FromStr;
 use std::time::Duration;
 
 use rosetta_mock::config::duration;
-use serde::de::{self, Deserialize, Deserializer, Visitor};
 use sqlite_strategies::Strategy;
+use sqlite_strategies::disk::Disk;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Count<const MIN: u32, const MAX: u32>(pub u32);
@@ -23,6 +22,12 @@ impl<const MIN: u32, const MAX: u32> FromStr for Count<MIN, MAX> {
     }
 }
 
+impl<const MIN: u32, const MAX: u32> Display for Count<MIN, MAX> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
 /// A duration whose bare number is milliseconds.
 #[derive(Clone, Copy, Debug)]
 pub struct Millis(pub Duration);
@@ -32,6 +37,12 @@ impl FromStr for Millis {
 
     fn from_str(text: &str) -> Result<Self, String> {
         duration::parse_millis(text).map(Self)
+    }
+}
+
+impl Display for Millis {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        humantime::format_duration(self.0).fmt(f)
     }
 }
 
@@ -70,8 +81,8 @@ impl<T: FromStr<Err = String>> FromStr for OrAll<T> {
 }
 
 pub fn strategies(choices: &[OrAll<Strategy>]) -> Vec<Strategy> {
-    distinct(choices.iter().flat_map(|choice| match choice {
-        OrAll::One(strategy) => vec![*strategy],
+    distinct(choices.iter().flat_map(|choice| match *choice {
+        OrAll::One(strategy) => vec![strategy],
         OrAll::All => Strategy::all().collect(),
     }))
 }
@@ -109,69 +120,45 @@ impl FromStr for Cpus {
     }
 }
 
-/// For `deserialize_with`: one value, read from its text.
-pub fn one<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(
-    deserializer: D,
-) -> Result<Option<T>, D::Error> {
-    Ok(Single::deserialize(deserializer)?.0)
-}
+/// One value of `--disk`: a list of presets, or a single disk with keys of its own.
+#[derive(Clone, Debug)]
+pub struct Disks(pub Vec<Disk>);
 
-/// For `deserialize_with`: one value or a list.
-pub fn many<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(
-    deserializer: D,
-) -> Result<Vec<T>, D::Error> {
-    deserializer.deserialize_any(FromText { takes_list: true, of: PhantomData })
-}
+impl FromStr for Disks {
+    type Err = <Disk as FromStr>::Err;
 
-struct Single<T>(Option<T>);
-
-impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for Single<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut values =
-            deserializer.deserialize_any(FromText { takes_list: false, of: PhantomData })?;
-        Ok(Self(values.pop()))
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let disks = if text.contains('=') { vec![text] } else { text.split(',').collect() };
+        disks.into_iter().map(str::parse).collect::<Result<_, _>>().map(Self)
     }
 }
 
-struct FromText<T> {
-    takes_list: bool,
-    of: PhantomData<T>,
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LagLimit {
+    Off,
+    AtMost(Duration),
 }
 
-impl<'de, T: FromStr<Err: Display>> Visitor<'de> for FromText<T> {
-    type Value = Vec<T>;
+impl FromStr for LagLimit {
+    type Err = String;
 
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if self.takes_list {
-            "a number, a string or a list of them"
-        } else {
-            "one number or string"
-        })
-    }
-
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<Vec<T>, E> {
-        text.parse().map(|value| vec![value]).map_err(E::custom)
-    }
-
-    fn visit_i64<E: de::Error>(self, number: i64) -> Result<Vec<T>, E> {
-        self.visit_str(&number.to_string())
-    }
-
-    fn visit_f64<E: de::Error>(self, number: f64) -> Result<Vec<T>, E> {
-        self.visit_str(&number.to_string())
-    }
-
-    fn visit_seq<A: de::SeqAccess<'de>>(self, mut items: A) -> Result<Vec<T>, A::Error> {
-        if !self.takes_list {
-            return Err(de::Error::invalid_type(de::Unexpected::Seq, &self));
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text.trim().eq_ignore_ascii_case("off") {
+            return Ok(Self::Off);
         }
-        let mut values = Vec::new();
-        while let Some(Single(value)) = items.next_element()? {
-            values.extend(value);
-        }
-        if values.is_empty() {
-            return Err(de::Error::custom("expected at least one value, or leave the key out"));
-        }
-        Ok(values)
+        let Secs::<1>(limit) = text.parse().map_err(|error| format!("{error} (or off)"))?;
+        Ok(Self::AtMost(limit))
     }
+}
+
+pub fn parse_skew(text: &str) -> Result<f64, &'static str> {
+    let skew = text.trim().parse().ok().filter(|skew| (0.0..=10.0).contains(skew));
+    skew.ok_or("expected 0 (even) to 10; 1 gives the second token half the requests of the first")
+}
+
+/// A refusal in one line, without the usage that clap appends.
+pub fn clap_cause(error: &clap::Error) -> String {
+    let message = error.to_string();
+    let cause = message.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+    crate::text::one_line(&format!("{cause:.500}"))
 }

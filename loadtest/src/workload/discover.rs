@@ -1,77 +1,175 @@
 //! Finds tokens, blocks and accounts through the standard Rosetta API alone.
-
-use std::collections::hash_map::{Entry, HashMap};
+//!
+//! The specification lets a server omit blocks, leave them empty, list their transactions apart and
+//! lack some routes. Whatever cannot be used is passed over, and its cause is kept.
 
 use anyhow::{Context, Result, ensure};
 use rand_pcg::Pcg64;
-use rand_pcg::rand_core::{Rng, SeedableRng};
+use rand_pcg::rand_core::SeedableRng;
 use serde_json::{Value, json};
 
-use super::{Bodies, Endpoint, Workload};
+use super::endpoint::{ENDPOINTS, Endpoint, Found};
+use super::sampling::{self, Sampling};
+use super::{Token, Workload};
 use crate::client::Client;
+use crate::interrupt;
 
 const MAX_TOKENS: usize = 10_000;
-const MIN_BLOCKS_PER_TOKEN: usize = 8;
-const SEARCH_LIMIT: u32 = 10;
+/// A token's other blocks are not tried after this many requests in a row have failed.
+const MAX_FAILURES_IN_A_ROW: usize = 10;
+
+struct Chain<'a> {
+    network: &'a Value,
+    oldest: u64,
+    length: u64,
+}
+
+struct Discovery<'a> {
+    api: &'a Client,
+    /// Each failed request, with its answer.
+    failures: Vec<String>,
+}
 
 impl Workload {
-    /// Reads about `total_blocks` blocks, chosen by a fixed seed. Accounts come from them, so busy
-    /// accounts are asked for more often.
-    pub fn discover(api: &Client, total_blocks: usize) -> Result<Self> {
+    /// The blocks are chosen by a fixed seed. Accounts come from them, so busy accounts are asked
+    /// for more often.
+    pub fn discover(api: &Client, sampling: Sampling) -> Result<Self> {
         let list: Value = api.post("/network/list", &json!({}))?;
-        let networks = list["network_identifiers"].as_array().map_or(&[][..], Vec::as_slice);
+        let networks = items(&list["network_identifiers"]);
         let count = networks.len();
         ensure!((1..=MAX_TOKENS).contains(&count), "{} lists {count} networks", api.base);
-        let blocks = (total_blocks / count).max(MIN_BLOCKS_PER_TOKEN);
+        let mut discovery = Discovery { api, failures: Vec::new() };
+        let mut chains = Vec::new();
+        for network in networks {
+            chains.extend(discovery.attempt(chain(api, network))?);
+        }
+        ensure!(!chains.is_empty(), "no network can be used: {}", discovery.failures[0]);
+
+        let lengths: Vec<_> = chains.iter().map(|chain| chain.length).collect();
+        let (shares, sampled_blocks) = (sampling.shares(&lengths), sampling.sampled_blocks());
+        let line_counts = sampling::line_counts(&shares, sampled_blocks);
         let mut random = Pcg64::seed_from_u64(1);
-        let bodies = |network| {
-            discover_token(api, network, blocks, &mut random)
-                .with_context(|| format!("cannot discover requests for {network}"))
-        };
-        Ok(Self { tokens: networks.iter().map(bodies).collect::<Result<_>>()? })
+        let mut workload = Self::default();
+        for ((chain, share), line_count) in chains.iter().zip(shares).zip(line_counts) {
+            let blocks = (sampled_blocks as f64 * share).round() as u64;
+            let found =
+                discovery.blocks(chain, sampling::offsets(chain.length, blocks, &mut random))?;
+            workload.tokens.push(token(chain.network, &found, line_count));
+        }
+        let chain_blocks = lengths.into_iter().fold(0, u64::saturating_add);
+        workload.partial_sample = sampling.is_partial(chain_blocks).then_some(sampled_blocks);
+        workload.find_unusable(api, &discovery.failures)?;
+        if let Some(first) = discovery.failures.first() {
+            eprintln!(
+                "Passed over {} failed request(s), such as {first}",
+                discovery.failures.len()
+            );
+        }
+        Ok(workload)
+    }
+
+    fn find_unusable(&mut self, api: &Client, failures: &[String]) -> Result<()> {
+        for endpoint in ENDPOINTS {
+            let example =
+                self.tokens.iter().find_map(|token| token.bodies.get(endpoint.name)?.first());
+            let cause = match example {
+                None if endpoint.body.is_some() => Some(failures.first().map_or(
+                    "the sampled blocks hold nothing to ask it for; raise --working-set".to_owned(),
+                    |failure| format!("no block gave anything to ask it for: {failure}"),
+                )),
+                _ if endpoint.is_optional => {
+                    api.try_route(endpoint.path, example).err().map(|error| format!("{error:#}"))
+                }
+                _ => None,
+            };
+            interrupt::check()?;
+            self.unusable.extend(cause.map(|cause| (endpoint.name, cause)));
+        }
+        Ok(())
     }
 }
 
-fn discover_token(
-    api: &Client,
-    network: &Value,
-    blocks: usize,
-    random: &mut Pcg64,
-) -> Result<Bodies> {
-    let mut bodies = Bodies::new();
-    let mut add = |endpoint, mut body: Value| {
-        body["network_identifier"] = network.clone();
-        bodies.entry(endpoint).or_default().push(body.to_string());
-        body
-    };
-    let status: Value = api.post("/network/status", &add(Endpoint::Status, json!({})))?;
-    let tip =
-        status["current_block_identifier"]["index"].as_u64().context("its status has no tip")?;
-    let oldest = status["oldest_block_identifier"]["index"].as_u64().unwrap_or(0).min(tip);
-    let stranger = json!({ "address": "2vxsx-fae", "sub_account": { "address": "5c".repeat(32) } });
-    add(Endpoint::Scan, json!({ "account_identifier": stranger, "limit": SEARCH_LIMIT }));
+fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
 
-    let mut fetched = HashMap::new();
-    for _ in 0..blocks {
-        crate::interrupt::check()?;
-        let index = oldest + random.next_u64() % (tip - oldest).saturating_add(1);
-        let request = add(Endpoint::Block, json!({ "block_identifier": { "index": index } }));
-        let answer: &Value = match fetched.entry(index) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => new.insert(api.post("/block", &request)?),
-        };
-        let transaction = &answer["block"]["transactions"][0];
-        if let Some(id) = transaction.get("transaction_identifier") {
-            let block = &answer["block"]["block_identifier"];
-            add(
-                Endpoint::Transaction,
-                json!({ "block_identifier": block, "transaction_identifier": id }),
-            );
-        }
-        if let Some(account) = transaction["operations"][0].get("account") {
-            add(Endpoint::Balance, json!({ "account_identifier": account }));
-            add(Endpoint::Search, json!({ "account_identifier": account, "limit": SEARCH_LIMIT }));
-        }
+fn chain<'a>(api: &Client, network: &'a Value) -> Result<Chain<'a>> {
+    let status: Value = api.post("/network/status", &json!({ "network_identifier": network }))?;
+    let index = |field: &str| status[field]["index"].as_u64();
+    let tip = index("current_block_identifier")
+        .with_context(|| format!("/network/status of {network} has no current block"))?;
+    // The specification says to assume genesis where the oldest block is not given.
+    let oldest = index("oldest_block_identifier").or(index("genesis_block_identifier"));
+    let oldest = oldest.unwrap_or(0).min(tip);
+    Ok(Chain { network, oldest, length: (tip - oldest).saturating_add(1) })
+}
+
+impl Discovery<'_> {
+    /// Notes a failure. Only an interrupt is an error.
+    fn attempt<T>(&mut self, result: Result<T>) -> Result<Option<T>> {
+        interrupt::check()?;
+        Ok(result.map_err(|error| self.failures.push(format!("{error:#}"))).ok())
     }
-    Ok(bodies)
+
+    fn blocks(&mut self, chain: &Chain<'_>, offsets: Vec<u64>) -> Result<Vec<Found>> {
+        let (mut all, mut failures_in_a_row) = (Vec::new(), 0);
+        for offset in offsets {
+            let found = self.block(chain.network, chain.oldest + offset)?;
+            failures_in_a_row = if found.is_some() { 0 } else { failures_in_a_row + 1 };
+            if failures_in_a_row == MAX_FAILURES_IN_A_ROW {
+                break;
+            }
+            all.extend(found);
+        }
+        Ok(all)
+    }
+
+    fn block(&mut self, network: &Value, index: u64) -> Result<Option<Found>> {
+        let mut request =
+            json!({ "network_identifier": network, "block_identifier": { "index": index } });
+        let Some(answer) = self.attempt(self.api.post::<Value>("/block", &request))? else {
+            return Ok(None);
+        };
+        let block = answer["block"]["block_identifier"].clone();
+        let listed = items(&answer["block"]["transactions"]);
+        let with_account = listed.iter().find(|transaction| account_in(transaction).is_some());
+        let transaction = match (with_account, items(&answer["other_transactions"]).first()) {
+            (Some(transaction), _) => Some(transaction.clone()),
+            (None, Some(other)) => {
+                request["block_identifier"] = block.clone();
+                request["transaction_identifier"] = other.clone();
+                let fetched = self.api.post::<Value>("/block/transaction", &request);
+                self.attempt(fetched)?.map(|answer| answer["transaction"].clone())
+            }
+            (None, None) => listed.first().cloned(),
+        };
+        let transaction = transaction.unwrap_or_default();
+        Ok(Some(Found {
+            block,
+            account: account_in(&transaction).cloned().unwrap_or_default(),
+            transaction: transaction["transaction_identifier"].clone(),
+        }))
+    }
+}
+
+fn account_in(transaction: &Value) -> Option<&Value> {
+    let accounts = items(&transaction["operations"]).iter().map(|operation| &operation["account"]);
+    accounts.into_iter().find(|account| account.is_object())
+}
+
+fn token(network: &Value, found: &[Found], line_count: usize) -> Token {
+    let bodies = |endpoint: &Endpoint| {
+        let body = endpoint.body?;
+        // A request that needs no block is the same for all of them.
+        let bodies = match body(&Found::default()) {
+            Some(only) => vec![only],
+            None => found.iter().filter_map(body).collect(),
+        };
+        let addressed = bodies.into_iter().map(|mut body| {
+            body["network_identifier"] = network.clone();
+            body.to_string()
+        });
+        Some((endpoint.name, addressed.collect()))
+    };
+    Token { bodies: ENDPOINTS.iter().filter_map(bodies).collect(), line_count: Some(line_count) }
 }

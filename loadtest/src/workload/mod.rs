@@ -1,55 +1,81 @@
-//! The request bodies of a load, by token.
+//! The requests of a load, by token.
 
 mod discover;
 mod endpoint;
+mod mix;
+mod sampling;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
-pub use endpoint::{Endpoint, Mix};
+use anyhow::{Context, Result, bail, ensure};
+use endpoint::Endpoint;
+pub use endpoint::{ENDPOINTS, HEALTH, SCAN, endpoint_names};
+pub use mix::Mix;
+pub use sampling::Sampling;
 use serde_json::Value;
+
+use crate::oha::Requests;
 
 #[derive(Default)]
 pub struct Workload {
     /// In the order of `/network/list`.
-    tokens: Vec<Bodies>,
+    tokens: Vec<Token>,
+    /// The endpoints that this server cannot be asked, each with the cause.
+    unusable: BTreeMap<&'static str, String>,
+    /// How many blocks were sampled, if they are only a part of the working set.
+    pub partial_sample: Option<u64>,
 }
 
-type Bodies = BTreeMap<Endpoint, Vec<String>>;
+#[derive(Default)]
+struct Token {
+    /// By endpoint.
+    bodies: BTreeMap<&'static str, Vec<String>>,
+    /// Its bodies are repeated up to this many, which gives it its share. `None`: each once.
+    line_count: Option<usize>,
+}
 
 impl Workload {
     pub fn token_count(&self) -> usize {
         self.tokens.len()
     }
 
-    pub fn file_in(folder: &Path, endpoint: Endpoint) -> PathBuf {
-        folder.join(format!("{}.jsonl", endpoint.name()))
+    pub fn file_in(folder: &Path, endpoint: &str) -> PathBuf {
+        folder.join(format!("{endpoint}.jsonl"))
     }
 
-    /// One body a line. oha picks lines at random, and every token has as many as the others.
-    pub fn lines(&self, endpoint: Endpoint, tokens: Range<usize>) -> Result<String> {
-        let mut lines = String::new();
-        for (bodies, number) in self.tokens[tokens.clone()].iter().zip(tokens) {
-            let name = endpoint.name();
-            let bodies = bodies.get(&endpoint);
-            lines.extend(
-                bodies
-                    .with_context(|| format!("token {number} has no {name} request"))?
-                    .iter()
-                    .flat_map(|body| [body, "\n"]),
-            );
+    pub fn check(&self, endpoint: &str) -> Result<()> {
+        match self.unusable.get(endpoint) {
+            Some(cause) => bail!("cannot send {endpoint} requests: {cause}"),
+            None => Ok(()),
         }
-        Ok(lines)
+    }
+
+    pub fn requests(&self, endpoint: &str, tokens: Range<usize>) -> Result<Requests> {
+        self.check(endpoint)?;
+        let Endpoint { path, body, .. } = Endpoint::named(endpoint).context("no such endpoint")?;
+        let mut bodies = String::new();
+        for token in &self.tokens[tokens.clone()] {
+            let own = token.bodies.get(endpoint).map_or(&[][..], Vec::as_slice);
+            let lines = own.iter().cycle().take(token.line_count.unwrap_or(own.len()));
+            bodies.extend(lines.flat_map(|body| [body, "\n"]));
+        }
+        ensure!(
+            body.is_none() || !bodies.is_empty(),
+            "there is no {endpoint} request for token {}",
+            tokens.start
+        );
+        Ok(Requests { path: (*path).to_owned(), bodies })
     }
 
     /// Reads what `--export-workload` wrote.
     pub fn load(folder: &Path) -> Result<Self> {
         let (mut workload, mut numbers) = (Self::default(), BTreeMap::new());
-        for endpoint in Endpoint::ALL {
-            let file = Self::file_in(folder, endpoint);
+        for endpoint in ENDPOINTS.iter().filter(|endpoint| endpoint.body.is_some()) {
+            let file = Self::file_in(folder, endpoint.name);
             if !file.exists() {
+                workload.unusable.insert(endpoint.name, format!("there is no {}", file.display()));
                 continue;
             }
             let text = crate::text::read(&file)?;
@@ -60,10 +86,11 @@ impl Workload {
                 let network = &body["network_identifier"];
                 ensure!(network.is_object(), "{}: expected a network_identifier", place());
                 let token = *numbers.entry(network.to_string()).or_insert_with(|| {
-                    workload.tokens.push(Bodies::new());
+                    workload.tokens.push(Token::default());
                     workload.tokens.len() - 1
                 });
-                workload.tokens[token].entry(endpoint).or_default().push(line.to_owned());
+                let bodies = workload.tokens[token].bodies.entry(endpoint.name).or_default();
+                bodies.push(line.to_owned());
             }
         }
         ensure!(

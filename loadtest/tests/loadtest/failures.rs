@@ -4,11 +4,12 @@ use std::fs;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::support::{Invocation, LIGHT, wait_for};
+use crate::support::{BINARY, Invocation, LIGHT, wait_for};
 
 /// Waits until the run of `strategy` is under load, and gives its server's id.
 fn server_under_load(run: &Invocation, strategy: &str) -> Pid {
     wait_for("the load", || {
+        run.assert_running();
         let children = run.children();
         let (pid, _) = children.iter().find(|(_, words)| {
             words.contains(&format!("--strategy={strategy}")) && !words.contains("--offline")
@@ -48,6 +49,66 @@ fn ctrl_c_keeps_the_finished_runs() {
     assert!(run.text("stdout").contains("Incomplete: 1 of 2 runs"));
 }
 
+/// A closed-loop run of one strategy, and the generator of its mix once that is sending.
+fn flat_out() -> (Invocation, Pid) {
+    let flags = "--strategies r2d2 --dbs 1 --connections 1 --mix balance -d 8 --slo-p99 1h";
+    let run = Invocation::spawn(&format!("run {flags} {LIGHT}"), &[]);
+    let oha = wait_for("the generator", || {
+        run.assert_running();
+        let (pid, words) =
+            run.children().into_iter().find(|(_, words)| words.contains("/balance"))?;
+        let summary = words.split(' ').find(|word| word.ends_with(".json"))?;
+        fs::exists(summary).unwrap().then(|| Pid::from_raw(pid).unwrap())
+    });
+    (run, oha)
+}
+
+#[track_caller]
+fn assert_invalid(run: Invocation, cause: &str) {
+    let run = run.ends_with(1);
+    let row = run.rows().remove(0).0;
+    assert!(row["error"].contains(cause), "{row:?}");
+    assert_eq!((&*row["read_throughput_per_sec"], &*row["write_completion_ratio"]), ("", ""));
+    assert!(!run.text("stdout").contains("PASS"));
+}
+
+#[test]
+fn a_generator_that_is_interrupted_makes_the_run_invalid() {
+    let (run, oha) = flat_out();
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    kill_process(oha, Signal::INT).unwrap();
+    assert_invalid(run, "oha");
+}
+
+#[test]
+fn a_pause_of_any_process_makes_the_run_invalid() {
+    for paused in ["the load test", "oha", "rosetta-mock"] {
+        let (run, oha) = flat_out();
+        let pid = match paused {
+            "oha" => oha,
+            "rosetta-mock" => server_under_load(&run, "r2d2"),
+            _ => Pid::from_child(&run.child),
+        };
+        kill_process(pid, Signal::STOP).unwrap();
+        std::thread::sleep(std::time::Duration::from_millis(100));
+        // The load test may have killed it already.
+        let _ = kill_process(pid, Signal::CONT);
+        assert_invalid(run, &format!("invalid run: {paused} was paused"));
+    }
+}
+
+#[test]
+fn too_few_descriptors_for_the_generator_are_refused_with_the_number() {
+    let server = crate::scripted::Scripted::start(|_| Some(200));
+    let folder = tempfile::tempdir().unwrap();
+    let script = format!("ulimit -n 200 && exec \"$0\" run --url {} --connections 800", server.url);
+    let mut shell = std::process::Command::new("sh");
+    let output = shell.args(["-c", &script, BINARY]).current_dir(&folder).output().unwrap();
+    let message = String::from_utf8_lossy(&output.stderr);
+    assert!(message.contains("the limit is 200: ulimit -n 5"), "{message}");
+    assert_eq!((output.status.code(), server.balance_requests()), (Some(1), 0));
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn no_child_survives_a_kill() {
@@ -79,13 +140,18 @@ fn bad_requests_are_refused_before_anything_runs() {
     let newer = tempfile::NamedTempFile::new().unwrap();
     fs::write(&newer, r#"{"format_version": 2}"#).unwrap();
     for (arguments, status, cause) in [
-        ("run --scenario nope", 1, "noisy-neighbour"),
-        ("run --scenario /dev/null", 1, "is empty"),
+        ("run -- --pool-sise 8", 2, "--pool-sise"),
+        ("run --skew -1", 2, "--skew"),
+        ("run --disk iops=0", 2, "iops=0"),
+        ("run --url 127.0.0.1:1 --slo-lag 3", 2, "--admin-url"),
+        ("run --scenario nope", 2, "noisy-neighbour"),
+        ("run --scenario /dev/null", 2, "is empty"),
         ("run --strategies fast", 2, "spawn_blocking"),
         ("run --url https://127.0.0.1", 2, "https"),
-        ("run --url 127.0.0.1:1 --dbs 5", 1, "--num-databases cannot apply"),
+        ("run --url 127.0.0.1:1 --dbs 5", 2, "--num-databases cannot apply"),
         ("run -o stdout/below", 1, "cannot write results"),
-        ("capacity", 1, "--slo-p99"),
+        ("capacity", 2, "--slo-p99"),
+        ("run --dbs 2000 -- --initial-blocks 500000000", 1, "MB more"),
         ("report missing.json", 1, "missing.json"),
         (&format!("report {}", newer.path().display()), 1, "format 2"),
     ] {

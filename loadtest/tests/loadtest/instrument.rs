@@ -113,7 +113,7 @@ fn another_server_sees_only_standard_reads_and_has_no_server_side_figures() {
 fn an_exported_workload_can_be_replayed_and_measured() {
     let server = Scripted::start(|_| Some(200));
     let load = format!("run --url {} --mix balance --rate 20 -d 1 --warmup 0", server.url);
-    let export = Invocation::run(&format!("{load} --export-workload out"), 0);
+    let export = Invocation::run(&format!("{load} --timeout 9 --export-workload out"), 0);
     let folder = export.folder.path().join("out");
     assert_eq!(server.balance_requests(), 0);
     let replay = std::process::Command::new("sh")
@@ -122,6 +122,8 @@ fn an_exported_workload_can_be_replayed_and_measured() {
         .output()
         .unwrap();
     assert!(server.balance_requests() > 0, "{replay:?}");
+    let script = std::fs::read_to_string(folder.join("replay.sh")).unwrap();
+    assert!(script.contains("-t 9000ms --connect-timeout 9000ms"), "{script}");
 
     let fresh = Scripted::start(|_| Some(200));
     measure(&fresh, &format!("--rate 20 -d 1 --workload {}", folder.display()), 0);
@@ -130,30 +132,34 @@ fn an_exported_workload_can_be_replayed_and_measured() {
     assert!(again.text("stderr").contains("exists"));
 }
 
+/// The server refuses by the number of connections that a trial opens, which follows its rate, so
+/// the speed of the machine plays no part: 100 a second need 104 and pass, and 110 need 114.
 #[test]
 fn capacity_confirms_the_rate_that_a_server_can_hold() {
-    // At most 125 answers a second, one at a time.
-    let turn = Mutex::new(());
+    let server = Scripted::with_most_connections(108);
+    let flags = "--mix balance --rate 100 -d 2 --warmup 0 --timeout 60 --slo-p99 1m";
+    let search = Invocation::run(&format!("capacity --url {} {flags}", server.url), 0);
+    let found = search.record()["capacities"][0].take();
+    assert_eq!((&found["passed_per_sec"], &found["failed_per_sec"]), (&100.into(), &110.into()));
+    let confirmations = search.rows().into_iter().filter(|row| row.number("rate_per_sec") == 100.0);
+    assert_eq!(confirmations.count(), 2);
+    assert!(search.text("stdout").contains("a p99 of 60000 ms (sync not measured)"));
+    let progress = search.text("stderr");
+    assert!(progress.contains("PASS: answered 100%") && progress.contains("FAIL ("), "{progress}");
+}
+
+#[test]
+fn bursts_arrive_together_at_the_same_rate() {
+    // No request is answered until a whole burst is there.
+    let all_arrived = Barrier::new(20);
     let server = Scripted::start(move |_| {
-        let _turn = turn.lock().unwrap();
-        sleep(Duration::from_millis(8));
+        all_arrived.wait();
         Some(200)
     });
-    let arguments = format!(
-        "capacity --url {} --mix balance --rate 100 -d 1 --warmup 0 --slo-p99 500ms",
-        server.url
-    );
-    let mut search = Invocation::spawn(&arguments, &[]);
-    let status = crate::support::wait_for("the search", || search.child.try_wait().unwrap());
-    let found = search.record()["capacities"][0].take();
-    // A busy machine may hold less, down to nothing, but none can hold more.
-    let passed = found["passed_per_sec"].as_f64();
-    assert!(passed < Some(200.0) && passed < found["failed_per_sec"].as_f64(), "{found}");
-    assert_eq!(status.code(), Some(if passed.is_some() { 0 } else { 3 }));
-    let confirmations =
-        search.rows().into_iter().filter(|row| Some(row.number("rate_per_sec")) == passed);
-    assert_eq!(confirmations.count(), if passed.is_some() { 2 } else { 0 });
-    assert!(search.text("stdout").contains("a p99 of 500 ms (write completion not measured)"));
+    let row = measure(&server, "--rate 40 --burst 20 -d 3 --timeout 60", 0);
+    let scheduled = row.number("requests_scheduled");
+    assert!(scheduled % 20.0 == 0.0 && (20.0..=120.0).contains(&scheduled), "{scheduled}");
+    assert_eq!((row.number("read_requests_completed"), row.number("burst")), (scheduled, 20.0));
 }
 
 #[test]

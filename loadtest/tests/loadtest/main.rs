@@ -2,6 +2,8 @@
 #![allow(clippy::unwrap_used)]
 
 mod commands;
+mod conditions;
+mod discovery;
 mod experiments;
 mod failures;
 mod instrument;

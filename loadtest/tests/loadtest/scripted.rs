@@ -1,11 +1,14 @@
-//! A tiny Rosetta server whose balance route does what a test says.
+//! A tiny HTTP server that answers as a test says.
 
 use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
+use serde_json::Value;
+
+const BALANCE: &str = "/account/balance";
 /// One body that serves as the answer to every route of discovery.
 const ANSWER: &str = r#"{
     "network_identifiers": [{"blockchain": "b", "network": "n"}],
@@ -14,11 +17,26 @@ const ANSWER: &str = r#"{
         {"transaction_identifier": {"hash": "h"}, "operations": [{"account": {"address": "a"}}]}]}
 }"#;
 
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub path: String,
+    /// Null without one.
+    pub body: Value,
+    /// Among the balance requests, from 0.
+    number: u64,
+    /// How many connections that ask for balances were open when this one began to.
+    earlier_connections: u64,
+}
+
+/// `None` never answers.
+type Script = Box<dyn Fn(&Request) -> Option<(u16, String)> + Send + Sync>;
+
 struct State {
-    /// From the number of the balance request to its status; `None` never answers.
-    script: Box<dyn Fn(u64) -> Option<u16> + Send + Sync>,
-    count: AtomicU64,
-    paths: Mutex<BTreeSet<String>>,
+    script: Script,
+    requests: Mutex<Vec<Request>>,
+    balance_requests: AtomicU64,
+    /// Each connection that asks for balances holds a clone.
+    balance_connections: Arc<()>,
 }
 
 pub struct Scripted {
@@ -27,12 +45,36 @@ pub struct Scripted {
 }
 
 impl Scripted {
-    /// Serves until the test process ends.
+    /// A Rosetta server whose balance route goes from the request's number to a status.
     pub fn start(script: impl Fn(u64) -> Option<u16> + Send + Sync + 'static) -> Self {
+        Self::with_balances(move |request| script(request.number))
+    }
+
+    /// A Rosetta server that answers balances on this many connections, and 503 on any more.
+    pub fn with_most_connections(most: u64) -> Self {
+        Self::with_balances(move |request| {
+            Some(if request.earlier_connections < most { 200 } else { 503 })
+        })
+    }
+
+    fn with_balances(status: impl Fn(&Request) -> Option<u16> + Send + Sync + 'static) -> Self {
+        Self::answering(move |request| {
+            Some((if request.path == BALANCE { status(request)? } else { 200 }, ANSWER.to_owned()))
+        })
+    }
+
+    /// Serves until the test process ends.
+    pub fn answering(
+        script: impl Fn(&Request) -> Option<(u16, String)> + Send + Sync + 'static,
+    ) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        let state =
-            Arc::new(State { script: Box::new(script), count: 0.into(), paths: Mutex::default() });
+        let state = Arc::new(State {
+            script: Box::new(script),
+            requests: Mutex::default(),
+            balance_requests: 0.into(),
+            balance_connections: Arc::default(),
+        });
         let shared = state.clone();
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
@@ -43,17 +85,22 @@ impl Scripted {
         Self { url, state }
     }
 
+    pub fn requests(&self) -> Vec<Request> {
+        self.state.requests.lock().unwrap().clone()
+    }
+
     pub fn paths(&self) -> Vec<String> {
-        self.state.paths.lock().unwrap().iter().cloned().collect()
+        let paths: BTreeSet<_> = self.requests().into_iter().map(|request| request.path).collect();
+        paths.into_iter().collect()
     }
 
     pub fn balance_requests(&self) -> u64 {
-        self.state.count.load(Relaxed)
+        self.state.balance_requests.load(Relaxed)
     }
 }
 
 fn serve(mut stream: &TcpStream, state: &State) -> Option<()> {
-    let mut reader = BufReader::new(stream);
+    let (mut reader, connection) = (BufReader::new(stream), OnceLock::new());
     loop {
         let head: Vec<_> = reader
             .by_ref()
@@ -61,19 +108,25 @@ fn serve(mut stream: &TcpStream, state: &State) -> Option<()> {
             .map_while(Result::ok)
             .take_while(|line| !line.is_empty())
             .collect();
-        let path = head.first()?.split(' ').nth(1)?;
+        let path = head.first()?.split(' ').nth(1)?.to_owned();
         let length = head
             .iter()
             .find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
-        reader.read_exact(&mut vec![0; length.unwrap_or(0)]).ok()?;
-        state.paths.lock().unwrap().insert(path.to_owned());
-        let status = match path {
-            "/account/balance" => (state.script)(state.count.fetch_add(1, Relaxed)),
-            _ => Some(200),
-        };
-        if let Some(status) = status {
+        let mut body = vec![0; length.unwrap_or(0)];
+        reader.read_exact(&mut body).ok()?;
+        let body = serde_json::from_slice(&body).unwrap_or_default();
+        let mut request = Request { path, body, number: 0, earlier_connections: 0 };
+        if request.path == BALANCE {
+            request.number = state.balance_requests.fetch_add(1, Relaxed);
+            let open = &state.balance_connections;
+            let (earlier, _) =
+                connection.get_or_init(|| (Arc::strong_count(open) - 1, open.clone()));
+            request.earlier_connections = *earlier as u64;
+        }
+        state.requests.lock().unwrap().push(request.clone());
+        if let Some((status, text)) = (state.script)(&request) {
             let answer =
-                format!("HTTP/1.1 {status} X\r\nContent-Length: {}\r\n\r\n{ANSWER}", ANSWER.len());
+                format!("HTTP/1.1 {status} X\r\nContent-Length: {}\r\n\r\n{text}", text.len());
             stream.write_all(answer.as_bytes()).ok()?;
         }
     }

@@ -47,6 +47,7 @@ impl Invocation {
             .args(arguments.split_whitespace())
             .current_dir(folder.path())
             .env("TMPDIR", folder.path().join("tmp"))
+            .env("XDG_CACHE_HOME", folder.path().join("cache"))
             .envs(env.iter().copied())
             .stdout(File::create(folder.path().join("stdout")).unwrap())
             .stderr(File::create(folder.path().join("stderr")).unwrap())
@@ -68,6 +69,12 @@ impl Invocation {
         assert_eq!(self.folder.path().join("tmp").read_dir().unwrap().count(), 0);
         assert!(self.children().is_empty());
         self
+    }
+
+    /// So that a wait for something that it will never do ends at once.
+    #[track_caller]
+    pub fn assert_running(&self) {
+        assert!(!self.text("stderr").contains("error: "), "{}", self.text("stderr"));
     }
 
     /// The id and command line of each process that works in its temporary folder.

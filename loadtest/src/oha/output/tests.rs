@@ -11,11 +11,15 @@ fn window(start_secs: u64, length_secs: u64) -> Window {
     Window { start: Duration::from_secs(start_secs), length: Duration::from_secs(length_secs) }
 }
 
+fn even(rate_per_sec: u32) -> Pace {
+    Pace::Even { rate_per_sec }
+}
+
 macro_rules! recorded {
     ($name:literal) => {{
         let answers = Connection::open_in_memory().unwrap();
         answers.execute_batch(include_str!(concat!($name, ".sql"))).unwrap();
-        account(include_str!(concat!($name, ".json")), &answers, Some(100), window(0, 1)).unwrap()
+        account(include_str!(concat!($name, ".json")), &answers, even(100), window(0, 1)).unwrap()
     }};
 }
 
@@ -46,7 +50,7 @@ fn no_answers_is_all_misses() {
 }
 
 /// From `(taken up, end)` in seconds.
-fn made_up(answers: impl Iterator<Item = (f64, f64)>, errors: u64, rate: Option<u32>) -> Tally {
+fn made_up(answers: impl Iterator<Item = (f64, f64)>, errors: u64, pace: Pace) -> Tally {
     let database = Connection::open_in_memory().unwrap();
     database
         .execute_batch("CREATE TABLE oha (start, start_latency_correction, end, status)")
@@ -54,10 +58,11 @@ fn made_up(answers: impl Iterator<Item = (f64, f64)>, errors: u64, rate: Option<
     let insert =
         |times| database.execute("INSERT INTO oha VALUES (?1, NULL, ?2, 200)", times).unwrap();
     let summary = serde_json::json!({
+        "summary": { "total": 3.5 },
         "statusCodeDistribution": { "200": answers.map(insert).sum::<usize>() },
         "errorDistribution": { "timeout": errors },
     });
-    account(&summary.to_string(), &database, rate, window(1, 2)).unwrap()
+    account(&summary.to_string(), &database, pace, window(1, 2)).unwrap()
 }
 
 #[test]
@@ -65,7 +70,7 @@ fn a_stalled_generator_cannot_hide_its_lateness() {
     // The pacer sleeps from 2.0 s to 2.5 s, and oha then times each request from 2.5 s.
     let released =
         (0..350).map(|n| if (200..250).contains(&n) { 2.5 } else { f64::from(n) / 100.0 });
-    let tally = made_up(released.map(|at| (at, at + 0.001)), 0, Some(100));
+    let tally = made_up(released.map(|at| (at, at + 0.001)), 0, even(100));
     assert_eq!(counts(&tally), [200, 200, 0, 0]);
     assert_eq!(tally.latencies().percentile(P50), Some(Ms(1.0)));
     assert!((499.0..500.0).contains(&tally.latencies().percentile(P100).unwrap().0));
@@ -74,7 +79,7 @@ fn a_stalled_generator_cannot_hide_its_lateness() {
 #[test]
 fn jitter_at_a_high_rate_invents_no_misses() {
     let released = (0..35_000).map(|n| (f64::from(n) / 10.0).ceil() / 1e3 + 0.0003);
-    let tally = made_up(released.map(|at| (at, at + 0.001)), 0, Some(10_000));
+    let tally = made_up(released.map(|at| (at, at + 0.001)), 0, even(10_000));
     assert_eq!(counts(&tally), [20_000, 20_000, 0, 0]);
     assert_eq!(tally.latencies().percentile(P100), Some(Ms(1.0)));
 }
@@ -83,7 +88,7 @@ fn jitter_at_a_high_rate_invents_no_misses() {
 fn an_error_counts_only_if_it_was_due_in_the_window() {
     let lost = [99, 100, 250, 299, 300];
     let released = (0..350).filter(|n| !lost.contains(n)).map(|n| f64::from(n) / 100.0 + 0.001);
-    let tally = made_up(released.map(|at| (at, at + 0.001)), 5, Some(100));
+    let tally = made_up(released.map(|at| (at, at + 0.001)), 5, even(100));
     assert_eq!((counts(&tally), tally.latencies().percentile(P99)), ([200, 197, 0, 3], MISSED));
     let missed: Vec<_> =
         tally.seconds.iter().map(|(scheduled, done)| scheduled - done.len()).collect();
@@ -93,6 +98,43 @@ fn an_error_counts_only_if_it_was_due_in_the_window() {
 #[test]
 fn a_closed_loop_counts_what_was_sent_and_what_outlasted_the_window() {
     let answers = [(0.1, 0.2), (0.5, 1.5), (0.5, 9.0), (1.5, 2.0), (2.9, 4.0), (3.1, 3.2)];
-    let tally = made_up(answers.into_iter(), 3, None);
+    let tally = made_up(answers.into_iter(), 3, Pace::FlatOut);
     assert_eq!((counts(&tally), tally.finished_in_window), ([6, 3, 0, 3], 2));
+}
+
+#[test]
+fn a_generator_that_ended_early_gives_no_figures() {
+    let answers = Connection::open_in_memory().unwrap();
+    let early = account(include_str!("overload.json"), &answers, Pace::FlatOut, window(0, 5));
+    assert!(early.unwrap_err().to_string().contains("invalid run: oha was stopped after 1.2 s"));
+}
+
+/// Bursts of 10 with a period of half a second, from `(release time, answers)`.
+fn bursts(released: &[(f64, usize)], errors: u64) -> Tally {
+    let answers = released.iter().flat_map(|&(at, count)| vec![(at, at + 0.001); count]);
+    made_up(answers, errors, Pace::Bursts { size: 10, period: Duration::from_millis(500) })
+}
+
+#[test]
+fn bursts_that_drift_are_all_counted_and_none_is_late() {
+    let tally = bursts(&[1, 2, 3, 4, 5, 6].map(|number| (f64::from(number) * 0.501, 10)), 0);
+    assert_eq!(
+        (counts(&tally), tally.latencies().percentile(P100)),
+        ([40, 40, 0, 0], Some(Ms(1.0)))
+    );
+}
+
+#[test]
+fn a_gap_between_bursts_is_errors_or_else_lateness() {
+    let released = [(0.5, 10), (1.0, 7), (2.0, 10), (2.5, 10), (3.0, 10)];
+    assert_eq!(counts(&bursts(&released, 13)), [40, 27, 0, 13]);
+    let stalled = bursts(&released, 3);
+    assert_eq!(counts(&stalled), [30, 27, 0, 3]);
+    assert!(stalled.latency_us.max() >= 499_000);
+}
+
+#[test]
+fn bursts_after_the_last_answer_are_still_due() {
+    let tally = bursts(&[(0.5, 10), (1.0, 4)], 8);
+    assert_eq!((counts(&tally), tally.never_sent), ([40, 4, 0, 36], 28));
 }

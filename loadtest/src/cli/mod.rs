@@ -1,33 +1,35 @@
 //! The command line, and its exit statuses.
 
+mod run;
+
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
-use clap::{Args, Parser, Subcommand};
+use clap::{Parser, Subcommand};
 
+use self::run::RunArgs;
 use crate::analysis::compare::compare;
 use crate::analysis::{Target, target_misses};
-use crate::client::BaseUrl;
 use crate::interrupt::{self, Interrupted};
 use crate::record::{Machine, Record};
 use crate::report::{self, Output, terminal};
-use crate::runner::{Remote, Runner, Source, capacity, export};
-use crate::scenario::{Plan, Scenario, Settings};
-use crate::{experiment, process, sql};
+use crate::scenario::Scenario;
+use crate::{experiment, sql};
 
 const EXAMPLES: &str = "\
 Examples:
   rosetta-loadtest run --strategies spawn_blocking,split --dbs 100 --repeats 3
   rosetta-loadtest run --scenario starvation --quick
   rosetta-loadtest run --url http://127.0.0.1:8080 --rate 200 --slo-p99 50ms
-  rosetta-loadtest run --strategies r2d2 -- --pool-size 8
+  rosetta-loadtest run --strategies r2d2 --pool-sizes 2,4,8 --disk cloud --dry-run
   rosetta-loadtest capacity --slo-p99 50ms
   rosetta-loadtest report --csv results/benchmark_20260101_120000.csv
 
-Exit status: 0 done, 1 an error or a failed run, 2 bad flags, 3 target missed, 130 interrupted.";
+Exit status: 0 done, 1 an error or a failed run, 2 bad settings, 3 target missed, 130 interrupted.";
 
+const BAD_SETTINGS: u8 = 2;
 const TARGET_MISSED: u8 = 3;
 
 /// Load-tests a Rosetta server with oha, and reports which SQLite strategy holds a latency target.
@@ -90,33 +92,6 @@ enum Experiment {
     Pragmas(sql::pragmas::Settings),
 }
 
-#[derive(Args)]
-struct RunArgs {
-    /// A built-in scenario or a TOML file; flags override it
-    #[arg(long, value_name = "NAME|FILE")]
-    scenario: Option<String>,
-    /// The scenario's short form
-    #[arg(long)]
-    quick: bool,
-    /// Name the built-in scenarios
-    #[arg(long)]
-    list_scenarios: bool,
-    /// Measure this running server; only read routes are called
-    #[arg(long, help_heading = "Another server")]
-    url: Option<BaseUrl>,
-    /// Its --admin-port, for the server-side figures
-    #[arg(long, value_name = "URL", requires = "url", help_heading = "Another server")]
-    admin_url: Option<BaseUrl>,
-    /// Send exported requests instead of discovering them
-    #[arg(long, value_name = "DIR", requires = "url", help_heading = "Another server")]
-    workload: Option<PathBuf>,
-    /// Write the request bodies and oha commands, and measure nothing
-    #[arg(long, value_name = "DIR", help_heading = "Another server")]
-    export_workload: Option<PathBuf>,
-    #[command(flatten, next_help_heading = "Server")]
-    settings: Settings,
-}
-
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     interrupt::install().map_err(Into::into).and_then(|()| dispatch(cli)).unwrap_or_else(|error| {
@@ -133,12 +108,12 @@ fn dispatch(Cli { command, output: folder }: Cli) -> Result<ExitCode> {
     match command {
         Command::Run(args) | Command::Capacity(args) if args.list_scenarios => {
             for scenario in Scenario::built_in() {
-                let Scenario { name, settings } = scenario?;
-                print(&format!("{name:16} {}\n", settings.description));
+                let Scenario { name, description, .. } = scenario?;
+                print(&format!("{name:16} {description}\n"));
             }
         }
-        Command::Run(args) => return measure(args, &folder, false),
-        Command::Capacity(args) => return measure(args, &folder, true),
+        Command::Run(args) => return run::measure(args, &folder, false),
+        Command::Capacity(args) => return run::measure(args, &folder, true),
         Command::Report { record, csv } => {
             let record = match csv {
                 Some(path) => report::import_csv(&path)?,
@@ -176,56 +151,12 @@ fn dispatch(Cli { command, output: folder }: Cli) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn measure(args: RunArgs, folder: &std::path::Path, is_search: bool) -> Result<ExitCode> {
-    let scenario = match (&args.scenario, &args.url) {
-        (None, Some(_)) => Scenario { name: "url".to_owned(), settings: Settings::default() },
-        (name, _) => Scenario::find(name.as_deref().unwrap_or("default"))?,
-    };
-    let scenario = scenario.with_flags(args.settings, args.quick);
-    if let Some(setting) = scenario.settings.server_setting().filter(|_| args.url.is_some()) {
-        bail!("--url measures a server as it is, so {setting} cannot apply");
-    }
-    let plan = Plan::new(scenario, &process::allowed_cpus(), args.url.is_none())?;
-    let pins_apart = plan.cases().any(|case| case.server.is_some() && !case.placement.is_shared());
-    if pins_apart && !process::CAN_PIN {
-        eprintln!(
-            "This system cannot pin processes: the cores named in the report are not kept apart."
-        );
-    }
-    plan.skipped.iter().for_each(|reason| eprintln!("Left out, since {reason}"));
-    let remote = args.url.map(|url| Remote {
-        url,
-        admin_url: args.admin_url,
-        workload_folder: args.workload,
-    });
-
-    if let Some(folder) = args.export_workload {
-        ensure!(plan.comparisons.len() == 1, "--export-workload takes one case, not a sweep");
-        export::export(Source::new(remote)?, &plan.comparisons[0][0], &folder)?;
-        eprintln!("Wrote the requests and replay.sh to {}", folder.display());
-        return Ok(ExitCode::SUCCESS);
-    }
-    if is_search {
-        capacity::check(&plan)?;
-    }
-    let mut runner = Runner::new(&plan, remote, folder)?;
-    let result = if is_search { capacity::search(&mut runner, &plan) } else { runner.sweep(&plan) };
-    conclude(&runner.output, result)
-}
-
 /// Plans one invocation of an experiment, and runs nothing.
 pub(crate) fn estimate(args: &[String]) -> Result<experiment::Estimate> {
     let cli = Cli::try_parse_from(["rosetta-loadtest".to_owned()].iter().chain(args))?;
-    let sweep = |args: RunArgs, runs_per_case: u32| -> Result<_> {
-        let scenario = Scenario::find(args.scenario.as_deref().unwrap_or("default"))?;
-        let scenario = scenario.with_flags(args.settings, args.quick);
-        let plan = Plan::new(scenario, &process::allowed_cpus(), args.url.is_none())?;
-        let times = plan.runs().map(|(case, _)| case.planned_time() * runs_per_case);
-        Ok((plan.runs().count() * runs_per_case as usize, times.sum()))
-    };
     let (runs, time) = match cli.command {
-        Command::Run(args) => sweep(args, 1)?,
-        Command::Capacity(args) => sweep(args, capacity::TYPICAL_RUNS)?,
+        Command::Run(args) => run::estimate(&args, false)?,
+        Command::Capacity(args) => run::estimate(&args, true)?,
         Command::Sql(Experiment::Inserts(settings)) => settings.planned(),
         Command::Sql(Experiment::Pragmas(settings)) => settings.planned(),
         _ => bail!("only run, capacity and sql measure anything"),

@@ -1,0 +1,44 @@
+//! `--dry-run`: what a plan would run, and what that would take.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::blank_run;
+use crate::analysis::{self, format};
+use crate::data_set;
+use crate::progress::whole_seconds;
+use crate::scenario::Plan;
+
+/// Each case is run `runs_per_case` times.
+pub fn describe(plan: &Plan, runs_per_case: u32) -> Result<String> {
+    let (mut lines, mut total) = (Vec::new(), Duration::ZERO);
+    for case in plan.cases() {
+        let time = case.planned_time() * runs_per_case;
+        let label = analysis::describe(&blank_run(case, plan, 1).figures);
+        lines.push(format!("{label}: {runs_per_case} run(s), about {}", whole_seconds(time)));
+        total += time;
+    }
+    let mut seen = HashSet::new();
+    let servers = plan.cases().filter_map(|case| case.server.as_ref());
+    for server in
+        servers.filter(|server| server.has_files() && seen.insert(server.options.data_key()))
+    {
+        let kept = data_set::kept_folder(server)?;
+        let space_mb = data_set::needed_bytes(&server.options, kept.is_some()) as f64 / 1e6;
+        let place = match kept {
+            Some(folder) if folder.exists() => format!("kept in {}", folder.display()),
+            Some(folder) => format!("to be built once, in {}", folder.display()),
+            None => "to be built in a temporary folder".to_owned(),
+        };
+        lines.push(format!(
+            "A data set of {} blocks, {place}; a run needs about {} MB of disk.",
+            format::count(server.options.initial_blocks_total() as f64),
+            format::count(space_mb)
+        ));
+    }
+    let runs = plan.cases().count() * runs_per_case as usize;
+    lines.push(format!("{runs} run(s), about {}, once the data is built.\n", whole_seconds(total)));
+    Ok(lines.join("\n"))
+}

@@ -1,0 +1,38 @@
+//! TOML that people type, with errors that name the line.
+
+use anyhow::{Result, anyhow};
+use toml::de::DeTable;
+
+/// Characters that arrive by pasting, and look like the ones that TOML wants.
+const LOOKALIKES: [(&str, &str); 5] = [
+    ("\u{a0}\u{202f}\u{2007}", "a no-break space"),
+    ("\u{2002}\u{2003}\u{2009}\u{3000}", "a typographic space"),
+    ("\u{200b}\u{2060}\u{feff}", "an invisible character"),
+    ("“”„‘’", "a curly quote"),
+    ("–—−", "a typographic dash"),
+];
+
+pub fn parse(text: &str) -> Result<DeTable<'_>> {
+    DeTable::parse(text).map(toml::Spanned::into_inner).map_err(|error| explain(text, &error))
+}
+
+/// `line N`, for a byte offset.
+pub fn place(text: &str, offset: usize) -> String {
+    format!("line {}", line_index(text, offset) + 1)
+}
+
+fn line_index(text: &str, offset: usize) -> usize {
+    text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
+}
+
+/// One line, without the copy of the source that the library's own message has.
+pub fn explain(text: &str, error: &toml::de::Error) -> anyhow::Error {
+    let message = format!("{:.300}", error.message());
+    let Some(span) = error.span() else { return anyhow!(message) };
+    let line = text.lines().nth(line_index(text, span.start)).unwrap_or_default();
+    let lookalike = line.chars().find_map(|character| {
+        let (_, name) = LOOKALIKES.iter().find(|(all, _)| all.contains(character))?;
+        Some(format!("; the line has {name} (U+{:04X}): type it again", u32::from(character)))
+    });
+    anyhow!("{}: {message}{}", place(text, span.start), lookalike.unwrap_or_default())
+}
