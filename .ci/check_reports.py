@@ -3,21 +3,29 @@
 Usage: check_reports.py FOLDER_OF_BINARIES CSV_OF_THE_ORIGINAL_BENCHMARK
 """
 
+import csv
 import json
-import re
 import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from xml.etree import ElementTree
 
-from playwright.sync_api import Browser, sync_playwright
+from playwright.sync_api import Browser, Page, sync_playwright
 
 SWEEP = Path(__file__).resolve().parent.parent / "loadtest/tests/loadtest/data/format-1.json"
-HOSTILE = "<img src=x onerror=console.error(1)></script><a href='x'>y</a>"
+MARKUP = "<img src=x onerror=console.error(1)></script><a href='x'>y</a>"
+ODD_NAMES = ["my fork", "1.10", "#2 it's `new`"]
+
+TEXT_OUTSIDE_ITS_CHART = """() => [...document.querySelectorAll('svg text')].filter(text => {
+    const [inner, outer] = [text, text.closest('svg')].map(part => part.getBoundingClientRect());
+    return inner.left < outer.left - 1 || inner.right > outer.right + 1
+        || inner.top < outer.top - 1 || inner.bottom > outer.bottom + 1;
+}).map(text => text.textContent)"""
 
 
-def check_page(browser: Browser, report: Path, has_misses: bool) -> int:
+def check_page(browser: Browser, report: Path, is_sweep: bool) -> int:
     """Gives the number of charts."""
     page = browser.new_page()
     faults: list[str] = []
@@ -28,36 +36,63 @@ def check_page(browser: Browser, report: Path, has_misses: bool) -> int:
     page.set_default_timeout(120_000)
     page.goto(report.as_uri())
     page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
-    charts = page.locator(".chart").all()
+    charts = page.locator("svg").all()
     for chart in charts:
-        chart.locator(".point").first.wait_for(state="attached")
-        assert chart.locator(".xtitle").text_content() and chart.locator(".ytitle").text_content()
-    assert charts and page.locator(".verdict").inner_text()
-    assert (page.locator(".annotation-text", has_text="missed").count() > 0) == has_misses
+        # Each is also valid as a file of its own.
+        ElementTree.fromstring(chart.evaluate("svg => svg.outerHTML"))
+        assert chart.locator(":not(.key) > .point").count() > 0
+        assert chart.locator(".title").first.text_content()
+        assert chart.locator(".axis").first.text_content()
+    assert charts and page.locator(".verdict strong").inner_text()
+    assert (page.locator(".band").count() > 0) == is_sweep, "only the sweep has misses"
     assert page.locator("img, a").count() == 0, "text became markup"
+    clipped = page.evaluate(TEXT_OUTSIDE_ITS_CHART)
+    assert not clipped, clipped
+    if is_sweep:
+        check_interaction(page)
     assert not faults, faults
     assert requested == [report.as_uri()], requested
     page.close()
     return len(charts)
 
 
+def check_interaction(page: Page) -> None:
+    """Pointing at a second lights it in every panel, and a legend picks a strategy out."""
+    timeline = page.locator(".timeline").first
+    timeline.locator(".hover").first.hover()
+    assert "split: 0.9" in page.locator(".tip").inner_text()
+    boxes = [area.bounding_box() for area in timeline.locator(".lit").all()]
+    assert len(boxes) == timeline.locator("svg").count() > 1
+    assert len({box["x"] for box in boxes if box}) == 1, boxes
+    timeline.locator(".key text", has_text="split").click()
+    faded = {part.get_attribute("data-series") for part in page.locator(".faded").all()}
+    assert faded == {"direct"}, faded
+
+
 def check_gnuplot(folder: Path) -> None:
     """The sweep has 2 and 100 DBs, and `direct` misses its p99 at 100."""
-    [template], [table] = folder.glob("*.gp"), folder.glob("*.csv")
-    # Reversed, to show that columns are found by name.
-    lines = table.read_text().splitlines()
-    table.write_text("".join(",".join(reversed(line.split(","))) + "\n" for line in lines))
-    command = ["gnuplot", template.name, "-e", "print GPVAL_DATA_X_MIN, GPVAL_DATA_X_MAX"]
+    [script], [table] = folder.glob("*.gp"), folder.glob("*.csv")
+    rows = list(csv.reader(table.read_text().splitlines()))
+    # Each odd name has the only point at its number of databases.
+    rows += [[name, str(200 + number), *rows[1][2:]] for number, name in enumerate(ODD_NAMES)]
+    with table.open("w", newline="") as file:
+        # Reversed, to show that columns are found by name.
+        csv.writer(file, lineterminator="\n").writerows(row[::-1] for row in rows)
+    command = ["gnuplot", script.name, "-e", "print GPVAL_DATA_X_MIN, GPVAL_DATA_X_MAX"]
     done = subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True)
-    assert done.stderr.split() == ["2.0", "100.0"], done.stderr
-    labels = re.findall(r">([^<>]+)</", table.with_suffix(".svg").read_text())
-    assert {"direct", "split", "missed", "p99_read_latency_ms"} <= set(labels), labels
+    # gnuplot also warns here of a series without a point.
+    assert done.stderr.split() == ["2.0", "202.0"], done.stderr
+    labels = {
+        text.strip() for text in ElementTree.parse(table.with_suffix(".svg")).getroot().itertext()
+    }
+    assert {"direct", "split", "missed", "p99_read_latency_ms", *ODD_NAMES} <= labels, labels
 
 
 def main(binaries: Path, original: Path, scratch: Path) -> None:
-    one_run = json.loads(SWEEP.read_text()) | {"planned_runs": 1, "description": HOSTILE}
+    one_run = json.loads(SWEEP.read_text())
+    one_run |= {"planned_runs": 1, "description": MARKUP, "slo_p99_ms": 50}
     one_run["runs"] = one_run["runs"][1:2]
-    one_run["runs"][0]["figures"]["approach"] = HOSTILE
+    one_run["runs"][0]["figures"]["approach"] = MARKUP
     (scratch / "one.json").write_text(json.dumps(one_run))
     commands = {
         "sweep": ["report", str(SWEEP)],
@@ -67,8 +102,6 @@ def main(binaries: Path, original: Path, scratch: Path) -> None:
     }
     if original.exists():
         commands["original"] = ["report", "--csv", str(original)]
-    else:
-        print(f"SKIPPED the original benchmark's CSV: there is no {original}.")
 
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
@@ -78,7 +111,10 @@ def main(binaries: Path, original: Path, scratch: Path) -> None:
             [report] = (scratch / name).glob("*.html")
             print(f"Chromium: {name} has {check_page(browser, report, name == 'sweep')} chart(s).")
     check_gnuplot(scratch / "sweep")
-    print("gnuplot: the template draws the sweep.")
+    print("gnuplot: the script draws the sweep.")
+    if "original" not in commands:
+        skipped = f"SKIPPED the report of the original benchmark's CSV: there is no {original}."
+        print(f"\n*** {skipped} ***\n", file=sys.stderr)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 #   gnuplot THIS_FILE
 #   gnuplot -e "across='write_delay_ms'; figure='read_throughput_per_sec'; out='rate.svg'" THIS_FILE
 # Columns are picked by name. A miss is a cross in the band at the top.
+# gnuplot reads a name only up to a comma or a double quote.
 if (!exists("csv")) csv = "@CSV@"
 if (!exists("across")) across = "num_databases"
 if (!exists("figure")) figure = "p99_read_latency_ms"
@@ -19,7 +20,7 @@ known = "@STRATEGIES@"
 colours = "#000000 @COLOURS@"
 place(name) = 1 + sum [k = 1:words(known)] (word(known, k) eq name ? k : 0)
 
-# A name can hold any text, so the names are kept in an array, and not as words of a string.
+# A name can hold spaces, so the names are kept in an array, and not as words of a string.
 stats csv using (0) nooutput
 array names[STATS_records]
 count = 0; misses = 0; most = 0; least = 1e99
