@@ -43,7 +43,7 @@ def check_page(browser: Browser, report: Path, is_sweep: bool) -> int:
         assert chart.locator(":not(.key) > .point").count() > 0
         assert chart.locator(".title").first.text_content()
         assert chart.locator(".axis").first.text_content()
-    assert charts and page.locator(".verdict strong").inner_text()
+    assert charts and page.locator(".verdict").inner_text()
     assert (page.locator(".band").count() > 0) == is_sweep, "only the sweep has misses"
     assert page.locator("img, a").count() == 0, "text became markup"
     clipped = page.evaluate(TEXT_OUTSIDE_ITS_CHART)

@@ -20,11 +20,19 @@ pub use groups::{
 pub use spread::Spread;
 pub use target::{Target, target_misses};
 
-use crate::record::Row;
+use crate::record::{Record, Row};
 
 /// In their order, each once, in linear time.
 pub fn distinct<T: Clone + Eq + std::hash::Hash>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     group_by(items, T::clone).into_iter().map(|(item, _)| item).collect()
+}
+
+/// Empty if every run had the real disk alone.
+pub fn modelled_disks(record: &Record) -> Vec<&str> {
+    let runs = record.runs.iter().map(|run| &*run.figures.disk);
+    let inserts = record.inserts.iter().map(|row| &*row.disk);
+    let steps = record.steps.iter().map(|row| &*row.disk);
+    distinct(runs.chain(inserts).chain(steps).filter(|disk| !["", "none"].contains(disk)))
 }
 
 /// A run's strategy and settings, in one line.

@@ -80,7 +80,7 @@ pub fn sync_fault(row: &Row) -> Option<String> {
         .then(|| format!("{} of writes completed", format::percent(100.0 * ratio)))
 }
 
-/// The run's `--slo-lag`, or else three sync periods.
+/// The run's `--slo-lag`, or else three sync periods and at least a second.
 pub fn lag_limit_secs(row: &Row) -> Option<f64> {
     row.sync_lag_limit_secs.or_else(|| {
         let period_ms = row.sync_interval_ms? + row.write_delay_ms?;

@@ -10,6 +10,8 @@ use crate::analysis::format::MISSED;
 const POLICY: &str =
     "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:";
 
+const MAX_HEADLINE_BYTES: usize = 110;
+
 pub fn render(document: &Document) -> String {
     let page = html! {
         (DOCTYPE)
@@ -58,10 +60,11 @@ pub fn render(document: &Document) -> String {
     page.into_string()
 }
 
-/// The first sentence is the headline.
+/// The first sentence is the headline, if it is short enough for one.
 fn verdict(paragraphs: &[String]) -> Markup {
     let Some((first, others)) = paragraphs.split_first() else { return html! {} };
-    let (headline, rest) = first.split_at(first.find(". ").map_or(first.len(), |end| end + 1));
+    let end = first.find(". ").map_or(first.len(), |stop| stop + 1);
+    let (headline, rest) = first.split_at(if end <= MAX_HEADLINE_BYTES { end } else { 0 });
     html! {
         div.verdict {
             p { strong { (words(headline)) } (words(rest)) }

@@ -2,7 +2,7 @@
 
 use super::document::{Document, FAIL, PASS, Section, Table};
 use super::{charts, timeline};
-use crate::analysis::format::{self, NOT_MEASURED};
+use crate::analysis::format::NOT_MEASURED;
 use crate::analysis::metric::{self, Metric};
 use crate::analysis::{
     Comparison, StrategyRuns, Target, common_settings, comparisons, distinct, group_by,
@@ -42,21 +42,13 @@ pub fn document(record: &Record) -> Document {
         let tables = pivots(&comparisons, &names, target);
         sections.insert(0, Section { title: String::new(), tables, charts });
     }
-    let mut verdict = verdict::sentences(&comparisons, target);
-    verdict.extend(modelled_disks(record.runs.iter().map(|run| run.figures.disk.as_str())));
     Document {
-        verdict,
+        verdict: verdict::sentences(&comparisons, target),
         warnings,
         sections,
         facts: facts(&record.runs, &comparisons),
         ..Document::default()
     }
-}
-
-/// A sentence, unless every run had the real disk alone.
-pub fn modelled_disks<'a>(disks: impl Iterator<Item = &'a str>) -> Option<String> {
-    let disks = distinct(disks.filter(|disk| !["", "none"].contains(disk)));
-    (!disks.is_empty()).then(|| format!("The disk is modelled: {}.", format::list(&disks, "and")))
 }
 
 fn passes(strategy: &StrategyRuns<'_>, target: Target) -> bool {

@@ -26,6 +26,7 @@ pub use document::Document;
 pub use output::Output;
 pub use svg::svg;
 
+use crate::analysis::{format, modelled_disks};
 use crate::record::Record;
 
 /// A saved result: CSV if its name says so, and otherwise JSON.
@@ -49,6 +50,10 @@ pub fn document(record: &Record) -> Document {
     let finished = record.runs.len() + record.inserts.len() + record.steps.len();
     if let Some(planned) = record.planned_runs.filter(|&planned| finished < planned) {
         document.verdict.insert(0, format!("Incomplete: {finished} of {planned} runs."));
+    }
+    let disks = modelled_disks(record);
+    if !disks.is_empty() {
+        document.verdict.push(format!("The disk is modelled: {}.", format::list(&disks, "and")));
     }
     if let Some(machine) = &record.machine {
         document.facts.extend([("Machine", machine.hardware()), ("Software", machine.software())]);

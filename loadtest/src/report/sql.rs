@@ -2,10 +2,9 @@
 
 use super::charts::chart;
 use super::document::{Document, Section, Shape, Table};
-use super::http::modelled_disks;
 use crate::analysis::group_by;
 use crate::analysis::metric::{INSERT_P99, INSERT_RATE, Metric, STEP_TIME, VM_STEPS};
-use crate::analysis::verdict::ranking;
+use crate::analysis::verdict::{Ranking, of_rankings, ranking};
 use crate::record::{InsertRow, StepRow};
 
 const INSERT_METRICS: [Metric<InsertRow>; 5] = [
@@ -58,18 +57,18 @@ pub fn inserts(rows: &[InsertRow]) -> Document {
         Section { charts: charts.into_iter().flatten().collect(), ..Section::default() },
     );
 
-    let verdict = groups.iter().filter_map(|(title, lines)| {
+    let rankings = groups.iter().filter_map(|(title, lines)| {
         let sound = lines.iter().filter(|(_, rows)| rows.iter().all(|row| row.error.is_empty()));
         let rates =
             sound.filter_map(|(name, rows)| Some((name[0].as_str(), INSERT_RATE.spread(rows)?)));
-        Some(format!("{title}: {}", ranking(rates.collect(), &INSERT_RATE)?))
+        Some((title.as_str(), Ranking::of(rates.collect(), &INSERT_RATE)?))
     });
     let failed = rows.iter().filter(|row| !row.error.is_empty());
     let warnings = failed.map(|row| {
         format!("{} failed at concurrency {}: {}", row.approach, row.concurrency, row.error)
     });
     Document {
-        verdict: verdict.chain(modelled_disks(rows.iter().map(|row| &*row.disk))).collect(),
+        verdict: of_rankings(&rankings.collect::<Vec<_>>()),
         warnings: warnings.collect(),
         sections,
         ..Document::default()
@@ -92,9 +91,8 @@ pub fn pragmas(rows: &[StepRow]) -> Document {
                 repeats.map(|(_, steps)| steps.iter().map(|step| step.wall_ms).sum()).collect();
             Some((profile, total.spread(&sums.iter().collect::<Vec<_>>())?))
         });
-    let disks = modelled_disks(rows.iter().map(|row| &*row.disk));
     Document {
-        verdict: ranking(totals.collect(), &total).into_iter().chain(disks).collect(),
+        verdict: ranking(totals.collect(), &total).into_iter().collect(),
         sections,
         ..Document::default()
     }

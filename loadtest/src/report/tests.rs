@@ -173,3 +173,16 @@ fn the_most_rows_give_a_report_of_linear_size() {
     let summary = markdown::render(&document(&Record { runs, ..Record::default() }));
     assert!(summary.contains("| fork 9999 |") && summary.len() < 2_000_000);
 }
+
+#[test]
+fn a_table_too_wide_for_the_terminal_is_continued_and_no_word_is_broken() {
+    let mut record = with_target();
+    for Run { figures, .. } in &mut record.runs {
+        figures.approach = "spawn_blocking".into();
+        (figures.recovery_p99_ms, figures.write_completion_ratio) = (Some(Ms(12345.0)), None);
+    }
+    let text = terminal::render(&document(&record));
+    assert!(text.lines().all(|line| line.chars().count() <= 100 || line.starts_with("Command")));
+    assert_eq!(text.matches("\nspawn_blocking ").count(), 2, "{text}");
+    assert!(text.contains(" 12,345") && text.contains(" blocks/s\n"), "{text}");
+}

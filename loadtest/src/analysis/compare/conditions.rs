@@ -1,12 +1,12 @@
 //! Differences between two records other than their figures.
 
 use super::rows;
-use crate::analysis::{common_settings, distinct};
+use crate::analysis::{common_settings, distinct, modelled_disks};
 use crate::record::{Machine, Record};
 
 pub fn mismatches(old: &Record, new: &Record) -> Vec<String> {
     type Describe = fn(&Record) -> String;
-    let aspects: [(&str, Describe); 4] = [
+    let aspects: [(&str, Describe); 7] = [
         ("machines", |record| {
             record.machine.as_ref().map_or("unknown".to_owned(), Machine::hardware)
         }),
@@ -14,6 +14,13 @@ pub fn mismatches(old: &Record, new: &Record) -> Vec<String> {
             record.machine.as_ref().map_or("unknown".to_owned(), Machine::software)
         }),
         ("settings", |record| common_settings(rows(record))),
+        ("modelled disks", |record| format!("{:?}", modelled_disks(record))),
+        ("numbers of inserts", |record| {
+            format!("{:?}", distinct(record.inserts.iter().map(|row| row.inserts)))
+        }),
+        ("scales", |record| {
+            distinct(record.steps.iter().map(|row| row.scale.to_string())).join(", ")
+        }),
         ("pinned cores", |record| {
             format!(
                 "{:?}",

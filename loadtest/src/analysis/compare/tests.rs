@@ -83,4 +83,8 @@ fn inserts_are_compared_with_inserts_only() {
         regresses(&inserts(20e3), &inserts(10e3)) && !regresses(&inserts(20e3), &inserts(15e3))
     );
     assert!(compare(&inserts(1.0), &record(&[1.0])).is_err());
+
+    let mut modelled = inserts(1.0);
+    modelled.inserts[0].disk = "cloud".into();
+    assert!(compare(&inserts(1.0), &modelled).unwrap().warnings[0].contains("modelled disks"));
 }

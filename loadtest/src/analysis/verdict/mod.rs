@@ -1,8 +1,7 @@
 //! The conclusion, in plain words.
 
 use super::metric::{self, Metric};
-use super::ranking::Ranking;
-pub use super::ranking::ranking;
+pub use super::ranking::{Ranking, ranking};
 use super::target::{is_sync_measured, lag_limit_secs, read_fault, sync_fault};
 use super::{Comparison, StrategyRuns, Target, cost, format, group_by, target_misses};
 use crate::record::Row;
@@ -45,6 +44,16 @@ pub fn sentences(comparisons: &[Comparison<'_>], target: Option<Target>) -> Vec<
     paragraphs
 }
 
+/// Paragraphs on named cases that are judged by one figure alone.
+pub fn of_rankings<R>(cases: &[(&str, Ranking<'_, R>)]) -> Vec<String> {
+    let verdict = |leaders: Vec<_>| Verdict { leaders, ..Verdict::default() };
+    let verdicts: Vec<_> = cases.iter().map(|(_, ranking)| verdict(ranking.leaders())).collect();
+    let has_choice = cases.iter().any(|(_, r)| r.leaders().len() > 1 || r.next().is_some());
+    let headline = (has_choice && cases.len() > 1).then(|| overall(&verdicts));
+    let each = cases.iter().map(|(name, ranking)| format!("{name}: {}", ranking.sentence()));
+    headline.into_iter().chain(each).collect()
+}
+
 /// The pick over all the cases of a sweep.
 fn overall(verdicts: &[Verdict<'_>]) -> String {
     let cases = verdicts.len();
@@ -66,7 +75,8 @@ fn overall(verdicts: &[Verdict<'_>]) -> String {
     let most_picked = names.iter().map(times_picked).max();
     names.retain(|name| Some(times_picked(name)) == most_picked);
     let subject = if names.len() == 1 { "It" } else { "Each" };
-    format!("Pick {}. {subject} is best or tied in all {cases} cases.", format::list(&names, "or"))
+    let all = if cases == 2 { "both".to_owned() } else { format!("all {cases}") };
+    format!("Pick {}. {subject} is best or tied in {all} cases.", format::list(&names, "or"))
 }
 
 fn judge<'a>(strategies: &'a [StrategyRuns<'a>], target: Option<Target>) -> Verdict<'a> {

@@ -147,6 +147,17 @@ fn a_sweep_opens_with_the_pick_over_all_its_cases() {
     let with = |p99_ms| {
         verdict([at(1, "a", 1.0), at(1, "b", 5.0), at(9, "a", p99_ms), at(9, "b", 5.0)], None)
     };
-    assert!(with(6.0).starts_with("Pick a. It is best or tied in all 2 cases.\n1 DB: Pick a"));
+    assert!(with(6.0).starts_with("Pick a. It is best or tied in both cases.\n1 DB: Pick a"));
     assert!(with(50.0).starts_with("No strategy is best in every case."));
+}
+
+#[test]
+fn cases_of_one_figure_get_a_pick_over_all_of_them_too() {
+    let ranking = |a, b| {
+        let spread = |per_sec| crate::analysis::Spread::of([per_sec], true).unwrap();
+        Ranking::of(vec![("a", spread(a)), ("b", spread(b))], &metric::INSERT_RATE).unwrap()
+    };
+    let paragraphs = of_rankings(&[("1", ranking(9.0, 8.0)), ("3", ranking(1.0, 8.0))]);
+    assert_eq!(paragraphs[0], "Pick b. It is best or tied in both cases.");
+    assert!(paragraphs[2].starts_with("3: b is best"));
 }

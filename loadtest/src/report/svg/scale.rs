@@ -32,7 +32,7 @@ impl Scale {
             round_numbers().skip_while(|&tick| tick < low).take_while(|&t| t <= high).collect()
         } else {
             let is_whole = values().all(|value| value.fract() == 0.0);
-            let step = round_up(most / 4.5).max(if is_whole { 1.0 } else { 0.0 });
+            let step = round_up(most / 5.0).max(if is_whole { 1.0 } else { 0.0 });
             let steps = (most / step).ceil() as u32;
             (0..=steps).map(|count| f64::from(count) * step).collect::<Vec<_>>()
         };
@@ -99,7 +99,7 @@ mod tests {
         assert!(shares.is_sorted() && shares[0] > 0.0 && shares[3] < 1.0 - BAND, "{shares:?}");
         assert!((shares[2] - 2.0 * shares[1] + shares[0]).abs() < 1e-9 && shares[4] > 1.0 - BAND);
 
-        let linear = scale(false, &[24.0, 6.0], None);
+        let linear = scale(false, &[27.0, 6.0], None);
         assert_eq!((linear.share(15.0, 0.0), linear.ticks), (0.5, vec![0.0, 10.0, 20.0, 30.0]));
     }
 
