@@ -21,6 +21,7 @@ pub struct InsertRow {
     pub error: String,
     /// The modelled disk, or `none`.
     pub disk: String,
+    pub pragmas: String,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use std::fmt::Display;
 use clap::Parser;
 use clap::builder::ArgPredicate::IsPresent;
 use rosetta_mock::config::{MAX_DBS, MAX_WORKERS, Start};
-use sqlite_strategies::{Profile, Strategy};
+use sqlite_strategies::{Profile, SplitWithout, Strategy};
 
 use super::values::{Count, Cpus, Disks, LagLimit, Millis, OrAll, Secs, distinct, parse_skew};
 use crate::workload::{self, Mix};
@@ -56,6 +56,10 @@ pub struct Settings {
     #[arg(long, value_name = "A,B", value_delimiter = ',', ignore_case = true)]
     #[arg(hide_possible_values = true, default_value = "aged", help_heading = SERVER)]
     pub start: Vec<Start>,
+    /// Parts of split to switch off: some of inline, priority, checkpointer and group_commit, or
+    /// none; repeat the flag to sweep
+    #[arg(long, value_name = "A,B", help_heading = SERVER)]
+    pub split_without: Vec<SplitWithout>,
     /// How many cores the server gets, or all for 1 up to all; the generator gets the others
     #[arg(long, value_name = "N,N", value_delimiter = ',', help_heading = SERVER)]
     pub server_cores: Vec<OrAll<Count<1, 1024>>>,
@@ -160,6 +164,7 @@ impl Settings {
             sweep("--sync-interval", "--sync-interval", [self.sync_interval]),
             sweep("--workers", "--workers", &self.workers),
             sweep("--pool-size", "--pool-sizes", &self.pool_sizes),
+            sweep("--split-without", "--split-without", &self.split_without),
         ]
     }
 }

@@ -29,7 +29,7 @@ const SCHEMA: &str = "
     CREATE TABLE users (id BLOB NOT NULL, created_at TEXT NOT NULL, username TEXT NOT NULL);
     CREATE UNIQUE INDEX users_by_id ON users (id);";
 const INSERT: &str = "INSERT INTO users VALUES (?1, ?2, ?3)";
-/// The article's, on top of the `wal` profile.
+/// The article's, on top of the profile.
 const PRAGMAS: [&str; 2] = ["temp_store=memory", "page_size=4096"];
 /// The article asks to map 30 GB, which SQLite cuts to this. A modelled disk cannot be mapped.
 const MMAP_PRAGMA: &str = "mmap_size=2147418112";
@@ -59,9 +59,20 @@ pub struct Settings {
     /// Runs of each case, interleaved
     #[arg(long, value_name = "N", default_value = "1")]
     repeats: Count<1, 100>,
+    /// Pragma profile: wal, or durable to sync every commit
+    #[arg(long, default_value = "wal", value_parser = parse_profile)]
+    pragmas: Profile,
     /// A modelled disk: none, ssd, cloud, or K=V,... with the keys fsync, read, iops, mbps, cache
     #[arg(long, default_value = "none")]
     disk: Disk,
+}
+
+/// The others lock readers or other connections out, which is no test of concurrent writers.
+fn parse_profile(text: &str) -> Result<Profile, &'static str> {
+    let profile = text.parse().ok();
+    profile
+        .filter(|one| [Profile::Wal, Profile::Durable].contains(one))
+        .ok_or("expected wal or durable")
 }
 
 impl Settings {
@@ -98,6 +109,7 @@ pub fn run(settings: &Settings, output: &mut Output) -> Result<()> {
             repeat,
             inserts,
             disk: settings.disk.to_string(),
+            pragmas: settings.pragmas.to_string(),
             ..InsertRow::default()
         };
         // A runtime for each run, so that no thread of the last one lingers.
@@ -106,15 +118,13 @@ pub fn run(settings: &Settings, output: &mut Output) -> Result<()> {
             scratch_folder()?,
             runtime.worker_threads(settings.workers.0 as usize).enable_all().build()?,
         );
-        match runtime.block_on(measure(
-            strategy,
-            settings.disk,
-            Location::File(folder.path().join("users.db")),
-            &mut row,
-        )) {
+        let (location, mut measured) =
+            (Location::File(folder.path().join("users.db")), row.clone());
+        let measurement = measure(strategy, settings, location, &mut measured);
+        match interrupt::unpaused(|| runtime.block_on(measurement)) {
             Err(error) if error.is::<Interrupted>() => return Err(error),
             Err(error) => row.error = crate::text::one_line(&format!("{error:#}")),
-            Ok(()) => {}
+            Ok(()) => row = measured,
         }
         drop(runtime);
         let rate = row.inserts_per_sec.map(|rate| format!("{} inserts/s", format::count(rate)));
@@ -127,17 +137,18 @@ pub fn run(settings: &Settings, output: &mut Output) -> Result<()> {
 
 async fn measure(
     strategy: Strategy,
-    disk: Disk,
+    settings: &Settings,
     location: Location,
     row: &mut InsertRow,
 ) -> Result<()> {
+    let Settings { disk, pragmas: profile, .. } = *settings;
     let overrides = PRAGMAS
         .into_iter()
         .chain((!disk.is_modelled()).then_some(MMAP_PRAGMA))
         .map(str::parse)
         .collect::<Result<_, _>>()
         .map_err(anyhow::Error::msg)?;
-    let settings = ConnectionSettings::new(location, Pragmas { profile: Profile::Wal, overrides });
+    let settings = ConnectionSettings::new(location, Pragmas { profile, overrides });
     let first = settings.open()?;
     first.execute_batch(SCHEMA)?;
     let opener = Opener::new(strategy, Limits::with_pool_size(row.concurrency))?;

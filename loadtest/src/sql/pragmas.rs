@@ -74,7 +74,7 @@ pub fn run(settings: &Settings, output: &mut Output) -> Result<()> {
                 disk: settings.disk.to_string(),
                 ..StepRow::default()
             };
-            let rows = run_steps(profile, settings.disk, &blank)?;
+            let rows = crate::interrupt::unpaused(|| run_steps(profile, settings.disk, &blank))?;
             progress.finish_run(&format!(
                 "{} ms",
                 format::count(rows.iter().map(|row| row.wall_ms).sum())
