@@ -67,8 +67,7 @@ def check(port: int, specification: Json) -> None:
 
 def main(binaries: Path, specification: Path) -> None:
     if not specification.exists():
-        print(f"SKIPPED the OpenAPI check: there is no {specification}.")
-        return
+        sys.exit(f"The OpenAPI check cannot run: there is no {specification}.")
     with tempfile.TemporaryDirectory() as folder:
         port_file = Path(folder) / "port"
         flags = ["--dbs", "1", "--accounts", "8", "--port", "0", "--port-file", str(port_file)]

@@ -1,5 +1,6 @@
 //! HTTP/1.1 over TCP, with a bound on connections and on every wait for a client.
 
+use std::collections::VecDeque;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,11 +16,22 @@ use hyper_util::service::TowerToHyperService;
 use serde::Serialize;
 use socket2::{Domain, Socket, Type};
 use tokio::sync::Semaphore;
+use tokio::task::JoinHandle;
 
 /// A load generator opens hundreds of connections at once.
 const LISTEN_BACKLOG: i32 = 4096;
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 const MAX_HEAD_BYTES: usize = 64 << 10;
+
+/// What a new client meets when every connection is taken.
+#[derive(Clone, Copy, PartialEq)]
+pub enum WhenFull {
+    /// It waits in the listen backlog.
+    Wait,
+    /// It takes the place of the oldest. For a port whose answers are immediate, where idle
+    /// connections must not keep anyone out.
+    CloseOldest,
+}
 
 pub struct Listener {
     socket: std::net::TcpListener,
@@ -41,8 +53,13 @@ impl Listener {
         Ok(Self { address: socket.local_addr()?, socket, client_timeout })
     }
 
-    /// Serves on the current runtime until that stops. Further clients wait in the backlog.
-    pub async fn serve(self, router: Router, max_connections: usize) -> std::io::Result<()> {
+    /// Serves on the current runtime until that stops.
+    pub async fn serve(
+        self,
+        router: Router,
+        max_connections: usize,
+        when_full: WhenFull,
+    ) -> std::io::Result<()> {
         let listener = tokio::net::TcpListener::from_std(self.socket)?;
         let slots = Arc::new(Semaphore::new(max_connections));
         // `axum::serve` has no timeout for idle or half-sent requests.
@@ -50,6 +67,7 @@ impl Listener {
         http.timer(TokioTimer::new())
             .header_read_timeout(self.client_timeout)
             .max_buf_size(MAX_HEAD_BYTES);
+        let mut open = VecDeque::<JoinHandle<()>>::new();
         while let Ok(slot) = slots.clone().acquire_owned().await {
             let stream = match listener.accept().await {
                 Ok((stream, _)) => stream,
@@ -63,12 +81,21 @@ impl Listener {
             let _ = stream.set_nodelay(true);
             let service = TowerToHyperService::new(router.clone());
             let connection = http.serve_connection(TokioIo::new(stream), service);
-            tokio::spawn(async move {
+            let task = tokio::spawn(async move {
                 if let Err(error) = connection.await {
                     tracing::debug!(%error, "connection ended");
                 }
                 drop(slot);
             });
+            if when_full == WhenFull::CloseOldest {
+                open.retain(|task| !task.is_finished());
+                open.push_back(task);
+                if open.len() == max_connections
+                    && let Some(oldest) = open.pop_front()
+                {
+                    oldest.abort();
+                }
+            }
         }
         Ok(())
     }

@@ -54,6 +54,16 @@ pub fn boot_id() -> Option<String> {
     Some(std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?.trim().to_owned())
 }
 
+#[cfg(target_os = "linux")]
+pub(crate) fn available_memory_bytes() -> Option<u64> {
+    <procfs::Meminfo as procfs::Current>::current().ok()?.mem_available
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn available_memory_bytes() -> Option<u64> {
+    None
+}
+
 /// The type of the file system that holds `path`, such as `ext4`.
 #[cfg(target_os = "linux")]
 pub fn file_system(path: &Path) -> Option<String> {

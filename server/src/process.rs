@@ -16,7 +16,7 @@ use tracing_subscriber::EnvFilter;
 use tracing_subscriber::filter::LevelFilter;
 
 use crate::app::App;
-use crate::http::Listener;
+use crate::http::{Listener, WhenFull};
 use crate::options::{LogFormat, Options, StoreType};
 use crate::store::Folder;
 use crate::{admin, api, startup, sync};
@@ -24,6 +24,7 @@ use crate::{admin, api, startup, sync};
 /// For running database calls, and again for closing the files. Whatever is cut off rolls back.
 const STOP_GRACE: Duration = Duration::from_secs(1);
 const MAX_ADMIN_CLIENTS: usize = 32;
+const FILE_CHECK_PERIOD: Duration = Duration::from_secs(1);
 
 /// Serves until SIGINT or SIGTERM.
 pub fn serve(options: Options) -> Result<()> {
@@ -80,7 +81,8 @@ async fn start(
     let (app, cursors) = startup::open(options, folder).await?;
     let app = opened.insert(Arc::new(app)).clone();
     let address = listener.address;
-    let serving = measured.spawn(listener.serve(api::router(app.clone()), max_clients));
+    let serving =
+        measured.spawn(listener.serve(api::router(app.clone()), max_clients, WhenFull::Wait));
     measured.spawn({
         let app = app.clone();
         async move { app.canary.run(&app.metrics).await }
@@ -90,16 +92,29 @@ async fn start(
             measured.spawn(sync::run(app.clone(), token_number, Some(cursor), Handle::current()));
         }
     }
+    tokio::spawn(watch_files(app.clone()));
     if let Some(listener) = admin_listener {
         tracing::info!(address = %listener.address, "admin port open");
         publish_port(app.options.admin_port_file.as_deref(), listener.address)?;
-        tokio::spawn(listener.serve(admin::router(app.clone()), MAX_ADMIN_CLIENTS));
+        let router = admin::router(app.clone());
+        tokio::spawn(listener.serve(router, MAX_ADMIN_CLIENTS, WhenFull::CloseOldest));
     }
     tracing::info!(%address, strategy = %app.options.strategy, dbs = app.chains.len(), "serving");
     // A closed standard output is no reason to stop serving.
     let _ = write!(std::io::stdout(), "{}", api::welcome(&app, &api::reachable(address)));
     publish_port(app.options.port_file.as_deref(), address)?;
     Ok(serving.await??)
+}
+
+/// Sync checks its file before each write. This covers the tokens that are not being written.
+async fn watch_files(app: Arc<App>) {
+    loop {
+        tokio::time::sleep(FILE_CHECK_PERIOD).await;
+        for chain in &app.chains {
+            // The chain logs the error, and keeps it for `/ready`.
+            let _ = chain.check_file();
+        }
+    }
 }
 
 fn bind(options: &Options, port: u16, flag: &str) -> Result<Listener> {

@@ -62,8 +62,12 @@ pub async fn transaction(exchange: &mut Exchange<'_>) -> Result<Json, ApiError> 
 
 async fn find(chain: &Chain, at: BlockSelector) -> Result<StoredBlock, ApiError> {
     let block = chain.store.block(at).await.map_err(Code::InvalidBlock.store_failure())?;
-    let block =
-        block.ok_or_else(|| ApiError::new(Code::InvalidBlock, request::missing_block(at)))?;
+    let block = block.ok_or_else(|| {
+        // `/network/status` names the ledger's tip as its target, so a client may ask for it.
+        let is_coming = at.index.is_some_and(|index| index < chain.progress.ledger_blocks());
+        let code = if is_coming { Code::AboveTip } else { Code::InvalidBlock };
+        ApiError::new(code, request::missing_block(at))
+    })?;
     request::check_hash(at, BlockId { index: block.index, hash: block.hash })?;
     Ok(block)
 }

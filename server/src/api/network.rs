@@ -101,11 +101,7 @@ pub async fn mempool_transaction(exchange: &mut Exchange<'_>) -> Result<Json, Ap
 
 pub fn ready(app: &App) -> Result<Json, ApiError> {
     for chain in &app.chains {
-        let cause = match chain.progress.error() {
-            Some(error) => format!("its last write failed: {error}"),
-            None if chain.progress.stored_blocks() == 0 => "no block is stored yet".to_owned(),
-            None => continue,
-        };
+        let Some(cause) = chain.why_not_ready() else { continue };
         let token = chain.token.canister_id;
         return Err(ApiError::new(Code::NotReady, format!("token {token}: {cause}")));
     }

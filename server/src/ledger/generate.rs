@@ -76,11 +76,11 @@ impl Ledger {
             Kind::Mint | Kind::Burn => dice.percent(20),
         };
         let effective_fee = (charged && transaction.fee.is_none()).then_some(FEE);
-        let value = icrc3::transaction_value(&transaction, &self.accounts);
+        let transaction_hash = icrc3::transaction_value(&transaction, &self.accounts).hash();
         Block {
             index,
-            transaction_hash: value.hash(),
-            hash: icrc3::block_value(tip.hash, timestamp_ns, effective_fee, value).hash(),
+            transaction_hash,
+            hash: icrc3::block_hash(tip.hash, timestamp_ns, effective_fee, transaction_hash, None),
             parent_hash: tip.hash,
             timestamp_ns,
             effective_fee,

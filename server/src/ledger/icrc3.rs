@@ -30,18 +30,25 @@ pub fn transaction_value(transaction: &Transaction<AccountId>, accounts: &[Accou
     ])
 }
 
-pub fn block_value(
+/// The hash of a block's map, from the hash of its transaction, which is then not hashed twice.
+pub fn block_hash(
     parent_hash: Option<Hash>,
     timestamp_ns: u64,
     effective_fee: Option<u128>,
-    transaction: Value,
-) -> Value {
-    map([
-        ("phash", parent_hash.map(Value::blob)),
-        ("ts", Some(Value::Nat64(timestamp_ns))),
-        ("fee", effective_fee.map(nat)),
-        ("tx", Some(transaction)),
-    ])
+    transaction_hash: Hash,
+    collector_field: Option<(&str, Value)>,
+) -> Hash {
+    let fields = [
+        parent_hash.map(|hash| ("phash", Value::blob(hash).hash())),
+        Some(("ts", Value::Nat64(timestamp_ns).hash())),
+        effective_fee.map(|fee| ("fee", nat(fee).hash())),
+        Some(("tx", transaction_hash)),
+        collector_field.map(|(key, value)| (key, value.hash())),
+    ];
+    let mut pairs: Vec<_> =
+        fields.into_iter().flatten().map(|(key, hash)| [Value::text(key).hash(), hash]).collect();
+    pairs.sort_unstable();
+    Value::blob(pairs.as_flattened().as_flattened()).hash()
 }
 
 /// `Nat64` hashes as `Nat` does, without a big integer.
@@ -111,8 +118,9 @@ mod tests {
     fn ckbtc_genesis() {
         let accounts = [account("5ad0eae83b042ac243598bde6c4eea3e5dff125e2e2057476a3010e402")];
         let mint = Transaction { to: Some(0), ..Transaction::new(Kind::Mint, 100_000) };
-        assert_hash(
-            &block_value(None, 1675241149669614928, None, transaction_value(&mint, &accounts)),
+        let mint = transaction_value(&mint, &accounts).hash();
+        assert_eq!(
+            const_hex::encode(block_hash(None, 1675241149669614928, None, mint, None)),
             "b0e8e9d676e9283877dc50db00cd41cf605568ce1f0a2126cda9dcc6562f3401",
         );
     }
@@ -134,12 +142,10 @@ mod tests {
         assert_hash(&transfer, "700481a99b9a10cf4c4d037141ae5f1472fefe1f5be6b43d02577e398da4bdfe");
 
         let parent = hex("733a2ca495090d99c5e87898d16cc3903a351da436d57e795e01fcaeb37d3ddb");
-        let block = block_value(parent.try_into().ok(), 1712825491835944099, None, transfer);
-        // The mock burns its fees, so it never writes this field itself.
-        let mut fields = block.as_map().unwrap();
-        fields.insert("fee_col_block".into(), nat(39_493));
-        assert_hash(
-            &Value::Map(fields),
+        let (parent, collector) = (parent.try_into().ok(), Some(("fee_col_block", nat(39_493))));
+        let hash = block_hash(parent, 1712825491835944099, None, transfer.hash(), collector);
+        assert_eq!(
+            const_hex::encode(hash),
             "0415ed9ea78fed787e125179c99a7d0e599ee6e4cb0d610eed2c791e6e3f5e19",
         );
     }

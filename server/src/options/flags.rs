@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::builder::BoolishValueParser;
 use clap::{ArgAction, Parser, ValueEnum, value_parser};
 use sqlite_strategies::disk::Disk;
-use sqlite_strategies::{Limits, Pragma, Profile, Strategy};
+use sqlite_strategies::{Limits, Pragma, Profile, SplitWithout, Strategy};
 
 use super::duration::parse_millis;
 use crate::ledger::{MAX_BLOCKS, Token};
@@ -76,6 +76,10 @@ pub struct Options {
     #[arg(long, default_value_t = Limits::default().pool_size)]
     #[arg(value_parser = value_parser!(u32).range(1..=1024))]
     pub pool_size: u32,
+    /// Parts of split to switch off: inline, priority, checkpointer, group_commit. Other strategies
+    /// ignore this
+    #[arg(long, value_name = "PART,...", default_value = "none")]
+    pub split_without: SplitWithout,
 
     /// A blocking sleep inside each sync transaction, which holds the connection
     #[arg(long, default_value = "0", value_parser = parse_millis, help_heading = "Sync")]

@@ -1,26 +1,32 @@
 //! From settings to open databases.
 
+mod age;
 mod resources;
 
 use std::collections::{BTreeMap, HashMap};
+use std::iter::repeat;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use rusqlite::Connection;
-use sqlite_strategies::{ConnectionSettings, Location, Opener};
+use sqlite_strategies::{ConnectionSettings, Db, Location, Opener};
+use tokio::runtime::Handle;
 
+use self::age::Cycle;
 pub use self::resources::max_clients;
 use crate::app::{App, Chain};
 use crate::ledger::{Account, Ledger, Token};
 use crate::options::{Options, Shape};
 use crate::progress::Progress;
-use crate::store::{self, Cursor, Store};
+use crate::store::{self, Cursor, Store, WatchedFile};
 use crate::telemetry::{Canary, Durations, Metrics};
 
 #[derive(Clone)]
 struct Plan {
+    number: usize,
     token: Token,
     shape: Shape,
     ledger: Ledger,
@@ -35,19 +41,9 @@ struct Prepared {
 
 /// Opens every database, and gives each sync task's starting point. No folder: in memory.
 pub async fn open(options: Options, folder: Option<PathBuf>) -> Result<(App, Vec<Cursor>)> {
+    options.disk.install().context("cannot install the --disk model")?;
     let plans = plan(&options, folder.as_deref());
-    // All are checked before any is changed.
-    for_each(&plans, |plan| match &plan.settings.location {
-        Location::File(path) => store::inspect(path, &plan.ledger),
-        Location::Memory => Ok(()),
-    })
-    .await?;
-    let prepared = for_each(&plans, move |plan| {
-        let mut connection = plan.settings.open()?;
-        let cursor = store::prepare(&mut connection, &plan.ledger, plan.shape.initial_blocks)?;
-        Ok(Prepared { pragmas: ConnectionSettings::read_back(&connection)?, connection, cursor })
-    })
-    .await?;
+    let prepared = prepare(&plans, &options, folder.as_deref()).await?;
 
     let opener = Opener::new(options.strategy, options.limits())?;
     let pragmas = prepared.first().map(|first| first.pragmas.clone()).unwrap_or_default();
@@ -55,6 +51,9 @@ pub async fn open(options: Options, folder: Option<PathBuf>) -> Result<(App, Vec
     for (plan, Prepared { connection, cursor, .. }) in plans.iter().zip(prepared) {
         let db = opener.open(connection, plan.settings.clone()).await;
         opened.push((db.with_context(|| plan.refusal())?, cursor));
+    }
+    if let Some(cycle) = Cycle::new(&pragmas, &options) {
+        opened = age(&plans, opened, cycle).await?;
     }
 
     let (metrics, started) = (Metrics::new(), Instant::now());
@@ -64,6 +63,11 @@ pub async fn open(options: Options, folder: Option<PathBuf>) -> Result<(App, Vec
             store: Store::new(db.observed_by(metrics.db_observer()), !options.no_account_index),
             metrics: metrics.for_token(&plan.token.display_name()),
             progress: Progress::new(plan.shape, options.write_delay, cursor.block_count(), started),
+            file: folder
+                .as_ref()
+                .map(|_| WatchedFile::new(plan.settings.location.path()))
+                .transpose()?,
+            file_error: None.into(),
             token: plan.token,
             ledger: plan.ledger,
             location: plan.settings.location,
@@ -75,6 +79,7 @@ pub async fn open(options: Options, folder: Option<PathBuf>) -> Result<(App, Vec
         file_system: folder.as_deref().and_then(crate::os::file_system),
         checkpoints_at_start: opener.checkpoints(),
         opener,
+        _disk_model: options.disk.is_modelled().then(|| options.disk.start()),
         options,
         chains,
         metrics,
@@ -87,9 +92,55 @@ pub async fn open(options: Options, folder: Option<PathBuf>) -> Result<(App, Vec
     Ok((app, cursors))
 }
 
+async fn prepare(
+    plans: &[Plan],
+    options: &Options,
+    folder: Option<&Path>,
+) -> Result<Vec<Prepared>> {
+    let (rewind, options) = (options.rewind, Arc::new(options.clone()));
+    // All are checked before any is changed.
+    let contents = for_each(plans, repeat(()), move |plan, ()| match &plan.settings.location {
+        Location::File(path) => store::examine(path, &plan.ledger, rewind),
+        Location::Memory => Ok(None),
+    })
+    .await?;
+    resources::check_space(folder, plans.iter().map(|plan| plan.shape).zip(contents))?;
+    for_each(plans, repeat(()), move |plan, ()| {
+        let mut connection = plan.settings.open()?;
+        if rewind {
+            store::rewind(&mut connection)?;
+        }
+        let mut cursor = store::prepare(&mut connection, &plan.ledger, plan.shape.initial_blocks)?;
+        let pragmas = ConnectionSettings::read_back(&connection)?;
+        if let Some(cycle) = Cycle::new(&pragmas, &options) {
+            cycle.begin(plan.shape, &plan.ledger, &connection, &mut cursor)?;
+        }
+        Ok(Prepared { connection, cursor, pragmas })
+    })
+    .await
+}
+
+async fn age(plans: &[Plan], opened: Vec<(Db, Cursor)>, cycle: Cycle) -> Result<Vec<(Db, Cursor)>> {
+    let runtime = Handle::current();
+    // On threads, since some strategies write on the one that calls them.
+    for_each(plans, opened, move |plan, (db, mut cursor)| {
+        let Plan { number, shape, ledger, settings, .. } = plan;
+        runtime.block_on(cycle.age(
+            *number,
+            *shape,
+            ledger,
+            &settings.location,
+            &db,
+            &mut cursor,
+        ))?;
+        Ok((db, cursor))
+    })
+    .await
+}
+
 fn plan(options: &Options, folder: Option<&Path>) -> Vec<Plan> {
     let mut populations = HashMap::new();
-    let plan = |(token, shape): (Token, Shape)| {
+    let plan = |(number, (token, shape)): (usize, (Token, Shape))| {
         let accounts = populations
             .entry(shape.accounts)
             .or_insert_with(|| Account::population(options.seed, shape.accounts));
@@ -98,11 +149,12 @@ fn plan(options: &Options, folder: Option<&Path>) -> Vec<Plan> {
         Plan {
             ledger: Ledger::new(options.seed, token.canister_id, accounts.clone()),
             settings: ConnectionSettings::new(location, options.pragmas()),
+            number,
             token,
             shape,
         }
     };
-    options.tokens().into_iter().zip(options.shapes()).map(plan).collect()
+    options.tokens().into_iter().zip(options.shapes()).enumerate().map(plan).collect()
 }
 
 impl Plan {
@@ -113,18 +165,19 @@ impl Plan {
 
 /// Runs blocking work for every database, a few at a time, and gives the results in order. The
 /// largest start first, so that they do not finish alone.
-async fn for_each<T: Send + 'static>(
+async fn for_each<I: Send + 'static, T: Send + 'static>(
     plans: &[Plan],
-    work: impl Fn(&Plan) -> Result<T> + Clone + Send + 'static,
+    inputs: impl IntoIterator<Item = I>,
+    work: impl Fn(&Plan, I) -> Result<T> + Clone + Send + 'static,
 ) -> Result<Vec<T>> {
-    let mut queue: Vec<_> = plans.iter().cloned().enumerate().collect();
-    queue.sort_by_key(|(_, plan)| std::cmp::Reverse(plan.shape.initial_blocks));
-    let tasks = stream::iter(queue).map(|(number, plan)| {
-        let work = work.clone();
-        let run = move || work(&plan).with_context(|| plan.refusal());
+    let mut queue: Vec<_> = plans.iter().cloned().zip(inputs).collect();
+    queue.sort_by_key(|(plan, _)| std::cmp::Reverse(plan.shape.initial_blocks));
+    let tasks = stream::iter(queue).map(|(plan, input)| {
+        let (number, work) = (plan.number, work.clone());
+        let run = move || work(&plan, input).with_context(|| plan.refusal());
         async move { anyhow::Ok((number, tokio::task::spawn_blocking(run).await??)) }
     });
-    // Twice the cores, since much of the time goes to waiting for fsync.
-    let done: BTreeMap<_, _> = tasks.buffer_unordered(2 * crate::os::cores()).try_collect().await?;
+    let done: BTreeMap<_, _> =
+        tasks.buffer_unordered(resources::parallel_tasks()).try_collect().await?;
     Ok(done.into_values().collect())
 }

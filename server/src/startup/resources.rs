@@ -1,8 +1,11 @@
 //! Whether the machine has the descriptors and the space that the settings need.
 
-use anyhow::{Result, ensure};
+use std::path::Path;
 
-use crate::options::{Options, StoreType};
+use anyhow::{Context, Result, ensure};
+
+use crate::options::{Options, Shape, StoreType};
+use crate::store::{self, Contents};
 
 /// For standard streams, listeners, the runtimes and the admin port's clients.
 const OTHER_DESCRIPTORS: u64 = 96;
@@ -29,4 +32,48 @@ pub fn max_clients(options: &Options) -> Result<usize> {
         options.strategy
     );
     Ok((limit - reserved).min(MAX_CLIENTS) as usize)
+}
+
+/// How many databases are prepared at once: twice the cores, since much of the time goes to
+/// waiting for fsync.
+pub fn parallel_tasks() -> usize {
+    2 * crate::os::cores()
+}
+
+/// Refuses a first fill that would not fit the folder or, without one, the memory.
+pub fn check_space(
+    folder: Option<&Path>,
+    tokens: impl Iterator<Item = (Shape, Option<Contents>)>,
+) -> Result<()> {
+    let (mut needed, mut journals) = (0, Vec::new());
+    for (shape, contents) in tokens {
+        let bytes = |blocks| store::estimated_bytes(blocks, shape.accounts);
+        let goal = contents.map_or(shape.initial_blocks, |stored| stored.initial_blocks);
+        let blocks = contents.map_or(0, |stored| stored.blocks);
+        if goal > blocks {
+            needed += bytes(goal) - bytes(blocks);
+            journals.push(store::estimated_journal_bytes(goal - blocks, shape.accounts));
+        }
+    }
+    journals.sort_unstable();
+    let (free, place) = match folder {
+        None => (crate::os::available_memory_bytes().unwrap_or(u64::MAX), "memory".to_owned()),
+        Some(folder) => {
+            needed += journals.iter().rev().take(parallel_tasks()).sum::<u64>();
+            let place = folder.display().to_string();
+            let volume = rustix::fs::statvfs(folder)
+                .with_context(|| format!("cannot tell the free space of {place}"))?;
+            (volume.f_bavail.saturating_mul(volume.f_frsize), place)
+        }
+    };
+    let mb = |bytes: u64| bytes.div_ceil(1_000_000);
+    ensure!(
+        needed <= free,
+        "the initial blocks need about {} MB, and {place} has {} MB free, which is {} MB short: \
+         lower --dbs, --initial-blocks or --token-sizes, or use another --store-dir",
+        mb(needed),
+        mb(free),
+        mb(needed - free)
+    );
+    Ok(())
 }

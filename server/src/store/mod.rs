@@ -1,15 +1,21 @@
-//! Schema, SQL text, and rows to models. Knows no threads.
+//! Schema, SQL text, and rows to models.
 
 mod append;
-mod file;
+mod fill;
 mod folder;
+mod format;
+mod inspect;
 mod rows;
 pub mod sql;
 
 pub use append::Cursor;
-pub(crate) use file::estimated_bytes;
-pub use file::{FORMAT_VERSION, inspect, prepare};
+pub use fill::prepare;
+pub(crate) use fill::{estimated_bytes, estimated_journal_bytes, rewind};
 pub use folder::Folder;
+pub(crate) use folder::WatchedFile;
+pub use format::FORMAT_VERSION;
+pub use inspect::inspect;
+pub(crate) use inspect::{Contents, examine};
 pub use rows::StoredAccount;
 
 use sqlite_strategies::{Db, DbError, Statement, Value};

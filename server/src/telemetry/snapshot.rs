@@ -50,6 +50,7 @@ impl From<&Options> for Conditions {
             start: options.start.to_string(),
             token_sizes: options.token_sizes.clone(),
             catching_up: options.catching_up,
+            split_without: options.split_without.names().map(String::from).collect(),
             ..Self::default()
         }
     }

@@ -166,3 +166,22 @@ fn an_empty_chain_is_not_ready() {
     let nothing = json!({ "transactions": [], "total_count": 0 });
     assert_eq!(server.ok("/search/transactions", json!({ "limit": 0 })), nothing);
 }
+
+#[test]
+fn a_block_that_the_ledger_has_and_sync_has_not_is_retriable() {
+    let server =
+        Server::start("--dbs 1 --initial-blocks 5 --backlog 9 --block-rate 0 --write-delay 1h");
+    let target = server.ok("/network/status", json!({}))["sync_status"]["target_index"].take();
+    assert_eq!(target, 13);
+    server.fails("/block", json!({ "block_identifier": { "index": target } }), 14, "index");
+    server.fails("/block", json!({ "block_identifier": { "index": 14 } }), 3, "index");
+}
+
+#[test]
+fn currencies_are_ignored_as_in_icrc_rosetta() {
+    let server = Server::start(SMALL);
+    let mut request = json!({ "account_identifier": operations(&server.block(0))[0]["account"] });
+    let plain = server.ok("/account/balance", request.clone());
+    request["currencies"] = json!([{ "symbol": "XYZ", "decimals": 2 }]);
+    assert_eq!(server.ok("/account/balance", request), plain);
+}

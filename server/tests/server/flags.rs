@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use clap::CommandFactory;
 use proptest::prelude::*;
-use rosetta_mock::config::{Config, duration};
-use rosetta_mock::db;
+use rosetta_mock::config::{Options, duration};
 
 use crate::input::seeded_runner;
 use crate::support::{BINARY, Server};
@@ -26,6 +25,19 @@ fn bad_flags_are_refused_with_the_remedy() {
         ("--strategy direct --store-type in-memory --store-dir x", "drop one"),
         ("--multi-tokens aaaaa-aa,aaaaa-aa", "twice"),
         ("--multi-tokens aaaaa-aa:d=300", "0 to 255"),
+        ("--disk iops=0", "--disk <DISK>': iops=0: expected a whole number"),
+        ("--disk ssd --strategy direct --store-type in-memory", "no files for --disk"),
+        ("--dbs 2 --token-sizes 5,6,7", "--token-sizes has 3 sizes for 2 token(s)"),
+        ("--token-sizes 3,000,000", "commas only between the sizes"),
+        ("--token-sizes 5 --initial-blocks 5", "cannot be used with"),
+        ("--token-sizes 9000000,1", "scales --accounts past 1000000"),
+        ("--dbs 2 --backlog 9 --catching-up 3", "--catching-up 3 is more than the 2"),
+        ("--catching-up 1", "needs a --backlog"),
+        ("--dbs 2000 --initial-blocks 500000000 --strategy direct", "MB short"),
+        (
+            "--dbs 2000 --initial-blocks 500000000 --strategy direct --store-type in-memory",
+            "MB short",
+        ),
         ("--multi-tokens aaaaa-aa --dbs 2", "cannot be used with"),
     ] {
         let message = Server::refusal(flags);
@@ -67,23 +79,74 @@ fn a_bare_number_takes_the_unit_of_its_flag() {
 }
 
 #[test]
-fn whatever_flags_are_accepted_are_within_bounds() {
-    let command = Config::command();
+fn the_edges_of_each_range_are_accepted_and_nothing_beyond() {
+    for (flag, inside, outside) in [
+        ("dbs", ["1", "2000"], ["0", "2001"]),
+        ("workers", ["1", "1024"], ["0", "1025"]),
+        ("pool-size", ["1", "1024"], ["0", "1025"]),
+        ("max-blocking-threads", ["1", "10000"], ["0", "10001"]),
+        ("write-delay", ["0", "1h"], ["-1", "3600001"]),
+        ("sync-interval", ["0", "1h"], ["inf", "61m"]),
+        ("block-rate", ["0.001", "1e6"], ["0.0009", "1000001"]),
+        ("batch-size", ["1", "100000"], ["0", "100001"]),
+        ("accounts", ["1", "1000000"], ["0", "1000001"]),
+        ("initial-blocks", ["0", "500000000"], ["-1", "500000001"]),
+        ("token-sizes", ["1", "500_000_000"], ["0", "500000001"]),
+        ("client-timeout", ["100", "1h"], ["99", "2h"]),
+    ] {
+        let is_accepted = |value| Options::from_flags([format!("--{flag}={value}")]).is_ok();
+        assert_eq!(
+            [inside, outside].map(|pair| pair.map(is_accepted)),
+            [[true; 2], [false; 2]],
+            "{flag}"
+        );
+    }
+}
+
+#[test]
+fn any_text_in_any_flag_is_accepted_or_refused_by_name() {
+    let command = Options::command();
     let names: Vec<_> =
         command.get_arguments().filter_map(|flag| flag.get_long()).map(String::from).collect();
     let value = concat!(
-        r"-?[0-9]{1,21}(\.[0-9]{1,3})?(e-?[0-9]{1,3}|ms|s|h|y)?|inf|NaN",
+        r"-?[0-9]{1,21}(\.[0-9]{1,3})?(e-?[0-9]{1,3}|ms|s|h|y)?|inf|NaN|[0-9]{1,4}(,[0-9]{1,4})?",
         r"|aaaaa-aa(:[sd]=.{0,4})*|.{0,12}"
     );
-    let flag = (proptest::sample::select(names), value)
-        .prop_map(|(name, value)| format!("--{name}={value}"));
-    let check = |flags: Vec<String>| {
-        if let Ok(config) = Config::from_flags(flags) {
-            prop_assert!(config.sync_period() <= Duration::from_secs(7200));
-            prop_assert!((1..=2000).contains(&config.tokens().len()));
-            prop_assert!(db::Strategy::ALL.contains(&config.strategy) && config.workers > 0);
+    let flag = (proptest::sample::select(names), value);
+    let accepted = std::cell::Cell::new(0);
+    let check = |flags: Vec<(String, String)>| {
+        match Options::from_flags(flags.iter().map(|(name, value)| format!("--{name}={value}"))) {
+            // What is derived from them must not overflow.
+            Ok(options) => {
+                prop_assert!(options.estimated_store_bytes() > options.initial_blocks_total());
+                accepted.set(accepted.get() + 1);
+            }
+            Err(error) => {
+                let named =
+                    |(name, _): &(String, _)| error.to_string().contains(&format!("--{name}"));
+                prop_assert!(flags.iter().any(named), "{error}");
+            }
         }
         Ok(())
     };
     seeded_runner(3000).run(&proptest::collection::vec(flag, 1..3), check).unwrap();
+    assert!((100..2900).contains(&accepted.get()), "{accepted:?}");
+}
+
+#[test]
+fn the_data_key_follows_what_shapes_the_files_and_nothing_else() {
+    let key = |flags: &str| Options::from_flags(flags.split_whitespace()).unwrap().data_key();
+    for flags in [
+        "--dbs 9",
+        "--multi-tokens aaaaa-aa",
+        "--seed 2",
+        "--accounts 7",
+        "--initial-blocks 999",
+        "--token-sizes 2000,1000",
+        "--pragma page_size=8192",
+        "--pragmas icrc",
+    ] {
+        assert_ne!(key(flags), key(""), "{flags}");
+    }
+    assert_eq!(key("--strategy r2d2 --block-rate 3 --disk ssd --start aged --backlog 9"), key(""));
 }

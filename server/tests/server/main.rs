@@ -7,6 +7,7 @@ mod flags;
 mod input;
 mod observability;
 mod pasted;
+mod production;
 mod released;
 mod search;
 mod storage;

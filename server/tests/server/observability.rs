@@ -80,3 +80,17 @@ fn lag_leaves_out_tokens_that_were_given_a_backlog() {
         assert_eq!(snapshot.lag_us.is_empty(), !steady[1]);
     }
 }
+
+#[test]
+fn idle_connections_do_not_shut_the_admin_port() {
+    let server = Server::start("--dbs 1 --initial-blocks 1 --client-timeout 1h");
+    let address = format!("127.0.0.1:{}", server.file("admin"));
+    let _idle: Vec<_> = (0..100).map(|_| std::net::TcpStream::connect(&address).unwrap()).collect();
+    assert_eq!(server.stats().settings.dbs, 1);
+}
+
+#[test]
+fn stats_name_the_parts_that_split_runs_without() {
+    let server = Server::start("--dbs 1 --initial-blocks 1 --split-without priority,inline");
+    assert_eq!(server.snapshot().conditions.split_without, ["inline", "priority"]);
+}

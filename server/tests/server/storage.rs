@@ -88,7 +88,7 @@ fn a_file_that_is_not_ours_to_continue_is_refused_and_untouched() {
         }
     };
     type Change<'a> = &'a dyn Fn(&Path);
-    let cases: [(Change, &str, &str); 11] = [
+    let cases: [(Change, &str, &str); 13] = [
         (&|_| (), "--seed 2", "--seed 1 --accounts 6"),
         (&|_| (), "--accounts 7", "--seed 1 --accounts 6"),
         (&sql("PRAGMA user_version = 2"), "", "format 2"),
@@ -97,6 +97,8 @@ fn a_file_that_is_not_ours_to_continue_is_refused_and_untouched() {
         (&sql("UPDATE blocks SET hash = zeroblob(32)"), "", "wrong hash"),
         (&sql("DELETE FROM blocks WHERE idx = 5"), "", "missing"),
         (&bytes(|bytes| bytes.truncate(10_000)), "", "damaged"),
+        (&bytes(|bytes| bytes.truncate(bytes.len() - 100)), "", "3996 bytes into a page"),
+        (&bytes(|bytes| bytes.truncate(bytes.len() - 100)), "--rewind", "damaged"),
         (&bytes(|bytes| bytes[4096 * 4..].fill(0xff)), "", "damaged"),
         (&bytes(|bytes| bytes.fill(b'x')), "", "not a rosetta-mock database"),
         (&bytes(|bytes| bytes.truncate(1)), "", "not a rosetta-mock database"),
@@ -169,4 +171,25 @@ fn one_failing_token_holds_up_no_other_and_recovers() {
     let status = server.ok("/network/status", json!({}));
     assert!(status["current_block_identifier"]["index"].as_u64().unwrap() > stuck_at);
     check_data(&server, server.tip(), 20);
+}
+
+#[test]
+fn a_file_that_is_deleted_or_replaced_stops_its_sync_and_shows_in_ready() {
+    for (more, cause) in [("--sync-interval 10", "deleted"), ("--offline", "replaced")] {
+        let folder = TempDir::new().unwrap();
+        let (server, file) = (Server::start(&flags(&folder, more)), db_file(folder.path()));
+        if cause == "deleted" {
+            fs::remove_file(&file).unwrap();
+            wait_for("a failed write", || (server.stats().sync.errors > 0).then_some(()));
+            let written = server.stats().sync.blocks_written;
+            wait_for("a retry", || (server.stats().sync.errors > 1).then_some(()));
+            assert_eq!(server.stats().sync.blocks_written, written);
+        } else {
+            fs::copy(&file, folder.path().join("copy")).unwrap();
+            fs::rename(folder.path().join("copy"), &file).unwrap();
+        }
+        let (_, answer) = wait_for("503", || Some(server.get("/ready")).filter(|a| a.0 == 503));
+        assert!(answer.contains(&format!("cai.db was {cause}")), "{answer}");
+        wait_for("the log", || server.file("stderr").contains("database file lost").then_some(()));
+    }
 }

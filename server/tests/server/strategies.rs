@@ -125,3 +125,27 @@ fn none_leaves_a_wal_behind_after_sigterm() {
         assert!(left.is_empty(), "{strategy}: {left:?}: {}", server.file("stderr"));
     }
 }
+
+/// Each write adds blocks, so the reads that see one tip were answered between the same two writes.
+/// Hashing a write's hundred blocks takes as long as many reads.
+#[test]
+fn without_a_sync_interval_a_reader_gets_one_read_for_each_write() {
+    let check = |strategy| {
+        let server = Server::start(&format!(
+            "--strategy {strategy} --dbs 1 --initial-blocks 5 --sync-interval 0 --write-delay 400 \
+             --block-rate 250"
+        ));
+        let mut reads_by_tip = std::collections::BTreeMap::<u64, u32>::new();
+        while reads_by_tip.len() < 10 {
+            *reads_by_tip.entry(server.tip()).or_default() += 1;
+        }
+        // A busy machine may hold the writer up now and then.
+        let single = reads_by_tip.values().filter(|&&reads| reads == 1).count();
+        assert!(single >= 4, "{strategy}: {reads_by_tip:?}");
+    };
+    std::thread::scope(|scope| {
+        for strategy in ["tokio_rusqlite", "fair_blocking", "async_mutex"] {
+            scope.spawn(move || check(strategy));
+        }
+    });
+}

@@ -1,0 +1,128 @@
+//! `--start aged`: brings each WAL to its own point of the checkpoint cycle.
+//!
+//! It runs ordinary sync rounds through the strategy, without their waits. So the WAL holds what
+//! sync would have written, and a strategy that does not keep a WAL gets none.
+
+use std::collections::BTreeMap;
+use std::fs::OpenOptions;
+use std::io::ErrorKind;
+
+use anyhow::Result;
+use rusqlite::Connection;
+use sqlite_strategies::{Db, Job, Location};
+
+use crate::ledger::{Ledger, MAX_BLOCKS};
+use crate::options::{Options, Shape, Start};
+use crate::store::Cursor;
+
+const WAL_HEADER_BYTES: u64 = 32;
+const FRAME_HEADER_BYTES: u64 = 24;
+const GOLDEN_RATIO: f64 = 1.618_033_988_749_895;
+
+/// From an empty WAL to a checkpoint.
+#[derive(Clone, Copy)]
+pub struct Cycle {
+    wal_bytes: u64,
+    /// Whether the file keeps its length after a checkpoint.
+    is_file_reused: bool,
+    batch_size: u64,
+}
+
+impl Cycle {
+    /// From the pragmas as SQLite reports them. `None` if there is nothing to age.
+    pub fn new(pragmas: &BTreeMap<String, String>, options: &Options) -> Option<Self> {
+        let batch_size = (options.start == Start::Aged).then_some(options.batch_size)?;
+        let number = |name| pragmas.get(name)?.parse::<u64>().ok();
+        let frames = number("wal_autocheckpoint").filter(|&frames| frames > 0)?;
+        let wal_bytes = WAL_HEADER_BYTES + frames * (number("page_size")? + FRAME_HEADER_BYTES);
+        let is_file_reused = number("journal_size_limit").is_none_or(|limit| limit >= wal_bytes);
+        (pragmas.get("journal_mode")? == "wal").then_some(Self {
+            wal_bytes,
+            is_file_reused,
+            batch_size,
+        })
+    }
+
+    /// The first round, before the strategy has the database. One that finds an empty WAL may take
+    /// it for a restart, and shorten its first cycle.
+    pub fn begin(
+        self,
+        shape: Shape,
+        ledger: &Ledger,
+        connection: &Connection,
+        cursor: &mut Cursor,
+    ) -> Result<()> {
+        if let Some(blocks) = self.round_blocks(shape, cursor) {
+            Job::Write(cursor.advance(ledger, blocks)?).run(connection)?;
+        }
+        Ok(())
+    }
+
+    /// `None` if the ledger has no further round.
+    fn round_blocks(self, shape: Shape, cursor: &Cursor) -> Option<u64> {
+        let blocks = (shape.blocks_per_sec * shape.period.as_secs_f64()).round() as u64;
+        let blocks = blocks.clamp(1, self.batch_size);
+        (shape.first_block.is_some() && cursor.block_count() + blocks <= MAX_BLOCKS)
+            .then_some(blocks)
+    }
+
+    /// The other rounds, for the token with this number.
+    pub async fn age(
+        self,
+        number: usize,
+        shape: Shape,
+        ledger: &Ledger,
+        location: &Location,
+        db: &Db,
+        cursor: &mut Cursor,
+    ) -> Result<()> {
+        let target_bytes = (self.wal_bytes as f64 * position(number)) as u64;
+        let mut bytes = location.wal_bytes();
+        let mut round_bytes = bytes;
+        // The last round ends short of the target, and so of a checkpoint. A WAL that does not grow
+        // has been emptied by a policy of the strategy.
+        while round_bytes > 0
+            && bytes + round_bytes <= target_bytes
+            && let Some(blocks) = self.round_blocks(shape, cursor)
+        {
+            db.write(cursor.advance(ledger, blocks)?).await?;
+            round_bytes = location.wal_bytes().saturating_sub(bytes);
+            bytes += round_bytes;
+        }
+        Ok(self.lengthen(location)?)
+    }
+
+    /// After its first cycle a WAL file keeps its full length, and SQLite ignores what follows the
+    /// last valid frame.
+    fn lengthen(self, location: &Location) -> std::io::Result<()> {
+        let is_short = (1..self.wal_bytes).contains(&location.wal_bytes());
+        let Some(wal) = location.wal_path().filter(|_| self.is_file_reused && is_short) else {
+            return Ok(());
+        };
+        // SQLite holds no lock on this file, so closing it here releases none.
+        match OpenOptions::new().write(true).open(wal) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            file => file?.set_len(self.wal_bytes),
+        }
+    }
+}
+
+/// From 0 to 1. Multiples of the golden ratio spread evenly over any run of neighbouring tokens, so
+/// the position does not follow the sync phase, which rises with the number.
+fn position(number: usize) -> f64 {
+    ((number as f64 + 0.5) * GOLDEN_RATIO).fract()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn each_part_of_the_sync_period_has_wals_of_every_age() {
+        for first in (0..1000).step_by(50) {
+            let mut fifths = [0; 5];
+            for number in first..first + 50 {
+                fifths[(super::position(number) * 5.0) as usize] += 1;
+            }
+            assert!(fifths.iter().all(|count| (8..=12).contains(count)), "{fifths:?}");
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! Creates, fills and rewinds a database before it is served. All of it blocks.
+
+use std::sync::mpsc;
+
+use anyhow::Result;
+use rusqlite::{Connection, TransactionBehavior, params_from_iter};
+use sqlite_strategies::{Job, Statement};
+
+use super::format::{APPLICATION_ID, FORMAT_VERSION, is_empty};
+use super::{Cursor, integer, sql};
+use crate::ledger::Ledger;
+
+/// Each commit writes a page for every account again, so transactions grow with the chain. A kill
+/// loses at most one.
+const MIN_COMMIT_BLOCKS: u64 = 10_000;
+const MAX_COMMIT_BLOCKS: u64 = 500_000;
+/// Holds the newest balance page of some 40,000 accounts. SQLite takes only what it uses.
+const CACHE_KIB: i64 = 192 << 10;
+/// Hashed blocks go to the inserting thread in chunks, through a short queue.
+const CHUNK_BLOCKS: u64 = 500;
+const QUEUED_CHUNKS: usize = 4;
+
+/// The size of a database with this chain, a little above what is measured.
+pub fn estimated_bytes(blocks: u64, accounts: u32) -> u64 {
+    40_960 + 300 * blocks + 230 * blocks.min(accounts.into())
+}
+
+/// The most that the WAL or journal takes while `blocks` are added.
+pub fn estimated_journal_bytes(blocks: u64, accounts: u32) -> u64 {
+    2 * estimated_bytes(blocks.min(MAX_COMMIT_BLOCKS), accounts)
+}
+
+/// Creates the schema if there is none, and finishes the first fill if it was cut short.
+pub fn prepare(
+    connection: &mut Connection,
+    ledger: &Ledger,
+    initial_blocks: u64,
+) -> Result<Cursor> {
+    if is_empty(connection)? {
+        create(connection, ledger, initial_blocks)?;
+    }
+    let stored = Job::Read(Statement::new(sql::CURSOR, [])).run(connection)?;
+    let mut cursor = Cursor::decode(stored.rows, ledger)?;
+    let goal = stored_initial_blocks(connection)?;
+    fill(connection, ledger, &mut cursor, goal.into())?;
+    // Every strategy starts alike: an empty WAL and a cold page cache.
+    connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE); PRAGMA shrink_memory")?;
+    Ok(cursor)
+}
+
+/// Drops the blocks after the first fill.
+pub fn rewind(connection: &mut Connection) -> Result<()> {
+    if is_empty(connection)? {
+        return Ok(());
+    }
+    let keep = stored_initial_blocks(connection)?;
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    for sql in [
+        // One seek for each account, where `block_idx` alone would scan the table.
+        "DELETE FROM balances WHERE account_id IN (SELECT id FROM accounts) AND block_idx >= ?1",
+        "DELETE FROM blocks WHERE idx >= ?1",
+        // Block n brings account n into being.
+        "DELETE FROM accounts WHERE id >= ?1",
+    ] {
+        transaction.execute(sql, [keep])?;
+    }
+    Ok(transaction.commit()?)
+}
+
+fn stored_initial_blocks(connection: &Connection) -> rusqlite::Result<u32> {
+    connection.query_row("SELECT initial_blocks FROM ledger", [], |row| row.get(0))
+}
+
+fn create(connection: &mut Connection, ledger: &Ledger, initial_blocks: u64) -> Result<()> {
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
+    transaction.pragma_update(None, "user_version", FORMAT_VERSION)?;
+    transaction.execute_batch(include_str!("schema.sql"))?;
+    let settings = (
+        ledger.canister_id().to_text(),
+        ledger.seed().to_string(),
+        integer(ledger.accounts().len() as u64),
+        integer(initial_blocks),
+    );
+    transaction.execute("INSERT INTO ledger VALUES (?1, ?2, ?3, ?4)", settings)?;
+    Ok(transaction.commit()?)
+}
+
+fn fill(
+    connection: &mut Connection,
+    ledger: &Ledger,
+    cursor: &mut Cursor,
+    goal: u64,
+) -> Result<()> {
+    let cache_size: i64 = connection.pragma_query_value(None, "cache_size", |row| row.get(0))?;
+    connection.pragma_update(None, "cache_size", -CACHE_KIB)?;
+    while let missing @ 1.. = goal.saturating_sub(cursor.block_count()) {
+        let count = missing.min(cursor.block_count().clamp(MIN_COMMIT_BLOCKS, MAX_COMMIT_BLOCKS));
+        commit_blocks(connection, ledger, cursor, count)?;
+        if goal > MAX_COMMIT_BLOCKS {
+            let (token, blocks) = (ledger.canister_id(), cursor.block_count());
+            tracing::info!(%token, blocks, goal, "filling");
+        }
+    }
+    Ok(connection.pragma_update(None, "cache_size", cache_size)?)
+}
+
+/// One transaction. A second thread hashes while this one inserts.
+fn commit_blocks(
+    connection: &mut Connection,
+    ledger: &Ledger,
+    cursor: &mut Cursor,
+    count: u64,
+) -> Result<()> {
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    let end = cursor.block_count() + count;
+    std::thread::scope(|scope| -> Result<()> {
+        let (sender, chunks) = mpsc::sync_channel(QUEUED_CHUNKS);
+        scope.spawn(move || {
+            while let missing @ 1.. = end.saturating_sub(cursor.block_count()) {
+                // The receiver hangs up at the first error, of either thread.
+                if sender.send(cursor.advance(ledger, missing.min(CHUNK_BLOCKS))).is_err() {
+                    return;
+                }
+            }
+        });
+        for chunk in chunks {
+            for Statement { sql, params } in chunk? {
+                transaction.prepare_cached(sql)?.execute(params_from_iter(params))?;
+            }
+        }
+        Ok(())
+    })?;
+    Ok(transaction.commit()?)
+}

@@ -1,0 +1,114 @@
+//! Checks a database before it is served, without changing it. All of it blocks.
+
+use std::io::ErrorKind;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension};
+use sqlite_strategies::Location;
+
+use super::format::{APPLICATION_ID, FORMAT_VERSION, is_empty};
+use crate::ledger::{Ledger, Tip};
+
+const SMALLEST_PAGE_BYTES: u64 = 512;
+const FOREIGN: &str = "it is not a rosetta-mock database; move it away or use another --store-dir";
+const DAMAGED: &str = "it is damaged; move it away to have the chain generated again";
+
+/// What a file holds already.
+#[derive(Clone, Copy)]
+pub struct Contents {
+    pub blocks: u64,
+    /// The length that its first fill has, or will have.
+    pub initial_blocks: u64,
+}
+
+/// Refuses a file that does not hold this ledger's chain, without changing it.
+pub fn inspect(path: &Path, ledger: &Ledger) -> Result<()> {
+    examine(path, ledger, false).map(drop)
+}
+
+/// `None` for a new file. Before a rewind, the checks that read the whole file are left out.
+pub fn examine(path: &Path, ledger: &Ledger, will_rewind: bool) -> Result<Option<Contents>> {
+    let size_bytes = match path.metadata() {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        metadata => metadata?.len(),
+    };
+    // SQLite would take a one-byte file for an empty database, and overwrite it.
+    ensure!(size_bytes == 0 || size_bytes >= SMALLEST_PAGE_BYTES, FOREIGN);
+    let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+    // Closing would fold an existing WAL into the file; one that we cause ourselves should go.
+    let has_wal = Location::File(path.to_owned()).wal_bytes() > 0;
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_wal)?;
+    check(&connection, path, ledger, will_rewind).map_err(|error| {
+        match error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code) {
+            Some(ErrorCode::NotADatabase) => error.context(FOREIGN),
+            Some(ErrorCode::DatabaseCorrupt) => error.context(DAMAGED),
+            _ => error,
+        }
+    })
+}
+
+fn check(
+    connection: &Connection,
+    path: &Path,
+    ledger: &Ledger,
+    will_rewind: bool,
+) -> Result<Option<Contents>> {
+    let header = |name| connection.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
+    let (application_id, version) = (header("application_id")?, header("user_version")?);
+    // A kill before the first commit leaves an empty database.
+    if application_id == 0 && version == 0 && is_empty(connection)? {
+        return Ok(None);
+    }
+    ensure!(application_id == APPLICATION_ID, FOREIGN);
+    ensure!(
+        version == FORMAT_VERSION,
+        "it has format {version}, and this rosetta-mock reads format {FORMAT_VERSION}: upgrade it"
+    );
+    // SQLite reads what is missing from a last page as zeros, and finds nothing wrong.
+    let partial_bytes = path.metadata()?.len() % u64::try_from(header("page_size")?)?;
+    ensure!(partial_bytes == 0, "{DAMAGED}: it ends {partial_bytes} bytes into a page");
+    if !will_rewind {
+        check_every_page(connection)?;
+    }
+    let initial_blocks = check_settings(connection, ledger)?;
+    Ok(Some(Contents { blocks: check_tip(connection, ledger)?, initial_blocks }))
+}
+
+fn check_every_page(connection: &Connection) -> Result<()> {
+    let verdict: String = connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+    ensure!(verdict == "ok", "{DAMAGED}: {verdict}");
+    let sql = "SELECT (SELECT coalesce(max(idx) + 1, 0) FROM blocks) - count(*) FROM blocks";
+    let missing: i64 = connection.query_row(sql, [], |row| row.get(0)).context(DAMAGED)?;
+    ensure!(missing == 0, "{DAMAGED}: {missing} block(s) below the tip are missing");
+    Ok(())
+}
+
+/// Gives the length of the first fill.
+fn check_settings(connection: &Connection, ledger: &Ledger) -> Result<u64> {
+    let sql = "SELECT canister_id, seed, accounts, initial_blocks FROM ledger";
+    let (canister_id, seed, accounts, initial_blocks): (String, String, u32, u32) =
+        connection.query_row(sql, [], |row| row.try_into()).context(DAMAGED)?;
+    ensure!(
+        canister_id == ledger.canister_id().to_text(),
+        "it holds token {canister_id}: rename it to {canister_id}.db"
+    );
+    if seed != ledger.seed().to_string() || accounts as usize != ledger.accounts().len() {
+        bail!(
+            "it was made with --seed {seed} --accounts {accounts}: pass these, or use another \
+             --store-dir"
+        );
+    }
+    Ok(initial_blocks.into())
+}
+
+/// Gives the length of the chain.
+fn check_tip(connection: &Connection, ledger: &Ledger) -> Result<u64> {
+    let sql = "SELECT idx, parent_hash, hash FROM blocks ORDER BY idx DESC LIMIT 1";
+    let tip = connection.query_row(sql, [], |row| row.try_into()).optional().context(DAMAGED)?;
+    let Some::<(u32, _, [u8; 32])>((index, parent_hash, hash)) = tip else { return Ok(0) };
+    let expected = ledger.next_block(Tip { block_count: index.into(), hash: parent_hash });
+    ensure!(expected.hash == hash, "{DAMAGED}: block {index} has the wrong hash");
+    Ok(u64::from(index) + 1)
+}
