@@ -71,6 +71,8 @@ pub const SYNC_LAG: Metric = Metric::cost("sync lag", "s", |row| row.sync_lag_se
 pub const WRITE_COMPLETION_WITHOUT_LAG: Metric = Metric::share(WRITE_COMPLETION.name, |row| {
     (WRITE_COMPLETION.of)(row).filter(|_| row.sync_lag_secs_max.is_none())
 });
+pub const GENERATOR_LATENESS: Metric =
+    Metric::cost("generator lateness p99", "ms", |row| Some(row.generator_late_p99_ms?.0));
 pub const THREADS: Metric = Metric::count("threads", |row| Some(row.server_threads_max? as f64));
 pub const MEMORY: Metric = Metric::cost("memory", "MB", |row| row.server_rss_mb_max);
 
@@ -120,7 +122,7 @@ pub const RESOURCES: [Metric; 9] = [
     Metric::cost("WAL", "MB", |row| row.wal_mb_max),
     Metric::cost("server CPU", "% of a core", |row| row.server_cpu_pct),
     Metric::cost("generator CPU", "% of a core", |row| row.generator_cpu_pct),
-    Metric::cost("generator lateness p99", "ms", |row| Some(row.generator_late_p99_ms?.0)),
+    GENERATOR_LATENESS,
     Metric::cost("steal", "% of the cores", |row| row.steal_pct),
 ];
 

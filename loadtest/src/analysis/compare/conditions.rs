@@ -1,6 +1,7 @@
 //! Differences between two records other than their figures.
 
 use super::rows;
+use crate::analysis::warnings::Warning;
 use crate::analysis::{common_settings, distinct, modelled_disks};
 use crate::record::{Machine, Record};
 
@@ -53,4 +54,16 @@ pub fn mismatches(old: &Record, new: &Record) -> Vec<String> {
         }
     }
     warnings
+}
+
+/// A sentence on each record that was measured on a machine with too little CPU to spare.
+pub fn disturbances(old: &Record, new: &Record) -> impl Iterator<Item = String> {
+    let is_disturbed = |row| Warning::Steal.is_in(row) || Warning::GeneratorSaturated.is_in(row);
+    let sides = [("old", rows(old).any(is_disturbed)), ("new", rows(new).any(is_disturbed))];
+    sides.into_iter().filter(|(_, is_disturbed)| *is_disturbed).map(|(side, _)| {
+        format!(
+            "In the {side} record the host took CPU time or the generator was late, which can \
+             hide a change or feign one. Measure again on a quiet machine."
+        )
+    })
 }

@@ -6,7 +6,7 @@ mod noise;
 use std::collections::HashMap;
 
 use anyhow::{Result, bail};
-use noise::{Rule, is_short_stall};
+use noise::{Rule, is_busy_machine, is_short_stall};
 
 use super::{AXES, comparisons, distinct, group_by, metric, varied_axes};
 use crate::record::{InsertRow, Record, Row, StepRow};
@@ -59,6 +59,7 @@ struct Case<'a, R> {
     is_overloaded: bool,
     /// The p99 of each second, if it is a single run.
     seconds_ms: Vec<f64>,
+    generator_late_ms: Option<f64>,
 }
 
 pub fn compare(old: &Record, new: &Record) -> Result<Differences> {
@@ -78,8 +79,9 @@ pub fn compare(old: &Record, new: &Record) -> Result<Differences> {
     } else {
         bail!("the records come from different commands, so they have no figure in common");
     };
-    let warnings = conditions::mismatches(old, new).into_iter().chain(differences.warnings);
-    differences.warnings = distinct(warnings);
+    let warnings =
+        conditions::mismatches(old, new).into_iter().chain(conditions::disturbances(old, new));
+    differences.warnings = distinct(warnings.chain(differences.warnings));
     Ok(differences)
 }
 
@@ -98,11 +100,13 @@ fn run_cases(records: [&Record; 2]) -> [Vec<Case<'_, Row>>; 2] {
             for strategy in comparison.strategies {
                 let series = if let [only] = strategy.runs[..] { &only.series[..] } else { &[] };
                 let p99 = metric::P99.spread(&strategy.rows);
+                let lateness = metric::GENERATOR_LATENESS.spread(&strategy.rows);
                 cases.push(Case {
                     name: format!("{} {}", strategy.name, comparison.label).trim().to_owned(),
                     has_failed: strategy.rows.iter().any(|row| row.has_failed()),
                     is_overloaded: p99.is_some_and(|p99| p99.median.is_infinite()),
                     seconds_ms: series.iter().filter_map(|s| Some(s.p99_ms?.0)).collect(),
+                    generator_late_ms: lateness.map(|late| late.median),
                     rows: strategy.rows,
                 });
             }
@@ -122,6 +126,7 @@ fn sql_cases<R>(
         rows,
         is_overloaded: false,
         seconds_ms: Vec::new(),
+        generator_late_ms: None,
     });
     cases.collect()
 }
@@ -161,11 +166,13 @@ fn change<R>(rule: &Rule<R>, old: &Case<'_, R>, new: &Case<'_, R>) -> Option<Cha
     let is_better = (after.median > before.median) == metric.higher_is_better;
     let [(worse_case, worse), (better_case, better)] =
         if is_better { [(old, before), (new, after)] } else { [(new, after), (old, before)] };
+    let lateness = worse_case.generator_late_ms.zip(better_case.generator_late_ms);
     let is_stall = metric.name == metric::P99.name
         && is_short_stall(worse.median, &worse_case.seconds_ms, &better_case.seconds_ms);
-    let is_clear = rule.is_clearly_worse(&worse, &better)
-        && !is_stall
-        && !(old.is_overloaded && new.is_overloaded);
+    let is_busy = metric.unit == "ms"
+        && lateness.is_some_and(|(a, b)| is_busy_machine(worse.median - better.median, a - b));
+    let is_in_doubt = is_stall || is_busy || (old.is_overloaded && new.is_overloaded);
+    let is_clear = rule.is_clearly_worse(&worse, &better) && !is_in_doubt;
     (is_clear || rule.is_notable(&before, &after)).then(|| Change {
         case: old.name.clone(),
         metric: metric.heading(),

@@ -14,6 +14,10 @@ const DOUBLED: f64 = 1.9;
 const MAX_STALL_MS: f64 = 100.0;
 const STALLED_SHARE: usize = 5;
 const MIN_SECONDS: usize = 3;
+/// The generator sends late by a millisecond or two on a quiet machine.
+const MIN_ADDED_LATENESS_MS: f64 = 10.0;
+/// A stall of the machine makes the generator late by this share of what it adds to a latency.
+const LATE_SHARE: f64 = 1.0 / 3.0;
 
 /// How one figure is compared.
 pub struct Rule<R> {
@@ -65,4 +69,9 @@ pub fn is_short_stall(p99_ms: f64, seconds_ms: &[f64], other_seconds_ms: &[f64])
         && seconds_ms.len() >= MIN_SECONDS
         && (1..=seconds_ms.len().div_ceil(STALLED_SHARE)).contains(&stalled)
         && typical(seconds_ms).zip(typical(other_seconds_ms)).is_some_and(|(a, b)| a < DOUBLED * b)
+}
+
+/// Whether the generator was held up about as much as the answers, which points at the machine.
+pub fn is_busy_machine(added_latency_ms: f64, added_lateness_ms: f64) -> bool {
+    added_lateness_ms >= MIN_ADDED_LATENESS_MS.max(LATE_SHARE * added_latency_ms)
 }

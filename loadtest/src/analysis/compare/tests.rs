@@ -88,3 +88,20 @@ fn inserts_are_compared_with_inserts_only() {
     modelled.inserts[0].disk = "cloud".into();
     assert!(compare(&inserts(1.0), &modelled).unwrap().warnings[0].contains("modelled disks"));
 }
+
+#[test]
+fn a_p99_that_rose_with_the_generators_lateness_is_in_doubt() {
+    let with = |p99s_ms: [f64; 3], late_ms| {
+        let mut record = record(&p99s_ms);
+        for run in &mut record.runs {
+            run.figures.generator_late_p99_ms = Some(Ms(late_ms));
+            run.figures.warnings = if late_ms > 10.0 { "generator_saturated" } else { "" }.into();
+        }
+        record
+    };
+    let (calm, slow_ms) = (with([3.4, 3.2, 7.1], 2.0), [108.7, 108.9, 94.2]);
+    let busy = compare(&calm, &with(slow_ms, 67.6)).unwrap();
+    assert!(!busy.has_regression() && busy.changes.len() == 1);
+    assert!(busy.warnings[0].starts_with("In the new record the host took"));
+    assert!(regresses(&calm, &with(slow_ms, 2.0)) && regresses(&calm, &with(slow_ms, 15.0)));
+}
