@@ -86,8 +86,9 @@ pub const CPU_PER_REQUEST: Metric = Metric::cost("CPU per request", "µs", |row|
 
 /// It stands in for write completion while a backlog is worked off.
 pub const CATCH_UP: Metric = Metric::rate("synced blocks/s", |row| {
-    row.sync_blocks_per_sec
-        .filter(|_| row.write_completion_ratio.is_none() && row.sync_lag_blocks_max > Some(0))
+    // Older records tell a backlog only by its lag, with no completion beside it.
+    let lags_alone = row.write_completion_ratio.is_none() && row.sync_lag_blocks_max > Some(0);
+    row.sync_blocks_per_sec.filter(|_| lags_alone || row.tokens_catching_up > Some(0))
 });
 
 pub const OVERVIEW: [Metric; 11] = [

@@ -90,6 +90,8 @@ pub struct Row {
     pub split_without: String,
     /// The most sync lag that passes, if there was a target.
     pub sync_lag_limit_secs: Option<f64>,
+    /// How many tokens had a backlog to work off when the window began.
+    pub tokens_catching_up: Option<u32>,
 }
 
 impl Row {

@@ -22,7 +22,15 @@ pub fn fill_sync(row: &mut Row, before: &Snapshot, after: &Snapshot) {
     row.p99_write_latency_ms = p99s.map(|ms| ms.0).reduce(f64::max).map(Ms);
     let blocks = later.blocks_written.saturating_sub(earlier.blocks_written);
     row.sync_blocks_per_sec = Some(blocks as f64 / window_secs);
+    let with_backlog = before.tokens.iter().filter(|token| token.period_secs.is_none());
+    row.tokens_catching_up =
+        Some(if is_catching_up(before) { with_backlog.count() as u32 } else { 0 });
     fill_completion(row, before, after, window_secs);
+}
+
+fn is_catching_up(snapshot: &Snapshot) -> bool {
+    let (settings, sync) = (&snapshot.stats.settings, &snapshot.stats.sync);
+    settings.backlog >= settings.batch_size && sync.lag_blocks_max >= settings.batch_size
 }
 
 fn fill_completion(row: &mut Row, before: &Snapshot, after: &Snapshot, window_secs: f64) {
@@ -54,9 +62,7 @@ fn periods_secs(snapshot: &Snapshot) -> Vec<Option<f64>> {
         return snapshot.tokens.iter().map(|token| token.period_secs).collect();
     }
     let (settings, sync) = (&snapshot.stats.settings, &snapshot.stats.sync);
-    let is_catching_up =
-        settings.backlog >= settings.batch_size && sync.lag_blocks_max >= settings.batch_size;
-    let has_rounds = !is_catching_up && settings.block_rate_per_sec > 0.0;
+    let has_rounds = !is_catching_up(snapshot) && settings.block_rate_per_sec > 0.0;
     vec![has_rounds.then_some(settings.sync_period_ms / 1e3); sync.rounds.len()]
 }
 
@@ -105,6 +111,18 @@ mod tests {
         (before.stats.sync.lag_blocks_max, before.stats.settings.backlog) = (9000, 9000);
         let row = figures(&before, &snapshot(13.0, &[(0, 13.0)]));
         assert_eq!((row.write_completion_ratio, row.sync_blocks_per_sec), (None, Some(0.0)));
+    }
+
+    #[test]
+    fn one_token_that_catches_up_shows_its_speed_beside_the_completion_of_the_others() {
+        let mut before = snapshot(2.0, &[(0, 2.0), (1, 0.5)]);
+        before.tokens[0].period_secs = None;
+        (before.stats.sync.lag_blocks_max, before.stats.settings.backlog) = (9000, 9000);
+        let mut after = snapshot(13.0, &[(0, 13.0), (11, 0.5)]);
+        after.stats.sync.blocks_written = 5500;
+        let row = figures(&before, &after);
+        assert_eq!(percent(row.write_completion_ratio), Some(100.0));
+        assert_eq!((crate::analysis::metric::CATCH_UP.of)(&row), Some(500.0));
     }
 
     #[test]
