@@ -100,7 +100,8 @@ fn check_name(name: &str) -> Result<()> {
 impl Experiment {
     pub fn parse(name: &str, text: &str) -> Result<Self> {
         check_name(name)?;
-        let experiment = Self { name: name.to_owned(), ..toml::from_str(text)? };
+        let file = toml::from_str(text).map_err(|error| crate::toml_file::explain(text, &error))?;
+        let experiment = Self { name: name.to_owned(), ..file };
         ensure!(!experiment.shown().is_empty(), "it has no [[table]], [[target]] or [[chart]]");
         experiment.measurements.iter().try_for_each(Measurement::check)?;
         experiment.targets.iter().try_for_each(Target::check)?;

@@ -88,7 +88,7 @@ fn figures() -> Vec<(&'static str, Figure)> {
         ("inserts", insert(metric::INSERT_RATE)),
         ("insert_p99", insert(metric::INSERT_P99)),
         ("busy_errors", insert(Metric::count("busy errors", |row| Some(row.busy_errors? as f64)))),
-        ("wall_time", step(Metric::cost("wall time", "ms", |row| Some(row.wall_ms)))),
+        ("wall_time", step(metric::STEP_TIME)),
         ("cpu_share", Figure::new(&Metric::<()>::share("share of CPU time", |()| None), cpu_share)),
     ]
 }

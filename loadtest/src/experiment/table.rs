@@ -170,11 +170,12 @@ impl Chart {
             });
             document::Series { name, points: points.collect() }
         };
+        let is_share = (figure.format)(0.0).ends_with('%');
         let better = if figure.higher_is_better { "higher" } else { "lower" };
         Some(document::Chart {
             title: format!("{} ({better} is better)", figure.heading),
             x_title: sample::heading(x).to_owned(),
-            y_title: figure.heading.clone(),
+            y_title: figure.heading.clone() + if is_share { ", %" } else { "" },
             shape: if x == STRATEGY { document::Shape::Columns } else { document::Shape::Steps },
             is_log: self.log,
             target: None,
