@@ -1,6 +1,7 @@
 //! What the API, the sync tasks and the admin thread share.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::Mutex;
@@ -17,7 +18,7 @@ pub struct App {
     /// In the order of `/network/list`.
     pub chains: Vec<Chain>,
     pub by_network: HashMap<String, usize>,
-    pub opener: Opener,
+    pub opener: Arc<Opener>,
     /// Its waits are on for as long as this lives.
     pub _disk_model: Option<disk::Running>,
     pub checkpoints_at_start: u64,

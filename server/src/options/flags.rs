@@ -12,7 +12,7 @@ use sqlite_strategies::{Limits, Pragma, Profile, SplitWithout, Strategy};
 use super::duration::parse_millis;
 use crate::ledger::{MAX_BLOCKS, Token};
 
-pub const MAX_DBS: u32 = 2000;
+pub const MAX_DBS: u32 = 10_000;
 pub const MAX_WORKERS: u32 = 1024;
 pub const MAX_ACCOUNTS: u32 = 1_000_000;
 pub const MAX_BLOCKS_PER_SEC: f64 = 1e6;

@@ -89,6 +89,7 @@ impl Options {
         let mut limits = Limits::with_pool_size(self.pool_size);
         limits.max_blocking_threads = self.max_blocking_threads;
         limits.databases = self.tokens().len() as u32;
+        limits.databases = self.tokens().len() as u32;
         limits.split_without = self.split_without;
         limits
     }

@@ -76,18 +76,23 @@ impl Cycle {
         db: &Db,
         cursor: &mut Cursor,
     ) -> Result<()> {
-        let target_bytes = (self.wal_bytes as f64 * position(number)) as u64;
+        let mut target_bytes = (self.wal_bytes as f64 * position(number)) as u64;
         let mut bytes = location.wal_bytes();
         let mut round_bytes = bytes;
         // The last round ends short of the target, and so of a checkpoint. A WAL that does not grow
-        // has been emptied by a policy of the strategy.
+        // is not kept by the strategy.
         while round_bytes > 0
             && bytes + round_bytes <= target_bytes
             && let Some(blocks) = self.round_blocks(shape, cursor)
         {
             db.write(cursor.advance(ledger, blocks)?).await?;
-            round_bytes = location.wal_bytes().saturating_sub(bytes);
-            bytes += round_bytes;
+            let before = std::mem::replace(&mut bytes, location.wal_bytes());
+            if bytes < before {
+                // The strategy has a shorter cycle of its own: take the same point of that.
+                target_bytes = (before as f64 * position(number)) as u64;
+            } else {
+                round_bytes = bytes - before;
+            }
         }
         Ok(self.lengthen(location)?)
     }

@@ -11,7 +11,6 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use rusqlite::Connection;
 use sqlite_strategies::{ConnectionSettings, Db, Location, Opener};
 use tokio::runtime::Handle;
 
@@ -34,7 +33,7 @@ struct Plan {
 }
 
 struct Prepared {
-    connection: Connection,
+    db: Db,
     cursor: Cursor,
     pragmas: BTreeMap<String, String>,
 }
@@ -43,15 +42,11 @@ struct Prepared {
 pub async fn open(options: Options, folder: Option<PathBuf>) -> Result<(App, Vec<Cursor>)> {
     options.disk.install().context("cannot install the --disk model")?;
     let plans = plan(&options, folder.as_deref());
-    let prepared = prepare(&plans, &options, folder.as_deref()).await?;
+    let opener = Arc::new(Opener::new(options.strategy, options.limits())?);
+    let prepared = prepare(&plans, &options, folder.as_deref(), opener.clone()).await?;
 
-    let opener = Opener::new(options.strategy, options.limits())?;
     let pragmas = prepared.first().map(|first| first.pragmas.clone()).unwrap_or_default();
-    let mut opened = Vec::new();
-    for (plan, Prepared { connection, cursor, .. }) in plans.iter().zip(prepared) {
-        let db = opener.open(connection, plan.settings.clone()).await;
-        opened.push((db.with_context(|| plan.refusal())?, cursor));
-    }
+    let mut opened: Vec<_> = prepared.into_iter().map(|each| (each.db, each.cursor)).collect();
     if let Some(cycle) = Cycle::new(&pragmas, &options) {
         opened = age(&plans, opened, cycle).await?;
     }
@@ -92,11 +87,15 @@ pub async fn open(options: Options, folder: Option<PathBuf>) -> Result<(App, Vec
     Ok((app, cursors))
 }
 
+/// The strategy gets each database as soon as it is ready, so that one that closes idle databases
+/// never has them all open.
 async fn prepare(
     plans: &[Plan],
     options: &Options,
     folder: Option<&Path>,
+    opener: Arc<Opener>,
 ) -> Result<Vec<Prepared>> {
+    let runtime = Handle::current();
     let (rewind, options) = (options.rewind, Arc::new(options.clone()));
     // All are checked before any is changed.
     let contents = for_each(plans, repeat(()), move |plan, ()| match &plan.settings.location {
@@ -115,7 +114,8 @@ async fn prepare(
         if let Some(cycle) = Cycle::new(&pragmas, &options) {
             cycle.begin(plan.shape, &plan.ledger, &connection, &mut cursor)?;
         }
-        Ok(Prepared { connection, cursor, pragmas })
+        let db = runtime.block_on(opener.open(connection, plan.settings.clone()))?;
+        Ok(Prepared { db, cursor, pragmas })
     })
     .await
 }

@@ -22,8 +22,8 @@ pub fn max_clients(options: &Options) -> Result<usize> {
         // The file for each connection; the journal and the folder during a commit.
         StoreType::File => connections + 2,
     };
-    let dbs = options.tokens().len() as u64;
-    let reserved = dbs * per_db + OTHER_DESCRIPTORS;
+    let dbs = options.tokens().len() as u32;
+    let reserved = u64::from(options.strategy.max_open_databases(dbs)) * per_db + OTHER_DESCRIPTORS;
     let (needed, limit) = (reserved + MIN_CLIENTS, crate::os::raise_descriptor_limit());
     ensure!(
         limit >= needed,

@@ -14,7 +14,8 @@ use crate::support::{BINARY, Server};
 fn bad_flags_are_refused_with_the_remedy() {
     for (flags, remedy) in [
         ("--strategy fast", "choose from direct, async_mutex"),
-        ("--dbs 2001", "1..=2000"),
+        ("--dbs 10001", "1..=10000"),
+        ("--split-without speed", "inline, priority, checkpointer, group_commit"),
         ("--workers 0", "1..=1024"),
         ("--write-delay -5", "250ms"),
         ("--block-rate NaN", "blocks a second"),
@@ -81,7 +82,7 @@ fn a_bare_number_takes_the_unit_of_its_flag() {
 #[test]
 fn the_edges_of_each_range_are_accepted_and_nothing_beyond() {
     for (flag, inside, outside) in [
-        ("dbs", ["1", "2000"], ["0", "2001"]),
+        ("dbs", ["1", "10000"], ["0", "10001"]),
         ("workers", ["1", "1024"], ["0", "1025"]),
         ("pool-size", ["1", "1024"], ["0", "1025"]),
         ("max-blocking-threads", ["1", "10000"], ["0", "10001"]),
@@ -149,4 +150,14 @@ fn the_data_key_follows_what_shapes_the_files_and_nothing_else() {
         assert_ne!(key(flags), key(""), "{flags}");
     }
     assert_eq!(key("--strategy r2d2 --block-rate 3 --disk ssd --start aged --backlog 9"), key(""));
+}
+
+#[test]
+fn ten_thousand_tokens_need_descriptors_only_for_the_open_databases() {
+    for (strategy, needed) in [("split", 3952), ("tokio_rusqlite", 30_352), ("r2d2", 90_352)] {
+        let script = format!("ulimit -n 500 && exec \"$0\" --dbs 10000 --strategy {strategy} -p 0");
+        let output = Command::new("sh").args(["-c", &script, BINARY]).output().unwrap();
+        let message = String::from_utf8_lossy(&output.stderr);
+        assert!(message.contains(&format!("ulimit -n {needed})")), "{message}");
+    }
 }

@@ -67,7 +67,7 @@ fn config_keeps_its_defaults_methods_and_checks() {
     assert!(Config::from_flags(["--store-type", "in-memory"]).is_err());
     let _: fn() -> Result<Config, clap::Error> = Config::from_process;
 
-    assert_eq!((MAX_DBS, MAX_WORKERS, MAX_BLOCKS), (2000, 1024, 500_000_000));
+    assert_eq!((MAX_DBS, MAX_WORKERS, MAX_BLOCKS), (10_000, 1024, 500_000_000));
     assert_eq!(duration::parse_secs("2").map(duration::millis), Ok(2000.0));
     assert_eq!(duration::parse_millis("2").map(duration::millis), Ok(2.0));
 }
