@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use sqlite_strategies::disk::Disk;
 use tokio::runtime::{Builder, Handle};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
@@ -54,6 +55,8 @@ pub fn serve(options: Options) -> Result<()> {
         }
     });
 
+    // On the modelled disk, closing the files could outlast the grace period.
+    let _real_disk = Disk::default().start();
     measured.shutdown_timeout(STOP_GRACE);
     // A temporary store is about to go: checkpointing it would only hold up the exit.
     if let Some(app) = app.as_ref().filter(|app| app.options.store_dir.is_some()) {

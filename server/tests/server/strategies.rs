@@ -149,3 +149,17 @@ fn without_a_sync_interval_a_reader_gets_one_read_for_each_write() {
         }
     });
 }
+
+/// The last checkpoint would take this disk several seconds, and the server allows it one.
+#[test]
+fn stopping_does_not_wait_for_the_modelled_disk() {
+    let folder = TempDir::new().unwrap();
+    let mut server = Server::start(&format!(
+        "--strategy r2d2 --dbs 1 --initial-blocks 5 --backlog 5 --block-rate 0 --disk iops=4 \
+         --store-dir {}",
+        folder.path().display()
+    ));
+    wait_for("the backlog", || (server.tip() == 9).then_some(()));
+    assert!(server.stop(Signal::TERM).success());
+    assert!(!db_file(folder.path()).with_extension("db-wal").exists(), "{}", server.file("stderr"));
+}
