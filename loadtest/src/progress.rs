@@ -63,6 +63,11 @@ impl Progress {
         self.bar.set_message(line);
     }
 
+    /// A line about the run that is under way.
+    pub fn note(&self, line: &str) {
+        self.bar.suspend(|| eprintln!("    {line}"));
+    }
+
     pub fn finish_run(&self, outcome: &str) {
         if self.bar.is_hidden() {
             eprintln!("    {outcome}");

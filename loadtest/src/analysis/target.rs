@@ -1,5 +1,6 @@
 //! Whether a run meets its target, and whether its sync keeps up.
 
+use super::warnings::Warning;
 use super::{format, metric};
 use crate::record::{Record, Row};
 
@@ -49,7 +50,16 @@ pub fn target_misses(row: &Row, target: Target) -> Vec<String> {
         }
         fault => fault,
     };
-    p99.into_iter().chain(sync).collect()
+    p99.into_iter().chain(sync).chain(shard_fault(row)).collect()
+}
+
+/// Why the server may not have had the whole load.
+fn shard_fault(row: &Row) -> Option<String> {
+    let faults = [
+        (Warning::ShardMissing, "a shard is missing"),
+        (Warning::ShardLate, "the shards started apart"),
+    ];
+    faults.iter().find(|(warning, _)| warning.is_in(row)).map(|(_, fault)| (*fault).to_owned())
 }
 
 /// Why the run's p99 does not stand for all its requests, if it does not.

@@ -33,6 +33,8 @@ pub enum Warning {
     Steal,
     Tmpfs,
     DebugBuild,
+    ShardMissing,
+    ShardLate,
 }
 
 /// Each with its code in the CSV, and its text.
@@ -78,6 +80,12 @@ const WARNINGS: &[(Warning, &str, &str)] = &[
      "The store was on tmpfs, where fsync is free. Set TMPDIR to a folder on a disk."),
     (Warning::DebugBuild, "debug_build",
      "The server is a debug build, many times slower than a release. Build with --release."),
+    (Warning::ShardMissing, "shard_missing",
+     "A shard is missing, and its requests count as unanswered. The others may have met less than \
+      the whole load. Measure again."),
+    (Warning::ShardLate, "shard_late",
+     "The shards started over 0.5 s apart, so the server had less than the whole load for part of \
+      the window, and may be slower than shown. Give a later --start-at."),
 ];
 
 impl Warning {
@@ -112,7 +120,7 @@ pub fn codes(run: &Run, symptoms: &Symptoms) -> String {
                 && row.requests_scheduled < Some(100 * symptoms.waited_for_connection)
         }
         Warning::TimedOut => row.requests_unanswered > Some(row.requests_never_sent.unwrap_or(0)),
-        Warning::FewSamples => row.requests_scheduled < Some(MIN_SAMPLES),
+        Warning::FewSamples => has_few_samples(row),
         Warning::FewRounds => {
             let window_ms = row.test_duration_secs.unwrap_or_default() * 1e3;
             row.write_completion_ratio.is_some()
@@ -128,7 +136,18 @@ pub fn codes(run: &Run, symptoms: &Symptoms) -> String {
         Warning::Steal => row.steal_pct > Some(MAX_STEAL_PCT),
         Warning::Tmpfs => server.file_system.as_deref() == Some("tmpfs"),
         Warning::DebugBuild => server.debug_build,
+        // Only a merge can tell.
+        Warning::ShardMissing | Warning::ShardLate => false,
     };
+    listed(applies)
+}
+
+pub fn has_few_samples(row: &Row) -> bool {
+    row.requests_scheduled < Some(MIN_SAMPLES)
+}
+
+/// As the `warnings` column has them.
+pub fn listed(applies: impl Fn(Warning) -> bool) -> String {
     let codes = WARNINGS.iter().filter(|(warning, ..)| applies(*warning)).map(|(_, code, _)| *code);
     codes.collect::<Vec<_>>().join(" ")
 }

@@ -1,5 +1,7 @@
 //! The command line, and its exit statuses.
 
+mod hosts;
+mod merge;
 mod run;
 
 use std::io::Write;
@@ -77,6 +79,12 @@ enum Command {
         #[arg(long)]
         fail_on_regression: bool,
     },
+    /// Add up the results of the shards of one run
+    Merge {
+        /// The run_*.json of each shard
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<PathBuf>,
+    },
     /// Experiments without HTTP
     #[command(subcommand)]
     Sql(Experiment),
@@ -129,6 +137,7 @@ fn dispatch(Cli { command, output: folder }: Cli) -> Result<ExitCode> {
             print(&terminal::render(&report::comparison_document(differences, fails)?));
             return Ok(if fails { TARGET_MISSED.into() } else { ExitCode::SUCCESS });
         }
+        Command::Merge { files } => return merge::run(&files, &folder),
         Command::Experiment(settings) => experiment::run(&settings, &folder, estimate, print)?,
         Command::Sql(experiment) => {
             let (name, description) = match experiment {

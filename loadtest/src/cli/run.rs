@@ -7,10 +7,12 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 
+use super::hosts::HostArgs;
 use super::{BAD_SETTINGS, conclude, print};
 use crate::client::BaseUrl;
+use crate::kubernetes::RECORD_MARKER;
 use crate::process;
-use crate::runner::{Remote, Runner, Source, capacity, dry_run, export};
+use crate::runner::{Hosts, Remote, Runner, Source, capacity, dry_run, export};
 use crate::scenario::values::LagLimit;
 use crate::scenario::{Case, Given, Plan, Scenario, Topology};
 
@@ -41,13 +43,19 @@ pub struct RunArgs {
     #[arg(long, value_name = "DIR", help_heading = "Another server")]
     export_workload: Option<PathBuf>,
     #[command(flatten)]
+    hosts: HostArgs,
+    #[command(flatten)]
     settings: Given,
 }
 
 pub fn measure(args: RunArgs, folder: &Path, is_search: bool) -> Result<ExitCode> {
     let topology = Topology::of_this_process();
-    let mut plan = match plan(&args, &topology, is_search) {
-        Ok(plan) => plan,
+    let (admin_url, workload_folder) = (args.admin_url.clone(), args.workload.clone());
+    let remote = args.url.clone().map(|url| Remote { url, admin_url, workload_folder });
+    let planned = plan(&args, &topology, is_search)
+        .and_then(|plan| Ok((args.hosts.hosts(&plan, remote.as_ref(), is_search)?, plan)));
+    let (hosts, mut plan) = match planned {
+        Ok(planned) => planned,
         Err(error) => {
             eprintln!("error: {error:#}");
             return Ok(BAD_SETTINGS.into());
@@ -62,19 +70,28 @@ pub fn measure(args: RunArgs, folder: &Path, is_search: bool) -> Result<ExitCode
     }
     plan.skipped.iter().for_each(|reason| eprintln!("Left out, since {reason}"));
     if args.dry_run {
-        print(&dry_run::describe(&plan, runs_per_case(&plan, is_search))?);
+        let cases = dry_run::describe(&plan, runs_per_case(&plan, is_search))?;
+        if let Hosts::Pods(cluster) = &hosts {
+            eprint!("{cases}");
+            print(&cluster.manifests(plan.cases())?);
+        } else {
+            print(&cases);
+        }
         return Ok(ExitCode::SUCCESS);
     }
-    let (admin_url, workload_folder) = (args.admin_url, args.workload);
-    let remote = args.url.map(|url| Remote { url, admin_url, workload_folder });
     if let Some(folder) = args.export_workload {
         plan.comparisons[0].truncate(1);
         export::export(&Source::new(&mut plan, remote)?, &plan.comparisons[0][0], &folder)?;
         eprintln!("Wrote the requests and replay.sh to {}", folder.display());
         return Ok(ExitCode::SUCCESS);
     }
-    let mut runner = Runner::new(&mut plan, remote, folder)?;
+    let mut runner = Runner::new(&mut plan, remote, hosts, folder)?;
     let result = if is_search { capacity::search(&mut runner) } else { runner.sweep() };
+    if args.hosts.in_pod && result.is_ok() {
+        // Nothing else is printed, since standard error could break into this line of the log.
+        print(&format!("{RECORD_MARKER}{}\n", serde_json::to_string(&runner.output.record)?));
+        return Ok(ExitCode::SUCCESS);
+    }
     conclude(&runner.output, result)
 }
 

@@ -4,6 +4,7 @@ mod latencies;
 mod load;
 mod machine;
 mod row;
+mod shard;
 mod sql;
 
 pub use latencies::{Latencies, Ms, P50, P99, P100, P999};
@@ -12,6 +13,7 @@ pub use machine::Machine;
 use rosetta_mock::telemetry::{Buckets, Conditions, Settings};
 pub use row::Row;
 use serde::{Deserialize, Serialize};
+pub use shard::{ShardData, WholeLoad};
 pub use sql::{InsertRow, StepRow};
 
 pub const FORMAT_VERSION: u32 = 1;
@@ -42,13 +44,11 @@ pub struct Record {
 impl Record {
     /// For this process and its command line.
     pub fn begin(scenario: &str, description: &str, machine: Machine) -> Self {
-        let arguments = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
-        let words: Vec<_> = arguments.map(|word| quote(&word)).collect();
         Self {
             format_version: FORMAT_VERSION,
             scenario: scenario.to_owned(),
             description: description.to_owned(),
-            command: Some(format!("rosetta-loadtest {}", words.join(" "))),
+            command: Some(command_line()),
             started_utc: Some(
                 humantime::format_rfc3339_seconds(std::time::SystemTime::now()).to_string(),
             ),
@@ -60,6 +60,13 @@ impl Record {
     pub fn is_empty(&self) -> bool {
         self.runs.is_empty() && self.inserts.is_empty() && self.steps.is_empty()
     }
+}
+
+/// Of this process.
+pub fn command_line() -> String {
+    let arguments = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+    let words: Vec<_> = arguments.map(|word| quote(&word)).collect();
+    format!("rosetta-loadtest {}", words.join(" "))
 }
 
 /// As a shell would need it. Lists such as `1,10` and `a=b` stay bare.
@@ -86,6 +93,9 @@ pub struct Run {
     /// Completed requests only; the misses are counted in `figures`.
     pub latency_us: Buckets,
     pub series: Vec<Second>,
+    /// Only in the result of one shard.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shard: Option<ShardData>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -63,7 +63,7 @@ pub struct Row {
     pub sync_blocks_per_sec: Option<f64>,
     pub generator_late_p99_ms: Option<Ms>,
     pub recovery_p99_ms: Option<Ms>,
-    /// Why the run failed or is invalid; its figures are then empty.
+    /// Why the run failed or is invalid; its figures are then empty, unless only a shard was lost.
     pub error: String,
 
     /// The modelled disk, or `none`.

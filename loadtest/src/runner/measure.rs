@@ -1,6 +1,6 @@
 //! One run: start the generators, watch the window, and collect what they saw.
 
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, ensure};
 use rosetta_mock::telemetry::Snapshot;
@@ -10,6 +10,7 @@ use super::streams::{Part, Role};
 use crate::interrupt::poll_until;
 use crate::oha::{Oha, Running, Tally, Window};
 use crate::record::{Latencies, Run};
+use crate::shard::Position;
 use crate::target::{Target, scratch_folder};
 use crate::workload::Workload;
 
@@ -38,6 +39,8 @@ pub struct Measurement {
     pub tallies: Vec<(Role, String, Tally)>,
     /// The last generator started so late that the first ended before the last one's window did.
     pub has_late_start: bool,
+    /// When all generators were sending.
+    pub started_at: SystemTime,
 }
 
 pub fn measure(
@@ -46,11 +49,15 @@ pub fn measure(
     workload: &Workload,
     parts: &[Part],
     run: &Run,
+    position: Option<Position>,
 ) -> Result<Measurement> {
     let scratch = scratch_folder()?;
     let base = target.api.base.clone();
     let start = |(number, part): (usize, &Part)| {
-        let requests = workload.requests(&part.endpoint, part.tokens.clone())?;
+        let mut requests = workload.requests(&part.endpoint, part.tokens.clone())?;
+        if let Some(position) = position {
+            requests.bodies = position.deal(&requests.bodies);
+        }
         let stem = scratch.path().join(number.to_string());
         oha.start(&part.stream, &base, &requests, stem, &run.load_cpus)
     };
@@ -63,6 +70,7 @@ pub fn measure(
             .context("oha did not start")?;
     }
     let (started, Part { stream, window, .. }) = (Instant::now(), &parts[0]);
+    let started_at = SystemTime::now();
     let has_late_start = started - spawned > stream.length - window.start - window.length;
     let cpus = [&run.server_cpus[..], &run.load_cpus].concat();
     let samples = watch(target, &mut generators, started, *window, &cpus)?;
@@ -96,7 +104,7 @@ pub fn measure(
             _ => tallies.push((part.role, part.endpoint.clone(), tally)),
         }
     }
-    Ok(Measurement { samples, tallies, has_late_start })
+    Ok(Measurement { samples, tallies, has_late_start, started_at })
 }
 
 fn watch(

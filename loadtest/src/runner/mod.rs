@@ -6,6 +6,7 @@ pub mod export;
 mod figures;
 mod host;
 mod measure;
+mod shard;
 mod source;
 mod streams;
 mod symptoms;
@@ -14,37 +15,77 @@ mod sync_figures;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use rosetta_mock::config::duration::millis;
 use rosetta_mock::telemetry::{Conditions, Settings, Snapshot};
 pub use source::{Remote, Source};
 
+use crate::analysis::warnings::Warning;
 use crate::analysis::{self, Target, target_misses, warnings};
 use crate::interrupt::{self, Interrupted};
+use crate::kubernetes::Cluster;
 use crate::oha::Oha;
 use crate::progress::Progress;
 use crate::record::{Machine, Record, Row, Run};
 use crate::report::Output;
 use crate::scenario::values::LagLimit;
 use crate::scenario::{Case, Load, Plan};
+use crate::shard::merge::Merged;
+use crate::shard::{Position, Shard};
+
+/// Where the load comes from.
+pub enum Hosts {
+    This,
+    /// This host sends a part of it.
+    Shard(Shard),
+    Pods(Cluster),
+}
+
+enum Sender {
+    Local(Local),
+    Pods(Cluster),
+}
+
+struct Local {
+    oha: Oha,
+    source: Source,
+    shard: Option<Shard>,
+}
 
 pub struct Runner<'a> {
     plan: &'a Plan,
-    oha: Oha,
-    source: Source,
+    sender: Sender,
     pub output: Output,
 }
 
 impl<'a> Runner<'a> {
     /// The quick checks come before the slow work of building data.
-    pub fn new(plan: &'a mut Plan, remote: Option<Remote>, folder: &Path) -> Result<Self> {
-        let oha = Oha::find()?;
-        let machine = Machine::this(Some(oha.version.clone()));
-        let mut record = Record::begin(&plan.scenario, "", machine);
+    pub fn new(
+        plan: &'a mut Plan,
+        remote: Option<Remote>,
+        hosts: Hosts,
+        folder: &Path,
+    ) -> Result<Self> {
+        let mut record = Record::begin(&plan.scenario, "", Machine::this(None));
         record.slo_p99_ms = plan.slo_p99.map(millis);
         record.is_lag_ignored = plan.slo_lag == Some(LagLimit::Off);
+        let shard = match hosts {
+            Hosts::This => None,
+            Hosts::Shard(shard) => {
+                let Position { index, count } = shard.position;
+                plan.description = format!("Only shard {index} of {count}");
+                Some(shard)
+            }
+            Hosts::Pods(cluster) => {
+                let output = Output::create(folder, record)?;
+                return Ok(Self { plan, sender: Sender::Pods(cluster), output });
+            }
+        };
+        let oha = Oha::find()?;
+        record.machine = Some(Machine::this(Some(oha.version.clone())));
         let output = Output::create(folder, record)?;
-        Ok(Self { source: Source::new(plan, remote)?, plan, oha, output })
+        let local = Local { oha, source: Source::new(plan, remote)?, shard };
+        Ok(Self { plan, sender: Sender::Local(local), output })
     }
 
     pub fn sweep(&mut self) -> Result<()> {
@@ -61,7 +102,15 @@ impl<'a> Runner<'a> {
     fn run(&mut self, case: &Case, repeat: u32, progress: &mut Progress) -> Result<Row> {
         let mut run = blank_run(case, self.plan, repeat);
         progress.start_run(&analysis::describe(&run.figures), case.planned_time());
-        match self.measure(case, &mut run) {
+        let result = match &self.sender {
+            Sender::Local(local) => local.measure(self.plan, case, &mut run),
+            Sender::Pods(cluster) => {
+                run.figures.shards = Some(cluster.pod_count);
+                let merged = cluster.measure(case, &mut |line| progress.note(&line));
+                merged.and_then(|merged| self.adopt(merged, &mut run))
+            }
+        };
+        match result {
             Err(error) if error.is::<Interrupted>() => return Err(error),
             Err(error) => run.figures.error = crate::text::one_line(&format!("{error:#}")),
             Ok(()) => {}
@@ -74,31 +123,67 @@ impl<'a> Runner<'a> {
         Ok(row)
     }
 
-    fn measure(&self, case: &Case, run: &mut Run) -> Result<()> {
+    /// Takes the pods' result as this run's. Without all of them, and together, it has failed.
+    fn adopt(&mut self, merged: Merged, run: &mut Run) -> Result<()> {
+        let (row, notes) = (&merged.run.figures, merged.notes.join(" "));
+        ensure!(!Warning::ShardLate.is_in(row), "invalid run: {notes}");
+        let error = if Warning::ShardMissing.is_in(row) { notes } else { String::new() };
+        let figures = Row {
+            scenario: self.plan.scenario.clone(),
+            repeat: run.figures.repeat,
+            sync_lag_limit_secs: lag_limit_secs(self.plan, row),
+            error,
+            ..row.clone()
+        };
+        *run = Run { figures, ..merged.run };
+        self.output.record.machine = merged.origin.machine;
+        Ok(())
+    }
+}
+
+impl Local {
+    fn measure(&self, plan: &Plan, whole: &Case, run: &mut Run) -> Result<()> {
+        let position = self.shard.as_ref().map(|shard| shard.position);
+        let case = &position.map_or_else(|| whole.clone(), |position| position.case(whole));
+        if let Some(shard) = &self.shard {
+            *run = Run { shard: Some(shard.blank_data(whole)), ..blank_run(case, plan, 1) };
+        }
         let (mut target, workload) = self.source.open(case)?;
         run.figures.num_databases = Some(workload.token_count() as u32);
         if let Some(snapshot) = target.stats()? {
             describe_server(run, snapshot);
         }
-        run.figures.sync_lag_limit_secs = match self.plan.slo_lag {
-            Some(LagLimit::AtMost(limit)) => Some(limit.as_secs_f64()),
-            Some(LagLimit::Off) => None,
-            None => self.plan.slo_p99.and(analysis::target::lag_limit_secs(&run.figures)),
-        };
+        run.figures.sync_lag_limit_secs = lag_limit_secs(plan, &run.figures);
         let write_delay =
             run.figures.write_delay_ms.and_then(|ms| Duration::try_from_secs_f64(ms / 1e3).ok());
-        let parts = streams::parts(case, workload, write_delay.unwrap_or_default())?;
+        let mut parts = streams::parts(case, workload, write_delay.unwrap_or_default())?;
         run.warmup_secs = Some(parts[0].window.start.as_secs_f64());
         run.timeout_secs = Some(parts[0].stream.timeout.as_secs_f64());
 
+        let agreed_start =
+            self.shard.as_ref().map(|own| shard::prepare(own, &mut parts, run)).transpose()?;
         let measurement = interrupt::unpaused(|| {
-            measure::measure(&self.oha, &mut target, workload, &parts, run)
+            measure::measure(&self.oha, &mut target, workload, &parts, run, position)
         })?;
         figures::fill(run, &parts, &measurement);
+        if let Some(agreed_start) = agreed_start {
+            shard::fill(run, &parts, &measurement, agreed_start);
+        }
         let is_local = target.api.base.is_loopback();
-        let symptoms = symptoms::of(&parts, &measurement, workload, is_local);
+        let mut symptoms = symptoms::of(&parts, &measurement, workload, is_local);
+        if let Some((blocks, position)) = symptoms.partial_sample_blocks.as_mut().zip(position) {
+            *blocks /= u64::from(position.count);
+        }
         run.figures.warnings = warnings::codes(run, &symptoms);
         Ok(())
+    }
+}
+
+fn lag_limit_secs(plan: &Plan, row: &Row) -> Option<f64> {
+    match plan.slo_lag {
+        Some(LagLimit::AtMost(limit)) => Some(limit.as_secs_f64()),
+        Some(LagLimit::Off) => None,
+        None => plan.slo_p99.and(analysis::target::lag_limit_secs(row)),
     }
 }
 

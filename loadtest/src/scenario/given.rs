@@ -54,12 +54,18 @@ impl Given {
         Some(flag.get_long().map_or("server flags".to_owned(), |long| format!("--{long}")))
     }
 
-    pub fn settings(&self) -> Result<Settings, clap::Error> {
+    /// As `--name=value`, without the server's own flags.
+    pub fn flags(&self) -> Vec<String> {
         let mut words = Vec::new();
         for flag in Settings::command().get_arguments() {
             let values = self.0.get(flag.get_id().as_str()).into_iter().flatten();
             words.extend(values.filter_map(|value| word(flag, value)));
         }
+        words
+    }
+
+    pub fn settings(&self) -> Result<Settings, clap::Error> {
+        let mut words = self.flags();
         words.push("--".to_owned());
         words.extend(self.0.get(SERVER_FLAGS).into_iter().flatten().cloned());
         Settings::try_parse_from(words)

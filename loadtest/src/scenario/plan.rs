@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, ensure};
 
 use super::values::{Count, LagLimit, OrAll, clap_cause, distinct};
-use super::{Case, Load, Placement, Scenario, Settings, Timing, Topology, servers};
+use super::{Case, Given, Load, Placement, Scenario, Settings, Timing, Topology, servers};
 use crate::workload::{Mix, Sampling};
 
 const MAX_RUNS: usize = 10_000;
@@ -25,6 +25,8 @@ pub struct Plan {
     pub slo_lag: Option<LagLimit>,
     /// Why some pairings of strategy and store are left out.
     pub skipped: Vec<String>,
+    /// What the plan was made from.
+    pub given: Given,
 }
 
 /// Every item of `left` with every item of `right`.
@@ -73,6 +75,7 @@ impl Plan {
             scenario: scenario.name,
             description: scenario.description,
             comparisons,
+            given: scenario.given,
             skipped: distinct(skipped),
         };
         ensure!(plan.runs().count() <= MAX_RUNS, "the sweep has more than {MAX_RUNS} runs");

@@ -7,5 +7,7 @@ mod discovery;
 mod experiments;
 mod failures;
 mod instrument;
+mod kubernetes;
 mod scripted;
+mod shards;
 mod support;

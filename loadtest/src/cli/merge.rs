@@ -1,0 +1,30 @@
+//! The `merge` command.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+
+use super::conclude;
+use crate::analysis;
+use crate::record::Record;
+use crate::report::Output;
+use crate::shard::MAX_SHARDS;
+use crate::shard::merge::{Input, Merged, merge};
+
+pub fn run(files: &[PathBuf], folder: &Path) -> Result<ExitCode> {
+    ensure!(files.len() <= MAX_SHARDS as usize, "a run has at most {MAX_SHARDS} shards");
+    let load = |file: &PathBuf| {
+        Ok(Input { name: file.display().to_string(), record: Record::load(file)? })
+    };
+    let inputs = files.iter().map(load).collect::<Result<Vec<_>>>()?;
+    let Merged { run, origin, notes } = merge(&inputs, BTreeMap::new())?;
+    notes.iter().for_each(|note| eprintln!("{note}"));
+    let settings = analysis::all_settings([&run.figures].into_iter());
+    let description = [vec![format!("{settings}.")], notes].concat().join(" ");
+    let mut output = Output::create(folder, Record { description, runs: vec![run], ..origin })?;
+    output.record.command = Some(crate::record::command_line());
+    output.save()?;
+    conclude(&output, Ok(()))
+}

@@ -1,0 +1,140 @@
+//! Runs a case's shards as an Indexed Job, and merges their results.
+
+mod job;
+mod kubectl;
+mod manifest;
+mod pod;
+
+use std::collections::BTreeMap;
+use std::hash::{BuildHasher, RandomState};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use job::{Job, START_DEADLINE};
+use kubectl::Kubectl;
+pub use manifest::{READY_FILE, START_FILE, Store};
+pub use pod::RECORD_MARKER;
+use serde_json::{Value, json};
+
+use crate::progress::whole_seconds;
+use crate::scenario::{Case, Given, Load};
+use crate::shard;
+use crate::shard::merge::{Input, Merged, merge};
+
+/// A result travels in its pod's log, of which the kubelet keeps 10 MiB. A second of an overloaded
+/// run takes up to 15 kB.
+const MAX_DURATION: Duration = Duration::from_secs(600);
+/// A ConfigMap or a Secret holds no more.
+const MAX_STORE_BYTES: usize = 1 << 20;
+/// For a warm-up that the server's write delay lengthens, and for oha to write out its results.
+const END_MARGIN: Duration = Duration::from_secs(300);
+/// These stay here: a pod does one run, and only the merged figures are judged.
+const OWN_SETTINGS: [&str; 3] = ["repeats", "slo_p99", "slo_lag"];
+
+/// A file that every pod gets.
+pub struct PodFile {
+    pub store: Store,
+    pub name: String,
+    pub text: String,
+}
+
+pub struct Cluster {
+    pub pod_count: u32,
+    pub image: String,
+    /// The flags that name the server and the files.
+    pub flags: Vec<String>,
+    pub files: Vec<PodFile>,
+    pub given: Given,
+}
+
+impl Cluster {
+    pub fn check(&self, case: &Case) -> Result<()> {
+        ensure!(!self.given.has("load_cpus"), "Kubernetes places the pods: drop --load-cpus");
+        ensure!(
+            case.timing.duration <= MAX_DURATION,
+            "a pod's log holds the result of at most {}: lower --duration, and use --repeats",
+            whole_seconds(MAX_DURATION)
+        );
+        for store in Store::ALL {
+            let files = self.files.iter().filter(|file| file.store == store);
+            ensure!(
+                files.map(|file| file.name.len() + file.text.len()).sum::<usize>()
+                    <= MAX_STORE_BYTES,
+                "the pods' files are over the 1 MiB that a {} holds",
+                store.kind()
+            );
+        }
+        shard::check_division(case, self.pod_count)
+    }
+
+    fn stores(&self) -> impl Iterator<Item = Store> {
+        Store::ALL.into_iter().filter(|&store| self.files.iter().any(|file| file.store == store))
+    }
+
+    fn job(&self, name: &str, case: &Case) -> Value {
+        let (load, total) = match case.load {
+            Load::RatePerSec(total) => ("rate", total),
+            Load::Connections(total) => ("connections", total),
+            Load::ReadersPerDb(total) => ("readers", total),
+        };
+        let mut given = Given::one(load, vec![total.to_string()]).over(self.given.clone());
+        given.0.retain(|name, _| !OWN_SETTINGS.contains(&name.as_str()));
+        // Of a swept setting, a pod gets this case's value.
+        if self.given.has("mix") {
+            given.0.insert("mix".to_owned(), vec![case.mix.to_string()]);
+        }
+        if let Some(connections) = case.flood_connections {
+            given.0.insert("flood".to_owned(), vec![connections.to_string()]);
+        }
+        let flags = [self.flags.clone(), given.flags()].concat();
+        manifest::job(self, name, &flags, START_DEADLINE + run_deadline(case))
+    }
+
+    /// What [`Self::measure`] would create for each case, with the secrets left out.
+    pub fn manifests<'a>(&self, cases: impl Iterator<Item = &'a Case>) -> Result<String> {
+        let shown = |file: &PodFile| PodFile {
+            store: file.store,
+            name: file.name.clone(),
+            text: if file.store == Store::Secret { "(hidden)".into() } else { file.text.clone() },
+        };
+        let (files, mut items): (Vec<_>, _) = (self.files.iter().map(shown).collect(), Vec::new());
+        for case in cases {
+            let name = new_name();
+            items.push(self.job(&name, case));
+            items.extend(self.stores().map(|store| store.object(&name, &files, None)));
+        }
+        let list = json!({ "apiVersion": "v1", "kind": "List", "items": items });
+        Ok(serde_json::to_string_pretty(&list)? + "\n")
+    }
+
+    /// `note` gets a line whenever there is progress.
+    pub fn measure(&self, case: &Case, note: &mut dyn FnMut(String)) -> Result<Merged> {
+        // A capacity search comes to rates that no plan has checked.
+        self.check(case)?;
+        let (kubectl, name) = (Kubectl::find()?, new_name());
+        let mut job = Job::new(&kubectl, name.clone());
+        let uid = job.create(&self.job(&name, case))?;
+        for store in self.stores() {
+            job.create(&store.object(&name, &self.files, Some(&uid)))?;
+        }
+        note(format!("Created the Job {name}"));
+        let pods = job.ready_pods(self.pod_count, note)?;
+        note(format!("The load starts in {}", whole_seconds(job.start(&pods)?)));
+        let (mut inputs, mut absences) = (Vec::new(), BTreeMap::new());
+        for (pod, record) in job.results(pods, Instant::now() + run_deadline(case))? {
+            match record {
+                Ok(record) => inputs.push(Input { name: format!("pod {}", pod.name), record }),
+                Err(error) => drop(absences.insert(pod.index, format!("{error:#}"))),
+            }
+        }
+        merge(&inputs, absences)
+    }
+}
+
+fn run_deadline(case: &Case) -> Duration {
+    case.planned_time() + 2 * case.timing.timeout(Duration::ZERO) + END_MARGIN
+}
+
+fn new_name() -> String {
+    format!("rosetta-loadtest-{:012x}", RandomState::new().hash_one(()) >> 16)
+}

@@ -1,0 +1,89 @@
+//! The shards of one run as one ordinary run. Pure.
+
+mod check;
+mod sum;
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::Position;
+use crate::analysis::warnings::{self, Warning};
+use crate::record::{Record, Run, ShardData};
+
+/// Load goes on for this long after a window. Shards further apart measure under part of the load.
+const MAX_SPREAD_SECS: f64 = 0.5;
+/// Starting the oha processes takes less than this.
+const NOTABLE_LATE_SECS: f64 = 0.1;
+
+/// A shard's result.
+pub struct Input {
+    /// Where it came from, for messages.
+    pub name: String,
+    pub record: Record,
+}
+
+pub struct Merged {
+    pub run: Run,
+    /// The record of the first shard that was measured, without its run.
+    pub origin: Record,
+    /// A sentence for each shard that is missing or started late.
+    pub notes: Vec<String>,
+}
+
+/// An input that is known to hold one shard.
+#[derive(Clone, Copy)]
+struct Part<'a> {
+    name: &'a str,
+    record: &'a Record,
+    run: &'a Run,
+    data: &'a ShardData,
+}
+
+/// `absences` gives the reason, by index, why a shard has no input.
+pub fn merge(inputs: &[Input], mut absences: BTreeMap<u32, String>) -> Result<Merged> {
+    let mut parts = inputs.iter().map(check::part).collect::<Result<Vec<_>>>()?;
+    parts.sort_by_key(|part| part.data.index);
+    check::same_run(&parts)?;
+    for failed in parts.extract_if(.., |part| part.run.figures.has_failed()) {
+        absences.insert(failed.data.index, crate::text::one_line(&failed.run.figures.error));
+    }
+    let Some(first) = parts.first() else {
+        let reasons = absences.iter().map(|(index, reason)| format!("shard {index}: {reason}"));
+        bail!("no shard was measured: {}", reasons.collect::<Vec<_>>().join("; "));
+    };
+    let count = first.data.count;
+    let is_absent = |&index: &u32| parts.iter().all(|part| part.data.index != index);
+    let missing: Vec<_> = (0..count).filter(is_absent).collect();
+    let mut notes: Vec<_> = missing
+        .iter()
+        .map(|index| match absences.get(index) {
+            Some(reason) => format!("Shard {index} is missing: {}.", reason.trim_end_matches('.')),
+            None => format!("Shard {index} is missing."),
+        })
+        .collect();
+    let rate_of = |&index| Some(Position { index, count }.part_of(first.data.whole.rate_per_sec?));
+    let missing_per_sec = missing.iter().map(rate_of).sum::<Option<u32>>().with_context(|| {
+        format!("{} A closed loop has no schedule to count its requests by", notes.join(" "))
+    })?;
+    let mut run = sum::sum(&parts, missing_per_sec);
+    ensure!(run.figures.requests_scheduled > Some(0), "the shards hold no request");
+
+    let late_secs = || parts.iter().map(|part| part.data.late_secs);
+    let spread_secs = late_secs().fold(0.0, f64::max) - late_secs().fold(f64::MAX, f64::min);
+    let is_apart = spread_secs > MAX_SPREAD_SECS;
+    for Part { data, .. } in parts.iter().filter(|part| part.data.late_secs > NOTABLE_LATE_SECS) {
+        notes.push(format!("Shard {} started {:.1} s late.", data.index, data.late_secs));
+    }
+    run.figures.warnings = warnings::listed(|warning| match warning {
+        Warning::ShardMissing => !missing.is_empty(),
+        Warning::ShardLate => is_apart,
+        Warning::FewSamples => warnings::has_few_samples(&run.figures),
+        _ => parts.iter().any(|part| warning.is_in(&part.run.figures)),
+    });
+    let origin = Record { runs: Vec::new(), ..first.record.clone() };
+    Ok(Merged { run, origin, notes })
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,120 @@
+use super::*;
+use crate::analysis::{Target, target_misses};
+use crate::record::{EndpointFigures, Ms, Row, Second, WholeLoad};
+
+/// One second at 100 requests a second for each of `count` shards, `slow` of which take 80 ms.
+fn shard(index: u32, count: u32, slow: u64) -> Input {
+    let latency_us = vec![(1000, 100 - slow), (80_000, slow)];
+    let run = Run {
+        figures: Row {
+            test_duration_secs: Some(1.0),
+            requests_scheduled: Some(100),
+            requests_never_sent: Some(0),
+            warnings: "few_samples".to_owned(),
+            ..Row::default()
+        },
+        endpoints: vec![EndpointFigures {
+            scheduled: 100,
+            completed: 100,
+            throughput_per_sec: 100.0,
+            latency_us: latency_us.clone(),
+            ..EndpointFigures::default()
+        }],
+        series: vec![Second { completed: 100, ..Second::default() }],
+        shard: Some(ShardData {
+            index,
+            count,
+            start_at: "noon".to_owned(),
+            whole: WholeLoad { rate_per_sec: Some(100 * count), ..WholeLoad::default() },
+            latency_us_by_second: vec![latency_us],
+            ..ShardData::default()
+        }),
+        ..Run::default()
+    };
+    Input { name: format!("{index}.json"), record: Record { runs: vec![run], ..Record::default() } }
+}
+
+fn changed(mut input: Input, change: impl FnOnce(&mut Run)) -> Input {
+    change(&mut input.record.runs[0]);
+    input
+}
+
+fn data(run: &mut Run) -> &mut ShardData {
+    run.shard.as_mut().unwrap()
+}
+
+fn merged(inputs: &[Input]) -> Merged {
+    merge(inputs, BTreeMap::new()).unwrap()
+}
+
+fn refusal(inputs: &[Input]) -> String {
+    format!("{:#}", merge(inputs, BTreeMap::new()).err().unwrap())
+}
+
+fn misses(merged: &Merged) -> String {
+    let target = Target { p99_ms: Some(50.0), ..Target::default() };
+    target_misses(&merged.run.figures, target).join("; ")
+}
+
+#[test]
+fn a_percentile_comes_from_all_samples_and_not_from_the_shards_percentiles() {
+    // The second shard's own p99 is 80 ms in both.
+    for (slow, p99_ms) in [(2, 1.0), (3, 80.0)] {
+        let run = merged(&[shard(1, 2, slow), shard(0, 2, 0)]).run;
+        let p99s = [run.figures.p99_read_latency_ms, run.endpoints[0].p99_ms, run.series[0].p99_ms];
+        assert_eq!(p99s, [Some(Ms(p99_ms)); 3]);
+        assert_eq!(run.latency_us, [(1000, 200 - slow), (80_000, slow)]);
+        assert_eq!(run.figures.read_throughput_per_sec, Some(200.0));
+    }
+}
+
+#[test]
+fn one_missing_shard_in_a_hundred_is_unanswered_and_never_a_pass() {
+    let inputs: Vec<_> = (0..100).map(|index| shard(index, 100, 0)).collect();
+    let whole = merged(&inputs);
+    assert_eq!((misses(&whole).as_str(), whole.run.figures.warnings.as_str()), ("", ""));
+    let partial = merged(&inputs[1..]);
+    let row = &partial.run.figures;
+    assert_eq!((row.requests_scheduled, row.requests_unanswered), (Some(10_000), Some(100)));
+    assert_eq!((partial.run.series[0].missed, row.p99_read_latency_ms), (100, Some(Ms(1.0))));
+    assert_eq!(misses(&partial), "a shard is missing");
+}
+
+#[test]
+fn a_failed_shard_is_missing_with_its_reason() {
+    let failed = changed(shard(1, 2, 0), |run| run.figures.error = "oha ended early".to_owned());
+    let merged = merged(&[shard(0, 2, 0), failed]);
+    assert_eq!(merged.notes, ["Shard 1 is missing: oha ended early."]);
+    assert_eq!(merged.run.figures.requests_unanswered, Some(100));
+}
+
+#[test]
+fn shards_that_started_apart_never_pass_and_equally_late_ones_do() {
+    let late = |index, secs| changed(shard(index, 2, 0), |run| data(run).late_secs = secs);
+    let apart = merged(&[late(0, 0.02), late(1, 3.24)]);
+    assert_eq!(apart.notes, ["Shard 1 started 3.2 s late."]);
+    assert_eq!(misses(&apart), "the shards started apart");
+    assert_eq!(misses(&merged(&[late(0, 3.0), late(1, 3.24)])), "");
+}
+
+#[test]
+fn what_cannot_be_added_up_is_refused_with_its_cause() {
+    type Change = fn(&mut Run);
+    let changes: [(Change, &str); 9] = [
+        (|run| data(run).index = 0, "0.json and 1.json are both shard 0"),
+        (|run| data(run).start_at = "later".to_owned(), "differ in --start-at"),
+        (|run| data(run).count = 3, "differ in number of shards (2 and 3)"),
+        (|run| data(run).whole.rate_per_sec = Some(9), "differ in load"),
+        (|run| run.warmup_secs = Some(9.0), "differ in --warmup"),
+        (|run| run.shard = None, "1.json is not the result of a run with --shard"),
+        (|run| run.endpoints[0].failed = u64::MAX, "1.json is damaged"),
+        (|run| data(run).latency_us_by_second.clear(), "1.json is damaged"),
+        (|run| data(run).index = 2, "1.json is damaged"),
+    ];
+    for (change, cause) in changes {
+        let message = refusal(&[shard(0, 2, 0), changed(shard(1, 2, 0), change)]);
+        assert!(message.contains(cause), "{message}");
+    }
+    let closed_loop = changed(shard(0, 2, 0), |run| data(run).whole.rate_per_sec = None);
+    assert!(refusal(&[closed_loop]).contains("Shard 1 is missing. A closed loop has no schedule"));
+}

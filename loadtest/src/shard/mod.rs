@@ -1,0 +1,145 @@
+//! One run's load, divided among several hosts that start at an agreed time.
+
+pub mod merge;
+mod start;
+
+use std::str::FromStr;
+
+use anyhow::{Context, Result, ensure};
+pub use start::{Start, format_time, late_secs, parse_start_time};
+
+use crate::record::{ShardData, WholeLoad};
+use crate::scenario::{Case, Load};
+
+pub const MAX_SHARDS: u32 = 100;
+/// With fewer lines than this for each shard, dealing them out would change their weights.
+const MIN_DEALT_LINES: usize = 20;
+
+/// Shard `index` of `count`, from 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Position {
+    pub index: u32,
+    pub count: u32,
+}
+
+impl FromStr for Position {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let numbers = text.split_once('/').and_then(|(index, count)| {
+            Some(Self { index: index.trim().parse().ok()?, count: count.trim().parse().ok()? })
+        });
+        numbers.filter(|position| position.is_valid()).ok_or_else(|| {
+            format!("expected I/N, such as 0/2: I from 0 and below N, and N up to {MAX_SHARDS}")
+        })
+    }
+}
+
+impl Position {
+    pub fn is_valid(self) -> bool {
+        self.index < self.count && self.count <= MAX_SHARDS
+    }
+
+    /// The parts of all shards add up to `total`, and differ by at most one.
+    pub fn part_of(self, total: u32) -> u32 {
+        total / self.count + u32::from(self.index < total % self.count)
+    }
+
+    /// What this shard sends of the whole case.
+    pub fn case(self, whole: &Case) -> Case {
+        let load = match whole.load {
+            Load::RatePerSec(total) => Load::RatePerSec(self.part_of(total)),
+            Load::Connections(total) => Load::Connections(self.part_of(total)),
+            Load::ReadersPerDb(total) => Load::ReadersPerDb(self.part_of(total)),
+        };
+        Case {
+            load,
+            rate_connections: whole.rate_connections.map(|total| self.part_of(total)),
+            flood_connections: whole.flood_connections.map(|total| self.part_of(total)),
+            ..whole.clone()
+        }
+    }
+
+    /// Every `count`th line. The shards then send different requests, and together they touch the
+    /// working set of one generator.
+    pub fn deal(self, lines: &str) -> String {
+        let (index, count) = (self.index as usize, self.count as usize);
+        if lines.lines().count() < MIN_DEALT_LINES * count {
+            return lines.to_owned();
+        }
+        lines.split_inclusive('\n').skip(index).step_by(count).collect()
+    }
+}
+
+/// Whether each of `count` shards gets a load that it can send.
+pub fn check_division(whole: &Case, count: u32) -> Result<()> {
+    ensure!(whole.burst == 1, "several hosts cannot time a burst together: drop --burst");
+    let smallest = Position { index: count - 1, count }.case(whole);
+    ensure!(
+        smallest.load != Load::ReadersPerDb(0) && smallest.rate_connections != Some(0),
+        "each of the {count} shards needs a connection: raise --readers or --rate-connections"
+    );
+    smallest.check().with_context(|| format!("the load is divided among {count} shards"))
+}
+
+/// The shard that this process is.
+pub struct Shard {
+    pub position: Position,
+    pub start: Start,
+    pub url: String,
+}
+
+impl Shard {
+    /// What is known before the run.
+    pub fn blank_data(&self, whole: &Case) -> ShardData {
+        let mut load =
+            WholeLoad { flood_connections: whole.flood_connections, ..Default::default() };
+        match whole.load {
+            Load::RatePerSec(rate) => load.rate_per_sec = Some(rate),
+            Load::Connections(count) => load.connections = Some(count),
+            Load::ReadersPerDb(count) => load.readers_per_db = Some(count),
+        }
+        ShardData {
+            index: self.position.index,
+            count: self.position.count,
+            url: self.url.clone(),
+            start_at: self.start.known_time().map(format_time).unwrap_or_default(),
+            whole: load,
+            ..ShardData::default()
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn all(count: u32) -> impl Iterator<Item = Position> {
+        (0..count).map(move |index| Position { index, count })
+    }
+
+    #[test]
+    fn a_position_counts_from_zero() {
+        assert_eq!(" 1 / 2".parse(), Ok(Position { index: 1, count: 2 }));
+        for text in ["2/2", "0/0", "-1/2", "1", "1/2/3", "0/101", ""] {
+            assert!(text.parse::<Position>().unwrap_err().contains("from 0"), "{text}");
+        }
+    }
+
+    #[test]
+    fn the_parts_add_up_to_the_whole() {
+        for (count, total) in [(1, 7), (2, 1001), (7, 3), (100, 999_999)] {
+            assert_eq!(all(count).map(|shard| shard.part_of(total)).sum::<u32>(), total);
+        }
+    }
+
+    #[test]
+    fn each_line_goes_to_one_shard_unless_there_are_few() {
+        let lines: String = (100..200).map(|number| format!("{number}\n")).collect();
+        let dealt: String = all(3).map(|shard| shard.deal(&lines)).collect();
+        let mut dealt: Vec<_> = dealt.split_inclusive('\n').collect();
+        dealt.sort_unstable();
+        assert_eq!(dealt.concat(), lines);
+        assert!(all(3).all(|shard| shard.deal("a\nb\n") == "a\nb\n"));
+    }
+}

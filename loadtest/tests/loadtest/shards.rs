@@ -1,0 +1,105 @@
+//! `--shard` and `merge`, with real shards.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, SystemTime};
+
+use serde_json::json;
+
+use crate::scripted::Scripted;
+use crate::support::Invocation;
+
+fn time(from_now_secs: i32) -> String {
+    let time = SystemTime::now() - Duration::from_secs(3600);
+    let time = time + Duration::from_secs((3600 + from_now_secs) as u64);
+    humantime::format_rfc3339_millis(time).to_string()
+}
+
+fn shard(url: &str, position: &str, start_at: &str, flags: &str) -> Invocation {
+    let flags = format!("--shard {position} --start-at {start_at} -d 1 --warmup 0 {flags}");
+    Invocation::spawn(&format!("run --url {url} --timeout 60 {flags}"), &[])
+}
+
+fn merge(shards: &[&Invocation], status: i32) -> Invocation {
+    let files: Vec<_> = shards.iter().map(|own| own.result("run_").display().to_string()).collect();
+    Invocation::run(&format!("merge {}", files.join(" ")), status)
+}
+
+#[test]
+fn merged_counts_are_sums_and_a_missing_shard_is_unanswered() {
+    let server = Scripted::start(|number| Some(if number % 5 == 0 { 503 } else { 200 }));
+    let (start_at, flags) = (time(1), "--rate 101 --mix balance=3,status=1");
+    let shards = ["0/2", "1/2"].map(|position| shard(&server.url, position, &start_at, flags));
+    let [first, second] = &shards.map(|shard| shard.ends_with(0));
+
+    let merged = merge(&[second, first], 0);
+    let [row, first_row, second_row] = [&merged, first, second].map(|own| own.rows().remove(0));
+    for column in ["read_requests_completed", "requests_failed", "requests_unanswered"] {
+        assert_eq!(row.number(column), first_row.number(column) + second_row.number(column));
+    }
+    let columns = ["rate_per_sec", "requests_scheduled", "shards"];
+    assert_eq!(columns.map(|column| row.number(column)), [101.0, 101.0, 2.0]);
+    assert!(row.number("requests_failed") > 0.0);
+    assert!(!row.0["health_p99_ms"].is_empty() && second_row.0["health_p99_ms"].is_empty());
+    Invocation::run(&format!("report {}", merged.result("run_").display()), 0);
+
+    let partial = merge(&[first], 0);
+    let row = partial.rows().remove(0);
+    assert_eq!(row.number("requests_scheduled"), 101.0);
+    assert_eq!(row.number("requests_unanswered"), first_row.number("requests_unanswered") + 50.0);
+    assert!(partial.text("stderr").contains("Shard 1 is missing"));
+    assert!(partial.record()["description"].as_str().unwrap().contains("Shard 1 is missing"));
+
+    assert!(merge(&[first, first], 1).text("stderr").contains("both shard 0"));
+    assert!(merge(&[first, &merged], 1).text("stderr").contains("not the result of a run with"));
+}
+
+#[test]
+fn shards_send_different_requests_and_a_late_one_says_so() {
+    let folder = tempfile::tempdir().unwrap();
+    let line = |number| json!({ "network_identifier": {}, "number": number }).to_string() + "\n";
+    std::fs::write(folder.path().join("balance.jsonl"), (0..40).map(line).collect::<String>())
+        .unwrap();
+    let flags = format!("--rate 100 --mix balance --workload {}", folder.path().display());
+    let (servers, start_at) = ([(); 2].map(|()| Scripted::start(|_| Some(200))), time(-100));
+    let shards = [0, 1].map(|at| shard(&servers[at].url, &format!("{at}/2"), &start_at, &flags));
+    let [first, second] = &shards.map(|shard| shard.ends_with(0));
+    let [one, other] = servers.map(|server| -> BTreeSet<_> {
+        server.requests().iter().filter_map(|request| request.body["number"].as_u64()).collect()
+    });
+    assert!(!one.is_empty() && !other.is_empty() && one.is_disjoint(&other), "{one:?} {other:?}");
+
+    let late_secs = second.record()["runs"][0]["shard"]["late_secs"].as_f64().unwrap();
+    assert!(late_secs >= 100.0);
+    assert!(second.text("stderr").contains(&format!("Shard 1 started {late_secs:.2} s late")));
+    assert!(merge(&[first, second], 1).text("stderr").contains("they differ in --url"));
+}
+
+#[test]
+fn a_shard_sends_nothing_before_its_time() {
+    let server = Scripted::start(|_| Some(200));
+    let waiting = shard(&server.url, "0/1", &time(1000), "--mix balance");
+    crate::support::wait_for("the wait", || {
+        waiting.assert_running();
+        waiting.text("stderr").contains("Starting at").then_some(())
+    });
+    let after_discovery = server.balance_requests();
+    std::thread::sleep(Duration::from_millis(500));
+    assert_eq!(server.balance_requests(), after_discovery);
+}
+
+#[test]
+fn a_load_that_cannot_be_divided_is_refused() {
+    let server = Scripted::start(|_| Some(200));
+    for (flags, cause) in [
+        ("--repeats 2", "without a sweep or --repeats"),
+        ("--burst 50", "drop --burst"),
+        ("--rate 20", "divided among 4 shards"),
+        ("--readers 3", "each of the 4 shards needs a connection"),
+    ] {
+        let refused = shard(&server.url, "0/4", &time(0), flags).ends_with(2);
+        assert!(refused.text("stderr").contains(cause), "{}", refused.text("stderr"));
+    }
+    let untimed = Invocation::run(&format!("run --url {} --shard 0/2", server.url), 2);
+    assert!(untimed.text("stderr").contains("--start-at"));
+    assert!(server.requests().is_empty());
+}
