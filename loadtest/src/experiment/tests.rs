@@ -1,9 +1,9 @@
 use std::path::Path;
 
 use super::catalogue::{Catalogue, Experiment};
-use super::saved::{Results, Saved};
-use super::{block, target};
-use crate::record::{Machine, Ms, Record, Row, Run};
+use super::saved::{self, Results, Saved};
+use super::{block, estimate, target};
+use crate::record::{InsertRow, Machine, Ms, Record, Row, Run};
 
 const INF: f64 = f64::INFINITY;
 /// Marks a run that failed.
@@ -168,4 +168,65 @@ fn the_released_names_still_select() {
     assert!(select("split-targets").contains(&"split-default".to_owned()));
     assert!(select("tables").is_empty());
     assert_eq!(select("all").len(), catalogue.measurements().count());
+}
+
+#[test]
+fn the_arguments_of_every_measurement_parse_and_plan() {
+    for measurement in catalogue().measurements() {
+        let args = measurement.words(None).unwrap();
+        let planned = estimate(measurement, &args, crate::cli::estimate);
+        let planned = planned.unwrap_or_else(|error| panic!("{}: {error:#}", measurement.name));
+        assert!(planned.runs > 0 && !planned.time.is_zero(), "{}", measurement.name);
+    }
+}
+
+/// A real run, with its histograms and series, and with a value in every column.
+fn full_run() -> Run {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/loadtest/data/format-1.json");
+    let run = Record::load(&path).unwrap().runs.remove(0);
+    let mut row = serde_json::json!(run.figures);
+    for column in row.as_object().unwrap().keys().cloned().collect::<Vec<_>>() {
+        for value in [serde_json::json!(12.345), 1234.into(), "fresh".into()] {
+            let mut fuller = row.clone();
+            fuller[&column] = value;
+            let is_empty = row[&column].is_null() || row[&column] == "";
+            if is_empty && serde_json::from_value::<Row>(fuller.clone()).is_ok() {
+                row = fuller;
+            }
+        }
+    }
+    Run { figures: serde_json::from_value(row).unwrap(), ..run }
+}
+
+#[test]
+fn five_repeats_of_everything_are_published_in_under_3_mb() {
+    const CHARTS_BYTES: usize = 100_000;
+    let (run, mut bytes) = (full_run(), CHARTS_BYTES);
+    for measurement in catalogue().measurements() {
+        let args = measurement.words(Some(1)).unwrap();
+        let planned = estimate(measurement, &args, crate::cli::estimate).unwrap().runs;
+        // `pool` has four cases for each core, and is published from a machine with two.
+        let cases = if measurement.name == "pool" { 8 } else { planned };
+        let mut record = Record::default();
+        match args[0].as_str() {
+            // `sql pragmas` has nine lines a run, each as long as an insert's.
+            "sql" => {
+                let lines = cases * 5 * if args[1] == "pragmas" { 9 } else { 1 };
+                let (number, ms) = (Some(12345.678901), Some(Ms(12.345)));
+                let (wall_secs, inserts_per_sec, p50_ms, p99_ms) = (number, number, ms, ms);
+                let row =
+                    InsertRow { wall_secs, inserts_per_sec, p50_ms, p99_ms, ..Default::default() };
+                record.inserts = vec![row; lines];
+            }
+            "capacity" => record.runs = vec![run.clone(); cases * 2],
+            _ => record.runs = vec![run.clone(); cases * 5],
+        }
+        let files = saved::encode(&record, true).unwrap();
+        bytes += files.iter().map(|(_, contents)| contents.len()).sum::<usize>();
+    }
+    assert!(bytes < 3_000_000, "{bytes} bytes");
+
+    let published = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs/results");
+    let sizes = published.read_dir().unwrap().map(|file| file.unwrap().metadata().unwrap().len());
+    assert!(sizes.sum::<u64>() < 3_000_000);
 }
