@@ -12,13 +12,17 @@ use ureq::http::{Response, Uri};
 const TIMEOUT: Duration = Duration::from_secs(30);
 const QUOTED_CHARS: usize = 300;
 
-/// `http://host[:port][/prefix]`, without a closing slash.
+/// `http[s]://host[:port][/prefix]`, without a closing slash.
 #[derive(Clone, Debug)]
 pub struct BaseUrl(String);
 
 impl BaseUrl {
     pub fn loopback(port: u16) -> Self {
         Self(format!("http://127.0.0.1:{port}"))
+    }
+
+    pub fn is_https(&self) -> bool {
+        self.0.starts_with("https:")
     }
 
     pub fn is_loopback(&self) -> bool {
@@ -33,12 +37,17 @@ impl FromStr for BaseUrl {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let text = if text.contains("://") { text.to_owned() } else { format!("http://{text}") };
-        let is_plain =
-            |uri: Uri| uri.scheme_str() == Some("http") && !text.contains(['?', '#', '@']);
-        if !text.parse().is_ok_and(is_plain) {
-            return Err("expected http://HOST:PORT; https and credentials are not supported");
+        const EXPECTED: &str = "expected http[s]://HOST[:PORT][/PATH], without a query or a user";
+        let uri: Uri = text.parse().map_err(|_| EXPECTED)?;
+        let (scheme, rest) = text.split_once("://").ok_or(EXPECTED)?;
+        let scheme = scheme.to_lowercase();
+        if !["http", "https"].contains(&scheme.as_str()) || text.contains(['?', '#', '@']) {
+            return Err(EXPECTED);
         }
-        Ok(Self(text.trim_end_matches('/').to_owned()))
+        if scheme == "https" && uri.host().is_some_and(|host| host.starts_with('[')) {
+            return Err("oha cannot send https to an IPv6 address: use a host name");
+        }
+        Ok(Self(format!("{scheme}://{}", rest.trim_end_matches('/'))))
     }
 }
 

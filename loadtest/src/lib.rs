@@ -18,7 +18,9 @@ mod runner;
 mod scenario;
 mod shard;
 mod sql;
+mod sql_data;
 mod target;
 mod text;
-mod toml_file;
 mod workload;
+
+use own_workload::toml_file;

@@ -18,6 +18,8 @@ pub struct App {
     /// In the order of `/network/list`.
     pub chains: Vec<Chain>,
     pub by_network: HashMap<String, usize>,
+    /// With `--sql`, which leaves no chains.
+    pub sql: Option<crate::sql::Service>,
     pub opener: Arc<Opener>,
     /// Its waits are on for as long as this lives.
     pub _disk_model: Option<disk::Running>,

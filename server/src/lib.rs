@@ -14,6 +14,7 @@ mod options;
 mod process;
 mod progress;
 mod released;
+mod sql;
 mod startup;
 mod sync;
 

@@ -20,7 +20,7 @@ use crate::app::App;
 use crate::http::{Listener, WhenFull};
 use crate::options::{LogFormat, Options, StoreType};
 use crate::store::Folder;
-use crate::{admin, api, startup, sync};
+use crate::{admin, api, sql, startup, sync};
 
 /// For running database calls, and again for closing the files. Whatever is cut off rolls back.
 const STOP_GRACE: Duration = Duration::from_secs(1);
@@ -84,8 +84,12 @@ async fn start(
     let (app, cursors) = startup::open(options, folder).await?;
     let app = opened.insert(Arc::new(app)).clone();
     let address = listener.address;
-    let serving =
-        measured.spawn(listener.serve(api::router(app.clone()), max_clients, WhenFull::Wait));
+    let host = api::reachable(address);
+    let (router, welcome) = match &app.sql {
+        Some(service) => (sql::router(app.clone()), service.welcome(&host)),
+        None => (api::router(app.clone()), api::welcome(&app, &host)),
+    };
+    let serving = measured.spawn(listener.serve(router, max_clients, WhenFull::Wait));
     measured.spawn({
         let app = app.clone();
         async move { app.canary.run(&app.metrics).await }
@@ -102,9 +106,9 @@ async fn start(
         let router = admin::router(app.clone());
         tokio::spawn(listener.serve(router, MAX_ADMIN_CLIENTS, WhenFull::CloseOldest));
     }
-    tracing::info!(%address, strategy = %app.options.strategy, dbs = app.chains.len(), "serving");
+    tracing::info!(%address, strategy = %app.options.strategy, dbs = app.options.tokens().len(), "serving");
     // A closed standard output is no reason to stop serving.
-    let _ = write!(std::io::stdout(), "{}", api::welcome(&app, &api::reachable(address)));
+    let _ = write!(std::io::stdout(), "{welcome}");
     publish_port(app.options.port_file.as_deref(), address)?;
     Ok(serving.await??)
 }

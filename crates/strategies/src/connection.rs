@@ -11,8 +11,8 @@ use rusqlite::{Connection, OptionalExtension, ffi};
 
 use crate::{Location, Pragmas, library};
 
-/// More than the store has statements, so that none is ever evicted.
-pub(crate) const STATEMENT_CACHE_SIZE: usize = 64;
+/// More than the store or a user's SQL file has statements, so that none is ever evicted.
+pub(crate) const STATEMENT_CACHE_SIZE: usize = 512;
 
 /// Runs last on each new connection, for instance to add SQL functions.
 pub type OnOpen = Arc<dyn Fn(&Connection) -> rusqlite::Result<()> + Send + Sync>;

@@ -7,7 +7,7 @@ use parking_lot::RwLock;
 
 use crate::executor::Executor;
 use crate::job::Outcome;
-use crate::{DbError, Job, Rows, Statement};
+use crate::{DbError, Job, Rows, Statement, Task, Transaction};
 
 /// Empty once the database is closed. Locked only to clone or take the executor.
 pub type Slot = RwLock<Option<Arc<dyn Executor>>>;
@@ -38,23 +38,29 @@ impl Db {
 
     /// Runs one statement, and so sees one snapshot.
     pub async fn read(&self, statement: Statement) -> Result<Rows, DbError> {
-        self.execute(Job::Read(statement)).await
+        Ok(self.execute(Task::Job(Job::Read(statement))).await?.rows)
     }
 
     /// Runs the statements in one `BEGIN IMMEDIATE` transaction; returns once it has committed.
     pub async fn write(&self, statements: Vec<Statement>) -> Result<(), DbError> {
-        self.execute(Job::Write(statements)).await.map(drop)
+        self.execute(Task::Job(Job::Write(statements))).await.map(drop)
     }
 
-    async fn execute(&self, job: Job) -> Result<Rows, DbError> {
-        let is_write = matches!(job, Job::Write(_));
+    /// Gives the rows of each statement, once the transaction has ended.
+    pub async fn transact(&self, transaction: Transaction) -> Result<Vec<Rows>, DbError> {
+        Ok(self.execute(Task::Transaction(transaction)).await?.results)
+    }
+
+    async fn execute(&self, task: Task) -> Result<Outcome, DbError> {
+        let is_write = task.is_write();
         let started = Instant::now();
         let executor = self.slot.read().clone().ok_or(DbError::Stopped)?;
-        let Outcome { rows, in_sql } = executor.execute(job).await?;
+        let outcome = executor.execute(task).await?;
         if let Some(observer) = &self.observer {
+            let in_sql = outcome.in_sql;
             let waiting = started.elapsed().saturating_sub(in_sql);
             observer(Timing { is_write, waiting, in_sql });
         }
-        Ok(rows)
+        Ok(outcome)
     }
 }

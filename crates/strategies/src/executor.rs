@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use rusqlite::Connection;
 
 use crate::job::Outcome;
-use crate::{ConnectionSettings, DbError, Job, SplitWithout};
+use crate::{ConnectionSettings, DbError, SplitWithout, Task};
 
 /// The bounds that a strategy works within.
 #[derive(Clone, Debug)]
@@ -44,7 +44,7 @@ impl Default for Limits {
 /// Runs the jobs of one database. Dropping it must close its connections, now or in the background.
 #[async_trait]
 pub trait Executor: Send + Sync + 'static {
-    async fn execute(&self, job: Job) -> Result<Outcome, DbError>;
+    async fn execute(&self, task: Task) -> Result<Outcome, DbError>;
 }
 
 /// A database that a strategy is to take over.

@@ -33,9 +33,11 @@ pub enum Job {
     Write(Vec<Statement>),
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Outcome {
     pub rows: Rows,
+    /// Those of each statement of a [`crate::Transaction`].
+    pub results: Vec<Rows>,
     pub in_sql: Duration,
 }
 
@@ -50,7 +52,7 @@ impl Job {
 }
 
 /// An escaping panic would poison a mutex or end tokio-rusqlite's thread for good.
-fn contained(
+pub(crate) fn contained(
     connection: &Connection,
     work: impl FnOnce() -> rusqlite::Result<Rows>,
 ) -> Result<Outcome, DbError> {
@@ -61,7 +63,7 @@ fn contained(
         connection.execute_batch("ROLLBACK")?;
     }
     let rows = result.map_err(|payload| DbError::panicked(&*payload))??;
-    Ok(Outcome { rows, in_sql: started.elapsed() })
+    Ok(Outcome { rows, results: Vec::new(), in_sql: started.elapsed() })
 }
 
 pub(crate) fn query(connection: &Connection, statement: &Statement) -> rusqlite::Result<Rows> {

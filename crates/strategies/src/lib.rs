@@ -16,6 +16,7 @@ mod pragmas;
 mod split_without;
 mod strategies;
 mod strategy;
+mod task;
 mod tracker;
 
 pub use connection::{ConnectionSettings, OnOpen};
@@ -29,3 +30,5 @@ pub use pragmas::{Pragma, Pragmas, Profile};
 pub use rusqlite::types::Value;
 pub use split_without::SplitWithout;
 pub use strategy::Strategy;
+use task::Task;
+pub use task::Transaction;

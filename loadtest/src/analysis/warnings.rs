@@ -60,7 +60,7 @@ const WARNINGS: &[(Warning, &str, &str)] = &[
     (Warning::FewRounds, "few_rounds",
      "Fewer than 20 sync rounds were due, so write completion is coarse. Raise --duration."),
     (Warning::RequestsFailed, "requests_failed",
-     "Some requests got a status other than 200, and count as missed. Lower the load; if they \
+     "Some requests got a status other than 2xx, and count as missed. Lower the load; if they \
       stay, replay one from --export-workload with curl."),
     (Warning::SyncFailed, "sync_failed",
      "Sync writes failed. Check the disk, and run the server by itself to read its log."),
@@ -71,8 +71,8 @@ const WARNINGS: &[(Warning, &str, &str)] = &[
      "The second half of the window differs from the first, so a longer run may end elsewhere. \
       See the charts over time, and raise --warmup or --duration."),
     (Warning::SampleRepeats, "sample_repeats",
-     "There were more requests than sampled blocks, so they touched less than the working set and \
-      caches did better than they would. Lower --duration, and use --repeats."),
+     "There were more requests than sampled blocks or drawn values, so they touched less than the \
+      working set and caches did better than they would. Lower --duration, and use --repeats."),
     (Warning::Steal, "steal",
      "The host took over 1% of this virtual machine's CPU time (steal), which lengthens the tail. \
       Measure again, or on dedicated cores."),

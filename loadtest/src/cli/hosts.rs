@@ -28,7 +28,7 @@ pub struct HostArgs {
     pub in_pod: bool,
     /// Send the load from N pods, through kubectl's current context; --dry-run prints the manifests
     #[arg(long, value_name = "N", help_heading = HEADING, requires = "url", requires = "image")]
-    #[arg(conflicts_with_all = ["shard", "workload", "export_workload"])]
+    #[arg(conflicts_with_all = ["shard", "workload", "export_workload", "requests"])]
     kubernetes: Option<Count<1, MAX_SHARDS>>,
     /// The pods' image, built from this project's Dockerfile
     #[arg(long, requires = "kubernetes", help_heading = HEADING)]

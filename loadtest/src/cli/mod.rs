@@ -2,6 +2,7 @@
 
 mod hosts;
 mod merge;
+mod own;
 mod run;
 
 use std::io::Write;
@@ -26,6 +27,7 @@ Examples:
   rosetta-loadtest run --scenario starvation --quick
   rosetta-loadtest run --url http://127.0.0.1:8080 --rate 200 --slo-p99 50ms
   rosetta-loadtest run --strategies r2d2 --pool-sizes 2,4,8 --disk cloud --dry-run
+  rosetta-loadtest run --sql examples/shop/calls.toml --slo-p99 50ms
   rosetta-loadtest capacity --slo-p99 50ms
   rosetta-loadtest report --csv results/benchmark_20260101_120000.csv
 

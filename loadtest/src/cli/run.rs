@@ -8,6 +8,7 @@ use anyhow::{Result, bail, ensure};
 use clap::Args;
 
 use super::hosts::HostArgs;
+use super::own::OwnArgs;
 use super::{BAD_SETTINGS, conclude, print};
 use crate::client::BaseUrl;
 use crate::kubernetes::RECORD_MARKER;
@@ -30,7 +31,7 @@ pub struct RunArgs {
     /// Name the built-in scenarios
     #[arg(long)]
     pub list_scenarios: bool,
-    /// Measure this running server; only read routes are called
+    /// Measure this running server; without --requests, only read routes are called
     #[arg(long, help_heading = "Another server")]
     url: Option<BaseUrl>,
     /// Its --admin-port, for the server-side figures
@@ -44,6 +45,8 @@ pub struct RunArgs {
     export_workload: Option<PathBuf>,
     #[command(flatten)]
     hosts: HostArgs,
+    #[command(flatten)]
+    own: OwnArgs,
     #[command(flatten)]
     settings: Given,
 }
@@ -97,12 +100,13 @@ pub fn measure(args: RunArgs, folder: &Path, is_search: bool) -> Result<ExitCode
 
 fn plan(args: &RunArgs, topology: &Topology, is_search: bool) -> Result<Plan> {
     let scenario = match (&args.scenario, &args.url) {
+        (None, _) if let Some(name) = args.own.name() => Scenario::parse(&name, "")?,
         // Fewer blocks than from a server of our own: this one may be far away, and in use.
         (None, Some(_)) if args.workload.is_none() => Scenario::parse("url", "working_set = 1000")?,
         (None, Some(_)) => Scenario::parse("url", "")?,
         (name, _) => Scenario::find(name.as_deref().unwrap_or("default"))?,
     };
-    let scenario = scenario.with_flags(args.settings.clone(), args.quick)?;
+    let mut scenario = scenario.with_flags(args.settings.clone(), args.quick)?;
     if let Some(setting) = scenario.given.server_setting().filter(|_| args.url.is_some()) {
         bail!("--url measures a server as it is, so {setting} cannot apply");
     }
@@ -111,8 +115,13 @@ fn plan(args: &RunArgs, topology: &Topology, is_search: bool) -> Result<Plan> {
             || !(scenario.given.has("skew") || scenario.given.has("working_set")),
         "--workload sends its files as they are: give --skew and --working-set to --export-workload"
     );
+    ensure!(
+        !args.admin_url.as_ref().is_some_and(BaseUrl::is_https),
+        "--admin-url is read over plain HTTP, not https"
+    );
+    scenario.own = args.own.load(args.url.as_ref(), &scenario.given)?;
     let mut plan = Plan::new(scenario, topology, args.url.is_none())?;
-    plan.is_discovered = args.workload.is_none();
+    plan.is_discovered &= args.workload.is_none();
     ensure!(
         args.url.is_none()
             || args.admin_url.is_some()

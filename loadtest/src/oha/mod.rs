@@ -2,23 +2,28 @@
 
 mod accounting;
 mod output;
+mod requests;
 mod tally;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+pub use requests::{Access, Requests};
 pub use tally::{Tally, Window};
 
 use crate::client::BaseUrl;
+use crate::interrupt::poll_until;
 use crate::process::{Child, find_program};
+use crate::target::scratch_folder;
 
 const OLDEST_VERSION: [u32; 2] = [1, 16];
 const INSTALL: &str =
     "install it with `cargo install oha --version 1.16.0 --locked` (takes minutes)";
 /// oha sleeps from one burst to the next, and its timer makes each sleep about this much longer.
 const BURST_OVERSLEEP: Duration = Duration::from_millis(1);
+const SINGLE_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Oha {
     program: PathBuf,
@@ -40,13 +45,6 @@ pub enum Pace {
     },
 }
 
-/// What a process sends. oha draws a body apart from the URL, so there is only one endpoint.
-pub struct Requests {
-    pub path: String,
-    /// One a line, drawn evenly. Empty for a GET.
-    pub bodies: String,
-}
-
 /// How one oha process sends.
 #[derive(Clone, Debug)]
 pub struct Stream {
@@ -58,8 +56,8 @@ pub struct Stream {
 }
 
 impl Stream {
-    /// The arguments that define the load. `bodies` is the file that holds those of `requests`.
-    pub fn arguments(&self, base: &BaseUrl, requests: &Requests, bodies: &Path) -> Vec<String> {
+    /// The arguments that define the load. The files of `requests` start with `stem`.
+    pub fn arguments(&self, base: &BaseUrl, requests: &Requests, stem: &Path) -> Vec<String> {
         let Self { connections, threads, .. } = self;
         let (length_ms, timeout_ms) = (self.length.as_millis(), self.timeout.as_millis());
         let mut flags = format!(
@@ -79,15 +77,7 @@ impl Stream {
                 );
             }
         }
-        let mut arguments: Vec<_> = flags.split(' ').map(String::from).collect();
-        if !requests.bodies.is_empty() {
-            arguments.extend(
-                ["-m", "POST", "-T", "application/json", "-Z", &bodies.to_string_lossy()]
-                    .map(String::from),
-            );
-        }
-        arguments.push(format!("{base}{}", requests.path));
-        arguments
+        flags.split(' ').map(String::from).chain(requests.arguments(base, stem)).collect()
     }
 
     /// With room for connections that are being replaced, and for oha's own files.
@@ -125,21 +115,43 @@ impl Oha {
             needed <= limit,
             "oha needs {needed} file descriptors, and the limit is {limit}: ulimit -n {needed}"
         );
+        let child =
+            self.spawn(stream.arguments(base, requests, &stem), base, requests, &stem, cpus)?;
+        Ok(Running { child, pace: stream.pace, stem })
+    }
+
+    /// The status of one request. It goes through oha, since the load test itself has no TLS.
+    pub fn send_once(&self, base: &BaseUrl, requests: &Requests) -> Result<u16> {
+        let scratch = scratch_folder()?;
+        let stem = scratch.path().join("once");
+        let flags = format!("--no-tui -r 0 -n 1 -c 1 -t {}s", SINGLE_TIMEOUT.as_secs());
+        let arguments = flags.split(' ').map(String::from).chain(requests.arguments(base, &stem));
+        let mut child = self.spawn(arguments.collect(), base, requests, &stem, &[])?;
+        poll_until(Instant::now() + 2 * SINGLE_TIMEOUT, || child.finished())?
+            .context("oha did not end by itself")?;
+        output::only_status(&std::fs::read_to_string(stem.with_extension("json"))?)
+    }
+
+    fn spawn(
+        &self,
+        arguments: Vec<String>,
+        base: &BaseUrl,
+        requests: &Requests,
+        stem: &Path,
+        cpus: &[usize],
+    ) -> Result<Child> {
         let file = |extension| stem.with_extension(extension);
-        std::fs::write(file("jsonl"), &requests.bodies)?;
+        for (path, text) in requests.files(base, stem) {
+            std::fs::write(path, text)?;
+        }
         let mut command = Command::new(&self.program);
         // oha refuses the usual NO_COLOR=1, and would take its thread count from the other.
         command.env_remove("NO_COLOR").env_remove("TOKIO_WORKER_THREADS");
         // Only the database has the time at which each request was due, and only the summary has
         // the number of errors.
         command.args(["--output-format", "json", "--output"]).arg(file("json"));
-        command.arg("--db-url").arg(file("db")).args(stream.arguments(
-            base,
-            requests,
-            &file("jsonl"),
-        ));
-        let child = Child::spawn("oha", &mut command, &file("log"), cpus)?;
-        Ok(Running { child, pace: stream.pace, stem })
+        command.arg("--db-url").arg(file("db")).args(requests.access.arguments()).args(arguments);
+        Child::spawn("oha", &mut command, &file("log"), cpus)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use rusqlite::Connection;
 use serde::Deserialize;
 
@@ -36,6 +36,15 @@ pub fn account(output: &str, answers: &Connection, pace: Pace, window: Window) -
     tally(&output, answers, pace, window).context(UNREADABLE)
 }
 
+/// For a run of one request. If that got no answer, the error is oha's reason.
+pub fn only_status(output: &str) -> Result<u16> {
+    let output: Output = serde_json::from_str(output).context(UNREADABLE)?;
+    if let Some(reason) = output.error_distribution.keys().next() {
+        bail!(crate::text::one_line(reason));
+    }
+    output.status_code_distribution.keys().find_map(|code| code.parse().ok()).context(UNREADABLE)
+}
+
 fn tally(output: &Output, answers: &Connection, pace: Pace, window: Window) -> Result<Tally> {
     let errors = output.error_distribution.values().sum();
     let answered: u64 = output.status_code_distribution.values().sum();
@@ -48,7 +57,7 @@ fn tally(output: &Output, answers: &Connection, pace: Pace, window: Window) -> R
         Pace::Even { .. } => "ORDER BY 1 DESC",
         Pace::Bursts { .. } => "ORDER BY 1",
     };
-    let columns = "coalesce(start_latency_correction, start), start, end, status = 200";
+    let columns = "coalesce(start_latency_correction, start), start, end, status / 100 = 2";
     let mut statement = answers.prepare(&format!("SELECT {columns} FROM oha {order}"))?;
     let rows = statement.query_map([], |row| {
         Ok(Answer {

@@ -24,13 +24,13 @@ impl Window {
 #[derive(Clone, Debug)]
 pub struct Tally {
     pub scheduled: u64,
-    /// Answered with a status other than 200.
+    /// Answered with a status other than 2xx.
     pub failed: u64,
     /// Of the unanswered: those that were still waiting for a connection when the load ended.
     pub never_sent: u64,
     /// Of the answered: those that were held up by a wait for a free connection.
     pub waited_for_connection: u64,
-    /// Answered with 200 inside the window, whenever they were scheduled.
+    /// Answered with 2xx inside the window, whenever they were scheduled.
     pub finished_in_window: u64,
     /// The completed ones.
     pub latency_us: Histogram<u64>,

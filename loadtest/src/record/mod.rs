@@ -65,8 +65,21 @@ impl Record {
 /// Of this process.
 pub fn command_line() -> String {
     let arguments = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
-    let words: Vec<_> = arguments.map(|word| quote(&word)).collect();
+    let words: Vec<_> = without_header_values(arguments).map(|word| quote(&word)).collect();
     format!("rosetta-loadtest {}", words.join(" "))
+}
+
+/// The values of `-H` may be secrets. The name of a file of them is not.
+fn without_header_values(words: impl Iterator<Item = String>) -> impl Iterator<Item = String> {
+    let mut follows_flag = false;
+    words.map(move |word| {
+        let is_header = follows_flag || word.starts_with("-H") || word.starts_with("--header=");
+        follows_flag = word == "-H" || word == "--header";
+        match word.split_once(':') {
+            Some((name, _)) if is_header => format!("{name}: ..."),
+            _ => word,
+        }
+    })
 }
 
 /// As a shell would need it. Lists such as `1,10` and `a=b` stay bare.
@@ -89,6 +102,8 @@ pub struct Run {
     pub load_cpus: Vec<usize>,
     pub warmup_secs: Option<f64>,
     pub timeout_secs: Option<f64>,
+    /// From `--sql` or `--requests`: the writes are among the requests, and there is no sync.
+    pub is_own_workload: bool,
     pub endpoints: Vec<EndpointFigures>,
     /// Completed requests only; the misses are counted in `figures`.
     pub latency_us: Buckets,

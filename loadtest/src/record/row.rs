@@ -99,8 +99,9 @@ impl Row {
     pub fn set_server(&mut self, settings: &Settings, conditions: &Conditions) {
         self.approach = one_line(&settings.strategy);
         self.num_databases = Some(settings.dbs);
-        self.write_delay_ms = Some(settings.write_delay_ms);
-        self.sync_interval_ms = Some(settings.sync_interval_ms);
+        let has_sync = conditions.sql.is_none();
+        self.write_delay_ms = has_sync.then_some(settings.write_delay_ms);
+        self.sync_interval_ms = has_sync.then_some(settings.sync_interval_ms);
         self.worker_threads = Some(settings.workers);
         self.pool_size = Some(settings.pool_size);
         self.pragmas = one_line(&settings.profile);

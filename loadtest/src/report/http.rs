@@ -73,12 +73,15 @@ fn case_section(comparison: &Comparison<'_>, target: Option<Target>, is_only_run
     if let Some(target) = target {
         main = main.with_outcomes(comparison.strategies.iter().map(|runs| passes(runs, target)));
     }
+    let mut runs = comparison.strategies.iter().flat_map(|strategy| &strategy.runs);
+    let is_own = runs.any(|run| run.is_own_workload);
+    let runtime = if is_own { "Runtime" } else { "Sync and runtime" };
     let tables = [
         main.in_terminal(true),
-        Table::of("Sync and runtime", &["strategy"], &strategies, &metric::SYNC),
+        Table::of(runtime, &["strategy"], &strategies, &metric::SYNC),
         Table::of("Resources", &["strategy"], &strategies, &metric::RESOURCES),
         Table::of("By endpoint", &["strategy", "endpoint"], &endpoints, &ENDPOINT_METRICS)
-            .in_terminal(is_only_run),
+            .in_terminal(is_only_run || is_own),
     ];
     let percentiles = charts::by_percentile(comparison, target);
     Section {

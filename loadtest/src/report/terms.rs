@@ -24,7 +24,7 @@ const TERMS: [(&str, &str); 22] = [
     ("checkpoint", "SQLite copies its write-ahead log into the database file and syncs both."),
     ("canary", "How late a timer in the server fired. It is late when the workers are blocked."),
     ("flood", "Connections that send slow searches to one token without pause."),
-    ("CPU per request", "The server's CPU time, sync included, over the requests it answered."),
+    ("CPU per request", "The server's whole CPU time, over the requests that it answered."),
     ("threads", "The most that the server had. Memory, descriptors and WAL are peaks too."),
     ("WAL", "SQLite's write-ahead logs, over all databases."),
     ("generator", "oha, which sends the load. If it is busy or late, it may be the limit."),

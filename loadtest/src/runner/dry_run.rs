@@ -22,6 +22,7 @@ pub fn describe(plan: &Plan, runs_per_case: u32) -> Result<String> {
     }
     let mut seen = HashSet::new();
     let servers = plan.cases().filter_map(|case| case.server.as_ref());
+    let servers = servers.filter(|server| server.options.sql.is_none());
     for server in
         servers.filter(|server| server.has_files() && seen.insert(server.options.data_key()))
     {

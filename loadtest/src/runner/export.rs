@@ -11,7 +11,7 @@ use super::streams::{self, Role};
 use crate::client::BaseUrl;
 use crate::record::quote;
 use crate::scenario::{Case, Load};
-use crate::workload::{ENDPOINTS, Workload};
+use crate::workload::ENDPOINTS;
 
 pub fn export(source: &Source, case: &Case, folder: &Path) -> Result<()> {
     ensure!(
@@ -35,18 +35,23 @@ pub fn export(source: &Source, case: &Case, folder: &Path) -> Result<()> {
     for part in streams::parts(case, workload, case.planned_write_delay())? {
         if part.role == Role::Mix {
             let requests = workload.requests(&part.endpoint, part.tokens)?;
-            let bodies = Workload::file_in(Path::new(""), &part.endpoint);
-            let words = part.stream.arguments(&url, &requests, &bodies);
+            let words = part.stream.arguments(&url, &requests, Path::new(&part.endpoint));
             let words: Vec<_> = words.iter().map(|word| quote(word)).collect();
-            script += &format!("oha {} &\n", words.join(" "));
+            // Header values are written to no file, so the script takes them as its arguments.
+            script += &format!("oha {} \"$@\" &\n", words.join(" "));
         }
     }
 
     let mut files = vec![(folder.join("replay.sh"), script + "wait\n")];
     let posts = ENDPOINTS.iter().filter(|endpoint| endpoint.body.is_some());
-    for name in posts.map(|endpoint| endpoint.name).filter(|name| workload.check(name).is_ok()) {
+    let names: Vec<_> = if workload.is_rosetta() {
+        posts.map(|endpoint| endpoint.name).filter(|name| workload.check(name).is_ok()).collect()
+    } else {
+        case.mix.endpoints().collect()
+    };
+    for name in names {
         let requests = workload.requests(name, 0..workload.token_count())?;
-        files.push((Workload::file_in(folder, name), requests.bodies));
+        files.extend(requests.files(&url, &folder.join(name)));
     }
     for (path, _) in &files {
         ensure!(!path.exists(), "{} exists: export to another folder", path.display());

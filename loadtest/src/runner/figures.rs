@@ -100,7 +100,9 @@ fn resources(from: &Sample, to: &Sample) -> Second {
     Second {
         server_cpu_pct: percent(|sample| Some(sample.snapshot.as_ref()?.stats.process?.cpu_secs)),
         generator_cpu_pct: percent(|sample| Some(sample.generator_cpu_secs.as_ref()?.iter().sum())),
-        sync_lag_blocks: stats.map(|stats| stats.sync.lag_blocks_max),
+        sync_lag_blocks: stats
+            .filter(|stats| !stats.sync.rounds.is_empty())
+            .map(|stats| stats.sync.lag_blocks_max),
         sync_lag_secs: to.sync_lag_secs,
         checkpoints: checkpoints(to)
             .zip(checkpoints(from))

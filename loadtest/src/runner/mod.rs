@@ -11,6 +11,7 @@ mod source;
 mod streams;
 mod symptoms;
 mod sync_figures;
+mod trial;
 
 use std::path::Path;
 use std::time::Duration;
@@ -149,7 +150,7 @@ impl Local {
             *run = Run { shard: Some(shard.blank_data(whole)), ..blank_run(case, plan, 1) };
         }
         let (mut target, workload) = self.source.open(case)?;
-        run.figures.num_databases = Some(workload.token_count() as u32);
+        run.figures.num_databases = workload.database_count();
         if let Some(snapshot) = target.stats()? {
             describe_server(run, snapshot);
         }
@@ -219,8 +220,10 @@ fn blank_run(case: &Case, plan: &Plan, repeat: u32) -> Run {
         shards: Some(1),
         ..Row::default()
     };
-    if plan.is_discovered {
+    if plan.is_discovered || case.server.is_some() {
         figures.skew = Some(plan.sampling.skew);
+    }
+    if plan.is_discovered {
         figures.working_set = working_set.map_or("all".to_owned(), |blocks| blocks.to_string());
     }
     match case.load {
@@ -239,6 +242,7 @@ fn blank_run(case: &Case, plan: &Plan, repeat: u32) -> Run {
         server_flags: case.server.iter().flat_map(|server| server.flags.clone()).collect(),
         server_cpus: case.placement.server.clone(),
         load_cpus: case.placement.load.clone(),
+        is_own_workload: plan.own.is_some(),
         ..Run::default()
     }
 }

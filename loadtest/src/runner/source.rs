@@ -8,8 +8,9 @@ use anyhow::{Context, Result};
 use crate::client::BaseUrl;
 use crate::data_set::DataSet;
 use crate::scenario::{Case, Plan};
+use crate::sql_data::SqlData;
 use crate::target::{Target, find_server};
-use crate::workload::{SCAN, Workload};
+use crate::workload::{OwnFile, SCAN, Workload};
 
 /// A server that is already running.
 pub struct Remote {
@@ -24,6 +25,10 @@ pub enum Source {
         program: PathBuf,
         data_sets: HashMap<String, DataSet>,
     },
+    Sql {
+        program: PathBuf,
+        data: SqlData,
+    },
     Remote {
         url: BaseUrl,
         admin_url: Option<BaseUrl>,
@@ -34,6 +39,9 @@ pub enum Source {
 impl Source {
     /// Builds every data set, or discovers the remote server and fits the plan to it.
     pub fn new(plan: &mut Plan, remote: Option<Remote>) -> Result<Self> {
+        if let Some(OwnFile::Sql(file)) = &plan.own {
+            return Ok(Self::Sql { program: find_server()?, data: SqlData::build(file, plan)? });
+        }
         let Some(Remote { url, admin_url, workload_folder }) = remote else {
             let (program, mut data_sets) = (find_server()?, HashMap::new());
             for server in plan.cases().filter_map(|case| case.server.as_ref()) {
@@ -45,6 +53,11 @@ impl Source {
         };
         let mut target = Target::at(url.clone(), admin_url.clone());
         target.stats().context("cannot read --admin-url")?;
+        if let Some(own @ OwnFile::Requests(file, access)) = &plan.own {
+            let workload = Workload::of_requests(file, access, plan.sampling)?;
+            super::trial::try_each(&url, &workload, &own.mix())?;
+            return Ok(Self::Remote { url, admin_url, workload });
+        }
         let workload = match workload_folder {
             Some(folder) => Workload::load(&folder)?,
             None => Workload::discover(&target.api, plan.sampling)?,
@@ -58,6 +71,10 @@ impl Source {
         match self {
             Self::Remote { url, admin_url, workload } => {
                 Ok((Target::at(url.clone(), admin_url.clone()), workload))
+            }
+            Self::Sql { program, data } => {
+                let plan = case.server.as_ref().context("the case names no server")?;
+                data.serve(program, plan, &case.placement.server)
             }
             Self::Own { program, data_sets } => {
                 let plan = case.server.as_ref().context("the case names no server")?;

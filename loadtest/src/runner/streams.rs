@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 
 use crate::oha::{Pace, Stream, Window};
 use crate::scenario::{Case, Load, MAX_CONNECTIONS};
-use crate::workload::{HEALTH, SCAN, Workload};
+use crate::workload::{SCAN, Workload};
 
 const PROBE_RATE_PER_SEC: u32 = 100;
 const RECOVERY_RATE_PER_SEC: u32 = 500;
@@ -60,9 +60,8 @@ pub fn parts(case: &Case, workload: &Workload, write_delay: Duration) -> Result<
     for part in &mut parts {
         part.stream.threads = if case.placement.is_shared() { 1 } else { threads };
     }
-    // Rosetta's specification has no such route.
-    if workload.check(HEALTH).is_ok() {
-        parts.push(layout.probe(Role::Probe, HEALTH, PROBE_RATE_PER_SEC));
+    if let Some(health) = workload.probe() {
+        parts.push(layout.probe(Role::Probe, health, PROBE_RATE_PER_SEC));
     }
     if let Some(connections @ 1..) = case.flood_connections {
         let flood = layout.part(Role::Flood, SCAN, Pace::FlatOut, connections);

@@ -18,6 +18,8 @@ pub use given::Given;
 pub use plan::Plan;
 pub use settings::{MAX_CONNECTIONS, MAX_RATE_PER_SEC, Settings};
 
+use crate::workload::OwnFile;
+
 macro_rules! built_in {
     ($($name:literal),+) => {
         &[$(($name, include_str!(concat!("../../scenarios/", $name, ".toml")))),+]
@@ -46,6 +48,8 @@ pub struct Scenario {
     /// Empty once flags have changed what it describes.
     pub description: String,
     pub given: Given,
+    /// The user's own workload, in place of Rosetta's.
+    pub own: Option<OwnFile>,
     quick: Option<Given>,
 }
 
@@ -75,7 +79,7 @@ impl Scenario {
     pub fn parse(name: &str, text: &str) -> Result<Self> {
         let file::File { description, given, quick } = file::parse(text)?;
         let [name, description] = [name, &description].map(crate::text::one_line);
-        Ok(Self { name, description, given, quick })
+        Ok(Self { name, description, given, own: None, quick })
     }
 
     /// Flags over the quick form over the scenario.

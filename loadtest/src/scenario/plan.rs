@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow, ensure};
 
 use super::values::{Count, LagLimit, OrAll, clap_cause, distinct};
 use super::{Case, Given, Load, Placement, Scenario, Settings, Timing, Topology, servers};
-use crate::workload::{Mix, Sampling};
+use crate::workload::{Mix, OwnFile, Sampling};
 
 const MAX_RUNS: usize = 10_000;
 
@@ -17,6 +17,7 @@ pub struct Plan {
     pub comparisons: Vec<Vec<Case>>,
     pub repeats: u32,
     pub sampling: Sampling,
+    pub own: Option<OwnFile>,
     /// False if the requests come from files, to which the sampling does not apply.
     pub is_discovered: bool,
     /// Whether the user chose the mix. The default one may lose what another server lacks.
@@ -38,7 +39,13 @@ pub(super) fn cross<A: Clone, B: Clone>(left: Vec<A>, right: Vec<B>) -> Result<V
 impl Plan {
     pub fn new(scenario: Scenario, topology: &Topology, own_server: bool) -> Result<Self> {
         let given = &scenario.given;
-        let settings = given.settings().map_err(|error| anyhow!(clap_cause(&error)))?;
+        let mut settings = given.settings().map_err(|error| anyhow!(clap_cause(&error)))?;
+        if let Some(own) = &scenario.own {
+            settings.mix = vec![own.mix()];
+        }
+        if let Some(OwnFile::Sql(file)) = &scenario.own {
+            settings.serve_sql(&file.path, given.has("num_databases"));
+        }
         let mut skipped = Vec::new();
         let servers = if own_server {
             let shapes = servers::sweep(&settings, given, &mut skipped)?.into_iter();
@@ -66,8 +73,10 @@ impl Plan {
                     OrAll::All => None,
                 },
                 most_requests: comparisons.iter().flatten().map(Case::most_requests).max(),
+                seed: settings.seed,
             },
-            is_discovered: true,
+            is_discovered: scenario.own.is_none(),
+            own: scenario.own,
             is_mix_given: given.has("mix"),
             repeats: settings.repeats.0,
             slo_p99: settings.slo_p99.map(|millis| millis.0),

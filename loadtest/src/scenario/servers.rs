@@ -8,7 +8,8 @@ use super::values::{self, clap_cause};
 use super::{Given, ServerPlan, Settings};
 
 /// Server flags that the load test sets apart from its sweeps, each with what to do instead.
-const RESERVED_FLAGS: [(&[&str], &str); 4] = [
+const RESERVED_FLAGS: [(&[&str], &str); 5] = [
+    (&["--sql"], "use its own --sql"),
     (&["--strategy"], "use its own --strategies"),
     (&["--store-dir", "--multi-tokens-store-dir", "--rewind"], "choose the disk with TMPDIR"),
     (&["--host", "--port", "-p", "--port-file", "-P"], "drop it, or use --url"),

@@ -2,6 +2,7 @@
 //! is the only place that states its default.
 
 use std::fmt::Display;
+use std::path::Path;
 
 use clap::Parser;
 use clap::builder::ArgPredicate::IsPresent;
@@ -69,6 +70,9 @@ pub struct Settings {
     /// Passed to rosetta-mock, after a scenario's own
     #[arg(last = true, help_heading = SERVER)]
     pub server_flags: Vec<String>,
+    /// Set by [`Settings::serve_sql`].
+    #[arg(skip)]
+    sql: Option<String>,
 
     /// Open loop: requests a second
     #[arg(long, value_name = "N,N", value_delimiter = ',', default_value = "1000")]
@@ -99,6 +103,9 @@ pub struct Settings {
     /// How many blocks, and their accounts, the requests touch, or all
     #[arg(long, value_name = "N|all", default_value = "5000", help_heading = "Load")]
     pub working_set: OrAll<Count<1, { u32::MAX }>>,
+    /// Chooses the blocks or the parameter values that the requests use
+    #[arg(long, value_name = "N", default_value = "1", help_heading = "Load")]
+    pub seed: u64,
     /// Connections that flood the first token with scans; the mix then goes to the others
     #[arg(long, value_name = "N,N", value_delimiter = ',', help_heading = "Load")]
     pub flood: Vec<Count<0, MAX_CONNECTIONS>>,
@@ -153,6 +160,15 @@ fn sweep(
 }
 
 impl Settings {
+    /// A server of a user's SQL has no sync, and so nothing that could age its WALs.
+    pub fn serve_sql(&mut self, file: &Path, is_count_given: bool) {
+        self.sql = Some(file.to_string_lossy().into_owned());
+        (self.write_delays, self.start) = (Vec::new(), vec![Start::Fresh]);
+        if !is_count_given {
+            self.num_databases = vec![Count(1)];
+        }
+    }
+
     /// The first varies slowest.
     pub fn server_sweeps(&self) -> Vec<ServerSweep> {
         vec![
@@ -161,7 +177,12 @@ impl Settings {
             sweep("--start", "--start", &self.start),
             sweep("--dbs", "--num-databases", &self.num_databases),
             sweep("--write-delay", "--write-delays", &self.write_delays),
-            sweep("--sync-interval", "--sync-interval", [self.sync_interval]),
+            sweep(
+                "--sync-interval",
+                "--sync-interval",
+                self.sql.is_none().then_some(self.sync_interval),
+            ),
+            sweep("--sql", "--sql", &self.sql),
             sweep("--workers", "--workers", &self.workers),
             sweep("--pool-size", "--pool-sizes", &self.pool_sizes),
             sweep("--split-without", "--split-without", &self.split_without),

@@ -4,8 +4,6 @@
 //! lack some routes. Whatever cannot be used is passed over, and its cause is kept.
 
 use anyhow::{Context, Result, ensure};
-use rand_pcg::Pcg64;
-use rand_pcg::rand_core::SeedableRng;
 use serde_json::{Value, json};
 
 use super::endpoint::{ENDPOINTS, Endpoint, Found};
@@ -31,7 +29,7 @@ struct Discovery<'a> {
 }
 
 impl Workload {
-    /// The blocks are chosen by a fixed seed. Accounts come from them, so busy accounts are asked
+    /// The blocks are chosen by the seed. Accounts come from them, so busy accounts are asked
     /// for more often.
     pub fn discover(api: &Client, sampling: Sampling) -> Result<Self> {
         let list: Value = api.post("/network/list", &json!({}))?;
@@ -48,7 +46,7 @@ impl Workload {
         let lengths: Vec<_> = chains.iter().map(|chain| chain.length).collect();
         let (shares, sampled_blocks) = (sampling.shares(&lengths), sampling.sampled_blocks());
         let line_counts = sampling::line_counts(&shares, sampled_blocks);
-        let mut random = Pcg64::seed_from_u64(1);
+        let mut random = sampling.random();
         let mut workload = Self::default();
         for ((chain, share), line_count) in chains.iter().zip(shares).zip(line_counts) {
             let blocks = (sampled_blocks as f64 * share).round() as u64;

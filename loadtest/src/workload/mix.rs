@@ -10,6 +10,10 @@ use super::endpoint::{ENDPOINTS, endpoint_names};
 pub struct Mix(Vec<(String, u32)>);
 
 impl Mix {
+    pub(super) fn of(weights: impl Iterator<Item = (String, u32)>) -> Self {
+        Self(weights.collect())
+    }
+
     pub fn endpoints(&self) -> impl ExactSizeIterator<Item = &str> {
         self.0.iter().map(|(endpoint, _)| endpoint.as_str())
     }

@@ -3,6 +3,7 @@
 mod discover;
 mod endpoint;
 mod mix;
+mod own;
 mod sampling;
 
 use std::collections::BTreeMap;
@@ -11,8 +12,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use endpoint::Endpoint;
-pub use endpoint::{ENDPOINTS, HEALTH, SCAN, endpoint_names};
+use endpoint::HEALTH;
+pub use endpoint::{ENDPOINTS, SCAN, endpoint_names};
 pub use mix::Mix;
+pub use own::OwnFile;
 pub use sampling::Sampling;
 use serde_json::Value;
 
@@ -24,7 +27,9 @@ pub struct Workload {
     tokens: Vec<Token>,
     /// The endpoints that this server cannot be asked, each with the cause.
     unusable: BTreeMap<&'static str, String>,
-    /// How many blocks were sampled, if they are only a part of the working set.
+    /// From a user's file, in place of the tokens' bodies.
+    own: Option<own::Drawn>,
+    /// How many blocks or values were sampled, if they are only a part of the working set.
     pub partial_sample: Option<u64>,
 }
 
@@ -41,7 +46,24 @@ impl Workload {
         self.tokens.len()
     }
 
-    pub fn file_in(folder: &Path, endpoint: &str) -> PathBuf {
+    /// `None` for a user's service, of which we know nothing.
+    pub fn database_count(&self) -> Option<u32> {
+        self.own.as_ref().is_none_or(|own| own.is_sql).then_some(self.tokens.len() as u32)
+    }
+
+    pub fn is_rosetta(&self) -> bool {
+        self.own.is_none()
+    }
+
+    /// The endpoint that touches no database, if the server has one.
+    pub fn probe(&self) -> Option<&'static str> {
+        match &self.own {
+            Some(own) => own.has_probe().then_some(own::PROBE),
+            None => self.check(HEALTH).is_ok().then_some(HEALTH),
+        }
+    }
+
+    fn file_in(folder: &Path, endpoint: &str) -> PathBuf {
         folder.join(format!("{endpoint}.jsonl"))
     }
 
@@ -53,6 +75,9 @@ impl Workload {
     }
 
     pub fn requests(&self, endpoint: &str, tokens: Range<usize>) -> Result<Requests> {
+        if let Some(own) = &self.own {
+            return own.requests(endpoint, &self.tokens, tokens);
+        }
         self.check(endpoint)?;
         let Endpoint { path, body, .. } = Endpoint::named(endpoint).context("no such endpoint")?;
         let mut bodies = String::new();
@@ -66,7 +91,10 @@ impl Workload {
             "there is no {endpoint} request for token {}",
             tokens.start
         );
-        Ok(Requests { path: (*path).to_owned(), bodies })
+        Ok(match body {
+            Some(_) => Requests::post_json(vec![(*path).to_owned()], bodies),
+            None => Requests::get(path),
+        })
     }
 
     /// Reads what `--export-workload` wrote.

@@ -1,11 +1,11 @@
 //! How many of the requests go to each token, and which of its blocks they touch. Pure.
 
 use rand_pcg::Pcg64;
-use rand_pcg::rand_core::Rng;
+use rand_pcg::rand_core::{Rng, SeedableRng};
 
 /// Discovery reads each sampled block, so a larger working set is represented by this many.
 const MAX_SAMPLED_BLOCKS: u64 = 100_000;
-const MIN_SAMPLED_BLOCKS: u64 = 5_000;
+pub const MIN_SAMPLED_BLOCKS: u64 = 5_000;
 /// With this many blocks for each request, few are drawn twice, as in the whole working set.
 const BLOCKS_PER_REQUEST: u64 = 3;
 
@@ -17,9 +17,15 @@ pub struct Sampling {
     pub working_set: Option<u32>,
     /// Of any one run, where that is known.
     pub most_requests: Option<u64>,
+    /// Equal seeds give equal lists of requests.
+    pub seed: u64,
 }
 
 impl Sampling {
+    pub fn random(&self) -> Pcg64 {
+        Pcg64::seed_from_u64(self.seed)
+    }
+
     /// How many blocks discovery reads.
     pub fn sampled_blocks(&self) -> u64 {
         let needed = self.most_requests.map_or(u64::MAX, |count| count * BLOCKS_PER_REQUEST);
@@ -72,12 +78,10 @@ pub fn offsets(length: u64, count: u64, random: &mut Pcg64) -> Vec<u64> {
 
 #[cfg(test)]
 mod tests {
-    use rand_pcg::rand_core::SeedableRng;
-
     use super::*;
 
     fn sampling(skew: f64, working_set: Option<u32>) -> Sampling {
-        Sampling { skew, working_set, most_requests: Some(12_000) }
+        Sampling { skew, working_set, most_requests: Some(12_000), seed: 1 }
     }
 
     #[test]

@@ -19,6 +19,12 @@ impl Options {
         if self.store_type == StoreType::InMemory && self.disk.is_modelled() {
             return Err("--store-type in-memory has no files for --disk: drop one".to_owned());
         }
+        if self.sql.is_some() && self.store_type == StoreType::InMemory {
+            return Err("--sql copies database files: drop --store-type in-memory".to_owned());
+        }
+        if self.sql.is_some() && self.start == super::Start::Aged {
+            return Err("--sql has no sync that could age its WALs: drop --start aged".to_owned());
+        }
         self.check_pairing()
     }
 

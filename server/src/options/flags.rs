@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv4Addr};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::builder::BoolishValueParser;
+use clap::builder::{ArgPredicate, BoolishValueParser};
 use clap::{ArgAction, Parser, ValueEnum, value_parser};
 use sqlite_strategies::disk::Disk;
 use sqlite_strategies::{Limits, Pragma, Profile, SplitWithout, Strategy};
@@ -16,6 +16,24 @@ pub const MAX_DBS: u32 = 10_000;
 pub const MAX_WORKERS: u32 = 1024;
 pub const MAX_ACCOUNTS: u32 = 1_000_000;
 pub const MAX_BLOCKS_PER_SEC: f64 = 1e6;
+
+/// Those that mean nothing without a ledger.
+const LEDGER_FLAGS: [&str; 14] = [
+    "multi_tokens",
+    "write_delay",
+    "sync_interval",
+    "block_rate",
+    "initial_blocks",
+    "token_sizes",
+    "backlog",
+    "catching_up",
+    "batch_size",
+    "accounts",
+    "seed",
+    "offline",
+    "no_account_index",
+    "rewind",
+];
 
 const EXAMPLES: &str = "\
 A duration is 250ms, 1s, 2m or a number of milliseconds.
@@ -58,12 +76,15 @@ pub struct Options {
     #[arg(long_help = strategy_table())]
     pub strategy: Strategy,
     /// Tokens, with one database each
-    #[arg(long, default_value_t = 10)]
+    #[arg(long, default_value_t = 10, default_value_if("sql", ArgPredicate::IsPresent, "1"))]
     #[arg(value_parser = value_parser!(u32).range(1..=i64::from(MAX_DBS)))]
     pub dbs: u32,
     /// Named tokens instead of --dbs
     #[arg(long, value_name = "ID[:s=SYM][:d=DEC]", value_delimiter = ',', conflicts_with = "dbs")]
     pub multi_tokens: Vec<Token>,
+    /// Serve the calls of this TOML file in place of Rosetta, with one database unless --dbs
+    #[arg(long, value_name = "FILE", conflicts_with_all = LEDGER_FLAGS)]
+    pub sql: Option<PathBuf>,
     /// Tokio worker threads
     #[arg(long, default_value_t = 4)]
     #[arg(value_parser = value_parser!(u32).range(1..=i64::from(MAX_WORKERS)))]

@@ -41,7 +41,7 @@ struct Prepared {
 /// Opens every database, and gives each sync task's starting point. No folder: in memory.
 pub async fn open(options: Options, folder: Option<PathBuf>) -> Result<(App, Vec<Cursor>)> {
     options.disk.install().context("cannot install the --disk model")?;
-    let plans = plan(&options, folder.as_deref());
+    let plans = if options.sql.is_some() { Vec::new() } else { plan(&options, folder.as_deref()) };
     let opener = Arc::new(Opener::new(options.strategy, options.limits())?);
     let prepared = prepare(&plans, &options, folder.as_deref(), opener.clone()).await?;
 
@@ -69,7 +69,10 @@ pub async fn open(options: Options, folder: Option<PathBuf>) -> Result<(App, Vec
         });
         cursors.push(cursor);
     }
+    let sql = crate::sql::Service::open(&options, folder.as_deref(), &opener, &metrics).await?;
+    let pragmas = sql.as_ref().map_or(pragmas, |sql| sql.pragmas.clone());
     let app = App {
+        sql,
         by_network: chains.iter().map(|chain| chain.token.canister_id.to_text()).zip(0..).collect(),
         file_system: folder.as_deref().and_then(crate::os::file_system),
         checkpoints_at_start: opener.checkpoints(),

@@ -36,6 +36,8 @@ pub struct Conditions {
     pub token_sizes: Vec<u64>,
     pub catching_up: Option<u32>,
     pub split_without: Vec<String>,
+    /// The file of `--sql`. Such a server has no ledger and no sync.
+    pub sql: Option<String>,
     /// The CPUs that the process may run on.
     pub cpus: Vec<usize>,
     /// See [`crate::os::boot_id`].
@@ -50,6 +52,7 @@ impl From<&Options> for Conditions {
             start: options.start.to_string(),
             token_sizes: options.token_sizes.clone(),
             catching_up: options.catching_up,
+            sql: options.sql.as_ref().map(|file| file.display().to_string()),
             split_without: options.split_without.names().map(String::from).collect(),
             ..Self::default()
         }

@@ -72,7 +72,7 @@ impl From<&Options> for Settings {
             batch_size: options.batch_size,
             accounts: options.accounts,
             seed: options.seed,
-            offline: options.offline,
+            offline: options.offline || options.sql.is_some(),
             account_index: !options.no_account_index,
             profile: options.profile.to_string(),
             ..Self::default()

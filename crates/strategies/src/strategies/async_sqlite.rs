@@ -3,7 +3,7 @@
 use async_sqlite::{Error, Pool, PoolBuilder};
 use async_trait::async_trait;
 
-use super::{DbError, Executor, Job, NewDb, Outcome};
+use super::{DbError, Executor, NewDb, Outcome, Task};
 
 pub struct AsyncSqlite(Pool);
 
@@ -21,8 +21,8 @@ pub async fn open(db: NewDb) -> Result<AsyncSqlite, DbError> {
 
 #[async_trait]
 impl Executor for AsyncSqlite {
-    async fn execute(&self, job: Job) -> Result<Outcome, DbError> {
-        self.0.conn(move |connection| Ok(job.run(connection))).await.map_err(convert)?
+    async fn execute(&self, task: Task) -> Result<Outcome, DbError> {
+        self.0.conn(move |connection| Ok(task.run(connection))).await.map_err(convert)?
     }
 }
 

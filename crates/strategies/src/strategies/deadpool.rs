@@ -12,7 +12,7 @@ use deadpool_sync::{InteractError, SyncWrapper};
 use rusqlite::Connection;
 use tokio::runtime::Handle;
 
-use super::{ConnectionSettings, DbError, Executor, Job, NewDb, Outcome};
+use super::{ConnectionSettings, DbError, Executor, NewDb, Outcome, Task};
 
 /// The default of r2d2 and sqlx. deadpool's own is to wait for ever.
 const MAX_WAIT: Duration = Duration::from_secs(30);
@@ -38,14 +38,14 @@ pub async fn open(db: NewDb) -> Result<Deadpool, DbError> {
 
 #[async_trait]
 impl Executor for Deadpool {
-    async fn execute(&self, job: Job) -> Result<Outcome, DbError> {
+    async fn execute(&self, task: Task) -> Result<Outcome, DbError> {
         let pooled = Arc::new(self.pool.get().await.map_err(convert)?);
         // A call runs on after its caller has left. The clone keeps the connection out of the
         // pool until then, or the next caller would wait behind it.
         let in_use = pooled.clone();
         let call = pooled.interact(move |connection| {
             let _in_use = in_use;
-            job.run(connection)
+            task.run(connection)
         });
         call.await.map_err(|error| match error {
             InteractError::Panic(payload) => DbError::panicked(&*payload),

@@ -18,7 +18,7 @@ use std::io;
 
 use crate::executor::{Driver, Executor, NewDb, driver};
 use crate::job::Outcome;
-use crate::{ConnectionSettings, DbError, Job, Limits};
+use crate::{ConnectionSettings, DbError, Limits, Task};
 
 pub struct Row {
     pub name: &'static str,

@@ -5,7 +5,7 @@ use async_trait::async_trait;
 
 use super::fair_blocking::FairBlocking;
 use super::r2d2::{R2d2, Scheduler};
-use super::{DbError, Executor, Job, NewDb, Outcome};
+use super::{DbError, Executor, NewDb, Outcome, Task};
 
 /// Writes wait for the mutex in order, so they never meet in SQLite's busy handler.
 pub struct PoolWriter {
@@ -20,10 +20,11 @@ pub fn open(db: NewDb, scheduler: Scheduler) -> Result<PoolWriter, DbError> {
 
 #[async_trait]
 impl Executor for PoolWriter {
-    async fn execute(&self, job: Job) -> Result<Outcome, DbError> {
-        match job {
-            Job::Read(_) => self.readers.execute(job).await,
-            Job::Write(_) => self.writer.execute(job).await,
+    async fn execute(&self, task: Task) -> Result<Outcome, DbError> {
+        if task.is_write() {
+            self.writer.execute(task).await
+        } else {
+            self.readers.execute(task).await
         }
     }
 }

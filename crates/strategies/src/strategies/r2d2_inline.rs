@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 
 use super::r2d2::{Pool, Scheduler, pool};
-use super::{DbError, Executor, Job, NewDb, Outcome};
+use super::{DbError, Executor, NewDb, Outcome, Task};
 
 pub struct R2d2Inline(Pool);
 
@@ -14,8 +14,8 @@ pub fn open(db: NewDb, scheduler: Scheduler) -> Result<R2d2Inline, DbError> {
 
 #[async_trait]
 impl Executor for R2d2Inline {
-    async fn execute(&self, job: Job) -> Result<Outcome, DbError> {
+    async fn execute(&self, task: Task) -> Result<Outcome, DbError> {
         // Blocks the worker on purpose, both in the wait for a connection and in SQL.
-        job.run(&*self.0.get()?)
+        task.run(&*self.0.get()?)
     }
 }

@@ -1,14 +1,12 @@
 //! `split`: the sqlite-split crate, through its public interface.
 
 use std::io;
-use std::time::Instant;
 
 use async_trait::async_trait;
 use rusqlite::{Connection, ffi};
 use sqlite_split::{Db, Error, Queue, Split};
 
-use super::{DbError, Driver, Executor, Job, Limits, NewDb, Outcome};
-use crate::job::{Rows, query};
+use super::{DbError, Driver, Executor, Limits, NewDb, Outcome, Task};
 use crate::split_without::Part;
 
 /// Up to this many databases all stay open.
@@ -76,24 +74,15 @@ impl Driver for SplitDriver {
 
 #[async_trait]
 impl Executor for Db {
-    async fn execute(&self, job: Job) -> Result<Outcome, DbError> {
-        let result = match job {
-            Job::Read(statement) => self.read_inline(move |c| timed(|| query(c, &statement))).await,
-            Job::Write(statements) => {
-                let run_all = move |tx: &Connection| {
-                    statements.iter().try_for_each(|statement| query(tx, statement).map(drop))
-                };
-                self.write(move |tx| timed(|| run_all(tx).map(|()| Rows::new()))).await
-            }
+    async fn execute(&self, task: Task) -> Result<Outcome, DbError> {
+        // The commit is shared, so it counts as waiting.
+        let result = if task.is_write() {
+            self.write(move |tx| task.run_within(tx)).await
+        } else {
+            self.read_inline(move |connection| task.run_within(connection)).await
         };
         result.map_err(convert)
     }
-}
-
-/// The commit is shared, so it counts as waiting.
-fn timed(work: impl FnOnce() -> rusqlite::Result<Rows>) -> rusqlite::Result<Outcome> {
-    let started = Instant::now();
-    Ok(Outcome { rows: work()?, in_sql: started.elapsed() })
 }
 
 fn convert(error: Error) -> DbError {

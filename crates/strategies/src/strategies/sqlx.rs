@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
+use futures_util::TryStreamExt;
 use rusqlite::types::Value;
 use sqlx::query::Query;
 use sqlx::sqlite::{SqliteArguments, SqliteConnectOptions, SqlitePoolOptions, SqliteRow};
@@ -11,9 +12,9 @@ use sqlx::{
     ValueRef,
 };
 
-use super::{ConnectionSettings, DbError, Executor, Job, NewDb, Outcome};
+use super::{ConnectionSettings, DbError, Executor, NewDb, Outcome, Task};
 use crate::connection::STATEMENT_CACHE_SIZE;
-use crate::{Rows, Statement};
+use crate::{Job, Rows, Statement, Transaction};
 
 /// Rows cross a channel one by one, and the connection's thread stops whenever it is full: every
 /// 50 rows by default. This holds the largest page, and allocates only for the rows that come.
@@ -44,26 +45,51 @@ pub async fn open(db: NewDb) -> Result<Sqlx, DbError> {
 
 #[async_trait]
 impl Executor for Sqlx {
-    async fn execute(&self, job: Job) -> Result<Outcome, DbError> {
+    async fn execute(&self, task: Task) -> Result<Outcome, DbError> {
         let mut connection = self.0.acquire().await?;
         let started = Instant::now();
-        let mut rows = Rows::new();
-        match &job {
-            Job::Read(statement) => {
+        let (mut rows, mut results) = (Rows::new(), Vec::new());
+        match &task {
+            Task::Job(Job::Read(statement)) => {
                 for row in bind(statement).fetch_all(&mut *connection).await? {
                     rows.push(values(&row)?);
                 }
             }
-            Job::Write(statements) => {
+            Task::Job(Job::Write(statements)) => {
                 let mut transaction = connection.begin_with("BEGIN IMMEDIATE").await?;
                 for statement in statements {
                     bind(statement).execute(&mut *transaction).await?;
                 }
                 transaction.commit().await?;
             }
+            Task::Transaction(work) => match work.begin() {
+                None => results = read_all(&mut connection, work).await?,
+                Some(begin) => {
+                    let mut transaction = connection.begin_with(begin).await?;
+                    results = read_all(&mut transaction, work).await?;
+                    transaction.commit().await?;
+                }
+            },
         }
-        Ok(Outcome { rows, in_sql: started.elapsed() })
+        Ok(Outcome { rows, results, in_sql: started.elapsed() })
     }
+}
+
+async fn read_all(
+    connection: &mut SqliteConnection,
+    work: &Transaction,
+) -> Result<Vec<Rows>, DbError> {
+    let (mut budget, mut results) = (work.budget(), Vec::new());
+    for statement in &work.statements {
+        let (mut stream, mut rows) = (bind(statement).fetch(&mut *connection), Rows::new());
+        while let Some(row) = stream.try_next().await? {
+            let row = values(&row)?;
+            budget.add_row(row.iter().map(Into::into))?;
+            rows.push(row);
+        }
+        results.push(rows);
+    }
+    Ok(results)
 }
 
 /// This runs on a Tokio worker. The pragmas can wait for a lock, so they go to the connection's

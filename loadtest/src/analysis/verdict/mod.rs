@@ -33,7 +33,8 @@ pub fn sentences(comparisons: &[Comparison<'_>], target: Option<Target>) -> Vec<
             }));
     }
     let strategies = comparisons.iter().flat_map(|case| &case.strategies);
-    let mut finished = strategies.flat_map(|runs| &runs.rows).filter(|row| !row.has_failed());
+    let with_sync = strategies.flat_map(|runs| &runs.runs).filter(|run| !run.is_own_workload);
+    let mut finished = with_sync.map(|run| &run.figures).filter(|row| !row.has_failed());
     if finished.any(|row| !is_sync_measured(row)) {
         paragraphs.push(
             "Sync was not measured. A server that keeps reads fast by not writing would look as \

@@ -1,0 +1,171 @@
+//! Runs each call once before any load, and leaves the database as it was.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use rand_pcg::Pcg64;
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, StatementStatus, params_from_iter};
+
+use super::compile::compile_statement;
+use super::{Compiled, CompiledStatement, IsCancelled, cause, compile, limit_time, open_confined};
+use crate::param::up_to;
+use crate::value::to_json;
+use crate::{Entry, MAX_RESULT_BYTES, MAX_RESULT_ROWS, Param, SqlFile, Values};
+
+/// For one call, or one `from`.
+const TIME_LIMIT: Duration = Duration::from_secs(60);
+/// Of a `from` with more rows, an even sample is kept.
+const MAX_KEPT_VALUES: usize = 100_000;
+const MAX_FROM_VALUE_BYTES: usize = 4096;
+/// A scan that a LIMIT ends within this many rows is no scan of the whole table.
+const MAX_LIMITED_SCAN_ROWS: i32 = 1000;
+const REPEATED_VALUES: &str = "oha draws each request from a list, so values repeat and the call \
+    would fail under load. Add ON CONFLICT DO UPDATE, or make the value in SQL, as in \
+    :name || hex(randomblob(8))";
+
+pub struct Checked {
+    /// One for each call, with every `from` replaced by its values.
+    pub entries: Vec<Entry>,
+    pub warnings: Vec<String>,
+    /// Whether some `from` has more rows than were kept.
+    pub is_sampled: bool,
+}
+
+pub fn check(
+    file: &SqlFile,
+    path: &Path,
+    checks_foreign_keys: bool,
+    random: &mut Pcg64,
+    cancelled: IsCancelled,
+) -> Result<Checked> {
+    let calls = compile(file, path)?;
+    let mut connection = open_confined(path)?;
+    connection.pragma_update(None, "foreign_keys", checks_foreign_keys)?;
+    let mut checked = Checked { entries: Vec::new(), warnings: Vec::new(), is_sampled: false };
+    let mut by_query = HashMap::new();
+    let mut check_call = |(call, compiled): (&crate::Call, &Compiled)| {
+        let mut entry = call.entry.clone();
+        for (name, param) in &mut entry.params {
+            let Param::From(query) = param.clone() else { continue };
+            if !by_query.contains_key(&query) {
+                limit_time(&mut connection, TIME_LIMIT, cancelled)?;
+                let (values, rows) = sample(&connection, &query, random)
+                    .with_context(|| call.entry.param_label(name))?;
+                checked.is_sampled |= rows > values.len();
+                by_query.insert(query.clone(), values);
+            }
+            *param = Param::OneOf(by_query[&query].clone());
+        }
+        limit_time(&mut connection, TIME_LIMIT, cancelled)?;
+        let warnings =
+            try_call(&connection, compiled, &entry.draw(random)).with_context(|| entry.label())?;
+        checked.warnings.extend(warnings.iter().map(|text| format!("{} {text}", entry.name)));
+        checked.entries.push(entry);
+        anyhow::Ok(())
+    };
+    let all = file.calls.iter().zip(&calls).try_for_each(&mut check_call);
+    all.with_context(|| format!("in {}", file.path.display()))?;
+    Ok(checked)
+}
+
+/// A reservoir sample of the query's values, and how many rows it has.
+fn sample(
+    connection: &Connection,
+    query: &str,
+    random: &mut Pcg64,
+) -> Result<(Vec<serde_json::Value>, usize)> {
+    let (query, is_write) = compile_statement(connection, query)?;
+    ensure!(
+        !is_write && query.params.is_empty() && query.columns.len() == 1,
+        "from takes a query of one column, without parameters"
+    );
+    let mut statement = connection.prepare(&query.sql)?;
+    let (mut rows, mut values, mut count) = (statement.raw_query(), Vec::new(), 0);
+    while let Some(row) = rows.next().map_err(cause)? {
+        let slot =
+            if count < MAX_KEPT_VALUES { count } else { up_to(count as u64, random) as usize };
+        count += 1;
+        if slot < MAX_KEPT_VALUES {
+            ensure!(
+                bytes_of(row.get_ref(0)?) <= MAX_FROM_VALUE_BYTES,
+                "from gives a value of more than {MAX_FROM_VALUE_BYTES} bytes"
+            );
+            values.resize(values.len().max(slot + 1), serde_json::Value::Null);
+            values[slot] = to_json(row.get(0)?);
+        }
+    }
+    ensure!(count > 0, "from gives no rows: insert some in the schema, or use int or one_of");
+    Ok((values, count))
+}
+
+fn bytes_of(value: ValueRef<'_>) -> usize {
+    value.as_bytes().map_or(size_of::<i64>(), <[u8]>::len)
+}
+
+/// Gives warnings. A write runs twice, as it will when its values are drawn again.
+fn try_call(connection: &Connection, call: &Compiled, values: &Values) -> Result<Vec<String>> {
+    // Dropping it rolls back.
+    let _transaction = connection.unchecked_transaction()?;
+    let shown = || format!("with {:.200}", serde_json::json!(values).to_string());
+    let is_repeat = |error: &anyhow::Error| error.to_string().starts_with("UNIQUE constraint");
+    let explain = |error: anyhow::Error| match error {
+        _ if is_repeat(&error) => anyhow!("{error}. {REPEATED_VALUES}"),
+        _ if values.is_empty() => error,
+        _ => error.context(shown()),
+    };
+    let mut warnings = run(connection, call, values).map_err(explain)?;
+    match call.is_write.then(|| run(connection, call, values)) {
+        Some(Err(error)) if is_repeat(&error) => return Err(explain(error)),
+        Some(Err(error)) => {
+            warnings.push(format!("fails when its values repeat, as they will: {error}"));
+        }
+        _ => {}
+    }
+    Ok(warnings)
+}
+
+fn run(connection: &Connection, call: &Compiled, values: &Values) -> Result<Vec<String>> {
+    let (mut count, mut bytes, mut warnings) = (0, 0, Vec::new());
+    for statement in &call.statements {
+        let mut prepared = connection.prepare(&statement.sql)?;
+        let mut rows = prepared.query(params_from_iter(statement.bind(values)?))?;
+        while let Some(row) = rows.next().map_err(cause)? {
+            count += 1;
+            for column in 0..statement.columns.len() {
+                bytes += bytes_of(row.get_ref(column)?);
+            }
+            ensure!(
+                count <= MAX_RESULT_ROWS && bytes <= MAX_RESULT_BYTES,
+                "it returns more than {MAX_RESULT_ROWS} rows or {MAX_RESULT_BYTES} bytes: add a LIMIT"
+            );
+        }
+        drop(rows);
+        let is_limited =
+            statement.sql.to_uppercase().split_whitespace().any(|word| word == "LIMIT")
+                && prepared.get_status(StatementStatus::FullscanStep) < MAX_LIMITED_SCAN_ROWS;
+        for scan in scans(connection, statement)?.into_iter().filter(|_| !is_limited) {
+            warnings.push(format!("scans a whole table ({scan}): an index may help"));
+        }
+    }
+    Ok(warnings)
+}
+
+/// The steps of the query plan that read a whole stored table or index.
+fn scans(connection: &Connection, statement: &CompiledStatement) -> Result<Vec<String>> {
+    let mut plan = connection.prepare(&format!("EXPLAIN QUERY PLAN {}", statement.sql))?;
+    let steps: Vec<String> = plan.raw_query().mapped(|row| row.get(3)).collect::<Result<_, _>>()?;
+    let is_computed = |name: &str| {
+        ["MATERIALIZE", "CO-ROUTINE"].iter().any(|kind| steps.contains(&format!("{kind} {name}")))
+    };
+    let is_stored = |name: &str| {
+        !is_computed(name) && !name.contains("CONSTANT ROW") && !name.contains("VIRTUAL TABLE")
+    };
+    Ok(steps
+        .iter()
+        .filter(|step| step.strip_prefix("SCAN ").is_some_and(is_stored))
+        .cloned()
+        .collect())
+}

@@ -1,0 +1,97 @@
+//! What SQLite says about each call: its parameters, its columns, and whether it writes.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use rusqlite::Connection;
+use rusqlite::types::Value;
+
+use super::{cause, open_confined, without_leading_comments};
+use crate::value::to_sql;
+use crate::{Call, SqlFile, Values};
+
+/// No statement that starts with one of these can reach another file, end a transaction, or change
+/// the schema or the connection.
+const VERBS: [&str; 7] = ["SELECT", "INSERT", "UPDATE", "DELETE", "REPLACE", "WITH", "VALUES"];
+const MARK: char = '\u{1}';
+
+#[derive(Debug)]
+pub struct Compiled {
+    pub name: String,
+    pub is_write: bool,
+    pub statements: Vec<CompiledStatement>,
+}
+
+#[derive(Debug)]
+pub struct CompiledStatement {
+    /// With `?1`, `?2`... for the parameters, since sqlx takes no names.
+    pub sql: String,
+    /// In the order of their numbers.
+    pub params: Vec<String>,
+    pub columns: Vec<String>,
+}
+
+impl CompiledStatement {
+    /// The error names the parameter.
+    pub fn bind(&self, values: &Values) -> Result<Vec<Value>> {
+        let bound = self.params.iter().map(|name| {
+            to_sql(values.get(name).with_context(|| format!("{name}: missing"))?).with_context(
+                || {
+                    format!(
+                        "{name}: expected a 64-bit number, a string, null or {{\"hex\": \"..\"}}"
+                    )
+                },
+            )
+        });
+        bound.collect()
+    }
+}
+
+/// Prepares each call on the database at `path`, and runs none.
+pub fn compile(file: &SqlFile, path: &Path) -> Result<Vec<Compiled>> {
+    let connection = open_confined(path)?;
+    let calls = file.calls.iter().map(|call| compile_call(&connection, call));
+    calls.collect::<Result<_>>().with_context(|| format!("in {}", file.path.display()))
+}
+
+fn compile_call(connection: &Connection, call: &Call) -> Result<Compiled> {
+    let (mut is_write, mut statements) = (false, Vec::new());
+    for sql in &call.statements {
+        let (statement, writes) =
+            compile_statement(connection, sql).with_context(|| call.entry.label())?;
+        is_write |= writes;
+        statements.push(statement);
+    }
+    let used = statements.iter().flat_map(|statement| &statement.params);
+    call.entry.check_used(&used.map(String::as_str).collect())?;
+    Ok(Compiled { name: call.entry.name.clone(), is_write, statements })
+}
+
+/// Also tells whether it writes.
+pub(super) fn compile_statement(
+    connection: &Connection,
+    sql: &str,
+) -> Result<(CompiledStatement, bool)> {
+    let sql = without_leading_comments(sql);
+    let verb = sql.split(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default();
+    ensure!(
+        VERBS.iter().any(|known| known.eq_ignore_ascii_case(verb)),
+        "expected one of {}, not {sql:.30?}; a call is a transaction already",
+        VERBS.join(", ")
+    );
+    ensure!(!sql.contains([MARK, '\0']), "the SQL has a control character");
+    let mut prepared = connection.prepare(sql).map_err(cause)?;
+    let mut params = Vec::new();
+    for number in 1..=prepared.parameter_count() {
+        let name = prepared.parameter_name(number).and_then(|n| n.strip_prefix([':', '@', '$']));
+        params.push(name.context("a parameter needs a name: write :id, not ?")?.to_owned());
+        prepared.raw_bind_parameter(number, format!("{MARK}{number}{MARK}"))?;
+    }
+    // SQLite's own tokenizer puts the marks in, so a colon in a string or a comment is left alone.
+    let marked = prepared.expanded_sql().context("the SQL is too long")?;
+    let sql = (1..=params.len()).fold(marked, |sql, number| {
+        sql.replace(&format!("'{MARK}{number}{MARK}'"), &format!("?{number}"))
+    });
+    let columns = prepared.column_names().map(str::to_owned).collect();
+    Ok((CompiledStatement { sql, params, columns }, !prepared.readonly()))
+}

@@ -1,0 +1,84 @@
+//! The user's database: making a copy of it, and trying the calls on that copy.
+
+mod check;
+mod compile;
+mod create;
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow};
+pub use check::{Checked, check};
+pub use compile::{Compiled, CompiledStatement, compile};
+pub use create::create;
+use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
+use rusqlite::limits::Limit;
+use rusqlite::{Connection, ErrorCode, OpenFlags};
+
+/// Asked often during long work, which ends with an error once it says yes.
+pub type IsCancelled = fn() -> bool;
+
+/// These two name a folder for the whole process.
+const FOLDER_PRAGMAS: [&str; 2] = ["temp_store_directory", "data_store_directory"];
+const STEPS_BETWEEN_CHECKS: i32 = 100_000;
+
+/// Where the server keeps the database with this number.
+pub fn file_in(folder: &Path, number: usize) -> PathBuf {
+    folder.join(format!("sql-{number}.db"))
+}
+
+/// A connection whose SQL can reach no other file.
+fn open_confined(path: &Path) -> Result<Connection> {
+    let mut connection =
+        Connection::open_with_flags(path, OpenFlags::default() - OpenFlags::SQLITE_OPEN_URI)?;
+    // This stops VACUUM INTO as well.
+    connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
+    connection.authorizer(Some(|context: AuthContext<'_>| match context.action {
+        AuthAction::Pragma { pragma_name, .. }
+            if FOLDER_PRAGMAS.iter().any(|name| name.eq_ignore_ascii_case(pragma_name)) =>
+        {
+            Authorization::Deny
+        }
+        _ => Authorization::Allow,
+    }))?;
+    Ok(connection)
+}
+
+/// Interrupts any SQL that still runs `limit` from now.
+fn limit_time(connection: &mut Connection, limit: Duration, cancelled: IsCancelled) -> Result<()> {
+    let deadline = Instant::now() + limit;
+    let should_stop = move || cancelled() || Instant::now() > deadline;
+    Ok(connection.progress_handler(STEPS_BETWEEN_CHECKS, Some(should_stop))?)
+}
+
+/// SQLite's message, without the copy of the SQL and the code that rusqlite adds.
+fn cause(error: rusqlite::Error) -> anyhow::Error {
+    let code = error.sqlite_error_code();
+    let message = match error {
+        rusqlite::Error::SqlInputError { msg, .. } => msg,
+        rusqlite::Error::MultipleStatement => {
+            "several statements in one string: give a list, as in sql = [\"...\", \"...\"]".into()
+        }
+        other => other.to_string(),
+    };
+    if code == Some(ErrorCode::OperationInterrupted) {
+        anyhow!("it was stopped at its time limit")
+    } else if message.starts_with("too many attached") || message == "not authorized" {
+        anyhow!("ATTACH, VACUUM and pragmas that name a folder are refused: they reach other files")
+    } else {
+        anyhow!("{message:.300}")
+    }
+}
+
+/// From the first word that is not in a comment.
+fn without_leading_comments(mut sql: &str) -> &str {
+    loop {
+        sql = sql.trim_start();
+        let end = match sql.get(..2) {
+            Some("--") => "\n",
+            Some("/*") => "*/",
+            _ => return sql,
+        };
+        sql = sql[2..].split_once(end).map_or("", |(_, rest)| rest);
+    }
+}

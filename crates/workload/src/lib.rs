@@ -1,0 +1,27 @@
+//! A user's own workload: a file of SQL calls, or a file of HTTP requests.
+//!
+//! `rosetta-mock` and `rosetta-loadtest` share this crate, so that they read a file alike. The file
+//! formats are the public interface, and `docs/workload-files.md` describes them. The Rust items
+//! serve only those two programs.
+#![doc(hidden)]
+
+pub mod database;
+mod entry;
+mod param;
+mod request_file;
+mod sql_file;
+mod template;
+pub mod text;
+pub mod toml_file;
+pub mod value;
+
+pub use entry::Entry;
+pub use param::{Param, Values};
+pub use request_file::{Request, RequestFile};
+pub use sql_file::{Call, Data, SqlFile};
+
+/// The most parameters that one request may carry, as JSON.
+pub const MAX_BODY_BYTES: usize = 4 << 20;
+/// The most that one call may return, over all its statements.
+pub const MAX_RESULT_ROWS: usize = 100_000;
+pub const MAX_RESULT_BYTES: usize = 16 << 20;

@@ -1,0 +1,120 @@
+//! The kinds of parameter, and how their values are drawn.
+
+use std::collections::BTreeMap;
+
+use rand_pcg::Pcg64;
+use rand_pcg::rand_core::Rng;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::value::from_toml;
+
+const MAX_TEXT_CHARS: usize = 1 << 20;
+const LETTERS: &[u8] = b"abcdefghijklmnopqrstuvwxyz";
+const KINDS: &str = "give one of int, text, one_of and from, as in { int = [1, 1000] }";
+
+/// One value for each parameter, by name.
+pub type Values = BTreeMap<String, Value>;
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "Typed")]
+pub enum Param {
+    /// Both ends are included.
+    Int(i64, i64),
+    /// That many lower-case letters.
+    Text(usize),
+    /// Never empty.
+    OneOf(Vec<Value>),
+    /// A query. The rows that it gives take its place before any value is drawn.
+    From(String),
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table such as { int = [1, 1000] }")]
+struct Typed {
+    int: Option<Vec<i64>>,
+    text: Option<usize>,
+    one_of: Option<Vec<toml::Value>>,
+    from: Option<String>,
+}
+
+impl TryFrom<Typed> for Param {
+    type Error = String;
+
+    fn try_from(Typed { int, text, one_of, from }: Typed) -> Result<Self, String> {
+        match (int, text, one_of, from) {
+            (Some(ends), None, None, None) => match ends[..] {
+                [low, high] if low <= high => Ok(Self::Int(low, high)),
+                _ => Err("int takes the lowest and the highest value, as in [1, 1000]".into()),
+            },
+            (None, Some(length @ ..=MAX_TEXT_CHARS), None, None) => Ok(Self::Text(length)),
+            (None, Some(_), None, None) => Err(format!("text is at most {MAX_TEXT_CHARS} long")),
+            (None, None, Some(values), None) => {
+                if values.is_empty() || values.iter().any(|v| v.is_array() || v.is_table()) {
+                    return Err("one_of takes one or more strings, numbers or booleans".into());
+                }
+                values.into_iter().map(from_toml).collect::<Result<_, _>>().map(Self::OneOf)
+            }
+            (None, None, None, Some(query)) if query.trim().is_empty() => {
+                Err("from is empty: give a query such as SELECT id FROM users".into())
+            }
+            (None, None, None, Some(query)) => Ok(Self::From(query)),
+            _ => Err(KINDS.into()),
+        }
+    }
+}
+
+impl Param {
+    /// How many values it can take, or `u64::MAX` if more.
+    pub fn value_count(&self) -> u64 {
+        match self {
+            Self::Int(low, high) => high.abs_diff(*low).saturating_add(1),
+            Self::Text(length) => (LETTERS.len() as u64).saturating_pow(*length as u32),
+            Self::OneOf(values) => values.len() as u64,
+            Self::From(_) => u64::MAX,
+        }
+    }
+
+    fn draw(&self, random: &mut Pcg64) -> Value {
+        match self {
+            Self::Int(low, high) => {
+                low.wrapping_add_unsigned(up_to(high.abs_diff(*low), random)).into()
+            }
+            Self::Text(length) => {
+                let letter = |_| LETTERS[up_to(LETTERS.len() as u64 - 1, random) as usize] as char;
+                (0..*length).map(letter).collect::<String>().into()
+            }
+            Self::OneOf(values) => values[up_to(values.len() as u64 - 1, random) as usize].clone(),
+            Self::From(_) => unreachable!("`database::check` replaces each query by its rows"),
+        }
+    }
+}
+
+impl crate::Entry {
+    pub fn draw(&self, random: &mut Pcg64) -> Values {
+        self.params.iter().map(|(name, param)| (name.clone(), param.draw(random))).collect()
+    }
+}
+
+/// From 0 to `highest`, which is included.
+pub(crate) fn up_to(highest: u64, random: &mut Pcg64) -> u64 {
+    ((u128::from(random.next_u64()) * (u128::from(highest) + 1)) >> 64) as u64
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use rand_pcg::rand_core::SeedableRng;
+
+    use super::*;
+
+    #[test]
+    fn both_ends_of_a_range_are_drawn_and_nothing_beyond() {
+        let random = &mut Pcg64::seed_from_u64(1);
+        for (low, high) in [(-1, 1), (i64::MAX - 2, i64::MAX), (i64::MIN, i64::MIN + 2)] {
+            let drawn = (0..100).map(|_| Param::Int(low, high).draw(random).as_i64().unwrap());
+            assert_eq!(drawn.collect::<BTreeSet<_>>(), (low..=high).collect());
+        }
+    }
+}

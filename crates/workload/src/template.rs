@@ -1,0 +1,85 @@
+//! Text with `{name}` in it. `{{` and `}}` stand for one brace.
+
+use anyhow::{Result, bail};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::Value;
+
+use crate::Values;
+use crate::entry::is_name;
+
+/// All but RFC 3986's unreserved characters, so that a value is safe in any part of a URL.
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+enum Piece<'a> {
+    Text(&'a str),
+    Param(&'a str),
+}
+
+fn pieces(whole: &str) -> Result<Vec<Piece<'_>>> {
+    let (mut pieces, mut rest) = (Vec::new(), whole);
+    while let Some(start) = rest.find(['{', '}']) {
+        let (text, brace, after) = (&rest[..start], &rest[start..=start], &rest[start + 1..]);
+        let (piece, after) = match (after.strip_prefix(brace), after.split_once('}')) {
+            (Some(after), _) => (Piece::Text(brace), after),
+            (None, Some((name, after))) if brace == "{" && is_name(name) => {
+                (Piece::Param(name), after)
+            }
+            _ => bail!("{whole:.80?} has a brace that is no {{name}}: double it to send it"),
+        };
+        pieces.extend([Piece::Text(text), piece]);
+        rest = after;
+    }
+    pieces.push(Piece::Text(rest));
+    Ok(pieces)
+}
+
+pub fn names(template: &str) -> Result<Vec<&str>> {
+    let name = |piece| if let Piece::Param(name) = piece { Some(name) } else { None };
+    Ok(pieces(template)?.into_iter().filter_map(name).collect())
+}
+
+/// Those in all the strings of a JSON value. Keys are not templates.
+pub fn json_names(template: &Value) -> Result<Vec<&str>> {
+    let children: Vec<_> = match template {
+        Value::String(text) => return names(text),
+        Value::Array(items) => items.iter().collect(),
+        Value::Object(pairs) => pairs.values().collect(),
+        _ => Vec::new(),
+    };
+    Ok(children.into_iter().map(json_names).collect::<Result<Vec<_>>>()?.concat())
+}
+
+pub fn fill(template: &str, values: &Values, escape: fn(String) -> String) -> Result<String> {
+    let text = |piece| match piece {
+        Piece::Text(text) => text.to_owned(),
+        Piece::Param(name) => escape(plain(&values[name])),
+    };
+    Ok(pieces(template)?.into_iter().map(text).collect())
+}
+
+/// A string that is only `{name}` becomes the value itself, so a number stays a number.
+pub fn fill_json(template: &Value, values: &Values) -> Result<Value> {
+    Ok(match template {
+        Value::String(text) => match pieces(text)?[..] {
+            [Piece::Text(""), Piece::Param(name), Piece::Text("")] => values[name].clone(),
+            _ => fill(text, values, std::convert::identity)?.into(),
+        },
+        Value::Array(items) => {
+            items.iter().map(|item| fill_json(item, values)).collect::<Result<_>>()?
+        }
+        Value::Object(pairs) => {
+            let pairs = pairs.iter().map(|(key, item)| Ok((key.clone(), fill_json(item, values)?)));
+            Value::Object(pairs.collect::<Result<_>>()?)
+        }
+        other => other.clone(),
+    })
+}
+
+/// A string without its quotes.
+pub fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+pub fn percent_encoded(text: String) -> String {
+    utf8_percent_encode(&text, RESERVED).to_string()
+}

@@ -1,0 +1,73 @@
+//! Text files as editors and spreadsheets save them.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+const MAX_FILE_BYTES: usize = 256 << 20;
+
+/// UTF-8, or UTF-16 with a byte order mark, with any line ending. Other bytes become U+FFFD.
+pub fn read(path: &Path) -> Result<String> {
+    File::open(path)
+        .and_then(|file| io::read_to_string(decoded(file)))
+        .with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// What [`read`] gives, as a stream.
+pub fn decoded(bytes: impl Read) -> impl Read {
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    let text = decoder.encoding(Some(encoding_rs::UTF_8)).bom_override(true).build(bytes);
+    Lines { text, total_bytes: 0, follows_return: false }
+}
+
+/// Ends every line with `\n`, and fails on too much text.
+struct Lines<R> {
+    text: R,
+    total_bytes: usize,
+    follows_return: bool,
+}
+
+impl<R: Read> Read for Lines<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let (count, mut kept) = (self.text.read(buffer)?, 0);
+            for position in 0..count {
+                let byte = buffer[position];
+                if !(byte == b'\n' && self.follows_return) {
+                    buffer[kept] = if byte == b'\r' { b'\n' } else { byte };
+                    kept += 1;
+                }
+                self.follows_return = byte == b'\r';
+            }
+            self.total_bytes += kept;
+            if self.total_bytes > MAX_FILE_BYTES {
+                return Err(io::Error::other("it is larger than 256 MiB"));
+            }
+            if kept > 0 || count == 0 {
+                return Ok(kept);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_encoding_and_line_ending_gives_the_same_text() {
+        let saved = "\u{feff}é\r\n\rb\n";
+        let utf16 = |bytes: fn(u16) -> [u8; 2]| saved.encode_utf16().flat_map(bytes).collect();
+        for bytes in [saved.into(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
+            let bytes: Vec<u8> = bytes;
+            // In two reads, so that a line ending or a character is cut in half.
+            for (start, end) in (0..bytes.len()).map(|middle| bytes.split_at(middle)) {
+                assert_eq!(io::read_to_string(decoded(start.chain(end))).unwrap(), "é\n\nb\n");
+            }
+        }
+        assert_eq!(io::read_to_string(decoded(&b"a\xe9b"[..])).unwrap(), "a\u{fffd}b");
+    }
+}

@@ -1,0 +1,70 @@
+//! `--sql`: serves a user's own calls in place of Rosetta.
+
+mod files;
+mod route;
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use own_workload::database::Compiled;
+use sqlite_strategies::{ConnectionSettings, Db, Location, Opener};
+
+pub use self::route::router;
+use crate::options::Options;
+use crate::telemetry::Metrics;
+
+pub struct Service {
+    /// They live as long as the process, since a `Statement` holds its SQL as a `'static`.
+    calls: HashMap<&'static str, &'static Compiled>,
+    databases: Vec<(Db, Location)>,
+    /// As SQLite reports them.
+    pub pragmas: BTreeMap<String, String>,
+}
+
+impl Service {
+    /// `None` without `--sql`.
+    pub async fn open(
+        options: &Options,
+        folder: Option<&Path>,
+        opener: &Opener,
+        metrics: &Metrics,
+    ) -> Result<Option<Self>> {
+        let Some((file, folder)) = options.sql.clone().zip(folder.map(Path::to_owned)) else {
+            return Ok(None);
+        };
+        let count = options.dbs as usize;
+        let prepare = move || files::prepare(&file, &folder, count);
+        let (calls, paths) = tokio::task::spawn_blocking(prepare).await??;
+        let (mut databases, mut pragmas) = (Vec::new(), BTreeMap::new());
+        for path in paths {
+            let refusal = format!("cannot use {}", path.display());
+            let settings = ConnectionSettings::new(Location::File(path), options.pragmas());
+            let (location, first) = (settings.location.clone(), settings.open());
+            let first = first.with_context(|| refusal.clone())?;
+            pragmas = ConnectionSettings::read_back(&first)?;
+            let db = opener.open(first, settings).await.context(refusal)?;
+            databases.push((db.observed_by(metrics.db_observer()), location));
+        }
+        let calls = calls.leak().iter().map(|call| (call.name.as_str(), call)).collect();
+        Ok(Some(Self { calls, databases, pragmas }))
+    }
+
+    pub fn wal_bytes(&self) -> u64 {
+        self.databases.iter().map(|(_, location)| location.wal_bytes()).sum()
+    }
+
+    pub fn welcome(&self, host: &str) -> String {
+        let last = self.databases.len() - 1;
+        format!(
+            "POST parameters as JSON to http://{host}/sql/{{0 to {last}}}/{{{}}}\n",
+            self.names()
+        )
+    }
+
+    fn names(&self) -> String {
+        let mut names: Vec<_> = self.calls.keys().copied().collect();
+        names.sort_unstable();
+        names.join(", ")
+    }
+}

@@ -1,0 +1,121 @@
+//! `POST /sql/{database number}/{name}`. The SQL comes from the file, and never from a request.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::{Path, State};
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use own_workload::database::Compiled;
+use own_workload::value::to_json;
+use own_workload::{MAX_BODY_BYTES, MAX_RESULT_BYTES, MAX_RESULT_ROWS, Values};
+use serde::Serialize;
+use serde_json::{Value, json};
+use sqlite_strategies::{DbError, Rows, Statement, Transaction};
+
+use crate::app::App;
+use crate::http::Json;
+
+struct Refusal(StatusCode, String);
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        (self.0, Json::of(&json!({ "error": self.1 }))).into_response()
+    }
+}
+
+#[derive(Serialize)]
+struct Table<'a> {
+    columns: &'a [String],
+    rows: Vec<Vec<Value>>,
+}
+
+pub fn router(app: Arc<App>) -> Router {
+    Router::new()
+        .route("/sql/{number}/{name}", post(answer))
+        .route("/health", get(async || Json::of(&())))
+        .fallback(async || not_found("expected POST /sql/{database number}/{name}".into()))
+        .with_state(app)
+}
+
+fn not_found(cause: String) -> Refusal {
+    Refusal(StatusCode::NOT_FOUND, cause)
+}
+
+fn bad_request(cause: impl ToString) -> Refusal {
+    Refusal(StatusCode::BAD_REQUEST, cause.to_string())
+}
+
+async fn answer(
+    State(app): State<Arc<App>>,
+    Path((number, name)): Path<(String, String)>,
+    body: Body,
+) -> Result<Json, Refusal> {
+    let values = values(&app, body).await?;
+    let service = app.sql.as_ref().expect("this router serves only with --sql");
+    let count = service.databases.len();
+    let (db, _) = (number.parse().ok().and_then(|number: usize| service.databases.get(number)))
+        .ok_or_else(|| not_found(format!("expected a database number below {count}")))?;
+    let call = (service.calls.get(name.as_str()))
+        .ok_or_else(|| not_found(format!("no such call: choose from {}", service.names())))?;
+    let results = db.transact(transaction(call, &values)?).await.map_err(failure)?;
+    let mut json = Json::starting_with("{\"results\":");
+    json.push(&tables(call, results));
+    json.push_raw("}");
+    Ok(json)
+}
+
+/// An empty body stands for `{}`.
+async fn values(app: &App, body: Body) -> Result<Values, Refusal> {
+    let timeout = app.options.client_timeout;
+    let body =
+        match tokio::time::timeout(timeout, Limited::new(body, MAX_BODY_BYTES).collect()).await {
+            Ok(Ok(body)) => body.to_bytes(),
+            Ok(Err(error)) if error.is::<LengthLimitError>() => {
+                let cause = format!("body: expected at most {MAX_BODY_BYTES} bytes");
+                return Err(Refusal(StatusCode::PAYLOAD_TOO_LARGE, cause));
+            }
+            Ok(Err(error)) => return Err(bad_request(format!("body: {error}"))),
+            Err(_) => return Err(bad_request(format!("body: expected it within {timeout:?}"))),
+        };
+    if body.trim_ascii().is_empty() {
+        return Ok(Values::new());
+    }
+    serde_json::from_slice(&body)
+        .map_err(|error| bad_request(format!("body: expected a JSON object: {error}")))
+}
+
+fn transaction(call: &'static Compiled, values: &Values) -> Result<Transaction, Refusal> {
+    let is_used = |name| call.statements.iter().any(|statement| statement.params.contains(name));
+    if let Some(unknown) = values.keys().find(|name| !is_used(name)) {
+        return Err(bad_request(format!("{unknown:.64}: {} has no such parameter", call.name)));
+    }
+    let statements = call.statements.iter().map(|statement| {
+        Ok(Statement::new(&statement.sql, statement.bind(values).map_err(bad_request)?))
+    });
+    let mut transaction = Transaction::new(statements.collect::<Result<_, _>>()?, call.is_write);
+    (transaction.max_rows, transaction.max_bytes) = (MAX_RESULT_ROWS, MAX_RESULT_BYTES);
+    Ok(transaction)
+}
+
+fn tables(call: &Compiled, results: Vec<Rows>) -> Vec<Table<'_>> {
+    let tables = call.statements.iter().zip(results).map(|(statement, rows)| Table {
+        columns: &statement.columns,
+        rows: rows.into_iter().map(|row| row.into_iter().map(to_json).collect()).collect(),
+    });
+    tables.collect()
+}
+
+fn failure(error: DbError) -> Refusal {
+    let status = match error.is_busy() {
+        true => StatusCode::SERVICE_UNAVAILABLE,
+        false => StatusCode::INTERNAL_SERVER_ERROR,
+    };
+    // sqlx wraps SQLite's message in words of its own.
+    let from_sqlx =
+        if let DbError::Sqlx(error) = &error { error.as_database_error() } else { None };
+    Refusal(status, from_sqlx.map_or_else(|| error.to_string(), |cause| cause.message().to_owned()))
+}
