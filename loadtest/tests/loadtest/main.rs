@@ -8,6 +8,7 @@ mod experiments;
 mod failures;
 mod instrument;
 mod kubernetes;
+mod own;
 mod scripted;
 mod shards;
 mod support;

@@ -10,6 +10,7 @@ mod pasted;
 mod production;
 mod released;
 mod search;
+mod sql;
 mod storage;
 mod strategies;
 mod support;

@@ -1,0 +1,46 @@
+PRAGMA foreign_keys=OFF;
+BEGIN TRANSACTION;
+CREATE TABLE [Artist] ([ArtistId] INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL, [Name] NVARCHAR(120));
+INSERT INTO Artist VALUES(1,'Zoë');
+INSERT INTO Artist VALUES(2,NULL);
+CREATE TABLE [Album] ([AlbumId] INTEGER PRIMARY KEY, [Title] NVARCHAR(160) NOT NULL,
+    [ArtistId] INTEGER REFERENCES [Artist] ([ArtistId]), [Cover] BLOB, [Price] NUMERIC(10,2));
+INSERT INTO Album VALUES(1,'Blue; Green',1,X'00ff',9.9900000000000002131);
+INSERT INTO Album VALUES(2,'Red',2,NULL,5);
+CREATE TABLE [PlaylistAlbum] ([PlaylistId] INTEGER, [AlbumId] INTEGER REFERENCES [Album],
+    PRIMARY KEY ([PlaylistId], [AlbumId])) WITHOUT ROWID;
+INSERT INTO PlaylistAlbum VALUES(9007199254740993,1);
+PRAGMA writable_schema=ON;
+INSERT INTO sqlite_schema(type,name,tbl_name,rootpage,sql)VALUES('table','Search','Search',0,'CREATE VIRTUAL TABLE Search USING fts5(Title)');
+CREATE TABLE IF NOT EXISTS 'Search_data'(id INTEGER PRIMARY KEY, block BLOB);
+INSERT INTO Search_data VALUES(1,X'0203');
+INSERT INTO Search_data VALUES(10,X'000000000101010001010101');
+INSERT INTO Search_data VALUES(137438953473,X'0000001f0530626c75650102020105677265656e010203010372656402020204090a');
+CREATE TABLE IF NOT EXISTS 'Search_idx'(segid, term, pgno, PRIMARY KEY(segid, term)) WITHOUT ROWID;
+INSERT INTO Search_idx VALUES(1,X'',2);
+CREATE TABLE IF NOT EXISTS 'Search_content'(id INTEGER PRIMARY KEY, c0);
+INSERT INTO Search_content VALUES(1,'Blue; Green');
+INSERT INTO Search_content VALUES(2,'Red');
+CREATE TABLE IF NOT EXISTS 'Search_docsize'(id INTEGER PRIMARY KEY, sz BLOB);
+INSERT INTO Search_docsize VALUES(1,X'02');
+INSERT INTO Search_docsize VALUES(2,X'01');
+CREATE TABLE IF NOT EXISTS 'Search_config'(k PRIMARY KEY, v) WITHOUT ROWID;
+INSERT INTO Search_config VALUES('version',4);
+ANALYZE sqlite_schema;
+INSERT INTO sqlite_stat1 VALUES('Search_docsize',NULL,'2');
+INSERT INTO sqlite_stat1 VALUES('Album','AlbumArtist','2 1');
+INSERT INTO sqlite_stat1 VALUES('Artist',NULL,'2');
+INSERT INTO sqlite_stat1 VALUES('PlaylistAlbum','PlaylistAlbum','1 1 1');
+INSERT INTO sqlite_stat1 VALUES('Search_config','Search_config','1 1');
+INSERT INTO sqlite_stat1 VALUES('Search_data',NULL,'3');
+INSERT INTO sqlite_stat1 VALUES('Search_idx','Search_idx','1 1 1');
+INSERT INTO sqlite_stat1 VALUES('Search_content',NULL,'2');
+DELETE FROM sqlite_sequence;
+INSERT INTO sqlite_sequence VALUES('Artist',2);
+CREATE INDEX [AlbumArtist] ON [Album] ([ArtistId]);
+CREATE VIEW Titles AS SELECT Title, Name FROM Album JOIN Artist USING (ArtistId);
+CREATE TRIGGER IndexAlbum AFTER INSERT ON Album BEGIN
+    INSERT INTO Search (rowid, Title) VALUES (new.AlbumId, new.Title);
+END;
+PRAGMA writable_schema=OFF;
+COMMIT;

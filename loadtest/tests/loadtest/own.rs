@@ -1,0 +1,70 @@
+//! `--sql` and `--requests`.
+
+use std::fs;
+
+use crate::scripted::Scripted;
+use crate::support::Invocation;
+
+const SHOP: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/shop");
+const SHORT: &str = "--rate 50 --duration 1 --warmup 0.2 --timeout 60";
+
+#[test]
+fn sql_has_figures_for_each_call_and_none_of_sync() {
+    let flags = format!("--strategies split --dbs 2 --skew 1 --slo-p99 60s {SHORT}");
+    let run = Invocation::run(&format!("run --sql {SHOP}/calls.toml {flags}"), 0);
+    let row = &run.rows()[0];
+    assert_eq!(row.number("read_requests_completed"), row.number("requests_scheduled"));
+    assert_eq!(
+        ["mix", "start", "num_databases"].map(|c| &row.0[c]),
+        ["user=90 order=10", "fresh", "2"]
+    );
+    for column in ["write_delay_ms", "write_ops_completed", "sync_lag_blocks_max", "working_set"] {
+        assert_eq!(row.0[column], "", "{column}");
+    }
+    assert_eq!(run.record()["runs"][0]["endpoints"][1]["endpoint"], "order");
+    let report = fs::read_to_string(run.result("summary_")).unwrap().to_lowercase();
+    assert!(["sync ", " delay", "token"].iter().all(|word| !report.contains(word)), "{report}");
+}
+
+#[test]
+fn a_service_gets_only_the_files_requests_and_no_header_value_is_kept() {
+    let server = Scripted::answering(|request| {
+        Some((if request.body["user_id"].is_u64() { 201 } else { 404 }, String::new()))
+    });
+    let flags = format!("-H A:secret1 -HB:secret2 --header=C:secret3 --slo-p99 60s {SHORT}");
+    let url = &server.url;
+    let run =
+        Invocation::run(&format!("run --url {url}/v1 --requests {SHOP}/requests.toml {flags}"), 3);
+    let endpoints = &run.record()["runs"][0]["endpoints"];
+    assert!(endpoints[0]["completed"] == 0 && endpoints[0]["failed"] != 0, "{endpoints}");
+    assert!(endpoints[1]["failed"] == 0 && endpoints[1]["completed"] != 0, "{endpoints}");
+    assert!(run.text("stderr").contains("got status 404"));
+    let paths = server.paths();
+    assert!(paths.len() > 10 && paths[0] == "/v1/orders", "{paths:?}");
+    assert!(paths[1..].iter().all(|path| path.starts_with("/v1/users/")), "{paths:?}");
+    let files = run.folder.path().join("results").read_dir().unwrap();
+    let saved = files.map(|file| fs::read_to_string(file.unwrap().path()).unwrap());
+    assert!(
+        !saved.chain(["stdout", "stderr"].map(|name| run.text(name))).any(|t| t.contains("secret"))
+    );
+}
+
+#[test]
+fn a_flag_that_cannot_apply_is_refused() {
+    let server = Scripted::start(|_| Some(200));
+    let sql = format!("--sql {SHOP}/calls.toml");
+    let requests = format!("--url {} --requests {SHOP}/requests.toml", server.url);
+    for (workload, flag, cause) in [
+        (&sql, "--write-delays 5", "there is no sync"),
+        (&sql, "--slo-lag 5", "there is no sync"),
+        (&sql, "--start aged", "WALs start empty"),
+        (&sql, "--mix balance", "weights are in the file"),
+        (&requests, "--skew 1", "--skew cannot apply"),
+        (&requests, "-H secret", "expected 'Name: value'"),
+        (&requests, "-H A:secret -H a:secret", "given twice"),
+    ] {
+        let error = Invocation::run(&format!("run {workload} {flag}"), 2).text("stderr");
+        assert!(error.contains(cause) && !error.contains("secret"), "{error}");
+    }
+    assert!(server.requests().is_empty());
+}

@@ -1,0 +1,82 @@
+//! `--sql`.
+
+use sqlite_strategies::Strategy;
+use tempfile::TempDir;
+
+use crate::support::Server;
+
+const CALLS: &str = r#"
+schema = "schema.sql"
+[[call]]
+name = "add"
+sql = [
+  "INSERT INTO t VALUES (:id, @value) RETURNING value, ':id' AS text -- :no",
+  "SELECT count(*) n FROM t; -- all",
+]
+params = { id = { int = [1, 9] }, value = { text = 1 } }
+[[call]]
+name = "read"
+sql = ["SELECT value FROM t ORDER BY id", "SELECT $x + $x AS sum, 9e999 AS big"]
+params = { x = { int = [1, 9] } }
+[[call]]
+name = "endless"
+sql = [
+  "DELETE FROM t",
+  "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT i FROM n",
+]
+"#;
+
+fn flags(folder: &TempDir) -> String {
+    let file = |name| folder.path().join(name);
+    std::fs::write(file("schema.sql"), "CREATE TABLE t (id INTEGER PRIMARY KEY, value)").unwrap();
+    std::fs::write(file("calls.toml"), CALLS).unwrap();
+    format!("--sql {}", file("calls.toml").display())
+}
+
+#[test]
+fn every_strategy_gives_these_bytes_and_rolls_back_what_fails() {
+    let folder = TempDir::new().unwrap();
+    let values = ["null", "-9223372036854775808", "1.0", r#""é'""#, r#"{"hex":"00ff"}"#];
+    let read = |rows: &str| {
+        let sum = r#"{"columns":["sum","big"],"rows":[[4,{"real":"inf"}]]}"#;
+        (200, format!(r#"{{"results":[{{"columns":["value"],"rows":[{rows}]}},{sum}]}}"#))
+    };
+    for strategy in Strategy::all() {
+        let server = Server::start(&format!("{} --dbs 2 --strategy {strategy}", flags(&folder)));
+        let post = |path: &str, body: &str| server.post_bytes(path, body.as_bytes());
+        for (value, id) in values.iter().zip(1..) {
+            let added = format!(r#"{{"columns":["value","text"],"rows":[[{value},":id"]]}}"#);
+            let all = format!(r#"{{"results":[{added},{{"columns":["n"],"rows":[[{id}]]}}]}}"#);
+            let body = format!(r#"{{"id":{id},"value":{value}}}"#);
+            assert_eq!(post("/sql/1/add", &body), (200, all), "{strategy}");
+        }
+        let twice = r#"{"error":"UNIQUE constraint failed: t.id"}"#;
+        assert_eq!(post("/sql/1/add", r#"{"id":1,"value":0}"#), (500, twice.into()), "{strategy}");
+        let large = r#"{"error":"the result has more than 100000 rows or 16777216 bytes"}"#;
+        assert_eq!(post("/sql/1/endless", ""), (500, large.into()), "{strategy}");
+        let rows = values.map(|value| format!("[{value}]")).join(",");
+        assert_eq!(post("/sql/1/read", r#"{"x":2}"#), read(&rows), "{strategy}");
+        assert_eq!(post("/sql/0/read", r#"{"x":2}"#), read(""), "{strategy}");
+    }
+}
+
+#[test]
+fn a_bad_request_or_flag_is_refused_with_its_cause() {
+    let folder = TempDir::new().unwrap();
+    let server = Server::start(&flags(&folder));
+    for (path, body, status, cause) in [
+        ("/sql/1/read", "", 404, "below 1"),
+        ("/sql/0/nope", "", 404, "add, endless, read"),
+        ("/sql/0/read", "", 400, "x: missing"),
+        ("/sql/0/read", r#"{"x":1,"y":1}"#, 400, "y: read has no such parameter"),
+        ("/sql/0/read", r#"{"x":9223372036854775808}"#, 400, "x: expected a 64-bit"),
+        ("/sql/0/read", &" ".repeat((4 << 20) + 1), 413, "at most 4194304 bytes"),
+    ] {
+        let answer = server.post_bytes(path, body.as_bytes());
+        assert!(answer.0 == status && answer.1.contains(cause), "{answer:?}");
+    }
+    for flag in ["--write-delay", "--start"] {
+        let value = if flag == "--start" { "aged" } else { "5" };
+        assert!(Server::refusal(&format!("{} {flag} {value}", flags(&folder))).contains(flag));
+    }
+}
