@@ -22,10 +22,10 @@ SERVE_FLAGS = $(strip $(call flag,--strategy,$(STRATEGY)) $(call flag,--dbs,$(DB
 EXPERIMENT = $(LOADTEST) experiment $(strip $(RESULT_FLAGS) $(ARGS))
 
 .PHONY: help build oha serve bench sweep capacity bench-inserts bench-pragmas bench-split \
-	bench-scale results test lint compose-test install-test
+	bench-scale results test lint compose-test kubernetes-test install-test
 
 help: ## Show this list
-	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' Makefile
+	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' Makefile
 	@echo
 	@echo "Variables: STRATEGY DBS WRITE_DELAY RATE DURATION REPEATS WORKERS SCENARIO QUICK SLO_P99"
 	@echo "           SLO_LAG DISK OUT, and ARGS for any other flags, such as ARGS=--dry-run."
@@ -77,6 +77,9 @@ lint: ## Check formatting, and run clippy on all code
 
 compose-test: ## Build the image, bring the stack up, check it and take it down (needs Docker)
 	.ci/compose-test '$(or $(OUT),results)'
+
+kubernetes-test: build ## Run docs/hosts.md on kubectl's cluster, with IMAGE=an image of ours
+	IMAGE='$(IMAGE)' PATH="$(abspath $(BIN)):$$PATH" .ci/kubernetes-test '$(or $(OUT),results)'
 
 install-test: oha ## Install from git and from packaged crates, and run each from an empty folder
 	$(WITH_OHA) .ci/install-test
