@@ -18,10 +18,13 @@ RUN cargo build --release --locked \
 
 FROM ${RUNTIME_IMAGE}
 RUN useradd --uid 10001 --no-create-home rosetta
+# The slim image has no public CAs, which --url https:// needs.
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=oha /opt/oha/bin/oha /usr/local/bin/
 COPY --from=build /out/ /usr/local/bin/
-COPY docker/ /usr/local/bin/
-USER rosetta
+COPY deploy/docker/ /usr/local/bin/
+# By number, so that Kubernetes can tell that it is not root.
+USER 10001
 ENV ROSETTA_HOST=0.0.0.0
 EXPOSE 8080
 CMD ["rosetta-mock"]

@@ -1,15 +1,45 @@
-# `docker compose up` starts the server, measures it once and leaves it up. See docs/install.md.
+# `docker compose up` compares the default strategies, and leaves a server up. With STRATEGY set, it
+# measures that server instead. See docs/install.md.
 x-image: &image
-  image: rosetta-bench
+  build:
+    context: .
+    args: [RUST_IMAGE, RUNTIME_IMAGE]
+  # Otherwise Compose asks a registry for the image's name, and never rebuilds an image that exists.
+  pull_policy: build
   ulimits:
     nofile: { soft: "${NOFILE:-16384}", hard: "${NOFILE:-16384}" }
 
+x-load-test: &load-test
+  <<: *image
+  # Root only until the script has switched to the owner of this file, who then owns the reports.
+  user: root
+  environment:
+    STRATEGY: "${STRATEGY:-}"
+    DBS: "${DBS:-100}"
+    WRITE_DELAY: "${WRITE_DELAY:-100}"
+    RATE: "${RATE:-1000}"
+    DURATION: "${DURATION:-10}"
+    SERVER_CPUS: "${SERVER_CPUS:-}"
+    LOAD_CPUS: "${LOAD_CPUS:-}"
+  volumes:
+    - "${OUT:-./results}:/results"
+    - ./docker-compose.yml:/owner:ro
+
 services:
+  # Starts a server of its own for each strategy.
+  compare:
+    <<: *load-test
+    network_mode: none
+    # A shell that is process 1 would ignore the signal to stop.
+    init: true
+    command: [rosetta-compose-load, compare]
+
   server:
     <<: *image
-    build:
-      context: .
-      args: [RUST_IMAGE, RUNTIME_IMAGE]
+    image: rosetta-bench
+    # Its writes and checkpoints would disturb the comparison.
+    depends_on:
+      compare: { condition: service_completed_successfully }
     environment:
       ROSETTA_STRATEGY: "${STRATEGY:-split}"
       ROSETTA_DBS: "${DBS:-100}"
@@ -26,18 +56,9 @@ services:
       start_period: 5m
 
   load:
-    <<: *image
+    <<: *load-test
     depends_on:
       server: { condition: service_healthy }
     network_mode: service:server
     cpuset: "${LOAD_CPUS:-}"
-    # Root only until the script has switched to the owner of this file, who then owns the reports.
-    user: root
     command: [rosetta-compose-load]
-    environment:
-      DBS: "${DBS:-100}"
-      RATE: "${RATE:-1000}"
-      DURATION: "${DURATION:-10}"
-    volumes:
-      - "${OUT:-./results}:/results"
-      - ./docker-compose.yml:/owner:ro
