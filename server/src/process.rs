@@ -106,7 +106,8 @@ async fn start(
         let router = admin::router(app.clone());
         tokio::spawn(listener.serve(router, MAX_ADMIN_CLIENTS, WhenFull::CloseOldest));
     }
-    tracing::info!(%address, strategy = %app.options.strategy, dbs = app.options.tokens().len(), "serving");
+    let dbs = app.options.tokens().len();
+    tracing::info!(%address, strategy = %app.options.strategy, dbs, "serving");
     // A closed standard output is no reason to stop serving.
     let _ = write!(std::io::stdout(), "{welcome}");
     publish_port(app.options.port_file.as_deref(), address)?;

@@ -1,7 +1,8 @@
 //! Ways of calling SQLite from async Rust, behind one interface. Knows no tables and no HTTP.
 //!
-//! To keep a comparison fair, a strategy is handed a finished [`Job`] and connections set up by
-//! [`ConnectionSettings`], and decides where the job runs and how its caller waits.
+//! To keep a comparison fair, a strategy is handed a finished [`Job`] or [`Transaction`], and
+//! connections set up by [`ConnectionSettings`]. It decides where the work runs and how its
+//! caller waits.
 
 mod connection;
 mod db;

@@ -120,7 +120,8 @@ impl Case {
             ),
             Load::RatePerSec(total) | Load::Connections(total) => ensure!(
                 mix.shares(total).iter().all(|&(_, share)| share > 0),
-                "{total} is too few to share out over \"{mix}\": raise it, or use fewer or closer weights"
+                "{total} is too few to share out over \"{mix}\": raise it, or use fewer or closer \
+                 weights"
             ),
         }
         let Load::RatePerSec(rate) = self.load else {

@@ -139,7 +139,8 @@ fn run(connection: &Connection, call: &Compiled, values: &Values) -> Result<Vec<
             }
             ensure!(
                 count <= MAX_RESULT_ROWS && bytes <= MAX_RESULT_BYTES,
-                "it returns more than {MAX_RESULT_ROWS} rows or {MAX_RESULT_BYTES} bytes: add a LIMIT"
+                "it returns more than {MAX_RESULT_ROWS} rows or {MAX_RESULT_BYTES} bytes: add a \
+                 LIMIT"
             );
         }
         drop(rows);
