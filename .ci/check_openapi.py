@@ -33,6 +33,7 @@ def requests(port: int) -> Iterator[tuple[str, Json]]:
         yield path, network
     parameters = {"highest_block_index": 50, "number_of_blocks": 20}
     yield "/call", network | {"method": "query_block_range", "parameters": parameters}
+    yield from construction_requests(port, network)
     for index in range(200):
         by_index = network | {"block_identifier": {"index": index}}
         block = post(port, "/block", by_index)[1]["block"]
@@ -44,6 +45,27 @@ def requests(port: int) -> Iterator[tuple[str, Json]]:
         yield "/search/transactions", network | account | {"limit": index % 3}
 
 
+def construction_requests(port: int, network: Json) -> Iterator[tuple[str, Json]]:
+    """All steps but submit, whose `metadata` is null as in ICRC Rosetta."""
+    # The base point of ed25519.
+    key = {"hex_bytes": "58" + "66" * 31, "curve_type": "edwards25519"}
+    operations = [
+        {"type": "TRANSFER", "account": {"address": "aaaaa-aa"}, "amount": {"value": value}}
+        for value in ("-5", "5")
+    ]
+    request = network | {"public_key": key, "public_keys": [key], "operations": operations}
+    request |= {"options": {"suggested_fee": True}}
+    request |= post(port, "/construction/payloads", request)[1]
+    request["signatures"] = [
+        {"signing_payload": payload, "public_key": key, "hex_bytes": "00" * 64}
+        for payload in request["payloads"]
+    ]
+    request |= post(port, "/construction/combine", request)[1]
+    request |= {"transaction": request["signed_transaction"], "signed": True}
+    for step in ("derive", "preprocess", "metadata", "payloads", "combine", "parse", "hash"):
+        yield f"/construction/{step}", request
+
+
 def check(port: int, specification: Json) -> None:
     def validate(path: str, body: Json, expected_status: int) -> None:
         status, answer = post(port, path, body)
@@ -51,6 +73,10 @@ def check(port: int, specification: Json) -> None:
         response = specification["paths"][path]["post"]["responses"][str(status)]
         schema = response["content"]["application/json"]["schema"]
         validator = Draft4Validator({"allOf": [schema], "components": specification["components"]})
+        if path == "/construction/parse" and status == 200:
+            # ICRC Rosetta sends null, where the specification wants the field left out.
+            for operation in answer["operations"]:
+                assert operation.pop("status") is None
         validator.validate(answer)
         assert not validator.is_valid(dict.fromkeys(answer, 1.5)), f"{path}: the schema is empty"
 
@@ -70,7 +96,8 @@ def main(binaries: Path, specification: Path) -> None:
         sys.exit(f"The OpenAPI check cannot run: there is no {specification}.")
     with tempfile.TemporaryDirectory() as folder:
         port_file = Path(folder) / "port"
-        flags = ["--dbs", "1", "--accounts", "8", "--port", "0", "--port-file", str(port_file)]
+        flags = ["--dbs", "1", "--accounts", "8", "--fee-collector", "aaaaa-aa"]
+        flags += ["--port", "0", "--port-file", str(port_file)]
         server = subprocess.Popen([binaries / "rosetta-mock", *flags], stdout=subprocess.DEVNULL)
         try:
             deadline = time.monotonic() + START_DEADLINE_SECS

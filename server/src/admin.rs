@@ -30,6 +30,8 @@ pub fn metrics(app: &App) -> Response {
         }
         chain.metrics.target_height.set(stored_height + lag_blocks);
         chain.metrics.lag_blocks.set(lag_blocks);
+        let is_stalled = chain.progress.stalled_for() >= app.options.stall_limit();
+        chain.metrics.is_stalled.set(is_stalled.into());
         chain.metrics.lag_secs.set(chain.progress.lag().as_secs_f64());
     }
     app.metrics.canary_overdue_secs.set(app.canary.overdue().as_secs_f64());

@@ -2,15 +2,18 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
-use std::time::Instant;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use rand_pcg::Pcg64;
+use rand_pcg::rand_core::Rng;
 use sqlite_strategies::{Location, Opener, disk};
 
-use crate::ledger::{Ledger, Token};
-use crate::options::Options;
+use crate::ledger::{Hash, Ledger, Token};
+use crate::options::{Faults, Options};
 use crate::progress::Progress;
-use crate::store::{Store, WatchedFile};
+use crate::store::{Inbox, Store, StoredAccount, WatchedFile};
 use crate::telemetry::{Canary, Durations, Metrics, TokenMetrics};
 
 pub struct App {
@@ -44,6 +47,13 @@ pub struct Chain {
     pub location: Location,
     pub metrics: TokenMetrics,
     pub progress: Progress,
+    /// Submissions take turns: each is judged by the effects of all before it. The lock is held
+    /// across database calls.
+    pub inbox: tokio::sync::Mutex<Inbox>,
+    pub fee_collector: Option<StoredAccount>,
+    pub genesis_hash: Hash,
+    pub faults: Faults,
+    pub error_draws: AtomicU64,
     /// `None` in memory.
     pub file: Option<WatchedFile>,
     /// What the last [`Chain::check_file`] found.
@@ -63,10 +73,25 @@ impl Chain {
     }
 
     /// Why this token should not be relied on, if there is a reason.
-    pub fn why_not_ready(&self) -> Option<String> {
-        let failed_write = || Some(format!("its last write failed: {}", self.progress.error()?));
-        let empty =
-            || (self.progress.stored_blocks() == 0).then(|| "no block is stored yet".into());
-        self.file_error.lock().clone().or_else(failed_write).or_else(empty)
+    pub fn why_not_ready(&self, stall_limit: Duration) -> Option<String> {
+        let stalled_for = self.progress.stalled_for();
+        if let Some(error) = self.file_error.lock().clone() {
+            Some(error)
+        } else if stalled_for >= stall_limit {
+            Some(format!("its sync has stalled for {stalled_for:.1?}"))
+        } else if let Some(error) = self.progress.error() {
+            Some(format!("its last write failed: {error}"))
+        } else {
+            (self.progress.stored_blocks() == 0).then(|| "no block is stored yet".to_owned())
+        }
+    }
+
+    /// Whether `--fault error` fails this request. Equal seeds fail the same requests of a series.
+    pub fn draws_error(&self) -> bool {
+        self.faults.error_share > 0.0 && {
+            let request = self.error_draws.fetch_add(1, Relaxed);
+            let draw = Pcg64::new(self.ledger.seed().into(), request.into()).next_u32();
+            f64::from(draw) < self.faults.error_share * 2_f64.powi(32)
+        }
     }
 }

@@ -9,6 +9,7 @@
 mod admin;
 mod api;
 mod app;
+mod envelope;
 mod http;
 mod options;
 mod process;
@@ -16,6 +17,7 @@ mod progress;
 mod released;
 mod sql;
 mod startup;
+mod submit;
 mod sync;
 
 pub mod ledger;

@@ -49,6 +49,11 @@ pub fn cpus() -> Vec<usize> {
     (0..cores()).collect()
 }
 
+/// Nanoseconds since 1970.
+pub(crate) fn wall_clock_ns() -> u64 {
+    std::time::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_nanos() as u64)
+}
+
 /// Equal for two processes that share a kernel, and so its CPUs, even from different containers.
 pub fn boot_id() -> Option<String> {
     Some(std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?.trim().to_owned())

@@ -1,7 +1,7 @@
 //! The life of the process: start, serve, stop.
 //!
 //! Two runtimes: the measured one runs the API, sync and the canary. The main thread runs another
-//! for signals and the admin port, which must work while the first is starved.
+//! for signals, the watchdogs and the admin port, which must work while the first is starved.
 
 use std::io::{IsTerminal, Write};
 use std::net::SocketAddr;
@@ -96,7 +96,7 @@ async fn start(
     });
     if !app.options.offline {
         for (token_number, cursor) in cursors.into_iter().enumerate() {
-            measured.spawn(sync::run(app.clone(), token_number, Some(cursor), Handle::current()));
+            tokio::spawn(sync::supervise(app.clone(), token_number, cursor, measured.clone()));
         }
     }
     tokio::spawn(watch_files(app.clone()));

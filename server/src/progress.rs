@@ -1,11 +1,14 @@
 //! How long one token's ledger is, and how far its sync has come.
 
+use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use tokio::sync::Notify;
 
-use crate::ledger::MAX_BLOCKS;
+use crate::ledger::{MAX_BLOCKS, Placed, Submitted};
 use crate::options::Shape;
 use crate::telemetry::TokenSync;
 
@@ -13,8 +16,11 @@ pub struct Progress {
     shape: Shape,
     started: Instant,
     blocks_at_start: u64,
+    /// Both change only under the lock of `state`, and are read without it.
     stored_blocks: AtomicU64,
-    /// Held only to copy or set a field, so the admin thread never waits for a starved task.
+    submitted_blocks: AtomicU64,
+    submission: Notify,
+    /// Never held across a wait, so the admin thread never waits for a starved task.
     state: Mutex<State>,
 }
 
@@ -25,6 +31,12 @@ struct State {
     round_ended_secs: f64,
     /// When the next write is due, or was. A failed attempt does not move it.
     write_due: Option<Instant>,
+    /// When the next attempt at it is due, or was.
+    attempt_due: Option<Instant>,
+    /// Submitted transactions that are not stored, by index, with the time of each one's arrival.
+    waiting: VecDeque<(Placed, Instant)>,
+    /// Sync has fetched the blocks below this index, so no submission can take their place.
+    claimed: u64,
     /// Why the last write failed, until one succeeds.
     error: Option<String>,
 }
@@ -38,6 +50,8 @@ impl Progress {
             started,
             blocks_at_start: stored_blocks,
             stored_blocks: stored_blocks.into(),
+            submitted_blocks: 0.into(),
+            submission: Notify::new(),
             state: Mutex::new(State { round_ended_secs, ..State::default() }),
         };
         // A starved runtime may never run the sync task, and its write must still count as due.
@@ -45,8 +59,11 @@ impl Progress {
         progress
     }
 
+    /// The earliest time for the first round. One that waits only for its block need not wait for
+    /// a submitted one.
     pub fn first_round_at(&self) -> Instant {
-        self.started + self.shape.first_round
+        let Shape { first_block, first_round, .. } = self.shape;
+        self.started + if first_block == Some(first_round) { Duration::ZERO } else { first_round }
     }
 
     /// Whether sync should hold a steady pace: the token gets blocks, and was given no backlog.
@@ -72,7 +89,11 @@ impl Progress {
             self.shape.first_block.and_then(|first| (time - self.started).checked_sub(first));
         let grown =
             growing.map_or(0, |time| 1 + (time.as_secs_f64() * self.shape.blocks_per_sec) as u64);
-        (self.blocks_at_start + self.shape.backlog + grown).min(MAX_BLOCKS)
+        (self.blocks_off_the_clock() + grown).min(MAX_BLOCKS)
+    }
+
+    fn blocks_off_the_clock(&self) -> u64 {
+        self.blocks_at_start + self.shape.backlog + self.submitted_blocks.load(Relaxed)
     }
 
     pub fn lag_blocks(&self) -> u64 {
@@ -81,13 +102,17 @@ impl Progress {
 
     /// The age of the oldest block that is not stored.
     pub fn lag(&self) -> Duration {
-        self.next_block_at().map_or(Duration::ZERO, |arrival| arrival.elapsed())
+        self.next_block_at(&self.state.lock()).map_or(Duration::ZERO, |arrival| arrival.elapsed())
     }
 
     /// When the ledger gets, or got, the first block that is not stored. `None`: never.
-    fn next_block_at(&self) -> Option<Instant> {
+    fn next_block_at(&self, state: &State) -> Option<Instant> {
         let index = Some(self.stored_blocks()).filter(|&index| index < MAX_BLOCKS)?;
-        let Some(grown) = index.checked_sub(self.blocks_at_start + self.shape.backlog) else {
+        if let Some((_, arrival)) = state.waiting.front().filter(|(next, _)| next.index == index) {
+            return Some(*arrival);
+        }
+        let earlier = self.blocks_off_the_clock() - state.waiting.len() as u64;
+        let Some(grown) = index.checked_sub(earlier) else {
             return Some(self.started);
         };
         let after_first = Duration::try_from_secs_f64(grown as f64 / self.shape.blocks_per_sec);
@@ -96,8 +121,9 @@ impl Progress {
 
     /// Notes and returns the time of the next write: `earliest`, or when there is a block for it.
     pub fn schedule(&self, earliest: Instant) -> Option<Instant> {
-        let due = self.next_block_at()?.max(earliest);
         let mut state = self.state.lock();
+        let due = self.next_block_at(&state)?.max(earliest);
+        state.attempt_due = Some(due);
         state.write_due = Some(state.write_due.map_or(due, |noted| noted.min(due)));
         Some(due)
     }
@@ -107,11 +133,45 @@ impl Progress {
         Instant::now().checked_duration_since(self.state.lock().write_due?)
     }
 
+    /// How long the current attempt at a write has taken. The wait before a retry does not count.
+    pub fn stalled_for(&self) -> Duration {
+        self.state.lock().attempt_due.map_or(Duration::ZERO, |due| due.elapsed())
+    }
+
+    /// Makes the transaction the ledger's next block.
+    pub fn place(&self, submitted: Submitted) {
+        let mut state = self.state.lock();
+        let after_last = state.waiting.back().map_or(0, |(last, _)| last.index + 1);
+        let index = self.ledger_blocks().max(state.claimed).max(after_last);
+        state.waiting.push_back((Placed { index, submitted }, Instant::now()));
+        self.submitted_blocks.fetch_add(1, Relaxed);
+        self.submission.notify_one();
+    }
+
+    /// Ends after the next [`Progress::place`], or at once if there was one since the last call.
+    pub async fn submission(&self) {
+        self.submission.notified().await;
+    }
+
+    /// The submitted transactions that are not stored.
+    pub fn waiting(&self) -> Vec<Placed> {
+        self.state.lock().waiting.iter().map(|(placed, _)| placed.clone()).collect()
+    }
+
+    /// Fixes the contents of these blocks, and gives the submitted transactions among them.
+    pub fn claim(&self, indexes: Range<u64>) -> Vec<Placed> {
+        let mut state = self.state.lock();
+        state.claimed = state.claimed.max(indexes.end);
+        let waiting = state.waiting.iter().map(|(placed, _)| placed);
+        waiting.filter(|placed| indexes.contains(&placed.index)).cloned().collect()
+    }
+
     /// Notes a commit, and returns the time since it was due.
     pub fn committed(&self, stored_blocks: u64) -> Duration {
-        self.stored_blocks.store(stored_blocks, Relaxed);
         let mut state = self.state.lock();
-        state.error = None;
+        self.stored_blocks.store(stored_blocks, Relaxed);
+        while state.waiting.pop_front_if(|(placed, _)| placed.index < stored_blocks).is_some() {}
+        (state.error, state.attempt_due) = (None, None);
         state.write_due.take().map_or(Duration::ZERO, |due| due.elapsed())
     }
 

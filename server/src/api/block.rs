@@ -26,7 +26,7 @@ pub async fn block(exchange: &mut Exchange<'_>) -> Result<Json, ApiError> {
     let request: BlockRequest = exchange.json().await?;
     let chain = exchange.chain(&request.network_identifier)?;
     let block = find(chain, request.block_identifier.selector()?).await?;
-    Ok(Json::of(&BlockResponse { block: wire::Block::new(&block, &chain.token) }))
+    Ok(Json::of(&BlockResponse { block: wire::Block::new(&block, chain) }))
 }
 
 #[derive(Deserialize)]
@@ -57,7 +57,7 @@ pub async fn transaction(exchange: &mut Exchange<'_>) -> Result<Json, ApiError> 
         let cause = format!("transaction_identifier.hash: expected {expected} in this block");
         return Err(ApiError::new(Code::InvalidTransaction, cause));
     }
-    Ok(Json::of(&TransactionResponse { transaction: wire::Transaction::new(&block, &chain.token) }))
+    Ok(Json::of(&TransactionResponse { transaction: wire::Transaction::new(&block, chain) }))
 }
 
 async fn find(chain: &Chain, at: BlockSelector) -> Result<StoredBlock, ApiError> {

@@ -45,7 +45,7 @@ pub async fn call(exchange: &mut Exchange<'_>) -> Result<Json, ApiError> {
     let idempotent = page.bounds.is_some_and(|(_, last)| last == highest);
     let mut json = Json::starting_with(r#"{"result":{"blocks":"#);
     let push_block = |json: &mut Json, block: &_| {
-        json.push(&wire::Block::new(block, &chain.token).without_statuses());
+        json.push(&wire::Block::new(block, chain).without_statuses());
     };
     wire::push_page(&mut json, page, push_block).await.map_err(failure)?;
     json.push_raw(r#"},"idempotent":"#);

@@ -19,6 +19,7 @@ pub enum Code {
     Parsing = 7,
     Processing = 10,
     Construction = 11,
+    InvalidMetadata = 12,
     BalanceNotFound = 13,
     AboveTip = 14,
     Overloaded = 15,
@@ -97,7 +98,7 @@ impl Code {
                 ApiError::new(Self::Overloaded, error.to_string())
             }
             _ => {
-                tracing::warn!(%error, "read failed");
+                tracing::warn!(%error, "database call failed");
                 ApiError::new(self, format!("the database failed: {error}"))
             }
         }

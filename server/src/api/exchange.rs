@@ -1,5 +1,7 @@
 //! One request on its way through a handler: its body, and the token that it addresses.
 
+use std::sync::Arc;
+
 use axum::body::{Bytes, HttpBody};
 use axum::extract::Request;
 use axum::http::{HeaderMap, StatusCode};
@@ -13,14 +15,15 @@ use crate::app::{App, Chain};
 const MAX_BODY_BYTES: usize = 64 << 10;
 
 pub struct Exchange<'a> {
-    pub app: &'a App,
+    pub app: &'a Arc<App>,
+    pub max_body_bytes: usize,
     request: Request,
     addressed: Option<&'a Chain>,
 }
 
 impl<'a> Exchange<'a> {
-    pub fn new(app: &'a App, request: Request) -> Self {
-        Self { app, request, addressed: None }
+    pub fn new(app: &'a Arc<App>, request: Request) -> Self {
+        Self { app, max_body_bytes: MAX_BODY_BYTES, request, addressed: None }
     }
 
     pub fn headers(&self) -> &HeaderMap {
@@ -47,20 +50,28 @@ impl<'a> Exchange<'a> {
         }
         let number = self.app.by_network.get(&network.network);
         self.addressed = number.map(|&number| &self.app.chains[number]);
-        self.addressed.ok_or_else(|| invalid("network: expected a canister id from /network/list"))
+        let unknown = || invalid("network: expected a canister id from /network/list");
+        let chain = self.addressed.ok_or_else(unknown)?;
+        if chain.draws_error() {
+            // With the one status whose body, and so whose `retriable`, Rosetta's SDK reads.
+            let error = ApiError::new(Code::Overloaded, "--fault error chose this request");
+            return Err(error.with_status(StatusCode::INTERNAL_SERVER_ERROR));
+        }
+        Ok(chain)
     }
 
     async fn body(&mut self) -> Result<Bytes, ApiError> {
+        let limit = self.max_body_bytes;
         let too_large = || {
-            ApiError::new(Code::Parsing, format!("body: expected at most {MAX_BODY_BYTES} bytes"))
+            ApiError::new(Code::Parsing, format!("body: expected at most {limit} bytes"))
                 .with_status(StatusCode::PAYLOAD_TOO_LARGE)
         };
         let body = self.request.body_mut();
-        if body.size_hint().lower() > MAX_BODY_BYTES as u64 {
+        if body.size_hint().lower() > limit as u64 {
             return Err(too_large());
         }
         let timeout = self.app.options.client_timeout;
-        match tokio::time::timeout(timeout, Limited::new(body, MAX_BODY_BYTES).collect()).await {
+        match tokio::time::timeout(timeout, Limited::new(body, limit).collect()).await {
             Ok(Ok(body)) => Ok(body.to_bytes()),
             Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
             Ok(Err(error)) => Err(ApiError::new(Code::Parsing, format!("body: {error}"))),

@@ -1,8 +1,9 @@
-//! The Rosetta Data API.
+//! The Rosetta API: its routes, and what every request goes through.
 
 mod account;
 mod block;
 mod call;
+mod construction;
 mod error;
 mod exchange;
 mod network;
@@ -24,6 +25,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::any;
 use futures_util::FutureExt;
 
+use self::construction::Step;
 use self::error::{ApiError, Code};
 use self::exchange::Exchange;
 pub use self::welcome::{reachable, welcome};
@@ -47,7 +49,7 @@ enum Route {
     Mempool,
     MempoolTransaction,
     Call,
-    Construction,
+    Construction(Step),
     Unknown,
 }
 
@@ -58,7 +60,7 @@ struct Endpoint {
     route: Route,
 }
 
-const ENDPOINTS: [(&str, &str, Route); 15] = [
+const ENDPOINTS: [(&str, &str, Route); 22] = [
     ("GET", "/", Route::Welcome),
     ("GET", "/health", Route::Health),
     ("GET", "/ready", Route::Ready),
@@ -73,7 +75,14 @@ const ENDPOINTS: [(&str, &str, Route); 15] = [
     ("POST", "/mempool", Route::Mempool),
     ("POST", "/mempool/transaction", Route::MempoolTransaction),
     ("POST", "/call", Route::Call),
-    ("POST", "/construction/{step}", Route::Construction),
+    ("POST", "/construction/derive", Route::Construction(Step::Derive)),
+    ("POST", "/construction/preprocess", Route::Construction(Step::Preprocess)),
+    ("POST", "/construction/metadata", Route::Construction(Step::Metadata)),
+    ("POST", "/construction/payloads", Route::Construction(Step::Payloads)),
+    ("POST", "/construction/parse", Route::Construction(Step::Parse)),
+    ("POST", "/construction/combine", Route::Construction(Step::Combine)),
+    ("POST", "/construction/hash", Route::Construction(Step::Hash)),
+    ("POST", "/construction/submit", Route::Construction(Step::Submit)),
 ];
 
 pub fn router(app: Arc<App>) -> Router {
@@ -109,6 +118,10 @@ async fn serve(app: Arc<App>, endpoint: Endpoint, request: Request) -> Response 
         ([(header::ALLOW, endpoint.method)], error).into_response()
     };
 
+    if let Some(chain) = exchange.addressed().filter(|chain| !chain.faults.latency.is_zero()) {
+        tokio::time::sleep(chain.faults.latency).await;
+    }
+
     let (status, elapsed) = (response.status().as_u16(), started.elapsed());
     tracing::debug!(endpoint = endpoint.path, status, ?elapsed, "answered");
     let token = exchange.addressed().map_or(&app.metrics.no_token, |chain| &chain.metrics.name);
@@ -138,11 +151,8 @@ async fn answer(route: Route, exchange: &mut Exchange<'_>) -> Result<Response, A
         Route::AccountBalance => account::balance(exchange).await?,
         Route::Search => search::transactions(exchange).await?,
         Route::Call => call::call(exchange).await?,
-        Route::Construction => {
-            let cause =
-                "rosetta-mock serves the Data API only: the Construction API is out of scope";
-            return Err(ApiError::new(Code::Construction, cause));
-        }
+        // Boxed, so that it does not enlarge the future of every read.
+        Route::Construction(step) => Box::pin(construction::answer(step, exchange)).await?,
         Route::Unknown => {
             let paths = ENDPOINTS.map(|(_, path, _)| path).join(", ");
             let error = ApiError::new(Code::Processing, format!("no such route: try {paths}"));

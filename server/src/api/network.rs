@@ -3,12 +3,14 @@
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use strum::VariantNames;
 
 use super::error::{ApiError, Code, ErrorBody};
 use super::exchange::Exchange;
+use super::operations::OperationType;
 use super::request::{BLOCKCHAIN, NetworkIdentifier};
 use super::values::BlockIdentifier;
-use super::{operations, wire};
+use super::wire;
 use crate::app::{App, Chain};
 use crate::http::Json;
 use crate::store::BlockId;
@@ -40,7 +42,7 @@ pub async fn options(exchange: &mut Exchange<'_>) -> Result<Json, ApiError> {
         "version": { "rosetta_version": "1.5.1", "node_version": env!("CARGO_PKG_VERSION") },
         "allow": {
             "operation_statuses": [{ "status": "COMPLETED", "successful": true }],
-            "operation_types": operations::TYPES.map(|(name, _)| name),
+            "operation_types": OperationType::VARIANTS,
             "errors": ErrorBody::listed(),
             "historical_balance_lookup": true,
             "call_methods": [super::call::METHOD],
@@ -101,7 +103,7 @@ pub async fn mempool_transaction(exchange: &mut Exchange<'_>) -> Result<Json, Ap
 
 pub fn ready(app: &App) -> Result<Json, ApiError> {
     for chain in &app.chains {
-        let Some(cause) = chain.why_not_ready() else { continue };
+        let Some(cause) = chain.why_not_ready(app.options.stall_limit()) else { continue };
         let token = chain.token.canister_id;
         return Err(ApiError::new(Code::NotReady, format!("token {token}: {cause}")));
     }

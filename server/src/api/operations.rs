@@ -3,22 +3,40 @@
 use serde::{Serialize, Serializer};
 
 use super::values::{Account, Amount};
-use crate::ledger::{Kind, Token};
-use crate::store::{StoredAccount, StoredBlock};
+use crate::ledger::{Kind, Token, Transaction};
+use crate::store::StoredAccount;
 
-/// Each operation type, with the kind of block that a search for it finds.
-pub const TYPES: [(&str, Option<Kind>); 7] = [
-    ("MINT", Some(Kind::Mint)),
-    ("BURN", Some(Kind::Burn)),
-    ("TRANSFER", Some(Kind::Transfer)),
-    ("SPENDER", None),
-    ("APPROVE", Some(Kind::Approve)),
-    ("FEE", None),
-    ("FEE_COLLECTOR", None),
-];
+#[derive(Clone, Copy, Serialize, strum::EnumString, strum::VariantNames)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+#[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
+pub enum OperationType {
+    Mint,
+    Burn,
+    Transfer,
+    Spender,
+    Approve,
+    Fee,
+    FeeCollector,
+}
+
+impl OperationType {
+    /// The kind of block that a search for this type finds.
+    pub fn kind(self) -> Option<Kind> {
+        match self {
+            Self::Mint => Some(Kind::Mint),
+            Self::Burn => Some(Kind::Burn),
+            Self::Transfer => Some(Kind::Transfer),
+            Self::Approve => Some(Kind::Approve),
+            Self::Spender | Self::Fee | Self::FeeCollector => None,
+        }
+    }
+}
 
 pub struct Operations<'a> {
-    pub block: &'a StoredBlock,
+    pub transaction: &'a Transaction<StoredAccount>,
+    /// The fee, if the ledger set it.
+    pub effective_fee: Option<u128>,
+    pub fee_collector: Option<&'a StoredAccount>,
     pub token: &'a Token,
     pub status: Option<&'static str>,
 }
@@ -26,7 +44,7 @@ pub struct Operations<'a> {
 #[derive(Serialize)]
 struct Operation<'a> {
     operation_identifier: OperationIdentifier,
-    r#type: &'static str,
+    r#type: OperationType,
     status: Option<&'static str>,
     account: Account<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -59,7 +77,7 @@ impl<'a> Operations<'a> {
     /// `None` without an account: a mint has no sender, and most transactions have no spender.
     fn operation(
         &self,
-        r#type: &'static str,
+        r#type: OperationType,
         account: Option<&'a StoredAccount>,
         amount: Option<Amount<'a>>,
         metadata: Option<Metadata<'a>>,
@@ -72,17 +90,17 @@ impl<'a> Operations<'a> {
 
 impl Serialize for Operations<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self { block, token, .. } = *self;
-        let transaction = &block.transaction;
+        use OperationType::*;
+        let Self { transaction, effective_fee, token, .. } = *self;
         let (from, to) = (transaction.from.as_ref(), transaction.to.as_ref());
         let credit =
             |name| self.operation(name, to, Some(Amount::credit(transaction.amount, token)), None);
         let debit =
             |name| self.operation(name, from, Some(Amount::debit(transaction.amount, token)), None);
         let [first, second] = match transaction.kind {
-            Kind::Mint => [credit("MINT"), None],
-            Kind::Burn => [debit("BURN"), None],
-            Kind::Transfer => [credit("TRANSFER"), debit("TRANSFER")],
+            Kind::Mint => [credit(Mint), None],
+            Kind::Burn => [debit(Burn), None],
+            Kind::Transfer => [credit(Transfer), debit(Transfer)],
             Kind::Approve => {
                 let terms = Metadata::Approve {
                     allowance: Amount::credit(transaction.amount, token),
@@ -91,16 +109,20 @@ impl Serialize for Operations<'_> {
                         .map(|amount| Amount::credit(amount, token)),
                     expires_at: transaction.expires_at_ns,
                 };
-                [self.operation("APPROVE", from, None, Some(terms)), None]
+                [self.operation(Approve, from, None, Some(terms)), None]
             }
         };
-        let spender = self.operation("SPENDER", transaction.spender.as_ref(), None, None);
-        let fee = block.fee_paid().and_then(|fee| {
+        let spender = self.operation(Spender, transaction.spender.as_ref(), None, None);
+        let fee = effective_fee.or(transaction.fee).and_then(|fee| {
             let fee_set_by = if transaction.fee.is_some() { "User" } else { "Ledger" };
             let metadata = Some(Metadata::Fee { fee_set_by });
-            self.operation("FEE", block.fee_payer(), Some(Amount::debit(fee, token)), metadata)
+            self.operation(Fee, from.or(to), Some(Amount::debit(fee, token)), metadata)
         });
-        let present = [first, second, spender, fee].into_iter().flatten();
+        let collected = self.fee_collector.and_then(|collector| {
+            let amount = Amount::credit(transaction.collected(effective_fee)?, token);
+            self.operation(FeeCollector, Some(collector), Some(amount), None)
+        });
+        let present = [first, second, spender, fee, collected].into_iter().flatten();
         serializer.collect_seq(present.enumerate().map(|(index, operation)| Operation {
             operation_identifier: OperationIdentifier { index },
             ..operation

@@ -7,7 +7,7 @@ use serde::de::{Error, IgnoredAny, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use super::error::{ApiError, Code};
-use crate::ledger::Hash;
+use crate::ledger::{Account, Hash};
 use crate::store::{BlockId, BlockSelector, StoredAccount};
 
 pub const BLOCKCHAIN: &str = "Internet Computer";
@@ -119,21 +119,33 @@ struct SubAccount {
 
 impl AccountIdentifier {
     pub fn account(self, code: Code) -> Result<StoredAccount, ApiError> {
+        let subaccount = self.as_spelled("account_identifier", code)?.subaccount;
         let mut principal = self.address;
-        Principal::from_text(&principal).map_err(|error| {
-            let expected = "expected a principal, such as 2vxsx-fae";
-            ApiError::new(code, format!("account_identifier.address: {expected}: {error}"))
-        })?;
-        // Only the canonical text passes the check above, in either case.
+        // Only the canonical text of a principal parses, in either case.
         principal.make_ascii_lowercase();
-        let field = "account_identifier.sub_account.address";
-        let subaccount =
-            self.sub_account.map(|sub| hex32(&sub.address, field, code)).transpose()?;
         Ok(StoredAccount { principal, subaccount: subaccount.unwrap_or_default() })
+    }
+
+    /// Keeps an absent subaccount apart from one of zeros, as a transaction's hash does.
+    pub fn as_spelled(&self, field: &str, code: Code) -> Result<Account, ApiError> {
+        let owner = Principal::from_text(&self.address).map_err(|error| {
+            let expected = "expected a principal, such as 2vxsx-fae";
+            ApiError::new(code, format!("{field}.address: {expected}: {error}"))
+        })?;
+        let parse = |sub: &SubAccount| {
+            hex32(&sub.address, format_args!("{field}.sub_account.address"), code)
+        };
+        Ok(Account { owner, subaccount: self.sub_account.as_ref().map(parse).transpose()? })
     }
 }
 
-fn hex32(text: &str, field: &str, code: Code) -> Result<[u8; 32], ApiError> {
+/// In either case, with or without `0x`.
+pub fn hex(text: &str, field: &str, code: Code) -> Result<Vec<u8>, ApiError> {
+    const_hex::decode(text.strip_prefix("0X").unwrap_or(text))
+        .map_err(|error| ApiError::new(code, format!("{field}: expected hex: {error}")))
+}
+
+fn hex32(text: &str, field: impl fmt::Display, code: Code) -> Result<[u8; 32], ApiError> {
     let digits = text.strip_prefix("0x").or_else(|| text.strip_prefix("0X")).unwrap_or(text);
     let bytes = const_hex::decode_to_array(digits).ok().filter(|_| digits.len() == 64);
     bytes.ok_or_else(|| ApiError::new(code, format!("{field}: expected 64 hex digits")))

@@ -2,11 +2,13 @@
 
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
+use strum::VariantNames;
 
 use super::error::{ApiError, Code};
 use super::exchange::Exchange;
+use super::operations::OperationType;
 use super::request::{self, AccountIdentifier, NetworkIdentifier, TransactionIdentifier, Whole};
-use super::{operations, values, wire};
+use super::{values, wire};
 use crate::app::Chain;
 use crate::http::Json;
 use crate::ledger::Kind;
@@ -60,7 +62,7 @@ pub async fn transactions(exchange: &mut Exchange<'_>) -> Result<Json, ApiError>
     };
     let mut json = Json::starting_with(r#"{"transactions":"#);
     let push_match = |json: &mut Json, block: &_| {
-        let transaction = wire::Transaction::new(block, &chain.token);
+        let transaction = wire::Transaction::new(block, chain);
         json.push(&Match { block_identifier: block.into(), transaction });
     };
     wire::push_page(&mut json, page, push_match).await.map_err(failure)?;
@@ -132,9 +134,8 @@ impl SearchRequest {
 }
 
 fn kind_of(name: &str) -> Result<Option<Kind>, ApiError> {
-    let known = operations::TYPES.into_iter().find(|(known, _)| *known == name);
-    known.map(|(_, kind)| kind).ok_or_else(|| {
-        let names = operations::TYPES.map(|(name, _)| name).join(", ");
+    name.parse().map(OperationType::kind).map_err(|_| {
+        let names = OperationType::VARIANTS.join(", ");
         ApiError::new(INVALID, format!("type: expected one of {names}"))
     })
 }

@@ -36,8 +36,10 @@ pub fn welcome(app: &App, host: &str) -> String {
     );
     let account =
         format!(r#""account_identifier":{{"address":"{}"}}"#, chain.ledger.accounts()[0].owner);
-    let block =
-        format!(r#""block_identifier":{{"index":0,"hash":"{}"}}"#, const_hex::encode(genesis.hash));
+    let block = format!(
+        r#""block_identifier":{{"index":0,"hash":"{}"}}"#,
+        const_hex::encode(chain.genesis_hash)
+    );
     let transaction = format!(
         r#""transaction_identifier":{{"hash":"{}"}}"#,
         const_hex::encode(genesis.transaction_hash)

@@ -3,9 +3,9 @@
 use serde::Serialize;
 
 use super::operations::Operations;
-use super::values::{Amount, BlockIdentifier, Hex};
+use super::values::{Account, Amount, BlockIdentifier, Hex};
+use crate::app::Chain;
 use crate::http::Json;
-use crate::ledger::Token;
 use crate::store::{Page, StoreError, StoredBlock};
 
 /// A few hundred microseconds of decoding and writing.
@@ -57,12 +57,18 @@ struct TransactionMetadata<'a> {
 }
 
 impl<'a> Transaction<'a> {
-    pub fn new(block: &'a StoredBlock, token: &'a Token) -> Self {
+    pub fn new(block: &'a StoredBlock, chain: &'a Chain) -> Self {
         let memo = block.transaction.memo.as_deref();
         let created_at_time = block.transaction.created_at_ns;
         Self {
             transaction_identifier: TransactionIdentifier { hash: Hex(block.transaction_hash) },
-            operations: Operations { block, token, status: Some("COMPLETED") },
+            operations: Operations {
+                transaction: &block.transaction,
+                effective_fee: block.effective_fee,
+                fee_collector: chain.fee_collector.as_ref(),
+                token: &chain.token,
+                status: Some("COMPLETED"),
+            },
             metadata: (memo.is_some() || created_at_time.is_some())
                 .then_some(TransactionMetadata { memo, created_at_time }),
         }
@@ -83,10 +89,15 @@ struct BlockMetadata<'a> {
     block_created_at_nano_seconds: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     effective_fee: Option<Amount<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fee_collector: Option<Account<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fee_collector_block_index: Option<u64>,
 }
 
 impl<'a> Block<'a> {
-    pub fn new(block: &'a StoredBlock, token: &'a Token) -> Self {
+    pub fn new(block: &'a StoredBlock, chain: &'a Chain) -> Self {
+        let collector = chain.fee_collector.as_ref();
         Self {
             block_identifier: block.into(),
             // The parent of genesis is genesis.
@@ -95,10 +106,12 @@ impl<'a> Block<'a> {
                 hash: Hex(block.parent_hash.unwrap_or(block.hash)),
             },
             timestamp: to_millis(block.timestamp_ns),
-            transactions: [Transaction::new(block, token)],
+            transactions: [Transaction::new(block, chain)],
             metadata: BlockMetadata {
                 block_created_at_nano_seconds: block.timestamp_ns,
-                effective_fee: block.effective_fee.map(|fee| Amount::credit(fee, token)),
+                effective_fee: block.effective_fee.map(|fee| Amount::credit(fee, &chain.token)),
+                fee_collector: collector.filter(|_| block.index == 0).map(Account::from),
+                fee_collector_block_index: (collector.is_some() && block.index > 0).then_some(0),
             },
         }
     }

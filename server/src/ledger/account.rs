@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use ic_principal::Principal;
+use icrc_ledger_types::icrc1;
 
-/// An account's position in [`Account::population`].
+/// An account's position in [`Account::population`]. Other accounts follow in order of appearance.
 pub type AccountId = u32;
 pub type Subaccount = [u8; 32];
 
@@ -16,6 +17,11 @@ pub struct Account {
 }
 
 impl Account {
+    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
+        let bytes = |account: &Self| account.subaccount.unwrap_or_default();
+        self.owner == other.owner && bytes(self) == bytes(other)
+    }
+
     /// Every fourth account is a subaccount of the owner before it.
     pub fn population(seed: u64, count: u32) -> Arc<[Self]> {
         let account = |id: AccountId| {
@@ -29,5 +35,17 @@ impl Account {
             }
         };
         (0..count).map(account).collect()
+    }
+}
+
+impl From<icrc1::account::Account> for Account {
+    fn from(icrc1::account::Account { owner, subaccount }: icrc1::account::Account) -> Self {
+        Self { owner, subaccount }
+    }
+}
+
+impl From<Account> for icrc1::account::Account {
+    fn from(Account { owner, subaccount }: Account) -> Self {
+        Self { owner, subaccount }
     }
 }

@@ -1,6 +1,6 @@
 //! Running balances, by account.
 
-use super::{AccountId, Block, Kind};
+use super::{AccountId, Block};
 
 #[derive(Debug, thiserror::Error)]
 #[error("block {0} overdraws an account")]
@@ -18,10 +18,25 @@ impl Balances {
 
     /// Applies the block, and gives the new balance of each account that it names, once.
     pub fn apply(&mut self, block: &Block<AccountId>) -> Result<Vec<(AccountId, u128)>, Overdraft> {
+        self.apply_collecting(block, None)
+    }
+
+    pub(crate) fn apply_collecting(
+        &mut self,
+        block: &Block<AccountId>,
+        collector: Option<AccountId>,
+    ) -> Result<Vec<(AccountId, u128)>, Overdraft> {
         let transaction = &block.transaction;
-        let moved = if transaction.kind == Kind::Approve { 0 } else { transaction.amount };
-        if let Some(to) = transaction.to {
-            self.0[to as usize] += moved;
+        let (moved, collected) = (transaction.moved(), transaction.collected(block.effective_fee));
+        let collector = collector.filter(|_| collected.is_some());
+        let named = [transaction.from, transaction.to, transaction.spender, collector];
+        // A submitted transaction can name an account for the first time.
+        let count = named.into_iter().flatten().map(|id| id as usize + 1).max().unwrap_or(0);
+        self.0.resize(count.max(self.0.len()), 0);
+        for (account, credit) in [(transaction.to, moved), (collector, collected.unwrap_or(0))] {
+            if let Some(account) = account {
+                self.0[account as usize] += credit;
+            }
         }
         let fee = block.fee_paid().unwrap_or(0);
         for (account, debit) in [(transaction.from.as_ref(), moved), (block.fee_payer(), fee)] {
@@ -30,7 +45,6 @@ impl Balances {
                 *balance = balance.checked_sub(debit).ok_or(Overdraft(block.index))?;
             }
         }
-        let named = [transaction.from, transaction.to, transaction.spender];
         let mut balances: Vec<_> =
             named.into_iter().flatten().map(|id| (id, self.0[id as usize])).collect();
         balances.sort_unstable();

@@ -46,6 +46,31 @@ impl<A> Transaction<A> {
             expires_at_ns: None,
         }
     }
+
+    /// What leaves the sender and reaches the receiver, without the fee.
+    pub(crate) fn moved(&self) -> u128 {
+        if self.kind == Kind::Approve { 0 } else { self.amount }
+    }
+
+    /// The part of its fee that goes to a fee collector. Fees of approvals are always burned.
+    pub(crate) fn collected(&self, effective_fee: Option<u128>) -> Option<u128> {
+        effective_fee.or(self.fee).filter(|_| self.kind != Kind::Approve)
+    }
+
+    pub(crate) fn map_accounts<B>(self, convert: impl Fn(A) -> B) -> Transaction<B> {
+        Transaction {
+            kind: self.kind,
+            from: self.from.map(&convert),
+            to: self.to.map(&convert),
+            spender: self.spender.map(&convert),
+            amount: self.amount,
+            fee: self.fee,
+            memo: self.memo,
+            created_at_ns: self.created_at_ns,
+            expected_allowance: self.expected_allowance,
+            expires_at_ns: self.expires_at_ns,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -3,20 +3,24 @@
 use std::sync::Arc;
 
 use ic_principal::Principal;
+use icrc_ledger_types::icrc::generic_value::Value;
 use rand_pcg::Pcg64;
 use rand_pcg::rand_core::Rng;
 
-use super::{Account, AccountId, Block, Hash, Kind, Transaction, icrc3};
+use super::{Account, AccountId, Block, Hash, Kind, Rules, Submitted, Transaction, icrc3};
 
-const SECOND_NS: u64 = 1_000_000_000;
+pub const SECOND_NS: u64 = 1_000_000_000;
 /// 2024-01-01T00:00:00Z.
 const GENESIS_NS: u64 = 1_704_067_200 * SECOND_NS;
 /// At a block a second this ends in 2039; Rosetta clients refuse timestamps from 2040 on.
 pub const MAX_BLOCKS: u64 = 500_000_000;
-const FEE: u128 = 10;
+pub const DEFAULT_FEE: u64 = 10;
+pub const MAX_FEE: u64 = 10_u64.pow(15);
+const MIN_AMOUNT: u64 = 10;
 const MAX_AMOUNT: u64 = 1_000_000_000;
 const FUNDING: u128 = 10_u128.pow(24);
-const _: () = assert!(FUNDING > MAX_BLOCKS as u128 * (MAX_AMOUNT as u128 + FEE), "no overdraft");
+const _: () =
+    assert!(FUNDING > MAX_BLOCKS as u128 * (MAX_AMOUNT + MAX_FEE) as u128, "no overdraft");
 
 /// The end of a chain: all that is needed to continue it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -32,6 +36,8 @@ pub struct Ledger {
     accounts: Arc<[Account]>,
     /// Seed and token, mixed.
     key: u64,
+    rules: Rules,
+    collector_id: Option<AccountId>,
 }
 
 impl Ledger {
@@ -40,7 +46,24 @@ impl Ledger {
             .as_slice()
             .iter()
             .fold(seed, |key, &byte| Pcg64::new(key.into(), byte.into()).next_u64());
-        Self { seed, canister_id, accounts, key }
+        Self { seed, canister_id, accounts, key, rules: Rules::default(), collector_id: None }
+    }
+
+    /// A fee collector from outside the population takes the first id after it.
+    pub(crate) fn with_rules(self, rules: Rules) -> Self {
+        let collector_id = rules.fee_collector.map(|collector| {
+            let known = self.accounts.iter().position(|account| account.is_same_as(&collector));
+            known.unwrap_or(self.accounts.len()) as AccountId
+        });
+        Self { rules, collector_id, ..self }
+    }
+
+    pub(crate) fn rules(&self) -> &Rules {
+        &self.rules
+    }
+
+    pub(crate) fn collector_id(&self) -> Option<AccountId> {
+        self.collector_id
     }
 
     pub fn seed(&self) -> u64 {
@@ -62,9 +85,13 @@ impl Ledger {
 
     /// The block after `tip`.
     pub fn next_block(&self, tip: Tip) -> Block<AccountId> {
+        self.generated_block(tip, None)
+    }
+
+    /// Without a time, a block has the fixed one of its index.
+    pub(crate) fn generated_block(&self, tip: Tip, time_ns: Option<u64>) -> Block<AccountId> {
         let index = tip.block_count;
-        let mut dice = Dice(Pcg64::new(self.key.into(), index.into()));
-        let timestamp_ns = GENESIS_NS + index * SECOND_NS + dice.below(SECOND_NS);
+        let (mut dice, timestamp_ns) = self.dice_and_time(index, time_ns);
         let transaction = if self.funded_by(index).is_some() {
             let amount = FUNDING + u128::from(dice.below(MAX_AMOUNT));
             Transaction { to: Some(index as AccountId), ..Transaction::new(Kind::Mint, amount) }
@@ -75,12 +102,12 @@ impl Ledger {
             Kind::Transfer | Kind::Approve => true,
             Kind::Mint | Kind::Burn => dice.percent(20),
         };
-        let effective_fee = (charged && transaction.fee.is_none()).then_some(FEE);
+        let effective_fee = (charged && transaction.fee.is_none()).then_some(self.rules.fee);
         let transaction_hash = icrc3::transaction_value(&transaction, &self.accounts).hash();
         Block {
             index,
             transaction_hash,
-            hash: icrc3::block_hash(tip.hash, timestamp_ns, effective_fee, transaction_hash, None),
+            hash: self.block_hash(tip, timestamp_ns, effective_fee, transaction_hash),
             parent_hash: tip.hash,
             timestamp_ns,
             effective_fee,
@@ -88,10 +115,51 @@ impl Ledger {
         }
     }
 
+    /// Takes the place of the generated block of that index.
+    pub(crate) fn submitted_block(
+        &self,
+        tip: Tip,
+        time_ns: Option<u64>,
+        submitted: &Submitted,
+    ) -> Block<AccountId> {
+        let Submitted { effective_fee, transaction_hash, .. } = *submitted;
+        let (_, timestamp_ns) = self.dice_and_time(tip.block_count, time_ns);
+        Block {
+            index: tip.block_count,
+            transaction_hash,
+            hash: self.block_hash(tip, timestamp_ns, effective_fee, transaction_hash),
+            parent_hash: tip.hash,
+            timestamp_ns,
+            effective_fee,
+            transaction: submitted.transaction.clone(),
+        }
+    }
+
+    /// Genesis names the fee collector, and every later block points back to it.
+    pub(crate) fn block_hash(
+        &self,
+        tip: Tip,
+        timestamp_ns: u64,
+        effective_fee: Option<u128>,
+        transaction_hash: Hash,
+    ) -> Hash {
+        let collector = self.rules.fee_collector.map(|collector| match tip.block_count {
+            0 => ("fee_col", icrc3::account_value(collector)),
+            _ => ("fee_col_block", Value::Nat64(0)),
+        });
+        icrc3::block_hash(tip.hash, timestamp_ns, effective_fee, transaction_hash, collector)
+    }
+
+    fn dice_and_time(&self, index: u64, time_ns: Option<u64>) -> (Dice, u64) {
+        let mut dice = Dice(Pcg64::new(self.key.into(), index.into()));
+        let fixed_ns = GENESIS_NS + index * SECOND_NS + dice.below(SECOND_NS);
+        (dice, time_ns.unwrap_or(fixed_ns))
+    }
+
     fn transaction(&self, dice: &mut Dice, timestamp_ns: u64) -> Transaction<AccountId> {
         let [from, to, spender] = [(); 3].map(|()| Some(dice.account(self.accounts.len())));
-        let amount = u128::from(FEE as u64 + dice.below(MAX_AMOUNT - FEE as u64));
-        let fee = dice.percent(50).then_some(FEE);
+        let amount = u128::from(MIN_AMOUNT + dice.below(MAX_AMOUNT - MIN_AMOUNT));
+        let fee = dice.percent(50).then_some(self.rules.fee);
         let base = |kind| Transaction::new(kind, amount);
         let mut transaction = match dice.below(100) {
             0..68 => Transaction { from, to, fee, ..base(Kind::Transfer) },

@@ -4,12 +4,20 @@ use icrc_ledger_types::icrc::generic_value::Value;
 
 use super::{Account, AccountId, Hash, Kind, Transaction};
 
+pub fn account_value(Account { owner, subaccount }: Account) -> Value {
+    let parts = [Some(Value::blob(owner.as_slice())), subaccount.map(Value::blob)];
+    Value::Array(parts.into_iter().flatten().collect())
+}
+
+pub fn transaction_hash(transaction: &Transaction<Account>) -> Hash {
+    value_with(transaction, account_value).hash()
+}
+
 pub fn transaction_value(transaction: &Transaction<AccountId>, accounts: &[Account]) -> Value {
-    let account = |id: AccountId| {
-        let Account { owner, subaccount } = accounts[id as usize];
-        let parts = [Some(Value::blob(owner.as_slice())), subaccount.map(Value::blob)];
-        Value::Array(parts.into_iter().flatten().collect())
-    };
+    value_with(transaction, |id| account_value(accounts[id as usize]))
+}
+
+fn value_with<A: Copy>(transaction: &Transaction<A>, account: impl Fn(A) -> Value + Copy) -> Value {
     let op = match transaction.kind {
         Kind::Mint => "mint",
         Kind::Burn => "burn",

@@ -13,6 +13,8 @@ impl Options {
     pub(crate) fn check(&self) -> Result<(), String> {
         self.check_tokens()?;
         self.check_shapes()?;
+        self.check_faults()?;
+        self.check_funds()?;
         if self.store_type == StoreType::InMemory && self.store_dir.is_some() {
             return Err("--store-type in-memory keeps nothing in --store-dir: drop one".to_owned());
         }

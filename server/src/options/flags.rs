@@ -9,8 +9,10 @@ use clap::{ArgAction, Parser, ValueEnum, value_parser};
 use sqlite_strategies::disk::Disk;
 use sqlite_strategies::{Limits, Pragma, Profile, SplitWithout, Strategy};
 
-use super::duration::parse_millis;
-use crate::ledger::{MAX_BLOCKS, Token};
+use super::duration::{parse_millis, parse_secs};
+use super::fault::Fault;
+use super::ledger::{ChainTime, Funding, parse_account};
+use crate::ledger::{Account, DEFAULT_FEE, MAX_BLOCKS, MAX_FEE, Token};
 
 pub const MAX_DBS: u32 = 10_000;
 pub const MAX_WORKERS: u32 = 1024;
@@ -18,7 +20,7 @@ pub const MAX_ACCOUNTS: u32 = 1_000_000;
 pub const MAX_BLOCKS_PER_SEC: f64 = 1e6;
 
 /// Those that mean nothing without a ledger.
-const LEDGER_FLAGS: [&str; 14] = [
+const LEDGER_FLAGS: [&str; 20] = [
     "multi_tokens",
     "write_delay",
     "sync_interval",
@@ -33,6 +35,12 @@ const LEDGER_FLAGS: [&str; 14] = [
     "offline",
     "no_account_index",
     "rewind",
+    "watchdog_timeout",
+    "funds",
+    "fee",
+    "fee_collector",
+    "chain_time",
+    "faults",
 ];
 
 const EXAMPLES: &str = "\
@@ -141,6 +149,31 @@ pub struct Options {
     /// Serve without syncing
     #[arg(long, value_parser = BoolishValueParser::new(), help_heading = "Sync")]
     pub offline: bool,
+    /// Start a token's sync again when a write has been due for this long, beyond --write-delay
+    #[arg(long = "watchdog-timeout-seconds", value_name = "SECONDS", help_heading = "Sync")]
+    #[arg(default_value = "60", value_parser = parse_watchdog_timeout)]
+    pub(crate) watchdog_timeout: Duration,
+
+    /// Mint to this account in every token, once; may be repeated [default amount: 10^12]
+    #[arg(long = "fund", value_name = "PRINCIPAL[=AMOUNT]", value_delimiter = ',')]
+    #[arg(help_heading = "For Rosetta clients")]
+    pub(crate) funds: Vec<Funding>,
+    /// The ledger's fee, in the token's smallest unit
+    #[arg(long, default_value_t = DEFAULT_FEE, help_heading = "For Rosetta clients")]
+    #[arg(value_parser = value_parser!(u64).range(..=MAX_FEE))]
+    pub(crate) fee: u64,
+    /// Receives all fees but those of approvals [default: fees are burned]
+    #[arg(long, value_name = "ACCOUNT", value_parser = parse_account)]
+    #[arg(help_heading = "For Rosetta clients")]
+    pub(crate) fee_collector: Option<Account>,
+    /// Where the timestamps of blocks come from
+    #[arg(long, default_value = "fixed", ignore_case = true, help_heading = "For Rosetta clients")]
+    pub(crate) chain_time: ChainTime,
+    /// Fail on purpose; may be repeated. stall[=TIME] stops sync, error[=SHARE] answers with a
+    /// retriable error, and latency[=TIME] delays answers
+    #[arg(long = "fault", value_name = "KIND[:TOKEN][=VALUE]", value_delimiter = ',')]
+    #[arg(help_heading = "For Rosetta clients")]
+    pub(crate) faults: Vec<Fault>,
 
     /// Pragma profile
     #[arg(long = "pragmas", default_value = "wal", ignore_case = true, help_heading = "Storage")]
@@ -224,7 +257,14 @@ fn parse_host(text: &str) -> Result<IpAddr, &'static str> {
 }
 
 fn parse_timeout(text: &str) -> Result<Duration, String> {
-    let timeout = parse_millis(text)?;
+    at_least_100ms(parse_millis(text)?)
+}
+
+fn parse_watchdog_timeout(text: &str) -> Result<Duration, String> {
+    at_least_100ms(parse_secs(text)?)
+}
+
+fn at_least_100ms(timeout: Duration) -> Result<Duration, String> {
     if timeout < Duration::from_millis(100) {
         return Err("expected at least 100ms".to_owned());
     }

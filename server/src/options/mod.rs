@@ -2,7 +2,9 @@
 
 mod check;
 pub mod duration;
+mod fault;
 mod flags;
+mod ledger;
 mod shape;
 
 use std::ffi::OsString;
@@ -13,10 +15,11 @@ use clap::error::ErrorKind;
 use clap::{Command, Parser};
 use sqlite_strategies::{Limits, Pragmas};
 
+pub use fault::Faults;
 pub use flags::{LogFormat, MAX_DBS, MAX_WORKERS, Options, Start, StoreType, strategy_help};
 pub use shape::Shape;
 
-use crate::ledger::Token;
+use crate::ledger::{Token, transaction_hash};
 use crate::store;
 
 /// The settings of a server that is given no flag.
@@ -62,14 +65,17 @@ impl Options {
         let tokens = self.tokens().into_iter().zip(self.shapes()).map(|(token, shape)| {
             format!("{}:{}:{}", token.canister_id, shape.initial_blocks, shape.accounts)
         });
+        let mints = self.mints().into_iter().map(|mint| const_hex::encode(transaction_hash(&mint)));
         let pragmas = self.pragmas();
         format!(
-            "format={} store={:?} seed={} page_size={} wal={} tokens={}",
+            "format={} store={:?} seed={} page_size={} wal={} rules={} mints={} tokens={}",
             store::FORMAT_VERSION,
             self.store_type,
             self.seed,
             pragmas.get("page_size").unwrap_or("4096"),
             pragmas.is_wal(),
+            self.rules(),
+            mints.collect::<String>(),
             tokens.collect::<Vec<_>>().join(",")
         )
     }
@@ -85,10 +91,14 @@ impl Options {
         self.shapes().iter().map(bytes).sum()
     }
 
+    /// A write that has been due for this long has stalled.
+    pub(crate) fn stall_limit(&self) -> Duration {
+        self.watchdog_timeout + self.write_delay
+    }
+
     pub(crate) fn limits(&self) -> Limits {
         let mut limits = Limits::with_pool_size(self.pool_size);
         limits.max_blocking_threads = self.max_blocking_threads;
-        limits.databases = self.tokens().len() as u32;
         limits.databases = self.tokens().len() as u32;
         limits.split_without = self.split_without;
         limits

@@ -17,10 +17,10 @@ use tokio::runtime::Handle;
 use self::age::Cycle;
 pub use self::resources::max_clients;
 use crate::app::{App, Chain};
-use crate::ledger::{Account, Ledger, Token};
+use crate::ledger::{Account, Hash, Ledger, Token};
 use crate::options::{Options, Shape};
 use crate::progress::Progress;
-use crate::store::{self, Cursor, Store, WatchedFile};
+use crate::store::{self, Cursor, Inbox, Store, WatchedFile};
 use crate::telemetry::{Canary, Durations, Metrics};
 
 #[derive(Clone)]
@@ -36,6 +36,8 @@ struct Prepared {
     db: Db,
     cursor: Cursor,
     pragmas: BTreeMap<String, String>,
+    inbox: Inbox,
+    genesis_hash: Hash,
 }
 
 /// Opens every database, and gives each sync task's starting point. No folder: in memory.
@@ -43,17 +45,17 @@ pub async fn open(options: Options, folder: Option<PathBuf>) -> Result<(App, Vec
     options.disk.install().context("cannot install the --disk model")?;
     let plans = if options.sql.is_some() { Vec::new() } else { plan(&options, folder.as_deref()) };
     let opener = Arc::new(Opener::new(options.strategy, options.limits())?);
-    let prepared = prepare(&plans, &options, folder.as_deref(), opener.clone()).await?;
+    let mut prepared = prepare(&plans, &options, folder.as_deref(), opener.clone()).await?;
 
     let pragmas = prepared.first().map(|first| first.pragmas.clone()).unwrap_or_default();
-    let mut opened: Vec<_> = prepared.into_iter().map(|each| (each.db, each.cursor)).collect();
     if let Some(cycle) = Cycle::new(&pragmas, &options) {
-        opened = age(&plans, opened, cycle).await?;
+        prepared = age(&plans, prepared, cycle).await?;
     }
 
     let (metrics, started) = (Metrics::new(), Instant::now());
     let (mut chains, mut cursors) = (Vec::new(), Vec::new());
-    for (plan, (db, cursor)) in plans.into_iter().zip(opened) {
+    for (plan, Prepared { db, cursor, inbox, genesis_hash, .. }) in plans.into_iter().zip(prepared)
+    {
         chains.push(Chain {
             store: Store::new(db.observed_by(metrics.db_observer()), !options.no_account_index),
             metrics: metrics.for_token(&plan.token.display_name()),
@@ -63,6 +65,11 @@ pub async fn open(options: Options, folder: Option<PathBuf>) -> Result<(App, Vec
                 .map(|_| WatchedFile::new(plan.settings.location.path()))
                 .transpose()?,
             file_error: None.into(),
+            inbox: inbox.into(),
+            fee_collector: options.fee_collector.map(Into::into),
+            genesis_hash,
+            faults: options.faults_of(plan.number, &plan.token),
+            error_draws: 0.into(),
             token: plan.token,
             ledger: plan.ledger,
             location: plan.settings.location,
@@ -110,33 +117,30 @@ async fn prepare(
     for_each(plans, repeat(()), move |plan, ()| {
         let mut connection = plan.settings.open()?;
         if rewind {
-            store::rewind(&mut connection)?;
+            store::rewind(&mut connection, &plan.ledger)?;
         }
-        let mut cursor = store::prepare(&mut connection, &plan.ledger, plan.shape.initial_blocks)?;
+        let (size, mints) = (plan.shape.initial_blocks, options.mints());
+        let mut cursor = store::prepare_funded(&mut connection, &plan.ledger, size, &mints)?;
         let pragmas = ConnectionSettings::read_back(&connection)?;
         if let Some(cycle) = Cycle::new(&pragmas, &options) {
             cycle.begin(plan.shape, &plan.ledger, &connection, &mut cursor)?;
         }
+        let inbox = Inbox::new(store::is_extended(&connection)?);
+        let genesis_hash = store::genesis_hash(&connection, &plan.ledger)?;
         let db = runtime.block_on(opener.open(connection, plan.settings.clone()))?;
-        Ok(Prepared { db, cursor, pragmas })
+        Ok(Prepared { db, cursor, pragmas, inbox, genesis_hash })
     })
     .await
 }
 
-async fn age(plans: &[Plan], opened: Vec<(Db, Cursor)>, cycle: Cycle) -> Result<Vec<(Db, Cursor)>> {
+async fn age(plans: &[Plan], prepared: Vec<Prepared>, cycle: Cycle) -> Result<Vec<Prepared>> {
     let runtime = Handle::current();
     // On threads, since some strategies write on the one that calls them.
-    for_each(plans, opened, move |plan, (db, mut cursor)| {
+    for_each(plans, prepared, move |plan, mut prepared| {
         let Plan { number, shape, ledger, settings, .. } = plan;
-        runtime.block_on(cycle.age(
-            *number,
-            *shape,
-            ledger,
-            &settings.location,
-            &db,
-            &mut cursor,
-        ))?;
-        Ok((db, cursor))
+        let Prepared { db, cursor, .. } = &mut prepared;
+        runtime.block_on(cycle.age(*number, *shape, ledger, &settings.location, db, cursor))?;
+        Ok(prepared)
     })
     .await
 }
@@ -150,7 +154,8 @@ fn plan(options: &Options, folder: Option<&Path>) -> Vec<Plan> {
         let file = folder.map(|folder| folder.join(format!("{}.db", token.canister_id)));
         let location = file.map_or(Location::Memory, Location::File);
         Plan {
-            ledger: Ledger::new(options.seed, token.canister_id, accounts.clone()),
+            ledger: Ledger::new(options.seed, token.canister_id, accounts.clone())
+                .with_rules(options.rules()),
             settings: ConnectionSettings::new(location, options.pragmas()),
             number,
             token,

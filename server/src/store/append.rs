@@ -2,15 +2,17 @@
 
 use sqlite_strategies::{Rows, Statement};
 
-use super::rows::Columns;
-use super::{StoreError, integer, sql};
-use crate::ledger::{AccountId, Balances, Block, Ledger, Tip};
+use super::rows::{self, Columns};
+use super::{StoreError, StoredAccount, inbox, integer, sql};
+use crate::ledger::{Account, AccountId, Balances, Block, Ledger, Placed, SECOND_NS, Tip};
 
 /// Where a chain's one writer stands. After a batch that may not have committed, read it anew.
 #[derive(Debug)]
 pub struct Cursor {
     tip: Tip,
     balances: Balances,
+    /// Under the wall clock, the blocks below this index are dated back, a second apart.
+    pub(super) history_blocks: u64,
 }
 
 impl Cursor {
@@ -20,9 +22,13 @@ impl Cursor {
         for row in rows {
             let mut columns = Columns::new(row);
             tip = Tip { block_count: columns.take::<u64>()? + 1, hash: Some(columns.take()?) };
-            balances.push(columns.take()?);
+            let balance: Option<u128> = columns.take()?;
+            // Ids leave a gap only while the fee collector exists before the whole population.
+            balances.resize(columns.take::<AccountId>()? as usize, 0);
+            balances.push(balance.unwrap_or(0));
         }
-        Ok(Self { tip, balances: Balances::new(balances, ledger.accounts().len()) })
+        let count = balances.len().max(ledger.accounts().len());
+        Ok(Self { tip, balances: Balances::new(balances, count), history_blocks: 0 })
     }
 
     pub fn block_count(&self) -> u64 {
@@ -31,19 +37,42 @@ impl Cursor {
 
     /// The transaction that stores the next `count` blocks with their balance history.
     pub fn advance(&mut self, ledger: &Ledger, count: u64) -> Result<Vec<Statement>, StoreError> {
+        self.advance_with(ledger, count, &[])
+    }
+
+    /// `submitted` holds the blocks among them that are not generated, in order.
+    pub(crate) fn advance_with(
+        &mut self,
+        ledger: &Ledger,
+        count: u64,
+        submitted: &[Placed],
+    ) -> Result<Vec<Statement>, StoreError> {
         let mut batch =
             vec![Statement::new(sql::CHECK_LINK, [self.tip.hash.map(Vec::from).into()])];
-        for _ in 0..count {
-            let block = ledger.next_block(self.tip);
+        let (mut submitted, collector) = (submitted.iter().peekable(), ledger.collector_id());
+        for index in self.tip.block_count..self.tip.block_count + count {
+            let age_ns = self.history_blocks.saturating_sub(index + 1) * SECOND_NS;
+            let time_ns = ledger
+                .rules()
+                .uses_wall_clock
+                .then(|| crate::os::wall_clock_ns().saturating_sub(age_ns));
+            let block = match submitted.next_if(|placed| placed.index == index) {
+                None => ledger.generated_block(self.tip, time_ns),
+                Some(Placed { submitted, .. }) => {
+                    let params = [integer(submitted.number).into(), integer(index).into()];
+                    batch.push(Statement::new(inbox::MARK_STORED, params));
+                    ledger.submitted_block(self.tip, time_ns, submitted)
+                }
+            };
             self.tip = Tip::from(&block);
-            let index = integer(block.index);
-            if let Some(account) = ledger.funded_by(block.index) {
-                let subaccount = account.subaccount.unwrap_or_default().to_vec();
-                let params = [index.into(), account.owner.to_text().into(), subaccount.into()];
-                batch.push(Statement::new(sql::INSERT_ACCOUNT, params));
+            // The fee collector is there from the start.
+            if let Some(&account) = ledger.funded_by(index)
+                && collector != Some(index as AccountId)
+            {
+                batch.push(insert_account(index as AccountId, account));
             }
-            for (account, balance) in self.balances.apply(&block)? {
-                let params = [account.into(), index.into(), balance.to_string().into()];
+            for (account, balance) in self.balances.apply_collecting(&block, collector)? {
+                let params = [account.into(), integer(index).into(), balance.to_string().into()];
                 batch.push(Statement::new(sql::INSERT_BALANCE, params));
             }
             batch.push(insert_block(block));
@@ -52,26 +81,25 @@ impl Cursor {
     }
 }
 
+pub(super) fn insert_account(id: AccountId, account: Account) -> Statement {
+    let StoredAccount { principal, subaccount } = account.into();
+    Statement::new(sql::INSERT_ACCOUNT, [id.into(), principal.into(), subaccount.to_vec().into()])
+}
+
 fn insert_block(block: Block<AccountId>) -> Statement {
-    let amount = |amount: Option<u128>| amount.map(|amount| amount.to_string()).into();
     let transaction = block.transaction;
-    let params = [
+    let head = [
         integer(block.index).into(),
         block.hash.to_vec().into(),
         block.parent_hash.map(Vec::from).into(),
         integer(block.timestamp_ns).into(),
-        amount(block.effective_fee),
+        rows::amount(block.effective_fee),
         block.transaction_hash.to_vec().into(),
         (transaction.kind as i64).into(),
         transaction.from.into(),
         transaction.to.into(),
         transaction.spender.into(),
-        amount(Some(transaction.amount)),
-        amount(transaction.fee),
-        transaction.memo.into(),
-        transaction.created_at_ns.map(integer).into(),
-        amount(transaction.expected_allowance),
-        transaction.expires_at_ns.map(integer).into(),
     ];
+    let params: Vec<_> = head.into_iter().chain(rows::terms(transaction)).collect();
     Statement::new(sql::INSERT_BLOCK, params)
 }

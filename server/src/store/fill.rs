@@ -3,12 +3,13 @@
 use std::sync::mpsc;
 
 use anyhow::Result;
-use rusqlite::{Connection, TransactionBehavior, params_from_iter};
+use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params_from_iter};
 use sqlite_strategies::{Job, Statement};
 
-use super::format::{APPLICATION_ID, FORMAT_VERSION, is_empty};
-use super::{Cursor, integer, sql};
-use crate::ledger::Ledger;
+use super::append::insert_account;
+use super::format::{self, APPLICATION_ID, FORMAT_VERSION, is_empty, is_extended};
+use super::{Cursor, inbox, integer, sql};
+use crate::ledger::{Account, Hash, Ledger, Placed, Rules, Tip, Transaction, transaction_hash};
 
 /// Each commit writes a page for every account again, so transactions grow with the chain. A kill
 /// loses at most one.
@@ -36,20 +37,67 @@ pub fn prepare(
     ledger: &Ledger,
     initial_blocks: u64,
 ) -> Result<Cursor> {
+    prepare_funded(connection, ledger, initial_blocks, &[])
+}
+
+/// Also stores what an earlier run accepted and did not sync, and each of `mints` that is new.
+pub fn prepare_funded(
+    connection: &mut Connection,
+    ledger: &Ledger,
+    initial_blocks: u64,
+    mints: &[Transaction<Account>],
+) -> Result<Cursor> {
     if is_empty(connection)? {
         create(connection, ledger, initial_blocks)?;
     }
     let stored = Job::Read(Statement::new(sql::CURSOR, [])).run(connection)?;
     let mut cursor = Cursor::decode(stored.rows, ledger)?;
     let goal = stored_initial_blocks(connection)?;
+    cursor.history_blocks = goal.into();
     fill(connection, ledger, &mut cursor, goal.into())?;
+    if !mints.is_empty() {
+        // A submitted block must not take the place of one that funds the population.
+        fill(connection, ledger, &mut cursor, ledger.accounts().len() as u64)?;
+        accept_mints(connection, ledger, mints)?;
+    }
+    if is_extended(connection)? {
+        let unstored = inbox::decode(Job::Read(inbox::unstored_after(0)).run(connection)?.rows)?;
+        let placed = (cursor.block_count()..).zip(unstored);
+        let placed: Vec<_> = placed.map(|(index, submitted)| Placed { index, submitted }).collect();
+        Job::Write(cursor.advance_with(ledger, placed.len() as u64, &placed)?).run(connection)?;
+    }
     // Every strategy starts alike: an empty WAL and a cold page cache.
     connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE); PRAGMA shrink_memory")?;
     Ok(cursor)
 }
 
-/// Drops the blocks after the first fill.
-pub fn rewind(connection: &mut Connection) -> Result<()> {
+fn accept_mints(
+    connection: &mut Connection,
+    ledger: &Ledger,
+    mints: &[Transaction<Account>],
+) -> Result<()> {
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    if !is_extended(&transaction)? {
+        format::extend(&transaction, ledger.rules())?;
+    }
+    for mint in mints {
+        let key = transaction_hash(mint);
+        if !transaction.prepare("SELECT 1 FROM submitted WHERE dedup_key = ?1")?.exists([key])? {
+            execute(&transaction, inbox::accept(ledger, mint, key, None))?;
+        }
+    }
+    Ok(transaction.commit()?)
+}
+
+/// The stored hash or, for an empty chain, the one that the ledger generates.
+pub fn genesis_hash(connection: &Connection, ledger: &Ledger) -> rusqlite::Result<Hash> {
+    let stored =
+        connection.query_row("SELECT hash FROM blocks WHERE idx = 0", [], |row| row.get(0));
+    Ok(stored.optional()?.unwrap_or_else(|| ledger.next_block(Tip::default()).hash))
+}
+
+/// Drops the blocks after the first fill. `examine` has made sure that no client submitted one.
+pub fn rewind(connection: &mut Connection, ledger: &Ledger) -> Result<()> {
     if is_empty(connection)? {
         return Ok(());
     }
@@ -59,10 +107,15 @@ pub fn rewind(connection: &mut Connection) -> Result<()> {
         // One seek for each account, where `block_idx` alone would scan the table.
         "DELETE FROM balances WHERE account_id IN (SELECT id FROM accounts) AND block_idx >= ?1",
         "DELETE FROM blocks WHERE idx >= ?1",
-        // Block n brings account n into being.
-        "DELETE FROM accounts WHERE id >= ?1",
     ] {
         transaction.execute(sql, [keep])?;
+    }
+    // Block n brings account n of the population into being.
+    let accounts = (keep, integer(ledger.accounts().len() as u64), ledger.collector_id());
+    transaction
+        .execute("DELETE FROM accounts WHERE id >= ?1 AND id < ?2 AND id IS NOT ?3", accounts)?;
+    if is_extended(&transaction)? {
+        transaction.execute("DELETE FROM submitted", [])?;
     }
     Ok(transaction.commit()?)
 }
@@ -83,6 +136,12 @@ fn create(connection: &mut Connection, ledger: &Ledger, initial_blocks: u64) -> 
         integer(initial_blocks),
     );
     transaction.execute("INSERT INTO ledger VALUES (?1, ?2, ?3, ?4)", settings)?;
+    if *ledger.rules() != Rules::default() {
+        format::extend(&transaction, ledger.rules())?;
+    }
+    if let Some((id, account)) = ledger.collector_id().zip(ledger.rules().fee_collector) {
+        execute(&transaction, [insert_account(id, account)])?;
+    }
     Ok(transaction.commit()?)
 }
 
@@ -125,11 +184,16 @@ fn commit_blocks(
             }
         });
         for chunk in chunks {
-            for Statement { sql, params } in chunk? {
-                transaction.prepare_cached(sql)?.execute(params_from_iter(params))?;
-            }
+            execute(&transaction, chunk?)?;
         }
         Ok(())
     })?;
     Ok(transaction.commit()?)
+}
+
+fn execute(connection: &Connection, statements: impl IntoIterator<Item = Statement>) -> Result<()> {
+    for Statement { sql, params } in statements {
+        connection.prepare_cached(sql)?.execute(params_from_iter(params))?;
+    }
+    Ok(())
 }

@@ -1,12 +1,37 @@
-//! What marks a file as ours.
+//! What marks a file as ours, and the step from format 1 to format 2.
 
 use rusqlite::Connection;
 
+use crate::ledger::Rules;
+
 /// "RMck", in the file's header.
 pub const APPLICATION_ID: i32 = 0x524d_636b;
-/// Covers the schema and what a seed generates. Raise it only with a migration.
+/// The format of a store that was never given `--fund`, `--fee`, `--fee-collector` or
+/// `--chain-time`. It covers the schema and what a seed generates.
 pub const FORMAT_VERSION: i32 = 1;
+/// The format of any other store. The first release refuses it, as it could not continue its chain.
+pub const EXTENDED_VERSION: i32 = 2;
 
 pub fn is_empty(connection: &Connection) -> rusqlite::Result<bool> {
     connection.query_row("SELECT count(*) = 0 FROM sqlite_schema", [], |row| row.get(0))
+}
+
+pub fn is_extended(connection: &Connection) -> rusqlite::Result<bool> {
+    let version: i32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    Ok(version == EXTENDED_VERSION)
+}
+
+/// Only adds tables, so every block keeps its hash. The caller holds a transaction.
+pub fn extend(connection: &Connection, rules: &Rules) -> rusqlite::Result<()> {
+    connection.execute_batch(include_str!("schema-2.sql"))?;
+    connection.execute("INSERT INTO rules VALUES (?1)", [rules.to_string()])?;
+    connection.pragma_update(None, "user_version", EXTENDED_VERSION)
+}
+
+/// As [`Rules`] displays them.
+pub fn stored_rules(connection: &Connection) -> rusqlite::Result<String> {
+    if !is_extended(connection)? {
+        return Ok(Rules::default().to_string());
+    }
+    connection.query_row("SELECT flags FROM rules", [], |row| row.get(0))
 }

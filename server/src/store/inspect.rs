@@ -8,8 +8,10 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension};
 use sqlite_strategies::Location;
 
-use super::format::{APPLICATION_ID, FORMAT_VERSION, is_empty};
-use crate::ledger::{Ledger, Tip};
+use super::format::{
+    APPLICATION_ID, EXTENDED_VERSION, FORMAT_VERSION, is_empty, is_extended, stored_rules,
+};
+use crate::ledger::{Hash, Ledger, Tip};
 
 const SMALLEST_PAGE_BYTES: u64 = 512;
 const FOREIGN: &str = "it is not a rosetta-mock database; move it away or use another --store-dir";
@@ -63,8 +65,8 @@ fn check(
     }
     ensure!(application_id == APPLICATION_ID, FOREIGN);
     ensure!(
-        version == FORMAT_VERSION,
-        "it has format {version}, and this rosetta-mock reads format {FORMAT_VERSION}: upgrade it"
+        (FORMAT_VERSION..=EXTENDED_VERSION).contains(&version),
+        "it has format {version}, and this rosetta-mock reads up to {EXTENDED_VERSION}: upgrade it"
     );
     // SQLite reads what is missing from a last page as zeros, and finds nothing wrong.
     let partial_bytes = path.metadata()?.len() % u64::try_from(header("page_size")?)?;
@@ -73,6 +75,12 @@ fn check(
         check_every_page(connection)?;
     }
     let initial_blocks = check_settings(connection, ledger)?;
+    if will_rewind && version == EXTENDED_VERSION {
+        // Only a mint has no sender, and --fund makes those again.
+        let sql = "SELECT count(from_id) FROM submitted";
+        let count: i64 = connection.query_row(sql, [], |row| row.get(0)).context(DAMAGED)?;
+        ensure!(count == 0, "it holds {count} submitted transaction(s), which --rewind would lose");
+    }
     Ok(Some(Contents { blocks: check_tip(connection, ledger)?, initial_blocks }))
 }
 
@@ -100,15 +108,40 @@ fn check_settings(connection: &Connection, ledger: &Ledger) -> Result<u64> {
              --store-dir"
         );
     }
+    let no_rules = || format!("{DAMAGED}: it lacks the tables of format {EXTENDED_VERSION}");
+    let rules = stored_rules(connection).with_context(no_rules)?;
+    ensure!(
+        rules == ledger.rules().to_string(),
+        "it was made with {rules}: pass these, or use another --store-dir"
+    );
     Ok(initial_blocks.into())
 }
 
 /// Gives the length of the chain.
 fn check_tip(connection: &Connection, ledger: &Ledger) -> Result<u64> {
-    let sql = "SELECT idx, parent_hash, hash FROM blocks ORDER BY idx DESC LIMIT 1";
-    let tip = connection.query_row(sql, [], |row| row.try_into()).optional().context(DAMAGED)?;
-    let Some::<(u32, _, [u8; 32])>((index, parent_hash, hash)) = tip else { return Ok(0) };
-    let expected = ledger.next_block(Tip { block_count: index.into(), hash: parent_hash });
-    ensure!(expected.hash == hash, "{DAMAGED}: block {index} has the wrong hash");
+    let sql = "SELECT idx, parent_hash, hash, timestamp_ns FROM blocks ORDER BY idx DESC LIMIT 1";
+    let row = connection.query_row(sql, [], |row| row.try_into()).optional().context(DAMAGED)?;
+    let Some::<(u32, _, Hash, i64)>((index, parent_hash, hash, time_ns)) = row else {
+        return Ok(0);
+    };
+    let (parent, time_ns) = (Tip { block_count: index.into(), hash: parent_hash }, time_ns as u64);
+    let expected = match submitted_at(connection, index).context(DAMAGED)? {
+        Some((fee, transaction_hash)) => ledger.block_hash(parent, time_ns, fee, transaction_hash),
+        None => {
+            ledger.generated_block(parent, ledger.rules().uses_wall_clock.then_some(time_ns)).hash
+        }
+    };
+    ensure!(expected == hash, "{DAMAGED}: block {index} has the wrong hash");
     Ok(u64::from(index) + 1)
+}
+
+/// The effective fee and the hash of this block's transaction, if that was submitted.
+fn submitted_at(connection: &Connection, index: u32) -> Result<Option<(Option<u128>, Hash)>> {
+    if !is_extended(connection)? {
+        return Ok(None);
+    }
+    let sql = "SELECT effective_fee, tx_hash FROM submitted WHERE block_idx = ?1";
+    let row = connection.query_row(sql, [index], |row| row.try_into()).optional()?;
+    let Some::<(Option<String>, _)>((fee, hash)) = row else { return Ok(None) };
+    Ok(Some((fee.map(|digits| digits.parse()).transpose()?, hash)))
 }

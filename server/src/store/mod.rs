@@ -4,16 +4,21 @@ mod append;
 mod fill;
 mod folder;
 mod format;
+mod inbox;
 mod inspect;
 mod rows;
 pub mod sql;
 
 pub use append::Cursor;
 pub use fill::prepare;
-pub(crate) use fill::{estimated_bytes, estimated_journal_bytes, rewind};
+pub(crate) use fill::{
+    estimated_bytes, estimated_journal_bytes, genesis_hash, prepare_funded, rewind,
+};
 pub use folder::Folder;
 pub(crate) use folder::WatchedFile;
 pub use format::FORMAT_VERSION;
+pub(crate) use format::is_extended;
+pub(crate) use inbox::{Inbox, accept};
 pub use inspect::inspect;
 pub(crate) use inspect::{Contents, examine};
 pub use rows::StoredAccount;

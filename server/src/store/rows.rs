@@ -1,15 +1,21 @@
-//! Rows to models.
+//! Rows to models, and back.
 
 use sqlite_strategies::Value;
 
-use super::{StoreError, StoredBlock};
-use crate::ledger::{Block, Kind, Subaccount, Transaction};
+use super::{StoreError, StoredBlock, integer};
+use crate::ledger::{Account, Block, Kind, Subaccount, Transaction};
 
 /// An account as it is stored and served: the principal as text, the subaccount always in full.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct StoredAccount {
     pub principal: String,
     pub subaccount: Subaccount,
+}
+
+impl From<Account> for StoredAccount {
+    fn from(Account { owner, subaccount }: Account) -> Self {
+        Self { principal: owner.to_text(), subaccount: subaccount.unwrap_or_default() }
+    }
 }
 
 /// A row, read from left to right.
@@ -22,6 +28,28 @@ impl Columns {
 
     pub fn take<T: Column>(&mut self) -> Result<T, StoreError> {
         self.0.next().and_then(T::decode).ok_or(StoreError::Damaged(T::EXPECTED))
+    }
+
+    pub fn expiry(&mut self) -> Result<Option<u64>, StoreError> {
+        Ok(self.take::<Option<i64>>()?.map(i64::cast_unsigned))
+    }
+
+    pub fn transaction<A>(
+        &mut self,
+        account: impl Fn(&mut Self) -> Result<Option<A>, StoreError>,
+    ) -> Result<Transaction<A>, StoreError> {
+        Ok(Transaction {
+            kind: self.take()?,
+            from: account(self)?,
+            to: account(self)?,
+            spender: account(self)?,
+            amount: self.take()?,
+            fee: self.take()?,
+            memo: self.take()?,
+            created_at_ns: self.take()?,
+            expected_allowance: self.take()?,
+            expires_at_ns: self.expiry()?,
+        })
     }
 
     fn account(&mut self) -> Result<Option<StoredAccount>, StoreError> {
@@ -40,19 +68,29 @@ pub fn block(row: Vec<Value>) -> Result<StoredBlock, StoreError> {
         timestamp_ns: columns.take()?,
         effective_fee: columns.take()?,
         transaction_hash: columns.take()?,
-        transaction: Transaction {
-            kind: columns.take()?,
-            from: columns.account()?,
-            to: columns.account()?,
-            spender: columns.account()?,
-            amount: columns.take()?,
-            fee: columns.take()?,
-            memo: columns.take()?,
-            created_at_ns: columns.take()?,
-            expected_allowance: columns.take()?,
-            expires_at_ns: columns.take()?,
-        },
+        transaction: columns.transaction(Columns::account)?,
     })
+}
+
+pub fn amount(amount: Option<u128>) -> Value {
+    amount.map(|amount| amount.to_string()).into()
+}
+
+/// A client may choose any 64-bit expiry, so those from 2^63 on are stored as negative numbers.
+pub fn expiry(time_ns: Option<u64>) -> Value {
+    time_ns.map(u64::cast_signed).into()
+}
+
+/// The columns of a transaction that follow its accounts.
+pub fn terms<A>(transaction: Transaction<A>) -> [Value; 6] {
+    [
+        amount(Some(transaction.amount)),
+        amount(transaction.fee),
+        transaction.memo.into(),
+        transaction.created_at_ns.map(integer).into(),
+        amount(transaction.expected_allowance),
+        expiry(transaction.expires_at_ns),
+    ]
 }
 
 pub trait Column: Sized {
@@ -74,6 +112,8 @@ macro_rules! column {
 }
 
 column!(u64, "a whole number", Value::Integer(number) => number.try_into().ok());
+column!(i64, "a whole number", Value::Integer(number) => Some(number));
+column!(u32, "an account id", Value::Integer(number) => number.try_into().ok());
 column!(u128, "an amount", Value::Text(digits) => digits.parse().ok());
 column!(String, "text", Value::Text(text) => Some(text));
 column!(Vec<u8>, "bytes", Value::Blob(bytes) => Some(bytes));

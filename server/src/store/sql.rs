@@ -108,10 +108,11 @@ pub const SEARCH_BY_KIND: &str = search!("blocks b", "b.idx", "b.kind = ?5");
 
 pub const SEARCH_BY_SCAN: &str = search!("blocks b", "b.idx", "true");
 
-/// One row per account, in order: the tip's index and hash, and the account's balance.
+/// One row per account, in order: the tip's index and hash, and the account's balance and id.
 pub const CURSOR: &str = concat!(
     "SELECT b.idx, b.hash,
-        (SELECT amount FROM balances WHERE account_id = a.id ORDER BY block_idx DESC LIMIT 1)
+        (SELECT amount FROM balances WHERE account_id = a.id ORDER BY block_idx DESC LIMIT 1),
+        a.id
      FROM blocks b CROSS JOIN accounts a WHERE b.idx = ",
     tip!(),
     " ORDER BY a.id"

@@ -29,8 +29,10 @@ impl Batch {
 
     pub async fn extend(mut self, chain: &Chain, count: u64) -> Result<Self> {
         let ledger = chain.ledger.clone();
+        let first = self.cursor.block_count();
+        let submitted = chain.progress.claim(first..first + count);
         let advance = move || {
-            self.statements.extend(self.cursor.advance(&ledger, count)?);
+            self.statements.extend(self.cursor.advance_with(&ledger, count, &submitted)?);
             self.blocks += count;
             Ok(self)
         };

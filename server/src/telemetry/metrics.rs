@@ -35,6 +35,8 @@ pub struct TokenMetrics {
     pub name: Arc<str>,
     pub blocks_fetched: Counter,
     pub sync_errors: Counter,
+    pub sync_restarts: Counter,
+    pub is_stalled: Gauge,
     pub target_height: Gauge,
     pub synced_heights: [Gauge; 2],
     pub lag_blocks: Gauge,
@@ -54,6 +56,8 @@ pub struct Metrics {
     canary: Histogram,
     blocks_fetched: Family<TokenLabel, Counter>,
     sync_errors: Family<TokenLabel, Counter>,
+    sync_restarts: Family<TokenLabel, Counter>,
+    is_stalled: Family<TokenLabel, Gauge>,
     target_height: Family<TokenLabel, Gauge>,
     synced_heights: [Family<TokenLabel, Gauge>; 2],
     lag_blocks: Family<TokenLabel, Gauge>,
@@ -100,6 +104,10 @@ impl Metrics {
                 "ledger_sync_blocks_fetched", "Blocks that sync has stored"),
             sync_errors: add(r, Family::default(),
                 "blockchain_sync_errors", "Sync rounds that failed"),
+            sync_restarts: add(r, Family::default(),
+                "blockchain_sync_thread_restarts", "Sync tasks that the watchdog started again"),
+            is_stalled: add(r, Family::default(),
+                "rosetta_sync_stalled", "1 while a write is overdue by the watchdog's timeout"),
             target_height: add(r, Family::default(),
                 "rosetta_target_block_height", "The ledger's tip"),
             synced_heights: [
@@ -121,6 +129,8 @@ impl Metrics {
             name,
             blocks_fetched: self.blocks_fetched.get_or_create_owned(&label),
             sync_errors: self.sync_errors.get_or_create_owned(&label),
+            sync_restarts: self.sync_restarts.get_or_create_owned(&label),
+            is_stalled: self.is_stalled.get_or_create_owned(&label),
             target_height: self.target_height.get_or_create_owned(&label),
             synced_heights: self
                 .synced_heights

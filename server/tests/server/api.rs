@@ -147,7 +147,7 @@ fn routes_without_data() {
     assert_eq!(server.get("/ready"), (200, "null".into()));
     assert_eq!(server.ok("/mempool", json!({})), json!({ "transaction_identifiers": [] }));
     server.fails("/mempool/transaction", json!({}), 6, "mempool");
-    server.fails("/construction/submit", json!({}), 11, "out of scope");
+    server.fails("/construction/submit", json!({}), 7, "signed_transaction");
     for (path, status) in [("/account/coins", 404), ("/block", 405)] {
         let (actual, answer) = server.get(path);
         assert_eq!((actual, &server.listed_error(&answer)["code"]), (status, &json!(10)));

@@ -20,6 +20,12 @@ fn amount(amount: &Value) -> Option<i128> {
 
 /// Walks from genesis to `tip`, comparing replayed balances every `stride` blocks and at the end.
 pub fn check_data(server: &Server, tip: u64, stride: u64) {
+    let balances = reconcile(server, tip, stride);
+    assert!(balances.values().all(|&balance| balance > i128::from(u64::MAX)));
+}
+
+/// The same for a chain that has poor accounts too. Gives the balance of each account.
+pub fn reconcile(server: &Server, tip: u64, stride: u64) -> BTreeMap<String, i128> {
     let allow = &server.ok("/network/options", json!({}))["allow"];
     let mut parent = server.ok("/network/status", json!({}))["genesis_block_identifier"].take();
     let mut balances = BTreeMap::<String, i128>::new();
@@ -55,7 +61,7 @@ pub fn check_data(server: &Server, tip: u64, stride: u64) {
         request["block_identifier"] = latest["block_identifier"].clone();
         assert_eq!(latest, server.ok("/account/balance", request));
     }
-    assert!(balances.values().all(|&balance| balance > i128::from(u64::MAX)));
+    balances
 }
 
 #[test]
@@ -118,8 +124,11 @@ fn every_kind_of_transaction_has_its_operations() {
 /// So every field that is hashed is also served, unchanged and in the right place.
 #[test]
 fn the_hashes_follow_from_the_json() {
-    let server = Server::start("--dbs 1 --offline --accounts 8");
-    for index in 0..400 {
+    check_hashes(&Server::start("--dbs 1 --offline --accounts 8"), 399);
+}
+
+pub fn check_hashes(server: &Server, tip: u64) {
+    for index in 0..=tip {
         let block = server.block(index);
         let transaction = icrc3_transaction(&block);
         let served = &block["transactions"][0]["transaction_identifier"]["hash"];
@@ -130,6 +139,9 @@ fn the_hashes_follow_from_the_json() {
         assert_eq!(block["timestamp"], timestamp_ns / 1_000_000);
         let mut fields = vec![("tx", transaction), ("ts", Icrc3::Nat64(timestamp_ns))];
         fields.extend(nat(&metadata["effective_fee"]).map(|fee| ("fee", fee)));
+        fields.extend(metadata.get("fee_collector").map(|it| ("fee_col", icrc3_account(it))));
+        let collector_block = metadata["fee_collector_block_index"].as_u64();
+        fields.extend(collector_block.map(|index| ("fee_col_block", Icrc3::Nat64(index))));
         if index > 0 {
             fields.push(("phash", Icrc3::blob(hex(&block["parent_block_identifier"]["hash"]))));
         }
@@ -145,15 +157,18 @@ fn nat(value: &Value) -> Option<Icrc3> {
     amount(value).map(|amount| Icrc3::Nat(amount.unsigned_abs().into()))
 }
 
+fn icrc3_account(account: &Value) -> Icrc3 {
+    let owner = ic_principal::Principal::from_text(account["address"].as_str().unwrap()).unwrap();
+    let mut parts = vec![Icrc3::blob(owner.as_slice())];
+    let subaccount = hex(&account["sub_account"]["address"]);
+    parts.extend((subaccount != [0; 32]).then(|| Icrc3::blob(subaccount)));
+    Icrc3::Array(parts)
+}
+
 fn icrc3_transaction(block: &Value) -> Icrc3 {
     let mut fields = Vec::new();
     for operation in operations(block) {
-        let owner = operation["account"]["address"].as_str().unwrap();
-        let mut parts =
-            vec![Icrc3::blob(ic_principal::Principal::from_text(owner).unwrap().as_slice())];
-        let subaccount = hex(&operation["account"]["sub_account"]["address"]);
-        parts.extend((subaccount != [0; 32]).then(|| Icrc3::blob(subaccount)));
-        let account = Some(Icrc3::Array(parts));
+        let account = Some(icrc3_account(&operation["account"]));
         let (value, metadata) = (nat(&operation["amount"]), &operation["metadata"]);
         let side = if amount(&operation["amount"]) > Some(0) { "to" } else { "from" };
         let op = |name| ("op", Some(Icrc3::text(name)));
@@ -161,6 +176,7 @@ fn icrc3_transaction(block: &Value) -> Icrc3 {
             "MINT" => vec![op("mint"), (side, account), ("amt", value)],
             "BURN" => vec![op("burn"), (side, account), ("amt", value)],
             "TRANSFER" => vec![op("xfer"), (side, account), ("amt", value)],
+            "FEE_COLLECTOR" => vec![],
             "SPENDER" => vec![("spender", account)],
             "FEE" => vec![("fee", value.filter(|_| metadata["fee_set_by"] == "User"))],
             _ => vec![
@@ -185,4 +201,58 @@ fn tokens_are_spread_from_the_first_block() {
     let server = Server::start("--dbs 2 --initial-blocks 1 --block-rate 0.3333 --sync-interval 0");
     wait_for("the second token", || (server.stats().sync.rounds[1] > 0).then_some(()));
     assert!(server.stats().uptime_secs >= 4.5);
+}
+
+#[test]
+fn a_fee_collector_gets_every_fee_but_those_of_approvals() {
+    let insider = rosetta_mock::ledger::Account::population(1, 8)[5].owner.to_text();
+    for collector in ["aaaaa-aa", &insider] {
+        let folder = tempfile::TempDir::new().unwrap();
+        let flags = format!(
+            "--dbs 1 --accounts 8 --initial-blocks 4 --fee 777 --fee-collector {collector} \
+             --block-rate 0 --store-dir {}",
+            folder.path().display()
+        );
+        // Restarts before the population is complete, and after.
+        drop(Server::start(&flags));
+        for (more, tip) in
+            [("--backlog 60", 63), ("--backlog 30", 93), ("--backlog 9 --rewind", 12)]
+        {
+            let server = Server::start(&format!("{flags} {more}"));
+            wait_for("the backlog", || (server.tip() == tip).then_some(()));
+            reconcile(&server, tip, 30);
+            check_hashes(&server, tip);
+            for block in (0..=tip).map(|index| server.block(index)) {
+                let of_type = |name| operations(&block).iter().find(|op| op["type"] == name);
+                let fee = of_type("FEE").and_then(|op| amount(&op["amount"]));
+                let collected = of_type("FEE_COLLECTOR")
+                    .map(|op| (op["account"]["address"].as_str(), amount(&op["amount"])));
+                assert!(fee.is_none_or(|fee| fee == -777));
+                let is_due = fee.is_some() && of_type("APPROVE").is_none();
+                assert_eq!(collected, is_due.then_some((Some(collector), Some(777))), "{block}");
+            }
+        }
+    }
+}
+
+#[test]
+fn under_the_wall_clock_the_chain_ends_now_and_resumes() {
+    let now_ms = || std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as u64;
+    let (folder, before_ms) = (tempfile::TempDir::new().unwrap(), now_ms());
+    let flags = format!(
+        "--dbs 1 --accounts 8 --initial-blocks 50 --chain-time now --backlog 5 --block-rate 0 \
+         --store-dir {}",
+        folder.path().display()
+    );
+    for tip in [54, 59] {
+        let server = Server::start(&flags);
+        wait_for("the backlog", || (server.tip() == tip).then_some(()));
+        let times: Vec<_> =
+            (0..=tip).map(|i| server.block(i)["timestamp"].as_u64().unwrap()).collect();
+        assert!(times.is_sorted() && times[49] - times[0] >= 49_000, "{times:?}");
+        assert!(times[49..].iter().all(|time| (before_ms..=now_ms()).contains(time)));
+        check_hashes(&server, tip);
+        let genesis = server.block(0)["block_identifier"]["hash"].take();
+        assert!(server.file("stdout").contains(genesis.as_str().unwrap()));
+    }
 }

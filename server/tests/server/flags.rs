@@ -33,6 +33,14 @@ fn bad_flags_are_refused_with_the_remedy() {
         ("--token-sizes 5 --initial-blocks 5", "cannot be used with"),
         ("--token-sizes 9000000,1", "scales --accounts past 1000000"),
         ("--dbs 2 --backlog 9 --catching-up 3", "--catching-up 3 is more than the 2"),
+        ("--fund nobody", "expected a principal"),
+        ("--fund aaaaa-aa=1.5", "a whole number of the smallest unit"),
+        ("--fund aaaaa-aa --fund aaaaa-aa=5", "names aaaaa-aa twice"),
+        ("--sql calls.toml --fault error", "cannot be used with"),
+        ("--fault crash", "stall, error or latency"),
+        ("--fault error=2", "from 0 to 1"),
+        ("--fault stall:10", "a number from 0 to 9"),
+        ("--fault stall --offline", "no sync"),
         ("--catching-up 1", "needs a --backlog"),
         ("--dbs 2000 --initial-blocks 500000000 --strategy direct", "MB short"),
         (
@@ -146,6 +154,10 @@ fn the_data_key_follows_what_shapes_the_files_and_nothing_else() {
         "--token-sizes 2000,1000",
         "--pragma page_size=8192",
         "--pragmas icrc",
+        "--fee 11",
+        "--fee-collector aaaaa-aa",
+        "--chain-time now",
+        "--fund aaaaa-aa",
     ] {
         assert_ne!(key(flags), key(""), "{flags}");
     }

@@ -3,6 +3,8 @@
 
 mod api;
 mod chain;
+mod construction;
+mod faults;
 mod flags;
 mod input;
 mod observability;
@@ -14,3 +16,5 @@ mod sql;
 mod storage;
 mod strategies;
 mod support;
+mod transfers;
+mod wallet;

@@ -41,7 +41,7 @@ fn tokens_get_their_sizes_and_the_estimate_covers_them() {
     assert!((bytes..bytes * 5 / 4).contains(&estimate), "{estimate} for {bytes}");
 }
 
-/// Rounds are an hour apart, and the first is minutes away, so nothing writes while the WALs are read.
+/// The first round is minutes away, so nothing writes while the WALs are read.
 #[test]
 fn aged_wals_are_spread_over_the_cycle_under_every_strategy_that_keeps_one() {
     for strategy in Strategy::all().filter(|strategy| strategy.name() != "per_call") {

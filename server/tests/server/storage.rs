@@ -88,10 +88,13 @@ fn a_file_that_is_not_ours_to_continue_is_refused_and_untouched() {
         }
     };
     type Change<'a> = &'a dyn Fn(&Path);
-    let cases: [(Change, &str, &str); 13] = [
+    let cases: [(Change, &str, &str); 16] = [
         (&|_| (), "--seed 2", "--seed 1 --accounts 6"),
         (&|_| (), "--accounts 7", "--seed 1 --accounts 6"),
         (&sql("PRAGMA user_version = 2"), "", "format 2"),
+        (&sql("PRAGMA user_version = 3"), "", "format 3"),
+        (&|_| (), "--fee 11", "--fee 10 --chain-time fixed and no --fee-collector"),
+        (&|_| (), "--chain-time now", "--chain-time fixed"),
         (&sql("PRAGMA application_id = 0"), "", "not a rosetta-mock database"),
         (&sql("UPDATE ledger SET canister_id = 'aaaaa-aa'"), "", "holds token aaaaa-aa"),
         (&sql("UPDATE blocks SET hash = zeroblob(32)"), "", "wrong hash"),

@@ -1,0 +1,118 @@
+//! From a key and operations to the bytes to sign: `derive`, `preprocess`, `metadata`, `payloads`.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::fields::{Key, account_of, invalid, to_blob};
+use super::intent::{self, Operation};
+use crate::api::error::{ApiError, Code};
+use crate::api::exchange::Exchange;
+use crate::api::request::NetworkIdentifier;
+use crate::api::values::Amount;
+use crate::envelope::{self, Call, Unsigned, Window};
+use crate::ledger::Transaction;
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object with `network_identifier` and `public_key`")]
+struct DeriveRequest {
+    network_identifier: NetworkIdentifier,
+    public_key: Key,
+}
+
+pub async fn derive(exchange: &mut Exchange<'_>) -> Result<Value, ApiError> {
+    let request: DeriveRequest = exchange.json().await?;
+    exchange.chain(&request.network_identifier)?;
+    let key = request.public_key.parse("public_key", Code::Parsing)?;
+    Ok(json!({ "account_identifier": account_of(key.principal()) }))
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object with `network_identifier` and `operations`")]
+struct PreprocessRequest {
+    network_identifier: NetworkIdentifier,
+    operations: Vec<Operation>,
+}
+
+pub async fn preprocess(exchange: &mut Exchange<'_>) -> Result<Value, ApiError> {
+    let request: PreprocessRequest = exchange.json().await?;
+    exchange.chain(&request.network_identifier)?;
+    let mut answer = json!({ "options": { "suggested_fee": true } });
+    if !request.operations.is_empty() {
+        let caller = envelope::caller(&intent::transaction(request.operations)?);
+        answer["required_public_keys"] = caller.map(account_of).into_iter().collect();
+    }
+    Ok(answer)
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object with `network_identifier` and `options`")]
+struct MetadataRequest {
+    network_identifier: NetworkIdentifier,
+    options: MetadataOptions,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object with `suggested_fee`")]
+struct MetadataOptions {
+    suggested_fee: bool,
+}
+
+pub async fn metadata(exchange: &mut Exchange<'_>) -> Result<Value, ApiError> {
+    let request: MetadataRequest = exchange.json().await?;
+    let chain = exchange.chain(&request.network_identifier)?;
+    let mut answer = json!({ "metadata": {} });
+    if request.options.suggested_fee {
+        answer["suggested_fee"] = json!([Amount::credit(chain.ledger.rules().fee, &chain.token)]);
+    }
+    Ok(answer)
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object with `network_identifier`, `operations` and `public_keys`")]
+struct PayloadsRequest {
+    network_identifier: NetworkIdentifier,
+    operations: Vec<Operation>,
+    public_keys: Option<Vec<Key>>,
+    /// Read in a second step, since its errors have a code of their own.
+    metadata: Option<Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object")]
+struct PayloadsMetadata {
+    memo: Option<Vec<u8>>,
+    created_at_time: Option<u64>,
+    ingress_start: Option<u64>,
+    ingress_end: Option<u64>,
+}
+
+pub async fn payloads(exchange: &mut Exchange<'_>) -> Result<Value, ApiError> {
+    let request: PayloadsRequest = exchange.json().await?;
+    let chain = exchange.chain(&request.network_identifier)?;
+    let metadata: PayloadsMetadata =
+        serde_path_to_error::deserialize(request.metadata.unwrap_or_else(|| json!({})))
+            .map_err(|error| ApiError::new(Code::InvalidMetadata, format!("metadata.{error}")))?;
+    let Some([key]) = request.public_keys.as_deref() else {
+        return Err(invalid("public_keys")("expected exactly one".to_owned()));
+    };
+    let signature_type = key.curve("public_keys[0]", Code::Construction)?.signature_type();
+
+    let now_ns = crate::os::wall_clock_ns();
+    let transaction = Transaction {
+        memo: metadata.memo,
+        created_at_ns: metadata.created_at_time.or(Some(now_ns)),
+        ..intent::transaction(request.operations)?
+    };
+    let window = Window { start_ns: metadata.ingress_start, end_ns: metadata.ingress_end };
+    let unsigned = Unsigned::new(chain.token.canister_id, &transaction, window, now_ns)
+        .map_err(|cause| ApiError::new(Code::Construction, cause))?;
+    let signer = envelope::caller(&transaction).map(account_of);
+    let payload = |call: &Call| {
+        let hex_bytes = const_hex::encode(call.bytes_to_sign());
+        json!({
+            "account_identifier": signer, "hex_bytes": hex_bytes, "signature_type": signature_type
+        })
+    };
+    let payloads: Value = unsigned.envelope_contents.iter().map(payload).collect();
+    Ok(json!({ "unsigned_transaction": to_blob(&unsigned), "payloads": payloads }))
+}

@@ -1,0 +1,161 @@
+//! The ledger's settings, and its verdict on a submitted transaction.
+
+use std::fmt;
+
+use icrc_ledger_types::icrc1;
+
+use super::generate::{DEFAULT_FEE, SECOND_NS};
+use super::{Account, AccountId, Hash, Kind, Transaction};
+
+/// The values of DFINITY's ICRC-1 ledger.
+const MAX_AGE_NS: u64 = 24 * 3600 * SECOND_NS;
+const MAX_DRIFT_NS: u64 = 60 * SECOND_NS;
+
+/// What shapes a chain besides its seed and accounts. It is fixed when a store is created.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rules {
+    pub fee: u128,
+    /// Without one, fees are burned.
+    pub fee_collector: Option<Account>,
+    pub uses_wall_clock: bool,
+}
+
+impl Default for Rules {
+    fn default() -> Self {
+        Self { fee: DEFAULT_FEE.into(), fee_collector: None, uses_wall_clock: false }
+    }
+}
+
+/// As the flags that give these rules. A store keeps this text, so it must never change.
+impl fmt::Display for Rules {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let time = if self.uses_wall_clock { "now" } else { "fixed" };
+        write!(f, "--fee {} --chain-time {time}", self.fee)?;
+        match self.fee_collector {
+            Some(account) => {
+                write!(f, " --fee-collector {}", icrc1::account::Account::from(account))
+            }
+            None => write!(f, " and no --fee-collector"),
+        }
+    }
+}
+
+/// A transaction that the ledger has accepted.
+#[derive(Clone, Debug)]
+pub struct Submitted {
+    /// Counts up from 1, in the order of acceptance.
+    pub number: u64,
+    pub transaction: Transaction<AccountId>,
+    /// From the accounts as the caller spelled them, which their ids do not tell.
+    pub transaction_hash: Hash,
+    pub effective_fee: Option<u128>,
+}
+
+impl Submitted {
+    /// The account's balance after this transaction.
+    pub fn apply(&self, account: AccountId, balance: u128, collector: Option<AccountId>) -> u128 {
+        let Self { transaction, effective_fee, .. } = self;
+        let fee = effective_fee.or(transaction.fee).unwrap_or(0);
+        let if_it_is = |role, amount| if role == Some(account) { amount } else { 0 };
+        let credit = if_it_is(transaction.to, transaction.moved())
+            + if_it_is(collector, transaction.collected(*effective_fee).unwrap_or(0));
+        (balance + credit).saturating_sub(if_it_is(transaction.from, transaction.moved() + fee))
+    }
+}
+
+/// A submitted transaction with the index of its block.
+#[derive(Clone, Debug)]
+pub struct Placed {
+    pub index: u64,
+    pub submitted: Submitted,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Allowance {
+    pub amount: u128,
+    pub expires_at_ns: Option<u64>,
+}
+
+/// What the ledger knows that bears on one transaction.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Standing {
+    pub is_duplicate: bool,
+    /// The sender's.
+    pub balance: u128,
+    /// From the sender to the spender.
+    pub allowance: Allowance,
+}
+
+/// Under the names of ICRC-1 and ICRC-2.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Refusal {
+    BadFee { expected_fee: u128 },
+    TooOld,
+    CreatedInFuture,
+    Duplicate,
+    InsufficientAllowance { allowance: u128 },
+    InsufficientFunds { balance: u128 },
+    Expired,
+    AllowanceChanged { current_allowance: u128 },
+}
+
+impl Rules {
+    /// Checks in the real ledger's order. Gives the new allowance, if the transaction changes it.
+    pub fn judge(
+        &self,
+        transaction: &Transaction<Account>,
+        standing: Standing,
+        now_ns: u64,
+    ) -> Result<Option<Allowance>, Refusal> {
+        let require = |holds: bool, refusal| holds.then_some(()).ok_or(refusal);
+        let has_expired = |time_ns: Option<u64>| time_ns.is_some_and(|time_ns| time_ns <= now_ns);
+        let Standing { is_duplicate, balance, allowance: stored } = standing;
+        let allowance = if has_expired(stored.expires_at_ns) { 0 } else { stored.amount };
+        let created_at_ns = transaction.created_at_ns.unwrap_or(now_ns);
+        let cost = transaction.moved().saturating_add(self.fee);
+
+        let expected_fee = self.fee;
+        require(
+            transaction.fee.is_none_or(|fee| fee == self.fee),
+            Refusal::BadFee { expected_fee },
+        )?;
+        require(created_at_ns >= now_ns.saturating_sub(MAX_AGE_NS), Refusal::TooOld)?;
+        require(created_at_ns <= now_ns + MAX_DRIFT_NS, Refusal::CreatedInFuture)?;
+        require(!is_duplicate, Refusal::Duplicate)?;
+        let parties = transaction.from.zip(transaction.spender);
+        let spends_allowance = transaction.kind == Kind::Transfer
+            && parties.is_some_and(|(from, spender)| !from.is_same_as(&spender));
+        require(
+            !spends_allowance || allowance >= cost,
+            Refusal::InsufficientAllowance { allowance },
+        )?;
+        require(balance >= cost, Refusal::InsufficientFunds { balance })?;
+        if transaction.kind != Kind::Approve {
+            return Ok(spends_allowance.then(|| Allowance { amount: allowance - cost, ..stored }));
+        }
+        require(!has_expired(transaction.expires_at_ns), Refusal::Expired)?;
+        let is_as_expected =
+            transaction.expected_allowance.is_none_or(|amount| amount == allowance);
+        require(is_as_expected, Refusal::AllowanceChanged { current_allowance: allowance })?;
+        Ok(Some(Allowance { amount: transaction.amount, expires_at_ns: transaction.expires_at_ns }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_allowance_ends_at_its_expiry_and_covers_the_fee() {
+        let [from, to, spender] = [0, 1, 2].map(|id| Some(Account::population(1, 3)[id]));
+        let transfer = Transaction { from, to, spender, ..Transaction::new(Kind::Transfer, 90) };
+        let judge = |amount, now_ns| {
+            let allowance = Allowance { amount, expires_at_ns: Some(50) };
+            let standing = Standing { balance: 100, allowance, is_duplicate: false };
+            Rules::default().judge(&transfer, standing, now_ns)
+        };
+        assert_eq!(judge(100, 49), Ok(Some(Allowance { amount: 0, expires_at_ns: Some(50) })));
+        assert_eq!(judge(99, 49), Err(Refusal::InsufficientAllowance { allowance: 99 }));
+        assert_eq!(judge(100, 50), Err(Refusal::InsufficientAllowance { allowance: 0 }));
+    }
+}
