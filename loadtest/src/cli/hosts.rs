@@ -5,11 +5,14 @@ use std::time::SystemTime;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 
-use crate::kubernetes::{self, Cluster};
+use super::own::OwnArgs;
+use crate::kubernetes::{self, Cluster, PodFile, Store};
 use crate::runner::{Hosts, Remote};
 use crate::scenario::Plan;
 use crate::scenario::values::Count;
 use crate::shard::{self, MAX_SHARDS, Position, Shard, Start, parse_start_time};
+use crate::text;
+use crate::workload::OwnFile;
 
 const HEADING: &str = "Several hosts";
 
@@ -28,7 +31,7 @@ pub struct HostArgs {
     pub in_pod: bool,
     /// Send the load from N pods, through kubectl's current context; --dry-run prints the manifests
     #[arg(long, value_name = "N", help_heading = HEADING, requires = "url", requires = "image")]
-    #[arg(conflicts_with_all = ["shard", "workload", "export_workload", "requests"])]
+    #[arg(conflicts_with_all = ["shard", "workload", "export_workload"])]
     kubernetes: Option<Count<1, MAX_SHARDS>>,
     /// The pods' image, built from this project's Dockerfile
     #[arg(long, requires = "kubernetes", help_heading = HEADING)]
@@ -36,7 +39,13 @@ pub struct HostArgs {
 }
 
 impl HostArgs {
-    pub fn hosts(&self, plan: &Plan, remote: Option<&Remote>, is_search: bool) -> Result<Hosts> {
+    pub fn hosts(
+        &self,
+        plan: &Plan,
+        own: &OwnArgs,
+        remote: Option<&Remote>,
+        is_search: bool,
+    ) -> Result<Hosts> {
         let Some(remote) = remote else { return Ok(Hosts::This) };
         if let Some(position) = self.shard {
             ensure!(
@@ -58,11 +67,34 @@ impl HostArgs {
             ensure!(!url.is_loopback(), "in a pod, {url} is the pod itself: give {flag} a Service");
             flags.push(format!("{flag}={url}"));
         }
-        let files = Vec::new();
+        let mut files = Vec::new();
+        for (flag, file) in pod_files(plan, own)? {
+            flags.push(format!("{flag}{}", file.path()));
+            files.push(file);
+        }
         let cluster = Cluster { pod_count, image, flags, files, given: plan.given.clone() };
         plan.cases().try_for_each(|case| cluster.check(case))?;
         Ok(Hosts::Pods(cluster))
     }
+}
+
+/// Each with the start of the flag that names it.
+fn pod_files(plan: &Plan, own: &OwnArgs) -> Result<Vec<(&'static str, PodFile)>> {
+    let file = |store, name: &str, text| PodFile { store, name: name.to_owned(), text };
+    let mut files = Vec::new();
+    for (flag, name, path) in
+        [("--requests=", "requests.toml", &own.requests), ("--cacert=", "ca.pem", &own.cacert)]
+    {
+        if let Some(path) = path {
+            files.push((flag, file(Store::ConfigMap, name, text::read(path)?)));
+        }
+    }
+    if let Some(OwnFile::Requests(_, access)) = &plan.own
+        && !own.headers.is_empty()
+    {
+        files.push(("--header=@", file(Store::Secret, "headers", access.header_lines())));
+    }
+    Ok(files)
 }
 
 fn announced_start() -> Start {

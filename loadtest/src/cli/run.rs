@@ -55,8 +55,9 @@ pub fn measure(args: RunArgs, folder: &Path, is_search: bool) -> Result<ExitCode
     let topology = Topology::of_this_process();
     let (admin_url, workload_folder) = (args.admin_url.clone(), args.workload.clone());
     let remote = args.url.clone().map(|url| Remote { url, admin_url, workload_folder });
-    let planned = plan(&args, &topology, is_search)
-        .and_then(|plan| Ok((args.hosts.hosts(&plan, remote.as_ref(), is_search)?, plan)));
+    let planned = plan(&args, &topology, is_search).and_then(|plan| {
+        Ok((args.hosts.hosts(&plan, &args.own, remote.as_ref(), is_search)?, plan))
+    });
     let (hosts, mut plan) = match planned {
         Ok(planned) => planned,
         Err(error) => {

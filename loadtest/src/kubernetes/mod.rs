@@ -38,6 +38,13 @@ pub struct PodFile {
     pub text: String,
 }
 
+impl PodFile {
+    /// In a pod.
+    pub fn path(&self) -> String {
+        format!("{}/{}", self.store.folder(), self.name)
+    }
+}
+
 pub struct Cluster {
     pub pod_count: u32,
     pub image: String,

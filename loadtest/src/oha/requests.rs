@@ -106,6 +106,11 @@ impl Access {
         Ok(())
     }
 
+    /// As a file for `-H @FILE`.
+    pub fn header_lines(&self) -> String {
+        self.headers.iter().flat_map(|header| [header, "\n"]).collect()
+    }
+
     pub fn arguments(&self) -> impl Iterator<Item = String> {
         let cacert = self.cacert.iter().map(|path| format!("--cacert={}", path.display()));
         self.headers.iter().map(|header| format!("-H={header}")).chain(cacert)

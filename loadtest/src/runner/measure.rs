@@ -56,7 +56,9 @@ pub fn measure(
     let start = |(number, part): (usize, &Part)| {
         let mut requests = workload.requests(&part.endpoint, part.tokens.clone())?;
         if let Some(position) = position {
-            requests.bodies = position.deal(&requests.bodies);
+            requests.bodies =
+                position.deal(requests.bodies.split_inclusive('\n').collect()).concat();
+            requests.paths = position.deal(requests.paths);
         }
         let stem = scratch.path().join(number.to_string());
         oha.start(&part.stream, &base, &requests, stem, &run.load_cpus)

@@ -62,12 +62,12 @@ impl Position {
 
     /// Every `count`th line. The shards then send different requests, and together they touch the
     /// working set of one generator.
-    pub fn deal(self, lines: &str) -> String {
+    pub fn deal<T>(self, lines: Vec<T>) -> Vec<T> {
         let (index, count) = (self.index as usize, self.count as usize);
-        if lines.lines().count() < MIN_DEALT_LINES * count {
-            return lines.to_owned();
+        if lines.len() < MIN_DEALT_LINES * count {
+            return lines;
         }
-        lines.split_inclusive('\n').skip(index).step_by(count).collect()
+        lines.into_iter().skip(index).step_by(count).collect()
     }
 }
 
@@ -135,11 +135,10 @@ mod tests {
 
     #[test]
     fn each_line_goes_to_one_shard_unless_there_are_few() {
-        let lines: String = (100..200).map(|number| format!("{number}\n")).collect();
-        let dealt: String = all(3).map(|shard| shard.deal(&lines)).collect();
-        let mut dealt: Vec<_> = dealt.split_inclusive('\n').collect();
+        let lines = Vec::from_iter(0..100);
+        let mut dealt: Vec<_> = all(3).flat_map(|shard| shard.deal(lines.clone())).collect();
         dealt.sort_unstable();
-        assert_eq!(dealt.concat(), lines);
-        assert!(all(3).all(|shard| shard.deal("a\nb\n") == "a\nb\n"));
+        assert_eq!(dealt, lines);
+        assert!(all(3).all(|shard| shard.deal(vec![1, 2]) == [1, 2]));
     }
 }

@@ -82,6 +82,22 @@ fn each_case_is_a_job_whose_pods_get_only_that_case() {
 }
 
 #[test]
+fn requests_go_in_a_config_map_and_header_values_are_not_shown() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let text = "[[request]]\nname = \"home\"\npath = \"/\"\n";
+    fs::write(&file, text).unwrap();
+    let objects = manifests(&format!("--requests {} -H X-Key:hunter2", file.path().display()));
+    let [job, config_map, secret] = &objects[..] else { panic!("{objects:?}") };
+    assert_eq!(
+        arguments(job)[5..7],
+        ["--requests=/run/configmap/requests.toml", "--header=@/run/secret/headers"]
+    );
+    assert_eq!(config_map["data"], json!({ "requests.toml": text }));
+    assert_eq!(secret["stringData"], json!({ "headers": "(hidden)" }));
+    assert!(!format!("{objects:?}").contains("hunter2"));
+}
+
+#[test]
 fn a_pod_that_cannot_start_fails_the_run_with_its_reason() {
     let kubectl = ScriptedKubectl::with_pod_waiting_for("ErrImagePull");
     let row = kubectl.spawn("--slo-p99 1s").ends_with(1).rows().remove(0);
