@@ -1,8 +1,8 @@
 //! Seeded rounds of concurrent writes, compared with a plain connection that runs them in order.
 //!
-//! Writes conflict, roll back, panic and are cancelled, while databases are evicted and checkpointed
-//! and their files refuse writes. It is a program of its own, since the I/O errors come from
-//! replacing a system call for all of SQLite.
+//! Writes conflict, roll back, panic and are cancelled, while databases are evicted and
+//! checkpointed and their files refuse writes. It is a program of its own, since the I/O errors
+//! come from replacing a system call for all of SQLite.
 #![cfg(unix)]
 #![allow(unsafe_code, clippy::unwrap_used)]
 

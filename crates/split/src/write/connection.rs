@@ -83,7 +83,7 @@ impl WriteConnection {
         result
     }
 
-    /// If this fails the transaction stays open, and the lease closes the connection, which ends it.
+    /// If this fails, the lease closes the connection, which ends the transaction.
     pub(super) fn roll_back(&mut self) {
         if !self.get().is_autocommit() {
             let _ = self.run(Control::Rollback);

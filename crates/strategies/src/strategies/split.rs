@@ -15,6 +15,8 @@ const MAX_ALL_OPEN: u32 = 2000;
 const OPEN_OF_MANY: u32 = 400;
 /// The crate's default.
 const MAX_THREADS: u32 = 160;
+/// With the server's own, these stay within 64 threads however many writes wait.
+const THREADS_OF_MANY: u32 = 48;
 /// SQLite's default `wal_autocheckpoint`.
 const CHECKPOINT_FRAMES: &str = "1000";
 
@@ -24,9 +26,10 @@ pub fn max_open(databases: u32) -> u32 {
 
 pub fn driver(limits: &Limits) -> io::Result<Box<dyn Driver>> {
     let has = |part| !limits.split_without.contains(part);
+    let threads = if limits.databases <= MAX_ALL_OPEN { MAX_THREADS } else { THREADS_OF_MANY };
     let split = Split::builder()
         .max_open(max_open(limits.databases.max(MAX_ALL_OPEN)) as usize)
-        .max_threads(limits.max_blocking_threads.clamp(3, MAX_THREADS) as usize)
+        .max_threads(limits.max_blocking_threads.clamp(3, threads) as usize)
         .max_readers(limits.pool_size.max(2) as usize - 1)
         // The profile sets the journal mode.
         .wal(false)
@@ -53,7 +56,7 @@ impl Driver for SplitDriver {
         let configure = move |connection: &mut Connection| {
             settings.configure(connection)?;
             if has_checkpointer {
-                // The shared WAL hook has cleared this pragma, from which the crate takes its cycle.
+                // The shared WAL hook has cleared this pragma, which gives the crate its cycle.
                 let frames = settings.pragmas.get("wal_autocheckpoint");
                 let frames = frames.unwrap_or(CHECKPOINT_FRAMES);
                 connection.execute_batch(&format!("PRAGMA wal_autocheckpoint = {frames}"))?;

@@ -1,5 +1,5 @@
-//! `split` behind its adapter; sqlite-split has the tests of the library itself. The runtime has one
-//! thread, so anything that blocked it would hang the test.
+//! `split` behind its adapter; sqlite-split has the tests of the library itself. The runtime has
+//! one thread, so anything that blocked it would hang the test.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
