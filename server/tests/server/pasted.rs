@@ -15,7 +15,9 @@ fn run_commands(text: &str, server: &Server) -> usize {
         while command.ends_with('\\') || command.matches('\'').count() % 2 == 1 {
             command = format!("{command}\n{}", lines.next().unwrap());
         }
-        assert!(command.contains("127.0.0.1:"), "{command}");
+        let ports = [server.port.to_string(), server.file("admin")];
+        let is_ours = ports.iter().any(|port| command.contains(&format!("127.0.0.1:{port}/")));
+        assert!(is_ours, "{command}");
         let script = format!("{command} --fail --noproxy '*' --max-time 90");
         let output = Command::new("sh").args(["-c", &script]).output().unwrap();
         assert!(output.status.success() && !output.stdout.is_empty(), "{command}: {output:?}");
@@ -39,5 +41,7 @@ fn the_documented_commands_work() {
     assert!(run(&root.join("README.md")) >= 1);
     let pages = root.join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
     let pages = pages.filter(|page| page.extension().is_some_and(|extension| extension == "md"));
+    // That page starts a service of its own, and `.ci/own-workload-test` runs it.
+    let pages = pages.filter(|page| !page.ends_with("own-workload.md"));
     assert!(pages.map(|page| run(&page)).sum::<usize>() >= 5);
 }
