@@ -160,10 +160,12 @@ fn the_released_names_still_select() {
     let select = |name: &str| -> Vec<_> {
         catalogue.select(&[name.to_owned()]).unwrap().iter().map(|it| it.name.clone()).collect()
     };
-    let single = "default checkpoints checkpoints-1000 flat-out noisy-neighbour overload calm \
-                  scale catch-up icrc capacity starvation-100ms starvation-1s starvation-10s pool \
-                  inserts inserts-split pragmas pragmas-http chain-10k chain-1m sync";
+    let single = "default flat-out noisy-neighbour overload calm scale catch-up icrc capacity \
+                  starvation-100ms starvation-1s starvation-10s pool inserts inserts-split pragmas \
+                  pragmas-http chain-10k chain-1m sync";
     single.split(' ').for_each(|name| assert_eq!(select(name), [name]));
+    assert_eq!(select("checkpoints"), ["steady-100-long"]);
+    assert_eq!(select("checkpoints-1000"), ["steady-1000-long"]);
     assert_eq!(select("size-targets"), ["chain-1m", "chain-10k", "sync", "scale"]);
     assert!(select("split-targets").contains(&"split-default".to_owned()));
     assert!(select("tables").is_empty());
