@@ -12,6 +12,7 @@ mod pasted;
 mod production;
 mod released;
 mod search;
+mod soak;
 mod sql;
 mod storage;
 mod strategies;

@@ -99,8 +99,12 @@ impl Server {
         fs::read_to_string(self.scratch.path().join(name)).unwrap_or_default()
     }
 
-    pub fn stop(&mut self, signal: Signal) -> ExitStatus {
+    pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    pub fn stop(&mut self, signal: Signal) -> ExitStatus {
+        self.signal(signal);
         wait_for("the exit", || self.child.try_wait().unwrap())
     }
 
@@ -142,6 +146,15 @@ impl Server {
         let (status, answer) = self.post(path, body);
         assert_eq!(status, 200, "{answer}");
         serde_json::from_str(&answer).unwrap()
+    }
+
+    /// For the first token. `None` if the answer is an error, or the server is gone.
+    pub fn try_ok(&self, path: &str, mut body: Value) -> Option<Value> {
+        body["network_identifier"] = network(CKBTC);
+        let request = self.agent.post(format!("http://127.0.0.1:{}{path}", self.port));
+        let mut response = request.send(body.to_string()).ok()?;
+        let answer = response.body_mut().read_to_string().ok()?;
+        response.status().is_success().then(|| serde_json::from_str(&answer).unwrap())
     }
 
     /// Checks that the answer is a listed error with this code, whose description names `field`.
