@@ -3,7 +3,8 @@ ARG RUNTIME_IMAGE=debian:bookworm-slim
 
 # A stage of its own, so that a change to the source does not build oha again.
 FROM ${RUST_IMAGE} AS oha
-RUN cargo install oha --version 1.16.0 --locked --root /opt/oha
+COPY scripts/ensure-oha /
+RUN /ensure-oha /opt/oha
 
 FROM ${RUST_IMAGE} AS build
 WORKDIR /src

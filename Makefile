@@ -22,7 +22,7 @@ SERVE_FLAGS = $(strip $(call flag,--strategy,$(STRATEGY)) $(call flag,--dbs,$(DB
 EXPERIMENT = $(LOADTEST) experiment $(strip $(RESULT_FLAGS) $(ARGS))
 
 .PHONY: help build oha serve bench sweep capacity bench-inserts bench-pragmas bench-split \
-	bench-scale results test lint compose-test kubernetes-test install-test
+	bench-scale results soak test lint compose-test kubernetes-test install-test
 
 help: ## Show this list
 	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' Makefile
@@ -67,6 +67,10 @@ bench-scale: build oha ## Hold the server against its size targets
 
 results: build oha ## Measure docs/results.md again (hours), or ONLY=a,b of it; ONLY=tables redraws
 	@$(EXPERIMENT) --publish '$(or $(ONLY),all)'
+
+soak: build oha ## 1,000 kills, a full disk and ten minutes of overload (20 minutes)
+	scripts/soak
+	@$(EXPERIMENT) soak
 
 test: oha ## Run all tests
 	$(WITH_OHA) cargo test --workspace --locked

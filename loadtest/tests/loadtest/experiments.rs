@@ -93,7 +93,7 @@ fn published_results_open_in_report_and_compare() {
         let report = run(scratch.path(), "report saved.json", 0);
         assert!(report.contains("commit") && report.contains("Command: rosetta-load"), "{report}");
     }
-    run(&folder, "compare default.json checkpoints.json", 0);
+    run(&folder, "compare default.json default.csv", 0);
 }
 
 #[test]
