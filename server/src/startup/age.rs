@@ -35,7 +35,10 @@ impl Cycle {
         let number = |name| pragmas.get(name)?.parse::<u64>().ok();
         let frames = number("wal_autocheckpoint").filter(|&frames| frames > 0)?;
         let wal_bytes = WAL_HEADER_BYTES + frames * (number("page_size")? + FRAME_HEADER_BYTES);
-        let is_file_reused = number("journal_size_limit").is_none_or(|limit| limit >= wal_bytes);
+        // A strategy that closes idle databases empties their WALs, so that they open quickly.
+        let dbs = options.tokens().len() as u32;
+        let is_file_reused = options.strategy.max_open_databases(dbs) >= dbs
+            && number("journal_size_limit").is_none_or(|limit| limit >= wal_bytes);
         (pragmas.get("journal_mode")? == "wal").then_some(Self {
             wal_bytes,
             is_file_reused,
@@ -120,12 +123,27 @@ fn position(number: usize) -> f64 {
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
+    #[test]
+    fn no_wal_is_lengthened_under_a_strategy_that_closes_idle_databases() {
+        let pragmas =
+            [("journal_mode", "wal"), ("wal_autocheckpoint", "1000"), ("page_size", "4096")];
+        let pragmas = pragmas.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
+        let is_lengthened = |strategy, dbs| {
+            let flags = ["--start", "aged", "--strategy", strategy, "--dbs", dbs];
+            Cycle::new(&pragmas, &Options::from_flags(flags).unwrap()).unwrap().is_file_reused
+        };
+        assert!(is_lengthened("split", "2000") && is_lengthened("r2d2", "2001"));
+        assert!(!is_lengthened("split", "2001"));
+    }
+
     #[test]
     fn each_part_of_the_sync_period_has_wals_of_every_age() {
         for first in (0..1000).step_by(50) {
             let mut fifths = [0; 5];
             for number in first..first + 50 {
-                fifths[(super::position(number) * 5.0) as usize] += 1;
+                fifths[(position(number) * 5.0) as usize] += 1;
             }
             assert!(fifths.iter().all(|count| (8..=12).contains(count)), "{fifths:?}");
         }
