@@ -29,6 +29,7 @@ impl Builder {
             max_threads: 160,
             max_readers: 4,
             wal: true,
+            exclusive: false,
             on_open: None,
             inline_reads: true,
             low_priority: true,
@@ -39,10 +40,10 @@ impl Builder {
 
     /// How many databases keep their files open; default 512.
     ///
-    /// To open one more, the least recently used idle one is closed. Its handles stay valid, and
-    /// its next call opens it again. A database is not closed while SQL runs on it, so a limit
-    /// below the number of threads can be passed for a time. An open database has one file
-    /// descriptor, and two more for each connection.
+    /// To open one more, the idle one whose last two calls reach furthest back is closed. Its
+    /// handles stay valid, and its next call opens it again. A database is not closed while SQL
+    /// runs on it, so a limit below the number of threads can be passed for a time. An open
+    /// database has one file descriptor, and two more for each connection.
     pub fn max_open(mut self, databases: usize) -> Self {
         self.0.max_open = databases;
         self
@@ -72,6 +73,19 @@ impl Builder {
     /// read runs inline.
     pub fn wal(mut self, enabled: bool) -> Self {
         self.0.wal = enabled;
+        self
+    }
+
+    /// Whether an open database is locked against other processes; default `false`. Unix only.
+    ///
+    /// Set it if databases are closed and opened hundreds of times a second. SQLite then keeps the
+    /// WAL's index in memory, and not in a `-shm` file that it sets up under one lock for the whole
+    /// process. While another process has a database open, calls to it fail as busy.
+    ///
+    /// It uses SQLite's `unix-excl` VFS in place of the default one. Any connection that you open
+    /// yourself in this process must use that VFS too, or it may release the lock.
+    pub fn exclusive(mut self, enabled: bool) -> Self {
+        self.0.exclusive = enabled;
         self
     }
 

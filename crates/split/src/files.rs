@@ -26,7 +26,8 @@ pub(crate) struct Files {
     pub was_evicted: AtomicBool,
     /// Set under the lock of `state`. Running reads see it and stop.
     pub is_closed: Arc<AtomicBool>,
-    last_used_ns: AtomicU64,
+    /// The times of the last two uses, latest first. They outlast an eviction.
+    used_ns: [AtomicU64; 2],
     /// Held only to push or pop, so a worker may take it.
     state: Lock<State>,
     all_returned: Condvar,
@@ -64,18 +65,22 @@ impl Files {
             is_wal: false.into(),
             was_evicted: false.into(),
             is_closed: Arc::default(),
-            last_used_ns: 0.into(),
+            used_ns: Default::default(),
             state: Lock::default(),
             all_returned: Condvar::new(),
         })
     }
 
-    pub fn last_used_ns(&self) -> u64 {
-        self.last_used_ns.load(Relaxed)
+    /// The lowest is evicted first. One use says little, so the use before the last decides.
+    pub fn recency(&self) -> (u64, u64) {
+        let [last, before] = &self.used_ns;
+        (before.load(Relaxed), last.load(Relaxed))
     }
 
     pub fn mark_used(&self, now: Instant) {
-        self.last_used_ns.store((now - self.shared.built_at).as_nanos() as u64, Relaxed);
+        let [last, before] = &self.used_ns;
+        before.store(last.load(Relaxed), Relaxed);
+        last.store((now - self.shared.built_at).as_nanos() as u64, Relaxed);
     }
 
     pub fn lend_idle<C: Role>(&self) -> Option<Lease<'_, C>> {
@@ -109,7 +114,10 @@ impl Files {
         let mut flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let is_first = !self.is_created.load(Relaxed);
         flags.set(OpenFlags::SQLITE_OPEN_CREATE, is_first);
-        let mut connection = Connection::open_with_flags(&self.path, flags)?;
+        let mut connection = match self.shared.settings.exclusive {
+            true => Connection::open_with_flags_and_vfs(&self.path, flags, c"unix-excl")?,
+            false => Connection::open_with_flags(&self.path, flags)?,
+        };
         for hook in [&self.shared.settings.on_open, &self.hook].into_iter().flatten() {
             catch_panic(|| hook(&mut connection))??;
         }

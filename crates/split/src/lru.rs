@@ -1,4 +1,5 @@
-//! The budget of open databases.
+//! The budget of open databases, as LRU-2: a round of single calls to all databases does not
+//! close the busy ones.
 //!
 //! A call only stamps its own database with the time. The order is worked out here, when a
 //! database opens, so that reads share no lock.
@@ -28,10 +29,9 @@ impl Lru {
     /// Counts `files` as open, and closes idle databases until the budget holds. This blocks.
     pub fn admit(&self, files: Arc<Files>) {
         let mut open = self.open.lock();
-        open.push(files);
-        let (mut evicted, mut in_use) = (Vec::new(), Vec::new());
+        let (mut evicted, mut in_use) = (Vec::new(), vec![files]);
         while open.len() + in_use.len() > self.max_open {
-            let oldest = (0..open.len()).min_by_key(|&place| open[place].last_used_ns());
+            let oldest = (0..open.len()).min_by_key(|&place| open[place].recency());
             let Some(oldest) = oldest.map(|place| open.swap_remove(place)) else { break };
             match oldest.evict() {
                 Some(connections) => evicted.push(connections),

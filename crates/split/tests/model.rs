@@ -168,7 +168,7 @@ async fn concurrent_writes_match_a_plain_connection() {
         // The small cache spills, so that errors also come in the middle of a transaction.
         let pragmas =
             "PRAGMA synchronous = OFF; PRAGMA wal_autocheckpoint = 30; PRAGMA cache_size = 5";
-        let builder = Split::builder().max_open(2).wal(seed % 4 != 3);
+        let builder = Split::builder().max_open(2).wal(seed % 4 != 3).exclusive(seed % 3 == 1);
         let split = builder.on_open(move |c| c.execute_batch(pragmas)).build().unwrap();
         let mut pairs = Vec::new();
         for path in ["a", "b", "c"].map(|name| folder.path().join(name)) {

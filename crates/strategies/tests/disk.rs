@@ -73,6 +73,22 @@ fn every_strategy_pays_for_its_reads_and_its_commits() {
 }
 
 #[test]
+fn split_stays_on_the_modelled_disk_among_many_databases() {
+    let setup = Setup::new("fsync=0");
+    let first = setup.filled("a", Profile::Durable);
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let mut limits = Limits::default();
+        limits.databases = 10_000;
+        let opener = Opener::new("split".parse().unwrap(), limits).unwrap();
+        let db = opener.open(first, setup.settings("a", Profile::Durable)).await.unwrap();
+        let model = setup.disk.start();
+        db.write(vec![Statement::new(UPDATE_ONE, [])]).await.unwrap();
+        assert!(model.counts().syncs >= 1);
+        opener.close().await.unwrap();
+    });
+}
+
+#[test]
 fn the_syncs_of_a_commit_follow_the_pragma_profile() {
     let setup = Setup::new("fsync=0");
     // A rollback journal syncs its folder, its pages, its header and the database.

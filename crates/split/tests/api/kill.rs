@@ -11,12 +11,14 @@ use sqlite_split::rusqlite::Connection;
 use crate::support::*;
 
 const FOLDER: &str = "SQLITE_SPLIT_KILL_FOLDER";
+const EXCLUSIVE: &str = "SQLITE_SPLIT_KILL_EXCLUSIVE";
 const DATABASES: i64 = 3;
 
 /// The child process. Short cycles and a small budget put checkpoints and evictions in the way.
 async fn write_until_killed(folder: &Path) {
     let pragmas = "PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 20";
     let builder = Split::builder().max_open(2).on_open(move |c| c.execute_batch(pragmas));
+    let builder = builder.exclusive(std::env::var(EXCLUSIVE).unwrap() == "true");
     let (split, mut dbs) = (builder.build().unwrap(), Vec::new());
     for number in 0..DATABASES {
         let db = split.open(folder.join(number.to_string())).await.unwrap();
@@ -38,11 +40,12 @@ async fn acknowledged_writes_survive_a_kill() {
     if let Some(folder) = std::env::var_os(FOLDER) {
         return write_until_killed(folder.as_ref()).await;
     }
-    for kill_after in [1, 150, 700] {
+    for (kill_after, is_exclusive) in [(1, false), (150, true), (700, false), (700, true)] {
         let folder = tempfile::tempdir().unwrap();
         let mut child = Command::new(std::env::current_exe().unwrap())
             .args(["--exact", "kill::acknowledged_writes_survive_a_kill", "--nocapture"])
             .env(FOLDER, folder.path())
+            .env(EXCLUSIVE, is_exclusive.to_string())
             .stdout(Stdio::piped())
             .spawn()
             .unwrap();

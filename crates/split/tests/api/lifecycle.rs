@@ -87,6 +87,42 @@ async fn the_least_recently_used_idle_database_is_evicted() {
 }
 
 #[tokio::test]
+async fn a_round_of_single_calls_does_not_evict_a_busy_database() {
+    let fixture = Fixture::with(Split::builder().max_open(3), "");
+    let connections = Arc::new(AtomicUsize::new(0));
+    let counted = connections.clone();
+    let count = move |_: &mut Connection| {
+        counted.fetch_add(1, Relaxed);
+        Ok(())
+    };
+    let busy = fixture.split.open_with(fixture.path("busy"), count).await.unwrap();
+    busy.read_inline(|c| number(c, "SELECT 1")).await.unwrap();
+    let mut others = Vec::new();
+    for name in 0..10 {
+        others.push(fixture.split.open(fixture.path(&name.to_string())).await.unwrap());
+    }
+    busy.read_inline(|c| number(c, "SELECT 1")).await.unwrap();
+    assert_eq!((connections.load(Relaxed), fixture.split.stats().evictions), (1, 8));
+}
+
+#[tokio::test]
+async fn exclusive_databases_have_no_index_file_and_lose_nothing_when_evicted() {
+    let fixture = Fixture::with(Split::builder().exclusive(true).max_open(2).max_threads(3), "");
+    let dbs = fixture.open_many(4).await;
+    for x in 0..150 {
+        for db in &dbs {
+            soon(insert(db, x)).await.unwrap();
+            assert_eq!(rows(db).await, Vec::from_iter(0..=x));
+        }
+    }
+    assert!(fixture.split.stats().evictions >= 150);
+    assert!(fixture.size("3-wal").is_some() && fixture.size("3-shm").is_none());
+    soon(fixture.split.close()).await.unwrap();
+    assert_eq!(fixture.size("0-wal"), None);
+    assert_eq!(column(&Connection::open(fixture.path("0")).unwrap()).unwrap().len(), 150);
+}
+
+#[tokio::test]
 async fn a_deleted_database_does_not_come_back_empty() {
     let fixture = Fixture::with(Split::builder().max_open(1), "");
     let db = fixture.split.open(fixture.path("a")).await.unwrap();

@@ -56,6 +56,11 @@ pub fn set_installed(is_wanted: bool) -> rusqlite::Result<()> {
     }
 }
 
+pub fn is_installed() -> bool {
+    let real = REAL_VFS.load(SeqCst);
+    !real.is_null() && library::default_vfs() != real
+}
+
 /// An open file. The real VFS's own handle follows it in the same allocation.
 #[repr(C, align(8))]
 struct Handle {

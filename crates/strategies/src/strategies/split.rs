@@ -26,13 +26,16 @@ pub fn max_open(databases: u32) -> u32 {
 
 pub fn driver(limits: &Limits) -> io::Result<Box<dyn Driver>> {
     let has = |part| !limits.split_without.contains(part);
-    let threads = if limits.databases <= MAX_ALL_OPEN { MAX_THREADS } else { THREADS_OF_MANY };
+    let are_many = limits.databases > MAX_ALL_OPEN;
+    let threads = if are_many { THREADS_OF_MANY } else { MAX_THREADS };
     let split = Split::builder()
         .max_open(max_open(limits.databases.max(MAX_ALL_OPEN)) as usize)
         .max_threads(limits.max_blocking_threads.clamp(3, threads) as usize)
         .max_readers(limits.pool_size.max(2) as usize - 1)
         // The profile sets the journal mode.
         .wal(false)
+        // Its VFS would go around a modelled disk.
+        .exclusive(are_many && !crate::disk::is_installed())
         .inline_reads(has(Part::Inline))
         .low_priority(has(Part::Priority))
         .background_checkpoints(has(Part::Checkpointer))
