@@ -40,7 +40,9 @@ async fn acknowledged_writes_survive_a_kill() {
     if let Some(folder) = std::env::var_os(FOLDER) {
         return write_until_killed(folder.as_ref()).await;
     }
-    for (kill_after, is_exclusive) in [(1, false), (150, true), (700, false), (700, true)] {
+    for (kill_after, is_exclusive) in
+        [1, 150, 700].into_iter().flat_map(|n| [(n, false), (n, true)])
+    {
         let folder = tempfile::tempdir().unwrap();
         let mut child = Command::new(std::env::current_exe().unwrap())
             .args(["--exact", "kill::acknowledged_writes_survive_a_kill", "--nocapture"])

@@ -3,6 +3,7 @@
 use std::io;
 
 use async_trait::async_trait;
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ffi};
 use sqlite_split::{Db, Error, Queue, Split};
 
@@ -28,26 +29,28 @@ pub fn driver(limits: &Limits) -> io::Result<Box<dyn Driver>> {
     let has = |part| !limits.split_without.contains(part);
     let are_many = limits.databases > MAX_ALL_OPEN;
     let threads = if are_many { THREADS_OF_MANY } else { MAX_THREADS };
+    // Its VFS would go around a modelled disk.
+    let is_exclusive = are_many && !crate::disk::is_installed();
     let split = Split::builder()
         .max_open(max_open(limits.databases.max(MAX_ALL_OPEN)) as usize)
         .max_threads(limits.max_blocking_threads.clamp(3, threads) as usize)
         .max_readers(limits.pool_size.max(2) as usize - 1)
         // The profile sets the journal mode.
         .wal(false)
-        // Its VFS would go around a modelled disk.
-        .exclusive(are_many && !crate::disk::is_installed())
+        .exclusive(is_exclusive)
         .inline_reads(has(Part::Inline))
         .low_priority(has(Part::Priority))
         .background_checkpoints(has(Part::Checkpointer))
         .group_commit(has(Part::GroupCommit))
         .build()
         .map_err(io::Error::other)?;
-    Ok(Box::new(SplitDriver { split, has_checkpointer: has(Part::Checkpointer) }))
+    Ok(Box::new(SplitDriver { split, has_checkpointer: has(Part::Checkpointer), is_exclusive }))
 }
 
 struct SplitDriver {
     split: Split,
     has_checkpointer: bool,
+    is_exclusive: bool,
 }
 
 #[async_trait]
@@ -55,7 +58,14 @@ impl Driver for SplitDriver {
     async fn open(&self, db: NewDb) -> Result<Box<dyn Executor>, DbError> {
         let NewDb { first, settings, .. } = db;
         let (path, has_checkpointer) = (settings.location.path().to_owned(), self.has_checkpointer);
-        let _first = settings.keep_beside_pool(first);
+        let _first = if self.is_exclusive {
+            // It has another VFS, so it must close before. The WAL stays as it is.
+            first.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+            drop(first);
+            None
+        } else {
+            settings.keep_beside_pool(first)
+        };
         let configure = move |connection: &mut Connection| {
             settings.configure(connection)?;
             if has_checkpointer {

@@ -266,3 +266,16 @@ async fn its_threads_stay_within_max_blocking_threads() {
     threads.dedup();
     assert_eq!(threads.len(), 1);
 }
+
+/// A connection with the default VFS would have `split` share its `-shm` file.
+#[tokio::test]
+async fn of_many_databases_each_keeps_its_wal_and_its_index_in_memory() {
+    let opener = opener_with(|limits| limits.databases = 2001);
+    let fixture = Fixture::open(&opener, Pragmas::default()).await;
+    assert!(fixture.location.wal_bytes() > 0);
+    let index = || std::fs::read(fixture.location.path().with_extension("db-shm")).ok();
+    let before = index();
+    soon(fixture.db.write(vec![sql("INSERT INTO t VALUES (1)")])).await.unwrap();
+    assert_eq!(fixture.value("SELECT x FROM t").await, Value::Integer(1));
+    assert!(index() == before);
+}
