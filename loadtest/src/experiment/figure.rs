@@ -68,6 +68,7 @@ fn figures() -> Vec<(&'static str, Figure)> {
         ("rate", run(Metric::rate("offered, requests/s", |row| Some(row.rate_per_sec?.into())))),
         ("scans", run(Metric::rate("flood scans/s", |row| row.flood_throughput_per_sec))),
         ("write_completion", run(metric::WRITE_COMPLETION)),
+        ("write_p99", run(Metric::cost("write p99", "ms", |row| Some(row.p99_write_latency_ms?.0)))),
         ("synced_blocks", run(Metric::rate("synced blocks/s", |row| row.sync_blocks_per_sec))),
         ("sync_lag", run(metric::SYNC_LAG)),
         ("sync_lag_limit", run(Metric::cost("sync lag limit", "s", |row| row.sync_lag_limit_secs))),

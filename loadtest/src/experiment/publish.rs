@@ -12,12 +12,16 @@ use super::saved::{self, Results};
 pub const FOLDER: &str = "docs/results";
 /// Each with its link to [`FOLDER`]. An experiment without a block gets one on the last.
 const PAGES: [(&str, &str); 2] = [("README.md", FOLDER), ("docs/results.md", "results")];
+/// Tables that no decision rests on. A checkout need not have it.
+const DETAILS: (&str, &str) = ("docs/results/README.md", ".");
 
 /// Each file that differs from what the results give, with its right contents.
 fn stale_files(catalogue: &Catalogue) -> Result<Vec<(String, String)>> {
     let results = saved::load_all(catalogue, Path::new(FOLDER))?;
+    let details = Some(DETAILS).filter(|(page, _)| Path::new(page).exists());
+    let links: Vec<_> = details.into_iter().chain(PAGES).collect();
     let mut pages = Vec::new();
-    for (page, _) in PAGES {
+    for (page, _) in &links {
         pages.push(fs::read_to_string(page).with_context(|| format!("cannot read {page}"))?);
     }
     let mut files = Vec::new();
@@ -28,10 +32,10 @@ fn stale_files(catalogue: &Catalogue) -> Result<Vec<(String, String)>> {
         }
         let [begin, end] = markers(&experiment.name);
         if !pages.iter().any(|page| page.contains(&begin)) {
-            pages[PAGES.len() - 1] += &format!("\n{begin}\n{end}\n");
+            pages[links.len() - 1] += &format!("\n{begin}\n{end}\n");
         }
     }
-    for ((page, link), text) in PAGES.into_iter().zip(pages) {
+    for ((page, link), text) in links.into_iter().zip(pages) {
         let text = fill(&text, catalogue, &results, link).with_context(|| format!("in {page}"))?;
         files.push((page.to_owned(), text));
     }

@@ -125,6 +125,22 @@ fn an_interrupted_run_resumes_and_a_finished_one_starts_afresh() {
 }
 
 #[test]
+fn a_block_beside_the_result_files_is_filled_there() {
+    let checkout = Checkout::new();
+    checkout.define("first", QUICK, "");
+    fs::create_dir(checkout.path("docs/results")).unwrap();
+    let markers = "<!-- begin first -->\n<!-- end first -->\n";
+    fs::write(checkout.path("docs/results/README.md"), markers).unwrap();
+    checkout.run("--publish first", 0);
+    let page = checkout.text("docs/results/README.md");
+    assert!(page.contains("| r2d2 |") && page.contains("[CSV](./first.csv)"), "{page}");
+    assert_eq!(checkout.text("docs/results.md"), "# Results\n");
+
+    fs::write(checkout.path("docs/results/README.md"), markers).unwrap();
+    assert!(checkout.run("--check", 1).contains("docs/results/README.md"));
+}
+
+#[test]
 fn results_outside_the_docs_resume_too() {
     let checkout = Checkout::new();
     checkout.define("first", QUICK, "");
