@@ -29,6 +29,7 @@ impl Builder {
             max_threads: 160,
             max_readers: 4,
             wal: true,
+            wal_budget_frames: 131_072,
             exclusive: false,
             on_open: None,
             inline_reads: true,
@@ -73,6 +74,17 @@ impl Builder {
     /// read runs inline.
     pub fn wal(mut self, enabled: bool) -> Self {
         self.0.wal = enabled;
+        self
+    }
+
+    /// The WAL frames that the open databases share; default 131,072, which is about 540 MB.
+    ///
+    /// A checkpoint is due at a database's equal share of this, if that is less than its
+    /// `wal_autocheckpoint`, but not before 128 frames. The WALs of many databases then stay in the
+    /// page cache, at the price of more syncs. No write waits for the budget, so WALs pass it when
+    /// the disk cannot keep up. `u64::MAX` leaves it to `wal_autocheckpoint` alone.
+    pub fn wal_budget_frames(mut self, frames: u64) -> Self {
+        self.0.wal_budget_frames = frames;
         self
     }
 

@@ -5,7 +5,7 @@
 //! database opens, so that reads share no lock.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use crate::files::Files;
 use crate::lock::Lock;
@@ -14,16 +14,23 @@ pub(crate) struct Lru {
     max_open: usize,
     /// Taken before the lock of any `Files`, and never held while a file closes.
     open: Lock<Vec<Arc<Files>>>,
+    /// The length of `open`, for commits to read without the lock.
+    len: AtomicUsize,
     pub evictions: AtomicU64,
 }
 
 impl Lru {
     pub fn new(max_open: usize) -> Self {
-        Self { max_open, open: Lock::default(), evictions: AtomicU64::new(0) }
+        Self {
+            max_open,
+            open: Lock::default(),
+            len: AtomicUsize::new(0),
+            evictions: AtomicU64::new(0),
+        }
     }
 
     pub fn len(&self) -> usize {
-        self.open.lock().len()
+        self.len.load(Relaxed)
     }
 
     /// Counts `files` as open, and closes idle databases until the budget holds. This blocks.
@@ -39,12 +46,15 @@ impl Lru {
             }
         }
         open.append(&mut in_use);
+        self.len.store(open.len(), Relaxed);
         drop(open);
         self.evictions.fetch_add(evicted.len() as u64, Relaxed);
         evicted.into_iter().for_each(|connections| connections.close_without_checkpoint());
     }
 
     pub fn remove(&self, files: &Arc<Files>) {
-        self.open.lock().retain(|open| !Arc::ptr_eq(open, files));
+        let mut open = self.open.lock();
+        open.retain(|open| !Arc::ptr_eq(open, files));
+        self.len.store(open.len(), Relaxed);
     }
 }

@@ -21,6 +21,7 @@ pub(crate) struct Settings {
     pub max_threads: usize,
     pub max_readers: usize,
     pub wal: bool,
+    pub wal_budget_frames: u64,
     pub exclusive: bool,
     pub on_open: Option<Hook>,
     pub inline_reads: bool,

@@ -45,6 +45,15 @@ impl Strategy {
         if self.name() == "split" { split::max_open(databases) } else { databases }
     }
 
+    /// The length of a WAL at which a checkpoint is due, once all databases have been opened. Only
+    /// `split` may not wait for `wal_autocheckpoint`.
+    pub fn checkpoint_frames(self, limits: &Limits, wal_autocheckpoint: u64) -> u64 {
+        match self.name() {
+            "split" => split::checkpoint_frames(limits, wal_autocheckpoint),
+            _ => wal_autocheckpoint,
+        }
+    }
+
     /// Whether a write holds the Tokio worker that called it.
     pub fn blocks_worker(self) -> bool {
         self.row().write_blocks == WriteBlocks::Worker

@@ -9,7 +9,7 @@ use std::io::ErrorKind;
 
 use anyhow::Result;
 use rusqlite::Connection;
-use sqlite_strategies::{Db, Job, Location};
+use sqlite_strategies::{Db, Job, Limits, Location};
 
 use crate::ledger::{Ledger, MAX_BLOCKS};
 use crate::options::{Options, Shape, Start};
@@ -30,13 +30,19 @@ pub struct Cycle {
 
 impl Cycle {
     /// From the pragmas as SQLite reports them. `None` if there is nothing to age.
-    pub fn new(pragmas: &BTreeMap<String, String>, options: &Options, dbs: u32) -> Option<Self> {
+    pub fn new(
+        pragmas: &BTreeMap<String, String>,
+        options: &Options,
+        limits: &Limits,
+    ) -> Option<Self> {
         let batch_size = (options.start == Start::Aged).then_some(options.batch_size)?;
         let number = |name| pragmas.get(name)?.parse::<u64>().ok();
         let frames = number("wal_autocheckpoint").filter(|&frames| frames > 0)?;
+        let frames = options.strategy.checkpoint_frames(limits, frames);
         let wal_bytes = WAL_HEADER_BYTES + frames * (number("page_size")? + FRAME_HEADER_BYTES);
         // A strategy that closes idle databases empties their WALs, so that they open quickly.
-        let is_file_reused = options.strategy.max_open_databases(dbs) >= dbs
+        let is_file_reused = options.strategy.max_open_databases(limits.databases)
+            >= limits.databases
             && number("journal_size_limit").is_none_or(|limit| limit >= wal_bytes);
         (pragmas.get("journal_mode")? == "wal").then_some(Self {
             wal_bytes,
@@ -130,11 +136,13 @@ mod tests {
             [("journal_mode", "wal"), ("wal_autocheckpoint", "1000"), ("page_size", "4096")];
         let pragmas = pragmas.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
         let is_lengthened = |strategy, dbs| {
-            let options = Options::from_flags(["--start", "aged", "--strategy", strategy]).unwrap();
-            Cycle::new(&pragmas, &options, dbs).unwrap().is_file_reused
+            let options =
+                Options::from_flags(["--start", "aged", "--strategy", strategy, "--dbs", dbs])
+                    .unwrap();
+            Cycle::new(&pragmas, &options, &options.limits()).unwrap().is_file_reused
         };
-        assert!(is_lengthened("split", 2000) && is_lengthened("r2d2", 2001));
-        assert!(!is_lengthened("split", 2001));
+        assert!(is_lengthened("split", "2000") && is_lengthened("r2d2", "2001"));
+        assert!(!is_lengthened("split", "2001"));
     }
 
     #[test]

@@ -48,7 +48,7 @@ pub async fn open(options: Options, folder: Option<PathBuf>) -> Result<(App, Vec
     let mut prepared = prepare(&plans, &options, folder.as_deref(), opener.clone()).await?;
 
     let pragmas = prepared.first().map(|first| first.pragmas.clone()).unwrap_or_default();
-    if let Some(cycle) = Cycle::new(&pragmas, &options, plans.len() as u32) {
+    if let Some(cycle) = Cycle::new(&pragmas, &options, &options.limits()) {
         prepared = age(&plans, prepared, cycle).await?;
     }
 
@@ -106,7 +106,7 @@ async fn prepare(
     opener: Arc<Opener>,
 ) -> Result<Vec<Prepared>> {
     let runtime = Handle::current();
-    let (rewind, options, dbs) = (options.rewind, Arc::new(options.clone()), plans.len() as u32);
+    let (rewind, limits, options) = (options.rewind, options.limits(), Arc::new(options.clone()));
     // All are checked before any is changed.
     let contents = for_each(plans, repeat(()), move |plan, ()| match &plan.settings.location {
         Location::File(path) => store::examine(path, &plan.ledger, rewind),
@@ -122,7 +122,7 @@ async fn prepare(
         let (size, mints) = (plan.shape.initial_blocks, options.mints());
         let mut cursor = store::prepare_funded(&mut connection, &plan.ledger, size, &mints)?;
         let pragmas = ConnectionSettings::read_back(&connection)?;
-        if let Some(cycle) = Cycle::new(&pragmas, &options, dbs) {
+        if let Some(cycle) = Cycle::new(&pragmas, &options, &limits) {
             cycle.begin(plan.shape, &plan.ledger, &connection, &mut cursor)?;
         }
         let inbox = Inbox::new(store::is_extended(&connection)?);

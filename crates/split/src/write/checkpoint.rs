@@ -11,13 +11,14 @@ use rusqlite::Connection;
 
 use crate::files::Files;
 use crate::lock::{Lock, wait_while};
+use crate::shared::Shared;
 
 /// Enough to keep a disk busy while some of them wait for a sync.
 const MAX_RUNNING: usize = 4;
 /// At this multiple of `wal_autocheckpoint` a WAL is oversized: its writes wait for a checkpoint.
 const OVERSIZE_FACTOR: u64 = 4;
-/// Opening a database reads its whole WAL, so one that is being evicted and opened keeps it short.
-const REOPENED_FRAMES: u64 = 128;
+/// No cycle is made shorter than this, since each costs three syncs.
+const SHORT_CYCLE_FRAMES: u64 = 128;
 /// The first wait for the readers of an oversized WAL is the busy timeout divided by this.
 const FIRST_WAIT_DIVISOR: u64 = 20;
 
@@ -61,9 +62,8 @@ impl Checkpoints {
 
     /// Shortens the first cycle of an empty WAL, so that databases that start together do not stay
     /// in step. Multiples of the golden ratio spread evenly however many there are.
-    fn first_cycle_frames(&self, cycle_frames: u64) -> u64 {
-        let fraction = self.fresh_wals.fetch_add(1, Relaxed).wrapping_mul(0x9e37_79b9);
-        cycle_frames - ((cycle_frames * u64::from(fraction)) >> 32)
+    fn first_cycle(&self) -> Due {
+        Due::EarlyBy(self.fresh_wals.fetch_add(1, Relaxed).wrapping_mul(0x9e37_79b9))
     }
 }
 
@@ -74,14 +74,32 @@ impl Drop for Slot<'_> {
     }
 }
 
+/// When the next checkpoint is due. The cycle changes as other databases open and close.
+#[derive(Clone, Copy)]
+enum Due {
+    EndOfCycle,
+    /// A fraction of the cycle, in units of 2^-32.
+    EarlyBy(u32),
+    AtFrames(u64),
+}
+
+impl Due {
+    fn frames(self, cycle_frames: u64) -> u64 {
+        match self {
+            Self::EndOfCycle => cycle_frames,
+            Self::EarlyBy(fraction) => cycle_frames - ((cycle_frames * u64::from(fraction)) >> 32),
+            Self::AtFrames(frames) => frames,
+        }
+    }
+}
+
 /// Where one WAL stands in its cycle.
 pub(super) struct Wal {
     /// The length after the last commit, from SQLite's hook.
     frames: Arc<AtomicU32>,
     previous_frames: u64,
-    /// `wal_autocheckpoint`.
-    cycle_frames: u64,
-    due_at_frames: u64,
+    autocheckpoint_frames: u64,
+    due: Due,
     /// How often in a row an oversized WAL could not be reset. Each time doubles the size that
     /// counts as oversized, and the wait, so that a reader that never ends stalls few writes.
     failed_resets: u32,
@@ -92,8 +110,8 @@ pub(super) struct Wal {
 impl Wal {
     /// Replaces SQLite's automatic checkpoints. `None` if they are switched off.
     pub fn take_over(connection: &mut Connection, files: &Files) -> rusqlite::Result<Option<Self>> {
-        let cycle_frames = number(connection, "PRAGMA wal_autocheckpoint")?;
-        if cycle_frames == 0 {
+        let autocheckpoint_frames = number(connection, "PRAGMA wal_autocheckpoint")?;
+        if autocheckpoint_frames == 0 {
             return Ok(None);
         }
         let frames = Arc::<AtomicU32>::default();
@@ -104,47 +122,56 @@ impl Wal {
                 return Ok(());
             }
             // An attached database is checkpointed as SQLite would.
-            if u64::from(frames.unsigned_abs()) >= cycle_frames {
+            if u64::from(frames.unsigned_abs()) >= autocheckpoint_frames {
                 let _ = wal.checkpoint();
             }
             Ok(())
         }))?;
         let is_reopened = files.was_evicted.load(Relaxed);
-        let due_at_frames = if is_reopened {
-            cycle_frames.min(REOPENED_FRAMES)
+        let due = if is_reopened {
+            // Opening reads the whole WAL, so a database that is being evicted keeps it short.
+            Due::AtFrames(autocheckpoint_frames.min(SHORT_CYCLE_FRAMES))
         } else if files.wal_bytes().unwrap_or(0) == 0 {
-            files.shared.checkpoints.first_cycle_frames(cycle_frames)
+            files.shared.checkpoints.first_cycle()
         } else {
-            cycle_frames
+            Due::EndOfCycle
         };
         let (previous_frames, failed_resets) = (0, 0);
         Ok(Some(Self {
             frames,
             previous_frames,
-            cycle_frames,
-            due_at_frames,
+            autocheckpoint_frames,
+            due,
             failed_resets,
             is_reopened,
         }))
+    }
+
+    /// `wal_autocheckpoint`, or this database's share of the budget if that is less.
+    fn cycle_frames(&self, shared: &Shared) -> u64 {
+        let share = shared.settings.wal_budget_frames / shared.lru.len().max(1) as u64;
+        share.max(SHORT_CYCLE_FRAMES).min(self.autocheckpoint_frames)
     }
 
     pub fn checkpoint_if_due(&mut self, connection: &Connection, files: &Files) {
         // Zero after a commit that changed nothing.
         let frames @ 1.. = u64::from(self.frames.swap(0, Relaxed)) else { return };
         if frames <= std::mem::replace(&mut self.previous_frames, frames) {
-            (self.due_at_frames, self.failed_resets) = (self.cycle_frames, 0);
+            (self.due, self.failed_resets) = (Due::EndOfCycle, 0);
         }
-        let checkpoints = &files.shared.checkpoints;
-        let is_oversized = frames >> self.failed_resets >= self.cycle_frames * OVERSIZE_FACTOR;
+        let (checkpoints, cycle_frames) =
+            (&files.shared.checkpoints, self.cycle_frames(&files.shared));
+        let is_oversized =
+            frames >> self.failed_resets >= self.autocheckpoint_frames * OVERSIZE_FACTOR;
         let slot = if is_oversized {
             Some(checkpoints.wait_for_slot())
         } else {
             // If no slot is free, the next commit asks again.
-            (frames >= self.due_at_frames).then(|| checkpoints.try_slot()).flatten()
+            (frames >= self.due.frames(cycle_frames)).then(|| checkpoints.try_slot()).flatten()
         };
         let Some(slot) = slot else { return };
         // If a reader prevents the reset, do not pay for two syncs after every commit.
-        self.due_at_frames = frames + self.cycle_frames.div_ceil(8);
+        self.due = Due::AtFrames(frames + self.autocheckpoint_frames.div_ceil(8));
         let result = checkpoint(connection, "PRAGMA wal_checkpoint(PASSIVE)");
         drop(slot);
         checkpoints.finished.fetch_add(u64::from(result == Ok(true)), Relaxed);
@@ -177,7 +204,7 @@ impl Wal {
         let result = checkpoint(connection, "PRAGMA wal_checkpoint(TRUNCATE)");
         set_timeout(timeout_ms)?;
         if matches!(result, Ok(true)) {
-            (self.due_at_frames, self.failed_resets) = (self.cycle_frames, 0);
+            (self.due, self.failed_resets) = (Due::EndOfCycle, 0);
         }
         result
     }

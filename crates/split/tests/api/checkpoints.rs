@@ -66,6 +66,19 @@ async fn databases_that_start_together_come_due_apart() {
 }
 
 #[tokio::test]
+async fn open_databases_share_the_wal_budget() {
+    // Budget, open databases, and the cycle: a share, the shortest, and `wal_autocheckpoint`.
+    for (budget, open, cycle) in [(800, 4, 200), (0, 2, 128), (800, 2, 300), (u64::MAX, 4, 300)] {
+        let builder = Split::builder().wal_budget_frames(budget);
+        let fixture = Fixture::with(builder, "PRAGMA wal_autocheckpoint = 300");
+        // Opened first, so its share shrinks afterwards.
+        let (db, _others) = (fixture.open("a").await, fixture.open_many(open - 1).await);
+        add_frames(&db, 700).await;
+        assert_eq!(fixture.size("a-wal").unwrap() / FRAME_BYTES, cycle, "{budget} {open}");
+    }
+}
+
+#[tokio::test]
 async fn a_wal_that_is_part_full_goes_on_with_its_cycle() {
     let fixture = Fixture::with(Split::builder(), CYCLE);
     for (done, name) in (0..).zip(["a", "b", "c"]) {

@@ -18,11 +18,22 @@ const OPEN_OF_MANY: u32 = 400;
 const MAX_THREADS: u32 = 160;
 /// With the server's own, these stay within 64 threads however many writes wait.
 const THREADS_OF_MANY: u32 = 48;
+/// The crate's default, and the least share of it that the crate gives a database.
+const WAL_BUDGET_FRAMES: u64 = 131_072;
+const MIN_SHARE_FRAMES: u64 = 128;
 /// SQLite's default `wal_autocheckpoint`.
 const CHECKPOINT_FRAMES: &str = "1000";
 
 pub fn max_open(databases: u32) -> u32 {
     if databases <= MAX_ALL_OPEN { databases } else { OPEN_OF_MANY }
+}
+
+pub fn checkpoint_frames(limits: &Limits, wal_autocheckpoint: u64) -> u64 {
+    if limits.split_without.contains(Part::Checkpointer) {
+        return wal_autocheckpoint;
+    }
+    let share = WAL_BUDGET_FRAMES / u64::from(max_open(limits.databases).max(1));
+    share.max(MIN_SHARE_FRAMES).min(wal_autocheckpoint)
 }
 
 pub fn driver(limits: &Limits) -> io::Result<Box<dyn Driver>> {
@@ -37,6 +48,7 @@ pub fn driver(limits: &Limits) -> io::Result<Box<dyn Driver>> {
         .max_readers(limits.pool_size.max(2) as usize - 1)
         // The profile sets the journal mode.
         .wal(false)
+        .wal_budget_frames(WAL_BUDGET_FRAMES)
         .exclusive(is_exclusive)
         .inline_reads(has(Part::Inline))
         .low_priority(has(Part::Priority))

@@ -267,6 +267,26 @@ async fn its_threads_stay_within_max_blocking_threads() {
     assert_eq!(threads.len(), 1);
 }
 
+/// An aged start relies on it.
+#[tokio::test]
+async fn a_wal_grows_to_the_length_that_the_strategy_states() {
+    let split: sqlite_strategies::Strategy = "split".parse().unwrap();
+    for (without, expected) in [("none", 4096), ("checkpointer", 4200)] {
+        let mut limits = Limits::default();
+        (limits.databases, limits.split_without) = (32, without.parse().unwrap());
+        assert_eq!(split.checkpoint_frames(&limits, 4200), expected);
+        let (opener, mut fixtures) = (Opener::new(split, limits).unwrap(), Vec::new());
+        for _ in 0..32 {
+            let pragmas = pragmas(&["wal_autocheckpoint=4200", "synchronous=off"]);
+            fixtures.push(Fixture::open(&opener, pragmas).await);
+        }
+        for _ in 0..4300 {
+            soon(fixtures[0].db.write(vec![sql("PRAGMA user_version = 1")])).await.unwrap();
+        }
+        assert_eq!(fixtures[0].location.wal_bytes(), 32 + expected * 4120, "{without}");
+    }
+}
+
 /// A connection with the default VFS would have `split` share its `-shm` file.
 #[tokio::test]
 async fn of_many_databases_each_keeps_its_wal_and_its_index_in_memory() {
