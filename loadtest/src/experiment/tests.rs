@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use super::catalogue::{Catalogue, Experiment};
+use super::catalogue::{Catalogue, Experiment, Measurement};
 use super::saved::{self, Results, Saved};
 use super::{block, estimate, target};
 use crate::record::{InsertRow, Machine, Ms, Record, Row, Run};
@@ -154,6 +154,12 @@ fn catalogue() -> Catalogue {
     Catalogue::load(&Path::new(env!("CARGO_MANIFEST_DIR")).join("experiments")).unwrap()
 }
 
+/// Experiments run at the top of the checkout, and these tests one folder below.
+fn words(measurement: &Measurement, max_repeats: Option<u32>) -> Vec<String> {
+    let words = measurement.words(max_repeats).unwrap();
+    words.iter().map(|word| word.replace("examples/", "../examples/")).collect()
+}
+
 #[test]
 fn the_released_names_still_select() {
     let catalogue = catalogue();
@@ -175,7 +181,7 @@ fn the_released_names_still_select() {
 #[test]
 fn the_arguments_of_every_measurement_parse_and_plan() {
     for measurement in catalogue().measurements() {
-        let args = measurement.words(None).unwrap();
+        let args = words(measurement, None);
         let planned = estimate(measurement, &args, crate::cli::estimate);
         let planned = planned.unwrap_or_else(|error| panic!("{}: {error:#}", measurement.name));
         assert!(planned.runs > 0 && !planned.time.is_zero(), "{}", measurement.name);
@@ -205,7 +211,7 @@ fn five_repeats_of_everything_are_published_in_under_3_mb() {
     const CHARTS_BYTES: usize = 100_000;
     let (run, mut bytes) = (full_run(), CHARTS_BYTES);
     for measurement in catalogue().measurements() {
-        let args = measurement.words(Some(1)).unwrap();
+        let args = words(measurement, Some(1));
         let planned = estimate(measurement, &args, crate::cli::estimate).unwrap().runs;
         // `pool` has four cases for each core, and is published from a machine with two.
         let cases = if measurement.name == "pool" { 8 } else { planned };
