@@ -27,7 +27,7 @@ pub struct Sample<'a> {
     columns: Value,
 }
 
-/// The value that each of these columns must have.
+/// The value that each of these columns must have, or a list of those that it may have.
 pub type Filter = BTreeMap<String, Value>;
 
 impl<'a> Sample<'a> {
@@ -79,7 +79,10 @@ pub fn select<'a>(results: &'a Results, name: &str, filter: &Filter) -> Option<V
         .chain(record.inserts.iter().map(Line::Insert))
         .chain(record.steps.iter().map(Line::Step));
     let is_chosen = |sample: &Sample<'_>| {
-        filter.iter().all(|(column, wanted)| sample.column(column) == text(wanted))
+        filter.iter().all(|(column, wanted)| {
+            let values = wanted.as_array().map_or(std::slice::from_ref(wanted), Vec::as_slice);
+            values.iter().any(|value| sample.column(column) == text(value))
+        })
     };
     Some(lines.map(|line| Sample::new(name, record, line)).filter(is_chosen).collect())
 }

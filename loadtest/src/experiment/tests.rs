@@ -116,6 +116,14 @@ fn a_table_shows_ranks_failures_and_what_is_not_measured() {
 }
 
 #[test]
+fn a_list_in_a_filter_allows_any_of_its_values() {
+    let text = "[[table]]\nfrom = ['a']\nfigures = ['p99']\nwhere.approach = ['sqlx', 'split']";
+    let results = only(&[("split", &[1.0]), ("r2d2", &[2.0]), ("sqlx", &[3.0])]);
+    let block = block::render(&Experiment::parse("x", text).unwrap(), &results, "here");
+    assert!(block.contains("---:|\n| split | 1.00 |\n| sqlx | 3.00 |\n\n"), "{block}");
+}
+
+#[test]
 fn a_result_counts_only_for_the_arguments_that_made_it() {
     let text = "[[measure]]\nname = 'a'\nargs = 'run --rate {rate} --repeats 3 -d 5'\n\
                 formerly = 'run -d 4'\nrate = { times = 2, probe = 'run' }\n\
@@ -173,7 +181,7 @@ fn the_released_names_still_select() {
     assert_eq!(select("checkpoints"), ["steady-100-long"]);
     assert_eq!(select("checkpoints-1000"), ["steady-1000-long"]);
     assert_eq!(select("size-targets"), ["chain-1m", "chain-10k", "sync", "scale"]);
-    assert!(select("split-targets").contains(&"split-default".to_owned()));
+    assert!(select("split-targets").contains(&"split-10000".to_owned()));
     assert!(select("tables").is_empty());
     assert_eq!(select("all").len(), catalogue.measurements().count());
 }
