@@ -187,6 +187,19 @@ fn the_released_names_still_select() {
 }
 
 #[test]
+fn no_published_target_names_runs_that_its_measurements_lack() {
+    let catalogue = catalogue();
+    let published = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs/results");
+    let results = saved::load_all(&catalogue, &published).unwrap();
+    for experiment in &catalogue.experiments {
+        for row in target::table(&experiment.targets, &results).rows {
+            let finds_no_runs = row[3] == "-" && row[4].starts_with("undecided");
+            assert!(!finds_no_runs, "{}: {row:?}", experiment.name);
+        }
+    }
+}
+
+#[test]
 fn the_arguments_of_every_measurement_parse_and_plan() {
     for measurement in catalogue().measurements() {
         let args = words(measurement, None);

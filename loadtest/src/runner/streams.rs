@@ -11,7 +11,6 @@ use crate::workload::{SCAN, Workload};
 
 const PROBE_RATE_PER_SEC: u32 = 100;
 const RECOVERY_RATE_PER_SEC: u32 = 500;
-const RECOVERY_PAUSE: Duration = Duration::from_secs(1);
 const RECOVERY_WINDOW: Duration = Duration::from_secs(2);
 /// Load goes on past the window, so that its last requests meet the same traffic as its first.
 const TAIL: Duration = Duration::from_millis(500);
@@ -69,9 +68,9 @@ pub fn parts(case: &Case, workload: &Workload, write_delay: Duration) -> Result<
     }
     let tail = TAIL_PER_PROCESS * parts.len() as u32;
     parts.iter_mut().for_each(|part| part.stream.length += tail);
-    if case.recovery {
+    if let Some(start) = case.recovery_after {
         let mut probe = layout.probe(Role::Recovery, &parts[0].endpoint, RECOVERY_RATE_PER_SEC);
-        probe.window = Window { start: RECOVERY_PAUSE, length: RECOVERY_WINDOW };
+        probe.window = Window { start, length: RECOVERY_WINDOW };
         probe.stream.length = probe.window.start + RECOVERY_WINDOW + TAIL;
         parts.push(probe);
     }

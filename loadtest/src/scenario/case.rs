@@ -71,7 +71,8 @@ pub struct Case {
     pub mix: Mix,
     /// `Some(0)` is the case to compare a flooded one with: its mix leaves out the first token too.
     pub flood_connections: Option<u32>,
-    pub recovery: bool,
+    /// From the end of the load to the window of the recovery probe, if there is one.
+    pub recovery_after: Option<Duration>,
     pub placement: Placement,
     pub timing: Timing,
 }
@@ -89,7 +90,10 @@ impl Case {
     /// With a guess at starting and stopping.
     pub fn planned_time(&self) -> Duration {
         let dbs = self.server.as_ref().map_or(0, |server| server.options.tokens().len());
-        self.load_time() + START_TIME + START_TIME_PER_DB * dbs as u32
+        self.load_time()
+            + self.recovery_after.unwrap_or_default()
+            + START_TIME
+            + START_TIME_PER_DB * dbs as u32
     }
 
     /// The most requests that a run sends, warm-up included.

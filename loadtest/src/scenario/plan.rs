@@ -9,6 +9,7 @@ use super::{Case, Given, Load, Placement, Scenario, Settings, Timing, Topology, 
 use crate::workload::{Mix, OwnFile, Sampling};
 
 const MAX_RUNS: usize = 10_000;
+const DEFAULT_RECOVERY_AFTER: Duration = Duration::from_secs(1);
 
 pub struct Plan {
     pub scenario: String,
@@ -116,6 +117,8 @@ fn traffic(settings: &Settings, placements: Vec<Placement>) -> Result<Vec<Case>>
         floods.push(None);
     }
     let mixes: Vec<Mix> = distinct(settings.mix.clone());
+    let usual_recovery = settings.recovery.then_some(DEFAULT_RECOVERY_AFTER);
+    let recovery_after = settings.recovery_after.map(|secs| secs.0).or(usual_recovery);
     let case = |(((load, mix), flood_connections), placement)| Case {
         server: None,
         load,
@@ -123,7 +126,7 @@ fn traffic(settings: &Settings, placements: Vec<Placement>) -> Result<Vec<Case>>
         burst: settings.burst.0,
         mix,
         flood_connections,
-        recovery: settings.recovery,
+        recovery_after,
         placement,
         timing: Timing {
             duration: settings.duration.0,

@@ -112,6 +112,9 @@ pub struct Settings {
     /// Also measure latency from 1 s after the load ends
     #[arg(long, help_heading = "Load")]
     pub recovery: bool,
+    /// The same, from this long after the load ends
+    #[arg(long, value_name = "D", help_heading = "Load")]
+    pub recovery_after: Option<Secs<0>>,
     /// The generator's cores by number, such as 3
     #[arg(long, value_name = "LIST", help_heading = "Load")]
     pub load_cpus: Option<Cpus>,

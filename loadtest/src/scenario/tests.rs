@@ -51,7 +51,10 @@ fn a_format_1_scenario_means_what_it_did() {
     let options = &case.server.as_ref().unwrap().options;
     assert_eq!((options.dbs, options.workers, options.offline), (7, 2, true));
     assert_eq!((options.write_delay.as_micros(), case.load), (500, Load::ReadersPerDb(10)));
-    assert!(case.recovery && !plan("recovery = false").unwrap().comparisons[0][0].recovery);
+    let recovery_after = |text| plan(text).unwrap().comparisons[0][0].recovery_after;
+    assert_eq!(case.recovery_after, Some(Duration::from_secs(1)));
+    assert_eq!(recovery_after("recovery = false"), None);
+    assert_eq!(recovery_after("recovery_after = 3"), Some(Duration::from_secs(3)));
 }
 
 #[test]
