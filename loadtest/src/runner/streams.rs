@@ -141,3 +141,26 @@ impl Layout<'_> {
         Part { role, endpoint: endpoint.to_owned(), stream, tokens: self.tokens.clone(), window }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::scenario::{Plan, Scenario, Topology};
+
+    #[test]
+    fn the_recovery_window_starts_when_asked_and_the_probe_outlasts_it() {
+        let scenario = Scenario::parse("test", "recovery_after = 3").unwrap();
+        let one_core = Topology { cores: vec![vec![0]], usable: 1 };
+        let plan = Plan::new(scenario, &one_core, true).unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        let body = r#"{"network_identifier": {}}"#;
+        std::fs::write(folder.path().join("balance.jsonl"), body).unwrap();
+        let workload = Workload::load(folder.path()).unwrap();
+
+        let probe = parts(&plan.comparisons[0][0], &workload, Duration::ZERO).unwrap().pop();
+        let Part { role, window, stream, .. } = probe.unwrap();
+        assert_eq!((role, window.start), (Role::Recovery, Duration::from_secs(3)));
+        assert_eq!(window.length, Duration::from_secs(2));
+        assert!(stream.length > Duration::from_secs(5));
+    }
+}
