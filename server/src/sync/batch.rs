@@ -38,7 +38,50 @@ impl Batch {
         };
         match count {
             ..=MAX_INLINE_BLOCKS => advance(),
-            _ => tokio::task::spawn_blocking(advance).await?,
+            _ => as_if_remote(advance).await,
         }
+    }
+}
+
+/// Works on the blocking pool, and goes on only once the runtime has polled its sockets, as after
+/// the answer of a real ledger. Else writes that block their workers could follow one another with
+/// no such poll for Tokio's whole `event_interval`, and starve requests more than a real sync does.
+async fn as_if_remote<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let result = tokio::task::spawn_blocking(work).await?;
+    tokio::task::yield_now().await;
+    result
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+    use std::os::unix::net::UnixStream;
+    use std::sync::mpsc;
+
+    use futures_util::FutureExt;
+
+    #[test]
+    fn a_request_that_came_during_a_fetch_is_seen_before_the_write() {
+        let mut runtime = tokio::runtime::Builder::new_current_thread();
+        runtime.enable_io().max_blocking_threads(1).build().unwrap().block_on(async {
+            let (mut client, server) = UnixStream::pair().unwrap();
+            server.set_nonblocking(true).unwrap();
+            let server = tokio::net::UnixStream::from_std(server).unwrap();
+            let (release, released) = mpsc::channel();
+            let mut fetch = std::pin::pin!(super::as_if_remote(move || Ok(released.recv()?)));
+            assert!(fetch.as_mut().now_or_never().is_none());
+
+            // The worker is blocked, as by another token's write, until the fetch has ended.
+            client.write_all(b"request").unwrap();
+            release.send(()).unwrap();
+            let (end, ended) = mpsc::channel();
+            tokio::task::spawn_blocking(move || end.send(()));
+            ended.recv().unwrap();
+
+            fetch.await.unwrap();
+            assert_eq!(server.try_read(&mut [0; 16]).unwrap(), 7);
+        });
     }
 }
