@@ -68,7 +68,7 @@ const WARNINGS: &[(Warning, &str, &str)] = &[
      "The WAL grew and no checkpoint ended in the window, so their cost is not in the figures. \
       Use --start aged with more databases, or raise --duration."),
     (Warning::Unsteady, "unsteady",
-     "The second half of the window differs from the first, so a longer run may end elsewhere. \
+     "The end of the window differs from its start, so a longer run may end elsewhere. \
       See the charts over time, and raise --warmup or --duration."),
     (Warning::SampleRepeats, "sample_repeats",
      "There were more requests than sampled blocks or drawn values, so they touched less than the \
@@ -129,7 +129,7 @@ pub fn codes(run: &Run, symptoms: &Symptoms) -> String {
         Warning::RequestsFailed => row.requests_failed > Some(0),
         Warning::SyncFailed => symptoms.has_sync_errors,
         Warning::WalGrowing => row.checkpoints.unwrap_or(0) == 0 && wal_is_growing(run),
-        Warning::Unsteady => drift::halves_differ(run),
+        Warning::Unsteady => drift::is_unsteady(run),
         Warning::SampleRepeats => symptoms
             .partial_sample_blocks
             .is_some_and(|blocks| row.requests_scheduled > Some(blocks)),
