@@ -19,7 +19,13 @@ pub struct Answer {
     pub taken_up: f64,
     pub sent: f64,
     pub end: f64,
-    pub is_ok: bool,
+    pub status: u16,
+}
+
+impl Answer {
+    fn is_ok(&self) -> bool {
+        (200..300).contains(&self.status)
+    }
 }
 
 pub struct Accounting {
@@ -158,7 +164,7 @@ impl Accounting {
 
     fn count_throughput(&mut self, answer: &Answer) {
         self.tally.finished_in_window +=
-            u64::from(answer.is_ok && (self.opens..self.closes).contains(&answer.end));
+            u64::from(answer.is_ok() && (self.opens..self.closes).contains(&answer.end));
     }
 
     /// `late_secs` is how long after its due time the generator took the request up.
@@ -170,8 +176,8 @@ impl Accounting {
     }
 
     fn enter(&mut self, second: usize, answer: &Answer, added_secs: f64) -> Result<()> {
-        if !answer.is_ok {
-            self.tally.failed += 1;
+        *self.tally.statuses.entry(answer.status).or_default() += 1;
+        if !answer.is_ok() {
             return Ok(());
         }
         let latency_us = micros(answer.end - answer.taken_up + added_secs);

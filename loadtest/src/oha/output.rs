@@ -57,14 +57,14 @@ fn tally(output: &Output, answers: &Connection, pace: Pace, window: Window) -> R
         Pace::Even { .. } => "ORDER BY 1 DESC",
         Pace::Bursts { .. } => "ORDER BY 1",
     };
-    let columns = "coalesce(start_latency_correction, start), start, end, status / 100 = 2";
+    let columns = "coalesce(start_latency_correction, start), start, end, status";
     let mut statement = answers.prepare(&format!("SELECT {columns} FROM oha {order}"))?;
     let rows = statement.query_map([], |row| {
         Ok(Answer {
             taken_up: row.get(0)?,
             sent: row.get(1)?,
             end: row.get(2)?,
-            is_ok: row.get(3)?,
+            status: row.get(3)?,
         })
     })?;
     let mut accounting = Accounting::new(window);

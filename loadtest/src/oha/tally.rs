@@ -1,5 +1,6 @@
 //! Every request of a window, accounted for.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use hdrhistogram::Histogram;
@@ -24,8 +25,8 @@ impl Window {
 #[derive(Clone, Debug)]
 pub struct Tally {
     pub scheduled: u64,
-    /// Answered with a status other than 2xx.
-    pub failed: u64,
+    /// How many answers had each HTTP status.
+    pub statuses: BTreeMap<u16, u64>,
     /// Of the unanswered: those that were still waiting for a connection when the load ended.
     pub never_sent: u64,
     /// Of the answered: those that were held up by a wait for a free connection.
@@ -44,7 +45,7 @@ impl Tally {
     pub fn new(window: Window) -> Self {
         Self {
             scheduled: 0,
-            failed: 0,
+            statuses: BTreeMap::new(),
             never_sent: 0,
             waited_for_connection: 0,
             finished_in_window: 0,
@@ -59,8 +60,13 @@ impl Tally {
         self.latency_us.len()
     }
 
+    /// Answered with a status other than 2xx.
+    pub fn failed(&self) -> u64 {
+        self.statuses.values().sum::<u64>() - self.completed()
+    }
+
     pub fn unanswered(&self) -> u64 {
-        self.scheduled - self.completed() - self.failed
+        self.scheduled - self.completed() - self.failed()
     }
 
     pub fn latencies(&self) -> Latencies {
@@ -70,7 +76,9 @@ impl Tally {
     /// Adds the samples of another stream over the same window.
     pub fn merge(&mut self, other: &Self) {
         self.scheduled += other.scheduled;
-        self.failed += other.failed;
+        for (&status, count) in &other.statuses {
+            *self.statuses.entry(status).or_default() += count;
+        }
         self.never_sent += other.never_sent;
         self.waited_for_connection += other.waited_for_connection;
         self.finished_in_window += other.finished_in_window;

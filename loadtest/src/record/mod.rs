@@ -7,6 +7,8 @@ mod row;
 mod shard;
 mod sql;
 
+use std::collections::BTreeMap;
+
 pub use latencies::{Latencies, Ms, P50, P99, P100, P999};
 pub use load::{MAX_RUNS, MAX_SQL_ROWS};
 pub use machine::Machine;
@@ -111,6 +113,17 @@ pub struct Run {
     /// Only in the result of one shard.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shard: Option<ShardData>,
+    /// The earlier attempts at this run, oldest first. They count in no figure.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub disturbed_attempts: Vec<DisturbedAttempt>,
+}
+
+/// A measurement that was made again, because the host or the generator had disturbed it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct DisturbedAttempt {
+    pub cause: String,
+    pub figures: Row,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -125,6 +138,9 @@ pub struct EndpointFigures {
     pub p99_ms: Option<Ms>,
     pub max_ms: Option<Ms>,
     pub latency_us: Buckets,
+    /// How many of the completed and failed requests got each HTTP status. Older records have none.
+    #[serde(default)]
+    pub statuses: BTreeMap<u16, u64>,
 }
 
 /// The requests scheduled in one second of the window, and the server at its end.

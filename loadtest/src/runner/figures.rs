@@ -27,13 +27,14 @@ pub fn fill(run: &mut Run, parts: &[Part], measurement: &Measurement) {
                     endpoint: endpoint.clone(),
                     scheduled: tally.scheduled,
                     completed: tally.completed(),
-                    failed: tally.failed,
+                    failed: tally.failed(),
                     unanswered: tally.unanswered(),
                     throughput_per_sec: per_sec(tally),
                     p50_ms: latencies.percentile(P50),
                     p99_ms: latencies.percentile(P99),
                     max_ms: latencies.percentile(P100),
                     latency_us: buckets(&tally.latency_us),
+                    statuses: tally.statuses.clone(),
                 });
             }
         }
@@ -77,7 +78,7 @@ fn fill_reads(row: &mut Row, mix: &Tally) {
     let latencies = mix.latencies();
     row.requests_scheduled = Some(mix.scheduled);
     row.read_requests_completed = Some(mix.completed());
-    row.requests_failed = Some(mix.failed);
+    row.requests_failed = Some(mix.failed());
     row.requests_unanswered = Some(mix.unanswered());
     row.requests_never_sent = row.rate_per_sec.map(|_| mix.never_sent);
     row.avg_read_latency_ms = latencies.mean_ms();

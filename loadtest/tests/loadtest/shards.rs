@@ -39,6 +39,10 @@ fn merged_counts_are_sums_and_a_missing_shard_is_unanswered() {
     let columns = ["rate_per_sec", "requests_scheduled", "shards"];
     assert_eq!(columns.map(|column| row.number(column)), [101.0, 101.0, 2.0]);
     assert!(row.number("requests_failed") > 0.0);
+    let balance = merged.record()["runs"][0]["endpoints"][0].take();
+    let statuses =
+        json!({ "200": balance["completed"], "503": row.number("requests_failed") as u64 });
+    assert_eq!(balance["statuses"], statuses);
     assert!(!row.0["health_p99_ms"].is_empty() && second_row.0["health_p99_ms"].is_empty());
     Invocation::run(&format!("report {}", merged.result("run_").display()), 0);
 

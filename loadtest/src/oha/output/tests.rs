@@ -24,7 +24,7 @@ macro_rules! recorded {
 }
 
 fn counts(tally: &Tally) -> [u64; 4] {
-    [tally.scheduled, tally.completed(), tally.failed, tally.unanswered()]
+    [tally.scheduled, tally.completed(), tally.failed(), tally.unanswered()]
 }
 
 #[test]

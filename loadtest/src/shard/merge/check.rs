@@ -45,6 +45,7 @@ fn adds_up(Part { run, data, .. }: Part<'_>) -> bool {
             .all(|(second, latency_us)| held(latency_us) == Some(second.completed))
         && endpoints().all(|own| {
             held(&own.latency_us) == Some(own.completed)
+                && total(&mut own.statuses.values().copied()).is_some_and(|n| n <= own.scheduled)
                 && total(&mut [own.completed, own.failed, own.unanswered].into_iter())
                     == Some(own.scheduled)
         })

@@ -53,11 +53,15 @@ pub(super) fn sum(parts: &[Part<'_>], missing_per_sec: u32) -> Run {
 }
 
 fn added<'a>(histograms: impl Iterator<Item = &'a Buckets>) -> Buckets {
-    let mut counts = BTreeMap::new();
-    for &(value, count) in histograms.flatten() {
-        *counts.entry(value).or_default() += count;
+    totals(histograms.flatten().copied()).into_iter().collect()
+}
+
+fn totals<K: Ord>(counts: impl Iterator<Item = (K, u64)>) -> BTreeMap<K, u64> {
+    let mut totals = BTreeMap::new();
+    for (key, count) in counts {
+        *totals.entry(key).or_default() += count;
     }
-    counts.into_iter().collect()
+    totals
 }
 
 /// The `missing` requests are divided among the endpoints as the others were.
@@ -85,6 +89,7 @@ fn endpoints(parts: &[Part<'_>], missing: u64) -> Vec<EndpointFigures> {
             p99_ms: latencies.percentile(P99),
             max_ms: latencies.percentile(P100),
             latency_us,
+            statuses: totals(shards().flat_map(|own| own.statuses.clone())),
         }
     };
     parts[0].run.endpoints.iter().enumerate().map(merged).collect()
