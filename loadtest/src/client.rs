@@ -1,16 +1,23 @@
 //! Single HTTP requests, for discovery and `/stats`. Never for load.
 
+use std::cell::Cell;
 use std::fmt;
 use std::net::IpAddr;
 use std::str::FromStr;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use serde::de::DeserializeOwned;
-use ureq::http::{Response, Uri};
+use serde_json::Value;
+use ureq::http::Uri;
+
+use crate::interrupt;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const QUOTED_CHARS: usize = 300;
+/// For an error that the server calls retriable. Each pause is this much longer than the last.
+const MAX_RETRIES: u32 = 9;
+const RETRY_PAUSE: Duration = Duration::from_millis(10);
 
 /// `http[s]://host[:port][/prefix]`, without a closing slash.
 #[derive(Clone, Debug)]
@@ -57,10 +64,31 @@ impl fmt::Display for BaseUrl {
     }
 }
 
-#[derive(Clone)]
+/// Keeps the single requests around a load from coming faster than the load itself.
+pub struct Pacer {
+    pub interval: Duration,
+    next: Cell<Instant>,
+}
+
+impl Pacer {
+    /// `None` sets no limit.
+    pub fn new(rate_per_sec: Option<u32>) -> Self {
+        let interval = rate_per_sec.map_or(Duration::ZERO, |rate| Duration::from_secs(1) / rate);
+        Self { interval, next: Cell::new(Instant::now()) }
+    }
+
+    /// Returns when the next request may go.
+    pub fn wait(&self) -> Result<()> {
+        interrupt::sleep_until(self.next.get())?;
+        self.next.set(Instant::now() + self.interval);
+        Ok(())
+    }
+}
+
 pub struct Client {
     agent: ureq::Agent,
     pub base: BaseUrl,
+    pub pacer: Pacer,
 }
 
 impl Client {
@@ -71,14 +99,14 @@ impl Client {
             .http_status_as_error(false)
             .proxy(None)
             .max_redirects(0);
-        Self { agent: config.build().into(), base }
+        Self { agent: config.build().into(), base, pacer: Pacer::new(None) }
     }
 
     pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
         self.send(path, None, decode)
     }
 
-    pub fn post<T: DeserializeOwned>(&self, path: &str, body: &serde_json::Value) -> Result<T> {
+    pub fn post<T: DeserializeOwned>(&self, path: &str, body: &Value) -> Result<T> {
         self.send(path, Some(&body.to_string()), decode)
     }
 
@@ -90,23 +118,32 @@ impl Client {
     /// An error names the request. Without a body, it is a GET.
     fn send<T>(&self, path: &str, body: Option<&String>, read: fn(&str) -> Result<T>) -> Result<T> {
         let url = format!("{}{path}", self.base);
-        let response = match body {
-            Some(body) => self.agent.post(&url).content_type("application/json").send(body),
-            None => self.agent.get(&url).call(),
-        };
-        crate::interrupt::check()?;
-        text_of(response).and_then(|text| read(&text)).with_context(|| match body {
+        let text = self.text_of(&url, body);
+        interrupt::check()?;
+        text.and_then(|text| read(&text)).with_context(|| match body {
             Some(body) => format!("POST {url} {}", quoted(body)),
             None => format!("GET {url}"),
         })
     }
-}
 
-fn text_of(response: Result<Response<ureq::Body>, ureq::Error>) -> Result<String> {
-    let mut response = response?;
-    let text = response.body_mut().read_to_string()?;
-    ensure!(response.status() == 200, "status {}: {}", response.status(), quoted(&text));
-    Ok(text)
+    fn text_of(&self, url: &str, body: Option<&String>) -> Result<String> {
+        let mut retries = 0;
+        loop {
+            self.pacer.wait()?;
+            let mut response = match body {
+                Some(body) => self.agent.post(url).content_type("application/json").send(body),
+                None => self.agent.get(url).call(),
+            }?;
+            let (status, text) = (response.status(), response.body_mut().read_to_string()?);
+            if status == 200 {
+                return Ok(text);
+            }
+            let is_retriable = decode(&text).is_ok_and(|error: Value| error["retriable"] == true);
+            ensure!(is_retriable && retries < MAX_RETRIES, "status {status}: {}", quoted(&text));
+            retries += 1;
+            interrupt::sleep_until(Instant::now() + RETRY_PAUSE * retries)?;
+        }
+    }
 }
 
 fn decode<T: DeserializeOwned>(text: &str) -> Result<T> {

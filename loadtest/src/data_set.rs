@@ -94,7 +94,8 @@ impl DataSet {
         flags.extend(["--offline", "--start=fresh", "--disk=none"].map(OsString::from));
         let mut progress = FillProgress::new(&store, plan.options.estimated_store_bytes());
         let waiting = || progress.update(|| folder_bytes(&store));
-        let server = Target::start(program, plan, scratch_folder()?, &flags, &[], waiting)?;
+        let healthy = ServerPlan { flags: without_faults(&plan.flags), ..plan.clone() };
+        let server = Target::start(program, &healthy, scratch_folder()?, &flags, &[], waiting)?;
         drop(progress);
         let workload = Workload::discover(&server.api, sampling)?;
         server.stop()?;
@@ -111,6 +112,16 @@ impl DataSet {
         }
         Target::start(program, plan, scratch, &self.home.flags(plan, store), cpus, || ())
     }
+}
+
+/// A fault is for the runs. In discovery it would drop tokens and endpoints from the load.
+fn without_faults(flags: &[String]) -> Vec<String> {
+    let mut follows_flag = false;
+    let is_kept = |word: &&String| {
+        let is_value = std::mem::replace(&mut follows_flag, *word == "--fault");
+        !(is_value || follows_flag || word.starts_with("--fault="))
+    };
+    flags.iter().filter(is_kept).cloned().collect()
 }
 
 fn folder_bytes(folder: &Path) -> u64 {

@@ -50,6 +50,10 @@ pub fn check() -> Result<(), Interrupted> {
     if SIGNALLED.load(Relaxed) { Err(Interrupted) } else { Ok(()) }
 }
 
+pub fn sleep_until(deadline: Instant) -> Result<()> {
+    poll_until(deadline, || Ok(None::<()>)).map(drop)
+}
+
 /// Asks until there is an answer; `None` once the deadline has passed.
 pub fn poll_until<T>(
     deadline: Instant,

@@ -1,7 +1,8 @@
 //! The server under load: one that we start, or one at a URL.
 
 use std::ffi::OsString;
-use std::fs;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -19,8 +20,11 @@ use crate::scenario::ServerPlan;
 const START_DEADLINE: Duration = Duration::from_secs(1800);
 const STOP_DEADLINE: Duration = Duration::from_secs(60);
 
+/// Private to the user, since it may hold their data.
 pub fn scratch_folder() -> Result<TempDir> {
-    TempDir::with_prefix("rosetta-loadtest-").context("cannot make a temporary folder: set TMPDIR")
+    let mut builder = tempfile::Builder::new();
+    let folder = builder.prefix("rosetta-loadtest-").permissions(Permissions::from_mode(0o700));
+    folder.tempdir().context("cannot make a temporary folder: set TMPDIR")
 }
 
 pub fn find_server() -> Result<PathBuf> {

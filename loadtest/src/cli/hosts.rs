@@ -21,7 +21,7 @@ pub struct HostArgs {
     /// Send one Nth of the load, as shard I from 0; `merge` adds up the results
     #[arg(long, value_name = "I/N", help_heading = HEADING)]
     #[arg(requires = "url", requires = "shard_start", conflicts_with = "export_workload")]
-    shard: Option<Position>,
+    pub shard: Option<Position>,
     /// When all shards start, such as 2026-01-31T12:00:00Z
     #[arg(long, value_name = "TIME", value_parser = parse_start_time, help_heading = HEADING)]
     #[arg(requires = "shard", group = "shard_start")]

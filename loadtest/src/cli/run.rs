@@ -54,7 +54,9 @@ pub struct RunArgs {
 pub fn measure(args: RunArgs, folder: &Path, is_search: bool) -> Result<ExitCode> {
     let topology = Topology::of_this_process();
     let (admin_url, workload_folder) = (args.admin_url.clone(), args.workload.clone());
-    let remote = args.url.clone().map(|url| Remote { url, admin_url, workload_folder });
+    let shard_count = args.hosts.shard.map_or(1, |position| position.count);
+    let remote =
+        args.url.clone().map(|url| Remote { url, admin_url, workload_folder, shard_count });
     let planned = plan(&args, &topology, is_search).and_then(|plan| {
         Ok((args.hosts.hosts(&plan, &args.own, remote.as_ref(), is_search)?, plan))
     });

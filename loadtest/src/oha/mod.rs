@@ -36,6 +36,10 @@ pub struct Oha {
 pub enum Pace {
     /// Closed loop: a connection sends as soon as it has its answer.
     FlatOut,
+    /// Closed loop, held below a rate.
+    AtMost {
+        rate_per_sec: u32,
+    },
     Even {
         rate_per_sec: u32,
     },
@@ -67,6 +71,7 @@ impl Stream {
         );
         match self.pace {
             Pace::FlatOut => {}
+            Pace::AtMost { rate_per_sec } => flags += &format!(" -q {rate_per_sec}"),
             Pace::Even { rate_per_sec } => {
                 flags += &format!(" -q {rate_per_sec} --latency-correction");
             }

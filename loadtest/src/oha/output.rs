@@ -53,7 +53,7 @@ fn tally(output: &Output, answers: &Connection, pace: Pace, window: Window) -> R
 
     let order = match pace {
         // Only a schedule needs the order, and sorting millions of rows is slow.
-        Pace::FlatOut => "",
+        Pace::FlatOut | Pace::AtMost { .. } => "",
         Pace::Even { .. } => "ORDER BY 1 DESC",
         Pace::Bursts { .. } => "ORDER BY 1",
     };
@@ -69,7 +69,7 @@ fn tally(output: &Output, answers: &Connection, pace: Pace, window: Window) -> R
     })?;
     let mut accounting = Accounting::new(window);
     match pace {
-        Pace::FlatOut => accounting.closed_loop(rows, errors)?,
+        Pace::FlatOut | Pace::AtMost { .. } => accounting.closed_loop(rows, errors)?,
         Pace::Even { rate_per_sec } => {
             accounting.open_loop(rows, rate_per_sec.into(), answered + errors)?;
         }

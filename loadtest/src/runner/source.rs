@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use crate::client::BaseUrl;
+use crate::client::{BaseUrl, Pacer};
 use crate::data_set::DataSet;
 use crate::scenario::{Case, Plan};
 use crate::sql_data::SqlData;
@@ -17,6 +17,8 @@ pub struct Remote {
     pub url: BaseUrl,
     pub admin_url: Option<BaseUrl>,
     pub workload_folder: Option<PathBuf>,
+    /// How many hosts share the rate.
+    pub shard_count: u32,
 }
 
 pub enum Source {
@@ -42,7 +44,7 @@ impl Source {
         if let Some(OwnFile::Sql(file)) = &plan.own {
             return Ok(Self::Sql { program: find_server()?, data: SqlData::build(file, plan)? });
         }
-        let Some(Remote { url, admin_url, workload_folder }) = remote else {
+        let Some(Remote { url, admin_url, workload_folder, shard_count }) = remote else {
             let (program, mut data_sets) = (find_server()?, HashMap::new());
             for server in plan.cases().filter_map(|case| case.server.as_ref()) {
                 if let Entry::Vacant(new) = data_sets.entry(server.options.data_key()) {
@@ -53,9 +55,11 @@ impl Source {
         };
         let mut target = Target::at(url.clone(), admin_url.clone());
         target.stats().context("cannot read --admin-url")?;
+        let rates = plan.cases().map(|case| case.load.rate_per_sec().unwrap_or(u32::MAX));
+        target.api.pacer = Pacer::new(rates.max().map(|rate| rate / shard_count));
         if let Some(own @ OwnFile::Requests(file, access)) = &plan.own {
             let workload = Workload::of_requests(file, access, plan.sampling)?;
-            super::trial::try_each(&url, &workload, &own.mix())?;
+            super::trial::try_each(&target.api, &workload, &own.mix())?;
             return Ok(Self::Remote { url, admin_url, workload });
         }
         let workload = match workload_folder {

@@ -9,8 +9,10 @@ use crate::oha::{Pace, Stream, Window};
 use crate::scenario::{Case, Load, MAX_CONNECTIONS};
 use crate::workload::{SCAN, Workload};
 
-const PROBE_RATE_PER_SEC: u32 = 100;
-const RECOVERY_RATE_PER_SEC: u32 = 500;
+const MAX_PROBE_RATE_PER_SEC: u32 = 100;
+/// The probe comes on top of the rate that was asked for, so it must be small beside it.
+const REQUESTS_PER_PROBE: u32 = 10;
+const MAX_RECOVERY_RATE_PER_SEC: u32 = 500;
 const RECOVERY_WINDOW: Duration = Duration::from_secs(2);
 /// Load goes on past the window, so that its last requests meet the same traffic as its first.
 const TAIL: Duration = Duration::from_millis(500);
@@ -60,7 +62,8 @@ pub fn parts(case: &Case, workload: &Workload, write_delay: Duration) -> Result<
         part.stream.threads = if case.placement.is_shared() { 1 } else { threads };
     }
     if let Some(health) = workload.probe() {
-        parts.push(layout.probe(Role::Probe, health, PROBE_RATE_PER_SEC));
+        let rate = case.load.rate_per_sec().unwrap_or(u32::MAX) / REQUESTS_PER_PROBE;
+        parts.push(layout.probe(Role::Probe, health, rate.clamp(1, MAX_PROBE_RATE_PER_SEC)));
     }
     if let Some(connections @ 1..) = case.flood_connections {
         let flood = layout.part(Role::Flood, SCAN, Pace::FlatOut, connections);
@@ -69,10 +72,7 @@ pub fn parts(case: &Case, workload: &Workload, write_delay: Duration) -> Result<
     let tail = TAIL_PER_PROCESS * parts.len() as u32;
     parts.iter_mut().for_each(|part| part.stream.length += tail);
     if let Some(start) = case.recovery_after {
-        let mut probe = layout.probe(Role::Recovery, &parts[0].endpoint, RECOVERY_RATE_PER_SEC);
-        probe.window = Window { start, length: RECOVERY_WINDOW };
-        probe.stream.length = probe.window.start + RECOVERY_WINDOW + TAIL;
-        parts.push(probe);
+        parts.push(layout.recovery(&parts, start));
     }
     Ok(parts)
 }
@@ -125,6 +125,23 @@ impl Layout<'_> {
         self.part(role, endpoint, Pace::Even { rate_per_sec }, connections)
     }
 
+    /// The mix's first endpoint, at no more than the rate or the connections that it had.
+    fn recovery(&self, load: &[Part], start: Duration) -> Part {
+        let endpoint = &load[0].endpoint;
+        let share = self.case.load.rate_per_sec().map(|total| self.case.mix.shares(total)[0].1);
+        let rate_per_sec = share.unwrap_or(u32::MAX).min(MAX_RECOVERY_RATE_PER_SEC);
+        let mut part = self.probe(Role::Recovery, endpoint, rate_per_sec);
+        if share.is_none() {
+            let own = load.iter().filter(|own| own.role == Role::Mix && own.endpoint == *endpoint);
+            let connections: u32 = own.map(|own| own.stream.connections).sum();
+            part.stream.connections = part.stream.connections.min(connections);
+            part.stream.pace = Pace::AtMost { rate_per_sec };
+        }
+        part.window = Window { start, length: RECOVERY_WINDOW };
+        part.stream.length = start + RECOVERY_WINDOW + TAIL;
+        part
+    }
+
     /// As many as if every request were held for two write delays.
     fn enough_connections(&self, rate_per_sec: u32, total_per_sec: u32) -> u32 {
         let held_secs = (2 * self.write_delay).max(MIN_HOLD).as_secs_f64();
@@ -147,20 +164,36 @@ mod tests {
     use super::*;
     use crate::scenario::{Plan, Scenario, Topology};
 
-    #[test]
-    fn the_recovery_window_starts_when_asked_and_the_probe_outlasts_it() {
-        let scenario = Scenario::parse("test", "recovery_after = 3").unwrap();
+    fn parts_of(settings: &str) -> Vec<Part> {
+        let scenario = Scenario::parse("test", settings).unwrap();
         let one_core = Topology { cores: vec![vec![0]], usable: 1 };
         let plan = Plan::new(scenario, &one_core, true).unwrap();
         let folder = tempfile::tempdir().unwrap();
         let body = r#"{"network_identifier": {}}"#;
         std::fs::write(folder.path().join("balance.jsonl"), body).unwrap();
         let workload = Workload::load(folder.path()).unwrap();
+        parts(&plan.comparisons[0][0], &workload, Duration::ZERO).unwrap()
+    }
 
-        let probe = parts(&plan.comparisons[0][0], &workload, Duration::ZERO).unwrap().pop();
-        let Part { role, window, stream, .. } = probe.unwrap();
+    #[test]
+    fn the_recovery_window_starts_when_asked_and_the_probe_outlasts_it() {
+        let Part { role, window, stream, .. } = parts_of("recovery_after = 3").pop().unwrap();
         assert_eq!((role, window.start), (Role::Recovery, Duration::from_secs(3)));
         assert_eq!(window.length, Duration::from_secs(2));
         assert!(stream.length > Duration::from_secs(5));
+    }
+
+    #[test]
+    fn no_probe_is_faster_than_the_load() {
+        let probes = |load: &str| {
+            let parts = parts_of(&format!("recovery = true\nmix = 'balance=1,block=4'\n{load}"));
+            let [_, _, health, recovery] = &parts[..] else { panic!("{load}") };
+            (health.stream.pace, recovery.stream.pace, recovery.stream.connections)
+        };
+        let even = |rate_per_sec| Pace::Even { rate_per_sec };
+        assert_eq!(probes("rate = 5"), (even(1), even(1), 5));
+        assert_eq!(probes("rate = 200"), (even(20), even(40), 44));
+        assert_eq!(probes("rate = 9000"), (even(100), even(500), 504));
+        assert_eq!(probes("connections = 10"), (even(100), Pace::AtMost { rate_per_sec: 500 }, 2));
     }
 }

@@ -2,19 +2,22 @@
 
 use anyhow::{Context, Result};
 
-use crate::client::BaseUrl;
+use crate::client::Client;
 use crate::oha::Oha;
 use crate::workload::{Mix, Workload};
 
 /// A service that cannot be reached is an error. One that refuses a request is still measured.
-pub fn try_each(url: &BaseUrl, workload: &Workload, mix: &Mix) -> Result<()> {
-    let oha = Oha::find()?;
+pub fn try_each(api: &Client, workload: &Workload, mix: &Mix) -> Result<()> {
+    let (oha, url) = (Oha::find()?, &api.base);
     for name in mix.endpoints().chain(workload.probe()) {
         let mut first = workload.requests(name, 0..1)?;
         first.paths.truncate(1);
         first.bodies.truncate(first.bodies.find('\n').unwrap_or_default());
         let shown = format!("the request {name} ({} {url}{:.200})", first.method, first.paths[0]);
-        let send = || oha.send_once(url, &first).with_context(|| format!("{shown} got no answer"));
+        let send = || {
+            api.pacer.wait()?;
+            oha.send_once(url, &first).with_context(|| format!("{shown} got no answer"))
+        };
         let is_good = |status| (200..300).contains(&status);
         let status = send()?;
         if !is_good(status) {

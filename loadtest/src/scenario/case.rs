@@ -27,6 +27,13 @@ pub enum Load {
     ReadersPerDb(u32),
 }
 
+impl Load {
+    /// `None` in closed loop.
+    pub fn rate_per_sec(self) -> Option<u32> {
+        if let Self::RatePerSec(rate) = self { Some(rate) } else { None }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct ServerPlan {
     pub flags: Vec<String>,

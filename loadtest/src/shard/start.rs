@@ -6,7 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, anyhow};
 
-use crate::interrupt::poll_until;
+use crate::interrupt::{poll_until, sleep_until};
 use crate::progress::whole_seconds;
 
 /// A time further ahead is more likely to be in the wrong time zone than to be meant.
@@ -44,7 +44,7 @@ impl Start {
         };
         let left = time.duration_since(SystemTime::now()).unwrap_or_default();
         eprintln!("    Starting at {}, in {}", format_time(time), whole_seconds(left));
-        poll_until(Instant::now() + left, || Ok(None::<()>))?;
+        sleep_until(Instant::now() + left)?;
         Ok(time)
     }
 }

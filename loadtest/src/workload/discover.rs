@@ -3,6 +3,8 @@
 //! The specification lets a server omit blocks, leave them empty, list their transactions apart and
 //! lack some routes. Whatever cannot be used is passed over, and its cause is kept.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
@@ -11,10 +13,12 @@ use super::sampling::{self, Sampling};
 use super::{Token, Workload};
 use crate::client::Client;
 use crate::interrupt;
+use crate::progress::whole_seconds;
 
 const MAX_TOKENS: usize = 10_000;
 /// A token's other blocks are not tried after this many requests in a row have failed.
 const MAX_FAILURES_IN_A_ROW: usize = 10;
+const NOTABLE_TIME: Duration = Duration::from_secs(5);
 
 struct Chain<'a> {
     network: &'a Value,
@@ -45,6 +49,14 @@ impl Workload {
 
         let lengths: Vec<_> = chains.iter().map(|chain| chain.length).collect();
         let (shares, sampled_blocks) = (sampling.shares(&lengths), sampling.sampled_blocks());
+        let chain_blocks = lengths.into_iter().fold(0, u64::saturating_add);
+        let time = api.pacer.interval * sampled_blocks.min(chain_blocks) as u32;
+        if time > NOTABLE_TIME {
+            eprintln!(
+                "Reading blocks no faster than --rate takes {}. A lower --working-set takes less.",
+                whole_seconds(time)
+            );
+        }
         let line_counts = sampling::line_counts(&shares, sampled_blocks);
         let mut random = sampling.random();
         let mut workload = Self::default();
@@ -54,7 +66,6 @@ impl Workload {
                 discovery.blocks(chain, sampling::offsets(chain.length, blocks, &mut random))?;
             workload.tokens.push(token(chain.network, &found, line_count));
         }
-        let chain_blocks = lengths.into_iter().fold(0, u64::saturating_add);
         workload.partial_sample = sampling.is_partial(chain_blocks).then_some(sampled_blocks);
         workload.find_unusable(api, &discovery.failures)?;
         if let Some(first) = discovery.failures.first() {

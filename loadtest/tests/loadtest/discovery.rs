@@ -1,11 +1,12 @@
 //! `--url` against Rosetta servers that follow the specification and are not ours.
 
 use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use serde_json::{Value, json};
 
 use crate::scripted::{Request, Scripted};
-use crate::support::Invocation;
+use crate::support::{Invocation, LIGHT};
 
 const LOAD: &str = "--rate 50 -d 1 --warmup 0 --timeout 60";
 
@@ -78,4 +79,31 @@ fn a_chosen_mix_is_sent_whole_or_refused_with_the_request_that_failed() {
     let refusal = message.lines().last().unwrap();
     assert!(refusal.contains("cannot send balance") && refusal.contains("POST http"), "{message}");
     assert_eq!(server.balance_requests(), 0);
+}
+
+#[test]
+fn an_error_that_is_retriable_is_retried_a_few_times() {
+    let seen = AtomicU64::new(0);
+    let server = Scripted::answering(move |request| {
+        let is_down = request.body["network_identifier"]["network"] == "down";
+        Some(match foreign(request) {
+            _ if is_down || seen.fetch_add(1, Relaxed) % 3 < 2 => {
+                (500, json!({ "retriable": true }).to_string())
+            }
+            answer => answer.map_or_else(|status| (status, "no".into()), |v| (200, v.to_string())),
+        })
+    });
+    let run = Invocation::run(&format!("run --url {} --export-workload out", server.url), 0);
+    assert_eq!(run.text("out/block.jsonl").lines().collect::<BTreeSet<_>>().len(), 4);
+    let is_down = |request: &Request| request.body["network_identifier"]["network"] == "down";
+    assert_eq!(server.requests().into_iter().filter(is_down).count(), 10);
+}
+
+#[test]
+fn the_faults_of_our_own_server_reach_the_run_and_not_discovery() {
+    let faults = "--fault error:0=100% --fault=stall --fault latency:1=1ms";
+    let flags = "--strategies split --dbs 2 --mix balance --rate 100 -d 1";
+    let row = Invocation::run(&format!("run {flags} {LIGHT} {faults}"), 0).rows().remove(0);
+    assert!(row.number("requests_failed") > 0.0 && row.number("read_requests_completed") > 0.0);
+    assert_eq!((row.number("num_databases"), row.number("write_ops_completed")), (2.0, 0.0));
 }

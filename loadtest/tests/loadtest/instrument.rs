@@ -5,18 +5,36 @@ use std::sync::{Barrier, Mutex};
 use std::thread::sleep;
 use std::time::Duration;
 
-use crate::scripted::Scripted;
+use crate::scripted::{BROKEN, Scripted};
 use crate::support::{Invocation, Row};
 
 fn measure(server: &Scripted, flags: &str, status: i32) -> Row {
     let arguments = format!("run --url {} --mix balance --warmup 0 {flags}", server.url);
-    let row = Invocation::run(&arguments, status).rows().remove(0);
-    let parts = ["read_requests_completed", "requests_failed", "requests_unanswered"];
+    Invocation::run(&arguments, status).rows().remove(0)
+}
+
+/// Requests are numbered as they arrive, on one connection. The window has the first 100.
+#[test]
+fn the_counts_are_those_of_the_server() {
+    let server = Scripted::start(|number| match number {
+        3 | 40 | 41 => Some(404),
+        50 | 120 => Some(503),
+        60 | 70 => Some(BROKEN),
+        _ => Some(200),
+    });
+    let flags = "--mix balance --rate 100 --rate-connections 1 -d 1 --warmup 0 --timeout 60";
+    let run = Invocation::run(&format!("run --url {} {flags}", server.url), 0);
+    // A slow machine may leave some of them unsent.
+    let arrived = server.balance_requests().min(100);
+    let among = |numbers: &[u64]| numbers.iter().filter(|&&number| number < arrived).count() as u64;
+    let (not_found, overloaded, broken) = (among(&[3, 40, 41]), among(&[50]), among(&[60, 70]));
+    let columns = ["read_requests_completed", "requests_failed", "requests_unanswered"];
+    let row = run.rows().remove(0);
     assert_eq!(
-        parts.map(|column| row.number(column)).iter().sum::<f64>(),
-        row.number("requests_scheduled")
+        columns.map(|column| row.number(column) as u64),
+        [arrived - not_found - overloaded - broken, not_found + overloaded, 100 - arrived + broken]
     );
-    row
+    assert_eq!(run.record()["runs"][0]["endpoints"][0]["statuses"]["404"], not_found);
 }
 
 #[test]
@@ -162,10 +180,31 @@ fn bursts_arrive_together_at_the_same_rate() {
     assert_eq!((row.number("read_requests_completed"), row.number("burst")), (scheduled, 20.0));
 }
 
+/// A busy machine can only lower the count, or lengthen the time.
 #[test]
-fn the_recovery_probe_sends_nothing_during_the_load() {
+fn no_phase_sends_faster_than_was_asked() {
     let server = Scripted::start(|_| Some(200));
-    measure(&server, "--rate 10 -d 4 --timeout 60 --recovery", 0);
-    // At most 10 a second for 4.6 s, and then 500 a second for 3.5 s.
-    assert!((100..=1800).contains(&server.balance_requests()), "{}", server.balance_requests());
+    let row = measure(&server, "--rate 10 -d 2 --timeout 60 --recovery", 0);
+    assert!(!row.0["recovery_p99_ms"].is_empty());
+    let requests = server.requests();
+    let count = |path| requests.iter().filter(|request| request.path == path).count();
+    // The load lasts 2.6 s, and the recovery probe 3.5 s. Discovery asks for /health once.
+    assert!(
+        (30..=64).contains(&count("/account/balance")) && count("/health") <= 5,
+        "{requests:?}"
+    );
+    let discovery: Vec<_> =
+        requests.iter().take_while(|request| request.path != "/health").collect();
+    let time = discovery[discovery.len() - 1].arrived - discovery[0].arrived;
+    assert!(discovery.len() == 8 && time >= Duration::from_millis(600), "{discovery:?}");
+}
+
+#[test]
+fn recovery_after_a_closed_loop_is_a_closed_loop() {
+    let server = Scripted::start(|_| {
+        sleep(Duration::from_millis(50));
+        Some(200)
+    });
+    let row = measure(&server, "--connections 1 -d 1 --timeout 60 --recovery", 0);
+    assert!(row.number("recovery_p99_ms").is_finite() && server.balance_requests() <= 110);
 }

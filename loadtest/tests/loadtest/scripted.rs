@@ -5,9 +5,12 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Instant;
 
 use serde_json::Value;
 
+/// In place of a status: the connection is closed.
+pub const BROKEN: u16 = 0;
 const BALANCE: &str = "/account/balance";
 /// One body that serves as the answer to every route of discovery.
 const ANSWER: &str = r#"{
@@ -22,6 +25,7 @@ pub struct Request {
     pub path: String,
     /// Null without one.
     pub body: Value,
+    pub arrived: Instant,
     /// Among the balance requests, from 0.
     number: u64,
     /// How many connections that ask for balances were open when this one began to.
@@ -115,7 +119,8 @@ fn serve(mut stream: &TcpStream, state: &State) -> Option<()> {
         let mut body = vec![0; length.unwrap_or(0)];
         reader.read_exact(&mut body).ok()?;
         let body = serde_json::from_slice(&body).unwrap_or_default();
-        let mut request = Request { path, body, number: 0, earlier_connections: 0 };
+        let mut request =
+            Request { path, body, arrived: Instant::now(), number: 0, earlier_connections: 0 };
         if request.path == BALANCE {
             request.number = state.balance_requests.fetch_add(1, Relaxed);
             let open = &state.balance_connections;
@@ -125,6 +130,9 @@ fn serve(mut stream: &TcpStream, state: &State) -> Option<()> {
         }
         state.requests.lock().unwrap().push(request.clone());
         if let Some((status, text)) = (state.script)(&request) {
+            if status == BROKEN {
+                return None;
+            }
             let answer =
                 format!("HTTP/1.1 {status} X\r\nContent-Length: {}\r\n\r\n{text}", text.len());
             stream.write_all(answer.as_bytes()).ok()?;
