@@ -16,7 +16,7 @@ from playwright.sync_api import Browser, Page, sync_playwright
 
 SWEEP = Path(__file__).resolve().parent.parent / "loadtest/tests/loadtest/data/format-1.json"
 MARKUP = "<img src=x onerror=console.error(1)></script><a href='x'>y</a>"
-ODD_NAMES = ["my fork", "1.10", "#2 it's `new`"]
+ODD_NAMES = ["my fork", "1.10", "#2 it's `new`", "pool, 8", '"a" b, @out\\', "EOD"]
 
 TEXT_OUTSIDE_ITS_CHART = """() => [...document.querySelectorAll('svg text')].filter(text => {
     const [inner, outer] = [text, text.closest('svg')].map(part => part.getBoundingClientRect());
@@ -69,22 +69,23 @@ def check_interaction(page: Page) -> None:
     assert faded == {"direct"}, faded
 
 
-def check_gnuplot(folder: Path) -> None:
+def check_gnuplot(binaries: Path, sweep: Path, folder: Path) -> None:
     """The sweep has 2 and 100 DBs, and `direct` misses its p99 at 100."""
-    [script], [table] = folder.glob("*.gp"), folder.glob("*.csv")
+    [table] = sweep.glob("*.csv")
     rows = list(csv.reader(table.read_text().splitlines()))
     # Each odd name has the only point at its number of databases.
     rows += [[name, str(200 + number), *rows[1][2:]] for number, name in enumerate(ODD_NAMES)]
     with table.open("w", newline="") as file:
-        # Reversed, to show that columns are found by name.
-        csv.writer(file, lineterminator="\n").writerows(row[::-1] for row in rows)
+        csv.writer(file).writerows(rows)
+    report = [str(binaries / "rosetta-loadtest"), "report", str(table), "-o", str(folder)]
+    subprocess.run(report, check=True, capture_output=True)
+    [script] = folder.glob("*.gp")
     command = ["gnuplot", script.name, "-e", "print GPVAL_DATA_X_MIN, GPVAL_DATA_X_MAX"]
     done = subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True)
     # gnuplot also warns here of a series without a point.
-    assert done.stderr.split() == ["2.0", "202.0"], done.stderr
-    labels = {
-        text.strip() for text in ElementTree.parse(table.with_suffix(".svg")).getroot().itertext()
-    }
+    assert done.stderr.split() == ["2.0", f"{199 + len(ODD_NAMES)}.0"], done.stderr
+    [picture] = folder.glob("*.svg")
+    labels = {text.strip() for text in ElementTree.parse(picture).getroot().itertext()}
     assert {"direct", "split", "missed", "p99_read_latency_ms", *ODD_NAMES} <= labels, labels
 
 
@@ -110,7 +111,7 @@ def main(binaries: Path, original: Path, scratch: Path) -> None:
             subprocess.run(command, check=True, capture_output=True)
             [report] = (scratch / name).glob("*.html")
             print(f"Chromium: {name} has {check_page(browser, report, name == 'sweep')} chart(s).")
-    check_gnuplot(scratch / "sweep")
+    check_gnuplot(binaries, scratch / "sweep", scratch / "gnuplot")
     print("gnuplot: the script draws the sweep.")
     if "original" not in commands:
         skipped = f"SKIPPED the report of the original benchmark's CSV: there is no {original}."

@@ -1,13 +1,13 @@
 //! What the trials of a capacity search show, in no more digits than they can support.
 
-use super::{Target, format, metric, target_misses};
-use crate::record::{Capacity, Row};
+use super::{Outcome, Slo, Standing, format, metric, target_misses};
+use crate::record::{Capacity, Run};
 
 /// One strategy's finished search.
 pub struct Finding<'a> {
     pub name: String,
     pub capacity: &'a Capacity,
-    pub trials: Vec<&'a Row>,
+    pub trials: Vec<&'a Run>,
 }
 
 /// Older searches tried rates such as 2,593, though they resolve only 15%.
@@ -25,10 +25,10 @@ fn failed_text(rate: u32) -> String {
 }
 
 impl Finding<'_> {
-    fn rates(&self, target: Target, passed: bool) -> impl Iterator<Item = u32> {
+    fn rates(&self, slo: Slo, passed: bool) -> impl Iterator<Item = u32> {
         let trials = self.trials.iter();
-        let chosen = trials.filter(move |row| target_misses(row, target).is_empty() == passed);
-        chosen.filter_map(|row| row.rate_per_sec)
+        let chosen = trials.filter(move |run| target_misses(run, slo).is_empty() == passed);
+        chosen.filter_map(|run| run.row.conditions.rate_per_sec)
     }
 
     /// The generator gave out first, so the server's own limit is not known.
@@ -37,22 +37,30 @@ impl Finding<'_> {
         passed_per_sec.is_some() && (generator_limited || failed_per_sec.is_none())
     }
 
-    pub fn sentence(&self, target: Target) -> String {
+    pub fn sentence(&self, slo: Slo) -> String {
         let (name, capacity) = (&self.name, self.capacity);
-        let sync = match super::target::is_sync_measured(&capacity.figures) {
-            _ if target.is_lag_ignored => "(sync ignored)",
+        let sync = match super::slo::is_sync_measured(&capacity.row) {
+            _ if slo.is_lag_ignored => "(sync ignored)",
             true => "with sync keeping up",
             false => "(sync not measured)",
         };
-        let goal = format!("a p99 of {} ms {sync}", target.p99_ms.unwrap_or_default());
-        let failing = self.trials.iter().rfind(|row| row.rate_per_sec == capacity.failed_per_sec);
-        let why = failing.map(|row| target_misses(row, target).join("; ")).unwrap_or_default();
+        let goal = format!("a p99 of {} ms {sync}", slo.p99_ms.unwrap_or_default());
+        let failing = self
+            .trials
+            .iter()
+            .rfind(|run| run.row.conditions.rate_per_sec == capacity.failed_per_sec);
+        let standing = failing.map(|run| Standing::of(&[run], slo));
+        let is_in_doubt = standing.as_ref().is_some_and(|it| it.outcome == Outcome::Inconclusive);
+        let why = standing.map(|standing| standing.reasons).unwrap_or_default();
         let Some(passed) = capacity.passed_per_sec else {
             let failed = failed_text(capacity.failed_per_sec.unwrap_or_default());
+            if is_in_doubt {
+                return format!("INCONCLUSIVE for {name}, at {failed} requests/s ({why}).");
+            }
             return format!("{name} does not hold {goal}, even at {failed} requests/s ({why}).");
         };
         let holds = format!("{name} holds {goal} at");
-        let (highest_pass, passed) = (self.rates(target, true).max(), passed_text(passed));
+        let (highest_pass, passed) = (self.rates(slo, true).max(), passed_text(passed));
         let Some(failed) = capacity.failed_per_sec else {
             return format!("{holds} least up to {passed} requests/s, the most that was tried.");
         };
@@ -63,10 +71,16 @@ impl Finding<'_> {
                 failed_text(failed)
             );
         }
+        if is_in_doubt {
+            return format!(
+                "{holds} least up to {passed} requests/s. The run at {} was disturbed ({why}).",
+                failed_text(failed)
+            );
+        }
         let failure =
             format!("{holds} {passed} requests/s, and failed at {} ({why}).", failed_text(failed));
         let Some(lucky) = highest_pass.filter(|&rate| rate >= failed) else { return failure };
-        let above = self.rates(target, false).filter(|&rate| rate > lucky).min();
+        let above = self.rates(slo, false).filter(|&rate| rate > lucky).min();
         format!(
             "{failure} It also passed at {} once, so its limit varies from {passed} to {}.",
             passed_text(lucky),
@@ -75,28 +89,26 @@ impl Finding<'_> {
     }
 
     /// The server's CPU time for a request in the passing trials at `rate`.
-    fn cpu_us_at(&self, rate: u32, target: Target) -> Option<super::Spread> {
-        let at_rate = self.trials.iter().filter(|row| row.rate_per_sec == Some(rate));
-        let passing = at_rate.filter(|row| target_misses(row, target).is_empty());
-        super::Spread::of(passing.filter_map(|row| row.cpu_us_per_request), false)
+    fn cpu_us_at(&self, rate: u32, slo: Slo) -> Option<super::Spread> {
+        let at_rate =
+            self.trials.iter().filter(|run| run.row.conditions.rate_per_sec == Some(rate));
+        let passing = at_rate.filter(|run| target_misses(run, slo).is_empty());
+        super::Spread::of(passing.filter_map(|run| run.row.figures.cpu_us_per_request), false)
     }
 }
 
 /// Ranks the strategies that outran the generator. Fixed costs weigh less as the rate rises, so all
 /// are taken at one rate: the highest that each of them passed.
-pub fn by_cpu(findings: &[Finding<'_>], target: Target) -> Option<String> {
+pub fn by_cpu(findings: &[Finding<'_>], slo: Slo) -> Option<String> {
     let fast: Vec<_> = findings.iter().filter(|finding| finding.is_lower_bound()).collect();
     let costs_at = |rate| {
-        let costs = fast.iter().map(|one| Some((one.name.as_str(), one.cpu_us_at(rate, target)?)));
+        let costs = fast.iter().map(|one| Some((one.name.as_str(), one.cpu_us_at(rate, slo)?)));
         Some((rate, costs.collect::<Option<Vec<_>>>()?))
     };
-    let common = fast.get(1)?.rates(target, true).filter_map(costs_at);
+    let common = fast.get(1)?.rates(slo, true).filter_map(costs_at);
     let (rate, mut costs) = common.max_by_key(|(rate, _)| *rate)?;
     costs.sort_by(|a, b| a.1.median.total_cmp(&b.1.median));
-    let costs = costs.iter().map(|(name, cost)| match cost.text(format::number).split_once('\n') {
-        Some((median, range)) => format!("{name} {median} ({range})"),
-        None => format!("{name} {}", format::number(cost.median)),
-    });
+    let costs = costs.iter().map(|(name, cost)| format!("{name} {}", cost.in_line(format::number)));
     Some(format!(
         "The generator cannot tell the fastest apart. By server CPU per request at {} requests/s, \
          in {}, least first: {}.",
@@ -109,27 +121,26 @@ pub fn by_cpu(findings: &[Finding<'_>], target: Target) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::record::Ms;
+    use crate::record::Row;
 
-    const TARGET: Target = Target { p99_ms: Some(50.0), is_lag_ignored: false };
+    const TARGET: Slo = Slo { p99_ms: Some(50.0), is_lag_ignored: false };
 
     /// From `(rate, p99, CPU per request)`.
-    fn rows(trials: &[(u32, f64, f64)]) -> Vec<Row> {
-        let row = |&(rate, p99_ms, cpu_us): &(u32, f64, f64)| Row {
-            rate_per_sec: Some(rate),
-            p99_read_latency_ms: Some(Ms(p99_ms)),
-            cpu_us_per_request: Some(cpu_us),
-            ..Row::default()
+    fn rows(trials: &[(u32, f64, f64)]) -> Vec<Run> {
+        let run = |&(rate, p99_ms, cpu_us): &(u32, f64, f64)| {
+            Run::of(serde_json::json!({
+                "rate_per_sec": rate, "p99_read_latency_ms": p99_ms, "cpu_us_per_request": cpu_us,
+            }))
         };
-        trials.iter().map(row).collect()
+        trials.iter().map(run).collect()
     }
 
     fn capacity(passed: u32, failed: u32, generator_limited: bool) -> Capacity {
         let (passed_per_sec, failed_per_sec) = (Some(passed), Some(failed));
-        Capacity { figures: Row::default(), passed_per_sec, failed_per_sec, generator_limited }
+        Capacity { row: Row::default(), passed_per_sec, failed_per_sec, generator_limited }
     }
 
-    fn finding<'a>(name: &str, capacity: &'a Capacity, rows: &'a [Row]) -> Finding<'a> {
+    fn finding<'a>(name: &str, capacity: &'a Capacity, rows: &'a [Run]) -> Finding<'a> {
         Finding { name: name.to_owned(), capacity, trials: rows.iter().collect() }
     }
 

@@ -1,4 +1,4 @@
-//! What a strategy costs to run, which decides a tie.
+//! What a strategy costs to run, which decides between those that are equally fast.
 
 use super::metric::{self, Metric};
 use super::{StrategyRuns, format};
@@ -10,11 +10,11 @@ const MIN_SAVING: f64 = 1.15;
 pub fn cheapest<'a>(mut strategies: Vec<&'a StrategyRuns<'a>>) -> Vec<&'a StrategyRuns<'a>> {
     for cost in [metric::CPU_PER_REQUEST, metric::MEMORY, metric::THREADS] {
         let spreads: Option<Vec<_>> =
-            strategies.iter().map(|strategy| cost.spread(&strategy.rows)).collect();
+            strategies.iter().map(|strategy| cost.spread(&strategy.runs)).collect();
         let lowest = spreads.into_iter().flatten().min_by(|a, b| a.median.total_cmp(&b.median));
         let Some(lowest) = lowest else { continue };
         strategies.retain(|strategy| {
-            cost.spread(&strategy.rows).is_some_and(|spread| {
+            cost.spread(&strategy.runs).is_some_and(|spread| {
                 spread.overlaps(&lowest) || spread.median < MIN_SAVING * lowest.median
             })
         });
@@ -25,7 +25,7 @@ pub fn cheapest<'a>(mut strategies: Vec<&'a StrategyRuns<'a>>) -> Vec<&'a Strate
 /// Such as "split costs 24 threads, 51.5 MB of memory and 170 µs of CPU per request."
 pub fn sentence(strategy: &StrategyRuns<'_>) -> Option<String> {
     let part = |cost: Metric, noun: &str| {
-        Some(format!("{} {noun}", cost.with_unit(cost.spread(&strategy.rows)?.median)))
+        Some(format!("{} {noun}", cost.with_unit(cost.spread(&strategy.runs)?.median)))
     };
     let parts = [
         part(metric::THREADS, "threads"),

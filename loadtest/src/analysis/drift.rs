@@ -42,16 +42,16 @@ const BACKLOG_RATIO: f64 = 1.01;
 
 /// A run that misses its p99 is overloaded, which its verdict says already.
 pub fn is_unsteady(run: &Run) -> bool {
-    let whole_secs = run.figures.test_duration_secs.unwrap_or_default() as usize;
+    let whole_secs = run.row.conditions.test_duration_secs.unwrap_or_default() as usize;
     let series = &run.series[..whole_secs.min(run.series.len())];
     series.len() >= 2 * MIN_HALF_SECS
-        && (metric::P99.of)(&run.figures).is_some_and(f64::is_finite)
-        && (halves_differ(series) || opens_with_backlog(&run.figures, series))
+        && (metric::P99.of)(run).is_some_and(f64::is_finite)
+        && (halves_differ(series) || opens_with_backlog(&run.row, series))
 }
 
 /// The warm-up left a queue, which may drain too soon to move the typical second of a half.
 fn opens_with_backlog(row: &Row, series: &[Second]) -> bool {
-    let rates = row.read_throughput_per_sec.zip(row.rate_per_sec);
+    let rates = row.figures.read_throughput_per_sec.zip(row.conditions.rate_per_sec);
     let p99s = series.first().and_then(P99.of).zip(P99.typical(series));
     rates.is_some_and(|(answered, offered)| answered > BACKLOG_RATIO * f64::from(offered))
         && p99s.is_some_and(|(first, typical)| P99.exceeds(first, typical))
@@ -80,14 +80,11 @@ mod tests {
     }
 
     fn differ_answering(answers_per_sec: f64, p99_ms: f64, second: fn(usize) -> Second) -> bool {
-        let figures = Row {
-            test_duration_secs: Some(10.0),
-            p99_read_latency_ms: Some(Ms(p99_ms)),
-            rate_per_sec: Some(1000),
-            read_throughput_per_sec: Some(answers_per_sec),
-            ..Row::default()
-        };
-        is_unsteady(&Run { figures, series: (0..10).map(second).collect(), ..Run::default() })
+        let run = Run::of(serde_json::json!({
+            "test_duration_secs": 10, "p99_read_latency_ms": Ms(p99_ms), "rate_per_sec": 1000,
+            "read_throughput_per_sec": answers_per_sec,
+        }));
+        is_unsteady(&Run { series: (0..10).map(second).collect(), ..run })
     }
 
     fn with_p99(ms: f64) -> Second {

@@ -39,6 +39,16 @@ pub fn percent(percent: f64) -> String {
     format!("{}%", (percent * 10.0 + 1e-9).floor() / 10.0)
 }
 
+pub fn ratio(ratio: f64) -> String {
+    if ratio.is_finite() { format!("{}x", number(ratio)) } else { number(ratio) }
+}
+
+/// Such as "a; b and 7 more".
+pub fn first_few(items: &[impl AsRef<str>], most: usize, separator: &str) -> String {
+    let named = items.iter().take(most).map(AsRef::as_ref).collect::<Vec<_>>().join(separator);
+    if items.len() > most { format!("{named} and {} more", items.len() - most) } else { named }
+}
+
 /// "a, b and c", with `last` as the final joining word.
 pub fn list(items: &[impl AsRef<str>], last: &str) -> String {
     let items: Vec<_> = items.iter().map(AsRef::as_ref).collect();

@@ -1,17 +1,14 @@
 //! Runs grouped into comparisons: equal settings, the strategies side by side, repeats together.
 
-use std::collections::HashMap;
-use std::hash::Hash;
-
-use super::format;
-use crate::record::{Row, Run};
+use super::{distinct, format, group_by};
+use crate::record::{Conditions, Run};
 
 /// A setting in which runs may differ.
 pub struct Axis {
     pub title: &'static str,
-    pub value: fn(&Row) -> Option<String>,
+    pub value: fn(&Conditions) -> Option<String>,
     /// Whether it is worth a place in a one-line description of the run.
-    pub is_notable: fn(&Row) -> bool,
+    pub is_notable: fn(&Conditions) -> bool,
 }
 
 fn counted(count: Option<u32>, noun: &str) -> Option<String> {
@@ -22,16 +19,16 @@ fn counted(count: Option<u32>, noun: &str) -> Option<String> {
     ))
 }
 
-fn load(row: &Row) -> Option<String> {
-    let rate = row.rate_per_sec.map(|rate| format!("{}/s", format::count(rate.into())));
-    let readers = || Some(counted(row.readers_per_db, "reader")? + " a DB");
-    rate.or_else(readers).or_else(|| counted(row.connections, "connection"))
+fn load(case: &Conditions) -> Option<String> {
+    let rate = case.rate_per_sec.map(|rate| format!("{}/s", format::count(rate.into())));
+    let readers = || Some(counted(case.readers_per_db, "reader")? + " a DB");
+    rate.or_else(readers).or_else(|| counted(case.connections, "connection"))
 }
 
 const fn axis(
     title: &'static str,
-    value: fn(&Row) -> Option<String>,
-    is_notable: fn(&Row) -> bool,
+    value: fn(&Conditions) -> Option<String>,
+    is_notable: fn(&Conditions) -> bool,
 ) -> Axis {
     Axis { title, value, is_notable }
 }
@@ -42,108 +39,94 @@ fn unless<'a>(cell: &'a str, usual: &str) -> Option<&'a str> {
 }
 
 pub const AXES: &[Axis] = &[
-    axis("databases", |row| counted(row.num_databases, "DB"), |_| true),
-    axis("write delay", |row| Some(format!("{} ms delay", row.write_delay_ms?)), |_| true),
+    axis("databases", |case| counted(case.num_databases, "DB"), |_| true),
+    axis("write delay", |case| Some(format!("{} ms delay", case.write_delay_ms?)), |_| true),
     axis("load", load, |_| true),
     axis(
         "Tokio workers",
-        |row| counted(row.worker_threads, "worker"),
-        |row| row.worker_threads != Some(4),
+        |case| counted(case.worker_threads, "worker"),
+        |case| case.worker_threads != Some(4),
     ),
-    axis("server cores", |row| counted(row.server_cores, "server core"), |_| true),
-    axis("flood", |row| counted(row.flood_connections, "flooding connection"), |_| true),
+    axis("server cores", |case| counted(case.server_cores, "server core"), |_| true),
+    axis("flood", |case| counted(case.flood_connections, "flooding connection"), |_| true),
     axis(
         "pragma profile",
-        |row| (!row.pragmas.is_empty()).then(|| format!("{} pragmas", row.pragmas)),
-        |row| row.pragmas != "wal",
+        |case| (!case.pragmas.is_empty()).then(|| format!("{} pragmas", case.pragmas)),
+        |case| case.pragmas != "wal",
     ),
     axis(
         "mix",
-        |row| (!row.mix.is_empty()).then(|| format!("mix {}", row.mix)),
-        |row| !row.mix.contains(' '),
+        |case| (!case.mix.is_empty()).then(|| format!("mix {}", case.mix)),
+        |case| !case.mix.contains(' '),
     ),
-    axis("disk", |row| Some(format!("modelled disk {}", unless(&row.disk, "none")?)), |_| true),
+    axis("disk", |case| Some(format!("modelled disk {}", unless(&case.disk, "none")?)), |_| true),
     axis(
         "start",
-        |row| Some(format!("{} start", unless(&row.start, "")?)),
-        |row| row.start != "aged",
+        |case| Some(format!("{} start", unless(&case.start, "")?)),
+        |case| case.start != "aged",
     ),
     axis(
         "pool size",
-        |row| Some(format!("pool of {}", row.pool_size?)),
-        |row| row.pool_size != Some(4),
+        |case| Some(format!("pool of {}", case.pool_size?)),
+        |case| case.pool_size != Some(4),
     ),
     axis(
         "parts of split",
-        |row| Some(format!("without {}", unless(&row.split_without, "")?)),
+        |case| Some(format!("without {}", unless(&case.split_without, "")?)),
         |_| true,
     ),
-    axis("skew", |row| Some(format!("skew {}", row.skew.filter(|&skew| skew > 0.0)?)), |_| true),
+    axis("other settings", |case| Some(unless(&case.other_settings, "")?.to_owned()), |_| true),
+    axis("hosts", |case| counted(case.shards.filter(|&count| count > 1), "host"), |_| false),
+    axis("skew", |case| Some(format!("skew {}", case.skew.filter(|&skew| skew > 0.0)?)), |_| true),
     axis(
         "burst",
-        |row| Some(format!("bursts of {}", row.burst.filter(|&size| size > 1)?)),
+        |case| Some(format!("bursts of {}", case.burst.filter(|&size| size > 1)?)),
         |_| true,
     ),
     axis(
         "working set",
-        |row| Some(format!("working set of {} blocks", unless(&row.working_set, "5000")?)),
+        |case| Some(format!("working set of {} blocks", unless(&case.working_set, "5000")?)),
         |_| true,
     ),
     axis(
         "sync interval",
-        |row| Some(format!("{} ms between rounds", row.sync_interval_ms?)),
+        |case| Some(format!("{} ms between rounds", case.sync_interval_ms?)),
         |_| false,
     ),
-    axis("duration", |row| Some(format!("{} s a run", row.test_duration_secs?)), |_| false),
+    axis("duration", |case| Some(format!("{} s a run", case.test_duration_secs?)), |_| false),
 ];
 
-pub fn label(row: &Row, axes: &[&Axis]) -> String {
-    axes.iter().filter_map(|axis| (axis.value)(row)).collect::<Vec<_>>().join(", ")
+pub fn label(case: &Conditions, axes: &[&Axis]) -> String {
+    axes.iter().filter_map(|axis| (axis.value)(case)).collect::<Vec<_>>().join(", ")
 }
 
-fn varies<'a>(axis: &Axis, rows: impl Iterator<Item = &'a Row>) -> bool {
-    let mut values = rows.map(axis.value);
-    values.next().is_some_and(|first| values.any(|value| value != first))
+fn values(axis: &Axis, runs: &[Run]) -> Vec<Option<String>> {
+    distinct(runs.iter().map(|run| (axis.value)(&run.row.conditions)))
 }
 
-pub fn varied_axes<'a>(rows: impl Iterator<Item = &'a Row> + Clone) -> Vec<&'static Axis> {
-    AXES.iter().filter(|axis| varies(axis, rows.clone())).collect()
+pub fn varied_axes(runs: &[Run]) -> Vec<&'static Axis> {
+    AXES.iter().filter(|axis| values(axis, runs).len() > 1).collect()
 }
 
-/// Every value that the rows have of each notable setting, such as `10 DBs or 100 DBs, 500/s`.
-pub fn all_settings<'a>(rows: impl Iterator<Item = &'a Row> + Clone) -> String {
+/// Every value that the runs have of each notable setting, such as `10 DBs or 100 DBs, 500/s`.
+pub fn all_settings(runs: &[Run]) -> String {
     const MAX_LISTED: usize = 4;
-    let notable = AXES.iter().filter(|axis| rows.clone().any(axis.is_notable));
-    let values = notable.filter_map(|axis| {
-        let groups = group_by(rows.clone().filter_map(axis.value), String::clone);
-        let values: Vec<_> = groups.into_iter().map(|(value, _)| value).collect();
+    let is_notable = |axis: &&Axis| runs.iter().any(|run| (axis.is_notable)(&run.row.conditions));
+    let listed = AXES.iter().filter(is_notable).filter_map(|axis| {
+        let values: Vec<_> = values(axis, runs).into_iter().flatten().collect();
         match values.len() {
             0 => None,
             1..=MAX_LISTED => Some(values.join(" or ")),
             count => Some(format!("{count} values of {}", axis.title)),
         }
     });
-    values.collect::<Vec<_>>().join(", ")
+    listed.collect::<Vec<_>>().join(", ")
 }
 
-/// What all the rows have in common, as a label.
-pub fn common_settings<'a>(mut rows: impl Iterator<Item = &'a Row> + Clone) -> String {
-    let common: Vec<_> = AXES.iter().filter(|axis| !varies(axis, rows.clone())).collect();
-    rows.next().map(|row| label(row, &common)).unwrap_or_default()
-}
-
-/// Keys in the order of their first appearance.
-pub fn group_by<T, K: Eq + Hash>(
-    items: impl IntoIterator<Item = T>,
-    key: impl Fn(&T) -> K,
-) -> Vec<(K, Vec<T>)> {
-    let mut groups: HashMap<K, (usize, Vec<T>)> = HashMap::new();
-    for (position, item) in items.into_iter().enumerate() {
-        groups.entry(key(&item)).or_insert((position, Vec::new())).1.push(item);
-    }
-    let mut groups: Vec<_> = groups.into_iter().collect();
-    groups.sort_by_key(|(_, (first_position, _))| *first_position);
-    groups.into_iter().map(|(key, (_, group))| (key, group)).collect()
+/// What all the runs have in common, as a label.
+pub fn common_settings(runs: &[Run]) -> String {
+    let common: Vec<_> = AXES.iter().filter(|axis| values(axis, runs).len() == 1).collect();
+    runs.first().map(|run| label(&run.row.conditions, &common)).unwrap_or_default()
 }
 
 pub struct Comparison<'a> {
@@ -154,20 +137,30 @@ pub struct Comparison<'a> {
 
 pub struct StrategyRuns<'a> {
     pub name: &'a str,
+    /// In the order of their rounds. Never empty.
     pub runs: Vec<&'a Run>,
-    /// The figures of `runs`.
-    pub rows: Vec<&'a Row>,
 }
 
-pub fn comparisons<'a>(runs: &'a [Run], axes: &[&Axis]) -> Vec<Comparison<'a>> {
-    let strategy = |(name, runs): (_, Vec<&'a Run>)| StrategyRuns {
-        name,
-        rows: runs.iter().map(|run| &run.figures).collect(),
-        runs,
+impl<'a> StrategyRuns<'a> {
+    pub fn conditions(&self) -> &'a Conditions {
+        &self.runs[0].row.conditions
+    }
+
+    pub fn has_failed_run(&self) -> bool {
+        self.runs.iter().any(|run| run.row.has_failed())
+    }
+}
+
+pub fn comparisons<'a>(runs: &'a [Run]) -> Vec<Comparison<'a>> {
+    let axes = varied_axes(runs);
+    let strategy = |(name, mut runs): (_, Vec<&'a Run>)| {
+        runs.sort_by_key(|run| run.row.repeat);
+        StrategyRuns { name, runs }
     };
-    let comparison = |(label, runs): (_, Vec<&'a Run>)| {
-        let strategies = group_by(runs, |run| run.figures.approach.as_str());
+    let comparison = |(_, runs): (_, Vec<&'a Run>)| {
+        let label = label(&runs[0].row.conditions, &axes);
+        let strategies = group_by(runs, |run| run.row.conditions.approach.as_str());
         Comparison { label, strategies: strategies.into_iter().map(strategy).collect() }
     };
-    group_by(runs, |run| label(&run.figures, axes)).into_iter().map(comparison).collect()
+    group_by(runs, |run| run.row.conditions.case()).into_iter().map(comparison).collect()
 }

@@ -1,56 +1,77 @@
 //! What the figures say: groups, spread, warnings and verdicts. Pure.
 
+pub mod advice;
 pub mod capacity;
 pub mod compare;
 mod cost;
+mod disturbance;
 mod drift;
 pub mod format;
 mod groups;
 pub mod metric;
-mod ranking;
+mod outcome;
+pub mod ranking;
+pub mod slo;
 mod spread;
-pub mod target;
 pub mod verdict;
 pub mod warnings;
 
+pub use disturbance::disturbance;
 pub use groups::{
-    AXES, Axis, Comparison, StrategyRuns, all_settings, common_settings, comparisons, group_by,
-    label, varied_axes,
+    AXES, Axis, Comparison, StrategyRuns, all_settings, common_settings, comparisons, label,
+    varied_axes,
 };
+use indexmap::{IndexMap, IndexSet};
+pub use outcome::{Outcome, Standing};
+pub use slo::{Slo, target_misses};
 pub use spread::Spread;
-pub use target::{Target, target_misses};
 
-use crate::record::{Record, Row};
+use crate::record::{Body, Conditions, Record, Run};
 
-/// In their order, each once, in linear time.
-pub fn distinct<T: Clone + Eq + std::hash::Hash>(items: impl IntoIterator<Item = T>) -> Vec<T> {
-    group_by(items, T::clone).into_iter().map(|(item, _)| item).collect()
+/// In their order, each once.
+pub fn distinct<T: Eq + std::hash::Hash>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    IndexSet::<T>::from_iter(items).into_iter().collect()
+}
+
+/// Keys in the order of their first appearance.
+pub fn group_by<T, K: Eq + std::hash::Hash>(
+    items: impl IntoIterator<Item = T>,
+    key: impl Fn(&T) -> K,
+) -> Vec<(K, Vec<T>)> {
+    let mut groups = IndexMap::<K, Vec<T>>::new();
+    items.into_iter().for_each(|item| groups.entry(key(&item)).or_default().push(item));
+    groups.into_iter().collect()
 }
 
 /// Empty if every run had the real disk alone.
 pub fn modelled_disks(record: &Record) -> Vec<&str> {
-    let runs = record.runs.iter().map(|run| &*run.figures.disk);
-    let inserts = record.inserts.iter().map(|row| &*row.disk);
-    let steps = record.steps.iter().map(|row| &*row.disk);
-    distinct(runs.chain(inserts).chain(steps).filter(|disk| !["", "none"].contains(disk)))
+    let mut disks = match &record.body {
+        Body::Inserts(rows) => distinct(rows.iter().map(|row| &*row.disk)),
+        Body::Steps(rows) => distinct(rows.iter().map(|row| &*row.disk)),
+        body => distinct(body.runs().iter().map(|run| &*run.row.conditions.disk)),
+    };
+    disks.retain(|disk| !["", "none"].contains(disk));
+    disks
 }
 
 /// A run's strategy and settings, in one line.
-pub fn describe(row: &Row) -> String {
-    let notable: Vec<_> = AXES.iter().filter(|axis| (axis.is_notable)(row)).collect();
-    format!("{}, {}", row.approach, label(row, &notable))
+pub fn describe(conditions: &Conditions) -> String {
+    let notable: Vec<_> = AXES.iter().filter(|axis| (axis.is_notable)(conditions)).collect();
+    format!("{}, {}", conditions.approach, label(conditions, &notable))
 }
 
-/// A run's main figures, in one line.
-pub fn outcome(row: &Row) -> String {
-    if row.has_failed() {
-        return format!("FAILED: {}", row.error);
+/// How a run stands against the target, if there is one, and its main figures, in one line.
+pub fn summary(run: &Run, slo: Option<Slo>) -> String {
+    if run.row.has_failed() {
+        return format!("FAILED: {}", run.row.error);
     }
-    let sync =
-        if row.sync_lag_secs_max.is_some() { metric::SYNC_LAG } else { metric::WRITE_COMPLETION };
-    let main = [metric::ANSWERED, metric::THROUGHPUT, metric::P99, sync];
-    let known = main.iter().filter_map(|metric| {
-        Some(format!("{} {}", metric.name, metric.with_unit((metric.of)(row)?)))
+    let main = [metric::ANSWERED, metric::THROUGHPUT, metric::P99, metric::SYNC_LAG];
+    let known = main.iter().chain([&metric::WRITES_WITHOUT_LAG]).filter_map(|metric| {
+        Some(format!("{} {}", metric.name, metric.with_unit((metric.of)(run)?)))
     });
-    known.collect::<Vec<_>>().join(", ")
+    let figures = known.collect::<Vec<_>>().join(", ");
+    match slo.map(|slo| Standing::of(&[run], slo)) {
+        None => figures,
+        Some(standing) => format!("{}: {figures}", standing.after(standing.outcome)),
+    }
 }

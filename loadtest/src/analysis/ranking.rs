@@ -1,72 +1,201 @@
-//! Contenders in the order of one figure. Where ranges overlap, it is a tie.
+//! Contenders in the order of one figure, compared within each round of an interleaved run. A slow
+//! spell of the machine hits a whole round, so it widens the ranges but not the ratios.
 
 use super::metric::Metric;
 use super::{Spread, format};
 
-/// Without repeats there is no range, and the same run can vary by this factor.
-pub const SINGLE_RUN_NOISE: f64 = 2.0;
+/// Figures are shown to be close if they are within this factor in each of [`MIN_ROUNDS`] or more.
+const CLOSE: f64 = 1.1;
+const MIN_ROUNDS: usize = 3;
+/// The same run can vary by this factor.
+const NOISE: f64 = 2.0;
+/// The chance that a coin wins as many rounds: 5 of 5 is clear, and 3 of 3 is likely.
+const CLEAR_CHANCE: f64 = 0.05;
+const LIKELY_CHANCE: f64 = 0.125;
 
-pub struct Ranking<'a, R> {
-    metric: &'a Metric<R>,
-    /// The best, then those that tie with it. Never empty.
-    tied: Vec<(&'a str, Spread)>,
-    next: Option<(&'a str, Spread)>,
-    has_ranges: bool,
+/// A contender's figure in one round.
+#[derive(Clone, Copy)]
+pub struct Round {
+    pub value: f64,
+    pub is_disturbed: bool,
 }
 
-impl<'a, R> Ranking<'a, R> {
-    pub fn of(mut figures: Vec<(&'a str, Spread)>, metric: &'a Metric<R>) -> Option<Self> {
-        let sign = if metric.higher_is_better { -1.0 } else { 1.0 };
-        figures.sort_by(|a, b| (sign * a.1.median).total_cmp(&(sign * b.1.median)));
-        let (_, best) = *figures.first()?;
-        let has_ranges = figures.iter().all(|(_, spread)| spread.repeats > 1);
-        let (tied, behind): (Vec<_>, Vec<_>) = figures.into_iter().partition(|(_, other)| {
-            other.overlaps(&best)
-                || (!has_ranges && metric.times_worse(other.median, best.median) < SINGLE_RUN_NOISE)
+impl From<f64> for Round {
+    fn from(value: f64) -> Self {
+        Self { value, is_disturbed: false }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Confidence {
+    #[strum(to_string = "not sure")]
+    NotSure,
+    Likely,
+    Clear,
+}
+
+struct Contender<'a> {
+    name: &'a str,
+    rounds: Vec<Round>,
+    median: f64,
+}
+
+/// How many times worse a rival was than the leader, in each round that counts.
+struct Duel {
+    ratios: Vec<f64>,
+    /// Rounds that say nothing, since the loser's run was disturbed.
+    left_out: usize,
+}
+
+impl Duel {
+    fn of<R>(leader: &Contender<'_>, rival: &Contender<'_>, metric: &Metric<R>) -> Self {
+        let pairs = leader.rounds.iter().zip(&rival.rounds);
+        let counted = pairs.clone().filter_map(|(own, other)| {
+            let ratio = metric.times_worse(other.value, own.value);
+            let loser = if ratio > 1.0 { other } else { own };
+            (!loser.is_disturbed).then_some(ratio)
         });
-        Some(Self { metric, tied, next: behind.first().copied(), has_ranges })
+        let ratios: Vec<_> = counted.collect();
+        Self { left_out: pairs.len() - ratios.len(), ratios }
     }
 
-    /// The best, and those that tie with it.
+    fn wins(&self) -> usize {
+        self.ratios.iter().filter(|&&ratio| ratio > 1.0).count()
+    }
+
+    fn is_lost(&self) -> bool {
+        self.ratios.iter().filter(|&&ratio| ratio < 1.0).count() > self.wins()
+    }
+
+    fn is_close(&self) -> bool {
+        self.ratios.len() >= MIN_ROUNDS
+            && self.ratios.iter().all(|ratio| (1.0 / CLOSE..=CLOSE).contains(ratio))
+    }
+
+    fn confidence(&self) -> Confidence {
+        let rounds = self.ratios.len();
+        let is_wide = rounds > 0 && self.ratios.iter().all(|&ratio| ratio >= NOISE);
+        match chance_of_coin(self.wins(), rounds) {
+            chance if chance <= CLEAR_CHANCE || (is_wide && rounds >= MIN_ROUNDS) => {
+                Confidence::Clear
+            }
+            chance if chance <= LIKELY_CHANCE || is_wide => Confidence::Likely,
+            _ => Confidence::NotSure,
+        }
+    }
+
+    /// Such as "a beat b in 5 of 5 rounds, by 1.50x (1.20x–1.90x)".
+    fn text(&self, leader: &str, rival: &str) -> String {
+        let Some(ratios) = Spread::of(self.ratios.iter().copied(), true) else {
+            return "every round was disturbed".to_owned();
+        };
+        let rounds = match (self.wins(), ratios.repeats) {
+            (1, 1) => "a single round".to_owned(),
+            (wins, rounds) => format!("{wins} of {rounds} rounds"),
+        };
+        let mut text = format!("{leader} beat {rival} in {rounds}");
+        if ratios.median.is_finite() {
+            text += &format!(", by {}", ratios.in_line(format::ratio));
+        }
+        if self.left_out > 0 {
+            text += &format!(", apart from {} that were disturbed", self.left_out);
+        }
+        text
+    }
+}
+
+/// Of at least `wins` heads in `rounds` tosses: the sign test.
+fn chance_of_coin(wins: usize, rounds: usize) -> f64 {
+    // In logarithms, since 2 to the power of many rounds is out of range.
+    let (mut log_chance, mut total) = (rounds as f64 * 0.5_f64.ln(), 0.0);
+    for losses in 0..=rounds - wins {
+        total += log_chance.exp();
+        log_chance += ((rounds - losses) as f64 / (losses + 1) as f64).ln();
+    }
+    total - 1e-12
+}
+
+pub struct Ranking<'a> {
+    metric: Metric<()>,
+    leader: Contender<'a>,
+    /// Those that are shown to be close to the leader.
+    close: Vec<Contender<'a>>,
+    /// Of the others, the one against which the leader's case is weakest.
+    next: Option<(Contender<'a>, Duel)>,
+}
+
+impl<'a> Ranking<'a> {
+    /// Each contender's rounds are in their order. `None` if none has any.
+    pub fn of<R>(
+        contenders: impl IntoIterator<Item = (&'a str, Vec<Round>)>,
+        metric: &Metric<R>,
+    ) -> Option<Self> {
+        let contender = |(name, rounds): (_, Vec<Round>)| {
+            let spread = Spread::of(rounds.iter().map(|it| it.value), metric.higher_is_better)?;
+            Some(Contender { name, rounds, median: spread.median })
+        };
+        let mut all: Vec<_> = contenders.into_iter().filter_map(contender).collect();
+        let sign = if metric.higher_is_better { -1.0 } else { 1.0 };
+        all.sort_by(|a, b| (sign * a.median).total_cmp(&(sign * b.median)));
+        let first = (0..all.len())
+            .reduce(|a, b| if Duel::of(&all[a], &all[b], metric).is_lost() { b } else { a })?;
+        let leader = all.remove(first);
+        let duel = |rival: &Contender<'_>| Duel::of(&leader, rival, metric);
+        let (close, behind): (Vec<_>, Vec<_>) = all.into_iter().partition(|it| duel(it).is_close());
+        let behind = behind.into_iter().map(|rival| (duel(&rival), rival));
+        let next = behind.min_by_key(|(duel, _)| duel.confidence()).map(|(duel, it)| (it, duel));
+        Some(Self { metric: metric.description(), leader, close, next })
+    }
+
+    /// The one that measured best, then those that are shown to be close to it.
     pub fn leaders(&self) -> Vec<&'a str> {
-        self.tied.iter().map(|&(name, _)| name).collect()
+        [&self.leader].into_iter().chain(&self.close).map(|it| it.name).collect()
     }
 
     pub fn next(&self) -> Option<&'a str> {
-        Some(self.next?.0)
+        Some(self.next.as_ref()?.0.name)
     }
 
-    /// The leaders' figures, such as "p99: 1.20 ms, 1.80 ms".
-    pub fn figures(&self) -> String {
-        let values = self.tied.iter().map(|(_, spread)| self.metric.with_unit(spread.median));
-        format!("{}: {}", self.metric.name, values.collect::<Vec<_>>().join(", "))
+    /// That the leaders are better than all the others.
+    pub fn confidence(&self) -> Confidence {
+        self.next.as_ref().map_or(Confidence::Clear, |(_, duel)| duel.confidence())
     }
 
-    /// A sentence on the first that is behind the leaders, after a space. Empty if none is.
-    pub fn margin(&self) -> String {
-        let Some((next, spread)) = self.next else { return String::new() };
-        let ratio = self.metric.times_worse(spread.median, self.tied[0].1.median);
-        let factor = if ratio.is_finite() {
-            format!(", {}x worse", format::number(ratio))
-        } else {
-            String::new()
-        };
-        format!(" Next is {next} ({}{factor}).", self.metric.with_unit(spread.median))
+    /// The leader's figure, such as "p99: 1.20 ms".
+    pub fn figure(&self) -> String {
+        format!("{}: {}", self.metric.name, self.metric.with_unit(self.leader.median))
     }
 
+    /// Who measured best, by how much, and how sure that is.
     pub fn sentence(&self) -> String {
-        let standing = match self.tied.len() {
-            1 if self.next.is_none() => "keeps up",
-            1 => "is best",
-            _ if self.has_ranges => "tie, since their ranges overlap",
-            _ => "are too close to rank without --repeats",
-        };
-        let names = format::list(&self.leaders(), "and");
-        format!("{names} {standing} ({}).{}", self.figures(), self.margin())
+        let with_figure =
+            |it: &Contender<'_>| format!("{} ({})", it.name, self.metric.with_unit(it.median));
+        let has_rival = self.next.is_some() || !self.close.is_empty();
+        let best = if has_rival { " measured best" } else { "" };
+        let mut text = format!("{}{best} ({}).", self.leader.name, self.figure());
+        if !self.close.is_empty() {
+            let close =
+                format::list(&self.close.iter().map(with_figure).collect::<Vec<_>>(), "and");
+            text += &format!(" {close} came within {:.0}% in every round.", 100.0 * (CLOSE - 1.0));
+        }
+        if let Some((next, duel)) = &self.next {
+            let (confidence, rounds) = (duel.confidence(), duel.text(self.leader.name, next.name));
+            text += &format!(" Next is {}. The lead is {confidence}: {rounds}.", with_figure(next));
+        }
+        text
     }
 }
 
-/// Names the best, or says that it is a tie.
-pub fn ranking<R>(figures: Vec<(&str, Spread)>, metric: &Metric<R>) -> Option<String> {
-    Some(Ranking::of(figures, metric)?.sentence())
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_sign_test_gives_the_chances_of_a_coin() {
+        for (wins, rounds, chance) in [(5, 5, 0.03125), (4, 5, 0.1875), (0, 0, 1.0), (1, 2, 0.75)] {
+            assert!((chance_of_coin(wins, rounds) - chance).abs() < 1e-9, "{wins} of {rounds}");
+        }
+        assert!((0.5..0.51).contains(&chance_of_coin(5000, 10_000)));
+    }
 }

@@ -31,4 +31,10 @@ impl Spread {
         let [median, low, high] = [self.median, self.low, self.high].map(format);
         if low == high { median } else { format!("{median}\n{low}–{high}") }
     }
+
+    /// The same, with the range in brackets.
+    pub fn in_line(&self, format: fn(f64) -> String) -> String {
+        let text = self.text(format);
+        text.split_once('\n').map_or(text.clone(), |(median, range)| format!("{median} ({range})"))
+    }
 }

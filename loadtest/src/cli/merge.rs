@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 
 use super::conclude;
 use crate::analysis;
-use crate::record::Record;
+use crate::record::{Body, Record};
 use crate::report::Output;
 use crate::shard::MAX_SHARDS;
 use crate::shard::merge::{Input, Merged, merge};
@@ -21,9 +21,10 @@ pub fn run(files: &[PathBuf], folder: &Path) -> Result<ExitCode> {
     let inputs = files.iter().map(load).collect::<Result<Vec<_>>>()?;
     let Merged { run, origin, notes } = merge(&inputs, BTreeMap::new())?;
     notes.iter().for_each(|note| eprintln!("{note}"));
-    let settings = analysis::all_settings([&run.figures].into_iter());
+    let settings = analysis::all_settings(std::slice::from_ref(&run));
     let description = [vec![format!("{settings}.")], notes].concat().join(" ");
-    let mut output = Output::create(folder, Record { description, runs: vec![run], ..origin })?;
+    let mut output =
+        Output::create(folder, Record { description, body: Body::Sweep(vec![run]), ..origin })?;
     output.record.command = Some(crate::record::command_line());
     output.save()?;
     conclude(&output, Ok(()))

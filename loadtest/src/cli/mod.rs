@@ -13,8 +13,8 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::{Parser, Subcommand};
 
 use self::run::RunArgs;
+use crate::analysis::Outcome;
 use crate::analysis::compare::compare;
-use crate::analysis::{Target, target_misses};
 use crate::interrupt::{self, Interrupted};
 use crate::record::{Machine, Record};
 use crate::report::{self, Output, terminal};
@@ -31,7 +31,8 @@ Examples:
   rosetta-loadtest capacity --slo-p99 50ms
   rosetta-loadtest report --csv results/benchmark_20260101_120000.csv
 
-Exit status: 0 done, 1 an error or a failed run, 2 bad settings, 3 target missed, 130 interrupted.";
+Exit status: 0 done, 1 an error, a failed run or INCONCLUSIVE, 2 bad settings, 3 target missed,
+130 interrupted.";
 
 const BAD_SETTINGS: u8 = 2;
 const TARGET_MISSED: u8 = 3;
@@ -77,7 +78,8 @@ enum Command {
         old: PathBuf,
         /// The result to judge
         new: PathBuf,
-        /// Exit with status 3 if a case is worse beyond the noise, is missing or has failed
+        /// Exit with status 3 if a case is worse beyond the noise, is missing or has failed, and
+        /// with 1 if it looks worse but the runs cannot tell
         #[arg(long)]
         fail_on_regression: bool,
     },
@@ -91,7 +93,7 @@ enum Command {
     #[command(subcommand)]
     Sql(Experiment),
     /// Measure the published tables and speed targets, in a checkout
-    Experiment(experiment::Settings),
+    Experiment(experiment::ExperimentArgs),
 }
 
 #[derive(Subcommand)]
@@ -135,9 +137,12 @@ fn dispatch(Cli { command, output: folder }: Cli) -> Result<ExitCode> {
         }
         Command::Compare { old, new, fail_on_regression } => {
             let differences = compare(&report::load(&old)?, &report::load(&new)?)?;
-            let fails = fail_on_regression && differences.has_regression();
-            print(&terminal::render(&report::comparison_document(differences, fails)?));
-            return Ok(if fails { TARGET_MISSED.into() } else { ExitCode::SUCCESS });
+            let outcome = fail_on_regression.then(|| differences.outcome());
+            print(&terminal::render(&report::comparison_document(
+                differences,
+                fail_on_regression,
+            )?));
+            return Ok(exit_status(outcome));
         }
         Command::Merge { files } => return merge::run(&files, &folder),
         Command::Experiment(settings) => experiment::run(&settings, &folder, estimate, print)?,
@@ -182,18 +187,17 @@ fn conclude(output: &Output, result: Result<()>) -> Result<ExitCode> {
         show(output);
     }
     result?;
-    let rows = || record.runs.iter().map(|run| &run.figures);
-    let failed = rows().filter(|row| row.has_failed()).count()
-        + record.inserts.iter().filter(|row| !row.error.is_empty()).count();
+    let failed = record.body.failed_count();
     ensure!(failed == 0, "{failed} run(s) failed");
-    let is_missed = match Target::of(record) {
-        Some(_) if record.is_capacity_search => {
-            record.capacities.iter().all(|found| found.passed_per_sec.is_none())
-        }
-        Some(target) => rows().any(|row| !target_misses(row, target).is_empty()),
-        None => false,
-    };
-    Ok(if is_missed { TARGET_MISSED.into() } else { ExitCode::SUCCESS })
+    Ok(exit_status(Outcome::of(record)))
+}
+
+fn exit_status(outcome: Option<Outcome>) -> ExitCode {
+    match outcome {
+        None | Some(Outcome::Pass) => ExitCode::SUCCESS,
+        Some(Outcome::Fail) => TARGET_MISSED.into(),
+        Some(Outcome::Inconclusive) => ExitCode::FAILURE,
+    }
 }
 
 fn show(output: &Output) {

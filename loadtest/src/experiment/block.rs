@@ -1,12 +1,11 @@
 //! An experiment as Markdown: its targets, its tables, and where their figures came from.
 
 use super::catalogue::Experiment;
-use super::saved::Results;
-use super::{NOT_MEASURED, target};
+use super::sample::Results;
+use super::target::{self, NOT_MEASURED};
 use crate::analysis::group_by;
-use crate::record::Record;
+use crate::record::{Record, Warnings};
 use crate::report::markdown::{escape, grid};
-use crate::scenario::values::distinct;
 
 /// `folder` is where the results are, as a link from the page.
 pub fn render(experiment: &Experiment, results: &Results, folder: &str) -> String {
@@ -22,7 +21,7 @@ pub fn render(experiment: &Experiment, results: &Results, folder: &str) -> Strin
         }
     }
     for chart in &experiment.charts {
-        let link = |title| format!("![{title}]({folder}/{}.svg)", chart.measurement());
+        let link = |title| format!("![{title}]({folder}/{}.svg)", chart.from);
         parts.extend(chart.fill(results).map(|chart| link(escape(&chart.title))));
     }
 
@@ -46,13 +45,13 @@ fn origin(record: &Record) -> String {
 
 fn source(name: &str, record: &Record, folder: &str) -> String {
     let command = crate::text::one_line(record.command.as_deref().unwrap_or_default());
-    let mut codes =
-        distinct(record.runs.iter().flat_map(|run| run.figures.warnings.split_whitespace()));
-    codes.sort_unstable();
-    let mut line =
-        format!("- `{command}` ([JSON]({folder}/{name}.json), [CSV]({folder}/{name}.csv)).");
-    if !codes.is_empty() {
-        line += &format!(" Warnings on some runs: {}.", escape(&codes.join(", ")));
+    let codes = Warnings::those(|it| record.body.runs().iter().any(|run| run.row.warnings.has(it)));
+    let mut line = format!("- `{command}` ([JSON]({folder}/{name}.json)).");
+    if !codes.0.is_empty() {
+        line += &format!(
+            " Warnings on some runs: {}.",
+            escape(&String::from(codes).replace(' ', ", "))
+        );
     }
     line
 }

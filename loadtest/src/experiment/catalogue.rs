@@ -8,8 +8,8 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
 use super::table::{Chart, Table};
-use super::target::Target;
-use crate::scenario::values::distinct;
+use super::target::Goal;
+use crate::analysis::distinct;
 
 /// Stands in the arguments for the rate that a probe finds.
 pub const PROBED_RATE: &str = "{rate}";
@@ -23,21 +23,19 @@ pub struct Experiment {
     #[serde(default, rename = "measure")]
     pub measurements: Vec<Measurement>,
     #[serde(default, rename = "target")]
-    pub targets: Vec<Target>,
+    pub targets: Vec<Goal>,
     #[serde(default, rename = "table")]
     pub tables: Vec<Table>,
     #[serde(default, rename = "chart")]
     pub charts: Vec<Chart>,
 }
 
-/// One invocation of this program, saved as `NAME.json` and `NAME.csv`.
+/// One invocation of this program, saved as `NAME.json`.
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Measurement {
     pub name: String,
     pub args: String,
-    /// Other arguments that gave the same conditions in an earlier version.
-    pub formerly: Option<String>,
     pub rate: Option<ProbedRate>,
 }
 
@@ -68,12 +66,10 @@ impl Measurement {
     /// Whether a saved command measured this. The number of repeats is not a condition.
     pub fn was_made_by(&self, command: &str) -> bool {
         let saved = shlex::split(command).unwrap_or_default();
-        [&self.args].into_iter().chain(&self.formerly).any(|args| {
-            let own = words(&format!("rosetta-loadtest {args}")).unwrap_or_default();
-            let is_free =
-                |at: usize| own[at] == PROBED_RATE || own[..at].ends_with(&["--repeats".into()]);
-            own.len() == saved.len() && (0..own.len()).all(|at| own[at] == saved[at] || is_free(at))
-        })
+        let own = words(&format!("rosetta-loadtest {}", self.args)).unwrap_or_default();
+        let is_free =
+            |at: usize| own[at] == PROBED_RATE || own[..at].ends_with(&["--repeats".into()]);
+        own.len() == saved.len() && (0..own.len()).all(|at| own[at] == saved[at] || is_free(at))
     }
 
     fn check(&self) -> Result<()> {
@@ -104,7 +100,7 @@ impl Experiment {
         let experiment = Self { name: name.to_owned(), ..file };
         ensure!(!experiment.shown().is_empty(), "it has no [[table]], [[target]] or [[chart]]");
         experiment.measurements.iter().try_for_each(Measurement::check)?;
-        experiment.targets.iter().try_for_each(Target::check)?;
+        experiment.targets.iter().try_for_each(Goal::check)?;
         experiment.tables.iter().try_for_each(Table::check)?;
         experiment.charts.iter().try_for_each(Chart::check)?;
         Ok(experiment)
@@ -112,9 +108,9 @@ impl Experiment {
 
     /// The measurements that it shows, which other files may define.
     pub fn shown(&self) -> Vec<&str> {
-        let targets = self.targets.iter().flat_map(Target::measurements);
-        let tables = self.tables.iter().flat_map(Table::measurements);
-        distinct(targets.chain(tables).chain(self.charts.iter().map(Chart::measurement)))
+        let targets = self.targets.iter().flat_map(Goal::measurements);
+        let tables = self.tables.iter().flat_map(|table| &table.from).map(String::as_str);
+        distinct(targets.chain(tables).chain(self.charts.iter().map(|chart| chart.from.as_str())))
     }
 }
 
@@ -164,8 +160,8 @@ impl Catalogue {
             }
         }
         let charts = || catalogue.experiments.iter().flat_map(|experiment| &experiment.charts);
-        for name in charts().map(Chart::measurement) {
-            let count = charts().filter(|other| other.measurement() == name).count();
+        for name in charts().map(|chart| chart.from.as_str()) {
+            let count = charts().filter(|other| other.from == name).count();
             ensure!(count == 1, "{count} charts would be saved as {name}.svg");
         }
         Ok(catalogue)

@@ -7,20 +7,20 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::saved;
+use crate::report::replace_file;
 
 const FILE: &str = "unfinished.journal";
 
 /// All that must be the same for a finished measurement to stand.
 #[derive(PartialEq, Serialize, Deserialize)]
-pub struct Conditions {
+pub struct Recipe {
     pub args: Vec<String>,
     pub build: String,
 }
 
 pub struct Journal {
     pub path: PathBuf,
-    finished: BTreeMap<String, Conditions>,
+    finished: BTreeMap<String, Recipe>,
 }
 
 impl Journal {
@@ -32,15 +32,15 @@ impl Journal {
         Ok(Self { path, finished })
     }
 
-    /// The conditions under which it was finished, if it was and its result is still there.
-    pub fn finished(&self, name: &str) -> Option<&Conditions> {
+    /// How it was finished, if it was and its result is still there.
+    pub fn finished(&self, name: &str) -> Option<&Recipe> {
         self.finished
             .get(name)
             .filter(|_| self.path.with_file_name(format!("{name}.json")).exists())
     }
 
-    pub fn add(&mut self, name: &str, conditions: Conditions) -> Result<()> {
-        self.finished.insert(name.to_owned(), conditions);
+    pub fn add(&mut self, name: &str, recipe: Recipe) -> Result<()> {
+        self.finished.insert(name.to_owned(), recipe);
         self.save()
     }
 
@@ -52,7 +52,7 @@ impl Journal {
 
     fn save(&self) -> Result<()> {
         if !self.finished.is_empty() {
-            saved::replace(&self.path, &serde_json::to_vec(&self.finished)?)
+            replace_file(&self.path, &serde_json::to_vec(&self.finished)?)
         } else if self.path.exists() {
             fs::remove_file(&self.path)
                 .with_context(|| format!("cannot delete {}", self.path.display()))

@@ -13,6 +13,8 @@ use crate::interrupt::{self, Interrupted};
 use crate::record::{Machine, Record, quote};
 use crate::target::{find_server, scratch_folder};
 
+/// The exit status of a run that finished and missed its `--slo-p99`.
+const TARGET_MISSED: i32 = 3;
 const POLL: Duration = Duration::from_millis(200);
 
 pub struct Program {
@@ -44,7 +46,8 @@ impl Program {
     pub fn measure(&self, measurement: &Measurement, mut args: Vec<String>) -> Result<Record> {
         if let Some(rate) = &measurement.rate {
             let probe = self.run(&catalogue::words(&rate.probe)?)?;
-            let rates = probe.runs.iter().filter_map(|run| run.figures.read_throughput_per_sec);
+            let rates =
+                probe.body.runs().iter().filter_map(|run| run.row.figures.read_throughput_per_sec);
             let best = rates.reduce(f64::max).context("no run of the probe gave a throughput")?;
             let rounded = (rate.times * best / 100.0).round().max(1.0) * 100.0;
             for word in args.iter_mut().filter(|word| *word == PROBED_RATE) {
@@ -65,8 +68,8 @@ impl Program {
         let mut files = fs::read_dir(folder.path())?.flatten().map(|entry| entry.path());
         let json = files.find(|path| path.extension().is_some_and(|kind| kind == "json"));
         let record = Record::load(&json.with_context(|| format!("it saved nothing ({status})"))?)?;
-        let finished = record.runs.len() + record.inserts.len() + record.steps.len();
-        let has_verdict = status.success() || status.code() == Some(super::TARGET_MISSED.into());
+        let finished = record.body.len();
+        let has_verdict = status.success() || status.code() == Some(TARGET_MISSED);
         ensure!(has_verdict || record.planned_runs == Some(finished), "it ended early ({status})");
         Ok(Record { command: Some(command), ..record })
     }

@@ -5,7 +5,6 @@
 
 mod block;
 mod catalogue;
-mod figure;
 mod journal;
 mod measure;
 mod publish;
@@ -23,21 +22,18 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 
 use self::catalogue::{Catalogue, Measurement, PROBED_RATE};
-use self::journal::{Conditions, Journal};
+use self::journal::{Journal, Recipe};
 use self::measure::Program;
-use self::saved::Results;
+use self::sample::Results;
 use crate::interrupt::{self, Interrupted};
-use crate::record::Record;
+use crate::report;
 use crate::scenario::values::Count;
 
-const NOT_MEASURED: &str = "not measured";
-/// The exit status of a run that finished and missed its `--slo-p99`.
-const TARGET_MISSED: u8 = 3;
 /// Stands in for a probed rate while arguments are checked.
 const ANY_RATE: &str = "1000";
 
 #[derive(Args)]
-pub struct Settings {
+pub struct ExperimentArgs {
     /// Experiments or single measurements; all; or tables, which measures nothing
     #[arg(value_name = "NAME,NAME", value_delimiter = ',', required_unless_present = "check")]
     names: Vec<String>,
@@ -68,34 +64,34 @@ pub struct Estimate {
 pub type Estimator = fn(&[String]) -> Result<Estimate>;
 
 pub fn run(
-    settings: &Settings,
+    flags: &ExperimentArgs,
     output: &Path,
     estimator: Estimator,
     print: fn(&str),
 ) -> Result<()> {
-    let catalogue = Catalogue::load(&settings.experiments)?;
-    if settings.check {
+    let catalogue = Catalogue::load(&flags.experiments)?;
+    if flags.check {
         return publish::check(&catalogue).map(|()| print("The docs match the saved results.\n"));
     }
-    let names: Vec<_> = settings.names.iter().map(|name| name.trim().to_owned()).collect();
+    let names: Vec<_> = flags.names.iter().map(|name| name.trim().to_owned()).collect();
     let selected = catalogue.select(&names)?;
-    let folder = if settings.publish {
+    let folder = if flags.publish {
         PathBuf::from(publish::FOLDER)
     } else {
         ensure!(!selected.is_empty(), "`tables` redraws the docs, so it needs --publish");
         output.join(format!("{}_unfinished", names[0]))
     };
     let (program, mut journal) = (Program::this()?, Journal::open(&folder)?);
-    let max_repeats = settings.repeats.map(|count| count.0);
+    let max_repeats = flags.repeats.map(|count| count.0);
     let (due, plan) = plan(&selected, max_repeats, &program.build()?, &journal, estimator)?;
     if !selected.is_empty() {
         print(&plan);
     }
-    if settings.dry_run {
+    if flags.dry_run {
         return Ok(());
     }
     // Before measuring too, so that a fault in the pages shows at once.
-    let update_docs = || if settings.publish { publish::update(&catalogue) } else { Ok(()) };
+    let update_docs = || if flags.publish { publish::update(&catalogue) } else { Ok(()) };
     update_docs()?;
     fs::create_dir_all(&folder).with_context(|| format!("cannot write {}", folder.display()))?;
 
@@ -107,8 +103,8 @@ pub fn run(
             Err(error) if error.is::<Interrupted>() => return Err(error),
             Err(error) => unfinished.push(format!("{name}: {error:#}")),
             Ok(record) => {
-                saved::save(&record, name, &folder, settings.publish)?;
-                journal.add(name, Conditions { args, build })?;
+                saved::save(record, name, &folder, flags.publish)?;
+                journal.add(name, Recipe { args, build })?;
                 update_docs()?;
             }
         }
@@ -116,12 +112,14 @@ pub fn run(
     ensure!(unfinished.is_empty(), "{}. Run this again to resume", unfinished.join("; "));
     journal.forget(selected.iter().map(|measurement| &measurement.name))?;
 
-    let folder = if settings.publish { folder } else { rename_finished(&folder, &names[0])? };
+    let folder = if flags.publish { folder } else { rename_finished(&folder, &names[0])? };
     let results = saved::load_all(&catalogue, &folder)?;
     print(&tables(&catalogue, &names, &results, &folder));
     let mut failed: Vec<_> = selected.iter().map(|measurement| measurement.name.as_str()).collect();
-    failed.retain(|name| results.get(*name).is_some_and(|saved| has_failed_run(&saved.record)));
-    ensure!(failed.is_empty(), "runs of {} failed: the CSV says why", failed.join(", "));
+    failed.retain(|name| {
+        results.get(*name).is_some_and(|saved| saved.record.body.failed_count() > 0)
+    });
+    ensure!(failed.is_empty(), "runs of {} failed: their JSON says why", failed.join(", "));
     Ok(())
 }
 
@@ -168,9 +166,7 @@ fn estimate(measurement: &Measurement, args: &[String], estimator: Estimator) ->
 }
 
 fn rename_finished(folder: &Path, name: &str) -> Result<PathBuf> {
-    let time = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
-    let stamp = time.replace(['-', ':', 'Z'], "").replace('T', "_");
-    let finished = folder.with_file_name(format!("{name}_{stamp}"));
+    let finished = folder.with_file_name(format!("{name}_{}", report::stamp(SystemTime::now())));
     fs::rename(folder, &finished)
         .with_context(|| format!("cannot move the results to {}", finished.display()))?;
     Ok(finished)
@@ -188,11 +184,6 @@ fn tables(catalogue: &Catalogue, names: &[String], results: &Results, folder: &P
         }
     }
     text + &format!("\nSaved: {}\n", folder.display())
-}
-
-fn has_failed_run(record: &Record) -> bool {
-    record.runs.iter().any(|run| run.figures.has_failed())
-        || record.inserts.iter().any(|row| !row.error.is_empty())
 }
 
 #[cfg(test)]

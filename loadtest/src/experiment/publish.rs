@@ -7,12 +7,14 @@ use anyhow::{Context, Result, ensure};
 
 use super::block;
 use super::catalogue::Catalogue;
-use super::saved::{self, Results};
+use super::sample::Results;
+use super::saved;
+use crate::report::replace_file;
 
 pub const FOLDER: &str = "docs/results";
 /// Each with its link to [`FOLDER`]. An experiment without a block gets one on the last.
 const PAGES: [(&str, &str); 2] = [("README.md", FOLDER), ("docs/results.md", "results")];
-/// Tables that no decision rests on. A checkout need not have it.
+/// Further tables. A checkout need not have it.
 const DETAILS: (&str, &str) = ("docs/results/README.md", ".");
 
 /// Each file that differs from what the results give, with its right contents.
@@ -27,7 +29,7 @@ fn stale_files(catalogue: &Catalogue) -> Result<Vec<(String, String)>> {
     let mut files = Vec::new();
     for experiment in &catalogue.experiments {
         for chart in &experiment.charts {
-            let path = format!("{FOLDER}/{}.svg", chart.measurement());
+            let path = format!("{FOLDER}/{}.svg", chart.from);
             files.extend(chart.fill(&results).map(|chart| (path, crate::report::svg(&chart))));
         }
         let [begin, end] = markers(&experiment.name);
@@ -64,7 +66,7 @@ fn fill(page: &str, catalogue: &Catalogue, results: &Results, link: &str) -> Res
 
 pub fn update(catalogue: &Catalogue) -> Result<()> {
     let files = stale_files(catalogue)?;
-    files.iter().try_for_each(|(path, text)| saved::replace(Path::new(path), text.as_bytes()))
+    files.iter().try_for_each(|(path, text)| replace_file(Path::new(path), text.as_bytes()))
 }
 
 pub fn check(catalogue: &Catalogue) -> Result<()> {

@@ -3,11 +3,9 @@
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-use super::figure::{Figure, format_ratio};
-use super::sample::{self, Filter, REPEAT, STRATEGY, Sample};
-use super::saved::Results;
-use crate::analysis::{Spread, group_by};
-use crate::scenario::values::distinct;
+use super::sample::{self, Figure, Filter, REPEAT, Results, STRATEGY, Sample, ratios};
+use crate::analysis::{Spread, distinct, format, group_by};
+use crate::report::csv::cell_text;
 
 /// As a strategy: in each repeat, the best of the others.
 const BEST_PEER: &str = "best peer";
@@ -64,18 +62,18 @@ impl Side {
         results: &'a Results,
         own: &str,
         doubts: &mut Vec<&'static str>,
-    ) -> Option<Vec<Sample<'a>>> {
+    ) -> Option<Vec<&'a Sample>> {
         let (is_peer, is_best) = (self.is(STRATEGY, BEST_PEER), self.is(REPEAT, BEST_REPEAT));
         let mut filter = self.filter.clone();
         filter.retain(|column, _| !(is_peer && column == STRATEGY || is_best && column == REPEAT));
         let mut runs = sample::select(results, self.from.as_ref()?, &filter)?;
         runs.retain(|run| !is_peer || run.column(STRATEGY) != own);
 
-        let by = self.by.as_ref().or(self.figure.as_ref())?;
-        if runs.iter().any(Sample::has_failed) {
+        let by = &self.by.as_ref().or(self.figure.as_ref())?.0;
+        if runs.iter().any(|run| run.has_failed()) {
             doubts.push("a run failed");
         }
-        if runs.iter().any(|run| !run.has_failed() && by.of(run).is_none()) {
+        if runs.iter().any(|run| !run.has_failed() && run.value(by).is_none()) {
             doubts.push(MISSING);
         }
         let cases = distinct(runs.iter().map(|run| {
@@ -86,51 +84,35 @@ impl Side {
             return Some(Vec::new());
         }
         let sign = if by.higher_is_better { -1.0 } else { 1.0 };
-        let cost = |run: &Sample<'_>| by.of(run).map_or(f64::INFINITY, |value| sign * value);
+        let cost = |run: &Sample| run.value(by).map_or(f64::INFINITY, |value| sign * value);
         let repeats = group_by(runs, |run| (!is_best).then(|| run.column(REPEAT))).into_iter();
         let best =
-            |runs: Vec<Sample<'a>>| runs.into_iter().min_by(|a, b| cost(a).total_cmp(&cost(b)));
+            |runs: Vec<&'a Sample>| runs.into_iter().min_by(|a, b| cost(a).total_cmp(&cost(b)));
         Some(repeats.filter_map(|(_, runs)| best(runs)).collect())
     }
-}
-
-/// Repeat by repeat; a single run below serves every repeat above. `None` stands for a repeat
-/// without a ratio, as when both sides are 0 or both are missed.
-pub fn ratios(
-    (upper, above): (&Figure, &[&Sample<'_>]),
-    (lower, below): (&Figure, &[&Sample<'_>]),
-) -> Vec<Option<f64>> {
-    let ratio = |run: &&Sample<'_>| {
-        let is_twin = |other: &&&Sample<'_>| other.column(REPEAT) == run.column(REPEAT);
-        let twin = if let [only] = below { only } else { below.iter().find(is_twin)? };
-        Some(upper.of(run)? / lower.of(twin)?).filter(|ratio| !ratio.is_nan())
-    };
-    above.iter().map(ratio).collect()
 }
 
 impl Quantity {
     /// `None` if a measurement has not been made.
     pub fn new(upper: &Side, lower: Option<&Side>, results: &Results) -> Option<Self> {
-        let figure = upper.figure.as_ref()?;
-        let own = upper.filter.get(STRATEGY).map(sample::text).unwrap_or_default();
+        let figure = &upper.figure.as_ref()?.0;
+        let own = upper.filter.get(STRATEGY).map(cell_text).unwrap_or_default();
         let (mut doubts, mut best_peers) = (Vec::new(), Vec::new());
         let above = upper.runs(results, &own, &mut doubts)?;
-        let above: Vec<_> = above.iter().collect();
         let mut is_single_run = above.len() == 1;
 
         let values = if let Some(lower) = lower.map(|lower| lower.below(upper)) {
             let below = lower.runs(results, &own, &mut doubts)?;
-            let below: Vec<_> = below.iter().collect();
             is_single_run |= below.len() == 1 && !lower.is(REPEAT, BEST_REPEAT);
-            if distinct(above.iter().chain(&below).map(|run| origin(run))).len() > 1 {
+            if distinct(above.iter().chain(&below).map(|run| &run.origin)).len() > 1 {
                 doubts.push("the builds or machines differ");
             }
             if lower.is(STRATEGY, BEST_PEER) {
                 best_peers = distinct(below.iter().map(|run| run.column(STRATEGY)));
             }
-            ratios((figure, &above), (lower.figure.as_ref()?, &below))
+            ratios((figure, &above), (&lower.figure.as_ref()?.0, &below))
         } else {
-            above.iter().map(|run| figure.of(run)).collect()
+            above.iter().map(|run| run.value(figure)).collect()
         };
         if doubts.is_empty() && (values.is_empty() || values.contains(&None)) {
             doubts.push(MISSING);
@@ -144,10 +126,6 @@ impl Quantity {
     }
 
     pub fn format(upper: &Side, lower: Option<&Side>) -> fn(f64) -> String {
-        upper.figure.as_ref().filter(|_| lower.is_none()).map_or(format_ratio, |it| it.format)
+        upper.figure.as_ref().filter(|_| lower.is_none()).map_or(format::ratio, |it| it.0.format)
     }
-}
-
-fn origin(run: &Sample<'_>) -> Option<(String, Option<String>)> {
-    run.record.machine.as_ref().map(|machine| (machine.hardware(), machine.commit.clone()))
 }

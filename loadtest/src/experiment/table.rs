@@ -1,15 +1,12 @@
-//! Tables and charts of saved figures.
+//! Which saved figures a table or a chart shows. `report` draws them.
 
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
-use super::figure::{Figure, format_ratio};
-use super::quantity::ratios;
-use super::sample::{self, Filter, STRATEGY, Sample};
-use super::saved::Results;
-use crate::analysis::{Spread, format, group_by};
-use crate::report::document::{self, flatten};
-use crate::scenario::values::distinct;
+use super::sample::{self, Figure, Filter, Results, STRATEGY, Sample};
+use crate::analysis::metric::Metric;
+use crate::analysis::{Spread, distinct, format, group_by};
+use crate::report::document::{self, Column, Shape};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -18,7 +15,7 @@ pub struct Table {
     pub title: Option<String>,
     /// Markdown, below the table.
     pub note: Option<String>,
-    from: Vec<String>,
+    pub from: Vec<String>,
     #[serde(default, rename = "where")]
     filter: Filter,
     /// A line for each combination of these columns.
@@ -38,6 +35,16 @@ fn by_strategy() -> Vec<String> {
     vec![STRATEGY.to_owned()]
 }
 
+fn heading(column: &str) -> String {
+    match column {
+        STRATEGY => "strategy".to_owned(),
+        "num_databases" => "DBs".to_owned(),
+        "flood_connections" => "flood".to_owned(),
+        "pragmas" => "profile".to_owned(),
+        other => other.replace('_', " "),
+    }
+}
+
 impl Table {
     pub fn check(&self) -> Result<()> {
         ensure!(
@@ -48,102 +55,94 @@ impl Table {
         sample::check_columns(filters.chain(&self.lines).chain(&self.across))
     }
 
-    pub fn measurements(&self) -> impl Iterator<Item = &str> {
-        self.from.iter().map(String::as_str)
-    }
-
-    fn select<'a>(&self, results: &'a Results, filter: &Filter) -> Vec<Sample<'a>> {
+    fn select<'a>(&self, results: &'a Results, more: &Filter) -> Vec<&'a Sample> {
+        let filter = self.filter.clone().into_iter().chain(more.clone()).collect();
         self.from
             .iter()
-            .filter_map(|name| sample::select(results, name, filter))
+            .filter_map(|name| sample::select(results, name, &filter))
             .flatten()
             .collect()
     }
 
     /// `None` if none of its runs has been made. A figure that no run has gets no column.
     pub fn fill(&self, results: &Results) -> Option<document::Table> {
-        let samples = self.select(results, &self.filter);
+        let samples = self.select(results, &Filter::new());
         samples.first()?;
-        let divisors = self.over.as_ref().map(|over| {
-            self.select(results, &self.filter.clone().into_iter().chain(over.clone()).collect())
-        });
-        let is_measured = |figure: &&Figure| samples.iter().any(|run| figure.of(run).is_some());
-        let figures: Vec<_> = self.figures.iter().filter(is_measured).collect();
-        let columns: Vec<(String, Vec<&Figure>)> = match &self.across {
-            Some(across) => distinct(samples.iter().map(|run| run.column(across)))
-                .into_iter()
-                .map(|value| (value, figures.clone()))
+        let mut figures: Vec<_> = self.figures.iter().map(|figure| &figure.0).collect();
+        figures.retain(|figure| sample::spread(figure, &samples).is_some());
+        let divisors = self.over.as_ref().map(|over| self.select(results, over));
+        let cell = |figure, runs: &[&Sample]| self.cell(figure, runs, divisors.as_deref());
+
+        let mut headings: Vec<_> = self.lines.iter().map(|line| heading(line)).collect();
+        let columns: Vec<Column<'_, Vec<&Sample>>> = match &self.across {
+            None => (figures.iter())
+                .map(|figure| {
+                    Column::new(figure.heading(), |runs: &Vec<_>| Some(cell(figure, runs)))
+                })
                 .collect(),
-            None => figures.iter().map(|&figure| (figure.heading.clone(), vec![figure])).collect(),
-        };
-
-        let mut rows = Vec::new();
-        for (labels, runs) in group_by(&samples, |run| self.labels(run)) {
-            let cells = columns.iter().map(|(heading, figures)| {
-                let is_here = |run: &&Sample<'_>| {
-                    self.labels(run) == labels
-                        && self.across.as_ref().is_none_or(|across| run.column(across) == *heading)
+            Some(across) => {
+                *headings.last_mut()? += &format!(", by {}", heading(across));
+                let (figures, cell) = (&figures, &cell);
+                let column = |value: String| {
+                    Column::new(value.clone(), move |runs: &Vec<&Sample>| {
+                        let mut runs = runs.clone();
+                        runs.retain(|run| run.column(across) == value);
+                        Some(
+                            figures
+                                .iter()
+                                .map(|it| cell(it, &runs))
+                                .collect::<Vec<_>>()
+                                .join(" / "),
+                        )
+                    })
                 };
-                let above: Vec<_> = samples.iter().filter(is_here).collect();
-                let below: Option<Vec<_>> =
-                    divisors.as_ref().map(|all| all.iter().filter(is_here).collect());
-                let texts = figures.iter().map(|figure| cell(figure, &above, below.as_deref()));
-                texts.collect::<Vec<_>>().join(" / ")
-            });
-            let mut row: Vec<_> = labels.iter().cloned().chain(cells).collect();
-            let failed = runs.iter().filter(|run| run.has_failed()).count();
-            if failed > 0 {
-                row[0] += &format!(" ({failed} of {} runs failed)", runs.len());
+                distinct(samples.iter().map(|run| run.column(across)))
+                    .into_iter()
+                    .map(column)
+                    .collect()
             }
-            rows.push(row);
+        };
+        let mut lines = group_by(samples, |run| self.labels(run));
+        for (labels, runs) in &mut lines {
+            if let failed @ 1.. = runs.iter().filter(|run| run.has_failed()).count() {
+                labels[0] += &format!(" ({failed} of {} runs failed)", runs.len());
+            }
         }
-        self.add_published(&mut rows);
-
-        let mut header: Vec<_> =
-            self.lines.iter().map(|line| sample::heading(line).to_owned()).collect();
-        if let Some((across, last)) = self.across.as_ref().zip(header.last_mut()) {
-            *last += &format!(", by {}", sample::heading(across));
+        let mut table = document::Table::new("", &headings, &lines, columns);
+        // Each goes below our line of the same name, or else at the end.
+        for mut line in self.published.iter().cloned() {
+            let ours = table.rows.iter().position(|row| row.first() == line.first());
+            line.iter_mut().take(1).for_each(|name| *name = format!("published: {name}"));
+            table.rows.insert(ours.map_or(table.rows.len(), |position| position + 1), line);
         }
-        header.extend(columns.into_iter().map(|(heading, _)| heading));
-        Some(document::Table {
-            header,
-            rows,
-            label_columns: self.lines.len(),
-            ..Default::default()
-        })
+        Some(table)
     }
 
-    fn labels(&self, run: &Sample<'_>) -> Vec<String> {
+    fn labels(&self, run: &Sample) -> Vec<String> {
         let label = |column: &String| Some(run.column(column)).filter(|text| !text.is_empty());
         self.lines.iter().map(|it| label(it).unwrap_or(format::NOT_MEASURED.to_owned())).collect()
     }
 
-    /// Each goes below our line of the same name, or else at the end.
-    fn add_published(&self, rows: &mut Vec<Vec<String>>) {
-        for mut line in self.published.iter().cloned() {
-            let ours = rows.iter().position(|row| row.first() == line.first());
-            line.iter_mut().take(1).for_each(|name| *name = format!("published: {name}"));
-            rows.insert(ours.map_or(rows.len(), |position| position + 1), line);
-        }
+    fn cell(&self, figure: &Metric<()>, runs: &[&Sample], divisors: Option<&[&Sample]>) -> String {
+        let text = match divisors.zip(runs.first()) {
+            None => sample::spread(figure, runs).map(|spread| spread.in_line(figure.format)),
+            Some((divisors, own)) => {
+                let mut below = divisors.to_vec();
+                let place = || self.lines.iter().chain(&self.across);
+                below.retain(|run| place().all(|column| run.column(column) == own.column(column)));
+                let ratios = sample::ratios((figure, runs), (figure, &below)).into_iter().flatten();
+                Spread::of(ratios, figure.higher_is_better).map(|it| it.in_line(format::ratio))
+            }
+        };
+        text.unwrap_or(format::NOT_MEASURED.to_owned())
     }
 }
 
-fn cell(figure: &Figure, above: &[&Sample<'_>], below: Option<&[&Sample<'_>]>) -> String {
-    let text = match below {
-        None => figure.spread(above).map(|spread| spread.text(figure.format)),
-        Some(below) => {
-            let ratios = ratios((figure, above), (figure, below)).into_iter().flatten();
-            Spread::of(ratios, figure.higher_is_better).map(|spread| spread.text(format_ratio))
-        }
-    };
-    text.map_or(format::NOT_MEASURED.to_owned(), |text| flatten(&text))
-}
-
-/// One figure for each strategy, saved as `MEASUREMENT.svg`.
+/// One figure for each strategy, saved as `FROM.svg`.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Chart {
-    from: String,
+    pub from: String,
     figure: Figure,
     /// The column on the x axis, if not the strategy.
     across: Option<String>,
@@ -156,33 +155,16 @@ impl Chart {
         sample::check_columns(&self.across)
     }
 
-    pub fn measurement(&self) -> &str {
-        &self.from
-    }
-
     /// `None` if its runs have not been made.
     pub fn fill(&self, results: &Results) -> Option<document::Chart> {
-        let samples = sample::select(results, &self.from, &Filter::new())?;
-        let (x, figure) = (self.across.as_deref().unwrap_or(STRATEGY), &self.figure);
-        let series = |(name, runs): (String, Vec<&Sample<'_>>)| {
-            let points = group_by(runs, |run| run.column(x)).into_iter().filter_map(|(x, runs)| {
-                Some(document::Point::new(x, figure.spread(&runs)?, figure.format))
-            });
-            document::Series { name, points: points.collect() }
-        };
-        let is_share = (figure.format)(0.0).ends_with('%');
-        let better = if figure.higher_is_better { "higher" } else { "lower" };
-        Some(document::Chart {
-            title: format!("{} ({better} is better)", figure.heading),
-            x_title: sample::heading(x).to_owned(),
-            y_title: figure.heading.clone() + if is_share { ", %" } else { "" },
-            shape: if x == STRATEGY { document::Shape::Columns } else { document::Shape::Steps },
-            is_log: self.log,
-            target: None,
-            series: group_by(&samples, |run| run.column(STRATEGY))
-                .into_iter()
-                .map(series)
-                .collect(),
-        })
+        let (x, figure) = (self.across.as_deref().unwrap_or(STRATEGY), &self.figure.0);
+        let samples = &results.get(&self.from)?.samples;
+        let groups = group_by(samples, |run| (run.column(STRATEGY), run.column(x)));
+        let points = groups
+            .iter()
+            .map(|((name, x), runs)| (&**name, x.clone(), sample::spread(figure, runs)));
+        let shape = if x == STRATEGY { Shape::Columns } else { Shape::Steps };
+        let chart = document::Chart::new(figure, shape, &heading(x), points)?;
+        Some(document::Chart { is_log: self.log, ..chart })
     }
 }

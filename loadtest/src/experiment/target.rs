@@ -3,15 +3,16 @@
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-use super::NOT_MEASURED;
 use super::quantity::{Quantity, Side};
-use super::saved::Results;
+use super::sample::Results;
 use crate::analysis::format;
-use crate::report::document::{Table, flatten};
+use crate::report::document::Table;
+
+pub const NOT_MEASURED: &str = "not measured";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Target {
+pub struct Goal {
     case: String,
     /// The quantity in words.
     says: String,
@@ -21,7 +22,7 @@ pub struct Target {
     at_most: Option<f64>,
 }
 
-impl Target {
+impl Goal {
     pub fn check(&self) -> Result<()> {
         let check = || {
             ensure!(self.at_least.or(self.at_most).is_some(), "give `at_least` or `at_most`");
@@ -80,14 +81,14 @@ impl Target {
             if !quantity.best_peers.is_empty() {
                 says += &format!(" ({})", quantity.best_peers.join(", "));
             }
-            measured = quantity.spread.map_or(measured, |spread| flatten(&spread.text(format)));
+            measured = quantity.spread.map_or(measured, |spread| spread.in_line(format));
             verdict = self.verdict(&quantity);
         }
         vec![self.case.clone(), says, bound, measured, verdict]
     }
 }
 
-pub fn table(targets: &[Target], results: &Results) -> Table {
+pub fn table(targets: &[Goal], results: &Results) -> Table {
     Table {
         header: ["case", "figure", "target", "measured", "verdict"].map(String::from).into(),
         rows: targets.iter().map(|target| target.line(results)).collect(),

@@ -1,9 +1,9 @@
 use std::path::Path;
 
-use super::catalogue::{Catalogue, Experiment, Measurement};
-use super::saved::{self, Results, Saved};
-use super::{block, estimate, target};
-use crate::record::{InsertRow, Machine, Ms, Record, Row, Run};
+use super::catalogue::{Catalogue, Experiment};
+use super::sample::{Results, Saved};
+use super::{block, estimate, saved, target};
+use crate::record::{Machine, Ms, Record, Run};
 
 const INF: f64 = f64::INFINITY;
 /// Marks a run that failed.
@@ -15,20 +15,17 @@ const EMPTY: f64 = -2.0;
 fn measured(commit: &str, strategies: &[(&str, &[f64])]) -> Saved {
     let mut runs = Vec::new();
     for (name, repeats) in strategies {
-        runs.extend((1..).zip(*repeats).map(|(repeat, &p99_ms)| Run {
-            figures: Row {
-                approach: name.to_string(),
-                repeat: Some(repeat),
-                p99_read_latency_ms: (p99_ms >= 0.0).then_some(Ms(p99_ms)),
-                read_throughput_per_sec: (p99_ms >= 0.0).then_some(100.0 * p99_ms),
-                error: if p99_ms == FAILED { "it crashed" } else { "" }.to_owned(),
-                ..Row::default()
-            },
-            ..Run::default()
+        runs.extend((1..).zip(*repeats).map(|(repeat, &p99_ms)| {
+            Run::of(serde_json::json!({
+                "approach": name, "repeat": repeat,
+                "p99_read_latency_ms": (p99_ms >= 0.0).then_some(Ms(p99_ms)),
+                "read_throughput_per_sec": (p99_ms >= 0.0).then_some(100.0 * p99_ms),
+                "error": if p99_ms == FAILED { "it crashed" } else { "" },
+            }))
         }));
     }
     let machine = Some(Machine { commit: Some(commit.to_owned()), ..Machine::default() });
-    Saved { record: Record { runs, machine, ..Record::default() }, extracts: Vec::new() }
+    Saved::new("a", Record { machine, ..Record::of(runs) }, Vec::new())
 }
 
 fn only(strategies: &[(&str, &[f64])]) -> Results {
@@ -101,16 +98,16 @@ fn runs_that_do_not_belong_together_decide_nothing() {
 }
 
 #[test]
-fn a_table_shows_ranks_failures_and_what_is_not_measured() {
-    let text = "[[table]]\nfrom = ['a', 'b']\nfigures = ['p99_rank', 'p99', 'sync_lag']\n\
-                published = [['split', '', '7']]";
+fn a_table_shows_failures_and_what_is_not_measured() {
+    let text = "[[table]]\nfrom = ['a', 'b']\nfigures = ['p99', 'sync_lag']\n\
+                published = [['split', '7']]";
     let results = only(&[("split", &[1.0, 3.0]), ("r2d2", &[2.0, FAILED]), ("sqlx", &[3.0, 2.0])]);
     let block = block::render(&Experiment::parse("x", text).unwrap(), &results, "here");
-    let table = "| strategy | rank by p99 | p99, ms |\n|---|---:|---:|\n\
-                 | split | 2 (1–2) | 3.00 (1.00–3.00) |\n\
-                 | published: split |  | 7 |\n\
-                 | r2d2 (1 of 2 runs failed) | 2 | 2.00 |\n\
-                 | sqlx | 3 (1–3) | 3.00 (2.00–3.00) |\n";
+    let table = "| strategy | p99, ms |\n|---|---:|\n\
+                 | split | 3.00 (1.00–3.00) |\n\
+                 | published: split | 7 |\n\
+                 | r2d2 (1 of 2 runs failed) | 2.00 |\n\
+                 | sqlx | 3.00 (2.00–3.00) |\n";
     assert!(block.starts_with(table), "{block}");
     assert!(block.ends_with("*not measured*: `make results ONLY=b`"), "{block}");
 }
@@ -126,12 +123,12 @@ fn a_list_in_a_filter_allows_any_of_its_values() {
 #[test]
 fn a_result_counts_only_for_the_arguments_that_made_it() {
     let text = "[[measure]]\nname = 'a'\nargs = 'run --rate {rate} --repeats 3 -d 5'\n\
-                formerly = 'run -d 4'\nrate = { times = 2, probe = 'run' }\n\
+                rate = { times = 2, probe = 'run' }\n\
                 [[table]]\nfrom = ['a']\nfigures = ['p99']";
     let measurement = &Experiment::parse("x", text).unwrap().measurements[0];
     let counts = |args| measurement.was_made_by(&format!("rosetta-loadtest run {args}"));
     let saved = ["--rate 9 --repeats 1 -d 5", "-d 4", "--rate 9 --repeats 3 -d 6", "--rate 9"];
-    assert_eq!(saved.map(counts), [true, true, false, false]);
+    assert_eq!(saved.map(counts), [true, false, false, false]);
     assert_eq!([2, 9].map(|most| measurement.words(Some(most)).unwrap().remove(4)), ["2", "3"]);
 }
 
@@ -162,30 +159,6 @@ fn catalogue() -> Catalogue {
     Catalogue::load(&Path::new(env!("CARGO_MANIFEST_DIR")).join("experiments")).unwrap()
 }
 
-/// Experiments run at the top of the checkout, and these tests one folder below.
-fn words(measurement: &Measurement, max_repeats: Option<u32>) -> Vec<String> {
-    let words = measurement.words(max_repeats).unwrap();
-    words.iter().map(|word| word.replace("examples/", "../examples/")).collect()
-}
-
-#[test]
-fn the_released_names_still_select() {
-    let catalogue = catalogue();
-    let select = |name: &str| -> Vec<_> {
-        catalogue.select(&[name.to_owned()]).unwrap().iter().map(|it| it.name.clone()).collect()
-    };
-    let single = "default flat-out noisy-neighbour overload calm scale catch-up icrc capacity \
-                  starvation-100ms starvation-1s starvation-10s pool inserts inserts-split pragmas \
-                  pragmas-http chain-10k chain-1m sync";
-    single.split(' ').for_each(|name| assert_eq!(select(name), [name]));
-    assert_eq!(select("checkpoints"), ["steady-100-long"]);
-    assert_eq!(select("checkpoints-1000"), ["steady-1000-long"]);
-    assert_eq!(select("size-targets"), ["chain-1m", "chain-10k", "sync", "scale"]);
-    assert!(select("split-targets").contains(&"split-10000".to_owned()));
-    assert!(select("tables").is_empty());
-    assert_eq!(select("all").len(), catalogue.measurements().count());
-}
-
 #[test]
 fn no_published_target_names_runs_that_its_measurements_lack() {
     let catalogue = catalogue();
@@ -202,59 +175,17 @@ fn no_published_target_names_runs_that_its_measurements_lack() {
 #[test]
 fn the_arguments_of_every_measurement_parse_and_plan() {
     for measurement in catalogue().measurements() {
-        let args = words(measurement, None);
+        // Experiments run at the top of the checkout, and these tests one folder below.
+        let words = measurement.words(None).unwrap();
+        let args: Vec<_> = words.iter().map(|it| it.replace("examples/", "../examples/")).collect();
         let planned = estimate(measurement, &args, crate::cli::estimate);
         let planned = planned.unwrap_or_else(|error| panic!("{}: {error:#}", measurement.name));
         assert!(planned.runs > 0 && !planned.time.is_zero(), "{}", measurement.name);
     }
 }
 
-/// A real run, with its histograms and series, and with a value in every column.
-fn full_run() -> Run {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/loadtest/data/format-1.json");
-    let run = Record::load(&path).unwrap().runs.remove(0);
-    let mut row = serde_json::json!(run.figures);
-    for column in row.as_object().unwrap().keys().cloned().collect::<Vec<_>>() {
-        for value in [serde_json::json!(12.345), 1234.into(), "fresh".into()] {
-            let mut fuller = row.clone();
-            fuller[&column] = value;
-            let is_empty = row[&column].is_null() || row[&column] == "";
-            if is_empty && serde_json::from_value::<Row>(fuller.clone()).is_ok() {
-                row = fuller;
-            }
-        }
-    }
-    Run { figures: serde_json::from_value(row).unwrap(), ..run }
-}
-
 #[test]
-fn five_repeats_of_everything_are_published_in_under_3_mb() {
-    const CHARTS_BYTES: usize = 100_000;
-    let (run, mut bytes) = (full_run(), CHARTS_BYTES);
-    for measurement in catalogue().measurements() {
-        let args = words(measurement, Some(1));
-        let planned = estimate(measurement, &args, crate::cli::estimate).unwrap().runs;
-        // `pool` has four cases for each core, and is published from a machine with two.
-        let cases = if measurement.name == "pool" { 8 } else { planned };
-        let mut record = Record::default();
-        match args[0].as_str() {
-            // `sql pragmas` has nine lines a run, each as long as an insert's.
-            "sql" => {
-                let lines = cases * 5 * if args[1] == "pragmas" { 9 } else { 1 };
-                let (number, ms) = (Some(12345.678901), Some(Ms(12.345)));
-                let (wall_secs, inserts_per_sec, p50_ms, p99_ms) = (number, number, ms, ms);
-                let row =
-                    InsertRow { wall_secs, inserts_per_sec, p50_ms, p99_ms, ..Default::default() };
-                record.inserts = vec![row; lines];
-            }
-            "capacity" => record.runs = vec![run.clone(); cases * 2],
-            _ => record.runs = vec![run.clone(); cases * 5],
-        }
-        let files = saved::encode(&record, true).unwrap();
-        bytes += files.iter().map(|(_, contents)| contents.len()).sum::<usize>();
-    }
-    assert!(bytes < 3_000_000, "{bytes} bytes");
-
+fn the_published_results_are_under_3_mb() {
     let published = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs/results");
     let sizes = published.read_dir().unwrap().map(|file| file.unwrap().metadata().unwrap().len());
     assert!(sizes.sum::<u64>() < 3_000_000);

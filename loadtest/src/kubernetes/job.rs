@@ -86,7 +86,8 @@ impl<'a> Job<'a> {
                     State::Starting(reason) => wait = format!("; shard {}: {reason}", pod.index),
                     State::CannotStart(reason) => bail!("pod {} cannot start: {reason}", pod.name),
                     State::Ended(_) => {
-                        let cause = self.record(&pod)?.runs.pop().map(|run| run.figures.error);
+                        let cause =
+                            self.record(&pod)?.body.runs().last().map(|run| run.row.error.clone());
                         bail!("pod {} ended early: {}", pod.name, cause.unwrap_or_default());
                     }
                 }

@@ -165,7 +165,7 @@ mod tests {
     #[test]
     fn a_small_file_cannot_ask_for_unbounded_memory() {
         let runs = |count| load(&format!(r#""runs":{}"#, empty_objects(count)));
-        assert_eq!(runs(MAX_RUNS).unwrap().runs.len(), MAX_RUNS);
+        assert_eq!(runs(MAX_RUNS).unwrap().body.len(), MAX_RUNS);
         assert!(runs(MAX_RUNS + 1).unwrap_err().contains("more than 10000 runs"));
         let inserts = load(&format!(r#""inserts":{}"#, empty_objects(MAX_SQL_ROWS + 1)));
         assert!(inserts.unwrap_err().contains("more than 100000"));

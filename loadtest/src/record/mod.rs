@@ -1,28 +1,36 @@
 //! The one result schema. Fields are only ever added, with defaults, so old records stay readable.
 
+mod body;
+mod conditions;
+mod figures;
 mod latencies;
 mod load;
 mod machine;
 mod row;
 mod shard;
 mod sql;
+mod warning;
 
 use std::collections::BTreeMap;
 
+pub use body::Body;
+pub use conditions::Conditions;
+pub use figures::Figures;
 pub use latencies::{Latencies, Ms, P50, P99, P100, P999};
 pub use load::{MAX_RUNS, MAX_SQL_ROWS};
 pub use machine::Machine;
-use rosetta_mock::telemetry::{Buckets, Conditions, Settings};
+use rosetta_mock::telemetry::{self, Buckets};
 pub use row::Row;
 use serde::{Deserialize, Serialize};
 pub use shard::{ShardData, WholeLoad};
 pub use sql::{InsertRow, StepRow};
+pub use warning::{Warning, Warnings};
 
 pub const FORMAT_VERSION: u32 = 1;
 
-/// One invocation. It holds `runs` (with `capacities` after a search), `inserts` or `steps`.
+/// One invocation.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(from = "body::StoredRecord")]
 pub struct Record {
     pub format_version: u32,
     pub scenario: String,
@@ -36,11 +44,8 @@ pub struct Record {
     pub slo_p99_ms: Option<f64>,
     /// `--slo-lag off`: sync does not count towards the target.
     pub is_lag_ignored: bool,
-    pub is_capacity_search: bool,
-    pub runs: Vec<Run>,
-    pub capacities: Vec<Capacity>,
-    pub inserts: Vec<InsertRow>,
-    pub steps: Vec<StepRow>,
+    #[serde(flatten)]
+    pub body: Body,
 }
 
 impl Record {
@@ -60,7 +65,7 @@ impl Record {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.runs.is_empty() && self.inserts.is_empty() && self.steps.is_empty()
+        self.body.len() == 0
     }
 }
 
@@ -95,11 +100,13 @@ pub fn quote(word: &str) -> String {
 #[serde(default)]
 pub struct Run {
     /// The run's line in the CSV.
-    pub figures: Row,
+    #[serde(rename = "figures")]
+    pub row: Row,
     pub server_flags: Vec<String>,
     /// As the server reported them.
-    pub server: Option<Settings>,
-    pub conditions: Option<Conditions>,
+    pub server: Option<telemetry::Settings>,
+    #[serde(rename = "conditions")]
+    pub server_conditions: Option<telemetry::Conditions>,
     pub server_cpus: Vec<usize>,
     pub load_cpus: Vec<usize>,
     pub warmup_secs: Option<f64>,
@@ -107,7 +114,7 @@ pub struct Run {
     /// From `--sql` or `--requests`: the writes are among the requests, and there is no sync.
     pub is_own_workload: bool,
     pub endpoints: Vec<EndpointFigures>,
-    /// Completed requests only; the misses are counted in `figures`.
+    /// Completed requests only; the misses are counted in `row`.
     pub latency_us: Buckets,
     pub series: Vec<Second>,
     /// Only in the result of one shard.
@@ -118,12 +125,25 @@ pub struct Run {
     pub disturbed_attempts: Vec<DisturbedAttempt>,
 }
 
+impl Run {
+    pub fn endpoint(&self, name: &str) -> Option<&EndpointFigures> {
+        self.endpoints.iter().find(|own| own.endpoint == name)
+    }
+}
+
+impl From<Row> for Run {
+    fn from(row: Row) -> Self {
+        Self { row, ..Self::default() }
+    }
+}
+
 /// A measurement that was made again, because the host or the generator had disturbed it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct DisturbedAttempt {
     pub cause: String,
-    pub figures: Row,
+    #[serde(rename = "figures")]
+    pub row: Row,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -168,10 +188,34 @@ pub struct Second {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Capacity {
     /// The settings that were searched; its figures are those of the confirming run, if any.
-    pub figures: Row,
+    #[serde(rename = "figures")]
+    pub row: Row,
     /// The highest rate that passed twice.
     pub passed_per_sec: Option<u32>,
     pub failed_per_sec: Option<u32>,
     /// The failing run may say more about the generator than about the server.
     pub generator_limited: bool,
+}
+
+#[cfg(test)]
+impl Run {
+    /// With these columns, given as a JSON object.
+    pub fn of(columns: serde_json::Value) -> Self {
+        Self::default().with(columns)
+    }
+
+    pub fn with(self, columns: serde_json::Value) -> Self {
+        let mut row = serde_json::json!(self.row);
+        for (name, value) in columns.as_object().unwrap() {
+            *row.get_mut(name).unwrap_or_else(|| panic!("no column {name}")) = value.clone();
+        }
+        Self { row: serde_json::from_value(row).unwrap(), ..self }
+    }
+}
+
+#[cfg(test)]
+impl Record {
+    pub fn of(runs: impl IntoIterator<Item = Run>) -> Self {
+        Self { body: Body::Sweep(runs.into_iter().collect()), ..Self::default() }
+    }
 }

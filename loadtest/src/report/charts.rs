@@ -2,11 +2,11 @@
 
 use super::document::{Chart, Point, Series, Shape};
 use crate::analysis::metric::{self, Metric};
-use crate::analysis::target::lag_limit_secs;
+use crate::analysis::slo::lag_limit_secs;
 use crate::analysis::{
-    Axis, Comparison, Spread, StrategyRuns, Target, distinct, format, group_by, label,
+    Axis, Comparison, Slo, Spread, StrategyRuns, distinct, format, group_by, label,
 };
-use crate::record::{Latencies, Row};
+use crate::record::{Latencies, Run};
 
 /// A chart whose values all lie within this factor says nothing.
 const MIN_CONTRAST: f64 = 1.05;
@@ -17,68 +17,30 @@ const PERCENTILES: [u64; 11] = [
     1_000_000,
 ];
 
-pub fn title<R>(metric: &Metric<R>) -> String {
-    format!(
-        "{} ({} is better)",
-        metric.heading(),
-        if metric.higher_is_better { "higher" } else { "lower" }
-    )
-}
-
-/// One metric, from `(series, x, repeats)`. `None` if nothing was measured.
-pub fn chart<'a, R: 'a>(
-    metric: &Metric<R>,
-    shape: Shape,
-    x_title: &str,
-    cells: impl IntoIterator<Item = (&'a str, String, &'a [&'a R])>,
-) -> Option<Chart> {
-    let points = cells.into_iter().filter_map(|(name, x, rows)| {
-        Some((name, Point::new(x, metric.spread(rows)?, metric.format)))
-    });
-    let series = group_by(points, |(name, _)| *name).into_iter().map(|(name, points)| Series {
-        name: name.to_owned(),
-        points: points.into_iter().map(|(_, point)| point).collect(),
-    });
-    let is_share = (metric.format)(0.0).ends_with('%');
-    let chart = Chart {
-        title: title(metric),
-        x_title: x_title.to_owned(),
-        y_title: metric.heading() + if is_share { ", %" } else { "" },
-        shape,
-        is_log: metric.unit == "ms",
-        target: None,
-        series: series.collect(),
-    };
-    (!chart.series.is_empty()).then_some(chart)
-}
-
 /// The main figures against the first swept setting, once for each combination of the others.
-pub fn summary(
-    comparisons: &[Comparison<'_>],
-    axes: &[&Axis],
-    target: Option<Target>,
-) -> Vec<Chart> {
+pub fn summary(comparisons: &[Comparison<'_>], axes: &[&Axis], target: Option<Slo>) -> Vec<Chart> {
     let (swept, others) = axes.split_at(axes.len().min(1));
     let (shape, x_title) =
         swept.first().map_or((Shape::Columns, "strategy"), |axis| (Shape::Steps, axis.title));
     let x = |runs: &StrategyRuns<'_>| {
-        if swept.is_empty() { runs.name.to_owned() } else { label(runs.rows[0], swept) }
+        if swept.is_empty() { runs.name.to_owned() } else { label(runs.conditions(), swept) }
     };
     let strategies = comparisons.iter().flat_map(|comparison| &comparison.strategies);
     let mut charts = Vec::new();
-    for (facet, strategies) in group_by(strategies, |runs| label(runs.rows[0], others)) {
+    for (facet, strategies) in group_by(strategies, |runs| label(runs.conditions(), others)) {
         let draw = |metric: &Metric, target: Option<f64>| {
-            let cells = strategies.iter().map(|runs| (runs.name, x(runs), &runs.rows[..]));
-            let chart = chart::<Row>(metric, shape, x_title, cells)?;
+            let cells =
+                strategies.iter().map(|runs| (runs.name, x(runs), metric.spread(&runs.runs)));
+            let chart = Chart::new(metric, shape, x_title, cells)?;
             let title =
                 if facet.is_empty() { chart.title } else { format!("{facet}: {}", chart.title) };
             Some(Chart { title, target, ..chart })
         };
-        let rows = strategies.iter().flat_map(|runs| runs.rows.iter().copied());
+        let runs = strategies.iter().flat_map(|runs| runs.runs.iter().copied());
         let lag_limit =
-            target.filter(|target| !target.is_lag_ignored).and(shared_lag_limit(rows.clone()));
+            target.filter(|target| !target.is_lag_ignored).and(shared_lag_limit(runs.clone()));
         // At one fixed rate, every strategy that keeps up has the same throughput.
-        let rates = distinct(rows.map(|row| row.rate_per_sec));
+        let rates = distinct(runs.map(|run| run.row.conditions.rate_per_sec));
         let others = [
             draw(&metric::THROUGHPUT, None).filter(|_| !matches!(rates[..], [Some(_)])),
             draw(&metric::SYNC_LAG, lag_limit).or_else(|| draw(&metric::WRITE_COMPLETION, None)),
@@ -94,8 +56,8 @@ pub fn summary(
 }
 
 /// A limit that follows a swept setting cannot be drawn as one line.
-fn shared_lag_limit<'a>(rows: impl Iterator<Item = &'a Row>) -> Option<f64> {
-    let mut limits = rows.filter_map(lag_limit_secs);
+fn shared_lag_limit<'a>(runs: impl Iterator<Item = &'a Run>) -> Option<f64> {
+    let mut limits = runs.filter_map(|run| lag_limit_secs(&run.row));
     limits.next().filter(|&first| limits.all(|limit| limit == first))
 }
 
@@ -104,7 +66,7 @@ fn has_contrast(chart: &Chart) -> bool {
     Spread::of(values, false).is_some_and(|all| all.high > MIN_CONTRAST * all.low)
 }
 
-pub fn by_percentile(comparison: &Comparison<'_>, target: Option<Target>) -> Option<Chart> {
+pub fn by_percentile(comparison: &Comparison<'_>, target: Option<Slo>) -> Option<Chart> {
     let strategies = comparison.strategies.iter();
     let series =
         strategies.map(|runs| Series { name: runs.name.to_owned(), points: percentiles(runs) });

@@ -3,44 +3,46 @@
 use anyhow::{Result, ensure};
 
 use super::document::{Document, Section, Table};
-use crate::analysis::compare::{Change, Differences};
+use crate::analysis::compare::{Change, Differences, Evidence};
+use crate::analysis::{Outcome, format};
 
-const MAX_NAMED_CASES: usize = 10;
+const MAX_NAMED: usize = 10;
 
-/// Two records without a case in common are an error, unless that `counts_as_regression`.
-pub fn comparison_document(
-    differences: Differences,
-    counts_as_regression: bool,
-) -> Result<Document> {
-    let Differences { matched, changes, lost, warnings } = differences;
-    let first_few = |all: &[String], separator: &str| {
-        let more = all.len().saturating_sub(MAX_NAMED_CASES);
-        let named = all[..all.len() - more].join(separator);
-        if more == 0 { named } else { format!("{named} and {more} more") }
-    };
+/// Two records without a case in common are an error, unless this `is_gate` and so fails.
+pub fn comparison_document(differences: Differences, is_gate: bool) -> Result<Document> {
+    let Differences { matched, changes, lost, warnings } = &differences;
+    let lost = format::first_few(lost, MAX_NAMED, "; ");
     ensure!(
-        matched > 0 || counts_as_regression,
-        "the records have no case in common. Only the old one has {}. {}",
-        first_few(&lost, "; "),
-        first_few(&warnings, " ")
+        *matched > 0 || is_gate,
+        "the records have no case in common. Only the old one has {lost}. {}",
+        format::first_few(warnings, MAX_NAMED, " ")
     );
-    let count =
-        |is_better| changes.iter().filter(|c| c.is_clear && c.is_better == is_better).count();
     let mut verdict = Vec::new();
     if !lost.is_empty() {
-        verdict.push(format!("Missing or failed in the new record: {}.", first_few(&lost, "; ")));
+        verdict.push(format!("Missing or failed in the new record: {lost}."));
     }
-    verdict.push(match (count(true), count(false)) {
-        (0, 0) => format!("No change beyond the noise in {matched} case(s)."),
-        (better, worse) => format!(
+    let [better, worse] = [true, false].map(|side| differences.count(Evidence::Clear, side));
+    if differences.outcome() == Outcome::Inconclusive {
+        verdict.push(format!(
+            "INCONCLUSIVE: {} figure(s) look worse, but the runs are too few or were disturbed.",
+            differences.count(Evidence::Undecided, false)
+        ));
+    } else if better + worse == 0 {
+        verdict.push(format!("No change beyond the noise in {matched} case(s)."));
+    } else {
+        verdict.push(format!(
             "Beyond the noise in {matched} case(s): {better} figure(s) better, {worse} worse."
-        ),
-    });
-    if changes.iter().any(|change| !change.is_clear) {
+        ));
+    }
+    if changes.iter().any(|change| change.evidence == Evidence::Weak) {
         verdict.push("Two runs of one build can differ as much as those marked \"maybe\".".into());
     }
-    let line = |Change { case, metric, old, new, is_better, is_clear }| {
-        let doubt = if is_clear { "" } else { "maybe " };
+    let line = |Change { case, metric, old, new, is_better, evidence }| {
+        let doubt = match evidence {
+            Evidence::Weak => "maybe ",
+            Evidence::Undecided => "looks ",
+            Evidence::Clear => "",
+        };
         vec![
             case,
             metric,
@@ -52,14 +54,14 @@ pub fn comparison_document(
     let table = Table {
         title: String::new(),
         header: ["case", "figure", "change", "old", "new"].map(String::from).into(),
-        rows: changes.into_iter().map(line).collect(),
+        rows: differences.changes.into_iter().map(line).collect(),
         label_columns: 3,
         in_terminal: true,
     };
     let tables = Some(table).filter(Table::has_figures).into_iter().collect();
     Ok(Document {
         verdict,
-        warnings,
+        warnings: differences.warnings,
         sections: vec![Section { tables, ..Section::default() }],
         ..Document::default()
     })

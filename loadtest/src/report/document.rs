@@ -1,11 +1,8 @@
 //! A report, apart from its format. All text is plain: each format escapes it.
 
 use crate::analysis::metric::Metric;
-use crate::analysis::{Spread, format};
+use crate::analysis::{Spread, format, group_by};
 use crate::text::one_line;
-
-pub const PASS: &str = "PASS";
-pub const FAIL: &str = "FAIL";
 
 #[derive(Default)]
 pub struct Document {
@@ -39,37 +36,47 @@ pub struct Table {
     pub in_terminal: bool,
 }
 
-impl Table {
-    /// A line for each group of repeats, and a column for each metric that any of them has.
-    pub fn of<R>(
-        title: &str,
-        label_headings: &[&str],
-        groups: &[(Vec<String>, Vec<&R>)],
-        metrics: &[Metric<R>],
-    ) -> Self {
-        let is_measured =
-            |metric: &&Metric<R>| groups.iter().any(|(_, rows)| metric.spread(rows).is_some());
-        let metrics: Vec<_> = metrics.iter().filter(is_measured).collect();
-        let labels = label_headings.iter().map(|&heading| heading.to_owned());
-        let line = |(labels, rows): &(Vec<String>, Vec<&R>)| {
-            labels.iter().cloned().chain(metrics.iter().map(|metric| metric.cell(rows))).collect()
-        };
-        Self {
-            title: title.to_owned(),
-            header: labels.chain(metrics.iter().map(|metric| metric.heading())).collect(),
-            rows: groups.iter().map(line).collect(),
-            label_columns: label_headings.len(),
-            in_terminal: false,
-        }
-    }
+type Cell<'a, L> = dyn Fn(&L) -> Option<String> + 'a;
 
-    /// Adds a column of PASS or FAIL after the names, with an outcome for each line.
-    pub fn with_outcomes(mut self, passes: impl IntoIterator<Item = bool>) -> Self {
-        self.header.insert(self.label_columns, "target".to_owned());
-        for (row, passes) in self.rows.iter_mut().zip(passes) {
-            row.insert(self.label_columns, if passes { PASS } else { FAIL }.to_owned());
+/// A heading, and the cell that it gives each line of type `L`.
+pub struct Column<'a, L> {
+    heading: String,
+    cell: Box<Cell<'a, L>>,
+}
+
+impl<'a, L> Column<'a, L> {
+    pub fn new(heading: impl Into<String>, cell: impl Fn(&L) -> Option<String> + 'a) -> Self {
+        Self { heading: heading.into(), cell: Box::new(cell) }
+    }
+}
+
+impl<'a, 'r, R> From<&'a Metric<R>> for Column<'a, Vec<&'r R>> {
+    fn from(metric: &'a Metric<R>) -> Self {
+        Self::new(metric.heading(), |repeats: &Vec<&'r R>| metric.cell(repeats))
+    }
+}
+
+impl Table {
+    /// Each line starts with its labels. A column in which no line has a cell is left out.
+    pub fn new<'a, L>(
+        title: &str,
+        label_headings: &[impl AsRef<str>],
+        lines: &[(Vec<String>, L)],
+        columns: impl IntoIterator<Item = impl Into<Column<'a, L>>>,
+    ) -> Self {
+        let mut header: Vec<_> = label_headings.iter().map(|it| it.as_ref().to_owned()).collect();
+        let mut rows: Vec<_> = lines.iter().map(|(labels, _)| labels.clone()).collect();
+        for Column { heading, cell } in columns.into_iter().map(Into::into) {
+            let cells: Vec<_> = lines.iter().map(|(_, line)| cell(line)).collect();
+            if cells.iter().any(Option::is_some) {
+                header.push(heading);
+                for (row, cell) in rows.iter_mut().zip(cells) {
+                    row.push(cell.unwrap_or(format::NOT_MEASURED.to_owned()));
+                }
+            }
         }
-        self
+        let label_columns = label_headings.len();
+        Self { title: title.to_owned(), header, rows, label_columns, in_terminal: false }
     }
 
     pub fn in_terminal(self, in_terminal: bool) -> Self {
@@ -107,6 +114,33 @@ pub struct Chart {
 }
 
 impl Chart {
+    /// One metric, from `(series, x, value)`. `None` if nothing was measured.
+    pub fn new<'a, R>(
+        metric: &Metric<R>,
+        shape: Shape,
+        x_title: &str,
+        points: impl IntoIterator<Item = (&'a str, String, Option<Spread>)>,
+    ) -> Option<Self> {
+        let points = points
+            .into_iter()
+            .filter_map(|(name, x, spread)| Some((name, Point::new(x, spread?, metric.format))));
+        let series = group_by(points, |(name, _)| *name).into_iter().map(|(name, points)| Series {
+            name: name.to_owned(),
+            points: points.into_iter().map(|(_, point)| point).collect(),
+        });
+        let is_share = (metric.format)(0.0).ends_with('%');
+        let chart = Self {
+            title: metric.title(),
+            x_title: x_title.to_owned(),
+            y_title: metric.heading() + if is_share { ", %" } else { "" },
+            shape,
+            is_log: metric.unit == "ms",
+            target: None,
+            series: series.collect(),
+        };
+        (!chart.series.is_empty()).then_some(chart)
+    }
+
     /// The title of the value axis.
     pub fn value_title(&self) -> String {
         one_line(&self.y_title) + if self.is_log { " (log scale)" } else { "" }
@@ -130,7 +164,7 @@ pub struct Point {
 impl Point {
     pub fn new(x: impl ToString, spread: Spread, format: fn(f64) -> String) -> Self {
         let Spread { median: y, low, high, .. } = spread;
-        Self { x: x.to_string(), y, low, high, text: flatten(&spread.text(format)) }
+        Self { x: x.to_string(), y, low, high, text: spread.in_line(format) }
     }
 
     /// A gap in a line.

@@ -2,7 +2,7 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::document::{Chart, Document, FAIL, PASS, Section, Shape, Table};
+use super::document::{Chart, Document, Section, Shape, Table};
 use super::svg::{Stack, panel};
 use crate::analysis::format::MISSED;
 
@@ -77,8 +77,8 @@ fn words(text: &str) -> Markup {
     html! {
         @for word in text.split_inclusive(' ') {
             @match word.trim_end() {
-                PASS => span.pass { (word) },
-                FAIL => span.fail { (word) },
+                "PASS" => span.pass { (word) },
+                "FAIL" | "INCONCLUSIVE" | "INCONCLUSIVE:" => span.fail { (word) },
                 _ => (word),
             }
         }
@@ -131,7 +131,7 @@ fn grid(table: &Table) -> Markup {
                     @for label in row.iter().take(table.label_columns) { td { (label) } }
                     @for cell in row.iter().skip(table.label_columns) {
                         @let (value, range) = cell.split_once('\n').unwrap_or((cell, ""));
-                        td.number.pass[value == PASS].fail[value == FAIL || value == MISSED] {
+                        td.number.pass[value == "PASS"].fail[["FAIL", "INCONCLUSIVE", MISSED].contains(&value)] {
                             (value)
                             @if !range.is_empty() { small { (range) } }
                         }

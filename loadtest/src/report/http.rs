@@ -1,37 +1,27 @@
 //! The document of a sweep of HTTP runs.
 
-use super::document::{Document, FAIL, PASS, Section, Table};
+use super::document::{Column, Document, Section, Table};
 use super::{charts, timeline};
-use crate::analysis::format::NOT_MEASURED;
-use crate::analysis::metric::{self, Metric};
+use crate::analysis::metric::{self, Place};
+use crate::analysis::slo::error_statuses;
 use crate::analysis::{
-    Comparison, StrategyRuns, Target, common_settings, comparisons, distinct, group_by,
-    varied_axes, verdict, warnings,
+    Comparison, Slo, Standing, StrategyRuns, advice, common_settings, comparisons, distinct,
+    format, group_by, varied_axes, verdict,
 };
 use crate::record::{EndpointFigures, Record, Run};
 
 /// More strategies than this fit neither one chart nor the columns of one table.
 const MAX_SIDE_BY_SIDE: usize = 40;
 
-const ENDPOINT_METRICS: [Metric<EndpointFigures>; 7] = [
-    Metric::count("scheduled", |figures| Some(figures.scheduled as f64)),
-    Metric::count("failed", |figures| Some(figures.failed as f64)),
-    Metric::count("unanswered", |figures| Some(figures.unanswered as f64)),
-    Metric::rate("requests/s", |figures| Some(figures.throughput_per_sec)),
-    Metric::cost("p50", "ms", |figures| Some(figures.p50_ms?.0)),
-    Metric::cost("p99", "ms", |figures| Some(figures.p99_ms?.0)),
-    Metric::cost("max", "ms", |figures| Some(figures.max_ms?.0)),
-];
-
 pub fn document(record: &Record) -> Document {
-    let axes = varied_axes(record.runs.iter().map(|run| &run.figures));
-    let comparisons = comparisons(&record.runs, &axes);
-    let target = Target::of(record);
-    let is_only_run = record.runs.len() == 1;
+    let runs = record.body.runs();
+    let (axes, comparisons) = (varied_axes(runs), comparisons(runs));
+    let target = Slo::of(record);
+    let is_only_run = runs.len() == 1;
     let mut sections: Vec<_> =
         comparisons.iter().map(|case| case_section(case, target, is_only_run)).collect();
-    let mut warnings = warnings::sentences(&comparisons);
-    let names = distinct(record.runs.iter().map(|run| run.figures.approach.as_str()));
+    let mut warnings = advice::sentences(record, &comparisons);
+    let names = distinct(runs.iter().map(|run| run.row.conditions.approach.as_str()));
     if names.len() > MAX_SIDE_BY_SIDE {
         sections.iter_mut().for_each(|section| section.charts.clear());
         warnings.push(format!("Charts hold at most {MAX_SIDE_BY_SIDE} strategies: none is drawn."));
@@ -46,42 +36,48 @@ pub fn document(record: &Record) -> Document {
         verdict: verdict::sentences(&comparisons, target),
         warnings,
         sections,
-        facts: facts(&record.runs, &comparisons),
+        facts: facts(runs, &comparisons),
         ..Document::default()
     }
 }
 
-fn passes(strategy: &StrategyRuns<'_>, target: Target) -> bool {
-    verdict::misses(&strategy.rows, target).is_none()
+/// Such as "401: 12; 503: 7", over all repeats.
+fn statuses(repeats: &[&EndpointFigures]) -> Option<String> {
+    let counts = error_statuses(repeats.iter().copied()).into_iter();
+    let each = counts.map(|(status, count)| format!("{status}: {}", format::count(count as f64)));
+    each.reduce(|first, second| format!("{first}; {second}"))
 }
 
-fn case_section(comparison: &Comparison<'_>, target: Option<Target>, is_only_run: bool) -> Section {
+fn case_section(comparison: &Comparison<'_>, target: Option<Slo>, is_only_run: bool) -> Section {
     let (mut strategies, mut endpoints) = (Vec::new(), Vec::new());
-    for strategy in &comparison.strategies {
-        let failed =
-            if strategy.rows.iter().any(|row| row.has_failed()) { " (failed)" } else { "" };
-        strategies.push((vec![format!("{}{failed}", strategy.name)], strategy.rows.clone()));
-        let by_endpoint =
-            group_by(strategy.runs.iter().flat_map(|run| &run.endpoints), |figures| {
-                figures.endpoint.clone()
-            });
-        endpoints.extend(
-            by_endpoint.into_iter().map(|(name, all)| (vec![strategy.name.to_owned(), name], all)),
-        );
-    }
-    let mut main = Table::of("", &["strategy"], &strategies, &metric::OVERVIEW);
-    if let Some(target) = target {
-        main = main.with_outcomes(comparison.strategies.iter().map(|runs| passes(runs, target)));
+    for strategy @ StrategyRuns { name, runs } in &comparison.strategies {
+        let failed = if strategy.has_failed_run() { " (failed)" } else { "" };
+        strategies.push((vec![format!("{name}{failed}")], runs.clone()));
+        let all = runs.iter().flat_map(|run| &run.endpoints);
+        endpoints.extend(group_by(all, |own| vec![name.to_string(), own.endpoint.clone()]));
     }
     let mut runs = comparison.strategies.iter().flat_map(|strategy| &strategy.runs);
     let is_own = runs.any(|run| run.is_own_workload);
+    let has_errors = endpoints.iter().any(|(_, repeats)| statuses(repeats).is_some());
     let runtime = if is_own { "Runtime" } else { "Sync and runtime" };
+    let shown_in = |place| metric::shown_in(place, metric::RUNS).map(Column::from);
+    let outcome = Column::new("target", |runs: &Vec<_>| {
+        Some(Standing::of(runs, target?).outcome.to_string())
+    });
+    let by_endpoint = (metric::ENDPOINTS.iter().map(Column::from))
+        .chain([Column::new("error statuses", |repeats: &Vec<_>| statuses(repeats))]);
     let tables = [
-        main.in_terminal(true),
-        Table::of(runtime, &["strategy"], &strategies, &metric::SYNC),
-        Table::of("Resources", &["strategy"], &strategies, &metric::RESOURCES),
-        Table::of("By endpoint", &["strategy", "endpoint"], &endpoints, &ENDPOINT_METRICS)
-            .in_terminal(is_only_run || is_own),
+        Table::new(
+            "",
+            &["strategy"],
+            &strategies,
+            [outcome].into_iter().chain(shown_in(Place::Main)),
+        )
+        .in_terminal(true),
+        Table::new(runtime, &["strategy"], &strategies, shown_in(Place::Sync)),
+        Table::new("Resources", &["strategy"], &strategies, shown_in(Place::Resources)),
+        Table::new("By endpoint", &["strategy", "endpoint"], &endpoints, by_endpoint)
+            .in_terminal(is_only_run || is_own || has_errors),
     ];
     let percentiles = charts::by_percentile(comparison, target);
     Section {
@@ -92,20 +88,17 @@ fn case_section(comparison: &Comparison<'_>, target: Option<Target>, is_only_run
 }
 
 /// The outcome and the main figures, each by case and strategy.
-fn pivots(comparisons: &[Comparison<'_>], names: &[&str], target: Option<Target>) -> Vec<Table> {
-    let pivot = |title: String, cell: &dyn Fn(&StrategyRuns<'_>) -> String| {
-        let line = |case: &Comparison<'_>| {
-            let runs = |name| case.strategies.iter().find(|runs| runs.name == name);
-            let cells = names.iter().map(|&name| runs(name).map_or(NOT_MEASURED.to_owned(), cell));
-            [case.label.clone()].into_iter().chain(cells).collect()
-        };
-        let header = ["case"].iter().chain(names).map(|&name| name.to_owned()).collect();
-        let rows = comparisons.iter().map(line).collect();
-        Table { title, header, rows, label_columns: 1, in_terminal: false }
+fn pivots(comparisons: &[Comparison<'_>], names: &[&str], target: Option<Slo>) -> Vec<Table> {
+    let cases: Vec<_> = comparisons.iter().map(|it| (vec![it.label.clone()], it)).collect();
+    let pivot = |title: &str, cell: &dyn Fn(&[&Run]) -> Option<String>| {
+        let columns = names.iter().map(|&name| {
+            Column::new(name, move |case: &&Comparison<'_>| {
+                cell(&case.strategies.iter().find(|it| it.name == name)?.runs)
+            })
+        });
+        Table::new(title, &["case"], &cases, columns)
     };
-    let outcomes = target.map(|target| {
-        pivot("Target".to_owned(), &|runs| if passes(runs, target) { PASS } else { FAIL }.into())
-    });
+    let outcomes = pivot("Target", &|runs| Some(Standing::of(runs, target?).outcome.to_string()));
     let metrics = [
         metric::P99,
         metric::THROUGHPUT,
@@ -114,18 +107,16 @@ fn pivots(comparisons: &[Comparison<'_>], names: &[&str], target: Option<Target>
         metric::MEAN,
         metric::MAX,
     ];
-    let figures = metrics.iter().map(|m| pivot(charts::title(m), &|runs| m.cell(&runs.rows)));
-    let is_measured =
-        |table: &Table| table.rows.iter().flat_map(|row| &row[1..]).any(|c| c != NOT_MEASURED);
-    outcomes.into_iter().chain(figures).filter(is_measured).collect()
+    let figures = metrics.iter().map(|metric| pivot(&metric.title(), &|runs| metric.cell(runs)));
+    [outcomes].into_iter().chain(figures).filter(Table::has_figures).collect()
 }
 
 pub fn facts(runs: &[Run], comparisons: &[Comparison<'_>]) -> Vec<(&'static str, String)> {
-    let mut facts = vec![("Settings", common_settings(runs.iter().map(|run| &run.figures)))];
+    let mut facts = vec![("Settings", common_settings(runs))];
     if comparisons
         .iter()
         .flat_map(|comparison| &comparison.strategies)
-        .any(|strategy| strategy.rows.len() > 1)
+        .any(|strategy| strategy.runs.len() > 1)
     {
         facts.push((
             "Repeats",

@@ -23,11 +23,11 @@ use anyhow::Result;
 pub use compare::comparison_document;
 pub use csv::import as import_csv;
 pub use document::Document;
-pub use output::Output;
+pub use output::{Output, replace_file, stamp};
 pub use svg::svg;
 
 use crate::analysis::{format, modelled_disks};
-use crate::record::Record;
+use crate::record::{Body, Record};
 
 /// A saved result: CSV if its name says so, and otherwise JSON.
 pub fn load(path: &Path) -> Result<Record> {
@@ -36,18 +36,15 @@ pub fn load(path: &Path) -> Result<Record> {
 }
 
 pub fn document(record: &Record) -> Document {
-    let mut document = if !record.inserts.is_empty() {
-        sql::inserts(&record.inserts)
-    } else if !record.steps.is_empty() {
-        sql::pragmas(&record.steps)
-    } else if record.is_capacity_search {
-        capacity::document(record)
-    } else {
-        http::document(record)
+    let mut document = match &record.body {
+        Body::Sweep(_) => http::document(record),
+        Body::Search { capacities, .. } => capacity::document(record, capacities),
+        Body::Inserts(rows) => sql::inserts(rows),
+        Body::Steps(rows) => sql::pragmas(rows),
     };
     document.title = format!("rosetta-bench: {}", record.scenario);
     document.description.clone_from(&record.description);
-    let finished = record.runs.len() + record.inserts.len() + record.steps.len();
+    let finished = record.body.len();
     if let Some(planned) = record.planned_runs.filter(|&planned| finished < planned) {
         document.verdict.insert(0, format!("Incomplete: {finished} of {planned} runs."));
     }
@@ -57,7 +54,7 @@ pub fn document(record: &Record) -> Document {
     }
     if let Some(machine) = &record.machine {
         document.facts.extend([("Machine", machine.hardware()), ("Software", machine.software())]);
-        if machine.debug_build && record.runs.is_empty() {
+        if machine.debug_build && record.body.runs().is_empty() {
             document.warnings.push("This is a debug build. Build with --release.".to_owned());
         }
     }

@@ -1,7 +1,8 @@
 //! The files of one invocation, replaced atomically as its record grows.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io::{ErrorKind, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -11,6 +12,27 @@ use super::{ascii, csv, gnuplot, html, markdown};
 use crate::record::Record;
 
 const MAX_STAMP_TRIES: u64 = 1000;
+
+/// Such as `20260101_120000`, in UTC.
+pub fn stamp(time: SystemTime) -> String {
+    let time = humantime::format_rfc3339_seconds(time).to_string();
+    time.replace(['-', ':', 'Z'], "").replace('T', "_")
+}
+
+/// An interruption leaves the old contents or the new.
+pub fn replace_file(path: &Path, contents: &[u8]) -> Result<()> {
+    let write = || {
+        // As for any new file, the umask decides who may read it.
+        let mut draft = tempfile::Builder::new()
+            .permissions(Permissions::from_mode(0o666))
+            .tempfile_in(path.parent().unwrap_or(path))?;
+        draft.write_all(contents)?;
+        // Also keeps the write-back out of the next run's window.
+        draft.as_file().sync_all()?;
+        draft.persist(path).map(drop).map_err(std::io::Error::from)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
 
 pub struct Output {
     folder: PathBuf,
@@ -30,10 +52,7 @@ impl Output {
             .map(|entry| entry.file_name().to_string_lossy().into_owned())
             .collect();
         for later_secs in 0..MAX_STAMP_TRIES {
-            let time = humantime::format_rfc3339_seconds(
-                SystemTime::now() + Duration::from_secs(later_secs),
-            );
-            let stamp = time.to_string().replace(['-', ':', 'Z'], "").replace('T', "_");
+            let stamp = stamp(SystemTime::now() + Duration::from_secs(later_secs));
             if names.iter().any(|name| name.contains(&stamp)) {
                 continue;
             }
@@ -59,26 +78,16 @@ impl Output {
         self.replace("summary", "md", markdown::render(&document).as_bytes())?;
         self.replace("ascii", "txt", ascii::render(&document).as_bytes())?;
         self.replace("charts", "html", html::render(&document).as_bytes())?;
-        if !self.record.runs.is_empty() {
-            let script = gnuplot::script(&format!("benchmark_{}.csv", self.stamp));
+        if !self.record.body.runs().is_empty() {
+            let script =
+                gnuplot::script(self.record.body.runs(), &format!("benchmark_{}.svg", self.stamp));
             self.replace("plot", "gp", script.as_bytes())?;
         }
         Ok(())
     }
 
     fn replace(&self, kind: &str, extension: &str, contents: &[u8]) -> Result<()> {
-        let path = self.path(kind, extension);
-        let draft = path.with_added_extension("part");
-        let write = || {
-            let mut file = File::create(&draft)?;
-            file.write_all(contents)?;
-            // Also keeps the write-back out of the next run's window.
-            file.sync_all()?;
-            fs::rename(&draft, &path)
-        };
-        write()
-            .inspect_err(|_| drop(fs::remove_file(&draft)))
-            .with_context(|| format!("cannot write {}", path.display()))
+        replace_file(&self.path(kind, extension), contents)
     }
 
     /// Where the files are, for the last lines on the terminal.

@@ -3,11 +3,14 @@
 use sqlite_strategies::Strategy;
 
 use super::document::Document;
-use crate::record::Record;
+use crate::record::{Body, Record};
 
 #[rustfmt::skip]
-const TERMS: [(&str, &str); 22] = [
+const TERMS: [(&str, &str); 24] = [
     ("PASS", "Every repeat met the target. One repeat that misses it makes a FAIL."),
+    ("INCONCLUSIVE", "The host or the generator disturbed the run that decides the outcome."),
+    ("The lead", "Strategies are compared within each round of repeats. A lead is clear from five \
+                  rounds won of five, or from three that are each won by 2x."),
     ("answered", "The share of the scheduled requests that got a good answer."),
     ("p50", "Half of the requests took at most this long."),
     ("p99", "99% of the requests took at most this long. At a fixed rate, a request is timed \
@@ -35,9 +38,11 @@ const TERMS: [(&str, &str); 22] = [
 ];
 
 pub fn used(record: &Record, document: &Document) -> Vec<(&'static str, &'static str)> {
-    let runs = record.runs.iter().map(|run| &run.figures.approach);
-    let names = runs.chain(record.inserts.iter().map(|row| &row.approach));
-    let strategies = Strategy::all().filter(|known| names.clone().any(|name| name == known.name()));
+    let names: Vec<_> = match &record.body {
+        Body::Inserts(rows) => rows.iter().map(|row| &row.approach).collect(),
+        body => body.runs().iter().map(|run| &run.row.conditions.approach).collect(),
+    };
+    let strategies = Strategy::all().filter(|known| names.iter().any(|&name| name == known.name()));
 
     let tables = document.sections.iter().flat_map(|section| &section.tables);
     let cells = tables.flat_map(|table| table.header.iter().chain(table.rows.iter().flatten()));

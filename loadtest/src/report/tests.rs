@@ -1,11 +1,17 @@
 //! `format-1.json` is one real sweep, as the first release saved it.
 
+use serde_json::json;
+
 use super::*;
 use crate::analysis::compare::compare;
-use crate::record::{Ms, Row, Run, Second};
+use crate::record::{DisturbedAttempt, Ms, Row, Run, Second};
 
 pub fn record() -> Record {
     serde_json::from_str(include_str!("../../tests/loadtest/data/format-1.json")).unwrap()
+}
+
+fn runs(record: &mut Record) -> &mut Vec<Run> {
+    record.body.runs_mut().unwrap()
 }
 
 #[test]
@@ -13,8 +19,8 @@ fn text_from_outside_stays_text() {
     let hostile = "=cmd|</script><img src=x>[a](b)\u{1b}[2J";
     let mut record = record();
     (record.scenario, record.description) = (hostile.into(), hostile.into());
-    record.runs[0].figures =
-        Row { approach: hostile.into(), error: hostile.into(), ..record.runs[0].figures.clone() };
+    let row = &mut runs(&mut record)[0].row;
+    (row.conditions.approach, row.error) = (hostile.into(), hostile.into());
     let document = document(&record);
 
     let page = html::render(&document);
@@ -56,13 +62,13 @@ fn compare_shows_changes_beyond_the_noise_and_warns_of_other_differences() {
     };
     assert!(text(&new).starts_with("No change") && !text(&new).contains("differ"));
 
-    for run in new.runs.iter_mut().filter(|run| run.figures.approach == "split") {
-        run.figures.p99_read_latency_ms = Some(Ms(900.0));
+    for run in runs(&mut new).iter_mut().filter(|run| run.row.conditions.approach == "split") {
+        run.row.figures.p99_read_latency_ms = Some(Ms(900.0));
     }
     new.machine.as_mut().unwrap().cores = 64;
-    new.runs[0].server.as_mut().unwrap().pool_size = 9;
+    runs(&mut new)[0].server.as_mut().unwrap().pool_size = 9;
     let changed = text(&new);
-    for part in ["0 figure(s) better, 2 worse", "machines differ", "pool_size differ"] {
+    for part in ["INCONCLUSIVE: 2 figure(s) look worse", "machines differ", "pool_size differ"] {
         assert!(changed.contains(part), "{part} is not in {changed}");
     }
 }
@@ -80,9 +86,9 @@ fn an_earlier_result_is_never_overwritten() {
 /// The sweep's case of 100 DBs, with a target and the figures of later releases.
 fn with_target() -> Record {
     let mut record = Record { slo_p99_ms: Some(50.0), planned_runs: None, ..record() };
-    record.runs.retain(|run| run.figures.num_databases == Some(100));
-    for Run { figures, series, .. } in &mut record.runs {
-        (figures.sync_lag_secs_max, figures.disk) = (Some(1.25), "cloud".into());
+    runs(&mut record).retain(|run| run.row.conditions.num_databases == Some(100));
+    for Run { row: Row { conditions, figures, .. }, series, .. } in runs(&mut record) {
+        (figures.sync_lag_secs_max, conditions.disk) = (Some(1.25), "cloud".into());
         let second = Second { checkpoints: Some(7), sync_lag_secs: Some(1.0), ..series[0].clone() };
         *series = vec![second; 1000];
         series[0].checkpoints = None;
@@ -109,6 +115,30 @@ fn every_format_opens_with_the_pick_and_tables_show_the_outcome() {
         assert!(summary.contains(part), "{part} is not in {summary}");
     }
     assert!(!summary.contains("- r2d2: ") && !summary.contains("- flood: "));
+}
+
+#[test]
+fn a_report_shows_status_codes_and_the_repeats_that_were_run_again() {
+    let mut record = with_target();
+    let run =
+        runs(&mut record).iter_mut().find(|run| run.row.conditions.approach == "split").unwrap();
+    let first = Run::of(json!({"p99_read_latency_ms": 80})).row;
+    run.disturbed_attempts.push(DisturbedAttempt { cause: "the host froze".into(), row: first });
+    (run.endpoints[0].failed, run.endpoints[0].statuses) = (1200, [(200, 5), (401, 1200)].into());
+    let document = document(&record);
+    let summary = markdown::render(&document);
+    for part in [
+        "| split | FAIL |",
+        "split (balance got status 401 for 1,200 of",
+        "| 401: 1,200 |",
+        "Requests to balance got status 401, and count as missed. Measure the server at an address",
+        "Repeat 1 of split was run again, since the host froze (p99: 80.0 ms). Only the last",
+    ] {
+        assert!(summary.contains(part), "{part} is not in {summary}");
+    }
+    assert!(
+        terminal::render(&document).contains("By endpoint") && !summary.contains("ower the load")
+    );
 }
 
 #[test]
@@ -149,7 +179,7 @@ fn timelines_share_their_steps_and_a_long_run_keeps_its_peaks() {
 fn a_name_is_not_mistaken_for_a_range_or_a_list() {
     let mut record = record();
     record.description = "1. first".into();
-    record.runs[0].figures.approach = "- a–b\nc".into();
+    runs(&mut record)[0].row.conditions.approach = "- a–b\nc".into();
     let document = document(&record);
     let summary = markdown::render(&document);
     assert!(summary.contains("\n1\\. first\n") && summary.contains("| - a–b c |"), "{summary}");
@@ -160,25 +190,19 @@ fn a_name_is_not_mistaken_for_a_range_or_a_list() {
 
 #[test]
 fn the_most_rows_give_a_report_of_linear_size() {
-    let run = |number: u32| Run {
-        figures: Row {
-            approach: format!("fork {number}"),
-            num_databases: Some(number),
-            read_throughput_per_sec: Some(1.0),
-            ..Row::default()
-        },
-        ..Run::default()
+    let run = |number: usize| {
+        let name = format!("fork {number}");
+        Run::of(json!({"approach": name, "num_databases": number, "read_throughput_per_sec": 1}))
     };
-    let runs = (0..crate::record::MAX_RUNS as u32).map(run).collect();
-    let summary = markdown::render(&document(&Record { runs, ..Record::default() }));
+    let summary = markdown::render(&document(&Record::of((0..crate::record::MAX_RUNS).map(run))));
     assert!(summary.contains("| fork 9999 |") && summary.len() < 2_000_000);
 }
 
 #[test]
 fn a_table_too_wide_for_the_terminal_is_continued_and_no_word_is_broken() {
     let mut record = with_target();
-    for Run { figures, .. } in &mut record.runs {
-        figures.approach = "spawn_blocking".into();
+    for Run { row: Row { conditions, figures, .. }, .. } in runs(&mut record) {
+        conditions.approach = "spawn_blocking".into();
         (figures.recovery_p99_ms, figures.write_completion_ratio) = (Some(Ms(12345.0)), None);
     }
     let text = terminal::render(&document(&record));

@@ -2,8 +2,8 @@
 
 use super::document::{Chart, Point, Series, Shape};
 use crate::analysis::metric::{self, Metric};
-use crate::analysis::target::lag_limit_secs;
-use crate::analysis::{Comparison, Spread, StrategyRuns, Target, format};
+use crate::analysis::slo::lag_limit_secs;
+use crate::analysis::{Comparison, Slo, Spread, StrategyRuns, format};
 use crate::record::{Run, Second};
 
 /// Of a longer run, each point is the worst of several seconds.
@@ -11,21 +11,21 @@ const MAX_POINTS: usize = 300;
 /// Less steal than this explains nothing.
 const MIN_STEAL_PCT: f64 = 1.0;
 
-const P99: Metric<Second> = Metric::cost("p99", "ms", |second| Some(second.p99_ms?.0));
+const P99: Metric<Second> = Metric::cost("p99", "p99", "ms", |second| Some(second.p99_ms?.0));
 const CHECKPOINTS: Metric<Second> =
-    Metric::count("checkpoints", |second| Some(second.checkpoints? as f64));
-const LAG: Metric<Second> = Metric::cost("lag", "s", |second| second.sync_lag_secs);
+    Metric::count("checkpoints", "checkpoints", |second| Some(second.checkpoints? as f64));
+const LAG: Metric<Second> = Metric::cost("lag", "lag", "s", |second| second.sync_lag_secs);
 const LAG_BLOCKS: Metric<Second> =
-    Metric::count("blocks", |second| Some(second.sync_lag_blocks? as f64));
+    Metric::count("blocks", "blocks", |second| Some(second.sync_lag_blocks? as f64));
 const THREADS: Metric<Second> =
-    Metric::count("threads", |second| Some(second.server_threads? as f64));
-const STEAL: Metric<Second> = Metric::cost("steal", "%", |second| second.steal_pct);
+    Metric::count("threads", "threads", |second| Some(second.server_threads? as f64));
+const STEAL: Metric<Second> = Metric::cost("steal", "steal", "%", |second| second.steal_pct);
 
-pub fn charts(comparison: &Comparison<'_>, target: Option<Target>) -> Vec<Chart> {
+pub fn charts(comparison: &Comparison<'_>, target: Option<Slo>) -> Vec<Chart> {
     let runs: Vec<_> = comparison.strategies.iter().filter_map(median_run).collect();
     let lag_limit = target
         .filter(|target| !target.is_lag_ignored)
-        .and_then(|_| runs.iter().find_map(|run| lag_limit_secs(&run.figures)));
+        .and_then(|_| runs.iter().find_map(|run| lag_limit_secs(&run.row)));
     let seconds = || runs.iter().flat_map(|run| &run.series);
     let has_steal = seconds().any(|second| second.steal_pct >= Some(MIN_STEAL_PCT));
     let charts = [
@@ -42,7 +42,7 @@ pub fn charts(comparison: &Comparison<'_>, target: Option<Target>) -> Vec<Chart>
 /// One real run, since a median over repeats would part a stall from its cause.
 fn median_run<'a>(strategy: &StrategyRuns<'a>) -> Option<&'a Run> {
     let mut runs: Vec<_> = strategy.runs.iter().filter(|run| !run.series.is_empty()).collect();
-    let p99 = |run: &Run| (metric::P99.of)(&run.figures).unwrap_or(f64::INFINITY);
+    let p99 = |run: &Run| (metric::P99.of)(run).unwrap_or(f64::INFINITY);
     runs.sort_by(|a, b| p99(a).total_cmp(&p99(b)));
     runs.get(runs.len() / 2).map(|run| **run)
 }
@@ -66,7 +66,7 @@ fn panel(
         }
     };
     let series = runs.iter().map(|run| Series {
-        name: run.figures.approach.clone(),
+        name: run.row.conditions.approach.clone(),
         points: (0..length).step_by(stride).map(|start| point(run, start)).collect(),
     });
     let worst_of = format!(", the worst of every {}", format::count(stride as f64));

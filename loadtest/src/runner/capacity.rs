@@ -5,10 +5,9 @@ use std::collections::VecDeque;
 use anyhow::{Result, ensure};
 
 use super::Runner;
-use crate::analysis::warnings::Warning;
-use crate::analysis::{Target, target_misses};
+use crate::analysis::{Slo, target_misses};
 use crate::progress::Progress;
-use crate::record::{Capacity, Row};
+use crate::record::{Body, Capacity, Run, Warning};
 use crate::scenario::{Case, Load, Plan};
 
 const MIN_RATE_PER_SEC: u32 = 100;
@@ -104,36 +103,32 @@ pub fn search(runner: &mut Runner<'_>) -> Result<()> {
     let plan = runner.plan;
     let runs = plan.cases().count() * TYPICAL_RUNS as usize;
     let mut progress = Progress::new(runs, plan.planned_time() * TYPICAL_RUNS);
-    runner.output.record.is_capacity_search = true;
-    let target = Target::of(&runner.output.record).unwrap_or_default();
+    runner.output.record.body = Body::Search { trials: Vec::new(), capacities: Vec::new() };
+    let target = Slo::of(&runner.output.record).unwrap_or_default();
     let mut open: VecDeque<_> = plan.cases().map(|case| (case, begin(case), Vec::new())).collect();
     loop {
         let left = open.iter().map(|(case, search, _)| (case.planned_time(), search.runs_left()));
         let planned_left = left.clone().map(|(time, runs)| time * runs as u32).sum();
         progress.replan(left.map(|(_, runs)| runs).sum(), planned_left);
-        let Some((case, mut search, mut rows)) = open.pop_front() else { return Ok(()) };
+        let Some((case, mut search, mut runs)) = open.pop_front() else { return Ok(()) };
         if let Some(rate) = search.next_rate() {
             let repeat = search.trials.iter().filter(|trial| trial.0 == rate).count() as u32 + 1;
             let trial = Case { load: Load::RatePerSec(rate), ..case.clone() };
-            let row = runner.run(&trial, repeat, &mut progress)?;
+            let run = runner.run(&trial, repeat, &mut progress)?;
             // Such a run says nothing of its rate, so this search stays without a result.
-            if row.has_failed() {
+            if run.row.has_failed() {
                 continue;
             }
-            search.trials.push((rate, passes(&row, target)));
-            rows.push(row);
+            search.trials.push((rate, target_misses(&run, target).is_empty()));
+            runs.push(run);
         }
         if search.next_rate().is_some() {
-            open.push_back((case, search, rows));
-        } else {
-            runner.output.record.capacities.push(conclude(&search, &rows));
+            open.push_back((case, search, runs));
+        } else if let Body::Search { capacities, .. } = &mut runner.output.record.body {
+            capacities.push(conclude(&search, &runs));
             runner.output.save()?;
         }
     }
-}
-
-fn passes(row: &Row, target: Target) -> bool {
-    target_misses(row, target).is_empty()
 }
 
 fn begin(case: &Case) -> Search {
@@ -141,19 +136,20 @@ fn begin(case: &Case) -> Search {
     Search { first_rate, max_rate: case.max_rate_per_sec(), trials: Vec::new() }
 }
 
-fn conclude(search: &Search, rows: &[Row]) -> Capacity {
-    let last_at = |rate: Option<u32>| rows.iter().rfind(|row| row.rate_per_sec == rate);
+fn conclude(search: &Search, runs: &[Run]) -> Capacity {
+    let rows = || runs.iter().map(|run| &run.row);
+    let last_at = |rate: Option<u32>| rows().rfind(|row| row.conditions.rate_per_sec == rate);
     let (passed_per_sec, failed_per_sec) = (search.best(2), search.lowest_failure());
     let limits = [Warning::GeneratorSaturated, Warning::SharedCoresFull];
     Capacity {
-        figures: last_at(passed_per_sec.or(failed_per_sec))
-            .or(rows.last())
+        row: last_at(passed_per_sec.or(failed_per_sec))
+            .or(rows().next_back())
             .cloned()
             .unwrap_or_default(),
         passed_per_sec,
         failed_per_sec,
         generator_limited: last_at(failed_per_sec)
-            .is_some_and(|row| limits.iter().any(|limit| limit.is_in(row))),
+            .is_some_and(|row| limits.iter().any(|&limit| row.warnings.has(limit))),
     }
 }
 
@@ -178,19 +174,6 @@ mod tests {
             assert!(search.trials.len() <= 12);
         }
         assert_eq!(run(|_| false).trials, [(1000, false), (250, false), (100, false)]);
-    }
-
-    #[test]
-    fn a_rate_passes_only_within_the_target_and_with_its_writes() {
-        let row = |p99_ms, writes| Row {
-            p99_read_latency_ms: Some(crate::record::Ms(p99_ms)),
-            write_completion_ratio: Some(writes),
-            write_ops_completed: Some(100),
-            ..Row::default()
-        };
-        let rows = [row(50.0, 0.95), row(50.1, 1.0), row(1.0, 0.8), Row::default()];
-        let target = Target { p99_ms: Some(50.0), ..Target::default() };
-        assert_eq!(rows.map(|row| passes(&row, target)), [true, false, false, false]);
     }
 
     #[test]

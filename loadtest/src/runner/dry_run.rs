@@ -16,7 +16,7 @@ pub fn describe(plan: &Plan, runs_per_case: u32) -> Result<String> {
     let (mut lines, mut total) = (Vec::new(), Duration::ZERO);
     for case in plan.cases() {
         let time = case.planned_time() * runs_per_case;
-        let label = analysis::describe(&blank_run(case, plan, 1).figures);
+        let label = analysis::describe(&blank_run(case, plan, 1).row.conditions);
         lines.push(format!("{label}: {runs_per_case} run(s), about {}", whole_seconds(time)));
         total += time;
     }

@@ -6,21 +6,21 @@ use super::measure::{Measurement, Sample};
 use super::streams::{Part, Role};
 use super::sync_figures::fill_sync;
 use crate::oha::Tally;
-use crate::record::{EndpointFigures, Latencies, P50, P99, P100, P999, Row, Run, Second};
+use crate::record::{EndpointFigures, Figures, Latencies, P50, P99, P100, P999, Row, Run, Second};
 
 const BYTES_PER_MB: f64 = 1e6;
 
 pub fn fill(run: &mut Run, parts: &[Part], measurement: &Measurement) {
     let window = parts[0].window;
     let per_sec = |tally: &Tally| tally.finished_in_window as f64 / window.length.as_secs_f64();
-    let row = &mut run.figures;
+    let Row { conditions, figures, .. } = &mut run.row;
     let mut mix = Tally::new(window);
     for (role, endpoint, tally) in &measurement.tallies {
         let latencies = tally.latencies();
         match role {
-            Role::Probe => row.health_p99_ms = latencies.percentile(P99),
-            Role::Recovery => row.recovery_p99_ms = latencies.percentile(P99),
-            Role::Flood => row.flood_throughput_per_sec = Some(per_sec(tally)),
+            Role::Probe => figures.health_p99_ms = latencies.percentile(P99),
+            Role::Recovery => figures.recovery_p99_ms = latencies.percentile(P99),
+            Role::Flood => figures.flood_throughput_per_sec = Some(per_sec(tally)),
             Role::Mix => {
                 mix.merge(tally);
                 run.endpoints.push(EndpointFigures {
@@ -39,15 +39,16 @@ pub fn fill(run: &mut Run, parts: &[Part], measurement: &Measurement) {
             }
         }
     }
-    row.connections = Some(
+    conditions.connections = Some(
         parts
             .iter()
             .filter(|part| part.role == Role::Mix)
             .map(|part| part.stream.connections)
             .sum(),
     );
-    row.read_throughput_per_sec = Some(per_sec(&mix));
-    fill_reads(row, &mix);
+    figures.read_throughput_per_sec = Some(per_sec(&mix));
+    figures.requests_never_sent = conditions.rate_per_sec.map(|_| mix.never_sent);
+    fill_reads(figures, &mix);
     run.latency_us = buckets(&mix.latency_us);
     run.series = measurement
         .samples
@@ -66,27 +67,28 @@ pub fn fill(run: &mut Run, parts: &[Part], measurement: &Measurement) {
         })
         .collect();
     if let [first, .., last] = &measurement.samples[..] {
-        fill_resources(row, &resources(first, last), &run.series);
+        fill_resources(figures, &resources(first, last), &run.series);
         if let Some((before, after)) = first.snapshot.as_ref().zip(last.snapshot.as_ref()) {
-            fill_sync(row, before, after);
-            row.canary_p99_ms = canary(&before.stats.canary, &after.stats.canary).percentile(P99);
+            fill_sync(figures, before, after);
+            figures.canary_p99_ms =
+                canary(&before.stats.canary, &after.stats.canary).percentile(P99);
         }
     }
 }
 
-fn fill_reads(row: &mut Row, mix: &Tally) {
+fn fill_reads(figures: &mut Figures, mix: &Tally) {
     let latencies = mix.latencies();
-    row.requests_scheduled = Some(mix.scheduled);
-    row.read_requests_completed = Some(mix.completed());
-    row.requests_failed = Some(mix.failed());
-    row.requests_unanswered = Some(mix.unanswered());
-    row.requests_never_sent = row.rate_per_sec.map(|_| mix.never_sent);
-    row.avg_read_latency_ms = latencies.mean_ms();
-    row.p50_read_latency_ms = latencies.percentile(P50);
-    row.p99_read_latency_ms = latencies.percentile(P99);
-    row.p999_read_latency_ms = latencies.percentile(P999);
-    row.max_read_latency_ms = latencies.percentile(P100);
-    row.generator_late_p99_ms = Latencies::new(buckets(&mix.generator_late_us), 0).percentile(P99);
+    figures.requests_scheduled = Some(mix.scheduled);
+    figures.read_requests_completed = Some(mix.completed());
+    figures.requests_failed = Some(mix.failed());
+    figures.requests_unanswered = Some(mix.unanswered());
+    figures.avg_read_latency_ms = latencies.mean_ms();
+    figures.p50_read_latency_ms = latencies.percentile(P50);
+    figures.p99_read_latency_ms = latencies.percentile(P99);
+    figures.p999_read_latency_ms = latencies.percentile(P999);
+    figures.max_read_latency_ms = latencies.percentile(P100);
+    figures.generator_late_p99_ms =
+        Latencies::new(buckets(&mix.generator_late_us), 0).percentile(P99);
 }
 
 /// What happened between two samples, and the sizes as of the second.
@@ -117,22 +119,22 @@ fn resources(from: &Sample, to: &Sample) -> Second {
     }
 }
 
-fn fill_resources(row: &mut Row, whole: &Second, series: &[Second]) {
-    row.server_cpu_pct = whole.server_cpu_pct;
-    row.generator_cpu_pct = whole.generator_cpu_pct;
-    let answered_per_sec = row.read_throughput_per_sec.filter(|&per_sec| per_sec > 0.0);
-    row.cpu_us_per_request =
+fn fill_resources(figures: &mut Figures, whole: &Second, series: &[Second]) {
+    figures.server_cpu_pct = whole.server_cpu_pct;
+    figures.generator_cpu_pct = whole.generator_cpu_pct;
+    let answered_per_sec = figures.read_throughput_per_sec.filter(|&per_sec| per_sec > 0.0);
+    figures.cpu_us_per_request =
         whole.server_cpu_pct.zip(answered_per_sec).map(|(pct, per_sec)| pct * 1e4 / per_sec);
-    row.steal_pct = whole.steal_pct;
-    row.checkpoints = whole.checkpoints;
-    row.sync_lag_secs_max =
+    figures.steal_pct = whole.steal_pct;
+    figures.checkpoints = whole.checkpoints;
+    figures.sync_lag_secs_max =
         series.iter().filter_map(|second| second.sync_lag_secs).reduce(f64::max);
-    row.sync_lag_blocks_max = series.iter().filter_map(|second| second.sync_lag_blocks).max();
-    row.server_threads_max = series.iter().filter_map(|second| second.server_threads).max();
-    row.server_fds_max = series.iter().filter_map(|second| second.server_fds).max();
-    row.server_rss_mb_max =
+    figures.sync_lag_blocks_max = series.iter().filter_map(|second| second.sync_lag_blocks).max();
+    figures.server_threads_max = series.iter().filter_map(|second| second.server_threads).max();
+    figures.server_fds_max = series.iter().filter_map(|second| second.server_fds).max();
+    figures.server_rss_mb_max =
         series.iter().filter_map(|second| second.server_rss_mb).reduce(f64::max);
-    row.wal_mb_max = series.iter().filter_map(|second| second.wal_mb).reduce(f64::max);
+    figures.wal_mb_max = series.iter().filter_map(|second| second.wal_mb).reduce(f64::max);
 }
 
 /// The ticks that fired in the window, and those still waiting at its end, as late as they are.

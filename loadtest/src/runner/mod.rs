@@ -16,18 +16,17 @@ mod trial;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use rosetta_mock::config::duration::millis;
 use rosetta_mock::telemetry::{Conditions, Settings, Snapshot};
 pub use source::{Remote, Source};
 
-use crate::analysis::warnings::Warning;
-use crate::analysis::{self, Target, target_misses, warnings};
+use crate::analysis::{self, Slo, warnings};
 use crate::interrupt::{self, Interrupted};
 use crate::kubernetes::Cluster;
 use crate::oha::Oha;
 use crate::progress::Progress;
-use crate::record::{Machine, Record, Row, Run};
+use crate::record::{self, Machine, Record, Row, Run, Warning};
 use crate::report::Output;
 use crate::scenario::values::LagLimit;
 use crate::scenario::{Case, Load, Plan};
@@ -100,43 +99,43 @@ impl<'a> Runner<'a> {
     }
 
     /// A run that fails is recorded as failed. Only an interrupt or a failure to save is an error.
-    fn run(&mut self, case: &Case, repeat: u32, progress: &mut Progress) -> Result<Row> {
+    fn run(&mut self, case: &Case, repeat: u32, progress: &mut Progress) -> Result<Run> {
         let mut run = blank_run(case, self.plan, repeat);
-        progress.start_run(&analysis::describe(&run.figures), case.planned_time());
+        progress.start_run(&analysis::describe(&run.row.conditions), case.planned_time());
         let result = match &self.sender {
             Sender::Local(local) => local.measure(self.plan, case, &mut run),
             Sender::Pods(cluster) => {
-                run.figures.shards = Some(cluster.pod_count);
+                run.row.conditions.shards = Some(cluster.pod_count);
                 let merged = cluster.measure(case, &mut |line| progress.note(&line));
                 merged.and_then(|merged| self.adopt(merged, &mut run))
             }
         };
         match result {
             Err(error) if error.is::<Interrupted>() => return Err(error),
-            Err(error) => run.figures.error = crate::text::one_line(&format!("{error:#}")),
+            Err(error) => run.row.error = crate::text::one_line(&format!("{error:#}")),
             Ok(()) => {}
         }
-        let (row, record) = (run.figures.clone(), &mut self.output.record);
-        record.runs.push(run);
-        record.description = description(&self.plan.description, &record.runs);
-        progress.finish_run(&outcome(&row, Target::of(record)));
+        let record = &mut self.output.record;
+        record.body.runs_mut().context("this record holds no HTTP runs")?.push(run.clone());
+        record.description = description(&self.plan.description, record.body.runs());
+        progress.finish_run(&analysis::summary(&run, Slo::of(record)));
         self.output.save()?;
-        Ok(row)
+        Ok(run)
     }
 
     /// Takes the pods' result as this run's. Without all of them, and together, it has failed.
     fn adopt(&mut self, merged: Merged, run: &mut Run) -> Result<()> {
-        let (row, notes) = (&merged.run.figures, merged.notes.join(" "));
-        ensure!(!Warning::ShardLate.is_in(row), "invalid run: {notes}");
-        let error = if Warning::ShardMissing.is_in(row) { notes } else { String::new() };
-        let figures = Row {
+        let (row, notes) = (&merged.run.row, merged.notes.join(" "));
+        ensure!(!row.warnings.has(Warning::ShardLate), "invalid run: {notes}");
+        let error = if row.warnings.has(Warning::ShardMissing) { notes } else { String::new() };
+        let row = Row {
             scenario: self.plan.scenario.clone(),
-            repeat: run.figures.repeat,
+            repeat: run.row.repeat,
             sync_lag_limit_secs: lag_limit_secs(self.plan, row),
             error,
             ..row.clone()
         };
-        *run = Run { figures, ..merged.run };
+        *run = Run { row, ..merged.run };
         self.output.record.machine = merged.origin.machine;
         Ok(())
     }
@@ -150,13 +149,16 @@ impl Local {
             *run = Run { shard: Some(shard.blank_data(whole)), ..blank_run(case, plan, 1) };
         }
         let (mut target, workload) = self.source.open(case)?;
-        run.figures.num_databases = workload.database_count();
+        run.row.conditions.num_databases = workload.database_count();
         if let Some(snapshot) = target.stats()? {
             describe_server(run, snapshot);
         }
-        run.figures.sync_lag_limit_secs = lag_limit_secs(plan, &run.figures);
-        let write_delay =
-            run.figures.write_delay_ms.and_then(|ms| Duration::try_from_secs_f64(ms / 1e3).ok());
+        run.row.sync_lag_limit_secs = lag_limit_secs(plan, &run.row);
+        let write_delay = run
+            .row
+            .conditions
+            .write_delay_ms
+            .and_then(|ms| Duration::try_from_secs_f64(ms / 1e3).ok());
         let mut parts = streams::parts(case, workload, write_delay.unwrap_or_default())?;
         run.warmup_secs = Some(parts[0].window.start.as_secs_f64());
         run.timeout_secs = Some(parts[0].stream.timeout.as_secs_f64());
@@ -175,7 +177,7 @@ impl Local {
         if let Some((blocks, position)) = symptoms.partial_sample_blocks.as_mut().zip(position) {
             *blocks /= u64::from(position.count);
         }
-        run.figures.warnings = warnings::codes(run, &symptoms);
+        run.row.warnings = warnings::find(run, &symptoms);
         Ok(())
     }
 }
@@ -184,13 +186,13 @@ fn lag_limit_secs(plan: &Plan, row: &Row) -> Option<f64> {
     match plan.slo_lag {
         Some(LagLimit::AtMost(limit)) => Some(limit.as_secs_f64()),
         Some(LagLimit::Off) => None,
-        None => plan.slo_p99.and(analysis::target::lag_limit_secs(row)),
+        None => plan.slo_p99.and(analysis::slo::lag_limit_secs(row)),
     }
 }
 
 /// The scenario's own words, and then the settings that the runs really had.
 fn description(scenario_words: &str, runs: &[Run]) -> String {
-    let settings = analysis::all_settings(runs.iter().map(|run| &run.figures));
+    let settings = analysis::all_settings(runs);
     let stop = if scenario_words.ends_with(['.', '?', '!']) { "" } else { "." };
     match scenario_words {
         "" => format!("{settings}."),
@@ -198,47 +200,41 @@ fn description(scenario_words: &str, runs: &[Run]) -> String {
     }
 }
 
-fn outcome(row: &Row, target: Option<Target>) -> String {
-    let figures = analysis::outcome(row);
-    match target.filter(|_| !row.has_failed()).map(|target| target_misses(row, target)) {
-        None => figures,
-        Some(misses) if misses.is_empty() => format!("PASS: {figures}"),
-        Some(misses) => format!("FAIL ({}): {figures}", misses.join("; ")),
-    }
-}
-
 /// What is known of a run before it starts, and stays known if it fails.
 fn blank_run(case: &Case, plan: &Plan, repeat: u32) -> Run {
     let working_set = plan.sampling.working_set;
-    let mut figures = Row {
+    let mut conditions = record::Conditions {
         approach: "external".to_owned(),
-        scenario: plan.scenario.clone(),
-        repeat: Some(repeat),
         test_duration_secs: Some(case.timing.duration.as_secs_f64()),
         mix: case.mix.to_string(),
         flood_connections: case.flood_connections,
         shards: Some(1),
-        ..Row::default()
+        ..record::Conditions::default()
     };
     if plan.is_discovered || case.server.is_some() {
-        figures.skew = Some(plan.sampling.skew);
+        conditions.skew = Some(plan.sampling.skew);
     }
     if plan.is_discovered {
-        figures.working_set = working_set.map_or("all".to_owned(), |blocks| blocks.to_string());
+        conditions.working_set = working_set.map_or("all".to_owned(), |blocks| blocks.to_string());
     }
     match case.load {
         Load::RatePerSec(rate) => {
-            (figures.rate_per_sec, figures.burst) = (Some(rate), Some(case.burst))
+            (conditions.rate_per_sec, conditions.burst) = (Some(rate), Some(case.burst))
         }
-        Load::Connections(count) => figures.connections = Some(count),
-        Load::ReadersPerDb(count) => figures.readers_per_db = Some(count),
+        Load::Connections(count) => conditions.connections = Some(count),
+        Load::ReadersPerDb(count) => conditions.readers_per_db = Some(count),
     }
     if let Some(server) = &case.server {
-        figures.server_cores = Some(case.placement.server.len() as u32);
-        figures.set_server(&Settings::from(&server.options), &Conditions::from(&server.options));
+        conditions.server_cores = Some(case.placement.server.len() as u32);
+        conditions.set_server(&Settings::from(&server.options), &Conditions::from(&server.options));
     }
     Run {
-        figures,
+        row: Row {
+            conditions,
+            scenario: plan.scenario.clone(),
+            repeat: Some(repeat),
+            ..Row::default()
+        },
         server_flags: case.server.iter().flat_map(|server| server.flags.clone()).collect(),
         server_cpus: case.placement.server.clone(),
         load_cpus: case.placement.load.clone(),
@@ -250,11 +246,11 @@ fn blank_run(case: &Case, plan: &Plan, repeat: u32) -> Run {
 /// From the server's own account of itself.
 fn describe_server(run: &mut Run, snapshot: Snapshot) {
     let (settings, conditions) = (snapshot.stats.settings, snapshot.conditions);
-    run.figures.set_server(&settings, &conditions);
+    run.row.conditions.set_server(&settings, &conditions);
     // Containers on one kernel share its boot id, and number its CPUs alike.
     let is_here = conditions.boot_id.is_some() && conditions.boot_id == rosetta_mock::os::boot_id();
     if run.server_cpus.is_empty() && is_here {
         run.server_cpus.clone_from(&conditions.cpus);
     }
-    (run.server, run.conditions) = (Some(settings), Some(conditions));
+    (run.server, run.server_conditions) = (Some(settings), Some(conditions));
 }

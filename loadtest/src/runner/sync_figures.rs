@@ -2,9 +2,9 @@
 
 use rosetta_mock::telemetry::Snapshot;
 
-use crate::record::{Latencies, Ms, P99, Row};
+use crate::record::{Figures, Latencies, Ms, P99};
 
-pub fn fill_sync(row: &mut Row, before: &Snapshot, after: &Snapshot) {
+pub fn fill_sync(figures: &mut Figures, before: &Snapshot, after: &Snapshot) {
     let (earlier, later) = (&before.stats.sync, &after.stats.sync);
     if after.stats.settings.offline {
         return;
@@ -12,20 +12,20 @@ pub fn fill_sync(row: &mut Row, before: &Snapshot, after: &Snapshot) {
     let window_secs = after.stats.uptime_secs - before.stats.uptime_secs;
     let finished_us = Latencies::between(&earlier.write_us, &later.write_us);
     let finished = Latencies::new(finished_us.clone(), 0);
-    row.write_ops_completed = Some(finished.count());
-    row.write_throughput_per_sec = Some(finished.count() as f64 / window_secs);
-    row.avg_write_latency_ms = finished.mean_ms();
+    figures.write_ops_completed = Some(finished.count());
+    figures.write_throughput_per_sec = Some(finished.count() as f64 / window_secs);
+    figures.avg_write_latency_ms = finished.mean_ms();
     // An unfinished write takes at least as long as it has waited, so it can only raise the p99.
     let unfinished_us = after.unfinished_write_us.iter().map(|&us| (us, 1));
     let all = Latencies::new(finished_us.into_iter().chain(unfinished_us).collect(), 0);
     let p99s = [finished, all].into_iter().filter_map(|writes| writes.percentile(P99));
-    row.p99_write_latency_ms = p99s.map(|ms| ms.0).reduce(f64::max).map(Ms);
+    figures.p99_write_latency_ms = p99s.map(|ms| ms.0).reduce(f64::max).map(Ms);
     let blocks = later.blocks_written.saturating_sub(earlier.blocks_written);
-    row.sync_blocks_per_sec = Some(blocks as f64 / window_secs);
+    figures.sync_blocks_per_sec = Some(blocks as f64 / window_secs);
     let with_backlog = before.tokens.iter().filter(|token| token.period_secs.is_none());
-    row.tokens_catching_up =
+    figures.tokens_catching_up =
         Some(if is_catching_up(before) { with_backlog.count() as u32 } else { 0 });
-    fill_completion(row, before, after, window_secs);
+    fill_completion(figures, before, after, window_secs);
 }
 
 fn is_catching_up(snapshot: &Snapshot) -> bool {
@@ -33,7 +33,7 @@ fn is_catching_up(snapshot: &Snapshot) -> bool {
     settings.backlog >= settings.batch_size && sync.lag_blocks_max >= settings.batch_size
 }
 
-fn fill_completion(row: &mut Row, before: &Snapshot, after: &Snapshot, window_secs: f64) {
+fn fill_completion(figures: &mut Figures, before: &Snapshot, after: &Snapshot, window_secs: f64) {
     let (mut finished, mut due, mut ratios) = (0.0, 0.0, Vec::new());
     let rounds = before.stats.sync.rounds.iter().zip(&after.stats.sync.rounds);
     for (token, ((earlier, later), period_secs)) in rounds.zip(periods_secs(before)).enumerate() {
@@ -52,8 +52,8 @@ fn fill_completion(row: &mut Row, before: &Snapshot, after: &Snapshot, window_se
             ratios.push((its_rounds + end - start) / its_due);
         }
     }
-    row.write_completion_ratio = (due > 0.0).then(|| finished / due);
-    row.worst_write_completion_ratio = ratios.into_iter().reduce(f64::min);
+    figures.write_completion_ratio = (due > 0.0).then(|| finished / due);
+    figures.worst_write_completion_ratio = ratios.into_iter().reduce(f64::min);
 }
 
 /// By token. A round that works off a backlog has no due length: blocks a second is its figure.
@@ -86,10 +86,10 @@ mod tests {
         snapshot
     }
 
-    fn figures(before: &Snapshot, after: &Snapshot) -> Row {
-        let mut row = Row::default();
-        fill_sync(&mut row, before, after);
-        row
+    fn between(before: &Snapshot, after: &Snapshot) -> Figures {
+        let mut figures = Figures::default();
+        fill_sync(&mut figures, before, after);
+        figures
     }
 
     fn percent(ratio: Option<f64>) -> Option<f64> {
@@ -99,8 +99,8 @@ mod tests {
     #[test]
     fn write_completion_counts_the_window_only() {
         let before = snapshot(2.0, &[(2, 0.5), (1, 3.0)]);
-        let row = figures(&before, &snapshot(13.0, &[(12, 0.5), (3, 4.0)]));
-        let ratios = [row.write_completion_ratio, row.worst_write_completion_ratio];
+        let figures = between(&before, &snapshot(13.0, &[(12, 0.5), (3, 4.0)]));
+        let ratios = [figures.write_completion_ratio, figures.worst_write_completion_ratio];
         assert_eq!(ratios.map(percent), [Some(60.0), Some(20.0)]);
     }
 
@@ -109,8 +109,11 @@ mod tests {
         let mut before = snapshot(2.0, &[(0, 2.0)]);
         before.tokens[0].period_secs = None;
         (before.stats.sync.lag_blocks_max, before.stats.settings.backlog) = (9000, 9000);
-        let row = figures(&before, &snapshot(13.0, &[(0, 13.0)]));
-        assert_eq!((row.write_completion_ratio, row.sync_blocks_per_sec), (None, Some(0.0)));
+        let figures = between(&before, &snapshot(13.0, &[(0, 13.0)]));
+        assert_eq!(
+            (figures.write_completion_ratio, figures.sync_blocks_per_sec),
+            (None, Some(0.0))
+        );
     }
 
     #[test]
@@ -120,16 +123,19 @@ mod tests {
         (before.stats.sync.lag_blocks_max, before.stats.settings.backlog) = (9000, 9000);
         let mut after = snapshot(13.0, &[(0, 13.0), (11, 0.5)]);
         after.stats.sync.blocks_written = 5500;
-        let row = figures(&before, &after);
-        assert_eq!(percent(row.write_completion_ratio), Some(100.0));
-        assert_eq!((crate::analysis::metric::CATCH_UP.of)(&row), Some(500.0));
+        let figures = between(&before, &after);
+        assert_eq!(percent(figures.write_completion_ratio), Some(100.0));
+        assert_eq!(
+            (figures.tokens_catching_up, figures.sync_blocks_per_sec),
+            (Some(1), Some(500.0))
+        );
     }
 
     #[test]
     fn the_edge_of_a_short_window_is_no_finding() {
         // On schedule, with 2 of 2.7 rounds inside the window.
-        let row = figures(&snapshot(2.0, &[(1, 0.1)]), &snapshot(5.0, &[(3, 0.9)]));
-        assert_eq!(percent(row.worst_write_completion_ratio), Some(100.0));
+        let figures = between(&snapshot(2.0, &[(1, 0.1)]), &snapshot(5.0, &[(3, 0.9)]));
+        assert_eq!(percent(figures.worst_write_completion_ratio), Some(100.0));
     }
 
     #[test]
@@ -137,8 +143,8 @@ mod tests {
         let (before, mut after) = (snapshot(0.0, &[]), snapshot(10.0, &[]));
         after.stats.sync.write_us = vec![(1000, 49), (50_000, 1)];
         after.unfinished_write_us = vec![9_000_000];
-        assert_eq!(figures(&before, &after).p99_write_latency_ms, Some(Ms(9000.0)));
+        assert_eq!(between(&before, &after).p99_write_latency_ms, Some(Ms(9000.0)));
         after.unfinished_write_us = vec![10; 100];
-        assert_eq!(figures(&before, &after).p99_write_latency_ms, Some(Ms(50.0)));
+        assert_eq!(between(&before, &after).p99_write_latency_ms, Some(Ms(50.0)));
     }
 }

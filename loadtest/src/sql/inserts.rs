@@ -20,7 +20,7 @@ use tokio::task::JoinSet;
 use crate::analysis::format;
 use crate::interrupt::{self, Interrupted};
 use crate::progress::Progress;
-use crate::record::{InsertRow, Latencies, P50, P99, P100};
+use crate::record::{Body, InsertRow, Latencies, P50, P99, P100};
 use crate::report::Output;
 use crate::scenario::values::{self, Count, OrAll, distinct};
 use crate::target::scratch_folder;
@@ -100,6 +100,7 @@ pub fn run(settings: &Settings, output: &mut Output) -> Result<()> {
     let inserts = settings.inserts.0;
     let planned = GUESSED_INSERT_TIME * inserts;
     output.record.planned_runs = Some(cases.len());
+    let mut rows = Vec::new();
     let mut progress = Progress::new(cases.len(), planned * cases.len() as u32);
     for (repeat, concurrency, strategy) in cases {
         progress.start_run(&format!("{strategy}, concurrency {concurrency}"), planned);
@@ -129,7 +130,8 @@ pub fn run(settings: &Settings, output: &mut Output) -> Result<()> {
         drop(runtime);
         let rate = row.inserts_per_sec.map(|rate| format!("{} inserts/s", format::count(rate)));
         progress.finish_run(&rate.unwrap_or_else(|| format!("FAILED: {}", row.error)));
-        output.record.inserts.push(row);
+        rows.push(row);
+        output.record.body = Body::Inserts(rows.clone());
         output.save()?;
     }
     Ok(())

@@ -13,7 +13,7 @@ use sqlite_strategies::{ConnectionSettings, Location, Pragmas, Profile};
 use super::steps::{SCHEMA, STEPS, Step, Work, final_orders};
 use crate::analysis::format;
 use crate::progress::Progress;
-use crate::record::StepRow;
+use crate::record::{Body, StepRow};
 use crate::report::Output;
 use crate::scenario::values::{Count, distinct};
 use crate::target::scratch_folder;
@@ -63,6 +63,7 @@ pub fn run(settings: &Settings, output: &mut Output) -> Result<()> {
         GUESSED_FULL_SIZE_TIME.mul_f64(settings.scale),
     );
     output.record.planned_runs = Some(runs * STEPS.len());
+    let mut steps = Vec::new();
     let mut progress = Progress::new(runs, planned * runs as u32);
     for repeat in 1..=settings.repeats.0 {
         for &profile in &profiles {
@@ -79,7 +80,8 @@ pub fn run(settings: &Settings, output: &mut Output) -> Result<()> {
                 "{} ms",
                 format::count(rows.iter().map(|row| row.wall_ms).sum())
             ));
-            output.record.steps.extend(rows);
+            steps.extend(rows);
+            output.record.body = Body::Steps(steps.clone());
             output.save()?;
         }
     }

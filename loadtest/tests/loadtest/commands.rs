@@ -115,11 +115,13 @@ fn compare_fails_a_build_only_when_asked_and_only_for_a_regression() {
             *p99 = (2.0 * p99.as_f64().unwrap()).into();
         }
     });
+    let refused = changed("refused.json", |runs| runs[0]["endpoints"][0]["completed"] = 0.into());
     let partial = changed("partial.json", |runs| runs.truncate(3));
     for (new, status, verdict) in [
         (format!("{DATA}/format-1.csv --fail-on-regression"), 0, "No change"),
-        (doubled.clone(), 0, "2 worse"),
-        (format!("{doubled} --fail-on-regression"), 3, "2 worse"),
+        (doubled.clone(), 0, "2 figure(s) look worse"),
+        (format!("{doubled} --fail-on-regression"), 1, "INCONCLUSIVE"),
+        (format!("{refused} --fail-on-regression"), 3, "balance: answered"),
         (format!("{partial} --fail-on-regression"), 3, "in the new record: split 100 DBs"),
     ] {
         let text = Invocation::run(&format!("compare {old} {new}"), status).text("stdout");

@@ -88,12 +88,12 @@ fn the_docs_match_the_published_results() {
 #[test]
 fn published_results_open_in_report_and_compare() {
     let (folder, scratch) = (project().join("docs/results"), TempDir::new().unwrap());
-    for name in ["default", "capacity", "inserts", "pragmas"] {
+    for name in ["default", "inserts", "pragmas"] {
         fs::copy(folder.join(format!("{name}.json")), scratch.path().join("saved.json")).unwrap();
         let report = run(scratch.path(), "report saved.json", 0);
         assert!(report.contains("commit") && report.contains("Command: rosetta-load"), "{report}");
     }
-    run(&folder, "compare default.json default.csv", 0);
+    run(&folder, "compare default.json default.json --fail-on-regression", 0);
 }
 
 #[test]
@@ -133,7 +133,7 @@ fn a_block_beside_the_result_files_is_filled_there() {
     fs::write(checkout.path("docs/results/README.md"), markers).unwrap();
     checkout.run("--publish first", 0);
     let page = checkout.text("docs/results/README.md");
-    assert!(page.contains("| r2d2 |") && page.contains("[CSV](./first.csv)"), "{page}");
+    assert!(page.contains("| r2d2 |") && page.contains("[JSON](./first.json)"), "{page}");
     assert_eq!(checkout.text("docs/results.md"), "# Results\n");
 
     fs::write(checkout.path("docs/results/README.md"), markers).unwrap();

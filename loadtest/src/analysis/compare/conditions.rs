@@ -1,31 +1,28 @@
 //! Differences between two records other than their figures.
 
-use super::rows;
-use crate::analysis::warnings::Warning;
-use crate::analysis::{common_settings, distinct, modelled_disks};
-use crate::record::{Machine, Record};
+use crate::analysis::{common_settings, distinct, disturbance, modelled_disks};
+use crate::record::{Body, Machine, Record};
 
 pub fn mismatches(old: &Record, new: &Record) -> Vec<String> {
     type Describe = fn(&Record) -> String;
-    let aspects: [(&str, Describe); 7] = [
+    let aspects: [(&str, Describe); 6] = [
         ("machines", |record| {
             record.machine.as_ref().map_or("unknown".to_owned(), Machine::hardware)
         }),
         ("versions", |record| {
             record.machine.as_ref().map_or("unknown".to_owned(), Machine::software)
         }),
-        ("settings", |record| common_settings(rows(record))),
+        ("settings", |record| common_settings(record.body.runs())),
         ("modelled disks", |record| format!("{:?}", modelled_disks(record))),
-        ("numbers of inserts", |record| {
-            format!("{:?}", distinct(record.inserts.iter().map(|row| row.inserts)))
-        }),
-        ("scales", |record| {
-            distinct(record.steps.iter().map(|row| row.scale.to_string())).join(", ")
+        ("sizes of the work", |record| match &record.body {
+            Body::Inserts(rows) => format!("{:?}", distinct(rows.iter().map(|row| row.inserts))),
+            Body::Steps(rows) => distinct(rows.iter().map(|row| row.scale.to_string())).join(", "),
+            Body::Sweep(_) | Body::Search { .. } => String::new(),
         }),
         ("pinned cores", |record| {
             format!(
                 "{:?}",
-                distinct(record.runs.iter().map(|run| (&run.server_cpus, &run.load_cpus)))
+                distinct(record.body.runs().iter().map(|run| (&run.server_cpus, &run.load_cpus)))
             )
         }),
     ];
@@ -42,7 +39,7 @@ pub fn mismatches(old: &Record, new: &Record) -> Vec<String> {
     let in_columns =
         ["strategy", "dbs", "workers", "write_delay_ms", "sync_period_ms", "cores", "version"];
     let [old, new] = [old, new].map(|record| {
-        let run = record.runs.iter().find(|run| run.server.is_some());
+        let run = record.body.runs().iter().find(|run| run.server.is_some());
         let mut fields = serde_json::json!(run.and_then(|run| run.server.as_ref()));
         fields["warmup_secs"] = run.and_then(|run| run.warmup_secs).into();
         fields["timeout_secs"] = run.and_then(|run| run.timeout_secs).into();
@@ -57,13 +54,12 @@ pub fn mismatches(old: &Record, new: &Record) -> Vec<String> {
 }
 
 /// A sentence on each record that was measured on a machine with too little CPU to spare.
-pub fn disturbances(old: &Record, new: &Record) -> impl Iterator<Item = String> {
-    let is_disturbed = |row| Warning::Steal.is_in(row) || Warning::GeneratorSaturated.is_in(row);
-    let sides = [("old", rows(old).any(is_disturbed)), ("new", rows(new).any(is_disturbed))];
-    sides.into_iter().filter(|(_, is_disturbed)| *is_disturbed).map(|(side, _)| {
-        format!(
-            "In the {side} record the host took CPU time or the generator was late, which can \
-             hide a change or feign one. Measure again on a quiet machine."
-        )
+pub fn disturbances<'a>(old: &'a Record, new: &'a Record) -> impl Iterator<Item = String> {
+    [("old", old), ("new", new)].into_iter().filter_map(|(side, record)| {
+        let cause = record.body.runs().iter().find_map(disturbance)?;
+        Some(format!(
+            "In the {side} record {cause}, which can hide a change or feign one. Measure again on \
+             a quiet machine."
+        ))
     })
 }

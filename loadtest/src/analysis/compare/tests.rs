@@ -1,20 +1,28 @@
 //! The sets of p99s are repeats of one build, as measured on a shared 2-core machine.
 
+use serde_json::{Value, json};
+
 use super::*;
-use crate::record::{Ms, Run, Second};
+use crate::analysis::Outcome::{Fail, Inconclusive, Pass};
+use crate::record::{EndpointFigures, Ms, Second};
 
 const INF: f64 = f64::INFINITY;
 
-fn record(p99s_ms: &[f64]) -> Record {
-    let run = |&ms: &f64| Run {
-        figures: Row { approach: "a".into(), p99_read_latency_ms: Some(Ms(ms)), ..Row::default() },
-        ..Run::default()
-    };
-    Record { runs: p99s_ms.iter().map(run).collect(), ..Record::default() }
+fn runs(p99s_ms: &[f64], more: Value) -> Vec<Run> {
+    let run = |&ms: &f64| Run::of(json!({"approach": "a", "p99_read_latency_ms": Ms(ms)}));
+    p99s_ms.iter().map(|ms| run(ms).with(more.clone())).collect()
 }
 
-fn regresses(old: &Record, new: &Record) -> bool {
-    compare(old, new).unwrap().has_regression()
+fn plain(p99s_ms: &[f64]) -> Vec<Run> {
+    runs(p99s_ms, json!({}))
+}
+
+fn differences(old: &[Run], new: &[Run]) -> Differences {
+    compare(&Record::of(old.to_vec()), &Record::of(new.to_vec())).unwrap()
+}
+
+fn gate(old: &[Run], new: &[Run]) -> Outcome {
+    differences(old, new).outcome()
 }
 
 #[test]
@@ -23,85 +31,108 @@ fn repeats_that_wobble_pass_and_doubled_ones_fail() {
         [[0.465, 0.722, 0.541], [0.472, 0.568, 0.665], [0.342, 0.601, 0.538], [0.655, 0.693, 29.7]];
     for old in wobbling {
         for new in wobbling {
-            assert!(!regresses(&record(&old), &record(&new)), "{old:?} {new:?}");
+            assert_eq!(gate(&plain(&old), &plain(&new)), Pass, "{old:?} {new:?}");
         }
     }
     for old in wobbling.into_iter().chain([[1.148, 29.455, 1.265], [87.0, 91.0, 93.0]]) {
-        let (doubled, old) = (record(&old.map(|ms| 2.0 * ms)), record(&old));
-        assert!(regresses(&old, &doubled) && !regresses(&doubled, &old));
+        let (doubled, old) = (plain(&old.map(|ms| 2.0 * ms)), plain(&old));
+        assert_eq!([gate(&old, &doubled), gate(&doubled, &old)], [Fail, Pass]);
     }
 }
 
 #[test]
-fn a_single_run_fails_when_doubled_but_not_for_jitter_or_a_short_stall() {
-    let single = |old, new| regresses(&record(&[old]), &record(&[new]));
-    assert!(single(0.7, 1.4) && single(90.0, 180.0) && single(90.0, INF));
-    assert!(!single(0.24, 0.56) && !single(90.0, 140.0) && !single(INF, INF));
+fn single_runs_cannot_decide_a_doubled_tail_and_say_so() {
+    let single = |(old, new)| gate(&plain(&[old]), &plain(&[new]));
+    assert_eq!(
+        [(0.7, 1.4), (90.0, 180.0), (90.0, INF)].map(single),
+        [Inconclusive, Inconclusive, Fail]
+    );
+    assert_eq!([(0.24, 0.56), (90.0, 140.0), (INF, INF)].map(single), [Pass; 3]);
+    let warnings = differences(&plain(&[1.0]), &plain(&[1.0])).warnings.join(" ");
+    assert!(warnings.contains("cannot support a gate") && warnings.contains("no figures by endp"));
 
     let with_seconds = |p99_ms, seconds_ms: [f64; 5]| {
-        let mut record = record(&[p99_ms]);
         let second = |ms| Second { p99_ms: Some(Ms(ms)), ..Second::default() };
-        record.runs[0].series = seconds_ms.map(second).into();
-        record
+        [Run { series: seconds_ms.map(second).into(), ..plain(&[p99_ms]).remove(0) }]
     };
     let calm = with_seconds(0.7, [0.6, 0.7, 0.8, 0.6, 0.7]);
-    let stalled = compare(&calm, &with_seconds(29.0, [0.6, 0.7, 41.0, 0.9, 0.7])).unwrap();
-    assert!(!stalled.has_regression() && stalled.changes.len() == 1);
-    assert!(regresses(&calm, &with_seconds(1.4, [1.2, 1.4, 1.6, 1.2, 1.4])));
-    assert!(regresses(&calm, &with_seconds(900.0, [0.6, 0.7, 990.0, 0.9, 0.7])));
+    let stalled = differences(&calm, &with_seconds(29.0, [0.6, 0.7, 41.0, 0.9, 0.7]));
+    assert_eq!((stalled.outcome(), stalled.changes.len()), (Pass, 1));
+    assert_eq!(gate(&calm, &with_seconds(900.0, [0.6, 0.7, 990.0, 0.9, 0.7])), Inconclusive);
+}
+
+/// One run of a common and a rare endpoint, with the same figures for the whole mix.
+fn mixed(common_ms: f64, rare_ms: f64, rare_failed: u64) -> [Run; 1] {
+    let endpoint = |name: &str, scheduled, ms, failed| EndpointFigures {
+        endpoint: name.into(),
+        scheduled,
+        completed: scheduled - failed,
+        failed,
+        p50_ms: Some(Ms(if failed > scheduled / 2 { INF } else { ms })),
+        statuses: [(200, scheduled - failed), (404, failed)].into(),
+        ..EndpointFigures::default()
+    };
+    let endpoints =
+        vec![endpoint("read", 9940, common_ms, 0), endpoint("export", 60, rare_ms, rare_failed)];
+    [Run { endpoints, ..plain(&[9.0]).remove(0) }]
+}
+
+#[test]
+fn a_rare_endpoint_that_fails_or_slows_down_is_a_regression_with_its_name() {
+    let old = mixed(0.3, 0.4, 0);
+    for (new, figure) in [
+        (mixed(0.3, 0.4, 60), "export: answered (status 404)"),
+        (mixed(0.3, 0.4, 2), "export: answered (status 404)"),
+        (mixed(0.3, 0.8, 0), "export: p50, ms"),
+        (mixed(0.21, 0.56, 0), "export: p50, ms"),
+    ] {
+        let found = differences(&old, &new);
+        assert_eq!(found.outcome(), Fail, "{figure}");
+        assert!(found.changes.iter().any(|it| it.metric == figure && !it.is_better), "{figure}");
+    }
+    // The machine slowed down; and the other endpoint got faster.
+    assert_eq!([gate(&old, &mixed(0.5, 0.7, 0)), gate(&old, &mixed(0.1, 0.42, 0))], [Pass; 2]);
+    let mut fewer = old.clone();
+    fewer[0].endpoints.pop();
+    assert_eq!(differences(&old, &fewer).lost, ["export of a"]);
 }
 
 #[test]
 fn a_missing_or_failed_case_is_a_regression_and_an_added_one_is_not() {
-    let (one, mut two, mut failed) = (record(&[1.0]), record(&[1.0, 1.0]), record(&[1.0]));
-    two.runs[1].figures.approach = "b".into();
-    failed.runs[0].figures =
-        Row { approach: "a".into(), error: "it died".into(), ..Row::default() };
-    assert_eq!(compare(&two, &one).unwrap().lost, ["b"]);
-    assert!(regresses(&two, &one) && regresses(&one, &failed));
-    assert!(!regresses(&one, &two) && !regresses(&failed, &one));
+    let one = plain(&[1.0]);
+    let two = [one.clone(), runs(&[1.0], json!({"approach": "b"}))].concat();
+    let failed = [Run::of(json!({"approach": "a", "error": "it died"}))];
+    assert_eq!(differences(&two, &one).lost, ["b"]);
+    assert_eq!([gate(&two, &one), gate(&one, &failed)], [Fail; 2]);
+    assert_eq!([gate(&one, &two), gate(&failed, &one)], [Pass; 2]);
 }
 
 #[test]
 fn sync_that_falls_behind_is_a_regression_unless_the_server_was_overloaded_before() {
-    let with = |p99_ms, lag_secs| {
-        let mut record = record(&[p99_ms]);
-        record.runs[0].figures.sync_lag_secs_max = Some(lag_secs);
-        record
-    };
-    assert!(regresses(&with(1.0, 1.2), &with(0.5, 12.0)));
-    assert!(!regresses(&with(INF, 4.0), &with(INF, 12.0)));
+    let with = |p99_ms, lag_secs: f64| runs(&[p99_ms; 3], json!({"sync_lag_secs_max": lag_secs}));
+    assert_eq!(gate(&with(1.0, 1.2), &with(0.5, 12.0)), Fail);
+    assert_eq!(gate(&with(INF, 4.0), &with(INF, 12.0)), Pass);
 }
 
 #[test]
 fn inserts_are_compared_with_inserts_only() {
-    let inserts = |per_sec| Record {
-        inserts: vec![InsertRow { inserts_per_sec: Some(per_sec), ..InsertRow::default() }],
-        ..Record::default()
+    let inserts = |per_sec, disk: &str| {
+        let row =
+            InsertRow { inserts_per_sec: Some(per_sec), disk: disk.into(), ..InsertRow::default() };
+        Record { body: Body::Inserts(vec![row; 3]), ..Record::default() }
     };
-    assert!(
-        regresses(&inserts(20e3), &inserts(10e3)) && !regresses(&inserts(20e3), &inserts(15e3))
-    );
-    assert!(compare(&inserts(1.0), &record(&[1.0])).is_err());
-
-    let mut modelled = inserts(1.0);
-    modelled.inserts[0].disk = "cloud".into();
-    assert!(compare(&inserts(1.0), &modelled).unwrap().warnings[0].contains("modelled disks"));
+    let against = |new| compare(&inserts(20e3, ""), &new);
+    assert_eq!([10e3, 15e3].map(|it| against(inserts(it, "")).unwrap().outcome()), [Fail, Pass]);
+    assert!(against(Record::of(plain(&[1.0]))).is_err());
+    assert!(against(inserts(1.0, "cloud")).unwrap().warnings[0].contains("modelled disks"));
 }
 
 #[test]
-fn a_p99_that_rose_with_the_generators_lateness_is_in_doubt() {
-    let with = |p99s_ms: [f64; 3], late_ms| {
-        let mut record = record(&p99s_ms);
-        for run in &mut record.runs {
-            run.figures.generator_late_p99_ms = Some(Ms(late_ms));
-            run.figures.warnings = if late_ms > 10.0 { "generator_saturated" } else { "" }.into();
-        }
-        record
-    };
+fn a_p99_that_rose_with_the_generators_lateness_is_inconclusive() {
+    let with = |p99s_ms: [f64; 3], ms: f64| runs(&p99s_ms, json!({"generator_late_p99_ms": ms}));
     let (calm, slow_ms) = (with([3.4, 3.2, 7.1], 2.0), [108.7, 108.9, 94.2]);
-    let busy = compare(&calm, &with(slow_ms, 67.6)).unwrap();
-    assert!(!busy.has_regression() && busy.changes.len() == 1);
-    assert!(busy.warnings[0].starts_with("In the new record the host took"));
-    assert!(regresses(&calm, &with(slow_ms, 2.0)) && regresses(&calm, &with(slow_ms, 15.0)));
+    let busy = differences(&calm, &with(slow_ms, 67.6));
+    assert_eq!(busy.outcome(), Inconclusive);
+    assert!(busy.warnings[0].starts_with("In the new record the generator was 67.6 ms late"));
+    assert_eq!([2.0, 15.0].map(|late_ms| gate(&calm, &with(slow_ms, late_ms))), [Fail; 2]);
 }

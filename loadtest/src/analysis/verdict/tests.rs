@@ -1,163 +1,250 @@
+use serde_json::{Value, json};
+
 use super::*;
-use crate::analysis::{comparisons, varied_axes};
-use crate::record::{Ms, Run};
+use crate::analysis::comparisons;
+use crate::record::Record;
 
-const P99_50: Option<Target> = Some(Target { p99_ms: Some(50.0), is_lag_ignored: false });
+const P99_50: Option<Slo> = Some(Slo { p99_ms: Some(50.0), is_lag_ignored: false });
 
-fn row(name: &str, p99_ms: f64) -> Row {
-    Row {
-        approach: name.to_owned(),
-        rate_per_sec: Some(100),
-        requests_scheduled: Some(1000),
-        read_requests_completed: Some(if p99_ms.is_finite() { 1000 } else { 130 }),
-        p99_read_latency_ms: Some(Ms(p99_ms)),
-        write_ops_completed: Some(100),
-        write_completion_ratio: Some(1.0),
-        ..Row::default()
+/// A run for each round.
+fn runs(name: &str, p99s_ms: &[f64], more: Value) -> Vec<Run> {
+    let run = |(repeat, ms): (u32, &f64)| {
+        let usual = json!({
+            "approach": name, "repeat": repeat, "rate_per_sec": 100, "test_duration_secs": 10,
+            "requests_scheduled": 1000,
+            "read_requests_completed": if ms.is_finite() { 1000 } else { 130 },
+            "p99_read_latency_ms": crate::record::Ms(*ms),
+            "write_ops_completed": 100, "write_completion_ratio": 1,
+        });
+        Run::of(usual).with(more.clone())
+    };
+    (1..).zip(p99s_ms).map(run).collect()
+}
+
+fn plain(name: &str, p99s_ms: &[f64]) -> Vec<Run> {
+    runs(name, p99s_ms, json!({}))
+}
+
+fn costing(name: &str, p99s_ms: &[f64], threads: u64, cpu_us: f64) -> Vec<Run> {
+    runs(name, p99s_ms, json!({"server_threads_max": threads, "cpu_us_per_request": cpu_us}))
+}
+
+fn disturbed(mut runs: Vec<Run>, round: usize) -> Vec<Run> {
+    runs[round] = runs[round].clone().with(json!({"steal_pct": 4, "warnings": "steal"}));
+    runs
+}
+
+fn verdict<const N: usize>(runs: [Vec<Run>; N], slo: Option<Slo>) -> String {
+    sentences(&comparisons(&runs.concat()), slo).join("\n")
+}
+
+#[test]
+fn one_round_names_the_better_and_cost_does_not_overrule_it() {
+    let text =
+        verdict([costing("split", &[153.0], 9, 50.0), costing("sqlx", &[79.0], 90, 99.0)], None);
+    assert_eq!(
+        text,
+        "No pick yet. sqlx measured best (p99: 79.0 ms). Next is split (153 ms). The lead is not \
+         sure: sqlx beat split in a single round, by 1.94x. sqlx costs 90 threads and 99.0 µs of \
+         CPU per request. split costs 9 threads and 50.0 µs of CPU per request.\n\
+         To be surer, measure with --repeats 5."
+    );
+}
+
+#[test]
+fn the_winner_of_every_round_is_picked_though_the_ranges_overlap() {
+    let flat_out = |name, rates: [f64; 5]| {
+        let run = |(run, rate): (Run, f64)| run.with(json!({"read_throughput_per_sec": rate}));
+        let closed_loop = runs(name, &[1.0; 5], json!({"rate_per_sec": null}));
+        closed_loop.into_iter().zip(rates).map(run).collect()
+    };
+    let slower = flat_out("b", [10_000.0, 14_472.0, 19_000.0, 12_000.0, 16_000.0]);
+    let faster = flat_out("a", [15_000.0, 22_710.0, 28_000.0, 18_000.0, 25_000.0]);
+    assert_eq!(
+        verdict([slower, faster], None),
+        "Pick a. a measured best (requests/s: 22,710). Next is b (14,472). The lead is clear: a \
+         beat b in 5 of 5 rounds, by 1.50x (1.47x–1.57x)."
+    );
+}
+
+#[test]
+fn confidence_follows_the_rounds_and_the_margin() {
+    for (rival, expected) in [
+        (&[130.0][..], "likely: a beat b in a single round"),
+        (&[1.5, 1.5], "not sure: a beat b in 2 of 2"),
+        (&[1.5, 1.5, 1.5], "likely: a beat b in 3 of 3"),
+        (&[2.5, 2.0, 3.0], "clear: a beat b in 3 of 3"),
+        (&[1.5, 1.5, 0.8, 1.5, 1.5], "not sure: a beat b in 4 of 5"),
+        (&[1.0], "not sure"),
+    ] {
+        let text = verdict([plain("a", &vec![1.0; rival.len()]), plain("b", rival)], None);
+        assert!(text.contains(&format!("The lead is {expected}")), "{text}");
+        assert_eq!(text.starts_with("Pick a."), !expected.starts_with("not sure"), "{text}");
+    }
+    // The better median loses two rounds of three.
+    let text = verdict([plain("a", &[1.0, 5.0, 9.0]), plain("b", &[0.5, 6.0, 7.0])], None);
+    assert!(text.starts_with("No pick yet. b measured best"), "{text}");
+}
+
+#[test]
+fn cost_decides_only_between_figures_that_are_shown_to_be_close() {
+    let with = |p99s_ms: &[f64], threads, cpu_us| {
+        let first = costing("a", &[1.0, 2.0, 1.0][..p99s_ms.len()], 24, 170.0);
+        verdict([first, costing("b", p99s_ms, threads, cpu_us)], None)
+    };
+    let close = [1.05, 1.95, 1.08];
+    assert!(with(&close, 99, 90.0).starts_with(
+        "Pick b, which costs least of those that are close. a measured best (p99: 1.00 ms). \
+         b (1.08 ms) came within 10% in every round. b costs 99 threads"
+    ));
+    assert!(with(&close, 99, 165.0).starts_with("Pick a, which costs least"));
+    assert!(with(&close, 25, 165.0).starts_with("Pick a or b."));
+    assert!(with(&close[..1], 1, 1.0).starts_with("No pick yet. a measured best"));
+    assert!(with(&[1.05, 1.95, 1.5], 1, 1.0).starts_with("No pick yet. a measured best"));
+}
+
+#[test]
+fn swapping_two_names_swaps_the_verdict_and_the_order_of_the_runs_changes_nothing() {
+    let figures: [&[f64]; 5] =
+        [&[79.0], &[153.0], &[4.9, 80.0, 4.8], &[12.0, 15.0, 11.0], &[12.5, 14.0, 11.5]];
+    let pairs = figures.iter().flat_map(|a| figures.iter().map(move |b| (a, b)));
+    for (one, other) in pairs.filter(|(a, b)| a != b) {
+        let both = |a, b| [costing(a, one, 9, 50.0), costing(b, other, 90, 99.0)];
+        for slo in [None, P99_50] {
+            let swapped = verdict(both("sqlx", "split"), slo);
+            let back = swapped.replace("sqlx", "@").replace("split", "sqlx").replace('@', "split");
+            assert_eq!(verdict(both("split", "sqlx"), slo), back);
+        }
+        let [a, b] = both("split", "sqlx");
+        assert_eq!(verdict([a.clone(), b.clone()], None), verdict([b, a], None));
     }
 }
 
-fn costing(name: &str, p99_ms: f64, threads: u64, cpu_us: f64) -> Row {
-    Row {
-        server_threads_max: Some(threads),
-        server_rss_mb_max: Some(50.0),
-        cpu_us_per_request: Some(cpu_us),
-        ..row(name, p99_ms)
-    }
-}
-
-fn verdict(rows: impl IntoIterator<Item = Row>, target: Option<Target>) -> String {
-    let runs: Vec<_> = rows.into_iter().map(|figures| Run { figures, ..Run::default() }).collect();
-    let axes = varied_axes(runs.iter().map(|run| &run.figures));
-    sentences(&comparisons(&runs, &axes), target).join("\n")
-}
-
 #[test]
-fn overlapping_ranges_tie_and_separate_ones_do_not() {
-    let with = |low| verdict([row("a", 1.0), row("a", 1.2), row("b", low), row("b", 1.8)], None);
-    assert_eq!(
-        with(1.1),
-        "Pick a or b. a and b tie, since their ranges overlap (p99: 1.20 ms, 1.80 ms)."
-    );
-    assert_eq!(with(1.3), "Pick a (p99: 1.20 ms). Next is b (1.80 ms, 1.50x worse).");
-}
-
-#[test]
-fn single_runs_must_differ_by_more_than_noise() {
-    assert_eq!(
-        verdict([row("c", 90.0), row("b", 1.5), row("a", 1.0)], None),
-        "Pick a or b. a and b are too close to rank without --repeats (p99: 1.00 ms, 1.50 ms). \
-         Next is c (90.0 ms, 90.0x worse)."
-    );
-}
-
-#[test]
-fn the_pick_comes_with_its_costs_and_a_tie_goes_to_the_cheaper() {
-    assert_eq!(
-        verdict([costing("a", 1.0, 24, 170.0), costing("b", 9.0, 6, 90.0)], None),
-        "Pick a (p99: 1.00 ms). Next is b (9.00 ms, 9.00x worse). \
-         a costs 24 threads, 50.0 MB of memory and 170 µs of CPU per request. \
-         b costs 6 threads, 50.0 MB of memory and 90.0 µs of CPU per request."
-    );
-    let tie = |threads, cpu_us| {
-        verdict([costing("a", 1.0, 24, 170.0), costing("b", 1.5, threads, cpu_us)], None)
+fn a_disturbed_run_that_decides_the_outcome_is_inconclusive() {
+    let outcome = |best: Vec<Run>| {
+        let all = [best, plain("b", &[12.0; 3])];
+        let record = Record { slo_p99_ms: Some(50.0), ..Record::of(all.concat()) };
+        (Outcome::of(&record).unwrap(), verdict(all, P99_50))
     };
-    assert!(tie(99, 90.0).starts_with("Pick b, the cheaper in a tie. a and b are too close"));
-    assert!(tie(99, 165.0).starts_with("Pick a, the cheaper in a tie."));
-    assert!(tie(25, 165.0).starts_with("Pick a or b."));
+    let (found, text) = outcome(disturbed(plain("a", &[4.9, 80.0, 4.8]), 1));
+    assert_eq!(found, Outcome::Inconclusive);
+    assert!(text.starts_with("INCONCLUSIVE: ") && !text.contains("Pick"), "{text}");
+    let target = "PASS for b; INCONCLUSIVE for a (p99 of 80.0 ms, in 1 of 3 runs, while the host \
+                  took 4% of the CPU time).";
+    assert!(text.contains(target), "{text}");
+
+    // Undisturbed; beside an undisturbed miss; far beyond the disturbance; and not deciding.
+    assert_eq!(outcome(plain("a", &[4.9, 80.0, 4.8])).0, Outcome::Fail);
+    assert_eq!(outcome(disturbed(plain("a", &[4.9, 80.0, 60.0]), 1)).0, Outcome::Fail);
+    assert_eq!(outcome(disturbed(plain("a", &[4.9, 4000.0, 4.8]), 1)).0, Outcome::Fail);
+    assert_eq!(outcome(disturbed(plain("a", &[4.9, 40.0, 4.8]), 1)).0, Outcome::Pass);
+    let lagging = runs("a", &[4.9], json!({"sync_lag_secs_max": 30, "sync_lag_limit_secs": 3}));
+    assert_eq!(outcome(disturbed(lagging, 0)).0, Outcome::Fail);
+    let short = runs("a", &[4.9], json!({"requests_scheduled": 700}));
+    assert_eq!(outcome(short).0, Outcome::Inconclusive);
 }
 
 #[test]
-fn neither_a_stalled_backlog_nor_starved_connections_can_win() {
-    let row = |(name, per_sec, blocks_per_sec, unanswered): (&str, f64, f64, u64)| Row {
-        approach: name.to_owned(),
-        read_throughput_per_sec: Some(per_sec),
-        requests_scheduled: Some(1000),
-        read_requests_completed: Some(1000 - unanswered),
-        requests_unanswered: Some(unanswered),
-        sync_blocks_per_sec: Some(blocks_per_sec),
-        sync_lag_blocks_max: Some(9000),
-        ..Row::default()
-    };
-    let rows = [
-        ("a", 900.0, 0.0, 0),
-        ("b", 900.0, 900.0, 1),
-        ("c", 300.0, 100.0, 0),
-        ("d", 100.0, 400.0, 0),
-    ];
+fn nobody_wins_a_round_because_its_rival_was_disturbed() {
+    let text = verdict([plain("a", &[12.0]), disturbed(plain("b", &[80.0]), 0)], None);
+    assert!(text.starts_with("No pick yet.") && text.contains("every round was disturbed"));
+}
+
+#[test]
+fn a_fail_is_never_said_to_keep_up() {
     assert_eq!(
-        verdict(rows.map(row), None),
-        "Pick c (requests/s: 300). Next is d (100, 3.00x worse).\n\
-         In sync speed, d is best (synced blocks/s: 400). Next is c (100, 4.00x worse).\n\
-         a does not keep up: no block of the backlog written.\n\
-         b does not keep up: 99.9% of requests answered."
+        verdict([plain("a", &[60.0])], P99_50),
+        "Target, a p99 of 50 ms: FAIL for a (p99 of 60.0 ms)."
     );
-}
-
-#[test]
-fn fast_reads_neither_pass_nor_win_while_writes_or_requests_are_lost() {
-    let lazy = Row { write_completion_ratio: Some(0.05), ..row("a", 0.5) };
-    let rows = [lazy, row("b", 40.0), row("b", 60.0), row("c", f64::INFINITY)];
+    let lazy = runs("a", &[0.5], json!({"write_completion_ratio": 0.05}));
     assert_eq!(
-        verdict(rows, P99_50),
-        "No strategy meets the target. b keeps up (p99: 60.0 ms).\n\
+        verdict([lazy, plain("b", &[40.0, 60.0]), plain("c", &[f64::INFINITY])], P99_50),
+        "No strategy meets the target.\n\
          Target, a p99 of 50 ms: FAIL for a (5% of writes completed), \
          b (p99 of 60.0 ms, in 1 of 2 runs) and c (13% of requests answered)."
     );
 }
 
 #[test]
-fn lag_counts_with_and_without_a_target_unless_it_is_switched_off() {
-    let lagging = |name, p99_ms, lag_secs| Row {
-        sync_lag_secs_max: Some(lag_secs),
-        sync_interval_ms: Some(1000.0),
-        write_delay_ms: Some(100.0),
-        ..row(name, p99_ms)
+fn neither_a_stalled_backlog_nor_starved_connections_can_win() {
+    let run = |name, per_sec: u32, blocks_per_sec: u32, unanswered: u64| {
+        let figures = json!({
+            "rate_per_sec": null, "read_throughput_per_sec": per_sec, "tokens_catching_up": 1,
+            "read_requests_completed": 1000 - unanswered, "requests_unanswered": unanswered,
+            "sync_blocks_per_sec": blocks_per_sec,
+        });
+        runs(name, &[1.0], figures)
     };
-    let with = |target| verdict([lagging("a", 0.5, 12.0), lagging("b", 40.0, 1.2)], target);
+    let all =
+        [run("a", 900, 0, 0), run("b", 900, 900, 1), run("c", 300, 100, 0), run("d", 100, 400, 0)];
+    let text = verdict(all, None);
+    for part in [
+        "Pick c. c measured best (requests/s: 300). Next is d (100).",
+        "\nSync speed: d measured best (synced blocks/s: 400). Next is c (100).",
+        "\na does not keep up: no block of the backlog written.",
+        "\nb does not keep up: 99.9% of requests answered.",
+    ] {
+        assert!(text.contains(part), "{part} is not in {text}");
+    }
+}
+
+#[test]
+fn lag_counts_with_and_without_a_target_unless_it_is_switched_off() {
+    let lagging = |name, p99_ms, lag_secs: f64| {
+        runs(
+            name,
+            &[p99_ms],
+            json!({"sync_lag_secs_max": lag_secs, "sync_interval_ms": 1000, "write_delay_ms": 100}),
+        )
+    };
+    let with = |slo| verdict([lagging("a", 0.5, 12.0), lagging("b", 40.0, 1.2)], slo);
     assert_eq!(
         with(P99_50),
         "Pick b, the only one that meets the target (p99: 40.0 ms).\n\
          Target, a p99 of 50 ms and a sync lag of 3.3 s: PASS for b; \
          FAIL for a (sync lag of 12.0 s, over 3.3 s)."
     );
-    assert_eq!(
-        with(None),
-        "Pick b, the only one that keeps up (p99: 40.0 ms).\n\
-         a does not keep up: sync lag of 12.0 s, over 3.3 s."
-    );
-    assert_eq!(
-        with(Some(Target { p99_ms: Some(50.0), is_lag_ignored: true })),
-        "Pick a (p99: 0.500 ms). Next is b (40.0 ms, 80.0x worse).\n\
-         Target, a p99 of 50 ms: PASS for a and b.\n\
-         a does not keep up: sync lag of 12.0 s, over 3.3 s."
-    );
+    let lags = "\na does not keep up: sync lag of 12.0 s, over 3.3 s.";
+    assert_eq!(with(None), format!("Pick b, the only one that keeps up (p99: 40.0 ms).{lags}"));
+    let ignored = with(Some(Slo { p99_ms: Some(50.0), is_lag_ignored: true }));
+    assert!(ignored.starts_with("Pick a.") && ignored.contains(&format!("a and b.{lags}")));
 }
 
 #[test]
 fn a_pass_without_server_figures_says_that_sync_was_not_measured() {
-    let text = verdict([Row { write_completion_ratio: None, ..row("external", 2.0) }], P99_50);
+    let text = verdict([runs("external", &[2.0], json!({"write_completion_ratio": null}))], P99_50);
     assert!(text.starts_with("Target, a p99 of 50 ms: PASS for external.\n"), "{text}");
     assert!(text.contains("\nSync was not measured."), "{text}");
 }
 
 #[test]
 fn a_sweep_opens_with_the_pick_over_all_its_cases() {
-    let at = |dbs, name, p99_ms| Row { num_databases: Some(dbs), ..row(name, p99_ms) };
+    let at = |dbs: u32, name, p99_ms| runs(name, &[p99_ms], json!({"num_databases": dbs}));
     let with = |p99_ms| {
         verdict([at(1, "a", 1.0), at(1, "b", 5.0), at(9, "a", p99_ms), at(9, "b", 5.0)], None)
     };
-    assert!(with(6.0).starts_with("Pick a. It is best or tied in both cases.\n1 DB: Pick a"));
-    assert!(with(50.0).starts_with("No strategy is best in every case."));
+    assert!(with(2.0).starts_with("Pick a: best or close to it in all 2 cases.\n1 DB: Pick a"));
+    assert!(with(4.0).starts_with("a measured best or close to it in all 2 cases, but in 1 the"));
+    assert!(with(6.0).starts_with("No strategy measured best in every case."));
+}
+
+#[test]
+fn runs_are_grouped_by_their_conditions_and_not_by_how_those_are_written() {
+    let with = |more: Value| runs("a", &[1.0], more);
+    let cases = |runs: [Vec<Run>; 2]| comparisons(&runs.concat()).len();
+    assert_eq!(cases([with(json!({"connections": 9})), with(json!({}))]), 1);
+    assert_eq!(cases([with(json!({"working_set": "5000"})), with(json!({}))]), 2);
+    let sizes = ["batch-size=5", "batch-size=9"].map(|it| with(json!({"other_settings": it})));
+    assert_eq!(comparisons(&sizes.concat())[1].label, "batch-size=9");
 }
 
 #[test]
 fn cases_of_one_figure_get_a_pick_over_all_of_them_too() {
-    let ranking = |a, b| {
-        let spread = |per_sec| crate::analysis::Spread::of([per_sec], true).unwrap();
-        Ranking::of(vec![("a", spread(a)), ("b", spread(b))], &metric::INSERT_RATE).unwrap()
+    let ranking = |a: f64, b: f64| {
+        Ranking::of([("a", vec![a.into()]), ("b", vec![b.into()])], &metric::INSERT_RATE).unwrap()
     };
-    let paragraphs = of_rankings(&[("1", ranking(9.0, 8.0)), ("3", ranking(1.0, 8.0))]);
-    assert_eq!(paragraphs[0], "Pick b. It is best or tied in both cases.");
-    assert!(paragraphs[2].starts_with("3: b is best"));
+    let paragraphs = of_rankings(&[("1", ranking(3.0, 8.0)), ("3", ranking(1.0, 8.0))]);
+    assert_eq!(paragraphs[0], "Pick b: best or close to it in all 2 cases.");
+    assert!(paragraphs[2].starts_with("3: b measured best"));
 }

@@ -9,7 +9,7 @@ use csv::StringRecord;
 
 use super::numbers::Mark;
 use super::rows::{Columns, CsvRow};
-use crate::record::{FORMAT_VERSION, Record, Row, Run};
+use crate::record::{Body, FORMAT_VERSION, Record, Row, Run};
 
 /// The header must end within this much of the file, and no line may be longer.
 const MAX_LINE_BYTES: u64 = 1 << 20;
@@ -33,18 +33,17 @@ pub(super) fn parse(bytes: impl Read) -> Result<Record> {
     let header = lines.header()?;
 
     let has = |column| header.iter().any(|name| name == column);
-    let mut record = Record { format_version: FORMAT_VERSION, ..Record::default() };
-    if has("inserts_per_sec") {
-        (record.scenario, record.inserts) = ("inserts".to_owned(), rows(lines, &header)?);
+    let (scenario, body) = if has("inserts_per_sec") {
+        ("inserts".to_owned(), Body::Inserts(rows(lines, &header)?))
     } else if has("approach") {
         let rows: Vec<Row> = rows(lines, &header)?;
         let named = rows.iter().map(|row| &row.scenario).find(|name| !name.is_empty());
-        record.scenario = named.map_or("imported", |name| name).to_owned();
-        record.runs = rows.into_iter().map(|figures| Run { figures, ..Run::default() }).collect();
+        let scenario = named.map_or("imported", |name| name).to_owned();
+        (scenario, Body::Sweep(rows.into_iter().map(Run::from).collect()))
     } else {
-        (record.scenario, record.steps) = ("pragmas".to_owned(), rows(lines, &header)?);
-    }
-    Ok(record)
+        ("pragmas".to_owned(), Body::Steps(rows(lines, &header)?))
+    };
+    Ok(Record { format_version: FORMAT_VERSION, scenario, body, ..Record::default() })
 }
 
 /// The lines of a file, one at a time.

@@ -1,4 +1,4 @@
-//! `benchmark_*.csv`.
+//! `benchmark_*.csv`: a flat view of a record's rows.
 
 mod import;
 mod numbers;
@@ -6,46 +6,41 @@ mod rows;
 
 use anyhow::Result;
 pub use import::import;
-use serde::Serialize;
+pub use rows::CsvRow;
+use serde_json::Value;
 
-use crate::record::Record;
+use crate::record::{Body, Record};
 use crate::text::one_line;
 
 pub fn render(record: &Record) -> Result<Vec<u8>> {
-    if !record.inserts.is_empty() {
-        write(&record.inserts)
-    } else if !record.steps.is_empty() {
-        write(&record.steps)
-    } else {
-        write(record.runs.iter().map(|run| &run.figures))
+    match &record.body {
+        Body::Inserts(rows) => write(rows),
+        Body::Steps(rows) => write(rows),
+        body => write(body.runs().iter().map(|run| &run.row)),
     }
 }
 
-/// Through the rows' own serialisation first, so that no text column can be forgotten below.
-fn write<'a, R: Default + Serialize + 'a>(
-    rows: impl IntoIterator<Item = &'a R>,
-) -> Result<Vec<u8>> {
-    let mut raw = csv::Writer::from_writer(Vec::new());
-    rows.into_iter().try_for_each(|row| raw.serialize(row))?;
-    let raw = raw.into_inner()?;
-    let mut raw = csv::Reader::from_reader(&raw[..]);
-    let header = raw.headers()?.clone();
-    let blank = serde_json::json!(R::default());
-    let mut safe = csv::Writer::from_writer(Vec::new());
-    safe.write_record(&header)?;
-    for line in raw.records() {
-        safe.write_record(header.iter().zip(&line?).map(|(name, cell)| {
-            if blank[name].is_string() { guarded(cell) } else { rounded(cell) }
+fn write<'a, R: CsvRow + 'a>(rows: impl IntoIterator<Item = &'a R>) -> Result<Vec<u8>> {
+    let (header, blank) = (R::columns(), serde_json::json!(R::default()));
+    let mut file = csv::Writer::from_writer(Vec::new());
+    file.write_record(&header)?;
+    for row in rows {
+        let cells = serde_json::to_value(row)?;
+        file.write_record(header.iter().map(|name| {
+            let text = cell_text(&cells[name]);
+            if blank[name].is_string() { guarded(&text) } else { text }
         }))?;
     }
-    Ok(safe.into_inner()?)
+    Ok(file.into_inner()?)
 }
 
 /// Six decimals are a nanosecond, and `100.0` reads as `100`.
-fn rounded(number: &str) -> String {
-    match number.parse::<f64>() {
-        Ok(value) if number.contains('.') => ((value * 1e6).round() / 1e6).to_string(),
-        _ => number.to_owned(),
+pub fn cell_text(value: &Value) -> String {
+    match (value, value.as_f64()) {
+        (Value::Null, _) => String::new(),
+        (Value::String(text), _) => text.clone(),
+        (_, Some(number)) if value.is_f64() => crate::analysis::format::setting(number),
+        _ => value.to_string(),
     }
 }
 

@@ -1,12 +1,14 @@
 //! One line of a CSV as a run, a run of inserts or a step.
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, ensure};
 use csv::StringRecord;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::{Map, Value, json};
 use sqlite_strategies::Strategy;
 
 use super::numbers::Mark;
+use crate::analysis::distinct;
 use crate::record::{InsertRow, MAX_RUNS, MAX_SQL_ROWS, Row, StepRow};
 use crate::text::excerpt;
 
@@ -15,30 +17,54 @@ const SUMMARY_WORDS: [&str; 6] = ["total", "subtotal", "grand", "sum", "average"
 const MAX_QUOTED_CHARS: usize = 40;
 
 pub trait CsvRow: Default + Serialize + DeserializeOwned {
+    /// The columns that have been released, in their order. A field that is not here goes last.
+    const PLACED_COLUMNS: &str;
     const REQUIRED_COLUMNS: &[&str];
     const MAX_ROWS: usize = MAX_SQL_ROWS;
 
     /// Refuses a line that is no measurement, and gives a strategy its usual name.
     fn checked(self) -> Result<Self>;
+
+    fn columns() -> Vec<String> {
+        let blank = json!(Self::default());
+        let fields = blank.as_object().into_iter().flat_map(Map::keys).cloned();
+        distinct(Self::PLACED_COLUMNS.split(' ').map(String::from).chain(fields))
+    }
 }
 
 impl CsvRow for Row {
+    /// The first 17 are those of rust-sqlite-async-benchmark.
+    const PLACED_COLUMNS: &str = "\
+        approach num_databases write_delay_ms test_duration_secs worker_threads readers_per_db \
+        read_requests_completed read_throughput_per_sec avg_read_latency_ms p50_read_latency_ms \
+        p99_read_latency_ms max_read_latency_ms write_ops_completed write_throughput_per_sec \
+        avg_write_latency_ms p99_write_latency_ms write_completion_ratio scenario repeat \
+        rate_per_sec requests_scheduled requests_failed requests_unanswered p999_read_latency_ms \
+        health_p99_ms canary_p99_ms sync_lag_blocks_max server_cpu_pct generator_cpu_pct \
+        server_threads_max server_fds_max server_rss_mb_max wal_mb_max warnings connections \
+        requests_never_sent mix pragmas sync_interval_ms server_cores flood_connections \
+        flood_throughput_per_sec worst_write_completion_ratio sync_blocks_per_sec \
+        generator_late_p99_ms recovery_p99_ms error disk checkpoints sync_lag_secs_max \
+        cpu_us_per_request shards steal_pct pool_size start skew burst working_set split_without \
+        sync_lag_limit_secs tokens_catching_up other_settings";
     const REQUIRED_COLUMNS: &[&str] =
         &["approach", "num_databases", "read_throughput_per_sec", "p99_read_latency_ms"];
     const MAX_ROWS: usize = MAX_RUNS;
 
-    fn checked(self) -> Result<Self> {
+    fn checked(mut self) -> Result<Self> {
         // A summary row has no scenario, and a run of ours may have any name.
-        let approach = approach(&self.approach, self.scenario.is_empty())?;
+        self.conditions.approach = approach(&self.conditions.approach, self.scenario.is_empty())?;
         ensure!(
-            self.has_failed() || self.read_throughput_per_sec.is_some(),
+            self.has_failed() || self.figures.read_throughput_per_sec.is_some(),
             "read_throughput_per_sec is empty"
         );
-        Ok(Self { approach, ..self })
+        Ok(self)
     }
 }
 
 impl CsvRow for InsertRow {
+    const PLACED_COLUMNS: &str = "approach concurrency repeat inserts wall_secs inserts_per_sec \
+        p50_ms p99_ms max_ms busy_errors error disk pragmas";
     const REQUIRED_COLUMNS: &[&str] = &["approach", "concurrency", "inserts_per_sec"];
 
     fn checked(self) -> Result<Self> {
@@ -52,6 +78,8 @@ impl CsvRow for InsertRow {
 }
 
 impl CsvRow for StepRow {
+    const PLACED_COLUMNS: &str =
+        "pragmas step repeat scale rows wall_ms cpu_ms vm_steps pages_read pages_written disk";
     /// All that a report shows, since a missing one would show as 0.
     const REQUIRED_COLUMNS: &[&str] = &[
         "pragmas",
@@ -94,7 +122,7 @@ impl Columns {
         for name in R::REQUIRED_COLUMNS {
             ensure!(header.iter().any(|column| column == *name), "the column {name} is missing");
         }
-        let blank = serde_json::json!(R::default());
+        let blank = json!(R::default());
         let mut columns =
             Self { names: StringRecord::new(), positions: Vec::new(), holds_text: Vec::new() };
         for (position, name) in header.iter().enumerate() {
@@ -115,35 +143,36 @@ impl Columns {
                 anyhow!("{} {:?} {cause}", &self.names[column], excerpt(cell, MAX_QUOTED_CHARS))
             }
         };
-        let mut plain = StringRecord::new();
+        let mut values = Vec::new();
         for (column, (name, cell)) in self.names.iter().zip(cells).enumerate() {
-            plain.push_field(&if self.holds_text[column] {
-                super::unguarded(cell)
+            let value = if self.holds_text[column] {
+                super::unguarded(cell).into()
             } else {
                 number(name, cell, mark).map_err(|cause| fault(column, cause))?
-            });
+            };
+            values.push((name, value));
         }
-        match plain.deserialize::<R>(Some(&self.names)).map_err(csv::Error::into_kind) {
-            Ok(row) => row.checked(),
-            Err(csv::ErrorKind::Deserialize { err, .. }) => match err.field() {
-                Some(column) => Err(fault(column as usize, "is not a whole number in range")),
-                None => bail!("{}", err.kind()),
-            },
-            Err(other) => bail!("{other:?}"),
-        }
+        let read = |values: &[(&str, Value)]| R::deserialize(Value::from_iter(values.to_vec()));
+        let row = read(&values).map_err(|error| {
+            let column = values.chunks(1).position(|alone| read(alone).is_err());
+            column.map_or(error.into(), |column| fault(column, "is not a whole number in range"))
+        });
+        row?.checked()
     }
 }
 
-/// As Rust writes it.
-fn number(name: &str, cell: &str, mark: Mark) -> Result<String, &'static str> {
+/// As the JSON has it.
+fn number(name: &str, cell: &str, mark: Mark) -> Result<Value, &'static str> {
     let number = match cell.strip_suffix('%') {
-        _ if cell.is_empty() => return Ok(String::new()),
+        _ if cell.is_empty() => return Ok(Value::Null),
         Some(percent) if name.ends_with("_ratio") => mark.read(percent.trim())? / 100.0,
         _ => mark.read(cell)?,
     };
     let may_be_missed = name.starts_with(['p', 'm']) || name.ends_with("_p99_ms");
-    if number.is_infinite() && !may_be_missed {
-        return Err("is not a finite number");
+    match number {
+        f64::INFINITY if may_be_missed => Ok("inf".into()),
+        f64::INFINITY => Err("is not a finite number"),
+        _ if number == (number as u64) as f64 => Ok((number as u64).into()),
+        _ => Ok(number.into()),
     }
-    Ok(number.to_string())
 }

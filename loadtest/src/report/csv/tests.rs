@@ -4,7 +4,7 @@ use std::io::Read;
 
 use super::import::parse;
 use super::*;
-use crate::record::{InsertRow, MAX_RUNS, Ms, Row, Run, StepRow};
+use crate::record::{Figures, InsertRow, MAX_RUNS, Ms, Row, Run, StepRow};
 use crate::report::tests::record;
 use crate::report::{document, terminal};
 
@@ -12,7 +12,7 @@ const CSV: &str = include_str!("../../../tests/loadtest/data/format-1.csv");
 const HEADER: &str = "approach,num_databases,read_throughput_per_sec,p99_read_latency_ms";
 
 fn runs(file: impl AsRef<[u8]>) -> Result<Vec<Row>> {
-    Ok(parse(file.as_ref())?.runs.into_iter().map(|run| run.figures).collect())
+    Ok(parse(file.as_ref())?.body.runs().iter().map(|run| run.row.clone()).collect())
 }
 
 fn fault(text: &str) -> String {
@@ -33,9 +33,19 @@ fn the_columns_of_the_first_release_keep_their_places_and_values() {
 }
 
 #[test]
+fn every_placed_column_is_a_field() {
+    fn check<R: CsvRow>() {
+        assert_eq!(R::columns().len(), serde_json::json!(R::default()).as_object().unwrap().len());
+    }
+    check::<Row>();
+    check::<InsertRow>();
+    check::<StepRow>();
+}
+
+#[test]
 fn a_csv_reads_the_same_after_a_spreadsheet_has_saved_it() {
     let expected = runs(CSV).unwrap();
-    assert!(expected.iter().any(|row| row.p99_read_latency_ms == Some(Ms(f64::INFINITY))));
+    assert!(expected.iter().any(|row| row.figures.p99_read_latency_ms == Some(Ms(f64::INFINITY))));
     let each_line =
         |change: fn(&str) -> String| CSV.lines().map(change).collect::<Vec<_>>().join("\n");
     let german = CSV.replace(',', ";").replace('.', ",");
@@ -61,9 +71,11 @@ fn a_csv_reads_the_same_after_a_spreadsheet_has_saved_it() {
 #[test]
 fn the_original_benchmarks_rows_are_read_and_flagged() {
     let rows = runs(format!("{HEADER}\ndirect_blocking,100,\"1,234.5\",0.5\n")).unwrap();
-    assert_eq!((&*rows[0].approach, rows[0].read_throughput_per_sec), ("direct", Some(1234.5)));
-    let all = rows.into_iter().map(|figures| Run { figures, ..Default::default() });
-    let text = terminal::render(&document(&Record { runs: all.collect(), ..Record::default() }));
+    assert_eq!(
+        (&*rows[0].conditions.approach, rows[0].figures.read_throughput_per_sec),
+        ("direct", Some(1234.5))
+    );
+    let text = terminal::render(&document(&Record::of(rows.into_iter().map(Run::from))));
     assert!(text.contains("does not count unanswered") && !text.contains("100%"), "{text}");
 }
 
@@ -120,14 +132,16 @@ fn limits_apply_while_reading_and_errors_stay_short() {
 #[test]
 fn every_text_column_comes_back_as_it_was_written() {
     for text in ["1.10", "1e3", "007", "inf", "=1+1", "'=a", "'a", "a, \"b\"", "mean fork", "#é"] {
-        let mut row =
-            serde_json::json!(Row { read_throughput_per_sec: Some(1.0), ..Row::default() });
+        let mut row = serde_json::json!(Row {
+            figures: Figures { read_throughput_per_sec: Some(1.0), ..Figures::default() },
+            ..Row::default()
+        });
         let cells = row.as_object_mut().unwrap().values_mut();
         cells.filter(|cell| cell.is_string()).for_each(|cell| *cell = text.into());
-        let figures: Row = serde_json::from_value(row).unwrap();
-        assert_eq!([&*figures.disk, &figures.working_set], [text; 2]);
-        let record = Record { runs: vec![Run { figures, ..Run::default() }], ..Record::default() };
-        assert_eq!(runs(render(&record).unwrap()).unwrap(), [record.runs[0].figures.clone()]);
+        let row: Row = serde_json::from_value(row).unwrap();
+        assert_eq!([&*row.conditions.disk, &row.conditions.working_set], [text; 2]);
+        let record = Record::of([row.clone().into()]);
+        assert_eq!(runs(render(&record).unwrap()).unwrap(), [row]);
     }
 }
 
@@ -144,11 +158,11 @@ fn the_tables_of_the_sql_experiments_are_read_too() {
     let step =
         StepRow { pragmas: "wal".into(), step: "join".into(), wall_ms: 2.5, ..StepRow::default() };
     for record in [
-        Record { inserts: vec![done, failed], ..Record::default() },
-        Record { steps: vec![step], ..Record::default() },
+        Record { body: Body::Inserts(vec![done, failed]), ..Record::default() },
+        Record { body: Body::Steps(vec![step]), ..Record::default() },
     ] {
         let read = parse(&render(&record).unwrap()[..]).unwrap();
-        let rows = |record: &Record| serde_json::json!((&record.inserts, &record.steps));
+        let rows = |record: &Record| serde_json::json!(record.body);
         assert_eq!(rows(&read), rows(&record));
     }
 }

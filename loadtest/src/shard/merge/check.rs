@@ -13,12 +13,12 @@ const MAX_QUOTED_CHARS: usize = 200;
 
 pub(super) fn part(Input { name, record }: &Input) -> Result<Part<'_>> {
     let not_a_shard = || format!("{name} is not the result of a run with --shard");
-    let [run] = &record.runs[..] else { bail!(not_a_shard()) };
+    let [run] = record.body.runs() else { bail!(not_a_shard()) };
     let data = run.shard.as_ref().with_context(not_a_shard)?;
     let part = Part { name, record, run, data };
     ensure!(
         Position { index: data.index, count: data.count }.is_valid()
-            && (run.figures.has_failed() || adds_up(part)),
+            && (run.row.has_failed() || adds_up(part)),
         "{name} is damaged: its counts do not add up"
     );
     Ok(part)
@@ -30,14 +30,14 @@ fn adds_up(Part { run, data, .. }: Part<'_>) -> bool {
         (total <= MAX_COUNT).then_some(total)
     };
     let held = |buckets: &Buckets| total(&mut buckets.iter().map(|&(_, count)| count));
-    let (row, endpoints) = (&run.figures, || run.endpoints.iter());
+    let (row, endpoints) = (&run.row, || run.endpoints.iter());
     let scheduled = total(&mut endpoints().map(|endpoint| endpoint.scheduled));
     let by_second = run.series.iter().flat_map(|second| [second.completed, second.missed]);
-    let window_secs = row.test_duration_secs.unwrap_or_default();
+    let window_secs = row.conditions.test_duration_secs.unwrap_or_default();
     scheduled.is_some()
-        && scheduled == row.requests_scheduled
+        && scheduled == row.figures.requests_scheduled
         && scheduled == total(&mut { by_second })
-        && row.requests_never_sent <= scheduled
+        && row.figures.requests_never_sent <= scheduled
         && held(&data.generator_late_us).is_some()
         && run.series.len() as f64 == window_secs.ceil()
         && run.series.len() == data.latency_us_by_second.len()
@@ -54,7 +54,7 @@ fn adds_up(Part { run, data, .. }: Part<'_>) -> bool {
 /// `parts` are in the order of their indexes.
 pub(super) fn same_run(parts: &[Part<'_>]) -> Result<()> {
     all_agree(parts.iter().filter(|part| !part.data.start_at.is_empty()), asked)?;
-    all_agree(parts.iter().filter(|part| !part.run.figures.has_failed()), found)?;
+    all_agree(parts.iter().filter(|part| !part.run.row.has_failed()), found)?;
     for pair in parts.windows(2) {
         let [one, other] = [pair[0], pair[1]];
         ensure!(
@@ -72,16 +72,16 @@ type Aspects = Vec<(&'static str, Value)>;
 
 /// What the command line says.
 fn asked(Part { record, run, data, .. }: &Part<'_>) -> Aspects {
-    let row = &run.figures;
+    let row = &run.row;
     vec![
         ("--start-at", json!(data.start_at)),
         ("number of shards", json!(data.count)),
         ("--url", json!(data.url)),
         ("load", json!(data.whole)),
-        ("--mix", json!(row.mix)),
-        ("--duration", json!(row.test_duration_secs)),
-        ("--skew", json!(row.skew)),
-        ("--working-set", json!(row.working_set)),
+        ("--mix", json!(row.conditions.mix)),
+        ("--duration", json!(row.conditions.test_duration_secs)),
+        ("--skew", json!(row.conditions.skew)),
+        ("--working-set", json!(row.conditions.working_set)),
         ("--slo-p99", json!(record.slo_p99_ms)),
         ("--slo-lag", json!(record.is_lag_ignored)),
     ]
@@ -91,10 +91,10 @@ fn asked(Part { record, run, data, .. }: &Part<'_>) -> Aspects {
 fn found(Part { run, .. }: &Part<'_>) -> Aspects {
     vec![
         ("server or --admin-url", json!(run.server)),
-        ("number of tokens", json!(run.figures.num_databases)),
+        ("number of tokens", json!(run.row.conditions.num_databases)),
         ("--warmup", json!(run.warmup_secs)),
         ("--timeout", json!(run.timeout_secs)),
-        ("--slo-lag", json!(run.figures.sync_lag_limit_secs)),
+        ("--slo-lag", json!(run.row.sync_lag_limit_secs)),
         ("endpoints", run.endpoints.iter().map(|own| own.endpoint.as_str()).collect()),
     ]
 }

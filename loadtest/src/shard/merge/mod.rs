@@ -8,8 +8,8 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::Position;
-use crate::analysis::warnings::{self, Warning};
-use crate::record::{Record, Run, ShardData};
+use crate::analysis::warnings;
+use crate::record::{Body, Record, Run, ShardData, Warning, Warnings};
 
 /// Load goes on for this long after a window. Shards further apart measure under part of the load.
 const MAX_SPREAD_SECS: f64 = 0.5;
@@ -45,8 +45,8 @@ pub fn merge(inputs: &[Input], mut absences: BTreeMap<u32, String>) -> Result<Me
     let mut parts = inputs.iter().map(check::part).collect::<Result<Vec<_>>>()?;
     parts.sort_by_key(|part| part.data.index);
     check::same_run(&parts)?;
-    for failed in parts.extract_if(.., |part| part.run.figures.has_failed()) {
-        absences.insert(failed.data.index, crate::text::one_line(&failed.run.figures.error));
+    for failed in parts.extract_if(.., |part| part.run.row.has_failed()) {
+        absences.insert(failed.data.index, crate::text::one_line(&failed.run.row.error));
     }
     let Some(first) = parts.first() else {
         let reasons = absences.iter().map(|(index, reason)| format!("shard {index}: {reason}"));
@@ -67,7 +67,7 @@ pub fn merge(inputs: &[Input], mut absences: BTreeMap<u32, String>) -> Result<Me
         format!("{} A closed loop has no schedule to count its requests by", notes.join(" "))
     })?;
     let mut run = sum::sum(&parts, missing_per_sec);
-    ensure!(run.figures.requests_scheduled > Some(0), "the shards hold no request");
+    ensure!(run.row.figures.requests_scheduled > Some(0), "the shards hold no request");
 
     let late_secs = || parts.iter().map(|part| part.data.late_secs);
     let spread_secs = late_secs().fold(0.0, f64::max) - late_secs().fold(f64::MAX, f64::min);
@@ -75,13 +75,13 @@ pub fn merge(inputs: &[Input], mut absences: BTreeMap<u32, String>) -> Result<Me
     for Part { data, .. } in parts.iter().filter(|part| part.data.late_secs > NOTABLE_LATE_SECS) {
         notes.push(format!("Shard {} started {:.1} s late.", data.index, data.late_secs));
     }
-    run.figures.warnings = warnings::listed(|warning| match warning {
+    run.row.warnings = Warnings::those(|warning| match warning {
         Warning::ShardMissing => !missing.is_empty(),
         Warning::ShardLate => is_apart,
-        Warning::FewSamples => warnings::has_few_samples(&run.figures),
-        _ => parts.iter().any(|part| warning.is_in(&part.run.figures)),
+        Warning::FewSamples => warnings::has_few_samples(&run.row),
+        _ => parts.iter().any(|part| part.run.row.warnings.has(warning)),
     });
-    let origin = Record { runs: Vec::new(), ..first.record.clone() };
+    let origin = Record { body: Body::default(), ..first.record.clone() };
     Ok(Merged { run, origin, notes })
 }
 

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use rosetta_mock::telemetry::Buckets;
 
 use super::Part;
-use crate::record::{EndpointFigures, Latencies, P50, P99, P100, P999, Row, Run, Second};
+use crate::record::{EndpointFigures, Figures, Latencies, P50, P99, P100, P999, Run, Second};
 
 /// `parts` is not empty and has been checked. The shards that it lacks were to send
 /// `missing_per_sec`. The server's figures are those that the first part saw.
 pub(super) fn sum(parts: &[Part<'_>], missing_per_sec: u32) -> Run {
     let Part { run: first, data, .. } = parts[0];
-    let window_secs = first.figures.test_duration_secs.unwrap_or_default();
+    let window_secs = first.row.conditions.test_duration_secs.unwrap_or_default();
     let missing_until = |second: usize| {
         (f64::from(missing_per_sec) * window_secs.min(second as f64)).round() as u64
     };
@@ -31,24 +31,26 @@ pub(super) fn sum(parts: &[Part<'_>], missing_per_sec: u32) -> Run {
     run.latency_us = added(run.endpoints.iter().map(|endpoint| &endpoint.latency_us));
     fill_reads(&mut run);
 
-    let (row, rows) = (&mut run.figures, || parts.iter().map(|part| &part.run.figures));
-    row.shards = Some(data.count);
-    row.rate_per_sec = data.whole.rate_per_sec;
-    row.readers_per_db = data.whole.readers_per_db;
-    row.flood_connections = data.whole.flood_connections;
-    row.connections = rows().filter_map(|row| row.connections).reduce(u32::saturating_add);
-    let never_sent: Option<u64> = rows().map(|row| row.requests_never_sent).sum();
-    row.requests_never_sent = never_sent.map(|count| count + missing);
-    row.flood_throughput_per_sec =
-        rows().filter_map(|row| row.flood_throughput_per_sec).reduce(|a, b| a + b);
-    row.generator_cpu_pct = rows().map(|row| row.generator_cpu_pct).sum();
-    row.steal_pct = rows().filter_map(|row| row.steal_pct).reduce(f64::max);
+    let (row, rows) = (&mut run.row, || parts.iter().map(|part| &part.run.row));
+    row.conditions.shards = Some(data.count);
+    row.conditions.rate_per_sec = data.whole.rate_per_sec;
+    row.conditions.readers_per_db = data.whole.readers_per_db;
+    row.conditions.flood_connections = data.whole.flood_connections;
+    row.conditions.connections =
+        rows().filter_map(|row| row.conditions.connections).reduce(u32::saturating_add);
+    let never_sent: Option<u64> = rows().map(|row| row.figures.requests_never_sent).sum();
+    row.figures.requests_never_sent = never_sent.map(|count| count + missing);
+    row.figures.flood_throughput_per_sec =
+        rows().filter_map(|row| row.figures.flood_throughput_per_sec).reduce(|a, b| a + b);
+    row.figures.generator_cpu_pct = rows().map(|row| row.figures.generator_cpu_pct).sum();
+    row.figures.steal_pct = rows().filter_map(|row| row.figures.steal_pct).reduce(f64::max);
     let late_us = added(parts.iter().map(|part| &part.data.generator_late_us));
-    row.generator_late_p99_ms = Latencies::new(late_us, 0).percentile(P99);
+    row.figures.generator_late_p99_ms = Latencies::new(late_us, 0).percentile(P99);
     // A missing shard may have loaded the server all the same.
-    let answered_per_sec = row.read_throughput_per_sec.filter(|&rate| rate > 0.0 && missing == 0);
-    row.cpu_us_per_request =
-        row.server_cpu_pct.zip(answered_per_sec).map(|(pct, per_sec)| pct * 1e4 / per_sec);
+    let answered_per_sec =
+        row.figures.read_throughput_per_sec.filter(|&rate| rate > 0.0 && missing == 0);
+    row.figures.cpu_us_per_request =
+        row.figures.server_cpu_pct.zip(answered_per_sec).map(|(pct, per_sec)| pct * 1e4 / per_sec);
     run
 }
 
@@ -115,7 +117,7 @@ fn fill_reads(run: &mut Run) {
     let total = |count: fn(&EndpointFigures) -> u64| run.endpoints.iter().map(count).sum::<u64>();
     let (failed, unanswered) = (total(|own| own.failed), total(|own| own.unanswered));
     let latencies = Latencies::new(run.latency_us.clone(), failed + unanswered);
-    run.figures = Row {
+    run.row.figures = Figures {
         requests_scheduled: Some(latencies.count()),
         read_requests_completed: Some(latencies.answered()),
         requests_failed: Some(failed),
@@ -126,6 +128,6 @@ fn fill_reads(run: &mut Run) {
         p99_read_latency_ms: latencies.percentile(P99),
         p999_read_latency_ms: latencies.percentile(P999),
         max_read_latency_ms: latencies.percentile(P100),
-        ..std::mem::take(&mut run.figures)
+        ..std::mem::take(&mut run.row.figures)
     };
 }

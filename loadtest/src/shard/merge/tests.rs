@@ -1,16 +1,19 @@
 use super::*;
-use crate::analysis::{Target, target_misses};
-use crate::record::{EndpointFigures, Ms, Row, Second, WholeLoad};
+use crate::analysis::{Slo, target_misses};
+use crate::record::{Conditions, EndpointFigures, Figures, Ms, Row, Second, WholeLoad};
 
 /// One second at 100 requests a second for each of `count` shards, `slow` of which take 80 ms.
 fn shard(index: u32, count: u32, slow: u64) -> Input {
     let latency_us = vec![(1000, 100 - slow), (80_000, slow)];
     let run = Run {
-        figures: Row {
-            test_duration_secs: Some(1.0),
-            requests_scheduled: Some(100),
-            requests_never_sent: Some(0),
-            warnings: "few_samples".to_owned(),
+        row: Row {
+            conditions: Conditions { test_duration_secs: Some(1.0), ..Conditions::default() },
+            figures: Figures {
+                requests_scheduled: Some(100),
+                requests_never_sent: Some(0),
+                ..Figures::default()
+            },
+            warnings: "few_samples".to_owned().into(),
             ..Row::default()
         },
         endpoints: vec![EndpointFigures {
@@ -31,11 +34,11 @@ fn shard(index: u32, count: u32, slow: u64) -> Input {
         }),
         ..Run::default()
     };
-    Input { name: format!("{index}.json"), record: Record { runs: vec![run], ..Record::default() } }
+    Input { name: format!("{index}.json"), record: Record::of([run]) }
 }
 
 fn changed(mut input: Input, change: impl FnOnce(&mut Run)) -> Input {
-    change(&mut input.record.runs[0]);
+    change(&mut input.record.body.runs_mut().unwrap()[0]);
     input
 }
 
@@ -52,8 +55,8 @@ fn refusal(inputs: &[Input]) -> String {
 }
 
 fn misses(merged: &Merged) -> String {
-    let target = Target { p99_ms: Some(50.0), ..Target::default() };
-    target_misses(&merged.run.figures, target).join("; ")
+    let target = Slo { p99_ms: Some(50.0), ..Slo::default() };
+    target_misses(&merged.run, target).join("; ")
 }
 
 #[test]
@@ -61,10 +64,11 @@ fn a_percentile_comes_from_all_samples_and_not_from_the_shards_percentiles() {
     // The second shard's own p99 is 80 ms in both.
     for (slow, p99_ms) in [(2, 1.0), (3, 80.0)] {
         let run = merged(&[shard(1, 2, slow), shard(0, 2, 0)]).run;
-        let p99s = [run.figures.p99_read_latency_ms, run.endpoints[0].p99_ms, run.series[0].p99_ms];
+        let p99s =
+            [run.row.figures.p99_read_latency_ms, run.endpoints[0].p99_ms, run.series[0].p99_ms];
         assert_eq!(p99s, [Some(Ms(p99_ms)); 3]);
         assert_eq!(run.latency_us, [(1000, 200 - slow), (80_000, slow)]);
-        assert_eq!(run.figures.read_throughput_per_sec, Some(200.0));
+        assert_eq!(run.row.figures.read_throughput_per_sec, Some(200.0));
     }
 }
 
@@ -72,20 +76,26 @@ fn a_percentile_comes_from_all_samples_and_not_from_the_shards_percentiles() {
 fn one_missing_shard_in_a_hundred_is_unanswered_and_never_a_pass() {
     let inputs: Vec<_> = (0..100).map(|index| shard(index, 100, 0)).collect();
     let whole = merged(&inputs);
-    assert_eq!((misses(&whole).as_str(), whole.run.figures.warnings.as_str()), ("", ""));
+    assert_eq!((misses(&whole).as_str(), whole.run.row.warnings.0.len()), ("", 0));
     let partial = merged(&inputs[1..]);
-    let row = &partial.run.figures;
-    assert_eq!((row.requests_scheduled, row.requests_unanswered), (Some(10_000), Some(100)));
-    assert_eq!((partial.run.series[0].missed, row.p99_read_latency_ms), (100, Some(Ms(1.0))));
+    let row = &partial.run.row;
+    assert_eq!(
+        (row.figures.requests_scheduled, row.figures.requests_unanswered),
+        (Some(10_000), Some(100))
+    );
+    assert_eq!(
+        (partial.run.series[0].missed, row.figures.p99_read_latency_ms),
+        (100, Some(Ms(1.0)))
+    );
     assert_eq!(misses(&partial), "a shard is missing");
 }
 
 #[test]
 fn a_failed_shard_is_missing_with_its_reason() {
-    let failed = changed(shard(1, 2, 0), |run| run.figures.error = "oha ended early".to_owned());
+    let failed = changed(shard(1, 2, 0), |run| run.row.error = "oha ended early".to_owned());
     let merged = merged(&[shard(0, 2, 0), failed]);
     assert_eq!(merged.notes, ["Shard 1 is missing: oha ended early."]);
-    assert_eq!(merged.run.figures.requests_unanswered, Some(100));
+    assert_eq!(merged.run.row.figures.requests_unanswered, Some(100));
 }
 
 #[test]

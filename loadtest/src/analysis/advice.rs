@@ -1,0 +1,206 @@
+//! What each warning means, and what this user can do about it. A remedy names only flags that the
+//! command behind the record accepts.
+
+use super::slo::error_statuses;
+use super::{Comparison, StrategyRuns, distinct, format, group_by, metric};
+use crate::record::{Body, Record, Run, Warning};
+
+const MAX_REPEAT_RATIO: f64 = 2.0;
+const MAX_NAMED: usize = 4;
+
+/// The kind of command that made a record.
+struct Origin {
+    /// We started the server, so its flags can be changed.
+    is_own_server: bool,
+    /// `--sql` or `--requests`.
+    is_own_workload: bool,
+    is_search: bool,
+    is_sharded: bool,
+    starts_fresh: bool,
+}
+
+impl Origin {
+    fn of(record: &Record) -> Self {
+        let any = |has: fn(&Run) -> bool| record.body.runs().iter().any(has);
+        Self {
+            is_own_server: any(|run| !run.server_flags.is_empty()),
+            is_own_workload: any(|run| run.is_own_workload),
+            is_search: matches!(record.body, Body::Search { .. }),
+            is_sharded: any(|run| run.shard.is_some() || run.row.conditions.shards > Some(1)),
+            starts_fresh: any(|run| run.row.conditions.start == "fresh"),
+        }
+    }
+
+    fn can_repeat(&self) -> bool {
+        !self.is_search && !self.is_sharded
+    }
+}
+
+/// What happened, and the remedy.
+#[rustfmt::skip]
+fn explain(warning: Warning, origin: &Origin) -> [&'static str; 2] {
+    match warning {
+        Warning::GeneratorSaturated => [
+            "The generator was saturated or late, so the server may be faster than shown.",
+            if origin.is_sharded { "Divide the load among more hosts." }
+            else { "Give it more cores (--load-cpus), or use a larger machine." }],
+        Warning::SharedCoresFull => [
+            "The server and the generator filled the cores that they share, so each slowed the \
+             other.",
+            if origin.is_own_server { "Pin them apart (--server-cpus, --load-cpus)." }
+            else { "Send the load from another machine." }],
+        Warning::NeverSent => [
+            "Requests queued for a connection until the load ended, and count as missed; \
+             requests/s may be late answers to earlier ones.",
+            if origin.is_search { "That is usual above a server's capacity." }
+            else { "Lower --rate, or raise --rate-connections." }],
+        Warning::ConnectionsBusy => [
+            "Over 1% of requests waited for one of the generator's connections, so the server may \
+             be faster than shown.",
+            "Raise --rate-connections."],
+        Warning::TimedOut => [
+            "Some requests timed out or lost their connection, and count as missed.",
+            "Raise --timeout to see how long they take."],
+        Warning::FewSamples => [
+            "Fewer than 1,000 requests are too few for a p99.", "Raise --duration or the load."],
+        Warning::FewRounds => [
+            "Fewer than 20 sync rounds were due, so write completion is coarse.",
+            "Raise --duration."],
+        Warning::RequestsFailed => [
+            "Some requests got a status other than 2xx, and count as missed.",
+            "Send one by itself to see the answer."],
+        Warning::SyncFailed => [
+            "Sync writes failed.", "Check the disk, and run the server by itself to read its log."],
+        Warning::WalGrowing => [
+            "The WAL grew and no checkpoint ended in the window, so their cost is not in the \
+             figures.",
+            if !origin.is_own_server || origin.is_own_workload { "Raise --warmup or --duration." }
+            else if origin.starts_fresh { "Use --start aged, or raise --duration." }
+            else { "Raise --dbs or --duration." }],
+        Warning::Unsteady => [
+            "The end of the window differs from its start, so a longer run may end elsewhere.",
+            "See the charts over time, and raise --warmup or --duration."],
+        Warning::SampleRepeats => [
+            "There were more requests than sampled blocks or drawn values, so they touched less \
+             than the working set and caches did better than they would.",
+            if origin.can_repeat() { "Lower --duration, and use --repeats." }
+            else { "Lower --duration." }],
+        Warning::Steal => [
+            "The host took over 1% of this virtual machine's CPU time (steal), which lengthens \
+             the tail.",
+            "Measure again, or on dedicated cores."],
+        Warning::Tmpfs => [
+            "The store was on tmpfs, where fsync is free.",
+            if origin.is_own_server { "Set TMPDIR to a folder on a disk." }
+            else { "Give the server a folder on a disk." }],
+        Warning::DebugBuild => [
+            "The server is a debug build, many times slower than a release.",
+            "Measure a release build."],
+        Warning::ShardMissing => [
+            "A shard is missing, and its requests count as unanswered. The others may have met \
+             less than the whole load.",
+            "Measure again."],
+        Warning::ShardLate => [
+            "The shards started over 0.5 s apart, so the server had less than the whole load for \
+             part of the window, and may be slower than shown.",
+            "Check the hosts' clocks, and agree on a later start."],
+    }
+}
+
+fn remedy_for_status(status: u16, origin: &Origin) -> &'static str {
+    let is_request_file = origin.is_own_workload && !origin.is_own_server;
+    match status {
+        401 | 403 if is_request_file => "Give valid credentials with --header.",
+        401 | 403 | 407 => "Measure the server at an address that needs no credentials.",
+        300..400 => "Redirects are not followed: use the address that it redirects to.",
+        408 | 429 | 503 | 504 => "The server is refusing work: lower the load.",
+        404 | 405 if is_request_file => "Check the request's method and path, and its parameters.",
+        400..500 => "The server rejects the request itself: send one by itself to see why.",
+        _ => "The server failed: send one by itself, or read the server's log, to see why.",
+    }
+}
+
+/// A sentence for each endpoint and status, such as "export got status 404".
+fn refusals(strategy: &StrategyRuns<'_>, origin: &Origin) -> Vec<String> {
+    let endpoints = strategy.runs.iter().flat_map(|run| &run.endpoints);
+    let pairs =
+        endpoints.flat_map(|own| error_statuses([own]).into_keys().map(move |it| (it, own)));
+    let sentence = |(status, group): (u16, Vec<(u16, &crate::record::EndpointFigures)>)| {
+        let names = distinct(group.iter().map(|(_, own)| own.endpoint.as_str()));
+        let (names, remedy) =
+            (format::first_few(&names, MAX_NAMED, ", "), remedy_for_status(status, origin));
+        format!("Requests to {names} got status {status}, and count as missed. {remedy}")
+    };
+    group_by(pairs, |(status, _)| *status).into_iter().map(sentence).collect()
+}
+
+/// Of one strategy in one case.
+fn remarks(strategy: &StrategyRuns<'_>, origin: &Origin) -> Vec<String> {
+    let mut texts = refusals(strategy, origin);
+    let has_statuses = !texts.is_empty();
+    let warnings = strategy.runs.iter().flat_map(|run| &run.row.warnings.0);
+    let warnings = warnings.filter(|&&it| !(has_statuses && it == Warning::RequestsFailed));
+    texts.extend(warnings.map(|&warning| explain(warning, origin).join(" ")));
+
+    let spreads = [metric::P99, metric::THROUGHPUT].map(|metric| metric.spread(&strategy.runs));
+    if spreads.iter().flatten().any(|spread| spread.high > MAX_REPEAT_RATIO * spread.low) {
+        let more = if origin.can_repeat() { " and --repeats" } else { "" };
+        texts.push(format!(
+            "Repeats disagree by more than 2x. Quiet the machine, or raise --duration{more}."
+        ));
+    }
+    let is_uncounted =
+        |run: &&Run| !run.row.has_failed() && run.row.figures.requests_scheduled.is_none();
+    if strategy.runs.iter().any(is_uncounted) {
+        let text = "The source does not count unanswered requests, so its latencies may leave out \
+                    the longest waits.";
+        texts.push(text.to_owned());
+    }
+    distinct(texts)
+}
+
+/// Each failed run, each run that was made again, and then each warning once, with the runs that
+/// it concerns.
+pub fn sentences(record: &Record, comparisons: &[Comparison<'_>]) -> Vec<String> {
+    let origin = Origin::of(record);
+    let (mut sentences, mut concerns, mut count) = (Vec::new(), Vec::new(), 0);
+    for Comparison { label, strategies } in comparisons {
+        for strategy in strategies {
+            let name = format!("{} at {label}", strategy.name).trim_end_matches(" at ").to_owned();
+            for run in &strategy.runs {
+                let error = &run.row.error;
+                sentences.extend(
+                    run.row.has_failed().then(|| format!("A run of {name} failed: {error}")),
+                );
+                sentences.extend(made_again(run, &name));
+            }
+            concerns
+                .extend(remarks(strategy, &origin).into_iter().map(|text| (text, name.clone())));
+            count += 1;
+        }
+    }
+    for (text, concerned) in group_by(&concerns, |(text, _)| text) {
+        let names: Vec<_> = concerned.iter().map(|(_, name)| name).collect();
+        let names = if names.len() == count {
+            "All runs".into()
+        } else {
+            format::first_few(&names, MAX_NAMED, "; ")
+        };
+        sentences.push(format!("{text} ({names}.)"));
+    }
+    distinct(sentences)
+}
+
+fn made_again(run: &Run, name: &str) -> Option<String> {
+    let attempts = run.disturbed_attempts.iter().map(|attempt| {
+        let p99 = attempt.row.figures.p99_read_latency_ms.map(|ms| metric::P99.with_unit(ms.0));
+        format!("{} (p99: {})", attempt.cause, p99.as_deref().unwrap_or(format::NOT_MEASURED))
+    });
+    let causes = attempts.reduce(|first, second| format!("{first}, and then {second}"))?;
+    let last = match super::disturbance(run) {
+        Some(cause) => format!("The last attempt counts, though {cause}."),
+        None => "Only the last attempt counts.".to_owned(),
+    };
+    let repeat = run.row.repeat.unwrap_or(1);
+    Some(format!("Repeat {repeat} of {name} was run again, since {causes}. {last}"))
+}

@@ -1,0 +1,129 @@
+//! Whether the host or the generator, and not the strategy, held a run up.
+
+use std::fmt;
+
+use super::{distinct, format};
+use crate::record::{Run, Second, Warning};
+
+/// A delay explains a latency of up to this many times its length, as its queue must drain too.
+const QUEUE_FACTOR: f64 = 3.0;
+/// The generator sends late by a millisecond or two on a quiet machine.
+pub const MAX_GENERATOR_LATE_MS: f64 = 10.0;
+/// A server that takes this much of the cores that it shares holds the generator up by itself.
+const CROWDING_PCT_PER_CORE: f64 = 50.0;
+/// For a record that does not state its time-out.
+const USUAL_TIMEOUT_SECS: f64 = 5.0;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Disturbance {
+    /// The host gave CPU time to other virtual machines.
+    Steal { pct: f64, stolen_ms: f64 },
+    /// The generator sent late, which counts towards each latency.
+    LateGenerator { late_ms: f64 },
+}
+
+impl Disturbance {
+    /// Whether it can have added this much to a latency or a lag.
+    pub fn explains(self, added_ms: f64) -> bool {
+        let (Self::Steal { stolen_ms: ms, .. } | Self::LateGenerator { late_ms: ms }) = self;
+        added_ms <= QUEUE_FACTOR * ms
+    }
+}
+
+impl fmt::Display for Disturbance {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Steal { pct, .. } => {
+                write!(f, "the host took {} of the CPU time", format::percent(pct))
+            }
+            Self::LateGenerator { late_ms } => {
+                write!(f, "the generator was {} ms late", format::number(late_ms))
+            }
+        }
+    }
+}
+
+/// What held the run up, if that was large enough to have made its p99. Such a run is worth
+/// making again. A run that is slow beyond that, or whose server filled the cores, is the
+/// strategy's own result.
+pub fn disturbance(run: &Run) -> Option<Disturbance> {
+    let p99_ms = run.row.figures.p99_read_latency_ms.filter(|_| !run.row.has_failed())?.0;
+    let p99_ms = if p99_ms.is_finite() { p99_ms } else { timeout_ms(run) };
+    [steal(run), late_generator(run)].into_iter().flatten().find(|cause| cause.explains(p99_ms))
+}
+
+/// How long a request that went unanswered has waited at least.
+pub fn timeout_ms(run: &Run) -> f64 {
+    1e3 * run.timeout_secs.unwrap_or(USUAL_TIMEOUT_SECS)
+}
+
+fn steal(run: &Run) -> Option<Disturbance> {
+    let pct = run.row.figures.steal_pct.filter(|_| run.row.warnings.has(Warning::Steal))?;
+    let cores = distinct(run.server_cpus.iter().chain(&run.load_cpus)).len().max(1);
+    let stolen_ms = pct * 10.0 * run.row.conditions.test_duration_secs? * cores as f64;
+    Some(Disturbance::Steal { pct, stolen_ms })
+}
+
+fn late_generator(run: &Run) -> Option<Disturbance> {
+    let late_ms = run.row.figures.generator_late_p99_ms?.0;
+    (late_ms > MAX_GENERATOR_LATE_MS && !server_crowds_generator(run))
+        .then_some(Disturbance::LateGenerator { late_ms })
+}
+
+/// Over the whole run, or in one of the seconds that make its tail.
+fn server_crowds_generator(run: &Run) -> bool {
+    let figures = &run.row.figures;
+    let shares_cores = run.server_cpus.iter().any(|cpu| run.load_cpus.contains(cpu));
+    let limit_pct = CROWDING_PCT_PER_CORE * run.server_cpus.len() as f64;
+    let is_slow = |second: &&Second| second.p99_ms >= figures.p99_read_latency_ms;
+    let slow_seconds = run.series.iter().filter(is_slow).map(|second| second.server_cpu_pct);
+    let mut cpu_pcts = slow_seconds.chain([figures.server_cpu_pct]);
+    // Where the server's own use is not known, full cores may be its doing.
+    let is_unknown = run.server_cpus.is_empty() || figures.server_cpu_pct.is_none();
+    (shares_cores && cpu_pcts.any(|pct| pct > Some(limit_pct)))
+        || (is_unknown && run.row.warnings.has(Warning::SharedCoresFull))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::record::Ms;
+
+    fn run(columns: Value) -> Run {
+        let mut run = Run { server_cpus: vec![0, 1], load_cpus: vec![0, 1], ..Run::of(columns) };
+        run.row.conditions.test_duration_secs = Some(10.0);
+        run
+    }
+
+    fn cause(run: &Run) -> String {
+        disturbance(run).map(|cause| cause.to_string()).unwrap_or_default()
+    }
+
+    #[test]
+    fn steal_counts_only_where_it_can_have_made_the_tail() {
+        let with = |p99: Value, warnings| {
+            cause(&run(json!({"p99_read_latency_ms": p99, "steal_pct": 2, "warnings": warnings})))
+        };
+        assert_eq!(with(json!(80), "steal"), "the host took 2% of the CPU time");
+        assert_eq!(with(json!(80), ""), "");
+        assert_eq!([with(json!(3000), "steal"), with(json!("inf"), "steal")], ["", ""]);
+    }
+
+    #[test]
+    fn a_late_generator_counts_unless_the_server_crowded_it_out() {
+        let late = |p99_ms: f64, server_pct: f64| {
+            run(json!({
+                "p99_read_latency_ms": p99_ms, "generator_late_p99_ms": 40,
+                "server_cpu_pct": server_pct,
+            }))
+        };
+        assert_eq!(cause(&late(60.0, 30.0)), "the generator was 40.0 ms late");
+        assert_eq!([cause(&late(900.0, 30.0)), cause(&late(60.0, 170.0))], ["", ""]);
+        assert_ne!(cause(&Run { load_cpus: vec![2], ..late(60.0, 170.0) }), "");
+        let burst =
+            Second { p99_ms: Some(Ms(90.0)), server_cpu_pct: Some(180.0), ..Second::default() };
+        assert_eq!(cause(&Run { series: vec![burst], ..late(60.0, 30.0) }), "");
+    }
+}

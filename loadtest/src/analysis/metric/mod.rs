@@ -1,0 +1,116 @@
+//! A figure with its name, unit and direction.
+
+#[rustfmt::skip]
+mod table;
+
+pub use table::*;
+
+use super::{Spread, format};
+use crate::record::Run;
+
+/// A figure of a result of type `R`.
+#[derive(Clone)]
+pub struct Metric<R = Run> {
+    /// Its name in an experiment file.
+    pub key: &'static str,
+    pub name: &'static str,
+    /// Empty where the name or the formatted value says it.
+    pub unit: &'static str,
+    pub higher_is_better: bool,
+    pub format: fn(f64) -> String,
+    pub of: Reader<R>,
+    /// The table of a report that has a column for it.
+    pub place: Option<Place>,
+    pub gate: Option<Gate>,
+}
+
+type Reader<R> = fn(&R) -> Option<f64>;
+type Text = &'static str;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Place {
+    Main,
+    Sync,
+    Resources,
+}
+
+/// How `compare` judges a change.
+#[derive(Clone, Copy)]
+pub enum Gate {
+    /// It varies from run to run. A difference under `jitter`, in its unit, never counts.
+    Speed { jitter: f64 },
+    /// It hardly varies, so this factor counts.
+    Steady { factor: f64 },
+}
+
+impl<R> Metric<R> {
+    pub const fn cost(key: Text, name: Text, unit: Text, of: Reader<R>) -> Self {
+        let format = format::number;
+        Self { key, name, unit, higher_is_better: false, format, of, place: None, gate: None }
+    }
+
+    pub const fn count(key: Text, name: Text, of: Reader<R>) -> Self {
+        Self::cost(key, name, "", of).written(format::count)
+    }
+
+    pub const fn rate(key: Text, name: Text, of: Reader<R>) -> Self {
+        Self { higher_is_better: true, ..Self::cost(key, name, "", of) }
+    }
+
+    pub const fn share(key: Text, name: Text, of: Reader<R>) -> Self {
+        Self::rate(key, name, of).written(format::percent)
+    }
+
+    pub const fn written(self, format: fn(f64) -> String) -> Self {
+        Self { format, ..self }
+    }
+
+    pub const fn shown(self, place: Place) -> Self {
+        Self { place: Some(place), ..self }
+    }
+
+    pub const fn gated(self, gate: Gate) -> Self {
+        Self { gate: Some(gate), ..self }
+    }
+
+    /// Its name, unit and direction alone.
+    pub fn description(&self) -> Metric<()> {
+        let Self { key, name, unit, higher_is_better, format, place, gate, .. } = *self;
+        Metric { key, name, unit, higher_is_better, format, of: |()| None, place, gate }
+    }
+
+    pub fn heading(&self) -> String {
+        format!("{}, {}", self.name, self.unit).trim_end_matches(", ").to_owned()
+    }
+
+    pub fn title(&self) -> String {
+        let better = if self.higher_is_better { "higher" } else { "lower" };
+        format!("{} ({better} is better)", self.heading())
+    }
+
+    pub fn with_unit(&self, value: f64) -> String {
+        let unit = if value.is_finite() { self.unit } else { "" };
+        format!("{} {unit}", (self.format)(value)).trim_end().to_owned()
+    }
+
+    /// Above 1 if `value` is worse than `reference`. Two misses are equal, as are two zeros.
+    pub fn times_worse(&self, value: f64, reference: f64) -> f64 {
+        match self.higher_is_better {
+            _ if value == reference => 1.0,
+            true => reference / value,
+            false => value / reference,
+        }
+    }
+
+    pub fn spread(&self, repeats: &[&R]) -> Option<Spread> {
+        Spread::of(repeats.iter().filter_map(|row| (self.of)(row)), self.higher_is_better)
+    }
+
+    pub fn cell(&self, repeats: &[&R]) -> Option<String> {
+        Some(self.spread(repeats)?.text(self.format))
+    }
+}
+
+pub fn shown_in<R>(place: Place, all: &[Metric<R>]) -> impl Iterator<Item = &Metric<R>> {
+    all.iter().filter(move |metric| metric.place == Some(place))
+}

@@ -1,0 +1,101 @@
+//! PASS, FAIL or INCONCLUSIVE, for the repeats of one strategy and for a whole record.
+
+use std::fmt::Display;
+
+use super::slo::{self, Miss, Slo};
+use super::warnings::is_load_short;
+use super::{comparisons, disturbance, metric};
+use crate::record::{Body, Capacity, Record, Run};
+
+/// A record has the last of these that any of its strategies has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display)]
+#[strum(serialize_all = "UPPERCASE")]
+pub enum Outcome {
+    Pass,
+    Fail,
+    /// The host or the generator decided it, and not the strategy.
+    Inconclusive,
+}
+
+impl Outcome {
+    /// `None` without a target. A search passes if any strategy holds any rate.
+    pub fn of(record: &Record) -> Option<Self> {
+        let slo = Slo::of(record)?;
+        let Body::Search { trials, capacities } = &record.body else {
+            let strategies =
+                comparisons(record.body.runs()).into_iter().flat_map(|case| case.strategies);
+            return strategies.map(|strategy| Standing::of(&strategy.runs, slo).outcome).max();
+        };
+        let is_in_doubt = |found: &Capacity| {
+            let mut last = trials.iter().filter(|run| run.row == found.row);
+            last.any(|run| Standing::of(&[run], slo).outcome == Self::Inconclusive)
+        };
+        let (held, lost): (Vec<_>, Vec<_>) =
+            capacities.iter().partition(|found| found.passed_per_sec.is_some());
+        Some(match lost.into_iter().any(is_in_doubt) {
+            true => Self::Inconclusive,
+            false if held.is_empty() => Self::Fail,
+            false => Self::Pass,
+        })
+    }
+}
+
+/// An outcome with its reasons, which are empty for a pass.
+pub struct Standing {
+    pub outcome: Outcome,
+    pub reasons: String,
+}
+
+impl Standing {
+    /// Every repeat must meet the target.
+    pub fn of(runs: &[&Run], slo: Slo) -> Self {
+        let standing = Self::of_worst(runs, |run| slo::misses(run, slo));
+        if standing.outcome == Outcome::Pass && runs.iter().any(|run| is_load_short(run)) {
+            let reasons = "the generator sent under 90% of the load".to_owned();
+            return Self { outcome: Outcome::Inconclusive, reasons };
+        }
+        standing
+    }
+
+    /// Whether every repeat keeps up, with no regard to a target.
+    pub fn in_keeping_up(runs: &[&Run], is_lag_ignored: bool) -> Self {
+        Self::of_worst(runs, |run| slo::faults(run, is_lag_ignored))
+    }
+
+    /// Such as "split (p99 of 91.0 ms)".
+    pub fn after(&self, subject: impl Display) -> String {
+        format!("{subject} ({})", self.reasons).trim_end_matches(" ()").to_owned()
+    }
+
+    /// A miss of the strategy's own outweighs any that a disturbance explains.
+    fn of_worst(runs: &[&Run], misses: impl Fn(&Run) -> Vec<Miss>) -> Self {
+        let judged = runs.iter().map(|run| (run, misses(run)));
+        let bad: Vec<_> = judged.filter(|(_, misses)| !misses.is_empty()).collect();
+        let excuse = |(run, misses): &(&&Run, Vec<Miss>)| {
+            disturbance(run).filter(|cause| {
+                misses.iter().all(|miss| miss.excess_ms.is_some_and(|ms| cause.explains(ms)))
+            })
+        };
+        let badness = |one: &(&&Run, Vec<Miss>)| {
+            let figures = [metric::ANSWERED, metric::P99, metric::SYNC_LAG].map(|metric| {
+                (metric.of)(one.0).map(|value| if metric.higher_is_better { -value } else { value })
+            });
+            (excuse(one).is_none(), one.1.len(), figures)
+        };
+        let Some(worst) = bad.iter().reduce(|a, b| if badness(b) > badness(a) { b } else { a })
+        else {
+            return Self { outcome: Outcome::Pass, reasons: String::new() };
+        };
+        let mut reasons = worst.1.iter().map(|miss| &*miss.reason).collect::<Vec<_>>().join("; ");
+        if bad.len() < runs.len() {
+            reasons += &format!(", in {} of {} runs", bad.len(), runs.len());
+        }
+        match excuse(worst) {
+            Some(cause) => Self {
+                outcome: Outcome::Inconclusive,
+                reasons: format!("{reasons}, while {cause}"),
+            },
+            None => Self { outcome: Outcome::Fail, reasons },
+        }
+    }
+}

@@ -1,0 +1,252 @@
+//! Where one run falls short: of its target, or of keeping up at all.
+
+use std::collections::BTreeMap;
+
+use super::disturbance::timeout_ms;
+use super::{format, metric};
+use crate::record::{EndpointFigures, Record, Row, Run, Warning};
+
+/// Below this write completion, sync is falling behind.
+const MIN_WRITE_COMPLETION: f64 = 0.9;
+/// Without `--slo-lag`, sync keeps up while its lag is within this many of its periods.
+const LAG_LIMIT_PERIODS: f64 = 3.0;
+/// Writers that never pause have a period near zero, which any scheduling delay would exceed.
+const MIN_LAG_LIMIT_SECS: f64 = 1.0;
+const MAX_NAMED_ENDPOINTS: usize = 3;
+
+/// What `--slo-p99` and `--slo-lag` ask for. The lag limit is in each row, since it can follow a
+/// swept setting.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Slo {
+    pub p99_ms: Option<f64>,
+    /// `--slo-lag off`.
+    pub is_lag_ignored: bool,
+}
+
+impl Slo {
+    /// `None` if the record has neither target.
+    pub fn of(record: &Record) -> Option<Self> {
+        let has_lag_limit = !record.is_lag_ignored
+            && record.body.runs().iter().any(|run| run.row.sync_lag_limit_secs.is_some());
+        (record.slo_p99_ms.is_some() || has_lag_limit)
+            .then_some(Self { p99_ms: record.slo_p99_ms, is_lag_ignored: record.is_lag_ignored })
+    }
+}
+
+pub struct Miss {
+    /// Such as "p99 of 91.0 ms".
+    pub reason: String,
+    /// The delay that would account for it. `None` if no delay could, as for a 404.
+    pub excess_ms: Option<f64>,
+}
+
+impl Miss {
+    fn certain(reason: impl Into<String>) -> Self {
+        Self { reason: reason.into(), excess_ms: None }
+    }
+}
+
+/// The reasons why the run misses the target. Empty is a pass.
+pub fn target_misses(run: &Run, slo: Slo) -> Vec<String> {
+    misses(run, slo).into_iter().map(|miss| miss.reason).collect()
+}
+
+pub fn misses(run: &Run, slo: Slo) -> Vec<Miss> {
+    let mut misses = faults(run, slo.is_lag_ignored);
+    if run.row.has_failed() {
+        return misses;
+    }
+    match (slo.p99_ms, (metric::P99.of)(run)) {
+        (Some(_), None) => misses.insert(0, Miss::certain("p99 not measured")),
+        (Some(limit_ms), Some(ms)) if ms > limit_ms && ms.is_finite() => {
+            let can_pass =
+                run.latency_us.first().is_none_or(|&(us, _)| us as f64 <= limit_ms * 1e3);
+            let reason = format!("p99 of {} ms", format::above(ms, limit_ms));
+            misses.insert(0, Miss { reason, excess_ms: can_pass.then_some(ms - limit_ms) });
+        }
+        // A target of lag alone would otherwise pass with nothing checked.
+        (None, _) if !slo.is_lag_ignored && run.row.figures.sync_lag_secs_max.is_none() => {
+            misses.push(Miss::certain("sync lag not measured"));
+        }
+        _ => {}
+    }
+    // The server may not have had the whole load.
+    let shard_faults = [
+        (Warning::ShardMissing, "a shard is missing"),
+        (Warning::ShardLate, "the shards started apart"),
+    ];
+    let fault = shard_faults.into_iter().find(|&(warning, _)| run.row.warnings.has(warning));
+    misses.extend(fault.map(|(_, reason)| Miss::certain(reason)));
+    misses
+}
+
+/// How the run did not keep up, whatever its target: fast answers are worthless beside lost ones.
+pub fn faults(run: &Run, is_lag_ignored: bool) -> Vec<Miss> {
+    if run.row.has_failed() {
+        return vec![Miss::certain("the run failed")];
+    }
+    lost_requests(run).into_iter().chain(sync_fault(run).filter(|_| !is_lag_ignored)).collect()
+}
+
+/// Each endpoint is judged by itself, since a rare one could fail every time under 1% of the whole.
+fn lost_requests(run: &Run) -> Vec<Miss> {
+    let figures = &run.row.figures;
+    let is_over = |lost: u64, of: u64| lost > of / 100;
+    let refused = run.endpoints.iter().filter(|own| is_over(own.failed, own.scheduled));
+    let mut misses: Vec<_> = refused.take(MAX_NAMED_ENDPOINTS).map(refusal).collect();
+    if !misses.is_empty() {
+        return misses;
+    }
+    let answered = |name: &str, pct: Option<f64>| {
+        let share = pct.map_or("under 99%".to_owned(), format::percent);
+        let is_late = !is_over(figures.requests_failed.unwrap_or(0), scheduled(run));
+        let reason = format!("{share} of {name}requests answered");
+        Miss { reason, excess_ms: is_late.then(|| timeout_ms(run)) }
+    };
+    // In closed loop a starved connection sends few requests, which a p99 would not notice.
+    let is_starved =
+        run.row.conditions.rate_per_sec.is_none() && figures.requests_unanswered > Some(0);
+    if is_starved || (metric::P99.of)(run) == Some(f64::INFINITY) {
+        return vec![answered("", (metric::ANSWERED.of)(run))];
+    }
+    let is_lost =
+        |own: &&EndpointFigures| is_over(own.failed.saturating_add(own.unanswered), own.scheduled);
+    for own in run.endpoints.iter().filter(is_lost).take(MAX_NAMED_ENDPOINTS) {
+        misses.push(answered(&format!("{} ", own.endpoint), (metric::ENDPOINT_ANSWERED.of)(own)));
+    }
+    misses
+}
+
+fn scheduled(run: &Run) -> u64 {
+    run.row.figures.requests_scheduled.unwrap_or(0)
+}
+
+fn refusal(own: &EndpointFigures) -> Miss {
+    let codes: Vec<_> = error_statuses([own]).keys().map(u16::to_string).collect();
+    let codes = if codes.is_empty() { "other than 2xx".into() } else { format::list(&codes, "or") };
+    let [failed, all] = [own.failed, own.scheduled].map(|count| format::count(count as f64));
+    Miss::certain(format!("{} got status {codes} for {failed} of {all} requests", own.endpoint))
+}
+
+/// How many requests got each status other than 2xx.
+pub fn error_statuses<'a>(
+    endpoints: impl IntoIterator<Item = &'a EndpointFigures>,
+) -> BTreeMap<u16, u64> {
+    let mut counts = BTreeMap::<u16, u64>::new();
+    for (&status, &count) in endpoints.into_iter().flat_map(|own| &own.statuses) {
+        if !(200..300).contains(&status) {
+            let total = counts.entry(status).or_default();
+            *total = total.saturating_add(count);
+        }
+    }
+    counts
+}
+
+/// How sync fell behind. `None` if it kept up or was not measured.
+fn sync_fault(run: &Run) -> Option<Miss> {
+    let figures = &run.row.figures;
+    if (metric::CATCH_UP.of)(run) == Some(0.0) {
+        return Some(Miss::certain("no block of the backlog written"));
+    }
+    if let Some((lag_secs, limit_secs)) = figures.sync_lag_secs_max.zip(lag_limit_secs(&run.row)) {
+        let (lag, limit) = (format::above(lag_secs, limit_secs), format::setting(limit_secs));
+        return (lag_secs > limit_secs).then(|| Miss {
+            reason: format!("sync lag of {lag} s, over {limit} s"),
+            excess_ms: Some(1e3 * (lag_secs - limit_secs)),
+        });
+    }
+    // Records from before lag was measured. One round may fall just outside the window.
+    let ratio = figures.write_completion_ratio?;
+    let rounds = figures.write_ops_completed.unwrap_or(0).max(1) as f64;
+    (ratio * (rounds + 1.0) / rounds < MIN_WRITE_COMPLETION)
+        .then(|| Miss::certain(format!("{} of writes completed", format::percent(100.0 * ratio))))
+}
+
+/// The run's `--slo-lag`, or else three sync periods and at least a second.
+pub fn lag_limit_secs(row: &Row) -> Option<f64> {
+    row.sync_lag_limit_secs.or_else(|| {
+        let period_ms = row.conditions.sync_interval_ms? + row.conditions.write_delay_ms?;
+        Some((LAG_LIMIT_PERIODS * period_ms / 1e3).max(MIN_LAG_LIMIT_SECS))
+    })
+}
+
+pub fn is_sync_measured(Row { figures, .. }: &Row) -> bool {
+    let any = figures.sync_lag_secs_max.or(figures.write_completion_ratio);
+    any.or(figures.sync_blocks_per_sec).is_some()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    const P99_50: Slo = Slo { p99_ms: Some(50.0), is_lag_ignored: false };
+
+    fn run(changes: Value) -> Run {
+        let usual = json!({
+            "p99_read_latency_ms": 1, "write_completion_ratio": 1, "write_ops_completed": 100,
+            "sync_interval_ms": 1000, "write_delay_ms": 100, "rate_per_sec": 1000,
+        });
+        Run::of(usual).with(changes)
+    }
+
+    #[test]
+    fn each_miss_has_its_reason() {
+        for (changes, reasons) in [
+            (json!({"p99_read_latency_ms": 50, "sync_lag_secs_max": 3.3}), ""),
+            (json!({"p99_read_latency_ms": 50.01}), "p99 of 50.01 ms"),
+            (
+                json!({"p99_read_latency_ms": 91, "sync_lag_secs_max": 12}),
+                "p99 of 91.0 ms; sync lag of 12.0 s, over 3.3 s",
+            ),
+            (json!({"p99_read_latency_ms": "inf"}), "under 99% of requests answered"),
+            (json!({"p99_read_latency_ms": null}), "p99 not measured"),
+            (json!({"error": "paused"}), "the run failed"),
+            (json!({"write_completion_ratio": 0.05}), "5% of writes completed"),
+            (json!({"write_completion_ratio": 0.5, "sync_lag_secs_max": 2}), ""),
+            (
+                json!({"sync_lag_limit_secs": 1.5, "sync_lag_secs_max": 2}),
+                "sync lag of 2.00 s, over 1.5 s",
+            ),
+            (
+                json!({"sync_blocks_per_sec": 0, "tokens_catching_up": 1}),
+                "no block of the backlog written",
+            ),
+        ] {
+            assert_eq!(target_misses(&run(changes), P99_50).join("; "), reasons);
+        }
+    }
+
+    #[test]
+    fn a_rare_endpoint_that_loses_its_requests_fails_any_target() {
+        let with = |failed: u64, unanswered: u64, slo| {
+            let rare = EndpointFigures {
+                endpoint: "export".into(),
+                scheduled: 200,
+                completed: 200 - failed - unanswered,
+                failed,
+                unanswered,
+                statuses: [(200, 1), (404, failed)].into(),
+                ..EndpointFigures::default()
+            };
+            let run = run(json!({"requests_scheduled": 33_000, "sync_lag_secs_max": 1}));
+            target_misses(&Run { endpoints: vec![rare], ..run }, slo).join("; ")
+        };
+        for slo in [P99_50, Slo::default()] {
+            assert_eq!(with(200, 0, slo), "export got status 404 for 200 of 200 requests");
+            assert_eq!(with(1, 2, slo), "98.5% of export requests answered");
+            assert_eq!(with(1, 1, slo), "");
+        }
+    }
+
+    #[test]
+    fn lag_can_be_the_whole_target_or_no_part_of_it() {
+        let late = run(json!({"sync_lag_limit_secs": 5, "sync_lag_secs_max": 6}));
+        let lag_only = Slo::of(&Record::of([late.clone()])).unwrap();
+        assert_eq!(target_misses(&late, lag_only), ["sync lag of 6.00 s, over 5 s"]);
+        assert_eq!(target_misses(&run(json!({})), lag_only), ["sync lag not measured"]);
+        assert!(target_misses(&late, Slo { is_lag_ignored: true, ..P99_50 }).is_empty());
+        assert_eq!(Slo::of(&Record::default()), None);
+    }
+}
