@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use super::{distinct, format};
-use crate::record::{Run, Second, Warning};
+use super::{Spread, distinct, format};
+use crate::record::{Row, Run, Second, Warning};
 
 /// A delay explains a latency of up to this many times its length, as its queue must drain too.
 const QUEUE_FACTOR: f64 = 3.0;
@@ -11,6 +11,8 @@ const QUEUE_FACTOR: f64 = 3.0;
 pub const MAX_GENERATOR_LATE_MS: f64 = 10.0;
 /// A server that takes this much of the cores that it shares holds the generator up by itself.
 const CROWDING_PCT_PER_CORE: f64 = 50.0;
+/// A stall raises the p99 to more than this many times that of the typical second.
+const STANDS_OUT: f64 = 2.0;
 /// For a record that does not state its time-out.
 const USUAL_TIMEOUT_SECS: f64 = 5.0;
 
@@ -57,11 +59,26 @@ pub fn timeout_ms(run: &Run) -> f64 {
     1e3 * run.timeout_secs.unwrap_or(USUAL_TIMEOUT_SECS)
 }
 
+/// Some hosts take a little all the time. That does not account for a tail that most seconds have,
+/// and only what it took in the slow seconds accounts for theirs.
 fn steal(run: &Run) -> Option<Disturbance> {
-    let pct = run.row.figures.steal_pct.filter(|_| run.row.warnings.has(Warning::Steal))?;
+    let Row { conditions, figures, warnings, .. } = &run.row;
+    let pct = figures.steal_pct.filter(|_| warnings.has(Warning::Steal))?;
+    let p99s_ms = run.series.iter().filter_map(|second| Some(second.p99_ms?.0));
+    let pct_secs = match Spread::of(p99s_ms, true) {
+        None => pct * conditions.test_duration_secs?,
+        Some(typical) if STANDS_OUT * typical.median >= figures.p99_read_latency_ms?.0 => {
+            return None;
+        }
+        Some(_) => slow_seconds(run).filter_map(|second| second.steal_pct).sum(),
+    };
     let cores = distinct(run.server_cpus.iter().chain(&run.load_cpus)).len().max(1);
-    let stolen_ms = pct * 10.0 * run.row.conditions.test_duration_secs? * cores as f64;
-    Some(Disturbance::Steal { pct, stolen_ms })
+    Some(Disturbance::Steal { pct, stolen_ms: 10.0 * pct_secs * cores as f64 })
+}
+
+/// Those that make the run's tail.
+fn slow_seconds(run: &Run) -> impl Iterator<Item = &Second> {
+    run.series.iter().filter(|second| second.p99_ms >= run.row.figures.p99_read_latency_ms)
 }
 
 fn late_generator(run: &Run) -> Option<Disturbance> {
@@ -75,9 +92,8 @@ fn server_crowds_generator(run: &Run) -> bool {
     let figures = &run.row.figures;
     let shares_cores = run.server_cpus.iter().any(|cpu| run.load_cpus.contains(cpu));
     let limit_pct = CROWDING_PCT_PER_CORE * run.server_cpus.len() as f64;
-    let is_slow = |second: &&Second| second.p99_ms >= figures.p99_read_latency_ms;
-    let slow_seconds = run.series.iter().filter(is_slow).map(|second| second.server_cpu_pct);
-    let mut cpu_pcts = slow_seconds.chain([figures.server_cpu_pct]);
+    let slow_pcts = slow_seconds(run).map(|second| second.server_cpu_pct);
+    let mut cpu_pcts = slow_pcts.chain([figures.server_cpu_pct]);
     // Where the server's own use is not known, full cores may be its doing.
     let is_unknown = run.server_cpus.is_empty() || figures.server_cpu_pct.is_none();
     (shares_cores && cpu_pcts.any(|pct| pct > Some(limit_pct)))
@@ -109,6 +125,23 @@ mod tests {
         assert_eq!(with(json!(80), "steal"), "the host took 2% of the CPU time");
         assert_eq!(with(json!(80), ""), "");
         assert_eq!([with(json!(3000), "steal"), with(json!("inf"), "steal")], ["", ""]);
+    }
+
+    #[test]
+    fn steady_steal_excuses_neither_a_steady_tail_nor_a_stall_that_it_had_no_part_in() {
+        let with = |seconds: [(f64, f64); 3]| {
+            let second = |(ms, pct)| Second {
+                p99_ms: Some(Ms(ms)),
+                steal_pct: Some(pct),
+                ..Second::default()
+            };
+            let whole =
+                run(json!({"p99_read_latency_ms": 80, "steal_pct": 5, "warnings": "steal"}));
+            disturbance(&Run { series: seconds.map(second).into(), ..whole }).is_some()
+        };
+        assert!(with([(4.0, 0.0), (95.0, 15.0), (5.0, 0.0)]));
+        assert!(!with([(4.0, 7.0), (95.0, 0.5), (5.0, 7.0)]));
+        assert!(!with([(78.0, 5.0), (95.0, 5.0), (75.0, 5.0)]));
     }
 
     #[test]

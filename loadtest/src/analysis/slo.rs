@@ -91,15 +91,17 @@ pub fn faults(run: &Run, is_lag_ignored: bool) -> Vec<Miss> {
 /// Each endpoint is judged by itself, since a rare one could fail every time under 1% of the whole.
 fn lost_requests(run: &Run) -> Vec<Miss> {
     let figures = &run.row.figures;
-    let is_over = |lost: u64, of: u64| lost > of / 100;
-    let refused = run.endpoints.iter().filter(|own| is_over(own.failed, own.scheduled));
+    let refused = run.endpoints.iter().filter(|own| is_refused(own));
     let mut misses: Vec<_> = refused.take(MAX_NAMED_ENDPOINTS).map(refusal).collect();
     if !misses.is_empty() {
         return misses;
     }
     let answered = |name: &str, pct: Option<f64>| {
         let share = pct.map_or("under 99%".to_owned(), format::percent);
-        let is_late = !is_over(figures.requests_failed.unwrap_or(0), scheduled(run));
+        let is_late = !is_over_1_pct(
+            figures.requests_failed.unwrap_or(0),
+            figures.requests_scheduled.unwrap_or(0),
+        );
         let reason = format!("{share} of {name}requests answered");
         Miss { reason, excess_ms: is_late.then(|| timeout_ms(run)) }
     };
@@ -109,16 +111,22 @@ fn lost_requests(run: &Run) -> Vec<Miss> {
     if is_starved || (metric::P99.of)(run) == Some(f64::INFINITY) {
         return vec![answered("", (metric::ANSWERED.of)(run))];
     }
-    let is_lost =
-        |own: &&EndpointFigures| is_over(own.failed.saturating_add(own.unanswered), own.scheduled);
+    let is_lost = |own: &&EndpointFigures| {
+        is_over_1_pct(own.failed.saturating_add(own.unanswered), own.scheduled)
+    };
     for own in run.endpoints.iter().filter(is_lost).take(MAX_NAMED_ENDPOINTS) {
         misses.push(answered(&format!("{} ", own.endpoint), (metric::ENDPOINT_ANSWERED.of)(own)));
     }
     misses
 }
 
-fn scheduled(run: &Run) -> u64 {
-    run.row.figures.requests_scheduled.unwrap_or(0)
+fn is_over_1_pct(lost: u64, scheduled: u64) -> bool {
+    lost > scheduled / 100
+}
+
+/// Error statuses alone make it miss its p99.
+pub fn is_refused(own: &EndpointFigures) -> bool {
+    is_over_1_pct(own.failed, own.scheduled)
 }
 
 fn refusal(own: &EndpointFigures) -> Miss {

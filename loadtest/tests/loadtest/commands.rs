@@ -115,7 +115,7 @@ fn compare_fails_a_build_only_when_asked_and_only_for_a_regression() {
             *p99 = (2.0 * p99.as_f64().unwrap()).into();
         }
     });
-    let refused = changed("refused.json", |runs| runs[0]["endpoints"][0]["completed"] = 0.into());
+    let refused = changed("refused.json", |runs| runs[0]["endpoints"][0]["failed"] = 500.into());
     let partial = changed("partial.json", |runs| runs.truncate(3));
     for (new, status, verdict) in [
         (format!("{DATA}/format-1.csv --fail-on-regression"), 0, "No change"),

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::noise::{APART, MIN_REPEATS, weigh};
 use super::{Change, Differences, Evidence, Pair};
 use crate::analysis::metric::{ENDPOINT_ANSWERED, ENDPOINT_P50, ENDPOINT_P99, Gate};
-use crate::analysis::slo::error_statuses;
+use crate::analysis::slo::{error_statuses, is_refused};
 use crate::analysis::{Spread, format, group_by};
 use crate::record::{EndpointFigures, Run};
 
@@ -56,7 +56,7 @@ pub fn changes(runs: &Pair<'_, Run>, all: &mut Differences) -> Vec<Change> {
         if has(pair, MIN_P50_REQUESTS) {
             let others = slowdowns.iter().filter(|(name, _)| *name != pair.name).take(MAX_OTHERS);
             let drift = Spread::of(others.map(|&(_, ratio)| ratio), false).map(|it| it.median);
-            found.extend(typical_latency(pair, drift).map(|it| weigh(it, &ENDPOINT_P50, runs)));
+            found.extend(typical_latency(pair, drift));
         } else {
             all.warnings.push(format!(
                 "{} has under {MIN_P50_REQUESTS} requests a run, too few for a gate on its \
@@ -82,10 +82,15 @@ pub fn changes(runs: &Pair<'_, Run>, all: &mut Differences) -> Vec<Change> {
 }
 
 fn errors(pair: &Pair<'_, EndpointFigures>) -> Option<Change> {
-    let mut change = pair.change(&ENDPOINT_ANSWERED, ANSWERED)?;
-    let statuses =
-        error_statuses(if change.is_better { pair.old } else { pair.new }.iter().copied());
-    let codes: Vec<_> = statuses.keys().map(u16::to_string).collect();
+    // Noise makes no error statuses, so one repeat that has them is enough.
+    let [before, after] = [pair.old, pair.new].map(|all| all.iter().any(|own| is_refused(own)));
+    let mut change = if before == after {
+        pair.change(&ENDPOINT_ANSWERED, ANSWERED)?
+    } else {
+        pair.described(&ENDPOINT_ANSWERED, before, Evidence::Clear)?
+    };
+    let worse = if change.is_better { pair.old } else { pair.new };
+    let codes: Vec<_> = error_statuses(worse.iter().copied()).keys().map(u16::to_string).collect();
     if !codes.is_empty() {
         change.metric += &format!(" (status {})", format::list(&codes, "and"));
     }

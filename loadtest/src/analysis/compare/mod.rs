@@ -65,13 +65,18 @@ impl<R> Pair<'_, R> {
         let (before, after) = (metric.spread(self.old)?, metric.spread(self.new)?);
         let is_better = metric.times_worse(after.median, before.median) < 1.0;
         let [worse, better] = if is_better { [before, after] } else { [after, before] };
+        self.described(metric, is_better, evidence(metric, gate, &worse, &better)?)
+    }
+
+    fn described(&self, metric: &Metric<R>, is_better: bool, evidence: Evidence) -> Option<Change> {
+        let (old, new) = (metric.cell(self.old)?, metric.cell(self.new)?);
         Some(Change {
-            evidence: evidence(metric, gate, &worse, &better)?,
             case: self.name.to_owned(),
             metric: metric.heading(),
-            old: before.text(metric.format),
-            new: after.text(metric.format),
+            old,
+            new,
             is_better,
+            evidence,
         })
     }
 
