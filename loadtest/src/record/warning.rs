@@ -54,3 +54,15 @@ impl From<Warnings> for String {
         warnings.0.iter().map(Warning::to_string).collect::<Vec<_>>().join(" ")
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Results are stored with these codes, and the test of the advice tries each.
+    #[test]
+    fn every_code_is_listed() {
+        let listed = include_str!("../../tests/loadtest/data/warnings.txt").trim();
+        assert_eq!(String::from(Warnings::those(|_| true)), listed.replace('\n', " "));
+    }
+}

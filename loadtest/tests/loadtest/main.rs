@@ -12,3 +12,4 @@ mod own;
 mod scripted;
 mod shards;
 mod support;
+mod verdicts;

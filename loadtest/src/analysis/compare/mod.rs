@@ -178,8 +178,8 @@ fn by_case<R: Compared>(old: &[R], new: &[R], name: impl Fn(&R) -> String) -> Di
         }
         if old.len().min(new.len()) < MIN_REPEATS {
             all.warnings.push(format!(
-                "So few repeats cannot support a gate on the tail or on throughput. Measure both \
-                 sides with --repeats {MIN_REPEATS}."
+                "Fewer than {MIN_REPEATS} repeats a side cannot support a gate on the tail or on \
+                 throughput."
             ));
         }
     }

@@ -1,0 +1,103 @@
+"""Measures how often `compare --fail-on-regression` is wrong, on real runs.
+
+Usage: gate_rates.py FOLDER_OF_BINARIES FOLDER_OF_RUNS [SECONDS]
+
+With SECONDS, it adds rounds to FOLDER_OF_RUNS for about that long. Without, it prints the rates over
+all that the folder holds. A round is three invocations of three repeats each: the Rosetta load,
+three SQL calls, and the same calls with one of them made twice as slow. Every ordered pair of rounds
+is compared, and so is one repeat of each, so the pairs are not independent.
+"""
+
+import itertools
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+REPEATS = 3
+RUN = f"run --strategies r2d2 --rate 500 --duration 2 --warmup 0.3 --repeats {REPEATS}".split()
+ROSETTA = "--dbs 4 --write-delays 0 --start fresh -- --initial-blocks 200".split()
+# `report` has a tenth of the requests, and nearly all of its time goes into counting.
+CALLS = """
+schema = "schema.sql"
+call = [
+    { name = "get", weight = 60, sql = "SELECT i FROM t WHERE i = 7" },
+    { name = "list", weight = 30, sql = "SELECT i FROM t LIMIT 20" },
+    { name = "report", weight = 10, sql = "SELECT sum(i % 7) FROM t WHERE i <= ROWS" },
+]
+"""
+SCHEMA = """
+CREATE TABLE t (i INTEGER PRIMARY KEY);
+WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 50000)
+INSERT INTO t SELECT i FROM n;
+"""
+COUNTED_ROWS = {"sql": 20_000, "doubled": 45_000}
+STATUSES = {3: "regression (exit 3)", 1: "INCONCLUSIVE (exit 1)", 0: "pass"}
+
+
+def measure(program: Path, folder: Path, scratch: Path, seconds: float) -> None:
+    (scratch / "schema.sql").write_text(SCHEMA)
+    loads = {"rosetta": ROSETTA}
+    for name, rows in COUNTED_ROWS.items():
+        (scratch / f"{name}.toml").write_text(CALLS.replace("ROWS", str(rows)))
+        loads[name] = ["--sql", str(scratch / f"{name}.toml")]
+    end, round_secs = time.monotonic() + seconds, 0.0
+    while (start := time.monotonic()) + round_secs < end:
+        for name, flags in loads.items():
+            command = [str(program), "-o", str(folder / name), *RUN, *flags]
+            subprocess.run(command, check=True, capture_output=True)
+        round_secs = time.monotonic() - start
+
+
+def single_repeat(path: Path, position: int, scratch: Path) -> Path:
+    record = json.loads(path.read_text())
+    record["runs"] = [record["runs"][position % REPEATS]]
+    single = scratch / f"{path.parent.name}_{path.name}"
+    single.write_text(json.dumps(record))
+    return single
+
+
+def print_rates(program: Path, title: str, old: list[Path], new: list[Path]) -> None:
+    counts: Counter[int] = Counter()
+    for pair in itertools.product(old, new):
+        if pair[0] != pair[1]:
+            command = [str(program), "compare", "--fail-on-regression", *map(str, pair)]
+            done = subprocess.run(command, capture_output=True, text=True, check=False)
+            assert done.returncode in STATUSES and not done.stderr, done.stderr
+            counts[done.returncode] += 1
+    cells = [f"{counts[status]} ({counts[status] / counts.total():.1%})" for status in STATUSES]
+    print(f"| {title} | {counts.total()} | {' | '.join(cells)} |")
+
+
+def report_p50_ms(paths: list[Path]) -> float:
+    runs = [run for path in paths for run in json.loads(path.read_text())["runs"]]
+    endpoints = [own for run in runs for own in run["endpoints"] if own["endpoint"] == "report"]
+    return statistics.median(float(own["p50_ms"]) for own in endpoints)
+
+
+def print_table(program: Path, folder: Path, scratch: Path) -> None:
+    whole = {name: sorted(folder.glob(f"{name}/run_*.json")) for name in ["rosetta", *COUNTED_ROWS]}
+    single = {
+        name: [single_repeat(path, position, scratch) for position, path in enumerate(paths)]
+        for name, paths in whole.items()
+    }
+    before, after = report_p50_ms(whole["sql"]), report_p50_ms(whole["doubled"])
+    print(f"{len(whole['sql'])} rounds. The p50 of `report`: {before} ms, and {after} ms doubled.")
+    print(f"| compared | pairs | {' | '.join(STATUSES.values())} |\n|---|---:|---:|---:|---:|")
+    for size, files in [(f"{REPEATS} repeats", whole), ("single runs", single)]:
+        print_rates(program, f"Rosetta against itself, {size}", files["rosetta"], files["rosetta"])
+        print_rates(program, f"SQL against itself, {size}", files["sql"], files["sql"])
+        print_rates(program, f"one call doubled, {size}", files["sql"], files["doubled"])
+
+
+if __name__ == "__main__":
+    loadtest, runs_folder = Path(sys.argv[1]) / "rosetta-loadtest", Path(sys.argv[2])
+    with tempfile.TemporaryDirectory() as temporary:
+        if len(sys.argv) > 3:
+            measure(loadtest, runs_folder, Path(temporary), float(sys.argv[3]))
+        else:
+            print_table(loadtest, runs_folder, Path(temporary))
