@@ -68,8 +68,7 @@ fn stats(app: &App) -> Stats {
         },
         canary: app.canary.stats(),
         process: Usage::of(std::process::id()),
-        wal_bytes: chains().map(|chain| chain.location.wal_bytes()).sum::<u64>()
-            + app.sql.as_ref().map_or(0, crate::sql::Service::wal_bytes),
+        wal_bytes: app.databases().map(|(_, location)| location.wal_bytes()).sum(),
         settings: settings(app),
     }
 }

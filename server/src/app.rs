@@ -5,15 +5,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
 use rand_pcg::Pcg64;
 use rand_pcg::rand_core::Rng;
-use sqlite_strategies::{Location, Opener, disk};
+use sqlite_strategies::{Db, Location, Opener, disk};
 
 use crate::ledger::{Hash, Ledger, Token};
 use crate::options::{Faults, Options};
 use crate::progress::Progress;
-use crate::store::{Inbox, Store, StoredAccount, WatchedFile};
+use crate::store::{Inbox, Store, StoredAccount};
 use crate::telemetry::{Canary, Durations, Metrics, TokenMetrics};
 
 pub struct App {
@@ -54,29 +53,23 @@ pub struct Chain {
     pub genesis_hash: Hash,
     pub faults: Faults,
     pub error_draws: AtomicU64,
-    /// `None` in memory.
-    pub file: Option<WatchedFile>,
-    /// What the last [`Chain::check_file`] found.
-    pub file_error: Mutex<Option<String>>,
+}
+
+impl App {
+    /// Those of the tokens, or those of `--sql`.
+    pub fn databases(&self) -> impl Iterator<Item = (&Db, &Location)> {
+        let of_sql = self.sql.iter().flat_map(|service| &service.databases);
+        let of_tokens = self.chains.iter().map(|chain| (&chain.store.db, &chain.location));
+        of_tokens.chain(of_sql.map(|(db, location)| (db, location)))
+    }
 }
 
 impl Chain {
-    /// Fails if the database's file is gone, and logs that once.
-    pub fn check_file(&self) -> anyhow::Result<()> {
-        let result = self.file.as_ref().map_or(Ok(()), WatchedFile::check);
-        let error = result.as_ref().err().map(ToString::to_string);
-        let earlier = std::mem::replace(&mut *self.file_error.lock(), error);
-        if let (None, Err(error)) = (earlier, &result) {
-            tracing::error!(token = %self.token.canister_id, %error, "database file lost");
-        }
-        result
-    }
-
     /// Why this token should not be relied on, if there is a reason.
     pub fn why_not_ready(&self, stall_limit: Duration) -> Option<String> {
         let stalled_for = self.progress.stalled_for();
-        if let Some(error) = self.file_error.lock().clone() {
-            Some(error)
+        if let Some(error) = self.store.db.loss() {
+            Some(error.to_string())
         } else if stalled_for >= stall_limit {
             Some(format!("its sync has stalled for {stalled_for:.1?}"))
         } else if let Some(error) = self.progress.error() {

@@ -56,7 +56,10 @@ pub(crate) fn wall_clock_ns() -> u64 {
 
 /// Equal for two processes that share a kernel, and so its CPUs, even from different containers.
 pub fn boot_id() -> Option<String> {
-    Some(std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?.trim().to_owned())
+    #[cfg(target_os = "linux")]
+    return procfs::sys::kernel::random::boot_id().ok();
+    #[cfg(not(target_os = "linux"))]
+    None
 }
 
 #[cfg(target_os = "linux")]

@@ -5,11 +5,13 @@
 
 use std::io::{IsTerminal, Write};
 use std::net::SocketAddr;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use sqlite_strategies::DbError;
 use sqlite_strategies::disk::Disk;
 use tokio::runtime::{Builder, Handle};
 use tokio::signal::unix::{SignalKind, signal};
@@ -114,14 +116,18 @@ async fn start(
     Ok(serving.await??)
 }
 
-/// Sync checks its file before each write. This covers the tokens that are not being written.
+/// Each write is checked before it is confirmed. This covers the databases that get none.
 async fn watch_files(app: Arc<App>) {
+    let mut watched: Vec<_> = app.databases().map(|(db, _)| db).collect();
     loop {
         tokio::time::sleep(FILE_CHECK_PERIOD).await;
-        for chain in &app.chains {
-            // The chain logs the error, and keeps it for `/ready`.
-            let _ = chain.check_file();
-        }
+        watched.retain(|db| match db.check_files() {
+            Err(error @ DbError::FileLost(_)) => {
+                tracing::error!(%error, "database file lost");
+                false
+            }
+            _ => true,
+        });
     }
 }
 
@@ -141,9 +147,12 @@ fn publish_port(file: Option<&Path>, address: SocketAddr) -> Result<()> {
         if file.symlink_metadata().is_ok_and(|existing| !existing.is_file()) {
             return std::fs::write(file, &port);
         }
-        let draft = file.with_added_extension(std::process::id().to_string());
-        std::fs::File::create_new(&draft)?.write_all(port.as_bytes())?;
-        std::fs::rename(draft, file)
+        let mut draft = tempfile::Builder::new()
+            .permissions(PermissionsExt::from_mode(0o666))
+            .tempfile_in(file.parent().unwrap_or(file))?;
+        draft.write_all(port.as_bytes())?;
+        draft.persist(file)?;
+        Ok(())
     };
     write().with_context(|| format!("cannot write the port to {}", file.display()))
 }

@@ -71,7 +71,7 @@ fn check_traps(transaction: &Transaction<Account>) -> Result<(), SubmitError> {
 
 fn check_available(chain: &Chain) -> Result<(), SubmitError> {
     let unavailable = |cause: &str| Err(SubmitError::Unavailable(cause.to_owned()));
-    if let Err(error) = chain.check_file() {
+    if let Err(error) = chain.store.db.check_files() {
         return unavailable(&error.to_string());
     }
     // A submitted block must not take the place of one that funds a generated account.

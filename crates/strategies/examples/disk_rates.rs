@@ -11,7 +11,7 @@ use rand_pcg::Pcg64;
 use rand_pcg::rand_core::{Rng, SeedableRng};
 use rusqlite::Connection;
 use sqlite_strategies::disk::Disk;
-use sqlite_strategies::{ConnectionSettings, Location, Pragmas, Profile};
+use sqlite_strategies::{ConnectionSettings, DbError, Location, Pragmas, Profile};
 
 const DATABASES: u64 = 4;
 /// Each row fills a page. There are enough that few reads meet a page twice.
@@ -97,22 +97,22 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-fn open(file: &Location, profile: Profile) -> rusqlite::Result<Connection> {
+fn open(file: &Location, profile: Profile) -> Result<Connection, DbError> {
     ConnectionSettings::new(file.clone(), Pragmas { profile, overrides: Vec::new() }).open()
 }
 
 /// Leaves a file that exists as it is, so that it can be filled without the throttle.
-fn fill(file: &Location) -> rusqlite::Result<()> {
+fn fill(file: &Location) -> Result<()> {
     if file.path().exists() {
         return Ok(());
     }
-    open(file, Profile::Icrc)?.execute_batch(&format!(
+    Ok(open(file, Profile::Icrc)?.execute_batch(&format!(
         "CREATE TABLE t (id INTEGER PRIMARY KEY, n, body);
          WITH RECURSIVE ids(id) AS (SELECT 0 UNION ALL SELECT id + 1 FROM ids WHERE id < {ROWS})
          INSERT INTO t SELECT id, 0, zeroblob(3000) FROM ids;
          CREATE TABLE hot AS SELECT 0 AS n;
          CREATE TABLE large AS SELECT zeroblob(500000) AS body;"
-    ))
+    ))?)
 }
 
 /// Reads the file into the kernel's page cache, or drops it from there.

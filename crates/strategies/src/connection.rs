@@ -7,9 +7,9 @@ use std::time::Duration;
 use rusqlite::config::DbConfig;
 use rusqlite::functions::FunctionFlags;
 use rusqlite::types::Value;
-use rusqlite::{Connection, OptionalExtension, ffi};
+use rusqlite::{Connection, OpenFlags, OptionalExtension};
 
-use crate::{Location, Pragmas, library};
+use crate::{DbError, Location, Pragmas, library};
 
 /// More than the store or a user's SQL file has statements, so that none is ever evicted.
 pub(crate) const STATEMENT_CACHE_SIZE: usize = 512;
@@ -31,20 +31,18 @@ impl ConnectionSettings {
     }
 
     /// Opens a connection, and fails if SQLite did not take every pragma as it was given.
-    pub fn open(&self) -> rusqlite::Result<Connection> {
+    pub fn open(&self) -> Result<Connection, DbError> {
         let connection = Connection::open(self.location.path())?;
         connection.execute_batch(&self.pragmas.sql())?;
-        let taken = Self::read_back(&connection)?;
-        self.pragmas.check(&taken, &self.location).map_err(|message| {
-            rusqlite::Error::SqliteFailure(ffi::Error::new(ffi::SQLITE_MISUSE), Some(message))
-        })?;
+        self.pragmas.check(&Self::read_back(&connection)?, &self.location)?;
         self.configure_after_pragmas(&connection)?;
         Ok(connection)
     }
 
     /// Opens a further connection, without the cost of checking the pragmas again.
     pub(crate) fn connect(&self) -> rusqlite::Result<Connection> {
-        let connection = Connection::open(self.location.path())?;
+        let flags = OpenFlags::default() - OpenFlags::SQLITE_OPEN_CREATE;
+        let connection = Connection::open_with_flags(self.location.path(), flags)?;
         self.configure(&connection)?;
         Ok(connection)
     }

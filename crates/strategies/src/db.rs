@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use parking_lot::RwLock;
 
 use crate::executor::Executor;
-use crate::job::Outcome;
-use crate::{DbError, Job, Rows, Statement, Task, Transaction};
+use crate::tracker::Tracker;
+use crate::{Call, DbError, Outcome, Rows, Statement};
 
 /// Empty once the database is closed. Locked only to clone or take the executor.
 pub type Slot = RwLock<Option<Arc<dyn Executor>>>;
@@ -24,12 +24,13 @@ pub struct Timing {
 /// One database, behind one strategy.
 pub struct Db {
     slot: Arc<Slot>,
+    tracker: Arc<Tracker>,
     observer: Option<Box<dyn Fn(Timing) + Send + Sync>>,
 }
 
 impl Db {
-    pub(crate) fn new(slot: Arc<Slot>) -> Self {
-        Self { slot, observer: None }
+    pub(crate) fn new(slot: Arc<Slot>, tracker: Arc<Tracker>) -> Self {
+        Self { slot, tracker, observer: None }
     }
 
     pub fn observed_by(self, observer: impl Fn(Timing) + Send + Sync + 'static) -> Self {
@@ -38,29 +39,45 @@ impl Db {
 
     /// Runs one statement, and so sees one snapshot.
     pub async fn read(&self, statement: Statement) -> Result<Rows, DbError> {
-        Ok(self.execute(Task::Job(Job::Read(statement))).await?.rows)
+        Ok(self.call(Call::read(statement)).await?.into_rows())
     }
 
     /// Runs the statements in one `BEGIN IMMEDIATE` transaction; returns once it has committed.
     pub async fn write(&self, statements: Vec<Statement>) -> Result<(), DbError> {
-        self.execute(Task::Job(Job::Write(statements))).await.map(drop)
+        self.call(Call::write(statements)).await.map(drop)
     }
 
-    /// Gives the rows of each statement, once the transaction has ended.
-    pub async fn transact(&self, transaction: Transaction) -> Result<Vec<Rows>, DbError> {
-        Ok(self.execute(Task::Transaction(transaction)).await?.results)
-    }
-
-    async fn execute(&self, task: Task) -> Result<Outcome, DbError> {
-        let is_write = task.is_write();
-        let started = Instant::now();
-        let executor = self.slot.read().clone().ok_or(DbError::Stopped)?;
-        let outcome = executor.execute(task).await?;
+    /// Every call of every strategy passes through here. Returns once its transaction has ended.
+    pub async fn call(&self, call: Call) -> Result<Outcome, DbError> {
+        let (is_write, started) = (call.is_write, Instant::now());
+        let executor = self.slot.read().clone();
+        let executor = executor.ok_or_else(|| self.loss().unwrap_or(DbError::Stopped))?;
+        let outcome = executor.execute(call).await?;
         if let Some(observer) = &self.observer {
             let in_sql = outcome.in_sql;
             let waiting = started.elapsed().saturating_sub(in_sql);
             observer(Timing { is_write, waiting, in_sql });
         }
         Ok(outcome)
+    }
+
+    /// Fails if the database or its WAL has been deleted, moved or replaced. Ask after a write,
+    /// before confirming it.
+    ///
+    /// A loss closes the database at once. That copies the WAL into it while both are still open,
+    /// which saves the writes that were confirmed before.
+    pub fn check_files(&self) -> Result<(), DbError> {
+        let checked = self.tracker.files.check();
+        if self.loss().is_some()
+            && let Some(executor) = self.slot.write().take()
+        {
+            tokio::task::spawn_blocking(move || drop(executor));
+        }
+        checked
+    }
+
+    /// The loss of a file that has been noticed, if any. This asks the system nothing.
+    pub fn loss(&self) -> Option<DbError> {
+        self.tracker.files.loss()
     }
 }

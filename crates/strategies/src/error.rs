@@ -1,8 +1,11 @@
 //! How a database call fails.
 
 use std::any::Any;
+use std::path::PathBuf;
 
 use rusqlite::{ErrorCode, ffi};
+
+use crate::ResultSize;
 
 #[derive(Debug, thiserror::Error)]
 pub enum DbError {
@@ -11,10 +14,23 @@ pub enum DbError {
     Overloaded(&'static str),
     #[error(transparent)]
     Sqlite(#[from] rusqlite::Error),
-    #[error(transparent)]
-    Sqlx(#[from] sqlx::Error),
+    /// sqlx wraps SQLite's message in words of its own. They are left out, so that all strategies
+    /// give the same answer.
+    #[error("{}", sqlite_message(.0))]
+    Sqlx(sqlx::Error),
     #[error(transparent)]
     R2d2(#[from] r2d2::Error),
+    /// An error of sqlite-split that no other strategy has.
+    #[error(transparent)]
+    Split(sqlite_split::Error),
+    #[error("the result has more than {} rows or {} bytes", .0.rows, .0.bytes)]
+    ResultTooLarge(ResultSize),
+    #[error("SQLite took pragma {name}={asked} as {taken}: {cause}")]
+    PragmaRefused { name: &'static str, asked: String, taken: String, cause: &'static str },
+    #[error("{0} while it was being served: restart the server")]
+    FileLost(String),
+    #[error("cannot find {}: {}", .0.display(), .1)]
+    FileUnseen(PathBuf, std::io::Error),
     #[error("the database call panicked: {0}")]
     Panicked(String),
     #[error("the thread that ran the database call has stopped")]
@@ -46,4 +62,14 @@ impl From<tokio::task::JoinError> for DbError {
     fn from(error: tokio::task::JoinError) -> Self {
         error.try_into_panic().map_or(Self::Stopped, |payload| Self::panicked(&*payload))
     }
+}
+
+impl From<sqlx::Error> for DbError {
+    fn from(error: sqlx::Error) -> Self {
+        Self::Sqlx(error)
+    }
+}
+
+fn sqlite_message(error: &sqlx::Error) -> String {
+    error.as_database_error().map_or_else(|| error.to_string(), |cause| cause.message().to_owned())
 }

@@ -5,12 +5,10 @@ use std::io;
 use async_trait::async_trait;
 use rusqlite::Connection;
 
-use crate::job::Outcome;
-use crate::{ConnectionSettings, DbError, SplitWithout, Task};
+use crate::{Call, ConnectionSettings, DbError, Outcome, SplitWithout};
 
 /// The bounds that a strategy works within.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Limits {
     /// Most connections per database; see [`crate::Strategy::max_connections`].
     pub pool_size: u32,
@@ -41,10 +39,10 @@ impl Default for Limits {
     }
 }
 
-/// Runs the jobs of one database. Dropping it must close its connections, now or in the background.
+/// Runs the calls of one database. Dropping it must close its connections, now or in the background.
 #[async_trait]
 pub trait Executor: Send + Sync + 'static {
-    async fn execute(&self, task: Task) -> Result<Outcome, DbError>;
+    async fn execute(&self, call: Call) -> Result<Outcome, DbError>;
 }
 
 /// A database that a strategy is to take over.

@@ -39,13 +39,13 @@ impl Opener {
         first: Connection,
         settings: ConnectionSettings,
     ) -> Result<Db, DbError> {
-        let tracker = Tracker::new(settings.location.clone(), self.checkpoints.clone());
+        let tracker = Tracker::new(settings.location.clone(), self.checkpoints.clone())?;
         tracker.attach(&first)?;
         let settings = tracker.attach_on_open(settings);
         let new = NewDb { first, settings, max_connections: self.max_connections };
         let slot = Arc::new(Slot::new(Some(self.driver.open(new).await?.into())));
-        self.opened.lock().push((Arc::downgrade(&slot), tracker));
-        Ok(Db::new(slot))
+        self.opened.lock().push((Arc::downgrade(&slot), tracker.clone()));
+        Ok(Db::new(slot, tracker))
     }
 
     /// The checkpoints that have copied a whole WAL into its database, over all databases.
@@ -64,6 +64,8 @@ impl Opener {
         self.driver.close().await?;
         let closes = trackers.into_iter().map(|tracker| async move {
             tracker.all_closed().await;
+            // Another database may have its name by now.
+            tracker.files.check()?;
             Ok(spawn_blocking(move || fold_wal(tracker.location())).await??)
         });
         join_all(closes).await.into_iter().collect()

@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use clap::ValueEnum;
 
-use crate::Location;
+use crate::{DbError, Location};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
 pub enum Profile {
@@ -136,7 +136,7 @@ impl Pragmas {
         &self,
         taken: &BTreeMap<String, String>,
         location: &Location,
-    ) -> Result<(), String> {
+    ) -> Result<(), DbError> {
         // A profile describes files, so in memory only the user's own changes must hold.
         let must_hold = |name: &&str| {
             *location != Location::Memory || self.overrides.iter().any(|given| given.name == *name)
@@ -145,8 +145,9 @@ impl Pragmas {
             let Some(asked) = self.get(name) else { continue };
             let taken = taken.get(name).map_or("nothing", String::as_str);
             if as_reported(name, asked) != taken {
+                let (asked, taken) = (asked.to_owned(), taken.to_owned());
                 let cause = refusal_cause(name, location);
-                return Err(format!("SQLite took pragma {name}={asked} as {taken}: {cause}"));
+                return Err(DbError::PragmaRefused { name, asked, taken, cause });
             }
         }
         Ok(())

@@ -5,7 +5,7 @@ use std::{fmt, io};
 
 use crate::Limits;
 use crate::executor::Driver;
-use crate::strategies::{Connections, Row, TABLE, WriteBlocks, split};
+use crate::strategies::{Connections, Row, TABLE, WriteBlocks};
 
 /// One way of calling SQLite. Parse it from its name, or take it from [`Strategy::all`].
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -40,18 +40,14 @@ impl Strategy {
         }
     }
 
-    /// How many of `databases` it keeps open at once. Only `split` closes the idle ones.
+    /// How many of `databases` it keeps open at once.
     pub fn max_open_databases(self, databases: u32) -> u32 {
-        if self.name() == "split" { split::max_open(databases) } else { databases }
+        (self.row().upkeep.max_open)(databases)
     }
 
-    /// The length of a WAL at which a checkpoint is due, once all databases have been opened. Only
-    /// `split` may not wait for `wal_autocheckpoint`.
+    /// The length of a WAL at which a checkpoint is due, once all databases have been opened.
     pub fn checkpoint_frames(self, limits: &Limits, wal_autocheckpoint: u64) -> u64 {
-        match self.name() {
-            "split" => split::checkpoint_frames(limits, wal_autocheckpoint),
-            _ => wal_autocheckpoint,
-        }
+        (self.row().upkeep.checkpoint_frames)(limits, wal_autocheckpoint)
     }
 
     /// Whether a write holds the Tokio worker that called it.

@@ -1,18 +1,21 @@
-//! Follows one database's connections, whichever crate owns them: counts their checkpoints, and
-//! knows when the last has closed.
+//! Follows one database's connections, whichever crate owns them: counts their checkpoints, knows
+//! which files they have open, and when the last has closed.
 
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
+use rusqlite::config::DbConfig;
 use rusqlite::functions::FunctionFlags;
 use rusqlite::{Connection, ffi};
 use tokio::sync::watch;
 
-use crate::{ConnectionSettings, Location};
+use crate::files::Files;
+use crate::{ConnectionSettings, DbError, Location};
 
 pub struct Tracker {
     location: Location,
+    pub files: Files,
     checkpoints: Arc<AtomicU64>,
     /// Whether a commit has followed the last completed checkpoint.
     has_new_frames: AtomicBool,
@@ -29,9 +32,11 @@ struct Attachment {
 }
 
 impl Tracker {
-    pub fn new(location: Location, checkpoints: Arc<AtomicU64>) -> Arc<Self> {
-        let connections = watch::Sender::new(());
-        Arc::new(Self { location, checkpoints, has_new_frames: false.into(), connections })
+    pub fn new(location: Location, checkpoints: Arc<AtomicU64>) -> Result<Arc<Self>, DbError> {
+        let files = Files::new(&location)
+            .map_err(|error| DbError::FileUnseen(location.path().to_owned(), error))?;
+        let (has_new_frames, connections) = (false.into(), watch::Sender::new(()));
+        Ok(Arc::new(Self { location, files, checkpoints, has_new_frames, connections }))
     }
 
     pub fn location(&self) -> &Location {
@@ -61,14 +66,24 @@ impl Tracker {
         let _open = self.connections.subscribe();
         let attachment = Arc::new(Attachment { tracker: self.clone(), checkpoint_frames, _open });
         let pointer = Arc::as_ptr(&attachment).cast_mut().cast();
-        // SQLite has no hook for closing, but it drops a connection's functions after its files.
+        // SQLite has no hook for the end of closing, but it drops a connection's functions after its files.
         let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DIRECTONLY;
         connection.create_scalar_function("checkpoint_frames", 0, flags, move |_| {
             Ok(attachment.checkpoint_frames)
         })?;
+        // SAFETY: only the address is taken here.
+        let handle = unsafe { connection.handle() };
+        if let Err(lost) = self.files.opened(handle as usize) {
+            // It may have opened another database, which the old WAL would corrupt.
+            connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+            return Err(rusqlite::Error::UserFunctionError(lost.into()));
+        }
         // SAFETY: the handle is open, and the function above keeps the attachment alive until it
-        // closes. rusqlite's `wal_hook` takes no closure, so it could not reach the counter.
-        unsafe { ffi::sqlite3_wal_hook(connection.handle(), Some(after_commit), pointer) };
+        // closes. rusqlite's own calls for these hooks take no closure, so they could not reach it.
+        unsafe {
+            ffi::sqlite3_wal_hook(handle, Some(after_commit), pointer);
+            ffi::sqlite3_trace_v2(handle, ffi::SQLITE_TRACE_CLOSE, Some(before_close), pointer);
+        }
         Ok(())
     }
 
@@ -108,6 +123,34 @@ unsafe extern "C" fn after_commit(
         if code == ffi::SQLITE_OK && copied == total {
             attachment.tracker.count_checkpoint();
         }
+    }
+    ffi::SQLITE_OK
+}
+
+/// After a loss, empties the WAL into the database through the files that are still open. SQLite
+/// would leave the WAL of a database that has moved, for whichever file has that name next.
+#[allow(unsafe_code)]
+unsafe extern "C" fn before_close(
+    _event: c_uint,
+    attachment: *mut c_void,
+    handle: *mut c_void,
+    _: *mut c_void,
+) -> c_int {
+    // SAFETY: `attach` registered this pointer, and it lives as long as the connection.
+    let attachment = unsafe { &*attachment.cast::<Attachment>() };
+    if let Err(DbError::FileLost(_)) = attachment.tracker.files.closing(handle as usize) {
+        let (mode, no_count) = (ffi::SQLITE_CHECKPOINT_TRUNCATE, std::ptr::null_mut());
+        // SAFETY: SQLite passed the handle, and has not begun to close it. If a call on another
+        // connection is in the way, that connection does this again as it closes.
+        unsafe {
+            ffi::sqlite3_wal_checkpoint_v2(
+                handle.cast(),
+                c"main".as_ptr(),
+                mode,
+                no_count,
+                no_count,
+            )
+        };
     }
     ffi::SQLITE_OK
 }

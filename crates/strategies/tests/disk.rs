@@ -77,8 +77,7 @@ fn split_stays_on_the_modelled_disk_among_many_databases() {
     let setup = Setup::new("fsync=0");
     let first = setup.filled("a", Profile::Durable);
     tokio::runtime::Runtime::new().unwrap().block_on(async {
-        let mut limits = Limits::default();
-        limits.databases = 10_000;
+        let limits = Limits { databases: 10_000, ..Limits::default() };
         let opener = Opener::new("split".parse().unwrap(), limits).unwrap();
         let db = opener.open(first, setup.settings("a", Profile::Durable)).await.unwrap();
         let model = setup.disk.start();

@@ -17,11 +17,7 @@ impl Balances {
     }
 
     /// Applies the block, and gives the new balance of each account that it names, once.
-    pub fn apply(&mut self, block: &Block<AccountId>) -> Result<Vec<(AccountId, u128)>, Overdraft> {
-        self.apply_collecting(block, None)
-    }
-
-    pub(crate) fn apply_collecting(
+    pub fn apply(
         &mut self,
         block: &Block<AccountId>,
         collector: Option<AccountId>,

@@ -3,16 +3,12 @@
 pub type Hash = [u8; 32];
 
 /// The numbers are stored. A transfer with a spender is ICRC-2's `transfer_from`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr)]
 pub enum Kind {
     Mint = 0,
     Burn = 1,
     Transfer = 2,
     Approve = 3,
-}
-
-impl Kind {
-    pub const ALL: [Self; 4] = [Self::Mint, Self::Burn, Self::Transfer, Self::Approve];
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -66,7 +66,6 @@ pub enum LogFormat {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, strum::Display)]
 #[strum(serialize_all = "lowercase")]
-#[non_exhaustive]
 pub enum Start {
     /// Each WAL starts at its own point of the checkpoint cycle, as after a long run
     Aged,
@@ -78,9 +77,8 @@ pub enum Start {
 #[derive(Clone, Debug, Parser)]
 #[command(name = "rosetta-mock", version, about, after_help = EXAMPLES)]
 #[command(args_override_self = true, allow_negative_numbers = true)]
-#[non_exhaustive]
 pub struct Options {
-    #[arg(long, default_value = "split", help = strategy_help(Strategy::all()))]
+    #[arg(long, default_value = "split", help = strategy_help())]
     #[arg(long_help = strategy_table())]
     pub strategy: Strategy,
     /// Tokens, with one database each
@@ -226,8 +224,8 @@ pub struct Options {
     pub log_format: LogFormat,
 }
 
-pub fn strategy_help(strategies: impl IntoIterator<Item = Strategy>) -> String {
-    let names: Vec<_> = strategies.into_iter().map(Strategy::name).collect();
+fn strategy_help() -> String {
+    let names: Vec<_> = Strategy::all().map(Strategy::name).collect();
     format!("Where SQL runs: {}", names.join(", "))
 }
 

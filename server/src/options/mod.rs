@@ -8,39 +8,43 @@ mod ledger;
 mod shape;
 
 use std::ffi::OsString;
-use std::sync::LazyLock;
 use std::time::Duration;
 
 use clap::error::ErrorKind;
-use clap::{Command, Parser};
+use clap::{Command, CommandFactory, FromArgMatches};
 use sqlite_strategies::{Limits, Pragmas};
 
 pub use fault::Faults;
-pub use flags::{LogFormat, MAX_DBS, MAX_WORKERS, Options, Start, StoreType, strategy_help};
+pub use flags::{LogFormat, MAX_DBS, MAX_WORKERS, Options, Start, StoreType};
 pub use shape::Shape;
 
 use crate::ledger::{Token, transaction_hash};
 use crate::store;
 
-/// The settings of a server that is given no flag.
-impl Default for Options {
-    fn default() -> Self {
-        static DEFAULT: LazyLock<Options> = LazyLock::new(|| Options::parse_from(["rosetta-mock"]));
-        DEFAULT.clone()
-    }
-}
-
 impl Options {
     /// From the command line, then from `ROSETTA_<FLAG>` variables.
     pub fn from_process() -> Result<Self, clap::Error> {
-        parse_process(Self::check)
+        let command = Self::command().mut_args(|flag| {
+            let name = flag.get_long().unwrap_or_default().replace('-', "_").to_uppercase();
+            flag.env(format!("ROSETTA_{name}"))
+        });
+        Self::parse(command, std::env::args_os())
     }
 
     /// From these flags alone, whatever the environment holds.
     pub fn from_flags<T: Into<OsString>>(
         flags: impl IntoIterator<Item = T>,
     ) -> Result<Self, clap::Error> {
-        parse_flags(flags, Self::check)
+        Self::parse(Self::command().no_binary_name(true), flags.into_iter().map(Into::into))
+    }
+
+    fn parse(
+        mut command: Command,
+        words: impl Iterator<Item = OsString>,
+    ) -> Result<Self, clap::Error> {
+        let options = Self::from_arg_matches(&command.try_get_matches_from_mut(words)?)?;
+        options.check().map_err(|reason| command.error(ErrorKind::ArgumentConflict, reason))?;
+        Ok(options)
     }
 
     pub fn tokens(&self) -> Vec<Token> {
@@ -97,37 +101,11 @@ impl Options {
     }
 
     pub(crate) fn limits(&self) -> Limits {
-        let mut limits = Limits::with_pool_size(self.pool_size);
-        limits.max_blocking_threads = self.max_blocking_threads;
-        limits.databases = self.tokens().len() as u32;
-        limits.split_without = self.split_without;
-        limits
+        Limits {
+            pool_size: self.pool_size,
+            max_blocking_threads: self.max_blocking_threads,
+            databases: self.tokens().len() as u32,
+            split_without: self.split_without,
+        }
     }
-}
-
-type Check<P> = fn(&P) -> Result<(), String>;
-
-pub fn parse_process<P: Parser>(check: Check<P>) -> Result<P, clap::Error> {
-    let command = P::command().mut_args(|flag| {
-        let name = flag.get_long().unwrap_or_default().replace('-', "_").to_uppercase();
-        flag.env(format!("ROSETTA_{name}"))
-    });
-    parse(command, std::env::args_os(), check)
-}
-
-pub fn parse_flags<P: Parser, T: Into<OsString>>(
-    flags: impl IntoIterator<Item = T>,
-    check: Check<P>,
-) -> Result<P, clap::Error> {
-    parse(P::command().no_binary_name(true), flags.into_iter().map(Into::into), check)
-}
-
-fn parse<P: Parser>(
-    mut command: Command,
-    words: impl Iterator<Item = OsString>,
-    check: Check<P>,
-) -> Result<P, clap::Error> {
-    let parsed = P::from_arg_matches(&command.try_get_matches_from_mut(words)?)?;
-    check(&parsed).map_err(|reason| command.error(ErrorKind::ArgumentConflict, reason))?;
-    Ok(parsed)
 }

@@ -17,7 +17,7 @@ use crate::telemetry::Metrics;
 pub struct Service {
     /// They live as long as the process, since a `Statement` holds its SQL as a `'static`.
     calls: HashMap<&'static str, &'static Compiled>,
-    databases: Vec<(Db, Location)>,
+    pub databases: Vec<(Db, Location)>,
     /// As SQLite reports them.
     pub pragmas: BTreeMap<String, String>,
 }
@@ -48,10 +48,6 @@ impl Service {
         }
         let calls = calls.leak().iter().map(|call| (call.name.as_str(), call)).collect();
         Ok(Some(Self { calls, databases, pragmas }))
-    }
-
-    pub fn wal_bytes(&self) -> u64 {
-        self.databases.iter().map(|(_, location)| location.wal_bytes()).sum()
     }
 
     pub fn welcome(&self, host: &str) -> String {

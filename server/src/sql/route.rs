@@ -14,7 +14,7 @@ use own_workload::value::to_json;
 use own_workload::{MAX_BODY_BYTES, MAX_RESULT_BYTES, MAX_RESULT_ROWS, Values};
 use serde::Serialize;
 use serde_json::{Value, json};
-use sqlite_strategies::{DbError, Rows, Statement, Transaction};
+use sqlite_strategies::{Call, DbError, ResultSize, Rows, Statement};
 
 use crate::app::App;
 use crate::http::Json;
@@ -61,7 +61,10 @@ async fn answer(
         .ok_or_else(|| not_found(format!("expected a database number below {count}")))?;
     let call = (service.calls.get(name.as_str()))
         .ok_or_else(|| not_found(format!("no such call: choose from {}", service.names())))?;
-    let results = db.transact(transaction(call, &values)?).await.map_err(failure)?;
+    let results = db.call(bind(call, &values)?).await.map_err(failure)?.results;
+    if call.is_write {
+        db.check_files().map_err(failure)?;
+    }
     let mut json = Json::starting_with("{\"results\":");
     json.push(&tables(call, results));
     json.push_raw("}");
@@ -88,7 +91,7 @@ async fn values(app: &App, body: Body) -> Result<Values, Refusal> {
         .map_err(|error| bad_request(format!("body: expected a JSON object: {error}")))
 }
 
-fn transaction(call: &'static Compiled, values: &Values) -> Result<Transaction, Refusal> {
+fn bind(call: &'static Compiled, values: &Values) -> Result<Call, Refusal> {
     let is_used = |name| call.statements.iter().any(|statement| statement.params.contains(name));
     if let Some(unknown) = values.keys().find(|name| !is_used(name)) {
         return Err(bad_request(format!("{unknown:.64}: {} has no such parameter", call.name)));
@@ -96,9 +99,11 @@ fn transaction(call: &'static Compiled, values: &Values) -> Result<Transaction, 
     let statements = call.statements.iter().map(|statement| {
         Ok(Statement::new(&statement.sql, statement.bind(values).map_err(bad_request)?))
     });
-    let mut transaction = Transaction::new(statements.collect::<Result<_, _>>()?, call.is_write);
-    (transaction.max_rows, transaction.max_bytes) = (MAX_RESULT_ROWS, MAX_RESULT_BYTES);
-    Ok(transaction)
+    Ok(Call {
+        statements: statements.collect::<Result<_, _>>()?,
+        is_write: call.is_write,
+        max_result: ResultSize { rows: MAX_RESULT_ROWS, bytes: MAX_RESULT_BYTES },
+    })
 }
 
 fn tables(call: &Compiled, results: Vec<Rows>) -> Vec<Table<'_>> {
@@ -114,8 +119,5 @@ fn failure(error: DbError) -> Refusal {
         true => StatusCode::SERVICE_UNAVAILABLE,
         false => StatusCode::INTERNAL_SERVER_ERROR,
     };
-    // sqlx wraps SQLite's message in words of its own.
-    let from_sqlx =
-        if let DbError::Sqlx(error) = &error { error.as_database_error() } else { None };
-    Refusal(status, from_sqlx.map_or_else(|| error.to_string(), |cause| cause.message().to_owned()))
+    Refusal(status, error.to_string())
 }

@@ -9,7 +9,7 @@ use std::io::ErrorKind;
 
 use anyhow::Result;
 use rusqlite::Connection;
-use sqlite_strategies::{Db, Job, Limits, Location};
+use sqlite_strategies::{Call, Db, Limits, Location};
 
 use crate::ledger::{Ledger, MAX_BLOCKS};
 use crate::options::{Options, Shape, Start};
@@ -61,7 +61,7 @@ impl Cycle {
         cursor: &mut Cursor,
     ) -> Result<()> {
         if let Some(blocks) = self.round_blocks(shape, cursor) {
-            Job::Write(cursor.advance(ledger, blocks)?).run(connection)?;
+            Call::write(cursor.advance(ledger, blocks)?).run(connection)?;
         }
         Ok(())
     }

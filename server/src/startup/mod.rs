@@ -20,7 +20,7 @@ use crate::app::{App, Chain};
 use crate::ledger::{Account, Hash, Ledger, Token};
 use crate::options::{Options, Shape};
 use crate::progress::Progress;
-use crate::store::{self, Cursor, Inbox, Store, WatchedFile};
+use crate::store::{self, Cursor, Inbox, Store};
 use crate::telemetry::{Canary, Durations, Metrics};
 
 #[derive(Clone)]
@@ -60,11 +60,6 @@ pub async fn open(options: Options, folder: Option<PathBuf>) -> Result<(App, Vec
             store: Store::new(db.observed_by(metrics.db_observer()), !options.no_account_index),
             metrics: metrics.for_token(&plan.token.display_name()),
             progress: Progress::new(plan.shape, options.write_delay, cursor.block_count(), started),
-            file: folder
-                .as_ref()
-                .map(|_| WatchedFile::new(plan.settings.location.path()))
-                .transpose()?,
-            file_error: None.into(),
             inbox: inbox.into(),
             fee_collector: options.fee_collector.map(Into::into),
             genesis_hash,
@@ -120,7 +115,7 @@ async fn prepare(
             store::rewind(&mut connection, &plan.ledger)?;
         }
         let (size, mints) = (plan.shape.initial_blocks, options.mints());
-        let mut cursor = store::prepare_funded(&mut connection, &plan.ledger, size, &mints)?;
+        let mut cursor = store::prepare(&mut connection, &plan.ledger, size, &mints)?;
         let pragmas = ConnectionSettings::read_back(&connection)?;
         if let Some(cycle) = Cycle::new(&pragmas, &options, &limits) {
             cycle.begin(plan.shape, &plan.ledger, &connection, &mut cursor)?;

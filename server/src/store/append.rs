@@ -71,7 +71,7 @@ impl Cursor {
             {
                 batch.push(insert_account(index as AccountId, account));
             }
-            for (account, balance) in self.balances.apply_collecting(&block, collector)? {
+            for (account, balance) in self.balances.apply(&block, collector)? {
                 let params = [account.into(), integer(index).into(), balance.to_string().into()];
                 batch.push(Statement::new(sql::INSERT_BALANCE, params));
             }

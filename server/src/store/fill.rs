@@ -4,7 +4,7 @@ use std::sync::mpsc;
 
 use anyhow::Result;
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params_from_iter};
-use sqlite_strategies::{Job, Statement};
+use sqlite_strategies::{Call, Statement};
 
 use super::append::insert_account;
 use super::format::{self, APPLICATION_ID, FORMAT_VERSION, is_empty, is_extended};
@@ -32,16 +32,8 @@ pub fn estimated_journal_bytes(blocks: u64, accounts: u32) -> u64 {
 }
 
 /// Creates the schema if there is none, and finishes the first fill if it was cut short.
-pub fn prepare(
-    connection: &mut Connection,
-    ledger: &Ledger,
-    initial_blocks: u64,
-) -> Result<Cursor> {
-    prepare_funded(connection, ledger, initial_blocks, &[])
-}
-
 /// Also stores what an earlier run accepted and did not sync, and each of `mints` that is new.
-pub fn prepare_funded(
+pub fn prepare(
     connection: &mut Connection,
     ledger: &Ledger,
     initial_blocks: u64,
@@ -50,8 +42,8 @@ pub fn prepare_funded(
     if is_empty(connection)? {
         create(connection, ledger, initial_blocks)?;
     }
-    let stored = Job::Read(Statement::new(sql::CURSOR, [])).run(connection)?;
-    let mut cursor = Cursor::decode(stored.rows, ledger)?;
+    let stored = Call::read(Statement::new(sql::CURSOR, [])).run(connection)?;
+    let mut cursor = Cursor::decode(stored.into_rows(), ledger)?;
     let goal = stored_initial_blocks(connection)?;
     cursor.history_blocks = goal.into();
     fill(connection, ledger, &mut cursor, goal.into())?;
@@ -61,10 +53,11 @@ pub fn prepare_funded(
         accept_mints(connection, ledger, mints)?;
     }
     if is_extended(connection)? {
-        let unstored = inbox::decode(Job::Read(inbox::unstored_after(0)).run(connection)?.rows)?;
+        let unstored =
+            inbox::decode(Call::read(inbox::unstored_after(0)).run(connection)?.into_rows())?;
         let placed = (cursor.block_count()..).zip(unstored);
         let placed: Vec<_> = placed.map(|(index, submitted)| Placed { index, submitted }).collect();
-        Job::Write(cursor.advance_with(ledger, placed.len() as u64, &placed)?).run(connection)?;
+        Call::write(cursor.advance_with(ledger, placed.len() as u64, &placed)?).run(connection)?;
     }
     // Every strategy starts alike: an empty WAL and a cold page cache.
     connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE); PRAGMA shrink_memory")?;

@@ -1,8 +1,6 @@
-//! The folder that holds the databases, and the files in it.
+//! The folder that holds the databases.
 
 use std::fs::{self, File, TryLockError};
-use std::io::ErrorKind;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -50,33 +48,6 @@ impl Drop for Folder {
             && !(0..REMOVE_ATTEMPTS).any(|_| fs::remove_dir_all(&self.path).is_ok())
         {
             tracing::warn!(folder = %self.path.display(), "cannot remove the temporary store");
-        }
-    }
-}
-
-/// Notices when a database's name no longer leads to the file that was opened. SQLite would go on
-/// writing to the open file, and all of that would be gone at the next start.
-pub struct WatchedFile {
-    path: PathBuf,
-    /// Device and inode.
-    identity: (u64, u64),
-}
-
-impl WatchedFile {
-    pub fn new(path: &Path) -> std::io::Result<Self> {
-        let file = path.metadata()?;
-        Ok(Self { path: path.to_owned(), identity: (file.dev(), file.ino()) })
-    }
-
-    pub fn check(&self) -> Result<()> {
-        let path = self.path.display();
-        match self.path.metadata() {
-            Ok(file) if (file.dev(), file.ino()) == self.identity => Ok(()),
-            Ok(_) => bail!("{path} was replaced while it was being served: restart the server"),
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                bail!("{path} was deleted or moved while it was being served: restart the server")
-            }
-            Err(error) => bail!("cannot find {path}: {error}"),
         }
     }
 }

@@ -25,12 +25,8 @@ pub struct Contents {
     pub initial_blocks: u64,
 }
 
-/// Refuses a file that does not hold this ledger's chain, without changing it.
-pub fn inspect(path: &Path, ledger: &Ledger) -> Result<()> {
-    examine(path, ledger, false).map(drop)
-}
-
-/// `None` for a new file. Before a rewind, the checks that read the whole file are left out.
+/// Refuses a file that does not hold this ledger's chain, without changing it. `None` for a new
+/// file. Before a rewind, the checks that read the whole file are left out.
 pub fn examine(path: &Path, ledger: &Ledger, will_rewind: bool) -> Result<Option<Contents>> {
     let size_bytes = match path.metadata() {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),

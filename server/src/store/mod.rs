@@ -11,15 +11,11 @@ pub mod sql;
 
 pub use append::Cursor;
 pub use fill::prepare;
-pub(crate) use fill::{
-    estimated_bytes, estimated_journal_bytes, genesis_hash, prepare_funded, rewind,
-};
-pub use folder::Folder;
-pub(crate) use folder::WatchedFile;
+pub(crate) use fill::{estimated_bytes, estimated_journal_bytes, genesis_hash, rewind};
+pub(crate) use folder::Folder;
 pub use format::FORMAT_VERSION;
 pub(crate) use format::is_extended;
 pub(crate) use inbox::{Inbox, accept};
-pub use inspect::inspect;
 pub(crate) use inspect::{Contents, examine};
 pub use rows::StoredAccount;
 
@@ -104,7 +100,7 @@ impl Iterator for Page {
 
 /// One token's chain. Every read is one statement.
 pub struct Store {
-    db: Db,
+    pub(crate) db: Db,
     use_account_index: bool,
 }
 
@@ -186,9 +182,10 @@ impl Store {
         Cursor::decode(self.db.read(Statement::new(sql::CURSOR, [])).await?, ledger)
     }
 
-    /// Commits what [`Cursor::advance`] made.
+    /// Commits what [`Cursor::advance`] made, to files that the next start will find.
     pub async fn append(&self, batch: Vec<Statement>) -> Result<(), StoreError> {
-        Ok(self.db.write(batch).await?)
+        self.db.write(batch).await?;
+        Ok(self.db.check_files()?)
     }
 }
 

@@ -119,7 +119,7 @@ column!(String, "text", Value::Text(text) => Some(text));
 column!(Vec<u8>, "bytes", Value::Blob(bytes) => Some(bytes));
 column!([u8; 32], "32 bytes", Value::Blob(bytes) => bytes.try_into().ok());
 column!(Kind, "a kind of transaction", Value::Integer(code) => {
-    Kind::ALL.into_iter().find(|kind| *kind as i64 == code)
+    Kind::from_repr(code.try_into().ok()?)
 });
 
 impl<T: Column> Column for Option<T> {

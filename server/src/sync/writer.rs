@@ -114,7 +114,6 @@ impl Writer<'_> {
     /// Stores the blocks that are waiting, up to one batch.
     async fn write(&mut self) -> Result<()> {
         let (app, chain) = (self.app, self.chain);
-        chain.check_file()?;
         let Batch { cursor, mut statements, .. } = self.fetch().await?;
         let stored_blocks = cursor.block_count();
         if !app.options.write_delay.is_zero() {

@@ -3,13 +3,13 @@
 use rosetta_mock::ledger::{Account, Ledger, Token};
 use rosetta_mock::store::{self, Cursor, sql};
 use rusqlite::Connection;
-use sqlite_strategies::{ConnectionSettings, Job, Location, Pragmas};
+use sqlite_strategies::{Call, ConnectionSettings, Location, Pragmas};
 
 fn chain(seed: u64) -> (Connection, Ledger, Cursor) {
     let ledger = Ledger::new(seed, Token::numbered(0).canister_id, Account::population(seed, 8));
     let settings = ConnectionSettings::new(Location::Memory, Pragmas::default());
     let mut connection = settings.open().unwrap();
-    let cursor = store::prepare(&mut connection, &ledger, 50).unwrap();
+    let cursor = store::prepare(&mut connection, &ledger, 50, &[]).unwrap();
     (connection, ledger, cursor)
 }
 
@@ -40,9 +40,9 @@ fn no_read_scans_a_table_or_sorts_the_chain() {
 fn a_batch_that_does_not_link_to_the_stored_tip_is_refused() {
     let (connection, ledger, mut cursor) = chain(1);
     let (_, other_ledger, mut other_cursor) = chain(2);
-    let foreign = Job::Write(other_cursor.advance(&other_ledger, 3).unwrap());
+    let foreign = Call::write(other_cursor.advance(&other_ledger, 3).unwrap());
     assert!(foreign.run(&connection).unwrap_err().to_string().contains("does not link"));
-    let next = Job::Write(cursor.advance(&ledger, 3).unwrap());
+    let next = Call::write(cursor.advance(&ledger, 3).unwrap());
     next.run(&connection).unwrap();
     assert!(next.run(&connection).unwrap_err().to_string().contains("does not link"));
 }

@@ -58,7 +58,7 @@ async fn no_statement_is_prepared_twice() {
         let folder = tempfile::tempdir().unwrap();
         let mut settings =
             ConnectionSettings::new(Location::File(folder.path().join("a.db")), Pragmas::default());
-        let mut cursor = store::prepare(&mut settings.open().unwrap(), &ledger, 4).unwrap();
+        let mut cursor = store::prepare(&mut settings.open().unwrap(), &ledger, 4, &[]).unwrap();
         let open = Handles::default();
         let all = open.clone();
         settings.on_open = Some(Arc::new(move |connection| {
@@ -99,7 +99,7 @@ async fn read_everything(store: &Store, ledger: &Ledger, round: u64) {
     store.block_range(round, round).await.unwrap();
     let filters = [
         (Some(block.transaction_hash), None, None),
-        (None, Some(Kind::ALL[round as usize]), None),
+        (None, Kind::from_repr(round as usize), None),
         (None, None, Some(account)),
         (None, None, None),
     ];

@@ -10,7 +10,6 @@ mod input;
 mod observability;
 mod pasted;
 mod production;
-mod released;
 mod search;
 mod soak;
 mod sql;

@@ -215,3 +215,27 @@ fn a_chain_that_is_shorter_than_its_population_is_completed_first() {
     let (status, answer) = unfunded.post("/construction/submit", signed);
     assert!(status == 503 && answer.contains("shorter than --accounts"), "{answer}");
 }
+
+#[test]
+fn a_deleted_wal_shows_in_ready_and_loses_no_confirmed_transfer() {
+    // `per_call` has no WAL between its calls.
+    for strategy in Strategy::all().filter(|strategy| strategy.name() != "per_call") {
+        let (folder, alice) = (TempDir::new().unwrap(), Wallet::alice());
+        let (file, store) = (db_file(folder.path()), folder.path().display());
+        let flags = flags(&format!("--block-rate 0 --strategy {strategy} --store-dir {store}"));
+        let mut server = Server::start(&flags);
+        synced(&server, &alice.send(&server, &transfer(ALICE, BOB, 300)));
+        let (late, without_it) = (transfer(ALICE, BOB, 1), std::fs::read(&file).unwrap());
+        let late = alice.sign(&server, &late, Value::Null);
+
+        std::fs::remove_file(file.with_extension("db-wal")).unwrap();
+        assert_eq!(server.post("/construction/submit", late).0, 503, "{strategy}");
+        let (status, answer) = server.get("/ready");
+        assert!(status == 503 && answer.contains("db-wal was deleted"), "{strategy}: {answer}");
+        // The last connection to close removes the index.
+        wait_for("the close", || (!file.with_extension("db-shm").exists()).then_some(()));
+        assert!(std::fs::read(&file).unwrap() != without_it, "{strategy}");
+        server.stop(Signal::KILL);
+        assert_eq!(balance(&Server::start(&flags), BOB), 300, "{strategy}");
+    }
+}

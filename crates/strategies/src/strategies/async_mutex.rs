@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use rusqlite::Connection;
 use tokio::sync::Mutex;
 
-use super::{DbError, Executor, NewDb, Outcome, Task};
+use super::{Call, DbError, Executor, NewDb, Outcome};
 
 pub struct AsyncMutex(Mutex<Connection>);
 
@@ -14,8 +14,8 @@ pub async fn open(db: NewDb) -> Result<AsyncMutex, DbError> {
 
 #[async_trait]
 impl Executor for AsyncMutex {
-    async fn execute(&self, task: Task) -> Result<Outcome, DbError> {
+    async fn execute(&self, call: Call) -> Result<Outcome, DbError> {
         // Waiters yield, but the holder blocks its worker, on purpose.
-        task.run(&*self.0.lock().await)
+        call.run(&*self.0.lock().await)
     }
 }

@@ -3,7 +3,7 @@
 use async_sqlite::{Error, Pool, PoolBuilder};
 use async_trait::async_trait;
 
-use super::{DbError, Executor, NewDb, Outcome, Task};
+use super::{Call, DbError, Executor, NewDb, Outcome};
 
 pub struct AsyncSqlite(Pool);
 
@@ -21,8 +21,8 @@ pub async fn open(db: NewDb) -> Result<AsyncSqlite, DbError> {
 
 #[async_trait]
 impl Executor for AsyncSqlite {
-    async fn execute(&self, task: Task) -> Result<Outcome, DbError> {
-        self.0.conn(move |connection| Ok(task.run(connection))).await.map_err(convert)?
+    async fn execute(&self, call: Call) -> Result<Outcome, DbError> {
+        self.0.conn(move |connection| Ok(call.run(connection))).await.map_err(convert)?
     }
 }
 

@@ -1,18 +1,19 @@
 //! `deadpool`: an async pool, whose connections are used on Tokio's blocking pool.
 //!
-//! It stands for deadpool-sqlite, which is this manager but needs an older rusqlite.
+//! It stands for deadpool-sqlite, which needs an older rusqlite, so its manager does what that
+//! crate's does.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use deadpool::Runtime;
-use deadpool::managed::{self, Metrics, Pool, PoolError, QueueMode, RecycleResult};
+use deadpool::managed::{self, Metrics, Pool, PoolError, QueueMode, RecycleError, RecycleResult};
 use deadpool_sync::{InteractError, SyncWrapper};
 use rusqlite::Connection;
 use tokio::runtime::Handle;
 
-use super::{ConnectionSettings, DbError, Executor, NewDb, Outcome, Task};
+use super::{Call, ConnectionSettings, DbError, Executor, NewDb, Outcome};
 
 /// The default of r2d2 and sqlx. deadpool's own is to wait for ever.
 const MAX_WAIT: Duration = Duration::from_secs(30);
@@ -38,16 +39,16 @@ pub async fn open(db: NewDb) -> Result<Deadpool, DbError> {
 
 #[async_trait]
 impl Executor for Deadpool {
-    async fn execute(&self, task: Task) -> Result<Outcome, DbError> {
+    async fn execute(&self, call: Call) -> Result<Outcome, DbError> {
         let pooled = Arc::new(self.pool.get().await.map_err(convert)?);
         // A call runs on after its caller has left. The clone keeps the connection out of the
         // pool until then, or the next caller would wait behind it.
         let in_use = pooled.clone();
-        let call = pooled.interact(move |connection| {
+        let answer = pooled.interact(move |connection| {
             let _in_use = in_use;
-            task.run(connection)
+            call.run(connection)
         });
-        call.await.map_err(|error| match error {
+        answer.await.map_err(|error| match error {
             InteractError::Panic(payload) => DbError::panicked(&*payload),
             InteractError::Cancelled => DbError::Stopped,
         })?
@@ -73,9 +74,15 @@ impl managed::Manager for Manager {
         SyncWrapper::new(Runtime::Tokio1, move || settings.connect()).await
     }
 
-    /// A connection to a local file does not go stale: no test on checkout.
-    async fn recycle(&self, _: &mut Self::Type, _: &Metrics) -> RecycleResult<Self::Error> {
-        Ok(())
+    /// deadpool-sqlite runs such a query at every checkout, and has no setting against it. It costs
+    /// each call a second trip to the blocking pool.
+    async fn recycle(&self, pooled: &mut Self::Type, _: &Metrics) -> RecycleResult<Self::Error> {
+        let echo =
+            pooled.interact(|connection| connection.query_row("SELECT $1", [1], |row| row.get(0)));
+        match echo.await.map_err(|error| RecycleError::message(error.to_string()))?? {
+            1 => Ok(()),
+            _ => Err(RecycleError::message("the connection gave a wrong answer")),
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use async_trait::async_trait;
 use rusqlite::Connection;
 
-use super::{DbError, Executor, NewDb, Outcome, Task};
+use super::{Call, DbError, Executor, NewDb, Outcome};
 
 pub struct Direct(Mutex<Connection>);
 
@@ -15,8 +15,8 @@ pub async fn open(db: NewDb) -> Result<Direct, DbError> {
 
 #[async_trait]
 impl Executor for Direct {
-    async fn execute(&self, task: Task) -> Result<Outcome, DbError> {
+    async fn execute(&self, call: Call) -> Result<Outcome, DbError> {
         // Blocks on purpose: the holder and every waiter each take a worker.
-        task.run(&self.0.lock().unwrap_or_else(PoisonError::into_inner))
+        call.run(&self.0.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use rusqlite::Connection;
 use tokio::sync::Mutex;
 
-use super::{DbError, Executor, NewDb, Outcome, Task};
+use super::{Call, DbError, Executor, NewDb, Outcome};
 
 /// Tokio's mutex serves waiters in order, and they hold no thread.
 pub struct FairBlocking(Arc<Mutex<Connection>>);
@@ -23,8 +23,8 @@ impl FairBlocking {
 
 #[async_trait]
 impl Executor for FairBlocking {
-    async fn execute(&self, task: Task) -> Result<Outcome, DbError> {
+    async fn execute(&self, call: Call) -> Result<Outcome, DbError> {
         let connection = self.0.clone().lock_owned().await;
-        tokio::task::spawn_blocking(move || task.run(&connection)).await?
+        tokio::task::spawn_blocking(move || call.run(&connection)).await?
     }
 }

@@ -10,15 +10,14 @@ mod pool_writer;
 mod r2d2;
 mod r2d2_inline;
 mod spawn_blocking;
-pub mod split;
+mod split;
 mod sqlx;
 mod tokio_rusqlite;
 
 use std::io;
 
 use crate::executor::{Driver, Executor, NewDb, driver};
-use crate::job::Outcome;
-use crate::{ConnectionSettings, DbError, Limits, Task};
+use crate::{Call, ConnectionSettings, DbError, Limits, Outcome};
 
 pub struct Row {
     pub name: &'static str,
@@ -27,6 +26,7 @@ pub struct Row {
     pub colour: &'static str,
     pub connections: Connections,
     pub write_blocks: WriteBlocks,
+    pub upkeep: Upkeep,
     pub driver: fn(&Limits) -> io::Result<Box<dyn Driver>>,
 }
 
@@ -50,6 +50,17 @@ pub enum WriteBlocks {
     Writes,
 }
 
+/// When a strategy closes databases and runs checkpoints.
+pub struct Upkeep {
+    /// Of so many databases, how many it keeps open at once.
+    pub max_open: fn(u32) -> u32,
+    /// The length of a WAL at which a checkpoint is due, given `wal_autocheckpoint`.
+    pub checkpoint_frames: fn(&Limits, u64) -> u64,
+}
+
+/// Every database stays open, and SQLite runs the checkpoints.
+const USUAL: Upkeep = Upkeep { max_open: |all| all, checkpoint_frames: |_, frames| frames };
+
 pub static TABLE: &[Row] = &[
     Row {
         name: "direct",
@@ -57,6 +68,7 @@ pub static TABLE: &[Row] = &[
         colour: "#d55e00",
         connections: Connections::One,
         write_blocks: WriteBlocks::Worker,
+        upkeep: USUAL,
         driver: |_| driver(direct::open),
     },
     Row {
@@ -65,6 +77,7 @@ pub static TABLE: &[Row] = &[
         colour: "#cc79a7",
         connections: Connections::One,
         write_blocks: WriteBlocks::Worker,
+        upkeep: USUAL,
         driver: |_| driver(async_mutex::open),
     },
     Row {
@@ -73,6 +86,7 @@ pub static TABLE: &[Row] = &[
         colour: "#e69f00",
         connections: Connections::One,
         write_blocks: WriteBlocks::Reads,
+        upkeep: USUAL,
         driver: |_| driver(spawn_blocking::open),
     },
     Row {
@@ -81,6 +95,7 @@ pub static TABLE: &[Row] = &[
         colour: "#999933",
         connections: Connections::One,
         write_blocks: WriteBlocks::Reads,
+        upkeep: USUAL,
         driver: |_| driver(fair_blocking::open),
     },
     Row {
@@ -89,6 +104,7 @@ pub static TABLE: &[Row] = &[
         colour: "#56b4e9",
         connections: Connections::One,
         write_blocks: WriteBlocks::Reads,
+        upkeep: USUAL,
         driver: |_| driver(tokio_rusqlite::open),
     },
     Row {
@@ -97,6 +113,7 @@ pub static TABLE: &[Row] = &[
         colour: "#882255",
         connections: Connections::Pool,
         write_blocks: WriteBlocks::Worker,
+        upkeep: USUAL,
         driver: |_| r2d2::driver(r2d2_inline::open),
     },
     Row {
@@ -105,6 +122,7 @@ pub static TABLE: &[Row] = &[
         colour: "#0072b2",
         connections: Connections::Pool,
         write_blocks: WriteBlocks::Writes,
+        upkeep: USUAL,
         driver: |_| r2d2::driver(r2d2::open),
     },
     Row {
@@ -113,6 +131,7 @@ pub static TABLE: &[Row] = &[
         colour: "#555555",
         connections: Connections::Pool,
         write_blocks: WriteBlocks::Writes,
+        upkeep: USUAL,
         driver: |_| driver(sqlx::open),
     },
     Row {
@@ -121,6 +140,7 @@ pub static TABLE: &[Row] = &[
         colour: "#332288",
         connections: Connections::WriterAndReaders,
         write_blocks: WriteBlocks::Writes,
+        upkeep: USUAL,
         driver: |_| r2d2::driver(pool_writer::open),
     },
     Row {
@@ -129,6 +149,7 @@ pub static TABLE: &[Row] = &[
         colour: "#aa4499",
         connections: Connections::Pool,
         write_blocks: WriteBlocks::Writes,
+        upkeep: USUAL,
         driver: |_| driver(deadpool::open),
     },
     Row {
@@ -137,6 +158,7 @@ pub static TABLE: &[Row] = &[
         colour: "#ddcc77",
         connections: Connections::Pool,
         write_blocks: WriteBlocks::Reads,
+        upkeep: USUAL,
         driver: |_| driver(async_sqlite::open),
     },
     Row {
@@ -145,6 +167,7 @@ pub static TABLE: &[Row] = &[
         colour: "#663333",
         connections: Connections::Pool,
         write_blocks: WriteBlocks::Writes,
+        upkeep: USUAL,
         driver: |_| driver(per_call::open),
     },
     Row {
@@ -153,6 +176,7 @@ pub static TABLE: &[Row] = &[
         colour: "#009e73",
         connections: Connections::WriterAndReaders,
         write_blocks: WriteBlocks::Writes,
+        upkeep: Upkeep { max_open: split::max_open, checkpoint_frames: split::checkpoint_frames },
         driver: split::driver,
     },
 ];

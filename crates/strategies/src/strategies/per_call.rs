@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use tokio::sync::Semaphore;
 
-use super::{ConnectionSettings, DbError, Executor, NewDb, Outcome, Task};
+use super::{Call, ConnectionSettings, DbError, Executor, NewDb, Outcome};
 
 pub struct PerCall {
     settings: Arc<ConnectionSettings>,
@@ -20,13 +20,13 @@ pub async fn open(db: NewDb) -> Result<PerCall, DbError> {
 
 #[async_trait]
 impl Executor for PerCall {
-    async fn execute(&self, task: Task) -> Result<Outcome, DbError> {
+    async fn execute(&self, call: Call) -> Result<Outcome, DbError> {
         let permit = self.permits.clone().acquire_owned().await.map_err(|_| DbError::Stopped)?;
         let settings = self.settings.clone();
         let run = move || {
             let _permit = permit;
             let connection = settings.connect()?;
-            task.run(&connection)
+            call.run(&connection)
         };
         tokio::task::spawn_blocking(run).await?
     }

@@ -5,7 +5,7 @@ use async_trait::async_trait;
 
 use super::fair_blocking::FairBlocking;
 use super::r2d2::{R2d2, Scheduler};
-use super::{DbError, Executor, NewDb, Outcome, Task};
+use super::{Call, DbError, Executor, NewDb, Outcome};
 
 /// Writes wait for the mutex in order, so they never meet in SQLite's busy handler.
 pub struct PoolWriter {
@@ -20,11 +20,11 @@ pub fn open(db: NewDb, scheduler: Scheduler) -> Result<PoolWriter, DbError> {
 
 #[async_trait]
 impl Executor for PoolWriter {
-    async fn execute(&self, task: Task) -> Result<Outcome, DbError> {
-        if task.is_write() {
-            self.writer.execute(task).await
+    async fn execute(&self, call: Call) -> Result<Outcome, DbError> {
+        if call.is_write {
+            self.writer.execute(call).await
         } else {
-            self.readers.execute(task).await
+            self.readers.execute(call).await
         }
     }
 }

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use r2d2_sqlite::SqliteConnectionManager;
 use scheduled_thread_pool::ScheduledThreadPool;
 
-use super::{ConnectionSettings, DbError, Driver, Executor, NewDb, Outcome, Task};
+use super::{Call, ConnectionSettings, DbError, Driver, Executor, NewDb, Outcome};
 
 pub type Pool = r2d2::Pool<SqliteConnectionManager>;
 /// The threads on which r2d2 opens connections.
@@ -33,9 +33,9 @@ impl R2d2 {
 
 #[async_trait]
 impl Executor for R2d2 {
-    async fn execute(&self, task: Task) -> Result<Outcome, DbError> {
+    async fn execute(&self, call: Call) -> Result<Outcome, DbError> {
         let pool = self.0.clone();
-        tokio::task::spawn_blocking(move || task.run(&*pool.get()?)).await?
+        tokio::task::spawn_blocking(move || call.run(&*pool.get()?)).await?
     }
 }
 

@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 
 use super::r2d2::{Pool, Scheduler, pool};
-use super::{DbError, Executor, NewDb, Outcome, Task};
+use super::{Call, DbError, Executor, NewDb, Outcome};
 
 pub struct R2d2Inline(Pool);
 
@@ -14,8 +14,8 @@ pub fn open(db: NewDb, scheduler: Scheduler) -> Result<R2d2Inline, DbError> {
 
 #[async_trait]
 impl Executor for R2d2Inline {
-    async fn execute(&self, task: Task) -> Result<Outcome, DbError> {
+    async fn execute(&self, call: Call) -> Result<Outcome, DbError> {
         // Blocks the worker on purpose, both in the wait for a connection and in SQL.
-        task.run(&*self.0.get()?)
+        call.run(&*self.0.get()?)
     }
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use async_trait::async_trait;
 use rusqlite::Connection;
 
-use super::{DbError, Executor, NewDb, Outcome, Task};
+use super::{Call, DbError, Executor, NewDb, Outcome};
 
 /// The standard mutex is not fair, and each waiter holds a thread: both are under study.
 pub struct SpawnBlocking(Arc<Mutex<Connection>>);
@@ -16,9 +16,9 @@ pub async fn open(db: NewDb) -> Result<SpawnBlocking, DbError> {
 
 #[async_trait]
 impl Executor for SpawnBlocking {
-    async fn execute(&self, task: Task) -> Result<Outcome, DbError> {
+    async fn execute(&self, call: Call) -> Result<Outcome, DbError> {
         let connection = self.0.clone();
-        let run = move || task.run(&connection.lock().unwrap_or_else(PoisonError::into_inner));
+        let run = move || call.run(&connection.lock().unwrap_or_else(PoisonError::into_inner));
         tokio::task::spawn_blocking(run).await?
     }
 }

@@ -3,11 +3,11 @@
 use std::io;
 
 use async_trait::async_trait;
+use rusqlite::Connection;
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, ffi};
 use sqlite_split::{Db, Error, Queue, Split};
 
-use super::{DbError, Driver, Executor, Limits, NewDb, Outcome, Task};
+use super::{Call, DbError, Driver, Executor, Limits, NewDb, Outcome};
 use crate::split_without::Part;
 
 /// Up to this many databases all stay open.
@@ -88,7 +88,7 @@ impl Driver for SplitDriver {
             }
             Ok(())
         };
-        Ok(Box::new(self.split.open_with(path, configure).await.map_err(convert)?))
+        Ok(Box::new(self.split.open_with(path, configure).await?))
     }
 
     fn checkpoints(&self) -> u64 {
@@ -96,35 +96,32 @@ impl Driver for SplitDriver {
     }
 
     async fn close(&self) -> Result<(), DbError> {
-        self.split.close().await.map_err(convert)
+        Ok(self.split.close().await?)
     }
 }
 
 #[async_trait]
 impl Executor for Db {
-    async fn execute(&self, task: Task) -> Result<Outcome, DbError> {
+    async fn execute(&self, call: Call) -> Result<Outcome, DbError> {
         // The commit is shared, so it counts as waiting.
-        let result = if task.is_write() {
-            self.write(move |tx| task.run_within(tx)).await
+        if call.is_write {
+            self.write_and_then(move |transaction| call.run_within(transaction)).await
         } else {
-            self.read_inline(move |connection| task.run_within(connection)).await
-        };
-        result.map_err(convert)
+            self.read_inline_and_then(move |connection| call.run_within(connection)).await
+        }
     }
 }
 
-fn convert(error: Error) -> DbError {
-    match error {
-        Error::Sqlite(error) => DbError::Sqlite(error),
-        Error::Overloaded(Queue::Writes) => DbError::Overloaded("writes"),
-        Error::Overloaded(Queue::SlowReads) => DbError::Overloaded("slow reads"),
-        Error::Overloaded(_) => DbError::Overloaded("reads"),
-        Error::Panicked(message) => DbError::Panicked(message),
-        Error::Closed => DbError::Stopped,
-        // `DbError` cannot grow, so the others keep only their message.
-        error => {
-            let code = ffi::Error::new(ffi::SQLITE_ERROR);
-            rusqlite::Error::SqliteFailure(code, Some(error.to_string())).into()
+impl From<Error> for DbError {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Sqlite(error) => Self::Sqlite(error),
+            Error::Overloaded(Queue::Writes) => Self::Overloaded("writes"),
+            Error::Overloaded(Queue::SlowReads) => Self::Overloaded("slow reads"),
+            Error::Overloaded(_) => Self::Overloaded("reads"),
+            Error::Panicked(message) => Self::Panicked(message),
+            Error::Closed => Self::Stopped,
+            error => Self::Split(error),
         }
     }
 }

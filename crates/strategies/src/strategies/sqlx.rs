@@ -4,17 +4,17 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use futures_util::TryStreamExt;
-use rusqlite::types::Value;
+use rusqlite::types::{Value, ValueRef};
 use sqlx::query::Query;
 use sqlx::sqlite::{SqliteArguments, SqliteConnectOptions, SqlitePoolOptions, SqliteRow};
 use sqlx::{
     AssertSqlSafe, ConnectOptions, Connection, Row, Sqlite, SqliteConnection, SqlitePool, TypeInfo,
-    ValueRef,
+    ValueRef as _,
 };
 
-use super::{ConnectionSettings, DbError, Executor, NewDb, Outcome, Task};
+use super::{Call, ConnectionSettings, DbError, Executor, NewDb, Outcome};
 use crate::connection::STATEMENT_CACHE_SIZE;
-use crate::{Job, Rows, Statement, Transaction};
+use crate::{ResultSize, Rows, Statement};
 
 /// Rows cross a channel one by one, and the connection's thread stops whenever it is full: every
 /// 50 rows by default. This holds the largest page, and allocates only for the rows that come.
@@ -45,46 +45,31 @@ pub async fn open(db: NewDb) -> Result<Sqlx, DbError> {
 
 #[async_trait]
 impl Executor for Sqlx {
-    async fn execute(&self, task: Task) -> Result<Outcome, DbError> {
+    async fn execute(&self, call: Call) -> Result<Outcome, DbError> {
         let mut connection = self.0.acquire().await?;
         let started = Instant::now();
-        let (mut rows, mut results) = (Rows::new(), Vec::new());
-        match &task {
-            Task::Job(Job::Read(statement)) => {
-                for row in bind(statement).fetch_all(&mut *connection).await? {
-                    rows.push(values(&row)?);
-                }
-            }
-            Task::Job(Job::Write(statements)) => {
-                let mut transaction = connection.begin_with("BEGIN IMMEDIATE").await?;
-                for statement in statements {
-                    bind(statement).execute(&mut *transaction).await?;
-                }
+        let results = match call.begin() {
+            None => query(&mut connection, &call).await?,
+            Some(begin) => {
+                let mut transaction = connection.begin_with(begin).await?;
+                let results = query(&mut transaction, &call).await?;
                 transaction.commit().await?;
+                results
             }
-            Task::Transaction(work) => match work.begin() {
-                None => results = read_all(&mut connection, work).await?,
-                Some(begin) => {
-                    let mut transaction = connection.begin_with(begin).await?;
-                    results = read_all(&mut transaction, work).await?;
-                    transaction.commit().await?;
-                }
-            },
-        }
-        Ok(Outcome { rows, results, in_sql: started.elapsed() })
+        };
+        Ok(Outcome { results, in_sql: started.elapsed() })
     }
 }
 
-async fn read_all(
-    connection: &mut SqliteConnection,
-    work: &Transaction,
-) -> Result<Vec<Rows>, DbError> {
-    let (mut budget, mut results) = (work.budget(), Vec::new());
-    for statement in &work.statements {
+async fn query(connection: &mut SqliteConnection, call: &Call) -> Result<Vec<Rows>, DbError> {
+    let (mut size, mut results) = (ResultSize::default(), Vec::new());
+    for statement in &call.statements {
         let (mut stream, mut rows) = (bind(statement).fetch(&mut *connection), Rows::new());
         while let Some(row) = stream.try_next().await? {
             let row = values(&row)?;
-            budget.add_row(row.iter().map(Into::into))?;
+            for (column, value) in row.iter().enumerate() {
+                size.add(column, ValueRef::from(value), call.max_result)?;
+            }
             rows.push(row);
         }
         results.push(rows);

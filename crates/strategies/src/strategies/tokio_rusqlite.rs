@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 
-use super::{DbError, Executor, NewDb, Outcome, Task};
+use super::{Call, DbError, Executor, NewDb, Outcome};
 
 pub struct TokioRusqlite(tokio_rusqlite::Connection);
 
@@ -12,8 +12,8 @@ pub async fn open(db: NewDb) -> Result<TokioRusqlite, DbError> {
 
 #[async_trait]
 impl Executor for TokioRusqlite {
-    async fn execute(&self, task: Task) -> Result<Outcome, DbError> {
-        let call = self.0.call_raw(move |connection| task.run(connection));
-        call.await.map_err(|_| DbError::Stopped)?
+    async fn execute(&self, call: Call) -> Result<Outcome, DbError> {
+        let answer = self.0.call_raw(move |connection| call.run(connection));
+        answer.await.map_err(|_| DbError::Stopped)?
     }
 }

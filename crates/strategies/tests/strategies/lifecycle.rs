@@ -142,3 +142,16 @@ fn a_database_can_be_dropped_after_its_runtime() {
         drop(fixture);
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn deadpool_tests_a_connection_at_each_checkout_as_deadpool_sqlite_does() {
+    let fixture = Fixture::open(&opener(named("deadpool"), 1), Pragmas::default()).await;
+    fixture.value("SELECT 1").await;
+    let connections = fixture.opened.lock().len();
+    fixture.value("SELECT 1").await;
+    assert_eq!(fixture.opened.lock().len(), connections);
+    // The test's own query is now too long for this connection, so the pool must replace it.
+    fixture.value("SELECT shorten_sql(8)").await;
+    fixture.value("SELECT 1").await;
+    assert_eq!(fixture.opened.lock().len(), connections + 1);
+}

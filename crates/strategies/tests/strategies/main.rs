@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod fairness;
+mod files;
 mod lifecycle;
 mod settings;
 mod split;

@@ -1,4 +1,4 @@
-//! Databases whose SQL can call `hold()`, `thread()` and `panic()`.
+//! Databases whose SQL can call `hold()`, `thread()`, `shorten_sql(bytes)` and `panic()`.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,6 +6,7 @@ use std::time::Duration;
 use parking_lot::{Condvar, Mutex};
 use rusqlite::Connection;
 use rusqlite::functions::FunctionFlags;
+use rusqlite::limits::Limit;
 use sqlite_strategies::{
     ConnectionSettings, Db, Limits, Location, Opener, Pragmas, Statement, Strategy, Value,
 };
@@ -110,6 +111,12 @@ fn add_functions(connection: &Connection, gate: Arc<Gate>) -> rusqlite::Result<(
     })?;
     connection.create_scalar_function("thread", -1, flags, |_| {
         Ok(format!("{:?}", std::thread::current().id()))
+    })?;
+    connection.create_scalar_function("shorten_sql", 1, flags, |call| {
+        // SAFETY: the connection is used only here, within the call that lends it.
+        #[allow(unsafe_code)]
+        let connection = unsafe { call.get_connection()? };
+        connection.set_limit(Limit::SQLITE_LIMIT_SQL_LENGTH, call.get(0)?)
     })?;
     connection.create_scalar_function("panic", 0, flags, |_| -> rusqlite::Result<i64> {
         panic!("on purpose")

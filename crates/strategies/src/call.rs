@@ -1,0 +1,173 @@
+//! A unit of database work, and how it runs on a rusqlite connection.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::{Duration, Instant};
+
+use rusqlite::types::{Value, ValueRef};
+use rusqlite::{Connection, params_from_iter};
+
+use crate::DbError;
+
+#[derive(Clone, Debug)]
+pub struct Statement {
+    pub sql: &'static str,
+    pub params: Vec<Value>,
+}
+
+impl Statement {
+    pub fn new(sql: &'static str, params: impl Into<Vec<Value>>) -> Self {
+        Self { sql, params: params.into() }
+    }
+
+    /// Sleeps on whichever thread runs the SQL, and holds the connection meanwhile.
+    pub fn stall(delay: Duration) -> Self {
+        Self::new("SELECT stall(?1)", [delay.as_secs_f64().into()])
+    }
+}
+
+pub type Rows = Vec<Vec<Value>>;
+
+/// Statements that run as one transaction, and so see one snapshot.
+#[derive(Debug)]
+pub struct Call {
+    pub statements: Vec<Statement>,
+    pub is_write: bool,
+    /// Over all statements. Past it, reading stops and the transaction rolls back.
+    pub max_result: ResultSize,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ResultSize {
+    pub rows: usize,
+    /// A number or a NULL counts as eight.
+    pub bytes: usize,
+}
+
+#[derive(Debug)]
+pub struct Outcome {
+    /// The rows of each statement.
+    pub results: Vec<Rows>,
+    pub in_sql: Duration,
+}
+
+impl Call {
+    pub fn read(statement: Statement) -> Self {
+        Self { statements: vec![statement], is_write: false, max_result: ResultSize::ANY }
+    }
+
+    pub fn write(statements: Vec<Statement>) -> Self {
+        Self { statements, is_write: true, max_result: ResultSize::ANY }
+    }
+
+    /// Blocks until the call is done. The connection stays usable, however the call ends.
+    pub fn run(&self, connection: &Connection) -> Result<Outcome, DbError> {
+        // Cached, where `Connection::transaction` would parse both statements on every call.
+        let execute = |sql| connection.prepare_cached(sql)?.execute([]);
+        timed(|| {
+            contained(connection, || {
+                let Some(begin) = self.begin() else { return self.query(connection) };
+                execute(begin)?;
+                let results = self.query(connection)?;
+                execute("COMMIT")?;
+                Ok(results)
+            })
+        })
+    }
+
+    /// For a strategy that begins and ends the transaction itself.
+    pub(crate) fn run_within(&self, connection: &Connection) -> Result<Outcome, DbError> {
+        timed(|| self.query(connection))
+    }
+
+    /// `None` for a single read, which is a snapshot by itself.
+    pub(crate) fn begin(&self) -> Option<&'static str> {
+        if self.is_write {
+            return Some("BEGIN IMMEDIATE");
+        }
+        (self.statements.len() > 1).then_some("BEGIN")
+    }
+
+    fn query(&self, connection: &Connection) -> Result<Vec<Rows>, DbError> {
+        let (mut size, mut results) = (ResultSize::default(), Vec::new());
+        for statement in &self.statements {
+            let mut prepared = connection.prepare_cached(statement.sql)?;
+            let width = prepared.column_count();
+            let mut cursor = prepared.query(params_from_iter(&statement.params))?;
+            let mut rows = Rows::new();
+            while let Some(row) = cursor.next()? {
+                let mut values = Vec::with_capacity(width);
+                for column in 0..width {
+                    let value = row.get_ref(column)?;
+                    size.add(column, value, self.max_result)?;
+                    values.push(value.try_into().map_err(rusqlite::Error::from)?);
+                }
+                rows.push(values);
+            }
+            results.push(rows);
+        }
+        Ok(results)
+    }
+}
+
+impl Outcome {
+    /// Those of the last statement.
+    pub fn into_rows(mut self) -> Rows {
+        self.results.pop().unwrap_or_default()
+    }
+}
+
+impl ResultSize {
+    const ANY: Self = Self { rows: usize::MAX, bytes: usize::MAX };
+
+    /// Counts a value before it is copied. The one in column 0 starts a row.
+    pub(crate) fn add(
+        &mut self,
+        column: usize,
+        value: ValueRef<'_>,
+        max: Self,
+    ) -> Result<(), DbError> {
+        self.rows += usize::from(column == 0);
+        self.bytes += value.as_bytes().map_or(8, <[u8]>::len);
+        if self.rows > max.rows || self.bytes > max.bytes {
+            return Err(DbError::ResultTooLarge(max));
+        }
+        Ok(())
+    }
+}
+
+/// The SQL of every strategy but `sqlx` runs inside this, on the thread that the strategy chose.
+fn timed(work: impl FnOnce() -> Result<Vec<Rows>, DbError>) -> Result<Outcome, DbError> {
+    let started = Instant::now();
+    let results = work()?;
+    Ok(Outcome { results, in_sql: started.elapsed() })
+}
+
+/// An escaping panic would poison a mutex or end tokio-rusqlite's thread for good.
+fn contained<T>(
+    connection: &Connection,
+    work: impl FnOnce() -> Result<T, DbError>,
+) -> Result<T, DbError> {
+    let result = catch_unwind(AssertUnwindSafe(work));
+    // Some failures, a full disk among them, have rolled back already.
+    if !connection.is_autocommit() {
+        connection.execute_batch("ROLLBACK")?;
+    }
+    result.map_err(|payload| DbError::panicked(&*payload))?
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_inside_a_transaction_is_an_error_and_rolls_back() {
+        let connection = Connection::open_in_memory().unwrap();
+        let result: Result<(), _> = contained(&connection, || {
+            connection.execute_batch("BEGIN; CREATE TABLE t (x)")?;
+            panic!("on purpose")
+        });
+        assert!(matches!(result, Err(DbError::Panicked(text)) if text == "on purpose"));
+        let create = Call::write(vec![Statement::new("CREATE TABLE t (x)", [])]);
+        create.run(&connection).unwrap();
+    }
+}
