@@ -36,6 +36,9 @@ spec:
         - name: mock
           # Replace it with your image. No public registry is asked for this name.
           image: localhost/rosetta-bench:local
+          # So that a tag that was pushed again is used. For an image that you loaded into the
+          # nodes yourself, use IfNotPresent.
+          imagePullPolicy: Always
           command: [rosetta-mock]
           env:
             - { name: ROSETTA_STRATEGY, value: split }

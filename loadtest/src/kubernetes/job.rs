@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
 use super::kubectl::Kubectl;
-use super::manifest::{RUN_LABEL, START_ANNOTATION};
+use super::manifest::{CONTAINER, RUN_LABEL, START_ANNOTATION};
 use super::pod::{self, Pod, State};
 use crate::interrupt::poll_until;
 use crate::record::Record;
@@ -152,7 +152,7 @@ impl<'a> Job<'a> {
 
     fn record(&self, pod: &Pod) -> Result<Record> {
         let reason = if let State::Ended(reason) = &pod.state { reason.as_str() } else { "" };
-        let log = self.kubectl.run(&["logs", &pod.name, "--container=shard"], None);
+        let log = self.kubectl.run(&["logs", &pod.name, "--container", CONTAINER], None);
         log.and_then(|log| pod::record_in(&log))
             .with_context(|| format!("pod {} ended ({reason})", pod.name))
     }

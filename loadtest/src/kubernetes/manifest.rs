@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 use super::{Cluster, PodFile};
 
 pub const START_ANNOTATION: &str = "rosetta-bench/start-at";
+pub const CONTAINER: &str = "shard";
 pub const RUN_LABEL: &str = "app.kubernetes.io/instance";
 /// The kubelet keeps this file equal to the start annotation.
 pub const START_FILE: &str = "/run/start/at";
@@ -132,6 +133,12 @@ fn away_from_the_mock() -> Value {
     }] } })
 }
 
+/// A node would go on running the image that it has, though the tag has been pushed again. Nobody
+/// can push a name without a registry or an owner: such an image was loaded into the nodes.
+fn pull_policy(image: &str) -> &'static str {
+    if image.contains('/') && !image.starts_with("localhost/") { "Always" } else { "IfNotPresent" }
+}
+
 fn container(cluster: &Cluster, flags: &[String], deadline: Duration) -> Value {
     let shard = format!("--shard=$(JOB_COMPLETION_INDEX)/{}", cluster.pod_count);
     let own = ["run", "--in-pod", "--output=/tmp/results", &shard].map(String::from);
@@ -145,8 +152,9 @@ fn container(cluster: &Cluster, flags: &[String], deadline: Duration) -> Value {
     let mount = |store: Store| json!({ "name": store.volume_name(), "mountPath": store.folder() });
     mounts.extend(cluster.stores().map(mount));
     json!({
-        "name": "shard",
+        "name": CONTAINER,
         "image": cluster.image,
+        "imagePullPolicy": pull_policy(&cluster.image),
         "command": [APP],
         "args": arguments,
         // No CPU limit: throttling would show as the server's latency.
@@ -165,4 +173,14 @@ fn container(cluster: &Cluster, flags: &[String], deadline: Duration) -> Value {
         },
         "volumeMounts": mounts,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_image_is_pulled_again_if_it_has_a_registry() {
+        let pushed = ["registry.example.com/bench:1", "me/bench:1", "localhost:5000/bench:1"];
+        assert_eq!(pushed.map(super::pull_policy), ["Always"; 3]);
+        assert_eq!(["bench:1", "localhost/bench:1"].map(super::pull_policy), ["IfNotPresent"; 2]);
+    }
 }

@@ -3,6 +3,7 @@
 use anyhow::{Context, Result};
 use serde_json::Value;
 
+use super::manifest::CONTAINER;
 use crate::record::Record;
 use crate::text::excerpt;
 
@@ -45,7 +46,9 @@ impl Pod {
 
 fn state(pod: &Value) -> State {
     let status = &pod["status"];
-    let container = &status["containerStatuses"][0];
+    // A service mesh may add containers of its own, before ours.
+    let mut containers = status["containerStatuses"].as_array().into_iter().flatten();
+    let container = containers.find(|each| each["name"] == CONTAINER).unwrap_or(&Value::Null);
     let (waiting, terminated) = (&container["state"]["waiting"], &container["state"]["terminated"]);
     let condition = |kind: &str, truth: &str| {
         let mut conditions = status["conditions"].as_array()?.iter();
@@ -98,7 +101,11 @@ mod tests {
 
     #[test]
     fn each_state_has_its_reason() {
-        let of = |container| state(&json!({ "status": { "containerStatuses": [container] } }));
+        let sidecar = json!({ "name": "istio-proxy", "started": true, "state": { "running": {} } });
+        let of = |mut container: Value| {
+            container["name"] = CONTAINER.into();
+            state(&json!({ "status": { "containerStatuses": [sidecar, container] } }))
+        };
         let waiting = |reason| json!({ "state": { "waiting": { "reason": reason } } });
         assert!(matches!(of(waiting("ContainerCreating")), State::Starting(_)));
         assert_eq!(of(waiting("ErrImagePull")), State::CannotStart("ErrImagePull".to_owned()));

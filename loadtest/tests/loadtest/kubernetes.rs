@@ -21,7 +21,10 @@ impl ScriptedKubectl {
                 "name": "first",
                 "annotations": { "batch.kubernetes.io/job-completion-index": "0" },
             },
-            "status": { "containerStatuses": [{ "state": { "waiting": { "reason": reason } } }] },
+            "status": { "containerStatuses": [
+                { "name": "istio-proxy", "started": true, "state": { "running": {} } },
+                { "name": "shard", "state": { "waiting": { "reason": reason } } },
+            ] },
         }] });
         let folder = TempDir::new().unwrap();
         let script = format!(
