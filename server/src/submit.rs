@@ -2,8 +2,8 @@
 //! its place in the chain. Sync then stores it like any other block.
 
 use crate::app::Chain;
-use crate::ledger::{Account, Hash, Kind, MAX_BLOCKS, Refusal, Transaction, transaction_hash};
-use crate::store::{self, Inbox, StoreError};
+use crate::ledger::{Account, Kind, MAX_BLOCKS, Refusal, Transaction, transaction_hash};
+use crate::store::{self, Inbox, Request, StoreError};
 
 /// The default of DFINITY's ledger.
 const MAX_MEMO_BYTES: usize = 32;
@@ -27,7 +27,7 @@ pub enum SubmitError {
 pub async fn submit(
     chain: &Chain,
     transaction: &Transaction<Account>,
-    request_id: Hash,
+    request: Request,
 ) -> Result<Option<Refusal>, SubmitError> {
     check_traps(transaction)?;
     let mut inbox = chain.inbox.lock().await;
@@ -38,14 +38,24 @@ pub async fn submit(
     if waiting.len() >= MAX_WAITING {
         return Err(SubmitError::Unavailable(format!("{MAX_WAITING} transactions wait for sync")));
     }
+    // Once it has expired, `refuse` may have forgotten it.
+    let now_ns = crate::os::wall_clock_ns();
+    if request.expiry_ns < now_ns {
+        return Err(SubmitError::Unavailable("the request expired while it waited".to_owned()));
+    }
+    if inbox.was_refused(&chain.store, request).await? {
+        return Ok(Some(Refusal::KnownRequest));
+    }
     // The ledger deduplicates only what has a creation time. The network runs no request twice.
-    let key = transaction.created_at_ns.map_or(request_id, |_| transaction_hash(transaction));
+    let key = transaction.created_at_ns.map_or(request.id, |_| transaction_hash(transaction));
     let standing = inbox.standing(&chain.store, &chain.ledger, transaction, key, &waiting).await?;
-    let allowance =
-        match chain.ledger.rules().judge(transaction, standing, crate::os::wall_clock_ns()) {
-            Ok(allowance) => allowance,
-            Err(refusal) => return Ok(Some(refusal)),
-        };
+    let allowance = match chain.ledger.rules().judge(transaction, standing, now_ns) {
+        Ok(allowance) => allowance,
+        Err(refusal) => {
+            inbox.refuse(&chain.store, request, now_ns).await?;
+            return Ok(Some(refusal));
+        }
+    };
     chain.store.append(store::accept(&chain.ledger, transaction, key, allowance)).await?;
     place_new(chain, &mut inbox).await?;
     Ok(None)

@@ -89,14 +89,24 @@ pub struct Standing {
 /// Under the names of ICRC-1 and ICRC-2.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Refusal {
-    BadFee { expected_fee: u128 },
+    /// The network's own: it has passed this request on before, and the ledger refused it then.
+    KnownRequest,
+    BadFee {
+        expected_fee: u128,
+    },
     TooOld,
     CreatedInFuture,
     Duplicate,
-    InsufficientAllowance { allowance: u128 },
-    InsufficientFunds { balance: u128 },
+    InsufficientAllowance {
+        allowance: u128,
+    },
+    InsufficientFunds {
+        balance: u128,
+    },
     Expired,
-    AllowanceChanged { current_allowance: u128 },
+    AllowanceChanged {
+        current_allowance: u128,
+    },
 }
 
 impl Rules {

@@ -53,6 +53,7 @@ pub fn prepare(
         accept_mints(connection, ledger, mints)?;
     }
     if is_extended(connection)? {
+        connection.execute_batch(inbox::CREATE_REFUSED)?;
         let unstored =
             inbox::decode(Call::read(inbox::unstored_after(0)).run(connection)?.into_rows())?;
         let placed = (cursor.block_count()..).zip(unstored);

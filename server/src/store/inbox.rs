@@ -53,7 +53,27 @@ const UNSTORED: &str = "SELECT number, effective_fee, tx_hash, kind, from_id, to
         amount, fee, memo, created_at_ns, expected_allowance, expires_at_ns
     FROM submitted WHERE number > ?1 AND block_idx IS NULL ORDER BY number";
 
+/// No chain depends on this table, so it is part of no format: each start adds it if it is missing.
+pub const CREATE_REFUSED: &str = "CREATE TABLE IF NOT EXISTS refused (
+    expiry_ns INTEGER, request_id BLOB, PRIMARY KEY (expiry_ns, request_id)) STRICT, WITHOUT ROWID";
+const IS_REFUSED: &str = "SELECT 1 FROM refused WHERE expiry_ns = ?1 AND request_id = ?2";
+const ADD_REFUSED: &str = "INSERT INTO refused VALUES (?1, ?2)";
+const FORGET_REFUSED: &str = "DELETE FROM refused WHERE expiry_ns < ?1";
+
 pub const MARK_STORED: &str = "UPDATE submitted SET block_idx = ?2 WHERE number = ?1";
+
+/// A signed call, as the network knows it until it expires.
+#[derive(Clone, Copy)]
+pub struct Request {
+    pub id: Hash,
+    pub expiry_ns: u64,
+}
+
+impl Request {
+    fn statement(self, sql: &'static str) -> Statement {
+        Statement::new(sql, [integer(self.expiry_ns).into(), self.id.to_vec().into()])
+    }
+}
 
 /// A reader of one store's submitted transactions.
 pub struct Inbox {
@@ -75,6 +95,24 @@ impl Inbox {
         let new = decode(store.db.read(unstored_after(self.last_number)).await?)?;
         self.last_number = new.last().map_or(self.last_number, |last| last.number);
         Ok(new)
+    }
+
+    pub async fn was_refused(&self, store: &Store, request: Request) -> Result<bool, StoreError> {
+        Ok(self.has_tables && !store.db.read(request.statement(IS_REFUSED)).await?.is_empty())
+    }
+
+    /// Also forgets the requests that have expired, which can no longer be sent.
+    pub async fn refuse(
+        &self,
+        store: &Store,
+        request: Request,
+        now_ns: u64,
+    ) -> Result<(), StoreError> {
+        if !self.has_tables {
+            return Ok(());
+        }
+        let forget = Statement::new(FORGET_REFUSED, [integer(now_ns).into()]);
+        store.append(vec![forget, request.statement(ADD_REFUSED)]).await
     }
 
     /// `waiting` must be copied before this call. Sync may store some of it meanwhile, and the tip

@@ -15,7 +15,7 @@ pub(crate) use fill::{estimated_bytes, estimated_journal_bytes, genesis_hash, re
 pub(crate) use folder::Folder;
 pub use format::FORMAT_VERSION;
 pub(crate) use format::is_extended;
-pub(crate) use inbox::{Inbox, accept};
+pub(crate) use inbox::{Inbox, Request, accept};
 pub(crate) use inspect::{Contents, examine};
 pub use rows::StoredAccount;
 

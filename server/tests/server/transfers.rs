@@ -104,6 +104,26 @@ fn what_the_ledger_refuses_gets_its_hash_and_changes_nothing() {
 }
 
 #[test]
+fn a_request_that_was_refused_stays_refused_even_after_a_restart() {
+    let (folder, alice, bob) = (TempDir::new().unwrap(), Wallet::alice(), Wallet::bob());
+    let flags = flags(&format!("--block-rate 0 --store-dir {}", folder.path().display()));
+    let mut server = Server::start(&flags);
+    // Its second envelope, which is another request, is then not valid for nearly two minutes.
+    let valid = json!({ "ingress_start": now_ns() + 55 * SECOND_NS });
+    let too_early = bob.sign(&server, &transfer(BOB, ALICE, 50), valid);
+    submit(&server, &too_early);
+    synced(&server, &alice.send(&server, &transfer(ALICE, BOB, 300)));
+    for _ in 0..2 {
+        submit(&server, &too_early);
+        assert!(server.file("stderr").lines().last().unwrap().contains("KnownRequest"));
+        server.stop(Signal::KILL);
+        server = Server::start(&flags);
+    }
+    synced(&server, &bob.send(&server, &transfer(BOB, ALICE, 50)));
+    assert_eq!(balance(&server, BOB), 240);
+}
+
+#[test]
 fn what_the_network_refuses_is_an_error() {
     let (server, alice) = (Server::start(&flags("--block-rate 0")), Wallet::alice());
     let pay = transfer(ALICE, BOB, 1);

@@ -12,7 +12,7 @@ use crate::api::operations::Operations;
 use crate::api::request::{self, NetworkIdentifier};
 use crate::envelope::{Call, Envelope, Signed, Unsigned, VALIDITY_NS};
 use crate::ledger::transaction_hash;
-use crate::store::StoredAccount;
+use crate::store::{Request, StoredAccount};
 use crate::submit::SubmitError;
 
 const SIGNED: &str = "signed_transaction";
@@ -137,13 +137,14 @@ pub async fn submit(exchange: &mut Exchange<'_>) -> Result<Value, ApiError> {
     }
     let transaction = signed.transaction().map_err(invalid(SIGNED))?;
     let call = signed.verified_call(token, crate::os::wall_clock_ns()).map_err(invalid(SIGNED))?;
-    let (request_id, hash) = (call.request_id(), const_hex::encode(transaction_hash(&transaction)));
+    let call = Request { id: call.request_id(), expiry_ns: call.ingress_expiry };
+    let hash = const_hex::encode(transaction_hash(&transaction));
 
     // In a task of its own, so that a client that hangs up does not cut it short.
     let app = exchange.app.clone();
     let task = tokio::spawn(async move {
         let chain = &app.chains[app.by_network[&request.network_identifier.network]];
-        crate::submit::submit(chain, &transaction, request_id).await
+        crate::submit::submit(chain, &transaction, call).await
     });
     let panicked = |_| ApiError::new(Code::Processing, "the submission panicked: see the log");
     let refusal = task.await.map_err(panicked)?.map_err(|error| match error {
