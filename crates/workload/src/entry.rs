@@ -3,15 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use serde::de::DeserializeOwned;
 use toml::Spanned;
 
-use crate::{Param, toml_file};
+use crate::{MAX_BODY_BYTES, Param, toml_file};
 
 /// Each gets an oha process of its own.
 const MAX_ENTRIES: usize = 100;
-const MAX_FILE_BYTES: u64 = 4 << 20;
+const MAX_FILE_MIB: u64 = 4;
 const MAX_NAME_BYTES: usize = 64;
 
 pub(crate) type Params = BTreeMap<Spanned<String>, Param>;
@@ -29,21 +29,19 @@ pub struct Entry {
 
 /// The file's text, and what it holds.
 pub(crate) fn read<T: DeserializeOwned>(path: &Path) -> Result<(String, T)> {
-    let bytes = path.metadata().context("cannot read it")?.len();
-    ensure!(bytes <= MAX_FILE_BYTES, "it is larger than 4 MiB: name a TOML file, not the data");
-    let text = crate::text::read(path)?;
-    ensure!(!text.starts_with("SQLite format 3"), "it is a database: name it in a TOML file");
+    let text = crate::text::read_exact(path, MAX_FILE_MIB)?;
     let file = toml::from_str(&text).map_err(|error| toml_file::explain(&text, &error))?;
     Ok((text, file))
 }
 
 /// `kind` is the name of the tables, as in `[[call]]`.
-pub(crate) fn check_all<'a>(
-    kind: &str,
-    entries: impl ExactSizeIterator<Item = &'a Entry>,
-) -> Result<()> {
-    ensure!(entries.len() > 0, "it has no [[{kind}]]");
-    ensure!(entries.len() <= MAX_ENTRIES, "it has more than {MAX_ENTRIES} of [[{kind}]]");
+pub(crate) fn check_count(kind: &str, count: usize) -> Result<()> {
+    ensure!(count > 0, "it has no [[{kind}]]");
+    ensure!(count <= MAX_ENTRIES, "it has more than {MAX_ENTRIES} of [[{kind}]]");
+    Ok(())
+}
+
+pub(crate) fn check_names<'a>(entries: impl Iterator<Item = &'a Entry>) -> Result<()> {
     let mut names = BTreeSet::new();
     for entry in entries {
         ensure!(names.insert(&entry.name), "{}: the name is given twice", entry.label());
@@ -68,8 +66,11 @@ impl Entry {
             let place = toml_file::place(text, zero.span().start);
             bail!("{place}: {name} has a weight of 0: raise it, or remove {name}");
         }
+        // Looked up, since counting the lines for each of many parameters takes too long.
+        let line_ends: Vec<_> = text.match_indices('\n').map(|(offset, _)| offset).collect();
         let place_of = |key: &Spanned<String>| {
-            (key.get_ref().clone(), toml_file::place(text, key.span().start))
+            let line = line_ends.partition_point(|&end| end < key.span().start) + 1;
+            (key.get_ref().clone(), format!("line {line}"))
         };
         Ok(Self {
             name,
@@ -89,6 +90,23 @@ impl Entry {
     pub(crate) fn param_label(&self, param: &str) -> String {
         let place = self.param_places.get(param).unwrap_or(&self.place);
         format!("{place}, {}, parameter `{param}`", self.name)
+    }
+
+    /// The most that these uses of its parameters can take, so that a request that is too large is
+    /// refused before it is made.
+    pub(crate) fn max_bytes<'a>(&self, uses: impl IntoIterator<Item = &'a str>) -> usize {
+        uses.into_iter().filter_map(|name| self.params.get(name)).map(Param::max_bytes).sum()
+    }
+
+    /// For a call, whose body has each parameter once.
+    pub(crate) fn check_values_fit(&self) -> Result<()> {
+        let bytes = self.max_bytes(self.params.keys().map(String::as_str));
+        ensure!(
+            bytes <= MAX_BODY_BYTES,
+            "{}: its values pass {MAX_BODY_BYTES} bytes",
+            self.label()
+        );
+        Ok(())
     }
 
     /// Fails unless these are exactly the parameters that it declares.

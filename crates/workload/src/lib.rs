@@ -8,6 +8,7 @@
 pub mod database;
 mod entry;
 mod param;
+pub mod private;
 mod request_file;
 mod sql_file;
 mod template;

@@ -1,12 +1,14 @@
 //! The kinds of parameter, and how their values are drawn.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use rand_pcg::Pcg64;
 use rand_pcg::rand_core::Rng;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::template::plain;
 use crate::value::from_toml;
 
 const MAX_TEXT_CHARS: usize = 1 << 20;
@@ -23,8 +25,8 @@ pub enum Param {
     Int(i64, i64),
     /// That many lower-case letters.
     Text(usize),
-    /// Never empty.
-    OneOf(Vec<Value>),
+    /// Never empty. Shared by the parameters that have the same `from`.
+    OneOf { values: Arc<[Value]>, max_bytes: usize },
     /// A query. The rows that it gives take its place before any value is drawn.
     From(String),
 }
@@ -53,7 +55,7 @@ impl TryFrom<Typed> for Param {
                 if values.is_empty() || values.iter().any(|v| v.is_array() || v.is_table()) {
                     return Err("one_of takes one or more strings, numbers or booleans".into());
                 }
-                values.into_iter().map(from_toml).collect::<Result<_, _>>().map(Self::OneOf)
+                values.into_iter().map(from_toml).collect::<Result<_, _>>().map(Self::one_of)
             }
             (None, None, None, Some(query)) if query.trim().is_empty() => {
                 Err("from is empty: give a query such as SELECT id FROM users".into())
@@ -65,12 +67,30 @@ impl TryFrom<Typed> for Param {
 }
 
 impl Param {
+    pub fn one_of(values: Vec<Value>) -> Self {
+        let max_bytes = values.iter().map(|value| plain(value).len()).max().unwrap_or(0);
+        Self::OneOf { values: values.into(), max_bytes }
+    }
+
+    pub(crate) fn query(&self) -> Option<&str> {
+        if let Self::From(query) = self { Some(query) } else { None }
+    }
+
+    /// The length of its longest value, before any escaping. Not known yet for a query.
+    pub(crate) fn max_bytes(&self) -> usize {
+        match self {
+            Self::Int(low, high) => low.to_string().len().max(high.to_string().len()),
+            Self::Text(length) | Self::OneOf { max_bytes: length, .. } => *length,
+            Self::From(_) => 0,
+        }
+    }
+
     /// How many values it can take, or `u64::MAX` if more.
     pub fn value_count(&self) -> u64 {
         match self {
             Self::Int(low, high) => high.abs_diff(*low).saturating_add(1),
             Self::Text(length) => (LETTERS.len() as u64).saturating_pow(*length as u32),
-            Self::OneOf(values) => values.len() as u64,
+            Self::OneOf { values, .. } => values.len() as u64,
             Self::From(_) => u64::MAX,
         }
     }
@@ -84,7 +104,9 @@ impl Param {
                 let letter = |_| LETTERS[up_to(LETTERS.len() as u64 - 1, random) as usize] as char;
                 (0..*length).map(letter).collect::<String>().into()
             }
-            Self::OneOf(values) => values[up_to(values.len() as u64 - 1, random) as usize].clone(),
+            Self::OneOf { values, .. } => {
+                values[up_to(values.len() as u64 - 1, random) as usize].clone()
+            }
             Self::From(_) => unreachable!("`database::check` replaces each query by its rows"),
         }
     }

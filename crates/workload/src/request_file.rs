@@ -11,7 +11,7 @@ use toml::Spanned;
 use crate::entry::{self, Params};
 use crate::template::{self, percent_encoded};
 use crate::value::from_toml;
-use crate::{Entry, MAX_BODY_BYTES, Param, Values, toml_file};
+use crate::{Entry, MAX_BODY_BYTES, Values, toml_file};
 
 /// The `http` crate, which oha uses, takes a URL of up to 65,534 bytes.
 const MAX_PATH_BYTES: usize = 60_000;
@@ -65,9 +65,10 @@ impl RequestFile {
 
     fn read(path: &Path) -> Result<Self> {
         let (text, file): (_, TypedFile) = entry::read(path)?;
+        entry::check_count("request", file.request.len())?;
         let requests = file.request.into_iter().map(|typed| Request::new(&text, typed));
         let requests = requests.collect::<Result<Vec<_>>>()?;
-        entry::check_all("request", requests.iter().map(|request| &request.entry))?;
+        entry::check_names(requests.iter().map(|request| &request.entry))?;
         if let Some(health) = &file.health {
             check_path(health.get_ref())
                 .with_context(|| toml_file::place(&text, health.span().start))?;
@@ -82,6 +83,12 @@ fn check_path(path: &str) -> Result<()> {
         !path.contains(|c: char| c == '#' || c == '\\' || c.is_whitespace() || c.is_control()),
         "the path has a space, a # or a backslash: write %20, %23 or %5C"
     );
+    Ok(())
+}
+
+fn check_sizes(path_bytes: usize, body_bytes: usize) -> Result<()> {
+    ensure!(path_bytes <= MAX_PATH_BYTES, "the path is longer than {MAX_PATH_BYTES} bytes");
+    ensure!(body_bytes <= MAX_BODY_BYTES, "the body is larger than {MAX_BODY_BYTES} bytes");
     Ok(())
 }
 
@@ -114,7 +121,7 @@ impl Request {
         let used = request.check().with_context(|| request.entry.label())?;
         request.entry.check_used(&used)?;
         let mut params = request.entry.params.iter();
-        if let Some((name, _)) = params.find(|(_, param)| matches!(param, Param::From(_))) {
+        if let Some((name, _)) = params.find(|(_, param)| param.query().is_some()) {
             let label = request.entry.param_label(name);
             bail!("{label}: from needs a database, and a request file has none: use one_of");
         }
@@ -130,8 +137,10 @@ impl Request {
         let in_path = template::names(&self.path)?;
         let in_body = self.body.as_ref().map(|(_, body)| template::json_names(body));
         let in_body = in_body.transpose()?.unwrap_or_default();
+        check_sizes(self.entry.max_bytes(in_path.clone()), self.entry.max_bytes(in_body.clone()))?;
+        let in_body = BTreeSet::from_iter(in_body);
         let varies = |name: &str| self.entry.params.get(name).is_some_and(|p| p.value_count() > 1);
-        if let Some(both) = in_path.iter().find(|name| in_body.contains(name) && varies(name)) {
+        if let Some(both) = in_path.iter().find(|name| in_body.contains(*name) && varies(name)) {
             bail!(
                 "`{both}` is in the path and in the body, which oha draws apart, so the two would \
                  differ: use two parameters, or one value"
@@ -155,7 +164,7 @@ impl Request {
             !segments.any(|segment| [".", ".."].contains(&segment)),
             "oha would resolve the dots in {path:.80}, and ask for another path"
         );
-        ensure!(path.len() <= MAX_PATH_BYTES, "the path is longer than {MAX_PATH_BYTES} bytes");
+        check_sizes(path.len(), 0)?;
         Ok(path)
     }
 
@@ -172,7 +181,7 @@ impl Request {
                 body.as_object().into_iter().flatten().map(pair).collect::<Vec<_>>().join("&")
             }
         };
-        ensure!(text.len() <= MAX_BODY_BYTES, "the body is larger than {MAX_BODY_BYTES} bytes");
+        check_sizes(0, text.len())?;
         Ok(Some(text))
     }
 }

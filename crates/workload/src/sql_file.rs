@@ -81,8 +81,10 @@ impl SqlFile {
             (None, Some(database)) => Data::Database(beside(database)?),
             _ => bail!("give either schema = \"FILE\" or database = \"FILE\", above the calls"),
         };
+        entry::check_count("call", file.call.len())?;
         let calls = file.call.into_iter().map(|typed| {
             let entry = Entry::new(&text, typed.name, typed.weight, typed.params)?;
+            entry.check_values_fit()?;
             let statements = match typed.sql {
                 Statements::One(only) => vec![only],
                 Statements::Several(all) => all,
@@ -91,7 +93,7 @@ impl SqlFile {
             Ok(Call { entry, statements })
         });
         let calls = calls.collect::<Result<Vec<_>>>()?;
-        entry::check_all("call", calls.iter().map(|call| &call.entry))?;
+        entry::check_names(calls.iter().map(|call| &call.entry))?;
         let count: usize = calls.iter().map(|call| call.statements.len()).sum();
         ensure!(count <= MAX_STATEMENTS, "it has more than {MAX_STATEMENTS} statements");
         Ok(Self { path: path.to_owned(), data, calls })

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 const MAX_FILE_BYTES: usize = 256 << 20;
@@ -14,6 +14,27 @@ pub fn read(path: &Path) -> Result<String> {
     File::open(path)
         .and_then(|file| io::read_to_string(decoded(file)))
         .with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// As [`read`], for text that is sent or stored, and so must not change: other bytes are refused.
+/// The caller names the file.
+pub fn read_exact(path: &Path, max_mib: u64) -> Result<String> {
+    let (mut bytes, max_bytes) = (Vec::new(), max_mib << 20);
+    File::open(path)
+        .and_then(|file| file.take(max_bytes + 1).read_to_end(&mut bytes))
+        .context("cannot read it")?;
+    ensure!(
+        !bytes.starts_with(b"SQLite format 3"),
+        "it is a database: name it in a TOML file, with the key `database`"
+    );
+    ensure!(bytes.len() as u64 <= max_bytes, "it is larger than {max_mib} MiB");
+    let (text, encoding, has_errors) = encoding_rs::UTF_8.decode(&bytes);
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    if has_errors {
+        let place = crate::toml_file::place(&text, text.find('\u{fffd}').unwrap_or(0));
+        bail!("{place} is not valid {}: save the file as UTF-8", encoding.name());
+    }
+    Ok(text)
 }
 
 /// What [`read`] gives, as a stream.

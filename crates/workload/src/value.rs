@@ -2,7 +2,7 @@
 //!
 //! JSON has no bytes and no infinity, so those are `{"hex": "00ff"}` and `{"real": "inf"}`.
 
-use rusqlite::types::Value as Sql;
+use rusqlite::types::{Value as Sql, ValueRef};
 use serde_json::{Number, Value as Json, json};
 
 pub(crate) fn from_toml(value: toml::Value) -> Result<Json, String> {
@@ -20,6 +20,11 @@ pub(crate) fn from_toml(value: toml::Value) -> Result<Json, String> {
             Json::Object(pairs.collect::<Result<_, String>>()?)
         }
     })
+}
+
+/// A number or a NULL counts as eight.
+pub(crate) fn bytes_of(value: ValueRef<'_>) -> usize {
+    value.as_bytes().map_or(size_of::<i64>(), <[u8]>::len)
 }
 
 pub fn to_json(value: Sql) -> Json {

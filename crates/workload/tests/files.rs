@@ -2,9 +2,12 @@
 #![allow(clippy::unwrap_used)]
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use own_workload::database::{self, Checked};
-use own_workload::{Param, RequestFile, SqlFile};
+use own_workload::{Data, Param, RequestFile, SqlFile};
 use rand_pcg::Pcg64;
 use rand_pcg::rand_core::SeedableRng;
 use rusqlite::Connection;
@@ -26,7 +29,7 @@ fn check_in(folder: &TempDir, toml: &str) -> Result<Checked, String> {
 }
 
 /// `call` starts on line 4.
-fn check(schema: &str, call: &str) -> Result<Checked, String> {
+fn check(schema: impl AsRef<[u8]>, call: &str) -> Result<Checked, String> {
     let folder = TempDir::new().unwrap();
     fs::write(folder.path().join("s.sql"), schema).unwrap();
     check_in(&folder, &format!("schema = 's.sql'\n[[call]]\nname = 'c'\n{call}"))
@@ -75,7 +78,7 @@ fn no_sql_reaches_another_file() {
         format!("VACUUM INTO '{folder}/b.db'"),
         format!("PRAGMA temp_store_directory = '{folder}'"),
     ] {
-        let error = check(&format!("{SCHEMA}\n{sql};"), "sql = 'SELECT 1'").err().unwrap();
+        let error = check(format!("{SCHEMA}\n{sql};"), "sql = 'SELECT 1'").err().unwrap();
         assert!(error.contains("line 3: ATTACH, VACUUM"), "{error}");
         assert!(check(SCHEMA, &format!("sql = \"{sql}\"")).is_err());
         assert!(check(SCHEMA, &format!("sql = \"SELECT 1; {sql}\"")).is_err());
@@ -92,7 +95,124 @@ fn the_output_of_the_shell_is_a_schema() {
     check(include_str!("data/store-schema.sql"), call).unwrap();
     let from = "sql = 'SELECT :x'\nparams.x.from = \"SELECT Title FROM Search('blue')\"";
     let checked = check(include_str!("data/store-dump.sql"), from).unwrap();
-    assert_eq!(checked.entries[0].params["x"], Param::OneOf(vec![json!("Blue; Green")]));
+    assert_eq!(checked.entries[0].params["x"], Param::one_of(vec![json!("Blue; Green")]));
+}
+
+/// From the shell of SQLite 3.53, which no longer writes `IF NOT EXISTS` for shadow tables.
+#[test]
+fn only_the_shadow_tables_of_a_virtual_table_may_be_created_twice() {
+    let call =
+        "sql = [\"INSERT INTO Search VALUES ('a')\", 'INSERT INTO Area VALUES (NULL, 1, 2)']";
+    let schema = include_str!("data/search-schema.sql");
+    check(schema, call).unwrap();
+    let error = check(format!("{schema}CREATE TABLE 'Shop'(x);"), call).err().unwrap();
+    assert!(error.contains("line 24: table 'Shop' already exists"), "{error}");
+}
+
+/// It would take hours if each semicolon had the statement read again.
+#[test]
+fn a_schema_may_have_many_semicolons_in_a_string() {
+    let schema = format!("CREATE TABLE t AS SELECT length('{}') x", ";".repeat(4 << 20));
+    let checked = check(schema, "sql = 'SELECT :x'\nparams.x.from = 'SELECT x FROM t'").unwrap();
+    assert_eq!(checked.entries[0].params["x"], Param::one_of(vec![json!(4 << 20)]));
+}
+
+#[test]
+fn a_file_that_is_not_utf_8_is_refused_by_name_and_line() {
+    let schema = b"CREATE TABLE t (x);\r\nINSERT INTO t VALUES ('caf\xe9')";
+    let error = check(schema, "sql = 'SELECT 1'").err().unwrap();
+    assert!(error.ends_with("s.sql: line 2 is not valid UTF-8: save the file as UTF-8"), "{error}");
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, b"[[request]]\nname = 'r'\npath = '/caf\xe9'").unwrap();
+    let error = format!("{:#}", RequestFile::load(file.path()).unwrap_err());
+    assert!(error.contains(&format!("{}: line 3 is not", file.path().display())), "{error}");
+}
+
+/// Each of these would take gigabytes or minutes if it were checked after the work.
+#[test]
+fn what_passes_a_limit_is_refused_before_it_is_made() {
+    let many = |count, each: fn(u32) -> String| (0..count).map(each).collect::<String>();
+    let uses = many(5000, |_| "'{x}',".into());
+    let error = request(&format!("path = '/'\njson = [{uses}]\nparams.x.text = 1048576"));
+    assert!(error.unwrap_err().contains("line 2, r: the body is larger"));
+    let statements = many(500, |_| "'SELECT length(:x)',".into());
+    for (call, expected) in [
+        (many(5000, |n| format!("params.p{n}.text = 1048576\n")) + "sql = ''", "its values pass"),
+        (format!("sql = [{statements}]\nparams.x.text = 1048576"), "over 64 MiB in all"),
+        (many(30_000, |n| format!("sql = ''\n[[call]]\nname = 'c{n}'\n")) + "sql = ''", "than 100"),
+    ] {
+        let error = check(SCHEMA, &call).err().unwrap();
+        assert!(error.contains(expected), "{error}");
+    }
+}
+
+fn names_and_bytes(folder: &Path) -> Vec<(std::ffi::OsString, Vec<u8>)> {
+    let files = folder.read_dir().unwrap().map(Result::unwrap);
+    let mut files: Vec<_> = files.map(|f| (f.file_name(), fs::read(f.path()).unwrap())).collect();
+    files.sort();
+    files
+}
+
+/// Gives the number of rows in the copy.
+fn snapshot(original: &Path, cancelled: fn() -> bool) -> Result<i64, String> {
+    let folder = TempDir::new().unwrap();
+    let copy = folder.path().join("copy.db");
+    database::create(&Data::Database(original.to_owned()), &copy, cancelled)
+        .map_err(|error| format!("{error:#}"))?;
+    assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+    assert_eq!(copy.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    let copy = Connection::open(copy).unwrap();
+    Ok(copy.query_row("SELECT count(*) FROM t", [], |row| row.get(0)).unwrap())
+}
+
+#[test]
+fn the_copy_is_private_and_the_originals_folder_is_left_as_it_was() {
+    // A small cache makes the open transaction reach the files.
+    let open = "PRAGMA cache_size = 1; BEGIN; INSERT INTO t (n) VALUES (zeroblob(1 << 20))";
+    for (mode, left_by_a_kill) in [
+        ("wal", &[][..]),
+        ("wal", &["", "-wal", "-shm"]),
+        ("wal", &["", "-wal"]),
+        ("delete", &[]),
+        ("delete", &["", "-journal"]),
+    ] {
+        let (live, folder) = (TempDir::new().unwrap(), TempDir::with_prefix("a ?#%é").unwrap());
+        let file = |folder: &TempDir, suffix| folder.path().join(format!("app.db{suffix}"));
+        let program = Connection::open(file(&live, "")).unwrap();
+        program.execute_batch(&format!("PRAGMA journal_mode = {mode}; {SCHEMA} {open}")).unwrap();
+        for suffix in left_by_a_kill {
+            fs::copy(file(&live, suffix), file(&folder, suffix)).unwrap();
+        }
+        drop(program);
+        if left_by_a_kill.is_empty() {
+            fs::copy(file(&live, ""), file(&folder, "")).unwrap();
+        }
+        let before = names_and_bytes(folder.path());
+        assert_eq!(snapshot(&file(&folder, ""), || false), Ok(2), "{mode} {left_by_a_kill:?}");
+        assert!(names_and_bytes(folder.path()) == before, "{mode} {left_by_a_kill:?}");
+    }
+}
+
+#[test]
+fn commits_during_a_snapshot_succeed_at_once_and_make_it_start_again() {
+    static PROGRAM: std::sync::Mutex<Option<Connection>> = std::sync::Mutex::new(None);
+    static COMMITS_LEFT: AtomicU32 = AtomicU32::new(0);
+    // The copy asks this while it is under way.
+    let commit = || {
+        if COMMITS_LEFT.try_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok() {
+            let program = PROGRAM.lock().unwrap();
+            program.as_ref().unwrap().execute("INSERT INTO t (n) VALUES (1)", []).unwrap();
+        }
+        false
+    };
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let program = Connection::open(&file).unwrap();
+    program.execute_batch(&format!("PRAGMA busy_timeout = 0; {SCHEMA}")).unwrap();
+    *PROGRAM.lock().unwrap() = Some(program);
+    COMMITS_LEFT.store(2, Relaxed);
+    assert_eq!(snapshot(file.path(), commit), Ok(4));
+    COMMITS_LEFT.store(100, Relaxed);
+    assert!(snapshot(file.path(), commit).unwrap_err().contains("stop the program"));
 }
 
 #[test]
@@ -109,7 +229,7 @@ fn a_database_in_use_is_copied_as_committed_and_left_alone() {
         let toml = "database = 'app.db'\n[[call]]\nname = 'c'\nsql = 'DELETE FROM t WHERE id = :x'
                     params.x.from = 'SELECT id FROM t ORDER BY id'";
         let checked = check_in(&folder, toml).unwrap();
-        assert_eq!(checked.entries[0].params["x"], Param::OneOf(vec![json!(1), json!(2)]));
+        assert_eq!(checked.entries[0].params["x"], Param::one_of(vec![json!(1), json!(2)]));
         assert_eq!(fs::read(&path).unwrap(), before);
         let copy = Connection::open(folder.path().join("copy.db")).unwrap();
         assert_eq!(copy.query_row("SELECT count(*) FROM t", [], |row| row.get(0)), Ok(2));

@@ -6,13 +6,16 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use own_workload::database::{self, Compiled};
 use own_workload::{Data, SqlFile};
-use tempfile::NamedTempFile;
+
+/// Holds the files that are not whole yet. What a killed server left in it goes at the next start.
+const DRAFTS: &str = "sql-drafts.tmp";
 
 /// Makes the databases that `folder` lacks, and resumes the others.
 pub fn prepare(file: &Path, folder: &Path, count: usize) -> Result<(Vec<Compiled>, Vec<PathBuf>)> {
     let file = SqlFile::load(file)?;
     let paths: Vec<_> = (0..count).map(|number| database::file_in(folder, number)).collect();
-    let (existing, missing): (Vec<_>, Vec<_>) = paths.iter().partition(|path| path.exists());
+    let (existing, missing): (Vec<_>, Vec<_>) =
+        paths.iter().partition(|path| path.symlink_metadata().is_ok());
     if let Data::Database(original) = &file.data {
         let original = original.canonicalize()?;
         ensure!(
@@ -21,24 +24,31 @@ pub fn prepare(file: &Path, folder: &Path, count: usize) -> Result<(Vec<Compiled
             original.display()
         );
     }
+    let drafts = folder.join(DRAFTS);
+    if drafts.exists() {
+        fs::remove_dir_all(&drafts)
+            .with_context(|| format!("cannot remove {}", drafts.display()))?;
+    }
     // A database gets its name only once it is whole, and only if the calls fit it.
     let Some((first, others)) = missing.split_first() else {
         return Ok((database::compile(&file, &paths[0])?, paths));
     };
-    let draft = NamedTempFile::new_in(folder)?;
-    database::create(&file.data, draft.path(), || false)?;
-    let calls = database::compile(&file, draft.path())?;
+    let drafts = tempfile::Builder::new().prefix(DRAFTS).rand_bytes(0).tempdir_in(folder)?;
+    let (draft, copy) = (drafts.path().join("first.db"), drafts.path().join("copy.db"));
+    database::create(&file.data, &draft, || false)?;
+    let calls = database::compile(&file, &draft)?;
     for path in others {
-        let copy = NamedTempFile::new_in(folder)?;
         fs::copy(&draft, &copy).with_context(|| format!("cannot write {}", path.display()))?;
-        publish(copy, path)?;
+        publish(&copy, path)?;
     }
-    publish(draft, first)?;
+    publish(&draft, first)?;
     Ok((calls, paths))
 }
 
-fn publish(draft: NamedTempFile, path: &Path) -> Result<()> {
-    File::sync_all(draft.as_file())?;
-    draft.persist_noclobber(path).with_context(|| format!("cannot write {}", path.display()))?;
-    Ok(())
+fn publish(draft: &Path, path: &Path) -> Result<()> {
+    database::remove_side_files(path)?;
+    File::open(draft)
+        .and_then(|file| file.sync_all())
+        .and_then(|()| fs::rename(draft, path))
+        .with_context(|| format!("cannot write {}", path.display()))
 }

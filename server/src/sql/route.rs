@@ -96,11 +96,9 @@ fn bind(call: &'static Compiled, values: &Values) -> Result<Call, Refusal> {
     if let Some(unknown) = values.keys().find(|name| !is_used(name)) {
         return Err(bad_request(format!("{unknown:.64}: {} has no such parameter", call.name)));
     }
-    let statements = call.statements.iter().map(|statement| {
-        Ok(Statement::new(&statement.sql, statement.bind(values).map_err(bad_request)?))
-    });
+    let statements = call.statements.iter().zip(call.bind(values).map_err(bad_request)?);
     Ok(Call {
-        statements: statements.collect::<Result<_, _>>()?,
+        statements: statements.map(|(each, params)| Statement::new(&each.sql, params)).collect(),
         is_write: call.is_write,
         max_result: ResultSize { rows: MAX_RESULT_ROWS, bytes: MAX_RESULT_BYTES },
     })

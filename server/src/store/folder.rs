@@ -21,7 +21,7 @@ impl Folder {
             Some(path) => fs::create_dir_all(path)
                 .and_then(|()| path.canonicalize())
                 .with_context(|| format!("cannot use {} as the store folder", path.display()))?,
-            None => tempfile::TempDir::with_prefix("rosetta-mock-")
+            None => own_workload::private::temporary_folder("rosetta-mock-")
                 .context("cannot make a temporary folder: set TMPDIR or use --store-dir")?
                 .keep(),
         };

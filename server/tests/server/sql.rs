@@ -1,5 +1,9 @@
 //! `--sql`.
 
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use rustix::process::Signal;
 use sqlite_strategies::Strategy;
 use tempfile::TempDir;
 
@@ -28,8 +32,8 @@ sql = [
 
 fn flags(folder: &TempDir) -> String {
     let file = |name| folder.path().join(name);
-    std::fs::write(file("schema.sql"), "CREATE TABLE t (id INTEGER PRIMARY KEY, value)").unwrap();
-    std::fs::write(file("calls.toml"), CALLS).unwrap();
+    fs::write(file("schema.sql"), "CREATE TABLE t (id INTEGER PRIMARY KEY, value)").unwrap();
+    fs::write(file("calls.toml"), CALLS).unwrap();
     format!("--sql {}", file("calls.toml").display())
 }
 
@@ -78,5 +82,38 @@ fn a_bad_request_or_flag_is_refused_with_its_cause() {
     for flag in ["--write-delay", "--start"] {
         let value = if flag == "--start" { "aged" } else { "5" };
         assert!(Server::refusal(&format!("{} {flag} {value}", flags(&folder))).contains(flag));
+    }
+}
+
+fn add(server: &Server, id: u32) -> (u16, String) {
+    server.post_bytes("/sql/0/add", format!(r#"{{"id":{id},"value":0}}"#).as_bytes())
+}
+
+#[test]
+fn a_new_database_gets_nothing_from_the_wal_of_a_deleted_one() {
+    let folder = TempDir::new().unwrap();
+    let store = folder.path().join("store");
+    let flags = format!("{} --store-dir {}", flags(&folder), store.display());
+    let mut server = Server::start(&flags);
+    assert_eq!(add(&server, 1).0, 200);
+    server.stop(Signal::KILL);
+    fs::remove_file(store.join("sql-0.db")).unwrap();
+    let (status, answer) = add(&Server::start(&flags), 1);
+    assert!(status == 200 && answer.ends_with(r#""rows":[[1]]}]}"#), "{answer}");
+}
+
+#[test]
+fn the_temporary_store_is_private_and_no_write_to_a_deleted_file_is_confirmed() {
+    let folder = TempDir::new().unwrap();
+    for strategy in Strategy::all() {
+        let server = Server::start(&format!("{} --strategy {strategy}", flags(&folder)));
+        assert_eq!(add(&server, 1).0, 200);
+        let inside = |path: &std::path::Path| path.read_dir().unwrap().map(|e| e.unwrap().path());
+        let store = inside(server.scratch.path()).find(|path| path.is_dir()).unwrap();
+        for path in inside(&store).chain([store.clone()]) {
+            assert_eq!(path.metadata().unwrap().permissions().mode() & 0o77, 0, "{path:?}");
+        }
+        fs::remove_file(store.join("sql-0.db")).unwrap();
+        assert_eq!(add(&server, 2).0, 500, "{strategy}");
     }
 }

@@ -1,25 +1,24 @@
 //! Runs each call once before any load, and leaves the database as it was.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use rand_pcg::Pcg64;
-use rusqlite::types::ValueRef;
 use rusqlite::{Connection, StatementStatus, params_from_iter};
 
-use super::compile::compile_statement;
-use super::{Compiled, CompiledStatement, IsCancelled, cause, compile, limit_time, open_confined};
-use crate::param::up_to;
-use crate::value::to_json;
+use super::{
+    Compiled, CompiledStatement, IsCancelled, cause, compile, limit_time, open_confined, sample,
+};
+use crate::value::bytes_of;
 use crate::{Entry, MAX_RESULT_BYTES, MAX_RESULT_ROWS, Param, SqlFile, Values};
 
 /// For one call, or one `from`.
 const TIME_LIMIT: Duration = Duration::from_secs(60);
-/// Of a `from` with more rows, an even sample is kept.
-const MAX_KEPT_VALUES: usize = 100_000;
-const MAX_FROM_VALUE_BYTES: usize = 4096;
+/// Shared equally by the different `from` queries of a file.
+const MAX_SAMPLED_BYTES: usize = 128 << 20;
+const MAX_FROM_QUERIES: usize = 1000;
 /// A scan that a LIMIT ends within this many rows is no scan of the whole table.
 const MAX_LIMITED_SCAN_ROWS: i32 = 1000;
 const REPEATED_VALUES: &str = "oha draws each request from a list, so values repeat and the call \
@@ -45,20 +44,28 @@ pub fn check(
     let mut connection = open_confined(path)?;
     connection.pragma_update(None, "foreign_keys", checks_foreign_keys)?;
     let mut checked = Checked { entries: Vec::new(), warnings: Vec::new(), is_sampled: false };
+    let params = file.calls.iter().flat_map(|call| call.entry.params.values());
+    let queries: HashSet<_> = params.filter_map(Param::query).collect();
     let mut by_query = HashMap::new();
     let mut check_call = |(call, compiled): (&crate::Call, &Compiled)| {
         let mut entry = call.entry.clone();
         for (name, param) in &mut entry.params {
-            let Param::From(query) = param.clone() else { continue };
+            let Some(query) = param.query().map(str::to_owned) else { continue };
+            ensure!(
+                queries.len() <= MAX_FROM_QUERIES,
+                "it has over {MAX_FROM_QUERIES} from queries"
+            );
             if !by_query.contains_key(&query) {
                 limit_time(&mut connection, TIME_LIMIT, cancelled)?;
-                let (values, rows) = sample(&connection, &query, random)
+                let max_bytes = MAX_SAMPLED_BYTES / queries.len();
+                let sample = sample::take(&connection, &query, max_bytes, random)
                     .with_context(|| call.entry.param_label(name))?;
-                checked.is_sampled |= rows > values.len();
-                by_query.insert(query.clone(), values);
+                checked.is_sampled |= sample.is_partial;
+                by_query.insert(query.clone(), Param::one_of(sample.values));
             }
-            *param = Param::OneOf(by_query[&query].clone());
+            *param = by_query[&query].clone();
         }
+        entry.check_values_fit()?;
         limit_time(&mut connection, TIME_LIMIT, cancelled)?;
         let warnings =
             try_call(&connection, compiled, &entry.draw(random)).with_context(|| entry.label())?;
@@ -69,40 +76,6 @@ pub fn check(
     let all = file.calls.iter().zip(&calls).try_for_each(&mut check_call);
     all.with_context(|| format!("in {}", file.path.display()))?;
     Ok(checked)
-}
-
-/// A reservoir sample of the query's values, and how many rows it has.
-fn sample(
-    connection: &Connection,
-    query: &str,
-    random: &mut Pcg64,
-) -> Result<(Vec<serde_json::Value>, usize)> {
-    let (query, is_write) = compile_statement(connection, query)?;
-    ensure!(
-        !is_write && query.params.is_empty() && query.columns.len() == 1,
-        "from takes a query of one column, without parameters"
-    );
-    let mut statement = connection.prepare(&query.sql)?;
-    let (mut rows, mut values, mut count) = (statement.raw_query(), Vec::new(), 0);
-    while let Some(row) = rows.next().map_err(cause)? {
-        let slot =
-            if count < MAX_KEPT_VALUES { count } else { up_to(count as u64, random) as usize };
-        count += 1;
-        if slot < MAX_KEPT_VALUES {
-            ensure!(
-                bytes_of(row.get_ref(0)?) <= MAX_FROM_VALUE_BYTES,
-                "from gives a value of more than {MAX_FROM_VALUE_BYTES} bytes"
-            );
-            values.resize(values.len().max(slot + 1), serde_json::Value::Null);
-            values[slot] = to_json(row.get(0)?);
-        }
-    }
-    ensure!(count > 0, "from gives no rows: insert some in the schema, or use int or one_of");
-    Ok((values, count))
-}
-
-fn bytes_of(value: ValueRef<'_>) -> usize {
-    value.as_bytes().map_or(size_of::<i64>(), <[u8]>::len)
 }
 
 /// Gives warnings. A write runs twice, as it will when its values are drawn again.
@@ -129,19 +102,19 @@ fn try_call(connection: &Connection, call: &Compiled, values: &Values) -> Result
 
 fn run(connection: &Connection, call: &Compiled, values: &Values) -> Result<Vec<String>> {
     let (mut count, mut bytes, mut warnings) = (0, 0, Vec::new());
-    for statement in &call.statements {
+    for (statement, params) in call.statements.iter().zip(call.bind(values)?) {
         let mut prepared = connection.prepare(&statement.sql)?;
-        let mut rows = prepared.query(params_from_iter(statement.bind(values)?))?;
+        let mut rows = prepared.query(params_from_iter(params))?;
         while let Some(row) = rows.next().map_err(cause)? {
             count += 1;
             for column in 0..statement.columns.len() {
                 bytes += bytes_of(row.get_ref(column)?);
-            }
-            ensure!(
-                count <= MAX_RESULT_ROWS && bytes <= MAX_RESULT_BYTES,
-                "it returns more than {MAX_RESULT_ROWS} rows or {MAX_RESULT_BYTES} bytes: add a \
+                ensure!(
+                    count <= MAX_RESULT_ROWS && bytes <= MAX_RESULT_BYTES,
+                    "it returns more than {MAX_RESULT_ROWS} rows or {MAX_RESULT_BYTES} bytes: add a \
                  LIMIT"
-            );
+                );
+            }
         }
         drop(rows);
         let is_limited =

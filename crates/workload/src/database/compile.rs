@@ -7,13 +7,15 @@ use rusqlite::Connection;
 use rusqlite::types::Value;
 
 use super::{cause, open_confined, without_leading_comments};
-use crate::value::to_sql;
+use crate::value::{bytes_of, to_sql};
 use crate::{Call, SqlFile, Values};
 
 /// No statement that starts with one of these can reach another file, end a transaction, or change
 /// the schema or the connection.
 const VERBS: [&str; 7] = ["SELECT", "INSERT", "UPDATE", "DELETE", "REPLACE", "WITH", "VALUES"];
 const MARK: char = '\u{1}';
+/// Each statement that names a parameter gets its own copy of the value.
+const MAX_BOUND_BYTES: usize = 64 << 20;
 
 #[derive(Debug)]
 pub struct Compiled {
@@ -31,19 +33,20 @@ pub struct CompiledStatement {
     pub columns: Vec<String>,
 }
 
-impl CompiledStatement {
-    /// The error names the parameter.
-    pub fn bind(&self, values: &Values) -> Result<Vec<Value>> {
-        let bound = self.params.iter().map(|name| {
-            to_sql(values.get(name).with_context(|| format!("{name}: missing"))?).with_context(
-                || {
-                    format!(
-                        "{name}: expected a 64-bit number, a string, null or {{\"hex\": \"..\"}}"
-                    )
-                },
-            )
-        });
-        bound.collect()
+impl Compiled {
+    /// The parameters of each statement. An error names the parameter.
+    pub fn bind(&self, values: &Values) -> Result<Vec<Vec<Value>>> {
+        let mut bytes = 0;
+        let mut bind = |name: &String| {
+            let value = to_sql(values.get(name).with_context(|| format!("{name}: missing"))?);
+            let value = value.with_context(|| {
+                format!("{name}: expected a 64-bit number, a string, null or {{\"hex\": \"..\"}}")
+            })?;
+            bytes += bytes_of((&value).into());
+            ensure!(bytes <= MAX_BOUND_BYTES, "{name}: the statements get over 64 MiB in all");
+            Ok(value)
+        };
+        self.statements.iter().map(|each| each.params.iter().map(&mut bind).collect()).collect()
     }
 }
 
@@ -85,13 +88,11 @@ pub(super) fn compile_statement(
     for number in 1..=prepared.parameter_count() {
         let name = prepared.parameter_name(number).and_then(|n| n.strip_prefix([':', '@', '$']));
         params.push(name.context("a parameter needs a name: write :id, not ?")?.to_owned());
-        prepared.raw_bind_parameter(number, format!("{MARK}{number}{MARK}"))?;
+        prepared.raw_bind_parameter(number, format!("{MARK}?{number}{MARK}"))?;
     }
     // SQLite's own tokenizer puts the marks in, so a colon in a string or a comment is left alone.
     let marked = prepared.expanded_sql().context("the SQL is too long")?;
-    let sql = (1..=params.len()).fold(marked, |sql, number| {
-        sql.replace(&format!("'{MARK}{number}{MARK}'"), &format!("?{number}"))
-    });
+    let sql = marked.replace(&format!("'{MARK}?"), "?").replace(&format!("{MARK}'"), "");
     let columns = prepared.column_names().map(str::to_owned).collect();
     Ok((CompiledStatement { sql, params, columns }, !prepared.readonly()))
 }

@@ -3,6 +3,9 @@
 mod check;
 mod compile;
 mod create;
+mod sample;
+mod schema;
+mod snapshot;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -10,7 +13,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow};
 pub use check::{Checked, check};
 pub use compile::{Compiled, CompiledStatement, compile};
-pub use create::create;
+pub use create::{create, remove_side_files};
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
@@ -25,6 +28,22 @@ const STEPS_BETWEEN_CHECKS: i32 = 100_000;
 /// Where the server keeps the database with this number.
 pub fn file_in(folder: &Path, number: usize) -> PathBuf {
     folder.join(format!("sql-{number}.db"))
+}
+
+/// The file that SQLite keeps beside a database, such as its `-wal`.
+fn beside(database: &Path, suffix: &str) -> PathBuf {
+    let mut name = database.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
+
+/// For a file that is thrown away if filling it fails. Like the shell, it checks no foreign keys.
+fn open_for_filling(path: &Path) -> Result<Connection> {
+    let connection = open_confined(path)?;
+    connection.execute_batch(
+        "PRAGMA foreign_keys = off; PRAGMA synchronous = off; PRAGMA journal_mode = memory",
+    )?;
+    Ok(connection)
 }
 
 /// A connection whose SQL can reach no other file.

@@ -1,0 +1,109 @@
+//! Loads a file of SQL as the sqlite3 shell would.
+
+use std::ffi::CString;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use rusqlite::Connection;
+
+use super::{IsCancelled, cause, limit_time, open_for_filling, without_leading_comments};
+use crate::{text, toml_file};
+
+const MAX_MIB: u64 = 256;
+const TIME_LIMIT: Duration = Duration::from_secs(600);
+/// How each kind of string, name and comment begins and ends. A doubled quote reads as two strings.
+const QUOTES: [(&str, &str); 6] =
+    [("'", "'"), ("\"", "\""), ("`", "`"), ("[", "]"), ("--", "\n"), ("/*", "*/")];
+
+/// Runs one statement at a time, so that an error has a line.
+pub fn load(file: &Path, database: &Path, cancelled: IsCancelled) -> Result<()> {
+    let schema = &text::read_exact(file, MAX_MIB)?;
+    let mut connection = open_for_filling(database)?;
+    limit_time(&mut connection, TIME_LIMIT, cancelled)?;
+    let mut rest = without_leading_comments(schema);
+    while !rest.is_empty() {
+        let place = || toml_file::place(schema, schema.len() - rest.len());
+        ensure!(!cancelled(), "cancelled");
+        ensure!(!rest.starts_with('.'), "{}: a command of the shell is not SQL", place());
+        let (statement, after) = rest.split_at(statement_length(rest).with_context(place)?);
+        match connection.execute_batch(statement).map_err(cause) {
+            Err(error) if is_made_by_sqlite(&connection, &error.to_string())? => {}
+            result => result.with_context(place)?,
+        }
+        rest = without_leading_comments(after);
+    }
+    ensure!(connection.is_autocommit(), "it ends inside a transaction: is it cut short?");
+    let objects: i64 =
+        connection.query_row("SELECT count(*) FROM sqlite_schema", [], |row| row.get(0))?;
+    ensure!(objects > 0, "it creates no table");
+    Ok(())
+}
+
+/// `.schema` lists SQLite's own tables, and those in which a virtual table keeps its data.
+fn is_made_by_sqlite(connection: &Connection, error: &str) -> Result<bool> {
+    let quoted = error.strip_prefix("table ").and_then(|e| e.strip_suffix(" already exists"));
+    let Some(name) = quoted.map(|name| name.trim_matches(['\'', '"'])) else {
+        return Ok(error.contains("reserved for internal use: sqlite_s"));
+    };
+    let shadows = "SELECT 1 FROM pragma_table_list(?1) WHERE type = 'shadow'";
+    Ok(connection.prepare(shadows)?.exists([name])?)
+}
+
+/// Of the first statement, with its semicolon. Each byte is read a few times at most.
+fn statement_length(sql: &str) -> Result<usize> {
+    let mut length = through_semicolon(sql);
+    if is_complete(&sql[..length])? {
+        return Ok(length);
+    }
+    // A trigger, which goes on until `; END;`.
+    while length < sql.len() {
+        let word = without_leading_comments(&sql[length..]).get(..3).unwrap_or_default();
+        length += through_semicolon(&sql[length..]);
+        if word.eq_ignore_ascii_case("END") {
+            break;
+        }
+    }
+    Ok(length)
+}
+
+/// The length up to and with the first semicolon outside quotes and comments, or of it all.
+fn through_semicolon(sql: &str) -> usize {
+    let mut rest = sql;
+    while let Some(start) = rest.find([';', '\'', '"', '`', '[', '-', '/']) {
+        rest = &rest[start..];
+        rest = match QUOTES.iter().find(|(opening, _)| rest.starts_with(opening)) {
+            Some((opening, closing)) => {
+                rest[opening.len()..].split_once(closing).map_or("", |(_, after)| after)
+            }
+            None if rest.starts_with(';') => return sql.len() - rest.len() + 1,
+            None => &rest[1..],
+        };
+    }
+    sql.len()
+}
+
+#[allow(unsafe_code)]
+fn is_complete(sql: &str) -> Result<bool> {
+    let sql = CString::new(sql).context("expected SQL text")?;
+    // SAFETY: it only reads the string, which ends in a zero. rusqlite has no call for it.
+    Ok(unsafe { rusqlite::ffi::sqlite3_complete(sql.as_ptr()) } != 0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_statement_ends_where_sqlite_says() {
+        for first in [
+            "SELECT 'a;''b', \"c;\", `d;`, [e;], 1 - 2 / 3 /* ; ' */ -- ; \"\n;",
+            "CREATE TRIGGER t AFTER INSERT ON a BEGIN SELECT CASE 1 WHEN 1 THEN '; END;' END;
+             SELECT 2; /* é */ end ;",
+        ] {
+            assert!(is_complete(first).unwrap());
+            assert_eq!(statement_length(&format!("{first} SELECT 3;")).unwrap(), first.len());
+        }
+        assert_eq!(statement_length("SELECT 'a; b").unwrap(), 12);
+    }
+}
