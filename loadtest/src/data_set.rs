@@ -72,11 +72,7 @@ pub fn kept_folder(plan: &ServerPlan) -> Result<Option<PathBuf>> {
     let named = std::env::var_os("XDG_CACHE_HOME").filter(|folder| !folder.is_empty());
     let cache = named.map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".cache")));
     let cache = cache.context("there is no home folder for the data set: set XDG_CACHE_HOME")?;
-    // FNV-1a, since the standard hasher may change with the compiler.
-    let hash = options.data_key().bytes().fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| {
-        (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3)
-    });
-    Ok(Some(cache.join("rosetta-bench").join(format!("{hash:016x}"))))
+    Ok(Some(cache.join("rosetta-bench").join(crate::text::fingerprint([&*options.data_key()]))))
 }
 
 impl DataSet {
@@ -131,8 +127,11 @@ fn folder_bytes(folder: &Path) -> u64 {
 
 /// The most disk space that the data set and one run take, apart from a backlog.
 pub fn needed_bytes(options: &Options, is_kept: bool) -> u64 {
-    let wals = if options.pragmas().is_wal() { options.tokens().len() as u64 } else { 0 };
-    options.estimated_store_bytes() * if is_kept { 1 } else { 2 } + wals * WAL_BYTES
+    options.estimated_store_bytes() * if is_kept { 1 } else { 2 } + wal_bytes(options)
+}
+
+pub fn wal_bytes(options: &Options) -> u64 {
+    if options.pragmas().is_wal() { options.tokens().len() as u64 * WAL_BYTES } else { 0 }
 }
 
 fn check_space(home: &Home, options: &Options) -> Result<()> {

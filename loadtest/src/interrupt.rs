@@ -20,6 +20,11 @@ static SIGNALLED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 #[error("interrupted")]
 pub struct Interrupted;
 
+/// The host spoiled a run, through no fault of the server.
+#[derive(Debug, thiserror::Error)]
+#[error("invalid run: {0}")]
+pub struct Disturbed(pub String);
+
 pub fn install() -> std::io::Result<()> {
     // A second Ctrl-C ends a wait that cannot be interrupted, such as for a server that hangs.
     signal_hook::flag::register_conditional_shutdown(
@@ -39,10 +44,8 @@ pub fn unpaused<T>(measure: impl FnOnce() -> Result<T>) -> Result<T> {
     WAS_PAUSED.store(false, Relaxed);
     let result = measure();
     check()?;
-    ensure!(
-        !WAS_PAUSED.load(Relaxed),
-        "invalid run: the load test was paused while it measured (Ctrl-Z, or a frozen machine)"
-    );
+    let cause = "the load test was paused while it measured (Ctrl-Z, or a frozen machine)";
+    ensure!(!WAS_PAUSED.load(Relaxed), Disturbed(cause.to_owned()));
     result
 }
 

@@ -10,6 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use rosetta_mock::os::Usage;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 
+use crate::interrupt::Disturbed;
 use crate::text;
 
 /// Beside this program, then on PATH.
@@ -83,7 +84,7 @@ impl Child {
         let changes = WaitIdOptions::STOPPED | WaitIdOptions::CONTINUED | WaitIdOptions::NOHANG;
         // This fails only if the process has just ended.
         let change = waitid(WaitId::Pid(Pid::from_child(&self.process)), changes).ok().flatten();
-        ensure!(change.is_none(), "invalid run: {} was paused by a signal", self.name);
+        ensure!(change.is_none(), Disturbed(format!("{} was paused by a signal", self.name)));
         Ok(())
     }
 

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use own_workload::{Data, SqlFile, database};
 use tempfile::TempDir;
 
+use crate::data_set::wal_bytes;
 use crate::interrupt;
 use crate::scenario::{Plan, ServerPlan};
 use crate::target::{Target, scratch_folder};
@@ -41,6 +42,14 @@ impl SqlData {
         // Otherwise the kernel would write it back during a measurement.
         File::open(data.path())?.sync_all()?;
         Ok(data)
+    }
+
+    /// The most disk space that this copy and those of one run take, with their WALs.
+    pub fn bytes_needed(&self, plan: &Plan) -> Result<u64> {
+        let size = self.path().metadata()?.len();
+        let servers = plan.cases().filter_map(|case| Some(&case.server.as_ref()?.options));
+        let of_run = servers.map(|options| size * u64::from(options.dbs) + wal_bytes(options));
+        Ok(size + of_run.max().unwrap_or_default())
     }
 
     fn path(&self) -> PathBuf {

@@ -14,3 +14,11 @@ pub fn excerpt(text: &str, max_chars: usize) -> String {
         None => one_line(text),
     }
 }
+
+/// FNV-1a, since it is stored, and the standard hasher may change with the compiler.
+pub fn fingerprint<'a>(pieces: impl IntoIterator<Item = &'a str>) -> String {
+    let hash = pieces.into_iter().flat_map(str::bytes).fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
+        (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3)
+    });
+    format!("{hash:016x}")
+}

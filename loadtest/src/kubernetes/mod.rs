@@ -29,7 +29,7 @@ const MAX_STORE_BYTES: usize = 1 << 20;
 /// For a warm-up that the server's write delay lengthens, and for oha to write out its results.
 const END_MARGIN: Duration = Duration::from_secs(300);
 /// These stay here: a pod does one run, and only the merged figures are judged.
-const OWN_SETTINGS: [&str; 3] = ["repeats", "slo_p99", "slo_lag"];
+const OWN_SETTINGS: [&str; 4] = ["repeats", "reruns", "slo_p99", "slo_lag"];
 
 /// A file that every pod gets.
 pub struct PodFile {

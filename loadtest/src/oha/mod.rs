@@ -7,14 +7,14 @@ mod tally;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, ensure};
 pub use requests::{Access, Requests};
 pub use tally::{Tally, Window};
 
 use crate::client::BaseUrl;
-use crate::interrupt::poll_until;
+use crate::interrupt::{self, poll_until};
 use crate::process::{Child, find_program};
 use crate::target::scratch_folder;
 
@@ -24,6 +24,7 @@ const INSTALL: &str =
 /// oha sleeps from one burst to the next, and its timer makes each sleep about this much longer.
 const BURST_OVERSLEEP: Duration = Duration::from_millis(1);
 const SINGLE_TIMEOUT: Duration = Duration::from_secs(30);
+const DATE_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Oha {
     program: PathBuf,
@@ -127,14 +128,32 @@ impl Oha {
 
     /// The status of one request. It goes through oha, since the load test itself has no TLS.
     pub fn send_once(&self, base: &BaseUrl, requests: &Requests) -> Result<u16> {
+        let flags = format!("-n 1 -c 1 -t {}s", SINGLE_TIMEOUT.as_secs());
+        output::only_status(&self.output_of(&flags, base, requests, 2 * SINGLE_TIMEOUT)?)
+    }
+
+    /// The `Date` of the answer to one request, if there is an answer and it has one.
+    pub fn read_date(&self, base: &BaseUrl, requests: &Requests) -> Result<Option<SystemTime>> {
+        let dump = self.output_of("--debug", base, requests, DATE_TIMEOUT);
+        interrupt::check()?;
+        Ok(dump.ok().and_then(|dump| output::date(&dump)))
+    }
+
+    fn output_of(
+        &self,
+        flags: &str,
+        base: &BaseUrl,
+        requests: &Requests,
+        limit: Duration,
+    ) -> Result<String> {
         let scratch = scratch_folder()?;
         let stem = scratch.path().join("once");
-        let flags = format!("--no-tui -r 0 -n 1 -c 1 -t {}s", SINGLE_TIMEOUT.as_secs());
-        let arguments = flags.split(' ').map(String::from).chain(requests.arguments(base, &stem));
-        let mut child = self.spawn(arguments.collect(), base, requests, &stem, &[])?;
-        poll_until(Instant::now() + 2 * SINGLE_TIMEOUT, || child.finished())?
+        let flags = ["--no-tui", "-r", "0"].into_iter().chain(flags.split(' ')).map(String::from);
+        let arguments = flags.chain(requests.arguments(base, &stem)).collect();
+        let mut child = self.spawn(arguments, base, requests, &stem, &[])?;
+        poll_until(Instant::now() + limit, || child.finished())?
             .context("oha did not end by itself")?;
-        output::only_status(&std::fs::read_to_string(stem.with_extension("json"))?)
+        Ok(std::fs::read_to_string(stem.with_extension("json"))?)
     }
 
     fn spawn(

@@ -1,6 +1,7 @@
 //! Reads the summary and the list of answers that oha leaves.
 
 use std::collections::BTreeMap;
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail, ensure};
 use rusqlite::Connection;
@@ -43,6 +44,12 @@ pub fn only_status(output: &str) -> Result<u16> {
         bail!(crate::text::one_line(reason));
     }
     output.status_code_distribution.keys().find_map(|code| code.parse().ok()).context(UNREADABLE)
+}
+
+/// From the dump of `--debug`, which has a line for each header.
+pub fn date(dump: &str) -> Option<SystemTime> {
+    let value = dump.lines().find_map(|line| line.trim().strip_prefix("\"date\": "))?;
+    httpdate::parse_http_date(value.trim_matches(['"', ','])).ok()
 }
 
 fn tally(output: &Output, answers: &Connection, pace: Pace, window: Window) -> Result<Tally> {

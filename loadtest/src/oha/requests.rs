@@ -38,6 +38,19 @@ impl Requests {
         Self { method, paths, bodies, content_type, access: Access::default() }
     }
 
+    /// All that is sent, but for the values of headers.
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        let headers = self.access.headers.iter().filter_map(|header| header.split(':').next());
+        let fixed = [&self.method, self.content_type.unwrap_or_default(), &self.bodies];
+        fixed.into_iter().chain(self.paths.iter().map(String::as_str)).chain(headers)
+    }
+
+    /// A request to the same server that changes nothing, and carries no secret.
+    pub fn head_of_root(&self) -> Self {
+        let access = Access { headers: Vec::new(), cacert: self.access.cacert.clone() };
+        Self { method: "HEAD".to_owned(), access, ..Self::get("/") }
+    }
+
     /// The files that [`Self::arguments`] name, with their contents.
     pub fn files(&self, base: &BaseUrl, stem: &Path) -> Vec<(PathBuf, String)> {
         let bodies = self.content_type.map(|_| (stem.with_extension("jsonl"), self.bodies.clone()));

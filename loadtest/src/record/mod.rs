@@ -22,7 +22,7 @@ pub use machine::Machine;
 use rosetta_mock::telemetry::{self, Buckets};
 pub use row::Row;
 use serde::{Deserialize, Serialize};
-pub use shard::{ShardData, WholeLoad};
+pub use shard::{ClockOffset, ShardData, WholeLoad};
 pub use sql::{InsertRow, StepRow};
 pub use warning::{Warning, Warnings};
 

@@ -13,6 +13,10 @@ pub struct ShardData {
     pub start_at: String,
     /// By the shard's own clock.
     pub late_secs: f64,
+    /// Absent if the server did not tell its time.
+    pub clock_offset: Option<ClockOffset>,
+    /// Equal for shards that divided the same requests. Absent in older records.
+    pub requests_fingerprint: Option<String>,
     /// The load of all shards together. The run's figures have this shard's part of it.
     pub whole: WholeLoad,
     pub generator_late_us: Buckets,
@@ -28,4 +32,27 @@ pub struct WholeLoad {
     pub connections: Option<u32>,
     pub readers_per_db: Option<u32>,
     pub flood_connections: Option<u32>,
+    pub rate_connections: Option<u32>,
+    pub recovery_after_secs: Option<f64>,
+    pub seed: Option<u64>,
+}
+
+/// Bounds on how far the server's clock is ahead of a shard's.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct ClockOffset {
+    pub least_secs: f64,
+    pub most_secs: f64,
+}
+
+impl ClockOffset {
+    pub fn middle_secs(self) -> f64 {
+        self.least_secs.midpoint(self.most_secs)
+    }
+
+    /// The offsets that both allow.
+    pub fn overlap(self, other: Self) -> Option<Self> {
+        let least_secs = self.least_secs.max(other.least_secs);
+        let most_secs = self.most_secs.min(other.most_secs);
+        (least_secs <= most_secs).then_some(Self { least_secs, most_secs })
+    }
 }

@@ -10,8 +10,11 @@ use crate::analysis::{self, format};
 use crate::data_set;
 use crate::progress::whole_seconds;
 use crate::scenario::Plan;
+use crate::sql_data::SqlData;
+use crate::workload::{OwnFile, Workload};
 
-/// Each case is run `runs_per_case` times.
+/// It makes every check of a user's file that a run would, and sends nothing. Each case is run
+/// `runs_per_case` times.
 pub fn describe(plan: &Plan, runs_per_case: u32) -> Result<String> {
     let (mut lines, mut total) = (Vec::new(), Duration::ZERO);
     for case in plan.cases() {
@@ -19,6 +22,17 @@ pub fn describe(plan: &Plan, runs_per_case: u32) -> Result<String> {
         let label = analysis::describe(&blank_run(case, plan, 1).row.conditions);
         lines.push(format!("{label}: {runs_per_case} run(s), about {}", whole_seconds(time)));
         total += time;
+    }
+    match &plan.own {
+        Some(OwnFile::Sql(file)) => {
+            let space_mb = SqlData::build(file, plan)?.bytes_needed(plan)? as f64 / 1e6;
+            let space_mb = format::count(space_mb.ceil());
+            lines.push(format!("Each call works; a run needs about {space_mb} MB of disk."));
+        }
+        Some(OwnFile::Requests(file, access)) => {
+            Workload::of_requests(file, access, plan.sampling)?;
+        }
+        None => {}
     }
     let mut seen = HashSet::new();
     let servers = plan.cases().filter_map(|case| case.server.as_ref());

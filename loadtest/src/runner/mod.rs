@@ -22,11 +22,11 @@ use rosetta_mock::telemetry::{Conditions, Settings, Snapshot};
 pub use source::{Remote, Source};
 
 use crate::analysis::{self, Slo, warnings};
-use crate::interrupt::{self, Interrupted};
+use crate::interrupt::{self, Disturbed, Interrupted};
 use crate::kubernetes::Cluster;
 use crate::oha::Oha;
 use crate::progress::Progress;
-use crate::record::{self, Machine, Record, Row, Run, Warning};
+use crate::record::{self, DisturbedAttempt, Machine, Record, Row, Run, Warning};
 use crate::report::Output;
 use crate::scenario::values::LagLimit;
 use crate::scenario::{Case, Load, Plan};
@@ -74,6 +74,7 @@ impl<'a> Runner<'a> {
             Hosts::Shard(shard) => {
                 let Position { index, count } = shard.position;
                 plan.description = format!("Only shard {index} of {count}");
+                plan.reruns = 0;
                 Some(shard)
             }
             Hosts::Pods(cluster) => {
@@ -100,21 +101,20 @@ impl<'a> Runner<'a> {
 
     /// A run that fails is recorded as failed. Only an interrupt or a failure to save is an error.
     fn run(&mut self, case: &Case, repeat: u32, progress: &mut Progress) -> Result<Run> {
-        let mut run = blank_run(case, self.plan, repeat);
-        progress.start_run(&analysis::describe(&run.row.conditions), case.planned_time());
-        let result = match &self.sender {
-            Sender::Local(local) => local.measure(self.plan, case, &mut run),
-            Sender::Pods(cluster) => {
-                run.row.conditions.shards = Some(cluster.pod_count);
-                let merged = cluster.measure(case, &mut |line| progress.note(&line));
-                merged.and_then(|merged| self.adopt(merged, &mut run))
+        let blank = blank_run(case, self.plan, repeat);
+        progress.start_run(&analysis::describe(&blank.row.conditions), case.planned_time());
+        let mut disturbed_attempts = Vec::new();
+        let run = loop {
+            let mut run = blank.clone();
+            let cause = self.attempt(case, &mut run, progress)?;
+            match cause.filter(|_| disturbed_attempts.len() < self.plan.reruns as usize) {
+                Some(cause) => {
+                    progress.note(&format!("Running it again, since {cause}"));
+                    disturbed_attempts.push(DisturbedAttempt { cause, row: run.row });
+                }
+                None => break Run { disturbed_attempts, ..run },
             }
         };
-        match result {
-            Err(error) if error.is::<Interrupted>() => return Err(error),
-            Err(error) => run.row.error = crate::text::one_line(&format!("{error:#}")),
-            Ok(()) => {}
-        }
         let record = &mut self.output.record;
         record.body.runs_mut().context("this record holds no HTTP runs")?.push(run.clone());
         record.description = description(&self.plan.description, record.body.runs());
@@ -123,10 +123,38 @@ impl<'a> Runner<'a> {
         Ok(run)
     }
 
+    /// Fills in `run`, and tells what disturbed it, if that was the host or the generator.
+    fn attempt(
+        &mut self,
+        case: &Case,
+        run: &mut Run,
+        progress: &Progress,
+    ) -> Result<Option<String>> {
+        let result = match &self.sender {
+            Sender::Local(local) => local.measure(self.plan, case, run),
+            Sender::Pods(cluster) => {
+                run.row.conditions.shards = Some(cluster.pod_count);
+                let merged = cluster.measure(case, &mut |line| progress.note(&line));
+                merged.and_then(|merged| self.adopt(merged, run))
+            }
+        };
+        // The server's own errors must not vanish behind an attempt that goes better.
+        let errors = [Warning::RequestsFailed, Warning::SyncFailed];
+        match result {
+            Ok(()) if errors.iter().any(|&warning| run.row.warnings.has(warning)) => Ok(None),
+            Ok(()) => Ok(analysis::disturbance(run).map(|cause| cause.to_string())),
+            Err(error) if error.is::<Interrupted>() => Err(error),
+            Err(error) => {
+                run.row.error = crate::text::one_line(&format!("{error:#}"));
+                Ok(error.downcast().ok().map(|Disturbed(cause)| cause))
+            }
+        }
+    }
+
     /// Takes the pods' result as this run's. Without all of them, and together, it has failed.
     fn adopt(&mut self, merged: Merged, run: &mut Run) -> Result<()> {
         let (row, notes) = (&merged.run.row, merged.notes.join(" "));
-        ensure!(!row.warnings.has(Warning::ShardLate), "invalid run: {notes}");
+        ensure!(!row.warnings.has(Warning::ShardLate), Disturbed(notes));
         let error = if row.warnings.has(Warning::ShardMissing) { notes } else { String::new() };
         let row = Row {
             scenario: self.plan.scenario.clone(),
@@ -146,7 +174,10 @@ impl Local {
         let position = self.shard.as_ref().map(|shard| shard.position);
         let case = &position.map_or_else(|| whole.clone(), |position| position.case(whole));
         if let Some(shard) = &self.shard {
-            *run = Run { shard: Some(shard.blank_data(whole)), ..blank_run(case, plan, 1) };
+            *run = Run {
+                shard: Some(shard.blank_data(whole, plan.sampling.seed)),
+                ..blank_run(case, plan, 1)
+            };
         }
         let (mut target, workload) = self.source.open(case)?;
         run.row.conditions.num_databases = workload.database_count();
@@ -171,6 +202,7 @@ impl Local {
         figures::fill(run, &parts, &measurement);
         if let Some(agreed_start) = agreed_start {
             shard::fill(run, &parts, &measurement, agreed_start);
+            shard::identify(run, &self.oha, &target.api.base, workload, &parts[0])?;
         }
         let is_local = target.api.base.is_loopback();
         let mut symptoms = symptoms::of(&parts, &measurement, workload, is_local);

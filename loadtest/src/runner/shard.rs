@@ -7,9 +7,11 @@ use rosetta_mock::telemetry::buckets;
 
 use super::measure::Measurement;
 use super::streams::{Part, Role};
-use crate::oha::Tally;
+use crate::client::BaseUrl;
+use crate::oha::{Oha, Tally};
 use crate::record::Run;
 use crate::shard::{self, Shard};
+use crate::workload::Workload;
 
 /// Returns the agreed time once it has come.
 pub fn prepare(shard: &Shard, parts: &mut Vec<Part>, run: &mut Run) -> Result<SystemTime> {
@@ -33,4 +35,20 @@ pub fn fill(run: &mut Run, parts: &[Part], measurement: &Measurement, agreed: Sy
     data.latency_us_by_second = mix.seconds.iter().map(|second| buckets(&second.1)).collect();
     data.late_secs = shard::late_secs(agreed, measurement.started_at);
     eprintln!("    Shard {} started {:.2} s late.", data.index, data.late_secs);
+}
+
+/// What lets a merge see whether the shards sent one load at one time. It comes after the load, so
+/// that it cannot make the shard late.
+pub fn identify(
+    run: &mut Run,
+    oha: &Oha,
+    base: &BaseUrl,
+    workload: &Workload,
+    first: &Part,
+) -> Result<()> {
+    let request = workload.requests(&first.endpoint, first.tokens.clone())?.head_of_root();
+    let data = run.shard.get_or_insert_default();
+    data.requests_fingerprint = Some(workload.fingerprint());
+    data.clock_offset = shard::clock::offset(|| oha.read_date(base, &request))?;
+    Ok(())
 }

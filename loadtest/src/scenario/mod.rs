@@ -40,8 +40,8 @@ const MAX_FILE_BYTES: usize = 1 << 20;
 /// The quick form of a scenario that has none.
 const QUICK: &str = "duration = '3s'\nrepeats = 1";
 /// The settings that decide how long and how strictly a scenario is measured, and not what.
-const MEASURING: [&str; 7] =
-    ["strategies", "duration", "warmup", "timeout", "repeats", "slo_p99", "slo_lag"];
+const MEASURING: [&str; 8] =
+    ["strategies", "duration", "warmup", "timeout", "repeats", "reruns", "slo_p99", "slo_lag"];
 
 pub struct Scenario {
     pub name: String,

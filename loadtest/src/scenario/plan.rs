@@ -17,6 +17,7 @@ pub struct Plan {
     /// Those that differ only in strategy stand together.
     pub comparisons: Vec<Vec<Case>>,
     pub repeats: u32,
+    pub reruns: u32,
     pub sampling: Sampling,
     pub own: Option<OwnFile>,
     /// False if the requests come from files, to which the sampling does not apply.
@@ -80,6 +81,7 @@ impl Plan {
             own: scenario.own,
             is_mix_given: given.has("mix"),
             repeats: settings.repeats.0,
+            reruns: settings.reruns.0,
             slo_p99: settings.slo_p99.map(|millis| millis.0),
             slo_lag: settings.slo_lag,
             scenario: scenario.name,

@@ -131,6 +131,9 @@ pub struct Settings {
     /// Runs of each case, interleaved
     #[arg(long, value_name = "N", default_value = "1", help_heading = "Timing")]
     pub repeats: Count<1, 100>,
+    /// How often a run is made again when the host or the generator disturbed it
+    #[arg(long, value_name = "N", default_value = "2", help_heading = "Timing")]
+    pub reruns: Count<0, 2>,
 
     /// A p99 target; a miss exits with status 3. A bare number is milliseconds
     #[arg(long, value_name = "D", help_heading = "Target")]

@@ -1,5 +1,6 @@
 //! One run's load, divided among several hosts that start at an agreed time.
 
+pub mod clock;
 pub mod merge;
 mod start;
 
@@ -91,9 +92,14 @@ pub struct Shard {
 
 impl Shard {
     /// What is known before the run.
-    pub fn blank_data(&self, whole: &Case) -> ShardData {
-        let mut load =
-            WholeLoad { flood_connections: whole.flood_connections, ..Default::default() };
+    pub fn blank_data(&self, whole: &Case, seed: u64) -> ShardData {
+        let mut load = WholeLoad {
+            flood_connections: whole.flood_connections,
+            rate_connections: whole.rate_connections,
+            recovery_after_secs: whole.recovery_after.map(|time| time.as_secs_f64()),
+            seed: Some(seed),
+            ..WholeLoad::default()
+        };
         match whole.load {
             Load::RatePerSec(rate) => load.rate_per_sec = Some(rate),
             Load::Connections(count) => load.connections = Some(count),

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 pub const SCAN: &str = "scan";
 pub const HEALTH: &str = "health";
+pub const STATUS: &str = "status";
 const SEARCH_LIMIT: u32 = 10;
 
 /// What discovery found in one block. A field is null where the block has none.
@@ -61,7 +62,7 @@ pub const ENDPOINTS: &[Endpoint] = &[
         }),
     },
     Endpoint {
-        name: "status",
+        name: STATUS,
         path: "/network/status",
         is_optional: false,
         body: Some(|_| Some(json!({}))),

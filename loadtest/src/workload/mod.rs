@@ -11,9 +11,8 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use endpoint::Endpoint;
-use endpoint::HEALTH;
 pub use endpoint::{ENDPOINTS, SCAN, endpoint_names};
+use endpoint::{Endpoint, HEALTH, STATUS};
 pub use mix::Mix;
 pub use own::OwnFile;
 pub use sampling::Sampling;
@@ -61,6 +60,18 @@ impl Workload {
             Some(own) => own.has_probe().then_some(own::PROBE),
             None => self.check(HEALTH).is_ok().then_some(HEALTH),
         }
+    }
+
+    /// Equal for the same requests. What discovery finds moves as a chain grows, so there only the
+    /// tokens count.
+    pub fn fingerprint(&self) -> String {
+        let tokens = self.tokens.iter().flat_map(|token| {
+            let is_discovered = token.line_count.is_some();
+            token.bodies.iter().filter(move |(name, _)| !is_discovered || **name == STATUS)
+        });
+        let bodies = tokens.flat_map(|(_, bodies)| bodies).map(String::as_str);
+        let own = self.own.iter().flat_map(|own| own.requests.values()).flat_map(Requests::texts);
+        crate::text::fingerprint(bodies.chain(own).flat_map(|text| [text, "\n"]))
     }
 
     fn file_in(folder: &Path, endpoint: &str) -> PathBuf {

@@ -38,7 +38,7 @@ impl OwnFile {
 
 /// By endpoint.
 pub(super) struct Drawn {
-    requests: BTreeMap<String, Requests>,
+    pub requests: BTreeMap<String, Requests>,
     /// If so, each endpoint but the probe gets a path for each database.
     pub is_sql: bool,
 }

@@ -4,6 +4,7 @@ use std::fs;
 
 use rustix::process::{Pid, Signal, kill_process};
 
+use crate::scripted::Scripted;
 use crate::support::{BINARY, Invocation, LIGHT, wait_for};
 
 /// Waits until the run of `strategy` is under load, and gives its server's id.
@@ -53,14 +54,54 @@ fn ctrl_c_keeps_the_finished_runs() {
 fn flat_out() -> (Invocation, Pid) {
     let flags = "--strategies r2d2 --dbs 1 --connections 1 --mix balance -d 8 --slo-p99 1h";
     let run = Invocation::spawn(&format!("run {flags} {LIGHT}"), &[]);
-    let oha = wait_for("the generator", || {
+    let oha = sending_generator(&run, None);
+    (run, oha)
+}
+
+fn sending_generator(run: &Invocation, earlier: Option<Pid>) -> Pid {
+    wait_for("the generator", || {
         run.assert_running();
         let (pid, words) =
             run.children().into_iter().find(|(_, words)| words.contains("/balance"))?;
         let summary = words.split(' ').find(|word| word.ends_with(".json"))?;
-        fs::exists(summary).unwrap().then(|| Pid::from_raw(pid).unwrap())
+        Pid::from_raw(pid).filter(|&pid| Some(pid) != earlier && fs::exists(summary).unwrap())
+    })
+}
+
+/// Closed loop, in which no generator is late. Only steal could add an attempt to those planted.
+#[test]
+fn a_disturbed_run_is_made_again_at_most_twice_and_the_record_says_so() {
+    let server = Scripted::start(|_| {
+        std::thread::sleep(std::time::Duration::from_millis(20));
+        Some(200)
     });
-    (run, oha)
+    for (pauses, seconds, status) in [(1, 4, 0), (3, 600, 1)] {
+        let flags = format!("--connections 1 --mix balance -d {seconds} --warmup 0 --reruns 2");
+        let run = Invocation::spawn(&format!("run --url {} {flags}", server.url), &[]);
+        let mut oha = None;
+        for _ in 0..pauses {
+            oha = Some(sending_generator(&run, oha));
+            kill_process(oha.unwrap(), Signal::STOP).unwrap();
+        }
+        let run = run.ends_with(status);
+        let attempts = run.record()["runs"][0]["disturbed_attempts"].take();
+        let paused = attempts.as_array().unwrap().iter();
+        let paused = paused.filter(|attempt| attempt["cause"] == "oha was paused by a signal");
+        assert_eq!((paused.count(), run.rows().len()), (pauses.min(2), 1));
+        assert_eq!(run.rows()[0].0["error"].is_empty(), status == 0);
+        assert!(run.text("stderr").contains("Running it again, since oha was paused"));
+    }
+}
+
+#[test]
+fn a_server_that_hangs_or_fails_gets_no_second_chance() {
+    for answer in [None, Some(503)] {
+        let server = Scripted::start(move |_| answer);
+        let flags = "--connections 1 --mix balance -d 1 --warmup 0 --timeout 4 --reruns 2";
+        let run = Invocation::run(&format!("run --url {} {flags}", server.url), 0);
+        assert_eq!(run.rows()[0].0["p99_read_latency_ms"], "inf");
+        assert!(run.record()["runs"][0]["disturbed_attempts"].is_null());
+    }
 }
 
 #[track_caller]
@@ -99,7 +140,7 @@ fn a_pause_of_any_process_makes_the_run_invalid() {
 
 #[test]
 fn too_few_descriptors_for_the_generator_are_refused_with_the_number() {
-    let server = crate::scripted::Scripted::start(|_| Some(200));
+    let server = Scripted::start(|_| Some(200));
     let folder = tempfile::tempdir().unwrap();
     let script = format!("ulimit -n 200 && exec \"$0\" run --url {} --connections 800", server.url);
     let mut shell = std::process::Command::new("sh");

@@ -50,6 +50,31 @@ fn a_service_gets_only_the_files_requests_and_no_header_value_is_kept() {
 }
 
 #[test]
+fn a_dry_run_refuses_what_a_run_would_and_states_the_space() {
+    let folder = tempfile::tempdir().unwrap();
+    let (schema, file) = (folder.path().join("schema.sql"), folder.path().join("calls.toml"));
+    let arguments = format!("run --sql {} --dbs 10", file.display());
+    let table = "CREATE TABLE t (id INTEGER PRIMARY KEY, v)";
+    for (tables, call, cause) in [
+        ("CREATE TABEL t (id)", "sql = 'SELECT 1'", "syntax error"),
+        (table, "sql = 'SELECT w FROM t'", "no such column"),
+        (table, "sql = 'INSERT INTO t VALUES (1, 1)'", "UNIQUE"),
+        (table, "sql = 'SELECT :id'\nparams.id.from = 'SELECT id FROM t'", "gives no rows"),
+    ] {
+        fs::write(&schema, tables).unwrap();
+        fs::write(&file, format!("schema = 'schema.sql'\n[[call]]\nname = 'a'\n{call}")).unwrap();
+        let [dry, real] =
+            ["--dry-run", ""].map(|flag| Invocation::run(&format!("{arguments} {flag}"), 1));
+        assert!(dry.text("stderr").contains(cause), "{}", dry.text("stderr"));
+        assert_eq!(dry.text("stderr"), real.text("stderr"));
+    }
+    // Eleven copies of 2 MB, and ten WALs of 4.5 MB.
+    fs::write(&schema, format!("{table}; INSERT INTO t VALUES (1, zeroblob(2000000))")).unwrap();
+    let text = Invocation::run(&format!("{arguments} --dry-run"), 0).text("stdout");
+    assert!(text.contains("a run needs about 68 MB of disk"), "{text}");
+}
+
+#[test]
 fn a_flag_that_cannot_apply_is_refused() {
     let server = Scripted::start(|_| Some(200));
     let sql = format!("--sql {SHOP}/calls.toml");

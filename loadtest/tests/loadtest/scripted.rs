@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Instant;
+use std::time::{Duration, Instant, SystemTime};
 
 use serde_json::Value;
 
@@ -41,6 +41,7 @@ struct State {
     balance_requests: AtomicU64,
     /// Each connection that asks for balances holds a clone.
     balance_connections: Arc<()>,
+    clock_ahead: OnceLock<Duration>,
 }
 
 pub struct Scripted {
@@ -78,6 +79,7 @@ impl Scripted {
             requests: Mutex::default(),
             balance_requests: 0.into(),
             balance_connections: Arc::default(),
+            clock_ahead: OnceLock::new(),
         });
         let shared = state.clone();
         std::thread::spawn(move || {
@@ -87,6 +89,11 @@ impl Scripted {
             }
         });
         Self { url, state }
+    }
+
+    /// From now on its answers have a `Date`.
+    pub fn set_clock_ahead(&self, ahead: Duration) {
+        self.state.clock_ahead.set(ahead).unwrap();
     }
 
     pub fn requests(&self) -> Vec<Request> {
@@ -133,8 +140,11 @@ fn serve(mut stream: &TcpStream, state: &State) -> Option<()> {
             if status == BROKEN {
                 return None;
             }
+            let clock = state.clock_ahead.get().map(|ahead| SystemTime::now() + *ahead);
+            let date = clock.map(|now| format!("Date: {}\r\n", httpdate::fmt_http_date(now)));
+            let (date, length) = (date.unwrap_or_default(), text.len());
             let answer =
-                format!("HTTP/1.1 {status} X\r\nContent-Length: {}\r\n\r\n{text}", text.len());
+                format!("HTTP/1.1 {status} X\r\n{date}Content-Length: {length}\r\n\r\n{text}");
             stream.write_all(answer.as_bytes()).ok()?;
         }
     }

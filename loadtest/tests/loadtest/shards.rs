@@ -79,6 +79,26 @@ fn shards_send_different_requests_and_a_late_one_says_so() {
 }
 
 #[test]
+fn a_shard_reads_the_servers_clock_and_other_requests_are_not_merged() {
+    let server = Scripted::answering(|_| Some((200, String::new())));
+    server.set_clock_ahead(Duration::from_millis(90_400));
+    let (folder, start_at) = (tempfile::tempdir().unwrap(), time(0));
+    let start = |(index, path): (usize, &str)| {
+        let file = folder.path().join(format!("{index}.toml"));
+        std::fs::write(&file, format!("[[request]]\nname = 'a'\npath = '{path}'")).unwrap();
+        let flags = format!("--rate 30 --requests {}", file.display());
+        shard(&server.url, &format!("{index}/3"), &start_at, &flags)
+    };
+    let shards = [(0, "/one"), (1, "/one"), (2, "/other")].map(start);
+    let [first, same, other] = &shards.map(|shard| shard.ends_with(0));
+    let offset = first.record()["runs"][0]["shard"]["clock_offset"].take();
+    let [least, most] = ["least_secs", "most_secs"].map(|bound| offset[bound].as_f64().unwrap());
+    assert!((least..=most).contains(&90.4), "{offset}");
+    assert!(!merge(&[first, same], 0).text("stderr").contains("clock"));
+    assert!(merge(&[first, other], 1).text("stderr").contains("they differ in their requests"));
+}
+
+#[test]
 fn a_shard_sends_nothing_before_its_time() {
     let server = Scripted::start(|_| Some(200));
     let waiting = shard(&server.url, "0/1", &time(1000), "--mix balance");

@@ -43,8 +43,13 @@ impl Invocation {
     pub fn spawn(arguments: &str, env: &[(&str, &str)]) -> Self {
         let folder = TempDir::new().unwrap();
         fs::create_dir(folder.path().join("tmp")).unwrap();
+        let mut words: Vec<_> = arguments.split_whitespace().collect();
+        // The other tests disturb a run, and a scripted server would not repeat its script.
+        if ["run", "capacity"].contains(&words[0]) && !arguments.contains("--reruns") {
+            words.insert(1, "--reruns=0");
+        }
         let child = Command::new(BINARY)
-            .args(arguments.split_whitespace())
+            .args(words)
             .current_dir(folder.path())
             .env("TMPDIR", folder.path().join("tmp"))
             .env("XDG_CACHE_HOME", folder.path().join("cache"))

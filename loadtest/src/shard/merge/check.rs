@@ -77,6 +77,8 @@ fn asked(Part { record, run, data, .. }: &Part<'_>) -> Aspects {
         ("--start-at", json!(data.start_at)),
         ("number of shards", json!(data.count)),
         ("--url", json!(data.url)),
+        ("--seed", json!(data.whole.seed)),
+        ("--rate-connections", json!(data.whole.rate_connections)),
         ("load", json!(data.whole)),
         ("--mix", json!(row.conditions.mix)),
         ("--duration", json!(row.conditions.test_duration_secs)),
@@ -88,7 +90,7 @@ fn asked(Part { record, run, data, .. }: &Part<'_>) -> Aspects {
 }
 
 /// What depends on the server too.
-fn found(Part { run, .. }: &Part<'_>) -> Aspects {
+fn found(Part { run, data, .. }: &Part<'_>) -> Aspects {
     vec![
         ("server or --admin-url", json!(run.server)),
         ("number of tokens", json!(run.row.conditions.num_databases)),
@@ -96,6 +98,7 @@ fn found(Part { run, .. }: &Part<'_>) -> Aspects {
         ("--timeout", json!(run.timeout_secs)),
         ("--slo-lag", json!(run.row.sync_lag_limit_secs)),
         ("endpoints", run.endpoints.iter().map(|own| own.endpoint.as_str()).collect()),
+        ("their requests: paths, bodies, header names or tokens", json!(data.requests_fingerprint)),
     ]
 }
 

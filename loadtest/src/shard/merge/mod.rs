@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::Position;
 use crate::analysis::warnings;
-use crate::record::{Body, Record, Run, ShardData, Warning, Warnings};
+use crate::record::{Body, ClockOffset, Record, Run, ShardData, Warning, Warnings};
 
 /// Load goes on for this long after a window. Shards further apart measure under part of the load.
 const MAX_SPREAD_SECS: f64 = 0.5;
@@ -27,7 +27,7 @@ pub struct Merged {
     pub run: Run,
     /// The record of the first shard that was measured, without its run.
     pub origin: Record,
-    /// A sentence for each shard that is missing or started late.
+    /// A sentence for each shard that is missing, started late or has a wrong clock.
     pub notes: Vec<String>,
 }
 
@@ -69,12 +69,7 @@ pub fn merge(inputs: &[Input], mut absences: BTreeMap<u32, String>) -> Result<Me
     let mut run = sum::sum(&parts, missing_per_sec);
     ensure!(run.row.figures.requests_scheduled > Some(0), "the shards hold no request");
 
-    let late_secs = || parts.iter().map(|part| part.data.late_secs);
-    let spread_secs = late_secs().fold(0.0, f64::max) - late_secs().fold(f64::MAX, f64::min);
-    let is_apart = spread_secs > MAX_SPREAD_SECS;
-    for Part { data, .. } in parts.iter().filter(|part| part.data.late_secs > NOTABLE_LATE_SECS) {
-        notes.push(format!("Shard {} started {:.1} s late.", data.index, data.late_secs));
-    }
+    let is_apart = start_spread_secs(&parts, &mut notes) > MAX_SPREAD_SECS;
     run.row.warnings = Warnings::those(|warning| match warning {
         Warning::ShardMissing => !missing.is_empty(),
         Warning::ShardLate => is_apart,
@@ -83,6 +78,40 @@ pub fn merge(inputs: &[Input], mut absences: BTreeMap<u32, String>) -> Result<Me
     });
     let origin = Record { body: Body::default(), ..first.record.clone() };
     Ok(Merged { run, origin, notes })
+}
+
+/// From the first shard's start to the last one's, by the server's clock where the shards' differ.
+fn start_spread_secs(parts: &[Part<'_>], notes: &mut Vec<String>) -> f64 {
+    for Part { data, .. } in parts {
+        if data.late_secs > NOTABLE_LATE_SECS {
+            notes.push(format!("Shard {} started {:.1} s late.", data.index, data.late_secs));
+        }
+    }
+    if parts.len() > 1 && parts.iter().any(|part| part.data.clock_offset.is_none()) {
+        notes.push(
+            "Not every shard learned the server's time, so a wrong clock may be missed.".into(),
+        );
+    }
+    let mut known = parts.iter().filter_map(|part| part.data.clock_offset);
+    let first = known.next();
+    let do_clocks_differ =
+        first.is_some_and(|one| known.try_fold(one, ClockOffset::overlap).is_none());
+    let mut starts_secs = Vec::new();
+    for Part { data, .. } in parts {
+        let ahead_secs = match data.clock_offset.zip(first).filter(|_| do_clocks_differ) {
+            Some((own, first)) => first.middle_secs() - own.middle_secs(),
+            None => 0.0,
+        };
+        if ahead_secs.abs() > NOTABLE_LATE_SECS {
+            let index = data.index;
+            notes.push(format!(
+                "The clock of shard {index} is {ahead_secs:+.1} s from the first's."
+            ));
+        }
+        starts_secs.push(data.late_secs - ahead_secs);
+    }
+    starts_secs.sort_by(f64::total_cmp);
+    starts_secs[parts.len() - 1] - starts_secs[0]
 }
 
 #[cfg(test)]

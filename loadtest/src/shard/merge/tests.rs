@@ -28,6 +28,7 @@ fn shard(index: u32, count: u32, slow: u64) -> Input {
             index,
             count,
             start_at: "noon".to_owned(),
+            clock_offset: Some(ClockOffset { least_secs: 3.0, most_secs: 3.1 }),
             whole: WholeLoad { rate_per_sec: Some(100 * count), ..WholeLoad::default() },
             latency_us_by_second: vec![latency_us],
             ..ShardData::default()
@@ -108,13 +109,34 @@ fn shards_that_started_apart_never_pass_and_equally_late_ones_do() {
 }
 
 #[test]
+fn starts_are_compared_by_the_servers_clock() {
+    let with = |offset_secs: Option<f64>, late_secs| {
+        let second = changed(shard(1, 2, 0), |run| {
+            let bounds = |least_secs| ClockOffset { least_secs, most_secs: least_secs + 0.1 };
+            (data(run).clock_offset, data(run).late_secs) = (offset_secs.map(bounds), late_secs);
+        });
+        merged(&[shard(0, 2, 0), second])
+    };
+    let behind = with(Some(63.0), 0.0);
+    assert_eq!(behind.notes, ["The clock of shard 1 is -60.0 s from the first's."]);
+    assert_eq!(misses(&behind), "the shards started apart");
+    // It is as late as its clock is ahead, so it started with the other.
+    assert_eq!(misses(&with(Some(1.0), 2.0)), "");
+    assert_eq!(misses(&with(Some(2.91), 0.55)), "the shards started apart");
+    assert!(with(None, 0.0).notes[0].contains("a wrong clock may be missed"));
+}
+
+#[test]
 fn what_cannot_be_added_up_is_refused_with_its_cause() {
     type Change = fn(&mut Run);
-    let changes: [(Change, &str); 9] = [
+    let changes: [(Change, &str); 12] = [
         (|run| data(run).index = 0, "0.json and 1.json are both shard 0"),
         (|run| data(run).start_at = "later".to_owned(), "differ in --start-at"),
         (|run| data(run).count = 3, "differ in number of shards (2 and 3)"),
         (|run| data(run).whole.rate_per_sec = Some(9), "differ in load"),
+        (|run| data(run).whole.seed = Some(2), "differ in --seed"),
+        (|run| data(run).whole.rate_connections = Some(2), "differ in --rate-connections"),
+        (|run| data(run).requests_fingerprint = Some("f".to_owned()), "differ in their requests"),
         (|run| run.warmup_secs = Some(9.0), "differ in --warmup"),
         (|run| run.shard = None, "1.json is not the result of a run with --shard"),
         (|run| run.endpoints[0].failed = u64::MAX, "1.json is damaged"),
