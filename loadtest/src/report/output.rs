@@ -21,10 +21,14 @@ pub fn stamp(time: SystemTime) -> String {
 
 /// An interruption leaves the old contents or the new.
 pub fn replace_file(path: &Path, contents: &[u8]) -> Result<()> {
+    // As for any new file, the umask decides who may read it.
+    replace_with_mode(path, contents, 0o666)
+}
+
+fn replace_with_mode(path: &Path, contents: &[u8], mode: u32) -> Result<()> {
     let write = || {
-        // As for any new file, the umask decides who may read it.
         let mut draft = tempfile::Builder::new()
-            .permissions(Permissions::from_mode(0o666))
+            .permissions(Permissions::from_mode(mode))
             .tempfile_in(path.parent().unwrap_or(path))?;
         draft.write_all(contents)?;
         // Also keeps the write-back out of the next run's window.
@@ -87,7 +91,13 @@ impl Output {
     }
 
     fn replace(&self, kind: &str, extension: &str, contents: &[u8]) -> Result<()> {
-        replace_file(&self.path(kind, extension), contents)
+        // An error may quote the user's data, or their service's answer.
+        let is_private = self.record.body.runs().iter().any(|run| run.is_own_workload);
+        replace_with_mode(
+            &self.path(kind, extension),
+            contents,
+            if is_private { 0o600 } else { 0o666 },
+        )
     }
 
     /// Where the files are, for the last lines on the terminal.
@@ -102,5 +112,23 @@ impl Drop for Output {
         if !self.is_saved {
             let _ = fs::remove_file(self.path("run", "json"));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::record::Run;
+
+    #[test]
+    fn only_the_user_can_read_the_results_of_their_own_workload() {
+        let folder = tempfile::tempdir().unwrap();
+        let run = Run { is_own_workload: true, ..Run::of(json!({})) };
+        Output::create(folder.path(), Record::of(vec![run])).unwrap().save().unwrap();
+        let files = folder.path().read_dir().unwrap().map(|file| file.unwrap().metadata().unwrap());
+        let modes: Vec<_> = files.map(|file| file.permissions().mode() & 0o777).collect();
+        assert_eq!(modes, [0o600; 6]);
     }
 }
