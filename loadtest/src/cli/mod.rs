@@ -99,9 +99,9 @@ enum Command {
 #[derive(Subcommand)]
 enum Experiment {
     /// Concurrent single-row inserts through each strategy
-    Inserts(sql::inserts::Settings),
+    Inserts(sql::inserts::InsertFlags),
     /// Nine users-and-orders steps under each pragma profile
-    Pragmas(sql::pragmas::Settings),
+    Pragmas(sql::pragmas::PragmaFlags),
 }
 
 pub fn main() -> ExitCode {

@@ -37,7 +37,7 @@ const MAX_RUN_TIME: Duration = Duration::from_secs(3600);
 const GUESSED_INSERT_TIME: Duration = Duration::from_micros(50);
 
 #[derive(Args)]
-pub struct Settings {
+pub struct InsertFlags {
     /// Concurrent writers; a pool gets as many connections
     #[arg(short, long, value_name = "N,N", value_delimiter = ',', default_value = "1,3,10,100")]
     concurrency: Vec<Count<1, 1000>>,
@@ -75,7 +75,7 @@ fn parse_profile(text: &str) -> Result<Profile, &'static str> {
         .ok_or("expected wal or durable")
 }
 
-impl Settings {
+impl InsertFlags {
     /// The number of runs, and a guess at their time.
     pub fn planned(&self) -> (usize, Duration) {
         let cases = self.concurrency.len() * values::strategies(&self.strategies).len();
@@ -84,20 +84,20 @@ impl Settings {
     }
 }
 
-pub fn run(settings: &Settings, output: &mut Output) -> Result<()> {
-    settings.disk.install()?;
+pub fn run(flags: &InsertFlags, output: &mut Output) -> Result<()> {
+    flags.disk.install()?;
     rosetta_mock::os::raise_descriptor_limit();
     let mut cases = Vec::new();
-    for repeat in 1..=settings.repeats.0 {
-        for concurrency in distinct(settings.concurrency.iter().map(|count| count.0)) {
+    for repeat in 1..=flags.repeats.0 {
+        for concurrency in distinct(flags.concurrency.iter().map(|count| count.0)) {
             cases.extend(
-                values::strategies(&settings.strategies)
+                values::strategies(&flags.strategies)
                     .into_iter()
                     .map(|strategy| (repeat, concurrency, strategy)),
             );
         }
     }
-    let inserts = settings.inserts.0;
+    let inserts = flags.inserts.0;
     let planned = GUESSED_INSERT_TIME * inserts;
     output.record.planned_runs = Some(cases.len());
     let mut rows = Vec::new();
@@ -109,19 +109,19 @@ pub fn run(settings: &Settings, output: &mut Output) -> Result<()> {
             concurrency,
             repeat,
             inserts,
-            disk: settings.disk.to_string(),
-            pragmas: settings.pragmas.to_string(),
+            disk: flags.disk.to_string(),
+            pragmas: flags.pragmas.to_string(),
             ..InsertRow::default()
         };
         // A runtime for each run, so that no thread of the last one lingers.
         let mut runtime = tokio::runtime::Builder::new_multi_thread();
         let (folder, runtime) = (
             scratch_folder()?,
-            runtime.worker_threads(settings.workers.0 as usize).enable_all().build()?,
+            runtime.worker_threads(flags.workers.0 as usize).enable_all().build()?,
         );
         let (location, mut measured) =
             (Location::File(folder.path().join("users.db")), row.clone());
-        let measurement = measure(strategy, settings, location, &mut measured);
+        let measurement = measure(strategy, flags, location, &mut measured);
         match interrupt::unpaused(|| runtime.block_on(measurement)) {
             Err(error) if error.is::<Interrupted>() => return Err(error),
             Err(error) => row.error = crate::text::one_line(&format!("{error:#}")),
@@ -139,11 +139,11 @@ pub fn run(settings: &Settings, output: &mut Output) -> Result<()> {
 
 async fn measure(
     strategy: Strategy,
-    settings: &Settings,
+    flags: &InsertFlags,
     location: Location,
     row: &mut InsertRow,
 ) -> Result<()> {
-    let Settings { disk, pragmas: profile, .. } = *settings;
+    let InsertFlags { disk, pragmas: profile, .. } = *flags;
     let overrides = PRAGMAS
         .into_iter()
         .chain((!disk.is_modelled()).then_some(MMAP_PRAGMA))

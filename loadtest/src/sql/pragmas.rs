@@ -22,7 +22,7 @@ const FULL_SIZE_USERS: f64 = 100_000.0;
 const GUESSED_FULL_SIZE_TIME: Duration = Duration::from_secs(5);
 
 #[derive(Args)]
-pub struct Settings {
+pub struct PragmaFlags {
     /// Profiles to compare
     #[arg(
         long,
@@ -43,7 +43,7 @@ pub struct Settings {
     disk: Disk,
 }
 
-impl Settings {
+impl PragmaFlags {
     /// The number of runs, and a guess at their time.
     pub fn planned(&self) -> (usize, Duration) {
         let runs = self.pragmas.len() * self.repeats.0 as usize;
@@ -55,27 +55,25 @@ fn parse_scale(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|scale| (0.01..=10.0).contains(scale)).ok_or("expected 0.01 to 10")
 }
 
-pub fn run(settings: &Settings, output: &mut Output) -> Result<()> {
-    settings.disk.install()?;
-    let profiles = distinct(settings.pragmas.clone());
-    let (runs, planned) = (
-        profiles.len() * settings.repeats.0 as usize,
-        GUESSED_FULL_SIZE_TIME.mul_f64(settings.scale),
-    );
+pub fn run(flags: &PragmaFlags, output: &mut Output) -> Result<()> {
+    flags.disk.install()?;
+    let profiles = distinct(flags.pragmas.clone());
+    let (runs, planned) =
+        (profiles.len() * flags.repeats.0 as usize, GUESSED_FULL_SIZE_TIME.mul_f64(flags.scale));
     output.record.planned_runs = Some(runs * STEPS.len());
     let mut steps = Vec::new();
     let mut progress = Progress::new(runs, planned * runs as u32);
-    for repeat in 1..=settings.repeats.0 {
+    for repeat in 1..=flags.repeats.0 {
         for &profile in &profiles {
             progress.start_run(&format!("profile {profile}"), planned);
             let blank = StepRow {
                 pragmas: profile.to_string(),
                 repeat,
-                scale: settings.scale,
-                disk: settings.disk.to_string(),
+                scale: flags.scale,
+                disk: flags.disk.to_string(),
                 ..StepRow::default()
             };
-            let rows = crate::interrupt::unpaused(|| run_steps(profile, settings.disk, &blank))?;
+            let rows = crate::interrupt::unpaused(|| run_steps(profile, flags.disk, &blank))?;
             progress.finish_run(&format!(
                 "{} ms",
                 format::count(rows.iter().map(|row| row.wall_ms).sum())
