@@ -30,6 +30,15 @@ impl Disturbance {
         let (Self::Steal { stolen_ms: ms, .. } | Self::LateGenerator { late_ms: ms }) = self;
         added_ms <= QUEUE_FACTOR * ms
     }
+
+    /// The best that the run's p99, or one of its rates, might have been without it.
+    pub fn at_best(self, value: f64, is_rate: bool) -> f64 {
+        match self {
+            _ if !is_rate => 0.0,
+            Self::Steal { pct, .. } => value * (1.0 + QUEUE_FACTOR * pct / 100.0),
+            Self::LateGenerator { .. } => value,
+        }
+    }
 }
 
 impl fmt::Display for Disturbance {

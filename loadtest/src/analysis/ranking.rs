@@ -17,12 +17,13 @@ const LIKELY_CHANCE: f64 = 0.125;
 #[derive(Clone, Copy)]
 pub struct Round {
     pub value: f64,
-    pub is_disturbed: bool,
+    /// What it might have been without a disturbance.
+    pub at_best: f64,
 }
 
 impl From<f64> for Round {
     fn from(value: f64) -> Self {
-        Self { value, is_disturbed: false }
+        Self { value, at_best: value }
     }
 }
 
@@ -44,7 +45,7 @@ struct Contender<'a> {
 /// How many times worse a rival was than the leader, in each round that counts.
 struct Duel {
     ratios: Vec<f64>,
-    /// Rounds that say nothing, since the loser's run was disturbed.
+    /// Rounds that say nothing, since a disturbance may have cost the loser the round.
     left_out: usize,
 }
 
@@ -53,8 +54,8 @@ impl Duel {
         let pairs = leader.rounds.iter().zip(&rival.rounds);
         let counted = pairs.clone().filter_map(|(own, other)| {
             let ratio = metric.times_worse(other.value, own.value);
-            let loser = if ratio > 1.0 { other } else { own };
-            (!loser.is_disturbed).then_some(ratio)
+            let (winner, loser) = if ratio > 1.0 { (own, other) } else { (other, own) };
+            (metric.times_worse(loser.at_best, winner.value) >= 1.0).then_some(ratio)
         });
         let ratios: Vec<_> = counted.collect();
         Self { left_out: pairs.len() - ratios.len(), ratios }
@@ -99,7 +100,7 @@ impl Duel {
             text += &format!(", by {}", ratios.in_line(format::ratio));
         }
         if self.left_out > 0 {
-            text += &format!(", apart from {} that were disturbed", self.left_out);
+            text += &format!(", leaving out {} disturbed", self.left_out);
         }
         text
     }
@@ -121,8 +122,8 @@ pub struct Ranking<'a> {
     leader: Contender<'a>,
     /// Those that are shown to be close to the leader.
     close: Vec<Contender<'a>>,
-    /// Of the others, the one against which the leader's case is weakest.
-    next: Option<(Contender<'a>, Duel)>,
+    /// The others, first those over which the lead is least sure.
+    behind: Vec<(Contender<'a>, Duel)>,
 }
 
 impl<'a> Ranking<'a> {
@@ -143,9 +144,10 @@ impl<'a> Ranking<'a> {
         let leader = all.remove(first);
         let duel = |rival: &Contender<'_>| Duel::of(&leader, rival, metric);
         let (close, behind): (Vec<_>, Vec<_>) = all.into_iter().partition(|it| duel(it).is_close());
-        let behind = behind.into_iter().map(|rival| (duel(&rival), rival));
-        let next = behind.min_by_key(|(duel, _)| duel.confidence()).map(|(duel, it)| (it, duel));
-        Some(Self { metric: metric.description(), leader, close, next })
+        let duels: Vec<_> = behind.iter().map(duel).collect();
+        let mut behind: Vec<_> = behind.into_iter().zip(duels).collect();
+        behind.sort_by_cached_key(|(_, duel)| duel.confidence());
+        Some(Self { metric: metric.description(), leader, close, behind })
     }
 
     /// The one that measured best, then those that are shown to be close to it.
@@ -154,12 +156,18 @@ impl<'a> Ranking<'a> {
     }
 
     pub fn next(&self) -> Option<&'a str> {
-        Some(self.next.as_ref()?.0.name)
+        Some(self.behind.first()?.0.name)
+    }
+
+    /// Those that may be as good as the leader, or better.
+    pub fn undecided(&self) -> impl Iterator<Item = &'a str> {
+        let is_open = |(_, duel): &&(_, Duel)| duel.confidence() == Confidence::NotSure;
+        self.behind.iter().take_while(is_open).map(|(rival, _)| rival.name)
     }
 
     /// That the leaders are better than all the others.
     pub fn confidence(&self) -> Confidence {
-        self.next.as_ref().map_or(Confidence::Clear, |(_, duel)| duel.confidence())
+        self.behind.first().map_or(Confidence::Clear, |(_, duel)| duel.confidence())
     }
 
     /// The leader's figure, such as "p99: 1.20 ms".
@@ -171,7 +179,7 @@ impl<'a> Ranking<'a> {
     pub fn sentence(&self) -> String {
         let with_figure =
             |it: &Contender<'_>| format!("{} ({})", it.name, self.metric.with_unit(it.median));
-        let has_rival = self.next.is_some() || !self.close.is_empty();
+        let has_rival = !self.behind.is_empty() || !self.close.is_empty();
         let best = if has_rival { " measured best" } else { "" };
         let mut text = format!("{}{best} ({}).", self.leader.name, self.figure());
         if !self.close.is_empty() {
@@ -179,9 +187,14 @@ impl<'a> Ranking<'a> {
                 format::list(&self.close.iter().map(with_figure).collect::<Vec<_>>(), "and");
             text += &format!(" {close} came within {:.0}% in every round.", 100.0 * (CLOSE - 1.0));
         }
-        if let Some((next, duel)) = &self.next {
+        if let Some((next, duel)) = self.behind.first() {
             let (confidence, rounds) = (duel.confidence(), duel.text(self.leader.name, next.name));
             text += &format!(" Next is {}. The lead is {confidence}: {rounds}.", with_figure(next));
+        }
+        if let Some((beaten, _)) =
+            self.behind.get(self.undecided().count()).filter(|_| self.undecided().count() > 0)
+        {
+            text += &format!(" Further back is {}.", with_figure(beaten));
         }
         text
     }

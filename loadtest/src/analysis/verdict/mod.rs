@@ -155,7 +155,10 @@ fn judge<'a>(strategies: &'a [StrategyRuns<'a>], slo: Option<Slo>) -> Verdict<'a
 
 fn rank<'a>(strategies: &[&'a StrategyRuns<'a>], metric: &Metric) -> Option<Ranking<'a>> {
     let round = |run: &&Run| {
-        Some(Round { value: (metric.of)(run)?, is_disturbed: disturbance(run).is_some() })
+        let value = (metric.of)(run)?;
+        let at_best =
+            disturbance(run).map_or(value, |it| it.at_best(value, metric.higher_is_better));
+        Some(Round { value, at_best })
     };
     let rounds = strategies.iter().map(|it| (it.name, it.runs.iter().filter_map(round).collect()));
     Ranking::of(rounds, metric)
@@ -176,8 +179,11 @@ fn pick<'a>(
     let cheapest = if is_decided { cost::cheapest(shown.clone()) } else { Vec::new() };
     let picks: Vec<_> = cheapest.iter().map(|runs| runs.name).collect();
     let (names, sentence) = (format::list(&picks, "or"), ranking.sentence());
-    let headline = if picks.is_empty() {
-        format!("No pick yet. {sentence}")
+    let headline = if is_in_doubt {
+        sentence
+    } else if picks.is_empty() {
+        let open: Vec<_> = leaders.iter().copied().chain(ranking.undecided()).collect();
+        format!("No pick yet between {}. {sentence}", format::list(&open, "and"))
     } else if eligible.len() == 1 {
         let merit = if has_target { "meets the target" } else { "keeps up" };
         format!("Pick {names}, the only one that {merit} ({}).", ranking.figure())

@@ -44,7 +44,8 @@ fn one_round_names_the_better_and_cost_does_not_overrule_it() {
         verdict([costing("split", &[153.0], 9, 50.0), costing("sqlx", &[79.0], 90, 99.0)], None);
     assert_eq!(
         text,
-        "No pick yet. sqlx measured best (p99: 79.0 ms). Next is split (153 ms). The lead is not \
+        "No pick yet between sqlx and split. \
+         sqlx measured best (p99: 79.0 ms). Next is split (153 ms). The lead is not \
          sure: sqlx beat split in a single round, by 1.94x. sqlx costs 90 threads and 99.0 µs of \
          CPU per request. split costs 9 threads and 50.0 µs of CPU per request.\n\
          To be surer, measure with --repeats 5."
@@ -81,9 +82,11 @@ fn confidence_follows_the_rounds_and_the_margin() {
         assert!(text.contains(&format!("The lead is {expected}")), "{text}");
         assert_eq!(text.starts_with("Pick a."), !expected.starts_with("not sure"), "{text}");
     }
+    let text = verdict([plain("c", &[90.0]), plain("b", &[1.5]), plain("a", &[1.0])], None);
+    assert!(text.contains("between a and b.") && text.contains("Further back is c (90.0 ms)."));
     // The better median loses two rounds of three.
     let text = verdict([plain("a", &[1.0, 5.0, 9.0]), plain("b", &[0.5, 6.0, 7.0])], None);
-    assert!(text.starts_with("No pick yet. b measured best"), "{text}");
+    assert!(text.starts_with("No pick yet between b and a. b measured"), "{text}");
 }
 
 #[test]
@@ -99,8 +102,10 @@ fn cost_decides_only_between_figures_that_are_shown_to_be_close() {
     ));
     assert!(with(&close, 99, 165.0).starts_with("Pick a, which costs least"));
     assert!(with(&close, 25, 165.0).starts_with("Pick a or b."));
-    assert!(with(&close[..1], 1, 1.0).starts_with("No pick yet. a measured best"));
-    assert!(with(&[1.05, 1.95, 1.5], 1, 1.0).starts_with("No pick yet. a measured best"));
+    assert!(with(&close[..1], 1, 1.0).starts_with("No pick yet between a and b. a measured"));
+    assert!(
+        with(&[1.05, 1.95, 1.5], 1, 1.0).starts_with("No pick yet between a and b. a measured")
+    );
 }
 
 #[test]
@@ -148,7 +153,14 @@ fn a_disturbed_run_that_decides_the_outcome_is_inconclusive() {
 #[test]
 fn nobody_wins_a_round_because_its_rival_was_disturbed() {
     let text = verdict([plain("a", &[12.0]), disturbed(plain("b", &[80.0]), 0)], None);
-    assert!(text.starts_with("No pick yet.") && text.contains("every round was disturbed"));
+    assert!(text.starts_with("No pick yet") && text.contains("every round was disturbed"));
+    let flat_out = |name, rate: u32| {
+        runs(name, &[9.0], json!({"rate_per_sec": null, "read_throughput_per_sec": rate}))
+    };
+    let against = |rate| verdict([flat_out("a", 1000), disturbed(flat_out("b", rate), 0)], None);
+    assert!(
+        against(950).contains("every round was disturbed") && against(400).starts_with("Pick a.")
+    );
 }
 
 #[test]
