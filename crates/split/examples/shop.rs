@@ -14,9 +14,6 @@ use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use hyper::server::conn::http1;
-use hyper_util::rt::TokioIo;
-use hyper_util::service::TowerToHyperService;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sqlite_split::rusqlite::OptionalExtension;
@@ -47,7 +44,7 @@ async fn main() -> anyhow::Result<()> {
     let shop = shop(&split, path.as_ref()).await.with_context(|| format!("cannot use {path}"))?;
     println!("listening on http://{}", listener.local_addr()?);
     tokio::select! {
-        result = serve(listener, shop) => result?,
+        result = axum::serve(listener, shop) => result?,
         result = tokio::signal::ctrl_c() => result?,
     }
     Ok(split.close().await?)
@@ -119,23 +116,13 @@ fn answer(status: StatusCode, body: &Value) -> Response {
     (status, [(CONTENT_TYPE, "application/json")], body.to_string()).into_response()
 }
 
-/// With Axum's default features, this is `axum::serve(listener, router)`.
-async fn serve(listener: TcpListener, router: Router) -> std::io::Result<()> {
-    loop {
-        let (stream, _) = listener.accept().await?;
-        // This fails only if the client has gone already.
-        let _ = stream.set_nodelay(true);
-        let service = TowerToHyperService::new(router.clone());
-        tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
-    }
-}
-
 #[tokio::test(flavor = "multi_thread")]
 async fn an_order_is_counted_for_its_user() {
     let (folder, split) = (tempfile::tempdir().unwrap(), Split::builder().build().unwrap());
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
-    tokio::spawn(serve(listener, shop(&split, &folder.path().join("shop.db")).await.unwrap()));
+    let shop = shop(&split, &folder.path().join("shop.db")).await.unwrap();
+    tokio::spawn(axum::serve(listener, shop).into_future());
     let config = ureq::Agent::config_builder().proxy(None).http_status_as_error(false);
     let client = config.build().new_agent();
     let order = |body| client.post(format!("{url}/orders")).send(body).unwrap().status();

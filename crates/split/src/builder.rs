@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use rusqlite::Connection;
 
-use crate::connection::Hook;
-use crate::shared::{Settings, Shared};
-use crate::{Error, Result, Split};
+use crate::error::{Error, Result};
+use crate::registry::Registry;
+use crate::settings::Settings;
+use crate::shared::Shared;
+use crate::split::Split;
 
 /// Sets the threads and budgets that all databases of one [`Split`] share.
 ///
@@ -22,39 +24,30 @@ use crate::{Error, Result, Split};
 #[must_use]
 pub struct Builder(Settings);
 
-impl Builder {
-    pub(crate) fn new() -> Self {
-        Self(Settings {
-            max_open: 512,
-            max_threads: 160,
-            max_readers: 4,
-            wal: true,
-            wal_budget_frames: 131_072,
-            exclusive: false,
-            on_open: None,
-            inline_reads: true,
-            low_priority: true,
-            background_checkpoints: true,
-            group_commit: true,
-        })
+impl Split {
+    /// Starts from the default settings.
+    pub fn builder() -> Builder {
+        Builder(Settings::default())
     }
+}
 
-    /// How many databases keep their files open; default 512.
+impl Builder {
+    /// How many databases keep their files open; default 2,048.
     ///
-    /// To open one more, the idle one whose last two calls reach furthest back is closed. Its
-    /// handles stay valid, and its next call opens it again. A database is not closed while SQL
-    /// runs on it, so a limit below the number of threads can be passed for a time. An open
-    /// database has one file descriptor, and two more for each connection.
+    /// To open one more, a rarely used one is closed. Its handles stay valid, and its next call
+    /// opens it again. The same happens when the databases have three quarters of the descriptors
+    /// that `ulimit -n` allows, or half of a limit of 1,024 or less. An open database has one, and
+    /// two more for each connection. None is closed while SQL runs on it, so either bound can be
+    /// passed for a time.
     pub fn max_open(mut self, databases: usize) -> Self {
         self.0.max_open = databases;
         self
     }
 
-    /// The most threads over all databases; default 160, and at least 3.
+    /// The most threads over all databases; default 256, and at least 3.
     ///
-    /// Long reads get one per core (at least two, at most a quarter), short reads that cannot run
-    /// inline get an eighth, and writes get the rest. Threads start on demand, and end after 5 s
-    /// without work.
+    /// Writes get half, `read` gets three eighths, and short reads that cannot run inline get the
+    /// rest. Threads start on demand, and end after 5 s without work.
     pub fn max_threads(mut self, threads: usize) -> Self {
         self.0.max_threads = threads;
         self
@@ -62,7 +55,8 @@ impl Builder {
 
     /// The most read connections to one database, beside its one writer; default 4.
     ///
-    /// A second one opens only when reads overlap. With two or more, long reads leave one free.
+    /// A second one opens only when reads overlap. With two or more, `read` leaves one to
+    /// `read_inline`.
     pub fn max_readers(mut self, connections: usize) -> Self {
         self.0.max_readers = connections;
         self
@@ -77,12 +71,13 @@ impl Builder {
         self
     }
 
-    /// The WAL frames that the open databases share; default 131,072, which is about 540 MB.
+    /// The frames that all WAL files may hold together; default 131,072, which is about 540 MB.
     ///
-    /// A checkpoint is due at a database's equal share of this, if that is less than its
-    /// `wal_autocheckpoint`, but not before 128 frames. The WALs of many databases then stay in the
-    /// page cache, at the price of more syncs. No write waits for the budget, so WALs pass it when
-    /// the disk cannot keep up. `u64::MAX` leaves it to `wal_autocheckpoint` alone.
+    /// Each open database has an equal share, of at least 32 frames, and a closed one has no WAL.
+    /// A checkpoint is due at three quarters of the share, if that is less than
+    /// `wal_autocheckpoint`. The WALs of many databases then stay in the page cache, at the price
+    /// of more syncs. Above the budget, writes wait for their checkpoints. `u64::MAX` leaves it to
+    /// `wal_autocheckpoint` alone.
     pub fn wal_budget_frames(mut self, frames: u64) -> Self {
         self.0.wal_budget_frames = frames;
         self
@@ -103,20 +98,60 @@ impl Builder {
 
     /// Runs `hook` on each new connection, to set pragmas or add functions.
     ///
-    /// It runs many times for one database, on any thread, so migrations belong in a write.
-    /// Afterwards this crate sets the progress handler and `query_only` of a reader, and the
-    /// commit, rollback and WAL hooks of the writer.
+    /// It runs many times for one database, on any thread, so tables belong in
+    /// [`migrate`](Self::migrate). On a reader, the pragmas that would take the write lock are
+    /// skipped: `auto_vacuum`, `optimize`, `incremental_vacuum`, `user_version`, `application_id`.
+    /// Afterwards this crate sets the commit hook, the progress handler and `query_only` of a
+    /// reader, and the commit, rollback and WAL hooks of the writer.
     pub fn on_open(
         mut self,
         hook: impl Fn(&mut Connection) -> rusqlite::Result<()> + Send + Sync + 'static,
     ) -> Self {
-        self.0.on_open = Some(Arc::new(hook) as Hook);
+        self.0.on_open = Some(Arc::new(hook));
+        self
+    }
+
+    /// Runs `hook` once for each database, before `open` returns, as [`Db::maintain`] would.
+    ///
+    /// An eviction does not make it run again, but opening a database that was closed does. So it
+    /// must know what has been done, as `rusqlite_migration` does. If it fails, `open` fails with
+    /// [`Error::Migration`], and the next `open` tries again.
+    ///
+    /// [`Db::maintain`]: crate::Db::maintain
+    pub fn migrate<E: Into<Box<dyn std::error::Error + Send + Sync>>>(
+        mut self,
+        hook: impl Fn(&mut Connection) -> Result<(), E> + Send + Sync + 'static,
+    ) -> Self {
+        let migrate = move |it: &mut Connection| hook(it).map_err(|e| Error::Migration(e.into()));
+        self.0.migrate = Some(Arc::new(migrate));
+        self
+    }
+
+    /// Whether SQLite goes on counting its memory, as its heap limits need; default `false`.
+    ///
+    /// Counting puts one mutex around every allocation in the process. So `build` switches it off
+    /// for the process, which is possible only before SQLite's first use. While it is on, no thread
+    /// gets a lower priority, since one that held the mutex would keep every reader waiting.
+    pub fn memory_statistics(mut self, enabled: bool) -> Self {
+        self.0.memory_statistics = enabled;
         self
     }
 
     /// With `false`, [`Db::read_inline`](crate::Db::read_inline) always runs on a thread.
     pub fn inline_reads(mut self, enabled: bool) -> Self {
         self.0.inline_reads = enabled;
+        self
+    }
+
+    /// With `false`, an inline read waits on its worker for a page that is not in memory.
+    pub fn cold_reads_on_threads(mut self, enabled: bool) -> Self {
+        self.0.cold_reads_on_threads = enabled;
+        self
+    }
+
+    /// With `false`, a sync hands the disk all of its pages at once, even while reads need it.
+    pub fn paced_writes(mut self, enabled: bool) -> Self {
+        self.0.paced_writes = enabled;
         self
     }
 
@@ -152,7 +187,7 @@ impl Builder {
             Settings { max_threads: 0..3, .. } => Err(Error::Invalid(
                 "max_threads must be at least 3: for short reads, long reads and writes",
             )),
-            settings => Ok(Split::new(Shared::new(settings))),
+            settings => Ok(Split(Registry::new(Shared::new(settings)))),
         }
     }
 }

@@ -1,12 +1,19 @@
 //! How a call fails.
 
+use std::ffi::c_int;
 use std::fmt;
+use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rusqlite::{ErrorCode, ffi};
 
 /// The result of a call to this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a call failed. A write that returns an error has been rolled back.
+/// Why a call failed. A write that fails has been rolled back, unless the error is
+/// [`OutcomeUnknown`](Self::OutcomeUnknown).
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -26,12 +33,35 @@ pub enum Error {
     /// `ROLLBACK`, or ignored an error with which SQLite rolled back.
     #[error("the transaction ended inside the write, so nothing was committed")]
     TransactionEnded,
-    /// The system refused to start a thread, or to resolve a path.
+    /// The closure of `maintain` or `migrate` returned `Ok` inside a transaction of its own.
+    #[error("the closure left its transaction open, so that was rolled back")]
+    TransactionLeftOpen,
+    /// The disk failed during the commit, and the write may or may not be stored. With attached
+    /// files, it may be stored in some of them. It was not run again.
+    #[error("the commit failed, and the write may or may not be stored: {0}")]
+    OutcomeUnknown(Arc<rusqlite::Error>),
+    /// This file, the database or its `-wal` or `-shm`, is no longer the one that was opened. All
+    /// later calls on the handle fail too. Opening the path again gives what is there now.
+    #[error("{} was deleted, moved or replaced while in use: open the database again", .0.display())]
+    Replaced(PathBuf),
+    /// A closure waited for a call to its own database, which could only run after that closure.
+    #[error("a closure cannot wait for this call to its own database: use its connection instead")]
+    Reentrant,
+    /// The hook of [`Builder::migrate`](crate::Builder::migrate) returned this error.
+    #[error("the migration failed: {0}")]
+    Migration(Box<dyn std::error::Error + Send + Sync>),
+    /// The system refused to start a thread, or a file could not be found or used.
     #[error(transparent)]
-    Io(#[from] std::io::Error),
+    Io(#[from] io::Error),
     /// A setting or a path that this crate cannot work with.
     #[error("{0}")]
     Invalid(&'static str),
+}
+
+impl Error {
+    pub(crate) fn is_busy(&self) -> bool {
+        matches!(self, Self::Sqlite(e) if e.sqlite_error_code() == Some(ErrorCode::DatabaseBusy))
+    }
 }
 
 /// A queue that each database has.
@@ -68,4 +98,13 @@ pub(crate) fn catch_panic<T>(work: impl FnOnce() -> T) -> Result<T> {
 /// For a reply that never came. Only a panic outside the closure, as in a destructor, drops one.
 pub(crate) fn no_reply<E>(_: E) -> Error {
     Error::Panicked("its thread dropped the reply".to_owned())
+}
+
+pub(crate) fn failure(code: c_int, message: &str) -> rusqlite::Error {
+    rusqlite::Error::SqliteFailure(ffi::Error::new(code), Some(message.to_owned()))
+}
+
+/// Adds what was tried, as in "cannot open a.db: No such file or directory".
+pub(crate) fn cannot(verb: &str, path: &Path, error: io::Error) -> Error {
+    io::Error::new(error.kind(), format!("cannot {verb} {}: {error}", path.display())).into()
 }

@@ -1,80 +1,82 @@
 //! What all databases of one `Split` share.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::time::Instant;
 
-use crate::Stats;
-use crate::connection::Hook;
-use crate::lru::Lru;
+use tokio::sync::Semaphore;
+
+use crate::error::{Error, Result};
+use crate::lifecycle::Lifecycle;
+use crate::memory;
 use crate::pool::Pool;
-use crate::write::Checkpoints;
+use crate::settings::Settings;
+use crate::slots::Slots;
 
 /// Added to the nice value. Many writes can be runnable at once, so they give way the most.
 const LONG_READ_NICENESS: i32 = 10;
 const WRITE_NICENESS: i32 = 15;
-
-/// Each field is described at its method of `Builder`.
-#[derive(Clone)]
-pub(crate) struct Settings {
-    pub max_open: usize,
-    pub max_threads: usize,
-    pub max_readers: usize,
-    pub wal: bool,
-    pub wal_budget_frames: u64,
-    pub exclusive: bool,
-    pub on_open: Option<Hook>,
-    pub inline_reads: bool,
-    pub low_priority: bool,
-    pub background_checkpoints: bool,
-    pub group_commit: bool,
-}
+/// Enough to keep a disk busy while some of them wait for a sync.
+const CHECKPOINTS_AT_ONCE: usize = 4;
 
 /// Each kind of work has its own pool, so that none can take the threads of another.
 pub(crate) struct Shared {
     pub settings: Settings,
     /// Opens connections, and runs the reads that would have run inline.
     pub short_reads: Arc<Pool>,
+    /// Sized for reads that wait, not by the cores: a lookup must not queue behind a report.
     pub long_reads: Arc<Pool>,
     pub writes: Arc<Pool>,
-    pub lru: Lru,
-    pub checkpoints: Checkpoints,
-    pub commits: AtomicU64,
-    pub is_closed: AtomicBool,
-    pub built_at: Instant,
+    /// Reads that are known to be long may take half of the threads for long reads.
+    pub scans: Arc<Semaphore>,
+    /// How many of them one database may run: half of the cores.
+    pub scans_per_database: usize,
+    /// First openings may take half of the threads for short reads. Further ones wait.
+    openings: Arc<Semaphore>,
+    pub lifecycle: Arc<Lifecycle>,
+    pub checkpoints: Slots,
 }
 
 impl Shared {
     pub fn new(settings: Settings) -> Arc<Self> {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        if !settings.memory_statistics {
+            memory::switch_statistics_off();
+        }
+        // A thread of low priority that held their mutex would keep every reader waiting.
+        let is_low = settings.low_priority && !memory::has_statistics();
         let threads = settings.max_threads;
-        let (short, long) = ((threads / 8).max(1), cores.max(2).min(threads / 4).max(1));
-        let lower_by = |steps| settings.low_priority.then_some(steps);
+        let (short, long) = ((threads / 8).max(1), (threads / 8 * 3).max(threads / 4).max(1));
+        let writes =
+            Pool::new("split-write", threads - short - long, is_low.then_some(WRITE_NICENESS));
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Arc::new(Self {
             short_reads: Pool::new("split-read", short, None),
-            long_reads: Pool::new("split-long-read", long, lower_by(LONG_READ_NICENESS)),
-            writes: Pool::new("split-write", threads - short - long, lower_by(WRITE_NICENESS)),
-            lru: Lru::new(settings.max_open),
-            checkpoints: Checkpoints::default(),
-            commits: AtomicU64::new(0),
-            is_closed: AtomicBool::new(false),
-            built_at: Instant::now(),
+            long_reads: Pool::new("split-long-read", long, is_low.then_some(LONG_READ_NICENESS)),
+            scans: Arc::new(Semaphore::new((long / 2).clamp(1, Semaphore::MAX_PERMITS))),
+            scans_per_database: (cores / 2).max(1),
+            openings: Arc::new(Semaphore::new(short.div_ceil(2).min(Semaphore::MAX_PERMITS))),
+            lifecycle: Lifecycle::new(settings.clone(), writes.clone()),
+            writes,
+            checkpoints: Slots::new(CHECKPOINTS_AT_ONCE),
             settings,
         })
     }
 
-    pub fn pools(&self) -> [&Pool; 3] {
-        [&self.short_reads, &self.long_reads, &self.writes]
+    pub async fn run_opening<T: Send + 'static>(
+        &self,
+        job: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let turn = self.openings.clone().acquire_owned().await.map_err(|_| Error::Closed)?;
+        let job = move || {
+            let _turn = turn;
+            job()
+        };
+        self.short_reads.run(job).await
     }
 
-    pub fn stats(&self) -> Stats {
-        Stats {
-            open_databases: self.lru.len(),
-            threads: self.pools().into_iter().map(Pool::threads).sum(),
-            commits: self.commits.load(Relaxed),
-            checkpoints: self.checkpoints.finished.load(Relaxed),
-            failed_checkpoints: self.checkpoints.failed.load(Relaxed),
-            evictions: self.lru.evictions.load(Relaxed),
-        }
+    pub fn threads(&self) -> usize {
+        self.pools().into_iter().map(Pool::threads).sum()
+    }
+
+    pub fn pools(&self) -> [&Pool; 3] {
+        [&self.short_reads, &self.long_reads, &self.writes]
     }
 }

@@ -1,13 +1,38 @@
 //! Counters for monitoring.
 
-/// What a [`Split`](crate::Split) holds now, and what it has done since it was built.
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+/// What one [`Db`](crate::Db) or a whole [`Split`](crate::Split) holds now, and what it has done.
+///
+/// The counts of a `Split` include the databases that it has closed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Stats {
-    /// Databases whose files are open now.
+    /// Databases whose files are open now: 0 or 1 for a `Db`.
     pub open_databases: usize,
-    /// Threads that are running or idle now.
+    /// Threads that are running or idle now. All databases share them.
     pub threads: usize,
+    /// Calls of `read_inline` that were answered on the caller's thread.
+    pub inline_reads: Calls,
+    /// Calls of `read_inline` that were answered on another thread, within their budget.
+    pub short_reads: Calls,
+    /// Calls of `read` and `backup`, and those of `read_inline` that passed their budget.
+    pub long_reads: Calls,
+    /// Calls of `write` and `write_once`. Their time includes the commit, shared or not.
+    pub writes: Calls,
+    /// Calls of `maintain`, and migrations.
+    pub maintenance: Calls,
+    /// Reads that wait for a connection or a thread now, or run on a thread.
+    pub queued_reads: usize,
+    /// Writes that wait for their turn now.
+    pub queued_writes: usize,
+    /// Calls that failed with [`Error::Overloaded`](crate::Error::Overloaded).
+    pub refusals: u64,
+    /// Inline reads that met a page outside memory, and moved to a thread.
+    pub cold_reads: u64,
+    /// The size of the WAL files now.
+    pub wal_bytes: u64,
     /// Transactions committed. Writes that shared one count once.
     pub commits: u64,
     /// Background checkpoints that copied a whole WAL into its database.
@@ -17,4 +42,115 @@ pub struct Stats {
     pub failed_checkpoints: u64,
     /// Times that an idle database was closed to make room for another.
     pub evictions: u64,
+}
+
+/// The calls of one kind that have run, whatever they returned.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Calls {
+    /// How many there were.
+    pub count: u64,
+    /// Their total time from the call to the start of the closure.
+    pub waited: Duration,
+    /// Their total time from then to the answer.
+    pub ran: Duration,
+}
+
+impl Stats {
+    pub(crate) fn plus(self, other: Self) -> Self {
+        Self {
+            open_databases: self.open_databases + other.open_databases,
+            threads: self.threads,
+            inline_reads: self.inline_reads.plus(other.inline_reads),
+            short_reads: self.short_reads.plus(other.short_reads),
+            long_reads: self.long_reads.plus(other.long_reads),
+            writes: self.writes.plus(other.writes),
+            maintenance: self.maintenance.plus(other.maintenance),
+            queued_reads: self.queued_reads + other.queued_reads,
+            queued_writes: self.queued_writes + other.queued_writes,
+            refusals: self.refusals + other.refusals,
+            cold_reads: self.cold_reads + other.cold_reads,
+            wal_bytes: self.wal_bytes + other.wal_bytes,
+            commits: self.commits + other.commits,
+            checkpoints: self.checkpoints + other.checkpoints,
+            failed_checkpoints: self.failed_checkpoints + other.failed_checkpoints,
+            evictions: self.evictions + other.evictions,
+        }
+    }
+}
+
+impl Calls {
+    fn plus(self, other: Self) -> Self {
+        let (waited, ran) = (self.waited + other.waited, self.ran + other.ran);
+        Self { count: self.count + other.count, waited, ran }
+    }
+}
+
+/// Each database has its own, so that calls to two databases share no cache line.
+#[derive(Default)]
+pub(crate) struct Counters {
+    pub inline_reads: Timer,
+    pub short_reads: Timer,
+    pub long_reads: Timer,
+    pub writes: Timer,
+    pub maintenance: Timer,
+    pub refusals: Count,
+    pub cold_reads: Count,
+    pub commits: Count,
+    pub checkpoints: Count,
+    pub failed_checkpoints: Count,
+    pub evictions: Count,
+}
+
+impl Counters {
+    pub fn get(&self) -> Stats {
+        Stats {
+            inline_reads: self.inline_reads.get(),
+            short_reads: self.short_reads.get(),
+            long_reads: self.long_reads.get(),
+            writes: self.writes.get(),
+            maintenance: self.maintenance.get(),
+            refusals: self.refusals.get(),
+            cold_reads: self.cold_reads.get(),
+            commits: self.commits.get(),
+            checkpoints: self.checkpoints.get(),
+            failed_checkpoints: self.failed_checkpoints.get(),
+            evictions: self.evictions.get(),
+            ..Stats::default()
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Count(AtomicU64);
+
+impl Count {
+    pub fn add(&self, amount: u64) {
+        self.0.fetch_add(amount, Relaxed);
+    }
+
+    fn get(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Timer {
+    count: Count,
+    waited_ns: Count,
+    ran_ns: Count,
+}
+
+impl Timer {
+    pub fn record(&self, waited: Duration, ran: Duration) {
+        self.count.add(1);
+        self.waited_ns.add(waited.as_nanos() as u64);
+        self.ran_ns.add(ran.as_nanos() as u64);
+    }
+
+    fn get(&self) -> Calls {
+        let [waited, ran] =
+            [&self.waited_ns, &self.ran_ns].map(|ns| Duration::from_nanos(ns.get()));
+        Calls { count: self.count.get(), waited, ran }
+    }
 }

@@ -9,10 +9,13 @@ pub(crate) enum Part {
     Priority,
     Checkpointer,
     GroupCommit,
+    Pacing,
+    ColdReads,
 }
 
 /// In the order of [`Part`].
-const NAMES: [&str; 4] = ["inline", "priority", "checkpointer", "group_commit"];
+const NAMES: [&str; 6] =
+    ["inline", "priority", "checkpointer", "group_commit", "pacing", "cold_reads"];
 
 /// A set of parts, written as `none` or as names between commas. The default is `none`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

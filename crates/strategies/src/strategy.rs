@@ -45,6 +45,10 @@ impl Strategy {
         (self.row().upkeep.max_open)(databases)
     }
 
+    pub fn closes_idle_databases(self) -> bool {
+        self.max_open_databases(u32::MAX) < u32::MAX
+    }
+
     /// The length of a WAL at which a checkpoint is due, once all databases have been opened.
     pub fn checkpoint_frames(self, limits: &Limits, wal_autocheckpoint: u64) -> u64 {
         (self.row().upkeep.checkpoint_frames)(limits, wal_autocheckpoint)

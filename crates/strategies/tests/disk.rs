@@ -6,6 +6,7 @@ use std::ffi::CStr;
 
 use parking_lot::{Mutex, MutexGuard};
 use rusqlite::{Connection, ffi};
+use sqlite_split::disk::{Extent, READ_CACHED, WRITE_OUT};
 use sqlite_strategies::disk::Disk;
 use sqlite_strategies::{
     ConnectionSettings, Limits, Location, Opener, Pragmas, Profile, Statement, Strategy, Value,
@@ -72,19 +73,49 @@ fn every_strategy_pays_for_its_reads_and_its_commits() {
     }
 }
 
+/// Asks the database's file what sqlite-split asks it.
+#[allow(unsafe_code)]
+fn ask(connection: &Connection, operation: i32, pages: std::ops::Range<u64>) -> i32 {
+    let (offset, bytes) = (pages.start * 4096, (pages.end - pages.start) * 4096);
+    let mut buffer = vec![0; bytes as usize];
+    let mut extent = Extent { offset, bytes, buffer: buffer.as_mut_ptr() };
+    // SAFETY: the handle is open, and both operations take an `Extent`.
+    unsafe {
+        ffi::sqlite3_file_control(
+            connection.handle(),
+            c"main".as_ptr(),
+            operation,
+            (&raw mut extent).cast(),
+        )
+    }
+}
+
 #[test]
-fn split_stays_on_the_modelled_disk_among_many_databases() {
-    let setup = Setup::new("fsync=0");
-    let first = setup.filled("a", Profile::Durable);
-    tokio::runtime::Runtime::new().unwrap().block_on(async {
-        let limits = Limits { databases: 10_000, ..Limits::default() };
-        let opener = Opener::new("split".parse().unwrap(), limits).unwrap();
-        let db = opener.open(first, setup.settings("a", Profile::Durable)).await.unwrap();
-        let model = setup.disk.start();
-        db.write(vec![Statement::new(UPDATE_ONE, [])]).await.unwrap();
-        assert!(model.counts().syncs >= 1);
-        opener.close().await.unwrap();
-    });
+fn a_cold_page_is_refused_until_its_one_read_has_ended() {
+    let setup = Setup::new("read=10s,cache=1");
+    let connection = setup.filled("a", Profile::Wal);
+    let model = setup.disk.start();
+    let cold =
+        (0..1000).find(|&page| ask(&connection, READ_CACHED, page..page + 1) == ffi::SQLITE_BUSY);
+    let page = cold.unwrap();
+    assert_eq!(ask(&connection, READ_CACHED, page..page + 1), ffi::SQLITE_BUSY);
+    assert_eq!(model.counts().reads, 1);
+}
+
+#[test]
+fn writing_out_in_steps_costs_the_same_operations_and_a_latency_for_each_step() {
+    let setup = Setup::new("read=10ms");
+    let connection = setup.filled("a", Profile::Wal);
+    let model = setup.disk.start();
+    let unsynced =
+        "PRAGMA synchronous = OFF; UPDATE t SET n = 1 WHERE id % 10 = 0; PRAGMA wal_checkpoint";
+    connection.execute_batch(unsynced).unwrap();
+    let began = std::time::Instant::now();
+    for first in (0..1100).step_by(275).chain([0]) {
+        assert_eq!(ask(&connection, WRITE_OUT, first..first + 275), ffi::SQLITE_OK);
+    }
+    assert_eq!((model.counts().writes, model.counts().syncs), (100, 0));
+    assert!(began.elapsed().as_millis() >= 40);
 }
 
 #[test]

@@ -40,7 +40,7 @@ impl Cycle {
         let frames = number("wal_autocheckpoint").filter(|&frames| frames > 0)?;
         let frames = options.strategy.checkpoint_frames(limits, frames);
         let wal_bytes = WAL_HEADER_BYTES + frames * (number("page_size")? + FRAME_HEADER_BYTES);
-        // A strategy that closes idle databases empties their WALs, so that they open quickly.
+        // A strategy that closes idle databases removes their WALs.
         let is_file_reused = options.strategy.max_open_databases(limits.databases)
             >= limits.databases
             && number("journal_size_limit").is_none_or(|limit| limit >= wal_bytes);
@@ -141,8 +141,8 @@ mod tests {
                     .unwrap();
             Cycle::new(&pragmas, &options, &options.limits()).unwrap().is_file_reused
         };
-        assert!(is_lengthened("split", "2000") && is_lengthened("r2d2", "2001"));
-        assert!(!is_lengthened("split", "2001"));
+        assert!(is_lengthened("split", "2048") && is_lengthened("r2d2", "2049"));
+        assert!(!is_lengthened("split", "2049"));
     }
 
     #[test]

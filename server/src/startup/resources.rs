@@ -11,6 +11,8 @@ use crate::store::{self, Contents};
 const OTHER_DESCRIPTORS: u64 = 96;
 const MIN_CLIENTS: u64 = 256;
 const MAX_CLIENTS: u64 = 16_384;
+/// From this limit on, a strategy that closes idle databases leaves an eighth of it to clients.
+const USUAL_LIMIT: u64 = 1024;
 
 /// How many clients fit beside the databases, whose descriptors they must never take.
 pub fn max_clients(options: &Options) -> Result<usize> {
@@ -24,7 +26,12 @@ pub fn max_clients(options: &Options) -> Result<usize> {
     };
     let dbs = options.tokens().len() as u32;
     let reserved = u64::from(options.strategy.max_open_databases(dbs)) * per_db + OTHER_DESCRIPTORS;
-    let (needed, limit) = (reserved + MIN_CLIENTS, crate::os::raise_descriptor_limit());
+    let limit = crate::os::raise_descriptor_limit();
+    let reserved = match options.strategy.closes_idle_databases() {
+        true => reserved.min(limit.max(USUAL_LIMIT) - (limit / 8).max(MIN_CLIENTS)),
+        false => reserved,
+    };
+    let needed = reserved + MIN_CLIENTS;
     ensure!(
         limit >= needed,
         "{dbs} databases under {} need {needed} file descriptors, and the limit is {limit}: raise \

@@ -58,7 +58,7 @@ fn bad_flags_are_refused_with_the_remedy() {
 
 #[test]
 fn a_low_descriptor_limit_is_refused() {
-    let script = "ulimit -n 500 && exec \"$0\" --dbs 100 --port 0";
+    let script = "ulimit -n 500 && exec \"$0\" --dbs 100 --strategy r2d2 --port 0";
     let output = Command::new("sh").args(["-c", script, BINARY]).output().unwrap();
     let message = String::from_utf8_lossy(&output.stderr);
     assert!(message.contains("ulimit -n 1252") && message.contains("limit is 500"), "{message}");
@@ -166,7 +166,7 @@ fn the_data_key_follows_what_shapes_the_files_and_nothing_else() {
 
 #[test]
 fn ten_thousand_tokens_need_descriptors_only_for_the_open_databases() {
-    for (strategy, needed) in [("split", 3952), ("tokio_rusqlite", 30_352), ("r2d2", 90_352)] {
+    for (strategy, needed) in [("split", 1024), ("tokio_rusqlite", 30_352), ("r2d2", 90_352)] {
         let script = format!("ulimit -n 500 && exec \"$0\" --dbs 10000 --strategy {strategy} -p 0");
         let output = Command::new("sh").args(["-c", &script, BINARY]).output().unwrap();
         let message = String::from_utf8_lossy(&output.stderr);

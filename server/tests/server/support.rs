@@ -99,6 +99,12 @@ impl Server {
         fs::read_to_string(self.scratch.path().join(name)).unwrap_or_default()
     }
 
+    pub fn has_open(&self, file: &Path) -> bool {
+        let descriptors = std::fs::read_dir(format!("/proc/{}/fd", self.child.id())).unwrap();
+        let file = file.canonicalize().unwrap();
+        descriptors.flatten().any(|it| it.path().read_link().is_ok_and(|target| target == file))
+    }
+
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }

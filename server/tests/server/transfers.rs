@@ -252,8 +252,7 @@ fn a_deleted_wal_shows_in_ready_and_loses_no_confirmed_transfer() {
         assert_eq!(server.post("/construction/submit", late).0, 503, "{strategy}");
         let (status, answer) = server.get("/ready");
         assert!(status == 503 && answer.contains("db-wal was deleted"), "{strategy}: {answer}");
-        // The last connection to close removes the index.
-        wait_for("the close", || (!file.with_extension("db-shm").exists()).then_some(()));
+        wait_for("the close", || (!server.has_open(&file)).then_some(()));
         assert!(std::fs::read(&file).unwrap() != without_it, "{strategy}");
         server.stop(Signal::KILL);
         assert_eq!(balance(&Server::start(&flags), BOB), 300, "{strategy}");

@@ -1,20 +1,20 @@
 //! Where a read runs: inline, on a thread within the same budget, or on a thread without one.
 
-mod connection;
 mod stalls;
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use rusqlite::Connection;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
-use self::connection::Limit;
-pub(crate) use self::connection::ReadConnection;
 use self::stalls::Stalls;
-use crate::files::Files;
-use crate::{Error, Queue, Result};
+use crate::caller::{Call, Caller};
+use crate::connection::{Attempt, Cut, Limit, ReadConnection};
+use crate::disk::ColdReads;
+use crate::error::{Error, Queue, Result};
+use crate::lifecycle::Files;
+use crate::shared::Shared;
 
 /// Steps of SQLite's virtual machine: enough for some hundreds of rows.
 const SHORT_READ_STEPS: u32 = 8_000;
@@ -24,11 +24,14 @@ const MAX_READS: usize = 1024;
 const MAX_SLOW_READS: usize = 64;
 
 pub(crate) struct Reader {
+    shared: Arc<Shared>,
     files: Arc<Files>,
     /// A permit is the right to hold a read connection.
     connections: Arc<Semaphore>,
-    /// This database's share of the threads for long reads.
+    /// Reads without a budget leave one connection to the others.
     long_turns: Arc<Semaphore>,
+    /// Those that are known to be long leave another, and half of the cores.
+    scan_turns: Arc<Semaphore>,
     /// Places in `Queue::Reads` and `Queue::SlowReads`. A read that runs inline at once needs none.
     places: Semaphore,
     slow_places: Semaphore,
@@ -36,34 +39,39 @@ pub(crate) struct Reader {
 }
 
 impl Reader {
-    pub fn new(files: Arc<Files>) -> Self {
-        let connections = files.shared.settings.max_readers.min(MAX_READS);
-        let long_turns = (files.shared.long_reads.max_threads / 2).min(connections - 1).max(1);
+    pub fn new(shared: Arc<Shared>, files: Arc<Files>) -> Self {
+        let connections = shared.settings.max_readers.min(MAX_READS);
+        let turns = |count: usize| Arc::new(Semaphore::new(count.max(1)));
         Self {
-            files,
-            connections: Arc::new(Semaphore::new(connections)),
-            long_turns: Arc::new(Semaphore::new(long_turns)),
+            connections: turns(connections),
+            long_turns: turns(connections - 1),
+            scan_turns: turns(connections.saturating_sub(2).min(shared.scans_per_database)),
             places: Semaphore::new(MAX_READS),
             slow_places: Semaphore::new(MAX_SLOW_READS),
             stalls: Arc::default(),
+            shared,
+            files,
         }
+    }
+
+    pub fn queued(&self) -> usize {
+        MAX_READS - self.places.available_permits()
     }
 
     pub async fn read<T: Send + 'static>(
         &self,
         read: impl FnOnce(&Connection) -> T + Send + 'static,
     ) -> Result<T> {
-        let _place = enter(&self.places, Queue::Reads)?;
-        let permits = [acquire(&self.long_turns).await?, acquire(&self.connections).await?];
-        // Dropped with this future, which interrupts the statement.
-        let caller = Arc::new(());
-        let (files, limit) = (self.files.clone(), Limit::caller(&caller));
-        let job = move || {
-            let _permits = permits;
-            files.lend::<ReadConnection>()?.run(limit, read)
-        };
-        // While the caller is here, only closing stops it.
-        self.files.shared.long_reads.run(job).await?.ok_or(Error::Closed)
+        self.read_long(Instant::now(), &[], read).await
+    }
+
+    /// For a read that is known to be long.
+    pub async fn scan<T: Send + 'static>(
+        &self,
+        called_at: Instant,
+        read: impl FnOnce(&Connection) -> T + Send + 'static,
+    ) -> Result<T> {
+        self.read_long(called_at, &[&self.scan_turns, &self.shared.scans], read).await
     }
 
     pub async fn read_inline<T, F>(&self, read: F) -> Result<T>
@@ -71,79 +79,152 @@ impl Reader {
         F: Fn(&Connection) -> T + Send + 'static,
         T: Send + 'static,
     {
-        let permit = match self.connections.try_acquire() {
-            Ok(permit) => permit,
+        let called_at = Instant::now();
+        let attempt = match self.connections.try_acquire() {
+            Ok(_permit) => self.try_inline(called_at, called_at, &read),
             Err(_) => {
-                let _place = enter(&self.places, Queue::Reads)?;
-                self.connections.acquire().await.map_err(|_| Error::Closed)?
+                let _place = self.enter(&self.places, Queue::Reads)?;
+                let _permit = self.acquire(&self.connections).await?;
+                self.try_inline(called_at, Instant::now(), &read)
             }
         };
-        let attempt = self.try_inline(&read);
-        drop(permit);
-        match attempt.transpose()? {
-            Some(Some(value)) => {
+        match attempt? {
+            Ok(value) => {
                 // A busy worker then runs a series of reads and a series of answers, which keeps
                 // the code of each in the CPU's caches. An idle one comes straight back.
                 tokio::task::yield_now().await;
                 Ok(value)
             }
             // Boxed, so that the future of the usual case stays small.
-            Some(None) => Box::pin(self.read_slow(read)).await,
-            None => Box::pin(self.read_short(read)).await,
+            Err(Cut::NeedsThread) => Box::pin(self.read_short(called_at, read)).await,
+            Err(Cut::Long) => Box::pin(self.read_slow(called_at, read)).await,
+            Err(Cut::Stopped) => Err(self.files.refusal()),
         }
     }
 
-    /// `None` if it may not run inline now, and `Ok(None)` if it passed its budget.
-    fn try_inline<T>(&self, read: impl FnOnce(&Connection) -> T) -> Option<Result<Option<T>>> {
-        let may_run_inline = self.files.shared.settings.inline_reads
-            // Without WAL a commit locks readers out, and a worker must not wait for that.
-            && self.files.is_wal.load(Relaxed)
+    fn try_inline<T>(
+        &self,
+        called_at: Instant,
+        started: Instant,
+        read: impl FnOnce(&Connection) -> T,
+    ) -> Attempt<T> {
+        let may_run_inline = self.shared.settings.inline_reads
             && !self.stalls.are_recent()
             // A flood of slow reads must not spend the worker's time on budgets that it will pass.
             && self.slow_places.available_permits() > 0;
-        let mut connection = may_run_inline.then(|| self.files.lend_idle::<ReadConnection>())??;
-        let started = Instant::now();
-        self.files.mark_used(started);
-        let limit = Limit::budget(SHORT_READ_STEPS, Some(started + INLINE_TIME));
-        Some(self.stalls.observe(started, || connection.run(limit, read)))
+        let idle = may_run_inline.then(|| self.shared.lifecycle.idle_reader(&self.files, started));
+        // Without WAL a commit locks readers out, and a worker must not wait for that.
+        let Some(mut connection) = idle.flatten().filter(|it| it.prepared.is_wal) else {
+            return Ok(Err(Cut::NeedsThread));
+        };
+        let deadline = Some(started + INLINE_TIME);
+        let limit = Limit { max_steps: Some(SHORT_READ_STEPS), deadline, caller: None };
+        let refuses = refuses_cold_reads(&self.shared, &connection);
+        let cold_reads = if refuses { ColdReads::Refused } else { ColdReads::Noticed };
+        let watch = self.stalls.watch();
+        let call = Call::Read(self.files.number());
+        let (attempt, was_cold) = connection.run(limit, cold_reads, |c| call.run(|| read(c)));
+        let (ran, counters) = (started.elapsed(), &self.files.counters);
+        if was_cold && refuses {
+            counters.cold_reads.add(1);
+        } else {
+            watch.end(ran);
+        }
+        if !matches!(attempt, Ok(Err(_))) {
+            counters.inline_reads.record(started - called_at, ran);
+        }
+        attempt
     }
 
-    async fn read_short<T, F>(&self, read: F) -> Result<T>
+    async fn read_short<T, F>(&self, called_at: Instant, read: F) -> Result<T>
     where
         F: Fn(&Connection) -> T + Send + 'static,
         T: Send + 'static,
     {
-        let place = enter(&self.places, Queue::Reads)?;
-        let permit = acquire(&self.connections).await?;
-        let (files, stalls) = (self.files.clone(), self.stalls.clone());
+        let place = self.enter(&self.places, Queue::Reads)?;
+        let (permit, caller) = (self.acquire(&self.connections).await?, Caller::new(called_at));
+        let (shared, files, stalls) =
+            (self.shared.clone(), self.files.clone(), self.stalls.clone());
         let job = move || {
             let _permit = permit;
-            let mut connection = files.lend::<ReadConnection>()?;
-            let limit = Limit::budget(SHORT_READ_STEPS, None);
-            let value = stalls.observe(Instant::now(), || connection.run(limit, &read))?;
-            Ok(value.ok_or(read))
+            let mut connection = shared.lifecycle.reader(&files)?;
+            let limit = Limit { max_steps: Some(SHORT_READ_STEPS), ..Limit::default() };
+            let (started, watch, call) =
+                (Instant::now(), stalls.watch(), Call::Read(files.number()));
+            let (attempt, was_cold) =
+                connection.run(limit, ColdReads::Noticed, |c| caller.run(call, || read(c)));
+            let ran = started.elapsed();
+            // Inline, this read would have been refused, and so would not have stalled.
+            if !(was_cold && refuses_cold_reads(&shared, &connection)) {
+                watch.end(ran);
+            }
+            if !matches!(attempt, Ok(Err(_))) {
+                files.counters.short_reads.record(started - caller.called_at, ran);
+            }
+            Ok(attempt?.map_err(|_| read))
         };
-        let attempt = self.files.shared.short_reads.run(job).await?;
+        let attempt = self.shared.short_reads.run(job).await?;
         drop(place);
         match attempt {
             Ok(value) => Ok(value),
-            Err(read) => self.read_slow(read).await,
+            Err(read) => self.read_slow(called_at, read).await,
         }
     }
 
     async fn read_slow<T: Send + 'static>(
         &self,
+        called_at: Instant,
         read: impl FnOnce(&Connection) -> T + Send + 'static,
     ) -> Result<T> {
-        let _place = enter(&self.slow_places, Queue::SlowReads)?;
-        self.read(read).await
+        let _place = self.enter(&self.slow_places, Queue::SlowReads)?;
+        self.scan(called_at, read).await
+    }
+
+    async fn read_long<T: Send + 'static>(
+        &self,
+        called_at: Instant,
+        turns: &[&Arc<Semaphore>],
+        read: impl FnOnce(&Connection) -> T + Send + 'static,
+    ) -> Result<T> {
+        let (_place, mut permits) = (self.enter(&self.places, Queue::Reads)?, Vec::new());
+        for turns in [turns, &[&self.long_turns, &self.connections]].concat() {
+            permits.push(self.acquire(turns).await?);
+        }
+        // Dropped with this future, which interrupts the statement.
+        let presence = Arc::new(());
+        let limit = Limit { caller: Some(Arc::downgrade(&presence)), ..Limit::default() };
+        let (shared, files, caller) =
+            (self.shared.clone(), self.files.clone(), Caller::new(called_at));
+        let job = move || {
+            let _permits = permits;
+            let mut connection = shared.lifecycle.reader(&files)?;
+            let (started, call) = (Instant::now(), Call::Read(files.number()));
+            let (attempt, _) =
+                connection.run(limit, ColdReads::Noticed, |c| caller.run(call, || read(c)));
+            files.counters.long_reads.record(started - caller.called_at, started.elapsed());
+            // While the caller is here, only closing stops it.
+            attempt?.map_err(|_| files.refusal())
+        };
+        self.shared.long_reads.run(job).await
+    }
+
+    fn enter<'a>(&self, places: &'a Semaphore, queue: Queue) -> Result<SemaphorePermit<'a>> {
+        places.try_acquire().map_err(|_| {
+            self.files.counters.refusals.add(1);
+            Error::Overloaded(queue)
+        })
+    }
+
+    async fn acquire(&self, turns: &Arc<Semaphore>) -> Result<OwnedSemaphorePermit> {
+        // A read inside a read may be waiting for the very permit that the outer one holds.
+        if Call::Read(self.files.number()).is_waiting() {
+            return turns.clone().try_acquire_owned().map_err(|_| Error::Reentrant);
+        }
+        turns.clone().acquire_owned().await.map_err(|_| Error::Closed)
     }
 }
 
-fn enter(places: &Semaphore, queue: Queue) -> Result<SemaphorePermit<'_>> {
-    places.try_acquire().map_err(|_| Error::Overloaded(queue))
-}
-
-async fn acquire(semaphore: &Arc<Semaphore>) -> Result<OwnedSemaphorePermit> {
-    semaphore.clone().acquire_owned().await.map_err(|_| Error::Closed)
+/// The schema of an attached file may be loaded at any time, and that must not be cut short.
+fn refuses_cold_reads(shared: &Shared, connection: &ReadConnection) -> bool {
+    shared.settings.cold_reads_on_threads && !connection.prepared.has_attachments()
 }

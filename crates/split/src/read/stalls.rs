@@ -1,10 +1,11 @@
-//! Notices that a database's short reads wait for the disk, so that they can leave the worker.
+//! Notices that a database's short reads have slept, so that they can leave the worker. This is for
+//! the waits that cannot be refused, as where the system does not say which pages are in memory.
 //!
 //! A slow read may only have been preempted, and a thread would not help with that. Telling the two
 //! apart takes a system call before the read, so it is made only after a slow read.
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::os;
 
@@ -27,18 +28,30 @@ impl Stalls {
         self.on_threads.load(Relaxed) > 0
     }
 
-    pub fn observe<T>(&self, started: Instant, read: impl FnOnce() -> T) -> T {
+    /// To be called before a read.
+    pub fn watch(&self) -> Watch<'_> {
         let is_watched = count_down(&self.watched) | count_down(&self.on_threads);
-        let waits_before = is_watched.then(os::thread_waits);
-        let value = read();
-        if started.elapsed() > SLOW {
-            self.watched.store(WATCHED_READS, Relaxed);
+        Watch { stalls: self, waits_before: is_watched.then(os::thread_waits) }
+    }
+}
+
+pub(super) struct Watch<'a> {
+    stalls: &'a Stalls,
+    waits_before: Option<Option<u64>>,
+}
+
+impl Watch<'_> {
+    pub fn end(self, ran: Duration) {
+        if ran > SLOW {
+            self.stalls.watched.store(WATCHED_READS, Relaxed);
             // Where the system does not count waits, a second slow read is taken for one.
-            if waits_before.is_some_and(|before| before.is_none() || before != os::thread_waits()) {
-                self.on_threads.store(READS_ON_THREADS, Relaxed);
+            if self
+                .waits_before
+                .is_some_and(|before| before.is_none() || before != os::thread_waits())
+            {
+                self.stalls.on_threads.store(READS_ON_THREADS, Relaxed);
             }
         }
-        value
     }
 }
 

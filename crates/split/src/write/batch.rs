@@ -2,10 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use super::connection::WriteConnection;
-use super::request::{Commit, Request};
-use crate::connection::Control;
+use super::request::{Access, Kind, Request};
+use crate::connection::{Control, WriteConnection};
 use crate::error::{Error, Result};
+use crate::identity::Identity;
+use crate::pragma::Reach;
 
 /// No further write joins a transaction beyond either bound, so that the first is answered soon.
 const MAX_WRITES: usize = 256;
@@ -16,19 +17,19 @@ pub(super) enum Outcome {
     Committed(Vec<Request>),
     /// The only write in the transaction holds an error.
     Failed(Request),
-    /// The shared transaction was rolled back. No result stands, not even an error, which may have
-    /// come from a row that another of these writes had made.
-    Lost(Vec<Request>),
+    /// The transaction could not begin or commit. No result stands, not even an error, which may
+    /// have come from a row that another of these writes had made.
+    Lost(Vec<Request>, Error),
 }
 
 pub(super) fn run(
     connection: &mut WriteConnection,
+    identity: &Identity,
     mut first: Request,
     mut more: impl FnMut() -> Option<Request>,
 ) -> Outcome {
     if let Err(error) = connection.begin() {
-        first.fail(error.into());
-        return Outcome::Failed(first);
+        return Outcome::Lost(vec![first], error);
     }
     let started = Instant::now();
     // The first write needs no savepoint, since there is nothing before it to keep.
@@ -36,11 +37,13 @@ pub(super) fn run(
         connection.roll_back();
         return Outcome::Failed(first);
     }
-    let is_shared = first.commit == Commit::Shared;
+    let is_shared = first.kind == Kind::SharedCommit;
     let mut requests = vec![first];
     let mut result = Ok(());
     while result.is_ok()
         && is_shared
+        // What a closure has changed on the connection must not reach the next one.
+        && connection.prepared.reach == Reach::Nothing
         && requests.len() < MAX_WRITES
         && started.elapsed() < MAX_AGE
         && let Some(mut request) = more()
@@ -48,32 +51,29 @@ pub(super) fn run(
         result = run_under_savepoint(connection, &mut request);
         requests.push(request);
     }
-    let Err(error) = result.and_then(|()| Ok(connection.commit()?)) else {
-        return Outcome::Committed(requests);
-    };
-    connection.roll_back();
-    match <[Request; 1]>::try_from(requests) {
-        Ok([mut only]) => {
-            only.fail(error);
-            Outcome::Failed(only)
+    match result.and_then(|()| identity.check()).and_then(|()| connection.commit()) {
+        Ok(()) => Outcome::Committed(requests),
+        Err(error) => {
+            connection.roll_back();
+            Outcome::Lost(requests, error)
         }
-        Err(requests) => Outcome::Lost(requests),
     }
 }
 
 /// Whether the write's changes may be committed. If not, it holds the reason.
-fn run_one(connection: &WriteConnection, request: &mut Request) -> bool {
-    request.run(connection.get()) && connection.check().map_err(|e| request.fail(e)).is_ok()
+fn run_one(connection: &mut WriteConnection, request: &mut Request) -> bool {
+    connection.prepared.run_closure(|tx| request.run(Access::Transaction(tx)))
+        && connection.check().map_err(|error| request.fail(error)).is_ok()
 }
 
 /// An error means that the whole transaction is lost.
 fn run_under_savepoint(connection: &mut WriteConnection, request: &mut Request) -> Result<()> {
-    connection.run(Control::Savepoint)?;
+    connection.prepared.run(Control::Savepoint)?;
     if !run_one(connection, request) {
         if connection.has_ended() {
             return Err(Error::TransactionEnded);
         }
-        connection.run(Control::RollbackToSavepoint)?;
+        connection.prepared.run(Control::RollbackToSavepoint)?;
     }
-    Ok(connection.run(Control::Release)?)
+    Ok(connection.prepared.run(Control::Release).map(drop)?)
 }

@@ -1,188 +1,217 @@
-//! One database's queue of writes, and its turns on the write threads.
+//! One database's writes, and its turns on the write threads.
 //!
 //! A database has at most one turn at a time. A turn is a commit, its replies, and a checkpoint if
 //! one is due. The database then goes to the back of the line, so a busy one starves no other.
 
 mod batch;
 mod checkpoint;
-mod connection;
+mod maintenance;
+mod queue;
 mod request;
 
-use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
 
-use rusqlite::Connection;
-use tokio::sync::oneshot;
+use rusqlite::{Connection, ffi};
 
 use self::batch::Outcome;
-pub(crate) use self::checkpoint::Checkpoints;
-pub(crate) use self::connection::WriteConnection;
-pub(crate) use self::request::Commit;
-use self::request::Request;
-use crate::error::{Error, Queue, Result, catch_panic, no_reply};
-use crate::files::Files;
+use self::checkpoint::Cycle;
+use self::queue::Waiting;
+use self::request::{Access, Answer, Kind, Request};
+use crate::caller::Call;
+use crate::error::{Error, Queue, Result, catch_panic, failure, no_reply};
+use crate::lifecycle::{Files, Phase};
 use crate::lock::Lock;
-
-const MAX_WAITING_WRITES: usize = 1024;
+use crate::shared::Shared;
 
 pub(crate) struct Writer {
+    shared: Arc<Shared>,
     files: Arc<Files>,
-    on_closed: Box<dyn Fn() + Send + Sync>,
     /// Never held across SQL or a caller's code, so a worker may take it.
-    state: Lock<State>,
+    waiting: Lock<Waiting>,
+    /// Only the turn takes it.
+    cycle: Lock<Cycle>,
 }
 
-#[derive(Default)]
-struct State {
-    waiting: VecDeque<Request>,
-    /// A turn is running or waits for a thread.
-    has_turn: bool,
-    phase: Phase,
-}
+/// Takes a write out of the queue if its caller leaves.
+struct Place<'a>(&'a Writer, u64);
 
-#[derive(Default)]
-enum Phase {
-    #[default]
-    Open,
-    Closing(Vec<oneshot::Sender<Result<()>>>),
-    Closed,
+impl Drop for Place<'_> {
+    fn drop(&mut self) {
+        // It holds the caller's values, so it is dropped after the lock.
+        let _request = self.0.waiting.lock().remove(self.1);
+    }
 }
 
 impl Writer {
-    pub fn new(files: Arc<Files>, on_closed: Box<dyn Fn() + Send + Sync>) -> Arc<Self> {
-        Arc::new(Self { files, on_closed, state: Lock::default() })
+    pub fn new(shared: Arc<Shared>, files: Arc<Files>, ordinal: u32) -> Arc<Self> {
+        let cycle = Lock::new(Cycle::new(ordinal));
+        Arc::new(Self { shared, files, waiting: Lock::default(), cycle })
+    }
+
+    pub fn queued(&self) -> usize {
+        self.waiting.lock().len()
     }
 
     pub async fn write<T: Send + 'static, E: Send + 'static>(
         self: &Arc<Self>,
-        commit: Commit,
-        write: impl FnMut(&Connection) -> Result<T, E> + Send + 'static,
-    ) -> Result<Result<T, E>> {
-        let commit = if self.files.shared.settings.group_commit { commit } else { Commit::Alone };
-        let (request, answer) = Request::new(commit, write);
-        self.accept(request)?;
-        answer.await.map_err(no_reply)?
+        may_share: bool,
+        mut write: impl FnMut(&Connection) -> Result<T, E> + Send + 'static,
+    ) -> Answer<T, E> {
+        let is_shared = may_share && self.shared.settings.group_commit;
+        let kind = if is_shared { Kind::SharedCommit } else { Kind::OwnCommit };
+        self.call(kind, move |access| match access {
+            Access::Transaction(connection) => write(connection),
+            Access::Whole(connection) => write(connection),
+        })
+        .await
     }
 
-    fn accept(self: &Arc<Self>, request: Request) -> Result<()> {
-        let mut state = self.state.lock();
-        if !matches!(state.phase, Phase::Open) {
-            return Err(Error::Closed);
+    pub async fn maintain<T: Send + 'static, E: Send + 'static>(
+        self: &Arc<Self>,
+        maintain: impl FnOnce(&mut Connection) -> Result<T, E> + Send + 'static,
+    ) -> Answer<T, E> {
+        let mut maintain = Some(maintain);
+        self.call(Kind::Maintenance, move |access| match (maintain.take(), access) {
+            (Some(maintain), Access::Whole(connection)) => maintain(connection),
+            _ => unreachable!("maintenance runs once, on a connection of its own"),
+        })
+        .await
+    }
+
+    async fn call<T: Send + 'static, E: Send + 'static>(
+        self: &Arc<Self>,
+        kind: Kind,
+        closure: impl FnMut(Access<'_>) -> Result<T, E> + Send + 'static,
+    ) -> Answer<T, E> {
+        let call = Call::Write(self.files.number());
+        if call.is_waiting() {
+            return Err(Error::Reentrant);
         }
-        if state.waiting.len() >= MAX_WAITING_WRITES {
+        let (request, answer) = Request::new(call, kind, closure);
+        let place = Place(self, self.accept(request)?);
+        let answer = answer.await;
+        std::mem::forget(place);
+        answer.map_err(no_reply)?
+    }
+
+    fn accept(self: &Arc<Self>, request: Request) -> Result<u64> {
+        let mut waiting = self.waiting.lock();
+        if self.files.phase() != Phase::Open {
+            drop(waiting);
+            return Err(self.files.refusal());
+        }
+        if waiting.is_full() {
+            self.files.counters.refusals.add(1);
             return Err(Error::Overloaded(Queue::Writes));
         }
-        if !state.has_turn {
+        if !waiting.has_turn {
             // First, so that the state is unchanged if no thread starts.
             self.ask_for_turn()?;
-            state.has_turn = true;
+            waiting.has_turn = true;
         }
-        state.waiting.push_back(request);
-        Ok(())
+        Ok(waiting.push(request))
     }
 
-    pub fn is_closing(&self) -> bool {
-        !matches!(self.state.lock().phase, Phase::Open)
-    }
-
-    /// Begins to close at once. The future only waits for the end.
-    pub fn close(self: &Arc<Self>) -> impl Future<Output = Result<()>> + use<> {
-        let (reply, answer) = oneshot::channel();
-        let mut state = self.state.lock();
-        match &mut state.phase {
-            Phase::Open => state.phase = Phase::Closing(vec![reply]),
-            Phase::Closing(replies) => replies.push(reply),
-            Phase::Closed => _ = reply.send(Ok(())),
-        }
-        // The last turn is never given back, so a closed database gets no other.
-        let had_turn = std::mem::replace(&mut state.has_turn, true);
-        drop(state);
+    /// Accepts no more writes, and runs `ending` after the last that it has accepted.
+    pub fn end_with(self: &Arc<Self>, ending: impl FnOnce() + Send + 'static) {
+        self.shared.lifecycle.begin_closing(&self.files);
+        let mut waiting = self.waiting.lock();
+        waiting.endings.push_back(Box::new(ending));
+        let had_turn = std::mem::replace(&mut waiting.has_turn, true);
+        drop(waiting);
         if !had_turn && self.ask_for_turn().is_err() {
             // No write waits. Blocking here is better than leaving the files open.
-            self.close_files();
+            self.take_turns();
         }
-        async { answer.await.map_err(no_reply)? }
     }
 
     fn ask_for_turn(self: &Arc<Self>) -> std::io::Result<()> {
         let writer = self.clone();
-        self.files.shared.writes.spawn(move || writer.take_turns())
+        self.shared.writes.spawn(move || writer.take_turns())
     }
 
     fn take_turns(self: &Arc<Self>) {
         loop {
             // Closures have their own guard. This one is for destructors, which are callers' too.
-            let _ = catch_panic(|| self.commit_next());
-            let mut state = self.state.lock();
-            if state.waiting.is_empty() {
-                if matches!(state.phase, Phase::Open) {
-                    state.has_turn = false;
-                    return;
-                }
-                drop(state);
-                return self.close_files();
+            let _ = catch_panic(|| self.shared.lifecycle.paced(|| self.take_turn()));
+            let mut waiting = self.waiting.lock();
+            if waiting.is_empty() {
+                waiting.has_turn = false;
+                return;
             }
-            drop(state);
+            drop(waiting);
             // With nobody else in line it keeps the thread, which saves a hand-over.
-            if self.files.shared.writes.has_waiting_jobs() && self.ask_for_turn().is_ok() {
+            if self.shared.writes.has_waiting_jobs() && self.ask_for_turn().is_ok() {
                 return;
             }
         }
     }
 
-    fn commit_next(&self) {
-        let Some(mut first) = self.next(|_| true) else { return };
-        let mut connection = match self.files.lend::<WriteConnection>() {
-            Ok(connection) => connection,
-            Err(error) => {
-                first.fail(error);
-                return first.reply();
-            }
+    fn take_turn(&self) {
+        let mut waiting = self.waiting.lock();
+        let Some(mut first) = waiting.pop() else {
+            let ending = waiting.endings.pop_front();
+            drop(waiting);
+            return ending.into_iter().for_each(|ending| ending());
         };
-        let more = || self.next(|request| request.commit == Commit::Shared);
-        match batch::run(&mut connection, first, more) {
+        drop(waiting);
+        let began = Instant::now();
+        if first.kind != Kind::Maintenance {
+            return self.commit(first, began);
+        }
+        match maintenance::run(&self.shared.lifecycle, &self.files, &mut first) {
+            Ok(()) => first.reply(&self.files.counters),
+            Err(error) => self.fail_or_retry(vec![first], error, began),
+        }
+    }
+
+    fn commit(&self, first: Request, began: Instant) {
+        let files = &self.files;
+        let mut connection = match self.shared.lifecycle.writer(files) {
+            Ok(connection) => connection,
+            Err(error) => return self.fail_or_retry(vec![first], error, began),
+        };
+        let more = || self.waiting.lock().pop_shared();
+        match batch::run(&mut connection, &files.identity, first, more) {
             Outcome::Committed(requests) => {
-                self.files.shared.commits.fetch_add(1, Relaxed);
-                requests.into_iter().for_each(Request::reply);
-                connection.checkpoint_if_due(&self.files);
+                files.counters.commits.add(1);
+                requests.into_iter().for_each(|request| request.reply(&files.counters));
+                self.cycle.lock().after_commit(&connection, files, &self.shared);
             }
             Outcome::Failed(request) => {
                 drop(connection);
-                request.reply();
+                request.reply(&files.counters);
             }
-            Outcome::Lost(requests) => {
-                let mut state = self.state.lock();
-                for mut request in requests.into_iter().rev() {
-                    request.commit = Commit::Alone;
-                    state.waiting.push_front(request);
-                }
+            Outcome::Lost(requests, error) => {
+                drop(connection);
+                self.fail_or_retry(requests, error, began);
             }
         }
     }
 
-    /// The first write whose caller still waits, if it `fits`.
-    fn next(&self, fits: impl Fn(&Request) -> bool) -> Option<Request> {
-        loop {
-            let request = self.state.lock().waiting.pop_front_if(|request| fits(request))?;
-            if !request.is_abandoned() {
-                return Some(request);
-            }
-            request.reply();
-        }
-    }
-
-    fn close_files(&self) {
-        let mut result = catch_panic(|| self.files.close()).flatten();
-        if let Err(error) = &result {
-            tracing::warn!(%error, path = %self.files.path.display(), "cannot close a database");
-        }
-        (self.on_closed)();
-        let phase = std::mem::replace(&mut self.state.lock().phase, Phase::Closed);
-        if let Phase::Closing(replies) = phase {
-            // An error cannot be cloned, so only the first caller gets it.
-            for reply in replies.into_iter().filter(|reply| !reply.is_closed()) {
-                let _ = reply.send(std::mem::replace(&mut result, Ok(())));
+    fn fail_or_retry(&self, mut requests: Vec<Request>, error: Error, began: Instant) {
+        self.shared.lifecycle.abandon_if_lost(&self.files, &error);
+        let fail = |mut request: Request, error| {
+            request.fail(error);
+            request.reply(&self.files.counters);
+        };
+        if let Error::OutcomeUnknown(cause) = &error {
+            // To run them again could store them twice.
+            requests.into_iter().for_each(|it| fail(it, Error::OutcomeUnknown(cause.clone())));
+        } else if error.is_busy() {
+            // Those in the queue have been waiting for the same lock. One that came late gets its own wait.
+            let is_open = self.files.phase() == Phase::Open;
+            let since = if is_open { began + began.elapsed() / 10 } else { Instant::now() };
+            let mut waiting = self.waiting.lock();
+            requests.extend(std::iter::from_fn(|| waiting.pop_called_before(since)));
+            drop(waiting);
+            let locked = || failure(ffi::SQLITE_BUSY, "database is locked").into();
+            requests.into_iter().for_each(|request| fail(request, locked()));
+        } else {
+            match <[Request; 1]>::try_from(requests) {
+                Ok([only]) => fail(only, error),
+                Err(requests) => self.waiting.lock().retry(requests),
             }
         }
     }

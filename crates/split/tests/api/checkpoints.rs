@@ -67,8 +67,8 @@ async fn databases_that_start_together_come_due_apart() {
 
 #[tokio::test]
 async fn open_databases_share_the_wal_budget() {
-    // Budget, open databases, and the cycle: a share, the shortest, and `wal_autocheckpoint`.
-    for (budget, open, cycle) in [(800, 4, 200), (0, 2, 128), (800, 2, 300), (u64::MAX, 4, 300)] {
+    // Budget, open databases, and the cycle: 3/4 of a share, the shortest, and `wal_autocheckpoint`.
+    for (budget, open, cycle) in [(800, 4, 150), (0, 2, 24), (1000, 2, 300), (u64::MAX, 4, 300)] {
         let builder = Split::builder().wal_budget_frames(budget);
         let fixture = Fixture::with(builder, "PRAGMA wal_autocheckpoint = 300");
         // Opened first, so its share shrinks afterwards.
@@ -76,6 +76,47 @@ async fn open_databases_share_the_wal_budget() {
         add_frames(&db, 700).await;
         assert_eq!(fixture.size("a-wal").unwrap() / FRAME_BYTES, cycle, "{budget} {open}");
     }
+}
+
+#[tokio::test]
+async fn the_budget_bounds_the_wals_of_idle_and_evicted_databases_too() {
+    let fixture = Fixture::with(Split::builder().wal_budget_frames(1000).max_open(25), "");
+    let mut dbs = Vec::new();
+    // Each fills the share that it has while few are open, and is then left alone.
+    for number in 1..=60 {
+        let db = fixture.open(&number.to_string()).await;
+        let blob_bytes = 4096 * (700 / number).max(20);
+        write(&db, format!("INSERT INTO t VALUES (zeroblob({blob_bytes}))")).await.unwrap();
+        dbs.push(db);
+    }
+    let wal_bytes = || -> u64 { (1..=60).filter_map(|n| fixture.size(&format!("{n}-wal"))).sum() };
+    soon(async {
+        while wal_bytes() > 1000 * FRAME_BYTES {
+            add_frames(&dbs[59], 1).await;
+        }
+    })
+    .await;
+    until(|| fixture.split.stats().wal_bytes == wal_bytes()).await;
+}
+
+#[tokio::test]
+async fn a_fast_cycle_is_stretched_unless_the_user_has_chosen_its_length() {
+    let pages = "INSERT INTO t VALUES (randomblob(1200 * 4096))";
+    let checkpoints = async |pragmas| {
+        let fixture = Fixture::with(Split::builder(), pragmas);
+        let (started, db) = (std::time::Instant::now(), fixture.open("a").await);
+        write(&db, pages).await.unwrap();
+        add_frames(&db, 0).await;
+        (db.stats().checkpoints, started.elapsed())
+    };
+    assert_eq!(checkpoints("PRAGMA wal_autocheckpoint = 1000").await.0, 1);
+    // On a busy machine the cycle's second may be over, and that run says nothing.
+    soon(async {
+        while let (count @ 1.., took) = checkpoints("").await {
+            assert!(took >= Duration::from_secs(1), "{count}");
+        }
+    })
+    .await;
 }
 
 #[tokio::test]

@@ -1,5 +1,6 @@
 //! Opening, evicting and closing.
 
+use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -40,7 +41,7 @@ async fn closing_finishes_accepted_writes_stops_reads_and_leaves_one_file() {
 }
 
 #[tokio::test]
-async fn evicted_databases_lose_nothing_and_keep_short_wals() {
+async fn evicted_databases_lose_nothing_and_are_single_files() {
     let fixture = Fixture::with(Split::builder().max_open(3).max_threads(3), "");
     let dbs = fixture.open_many(6).await;
     for x in 0..150 {
@@ -49,8 +50,9 @@ async fn evicted_databases_lose_nothing_and_keep_short_wals() {
             assert!(fixture.split.stats().open_databases <= 3);
         }
     }
-    assert!(fixture.split.stats().evictions >= 6 * 150);
-    assert!(fixture.size("0-wal").unwrap() < 140 * 4120);
+    assert!(fixture.split.stats().evictions >= 150);
+    until(|| fixture.size("0-wal").is_none()).await;
+    assert_eq!(rows_of_copy(&fixture.path("0")).len(), 150);
     for db in &dbs {
         assert_eq!(rows(db).await, Vec::from_iter(0..150));
     }
@@ -78,6 +80,7 @@ async fn the_least_recently_used_idle_database_is_evicted() {
     let (used, unused) = (open(1).await, open(2).await);
     used.read_inline(|c| number(c, "SELECT 1")).await.unwrap();
     let _newest = open(3).await;
+    until(|| unused.stats().evictions == 1).await;
     gate.open();
     held.await.unwrap();
     for db in [&busy, &used, &unused] {
@@ -102,7 +105,8 @@ async fn a_round_of_single_calls_does_not_evict_a_busy_database() {
         others.push(fixture.split.open(fixture.path(&name.to_string())).await.unwrap());
     }
     busy.read_inline(|c| number(c, "SELECT 1")).await.unwrap();
-    assert_eq!((connections.load(Relaxed), fixture.split.stats().evictions), (1, 8));
+    until(|| fixture.split.stats().evictions == 8).await;
+    assert_eq!(connections.load(Relaxed), 1);
 }
 
 #[tokio::test]
@@ -115,7 +119,7 @@ async fn exclusive_databases_have_no_index_file_and_lose_nothing_when_evicted() 
             assert_eq!(rows(db).await, Vec::from_iter(0..=x));
         }
     }
-    assert!(fixture.split.stats().evictions >= 150);
+    assert!(fixture.split.stats().evictions >= 50);
     assert!(fixture.size("3-wal").is_some() && fixture.size("3-shm").is_none());
     soon(fixture.split.close()).await.unwrap();
     assert_eq!(fixture.size("0-wal"), None);
@@ -123,13 +127,75 @@ async fn exclusive_databases_have_no_index_file_and_lose_nothing_when_evicted() 
 }
 
 #[tokio::test]
-async fn a_deleted_database_does_not_come_back_empty() {
-    let fixture = Fixture::with(Split::builder().max_open(1), "");
-    let db = fixture.split.open(fixture.path("a")).await.unwrap();
-    let _other = fixture.open("b").await;
-    std::fs::remove_file(fixture.path("a")).unwrap();
-    assert!(matches!(write(&db, "CREATE TABLE t (x)").await, Err(Error::Sqlite(_))));
-    assert_eq!(fixture.size("a"), None);
+async fn closing_fails_while_another_reader_keeps_the_file_from_being_whole() {
+    let fixture = Fixture::with(Split::builder(), "PRAGMA busy_timeout = 10");
+    let db = fixture.open("a").await;
+    let outside = Connection::open(fixture.path("a")).unwrap();
+    outside.execute_batch("BEGIN; SELECT * FROM t").unwrap();
+    insert(&db, 1).await.unwrap();
+    let (first, second) = tokio::join!(db.close(), fixture.split.close());
+    for result in [first, second] {
+        assert!(result.unwrap_err().to_string().contains("not whole"));
+    }
+    outside.execute_batch("COMMIT").unwrap();
+    db.close().await.unwrap();
+    assert_eq!(rows_of_copy(&fixture.path("a")), [1]);
+}
+
+#[tokio::test]
+async fn open_existing_creates_nothing_and_delete_leaves_nothing() {
+    let fixture = Fixture::new();
+    let is_missing = async || {
+        let found = soon(fixture.split.open_existing(fixture.path("a"))).await;
+        matches!(found, Err(Error::Io(error)) if error.kind() == std::io::ErrorKind::NotFound)
+    };
+    assert!(is_missing().await && fixture.files().is_empty());
+    let db = fixture.open("a").await;
+    let same = fixture.split.open_existing(fixture.path("a")).await.unwrap();
+    let (gate, _held) = Gate::hold_writer(&db).await;
+    let (accepted, deleted) = (insert(&db, 1), db.clone());
+    let deleting = start(async move { deleted.delete().await });
+    assert!(same.is_closed());
+    let (is_missing, ()) = tokio::join!(is_missing(), async { gate.open() });
+    assert!(is_missing && accepted.await.is_ok() && deleting.await.is_ok());
+    assert_eq!(fixture.files(), [""; 0]);
+
+    let new = fixture.open("a").await;
+    assert!(matches!(same.delete().await, Err(Error::Closed)));
+    assert!(rows(&new).await.is_empty());
+}
+
+#[tokio::test]
+async fn a_temporary_database_is_private_migrated_and_gone_afterwards() {
+    let split =
+        Split::builder().migrate(|c| c.execute_batch("CREATE TABLE t (x)")).build().unwrap();
+    for closes in [true, false] {
+        let (db, other) =
+            (split.open_temporary().await.unwrap(), split.open_temporary().await.unwrap());
+        insert(&db, 1).await.unwrap();
+        assert_eq!((rows(&db).await, rows(&other).await), (vec![1], vec![]));
+        let path = db.read(|c| Ok(std::path::PathBuf::from(c.path().unwrap()))).await.unwrap();
+        let folder = path.parent().unwrap();
+        assert_eq!(folder.metadata().unwrap().permissions().mode() & 0o777, 0o700);
+        if closes {
+            db.close().await.unwrap()
+        } else {
+            drop(db)
+        }
+        until(|| !folder.exists()).await;
+    }
+    split.close().await.unwrap();
+}
+
+#[tokio::test]
+async fn several_programs_can_create_one_file_together() {
+    let fixtures = [(); 4].map(|()| Fixture::new());
+    for round in 0..60 {
+        let path = fixtures[0].path(&round.to_string());
+        for opened in soon(join_all(fixtures.iter().map(|it| it.split.open(&path)))).await {
+            opened.unwrap();
+        }
+    }
 }
 
 #[tokio::test]

@@ -3,8 +3,14 @@
 #![allow(clippy::unwrap_used)]
 
 mod checkpoints;
+mod descriptors;
+mod isolation;
 mod kill;
 mod lifecycle;
+mod maintenance;
+mod monitoring;
 mod reads;
+mod replaced;
+mod settings;
 mod support;
 mod writes;

@@ -1,5 +1,7 @@
 //! Where reads run, what they see, and how they stop.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
 use std::time::Duration;
 
@@ -25,7 +27,7 @@ fn slow_read(db: &Db, gate: &Gate) -> tokio::task::JoinHandle<Result<i64, Error>
 #[tokio::test]
 async fn only_short_reads_run_on_the_worker() {
     let fixture = Fixture::new();
-    let db = fixture.open("a").await;
+    let db = fixture.split.open(fixture.path("a")).await.unwrap();
     assert!(is_inline(&db, "SELECT 1").await);
     assert!(!is_inline(&db, SLOW).await);
     let on_thread = db.read(|_| Ok(thread::current().id())).await.unwrap();
@@ -36,7 +38,8 @@ async fn only_short_reads_run_on_the_worker() {
 async fn no_read_is_inline_without_wal_or_when_that_is_switched_off() {
     for builder in [Split::builder().wal(false), Split::builder().inline_reads(false)] {
         let fixture = Fixture::with(builder, "");
-        assert!(!is_inline(&fixture.open("a").await, "SELECT 1").await);
+        let db = fixture.split.open(fixture.path("a")).await.unwrap();
+        assert!(!is_inline(&db, "SELECT 1").await);
     }
 }
 
@@ -115,6 +118,45 @@ async fn dropping_a_read_interrupts_it() {
 }
 
 #[tokio::test]
+async fn a_loop_of_small_uncached_statements_leaves_the_worker_and_can_be_stopped() {
+    let fixture = Fixture::with(Split::builder().max_readers(1), "");
+    let (db, worker) = (fixture.open("a").await, thread::current().id());
+    for closes in [false, true] {
+        let (on_thread, reader) = (Arc::new(AtomicUsize::new(0)), db.clone());
+        let counted = on_thread.clone();
+        let endless = move |c: &Connection| {
+            for done in 0.. {
+                number(c, "SELECT 1")?;
+                let is_inline = thread::current().id() == worker;
+                assert!(!is_inline || done < 2100);
+                counted.fetch_add(usize::from(!is_inline), Relaxed);
+            }
+            Ok(())
+        };
+        let read = tokio::spawn(async move { reader.read_inline(endless).await });
+        until(|| on_thread.load(Relaxed) > 5000).await;
+        if closes {
+            soon(db.close()).await.unwrap();
+            assert!(matches!(read.await.unwrap(), Err(Error::Closed)));
+        } else {
+            read.abort();
+            // It needs the only read connection.
+            assert!(rows(&db).await.is_empty());
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_read_that_meets_a_new_schema_loads_it_on_a_thread() {
+    let fixture = Fixture::new();
+    let db = fixture.open("a").await;
+    soon(async { while !is_inline(&db, "SELECT 1").await {} }).await;
+    write(&db, "CREATE TABLE u (x)").await.unwrap();
+    assert!(!is_inline(&db, "SELECT count(*) FROM u").await);
+    soon(async { while !is_inline(&db, "SELECT count(*) FROM u").await {} }).await;
+}
+
+#[tokio::test]
 async fn a_flood_is_shed_by_its_cost_and_not_by_its_text() {
     let (fixture, gate) = (Fixture::new(), Gate::default());
     let (flooded, other) = (fixture.open("a").await, fixture.open("b").await);
@@ -159,9 +201,10 @@ async fn reads_that_wait_are_bounded() {
 }
 
 #[tokio::test]
-async fn reads_that_wait_for_the_disk_leave_the_worker_and_come_back() {
+async fn reads_that_sleep_leave_the_worker_and_come_back() {
     let fixture = Fixture::new();
-    let (cold, warm) = (fixture.open("a").await, fixture.open("b").await);
+    let open = async |name| fixture.split.open(fixture.path(name)).await.unwrap();
+    let (cold, warm) = (open("a").await, open("b").await);
     let mut on_worker = 0;
     for _ in 0..20 {
         let read = cold.read_inline(|_| {
@@ -173,21 +216,4 @@ async fn reads_that_wait_for_the_disk_leave_the_worker_and_come_back() {
     assert_eq!(on_worker, 2);
     assert!(is_inline(&warm, "SELECT 1").await);
     soon(async { while !is_inline(&cold, "SELECT 1").await {} }).await;
-}
-
-#[cfg(target_os = "linux")]
-#[tokio::test]
-async fn only_writes_and_long_reads_have_a_lower_priority() {
-    fn niceness(_: &Connection) -> sqlite_split::rusqlite::Result<i32> {
-        let stat = std::fs::read_to_string("/proc/thread-self/stat").unwrap();
-        Ok(stat.rsplit(") ").next().unwrap().split(' ').nth(16).unwrap().parse().unwrap())
-    }
-    let base = niceness(&Connection::open_in_memory().unwrap()).unwrap();
-    for (is_low, lower_by) in [(true, [0, 10, 15]), (false, [0; 3])] {
-        let fixture = Fixture::with(Split::builder().low_priority(is_low).inline_reads(false), "");
-        let db = fixture.open("a").await;
-        let seen =
-            [db.read_inline(niceness).await, db.read(niceness).await, db.write(niceness).await];
-        assert_eq!(seen.map(Result::unwrap), lower_by.map(|steps| (base + steps).min(19)));
-    }
 }

@@ -1,7 +1,8 @@
 //! Databases with a table `t (x UNIQUE)`, and gates at which closures wait.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::pin::Pin;
+use std::process::Command;
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
@@ -12,6 +13,8 @@ use tempfile::TempDir;
 
 /// Only a hang reaches this, however busy the machine.
 const PATIENCE: Duration = Duration::from_secs(90);
+
+const ROLE: &str = "SQLITE_SPLIT_TEST_ROLE";
 
 /// Takes far more steps than the inline budget allows.
 pub const SLOW: &str =
@@ -65,6 +68,40 @@ pub async fn rows(db: &Db) -> Vec<i64> {
     soon(db.read_inline(column)).await.unwrap()
 }
 
+/// The rows of a file without its WAL, which must be a sound database.
+pub fn rows_of_copy(path: &Path) -> Vec<i64> {
+    let copy = path.with_extension("copy");
+    std::fs::copy(path, &copy).unwrap();
+    let connection = Connection::open(copy).unwrap();
+    assert_eq!(
+        connection.query_row("PRAGMA integrity_check", [], |row| row.get(0)),
+        Ok("ok".to_owned())
+    );
+    column(&connection).unwrap()
+}
+
+/// This test alone, in a process of its own, where `role` tells it what to do.
+pub fn child(role: &str) -> Command {
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    command.args(["--exact", std::thread::current().name().unwrap(), "--nocapture"]);
+    command.env(ROLE, role);
+    command
+}
+
+pub fn role() -> Option<String> {
+    std::env::var(ROLE).ok()
+}
+
+/// For a test that changes its process. It goes on if this is `true`; else it has passed in a child.
+pub fn has_own_process() -> bool {
+    if role().is_none() {
+        let output = child("alone").output().unwrap();
+        let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+        assert!(text.contains("1 passed"), "{text}");
+    }
+    role().is_some()
+}
+
 #[derive(Clone, Default)]
 pub struct Gate(Arc<(Mutex<(usize, bool)>, Condvar)>);
 
@@ -82,6 +119,12 @@ impl Gate {
     pub fn open(&self) {
         self.0.0.lock().unwrap().1 = true;
         self.0.1.notify_all();
+    }
+
+    /// Starts a read that waits here.
+    pub fn hold_reader(&self, db: &Db) -> Call<()> {
+        let (gate, db) = (self.clone(), db.clone());
+        start(async move { db.read(move |c| number(c, "SELECT 1").map(|_| gate.pass())).await })
     }
 
     /// Holds the writer in a transaction of its own, so that the next writes wait together.
@@ -128,6 +171,21 @@ impl Fixture {
         let db = soon(self.split.open(self.path(name))).await.unwrap();
         soon(write(&db, "CREATE TABLE IF NOT EXISTS t (x UNIQUE)")).await.unwrap();
         db
+    }
+
+    /// Needs `max_open(1)`. A database that has just answered may still be in use, and so stay.
+    pub async fn evict(&self, db: &Db) {
+        while db.stats().open_databases > 0 {
+            self.open("spare").await.close().await.unwrap();
+        }
+    }
+
+    pub fn files(&self) -> Vec<String> {
+        let entries = std::fs::read_dir(self.folder.path()).unwrap();
+        let mut names: Vec<_> =
+            entries.map(|it| it.unwrap().file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
     }
 
     pub async fn open_many(&self, count: usize) -> Vec<Db> {

@@ -62,8 +62,10 @@ async fn a_failing_write_affects_no_other_wherever_it_stands_in_the_commit() {
                   CREATE TRIGGER raise AFTER INSERT ON t WHEN NEW.x = 'raise'
                   BEGIN SELECT RAISE(ROLLBACK, 'no'); END";
     write(&db, schema).await.unwrap();
+    let mut shared_commits = 0;
     for (kind, failure) in failures.into_iter().enumerate() {
         for place in 0..3 {
+            let commits_before = db.stats().commits;
             let (gate, _held) = Gate::hold_writer(&db).await;
             let one = |x| if x == place { call(&db, failure) } else { insert(&db, x) };
             let writes = [0, 1, 2].map(one);
@@ -72,9 +74,13 @@ async fn a_failing_write_affects_no_other_wherever_it_stands_in_the_commit() {
             let succeeded: Vec<_> = (0..3).filter(|&x| results[x as usize].is_ok()).collect();
             assert_eq!(succeeded, Vec::from_iter((0..3).filter(|&x| x != place)), "{kind}");
             assert_eq!(rows(&db).await, succeeded, "{kind}");
+            // One commit is that of the write that held the others back.
+            shared_commits += usize::from(db.stats().commits - commits_before == 2);
             write(&db, "DELETE FROM t").await.unwrap();
         }
     }
+    // A commit takes no more writes after 10 ms, so a busy machine shares fewer.
+    assert!(shared_commits > 0);
 }
 
 #[tokio::test]
@@ -116,21 +122,13 @@ async fn a_panic_in_a_destructor_or_the_hook_does_not_wedge_the_writer() {
     soon(create).await.unwrap();
     soon(insert(&db, 1)).await.unwrap();
 
-    let other = fixture.open("b").await;
+    fixture.evict(&db).await;
+    until(|| fixture.size("a-wal").is_none()).await;
     hook_panics.store(true, Relaxed);
-    evict_all_but(&fixture, &other).await;
     assert!(matches!(soon(insert(&db, 2)).await, Err(Error::Panicked(text)) if text == "hook"));
     hook_panics.store(false, Relaxed);
     soon(insert(&db, 3)).await.unwrap();
     assert_eq!(rows(&db).await, [1, 3]);
-}
-
-/// A database that has just answered may still be in use, and so survive one opening.
-async fn evict_all_but(fixture: &Fixture, db: &Db) {
-    while fixture.split.stats().open_databases > 1 {
-        fixture.open("spare").await.close().await.unwrap();
-        rows(db).await;
-    }
 }
 
 #[tokio::test]
@@ -151,7 +149,7 @@ async fn a_connection_whose_rollback_fails_is_replaced() {
 }
 
 #[tokio::test]
-async fn the_queue_is_bounded_and_skips_writes_whose_caller_left() {
+async fn the_queue_is_bounded_and_a_write_whose_caller_left_frees_its_place() {
     let fixture = Fixture::new();
     let db = fixture.open("a").await;
     let (gate, _held) = Gate::hold_writer(&db).await;
@@ -159,9 +157,11 @@ async fn the_queue_is_bounded_and_skips_writes_whose_caller_left() {
     assert!(matches!(insert(&db, -1).await, Err(Error::Overloaded(Queue::Writes))));
     let last = writes.pop().unwrap();
     drop(writes);
+    assert_eq!((db.stats().queued_writes, db.stats().refusals), (1, 1));
+    let next = insert(&db, 1024);
     gate.open();
-    soon(last).await.unwrap();
-    assert_eq!(rows(&db).await, [1023]);
+    assert!(soon(join_all([last, next])).await.iter().all(Result::is_ok));
+    assert_eq!(rows(&db).await, [1023, 1024]);
 }
 
 #[tokio::test]

@@ -34,10 +34,15 @@ impl Device {
         let service = self.service_time(pages);
         let mut state = self.state.lock();
         state.counts.reads += 1;
-        state.enqueue(arrival, service) + service.max(self.disk.read.unwrap_or_default())
+        state.enqueue(arrival, service) + service + self.latency_after_service(pages)
     }
 
-    /// When a batch of writes ends, given the pages of each.
+    /// What a read or a write of `pages` still takes once the device has moved on to the next.
+    pub fn latency_after_service(&self, pages: u64) -> Duration {
+        self.disk.read.unwrap_or_default().saturating_sub(self.service_time(pages))
+    }
+
+    /// When the device has served a batch of writes, given the pages of each.
     pub fn write(&self, arrival: Instant, writes: &[u64]) -> Instant {
         let service = writes.iter().map(|&pages| self.service_time(pages)).sum();
         let mut state = self.state.lock();

@@ -30,6 +30,8 @@ pub struct File {
 #[derive(Default)]
 struct Inode {
     pages: u32,
+    /// Whether data has gone out since the last sync.
+    has_changed: bool,
     written_at: Option<Instant>,
 }
 
@@ -64,24 +66,30 @@ impl File {
     }
 
     /// The blocks of its own that the file system writes for a sync at `now`.
-    pub fn take_metadata_writes(&self, now: Instant, pages: u32, has_changed: bool) -> u32 {
+    pub fn take_metadata_writes(&self, now: Instant, pages: u32) -> u32 {
         let mut inode = self.inode.lock();
+        let has_changed = std::mem::take(&mut inode.has_changed);
         let has_new_time = has_changed && inode.written_at.is_none_or(|at| now >= at + CLOCK_TICK);
         let writes = if pages > inode.pages { GROWTH_WRITES } else { u32::from(has_new_time) };
         if writes > 0 {
-            *inode = Inode { pages, written_at: Some(now) };
+            *inode = Inode { pages, has_changed: false, written_at: Some(now) };
         }
         writes
     }
 
-    /// The operations that write the dirty pages out, as the pages of each.
-    pub fn take_writes(&self) -> Vec<u64> {
-        let dirty = std::mem::take(&mut *self.dirty.lock());
-        let (mut writes, mut next_page) = (Vec::new(), 0);
-        for (mut bits, first_page) in dirty.into_iter().zip((0..).step_by(u64::BITS as usize)) {
+    /// The operations that write out the dirty ones of `pages`, as the number of pages in each.
+    pub fn take_writes(&self, pages: Range<u32>) -> Vec<u64> {
+        let (mut dirty, mut writes, mut next_page) = (self.dirty.lock(), Vec::new(), 0);
+        let words = dirty.iter_mut().zip((0..pages.end).step_by(u64::BITS as usize));
+        for (word, first_page) in words.skip((pages.start / u64::BITS) as usize) {
+            let mut bits = *word;
             while bits != 0 {
-                let page: u64 = first_page + u64::from(bits.trailing_zeros());
-                bits &= bits - 1;
+                let (bit, page) = (1 << bits.trailing_zeros(), first_page + bits.trailing_zeros());
+                bits ^= bit;
+                if !pages.contains(&page) {
+                    continue;
+                }
+                *word ^= bit;
                 match writes.last_mut() {
                     Some(pages) if page == next_page && *pages < MAX_PAGES_PER_WRITE => *pages += 1,
                     _ => writes.push(1),
@@ -89,6 +97,8 @@ impl File {
                 next_page = page + 1;
             }
         }
+        drop(dirty);
+        self.inode.lock().has_changed |= !writes.is_empty();
         writes
     }
 }
@@ -100,8 +110,10 @@ mod tests {
     #[test]
     fn a_sync_writes_metadata_for_growth_and_for_a_new_time_of_change() {
         let (file, zero) = (File::at(c"grow"), Instant::now());
-        let sync = |ticks, pages, has_changed| {
-            file.take_metadata_writes(zero + CLOCK_TICK * ticks, pages, has_changed)
+        let sync = |ticks, pages, has_changed: bool| {
+            file.mark_dirty(0..u32::from(has_changed));
+            file.take_writes(0..1);
+            file.take_metadata_writes(zero + CLOCK_TICK * ticks, pages)
         };
         assert_eq!([sync(0, 5, true), sync(0, 5, true), sync(0, 6, true)], [3, 0, 3]);
         assert_eq!([sync(1, 6, false), sync(1, 6, true), sync(1, 6, true)], [0, 1, 0]);
@@ -116,7 +128,8 @@ mod tests {
             file.mark_dirty(pages);
         }
         file.truncate(302);
-        assert_eq!(File::at(c"merge").take_writes(), [3, 64, 64, 12, 2]);
-        assert!(file.take_writes().is_empty());
+        assert_eq!(file.take_writes(5..62), [1, 2]);
+        assert_eq!(File::at(c"merge").take_writes(0..u32::MAX), [2, 64, 64, 10, 2]);
+        assert!(file.take_writes(0..u32::MAX).is_empty());
     }
 }

@@ -25,7 +25,6 @@ use std::sync::Arc;
 
 use self::model::{CURRENT, Model};
 pub use self::spec::Disk;
-pub(crate) use self::vfs::is_installed;
 
 /// The unit of caching and of writing back, as in Linux.
 const PAGE_BYTES: u64 = 4096;

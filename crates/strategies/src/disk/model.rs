@@ -24,49 +24,77 @@ pub fn current() -> Option<Arc<Model>> {
 pub struct Model {
     pub device: Device,
     /// `None` if every page is in memory. Never locked across a wait.
-    cache: Option<Mutex<Cache>>,
+    memory: Option<Mutex<Memory>>,
+}
+
+struct Memory {
+    cache: Cache,
+    /// The reads that are under way, by file and pages, and when each ends.
+    arriving: Vec<(u32, Range<u32>, Instant)>,
 }
 
 impl Model {
     pub fn new(disk: &Disk) -> Self {
-        let cache = disk.cache_mib.map(|mib| Mutex::new(Cache::new((mib << 20) / PAGE_BYTES)));
-        Self { device: Device::new(disk, Instant::now()), cache }
+        let memory =
+            |mib: u64| Memory { cache: Cache::new((mib << 20) / PAGE_BYTES), arriving: Vec::new() };
+        Self {
+            device: Device::new(disk, Instant::now()),
+            memory: disk.cache_mib.map(memory).map(Mutex::new),
+        }
     }
 
-    /// When the read ends, if it needs the device.
+    /// When the read ends, if it needs the device or waits for another read of the same pages.
     pub fn read(
         &self,
         file: &File,
         pages: Range<u32>,
         file_pages: impl Fn() -> u32,
     ) -> Option<Instant> {
-        let misses = self.touch(file, pages, file_pages);
-        (misses > 0).then(|| self.device.read(Instant::now(), misses))
+        let Memory { cache, arriving } = &mut *self.memory.as_ref()?.lock();
+        let misses = pages.clone().filter(|&page| !cache.touch(file.id, page, &file_pages)).count();
+        let now = Instant::now();
+        arriving.retain(|(_, _, end)| *end > now);
+        let overlaps = |its: &Range<u32>| its.start < pages.end && pages.start < its.end;
+        let begun = arriving.iter().filter(|(id, its, _)| *id == file.id && overlaps(its));
+        let begun = begun.map(|(_, _, end)| *end).max();
+        if misses == 0 {
+            return begun;
+        }
+        let end = self.device.read(now, misses as u64);
+        arriving.push((file.id, pages, end));
+        begun.max(Some(end))
     }
 
-    /// Brings the pages into the cache, and returns how many were not there.
-    pub fn touch(&self, file: &File, pages: Range<u32>, file_pages: impl Fn() -> u32) -> u64 {
-        let Some(cache) = &self.cache else { return 0 };
-        let mut cache = cache.lock();
-        pages.filter(|&page| !cache.touch(file.id, page, &file_pages)).count() as u64
-    }
-
-    pub fn truncate(&self, file: &File, first_page: u32) {
-        if let Some(cache) = &self.cache {
-            cache.lock().truncate(file.id, first_page);
+    /// Brings written pages into the cache.
+    pub fn touch(&self, file: &File, pages: Range<u32>, file_pages: impl Fn() -> u32) {
+        if let Some(memory) = &self.memory {
+            let cache = &mut memory.lock().cache;
+            pages.for_each(|page| _ = cache.touch(file.id, page, &file_pages));
         }
     }
 
-    /// Waits for the writes and their flush. Each step follows from the planned end of the last
-    /// one, so neither the real sync nor a late wake-up adds to the time.
-    pub fn sync(&self, began: Instant, writes: &[u64], metadata_writes: u32) {
+    pub fn truncate(&self, file: &File, first_page: u32) {
+        if let Some(memory) = &self.memory {
+            memory.lock().cache.truncate(file.id, first_page);
+        }
+    }
+
+    /// Queues the writes, and returns when the last will have ended. Each step follows from the
+    /// planned end of the one before, so a late wake-up does not add to the time.
+    pub fn write(&self, began: Instant, writes: &[u64]) -> Instant {
         let mut time = began;
         for batch in writes.chunks(QUEUE_DEPTH) {
             wait_until(time);
             time = self.device.write(time, batch);
         }
-        wait_until(time);
-        wait_until(self.device.sync(time, metadata_writes));
+        writes.last().map_or(began, |&pages| time + self.device.latency_after_service(pages))
+    }
+
+    /// Waits for the writes and their flush. The time of the real sync counts towards that.
+    pub fn sync(&self, began: Instant, writes: &[u64], metadata_writes: u32) {
+        let written = self.write(began, writes);
+        wait_until(written);
+        wait_until(self.device.sync(written, metadata_writes));
     }
 }
 

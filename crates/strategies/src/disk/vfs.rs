@@ -13,6 +13,7 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 use rusqlite::ffi::{self, sqlite3_file, sqlite3_vfs};
+use sqlite_split::disk::{Extent, READ_CACHED, WRITE_OUT};
 
 use super::PAGE_BYTES;
 use super::file::File;
@@ -54,11 +55,6 @@ pub fn set_installed(is_wanted: bool) -> rusqlite::Result<()> {
         ffi::SQLITE_OK => Ok(()),
         _ => Err(rusqlite::Error::SqliteFailure(ffi::Error::new(code), None)),
     }
-}
-
-pub fn is_installed() -> bool {
-    let real = REAL_VFS.load(SeqCst);
-    !real.is_null() && library::default_vfs() != real
 }
 
 /// An open file. The real VFS's own handle follows it in the same allocation.
@@ -109,7 +105,7 @@ static METHODS: ffi::sqlite3_io_methods = ffi::sqlite3_io_methods {
     xLock: pass_on!(xLock(level: c_int)),
     xUnlock: pass_on!(xUnlock(level: c_int)),
     xCheckReservedLock: pass_on!(xCheckReservedLock(result: *mut c_int)),
-    xFileControl: pass_on!(xFileControl(operation: c_int, argument: *mut c_void)),
+    xFileControl: Some(control),
     xSectorSize: pass_on!(xSectorSize()),
     xDeviceCharacteristics: pass_on!(xDeviceCharacteristics()),
     xShmMap: pass_on!(xShmMap(region: c_int, size: c_int, extend: c_int, out: *mut *mut c_void)),
@@ -186,7 +182,7 @@ unsafe extern "C" fn read(
     // A read beyond the end of the file needs no device.
     if code == ffi::SQLITE_OK
         && let Some(model) = current()
-        && let Some(end) = model.read(file, pages(offset, bytes), || file_pages(handle))
+        && let Some(end) = model.read(file, pages(offset, bytes.into()), || file_pages(handle))
     {
         wait_until(end);
     }
@@ -203,12 +199,12 @@ unsafe extern "C" fn write(
     let Handle { file, is_wal, .. } = unsafe { &*handle.cast() };
     let model = current();
     if let Some(model) = &model {
-        model.touch(file, pages(offset, bytes), || file_pages(handle));
+        model.touch(file, pages(offset, bytes.into()), || file_pages(handle));
     }
     // What start-up writes is free, but for a WAL that it leaves unsynced: in a long run, too, a
     // checkpoint pays for the whole WAL.
     if model.is_some() || *is_wal {
-        file.mark_dirty(pages(offset, bytes));
+        file.mark_dirty(pages(offset, bytes.into()));
     }
     call_real!(handle.xWrite(buffer, bytes, offset))
 }
@@ -223,8 +219,8 @@ unsafe extern "C" fn truncate(handle: *mut sqlite3_file, bytes: i64) -> c_int {
 unsafe extern "C" fn sync(handle: *mut sqlite3_file, flags: c_int) -> c_int {
     // SAFETY: `open` wrote a `Handle` there, and no other thread uses it now.
     let Handle { file, owes_folder_sync, .. } = unsafe { &mut *handle.cast() };
-    let (began, writes) = (Instant::now(), file.take_writes());
-    let metadata_writes = file.take_metadata_writes(began, file_pages(handle), !writes.is_empty());
+    let (began, writes) = (Instant::now(), file.take_writes(0..u32::MAX));
+    let metadata_writes = file.take_metadata_writes(began, file_pages(handle));
     let syncs_folder = std::mem::take(owes_folder_sync);
     let code = call_real!(handle.xSync(flags));
     if let Some(model) = current() {
@@ -234,6 +230,30 @@ unsafe extern "C" fn sync(handle: *mut sqlite3_file, flags: c_int) -> c_int {
         }
     }
     code
+}
+
+/// Answers any strategy that asks, as Linux answers `RWF_NOWAIT` and `sync_file_range`.
+unsafe extern "C" fn control(
+    handle: *mut sqlite3_file,
+    operation: c_int,
+    data: *mut c_void,
+) -> c_int {
+    if ![READ_CACHED, WRITE_OUT].contains(&operation) {
+        return call_real!(handle.xFileControl(operation, data));
+    }
+    // SAFETY: `open` wrote a `Handle` there, and both operations take an `Extent`.
+    let (Handle { file, .. }, &Extent { offset, bytes, buffer }) =
+        unsafe { (&*handle.cast(), &*data.cast()) };
+    let (pages, model) = (pages(offset as i64, bytes as i64), current());
+    if operation == WRITE_OUT {
+        model.inspect(|model| wait_until(model.write(Instant::now(), &file.take_writes(pages))));
+        return ffi::SQLITE_OK;
+    }
+    // A refusal sets the read going, as the kernel's does, and whoever reads next waits for it.
+    let is_cached = call_real!(handle.xRead(buffer.cast(), bytes as c_int, offset as i64))
+        == ffi::SQLITE_OK
+        && model.is_none_or(|model| model.read(file, pages, || file_pages(handle)).is_none());
+    if is_cached { ffi::SQLITE_OK } else { ffi::SQLITE_BUSY }
 }
 
 unsafe extern "C" fn shm_barrier(handle: *mut sqlite3_file) {
@@ -255,8 +275,8 @@ fn file_pages(handle: *mut sqlite3_file) -> u32 {
     page_count(bytes)
 }
 
-fn pages(offset: i64, bytes: c_int) -> Range<u32> {
-    (offset as u64 / PAGE_BYTES) as u32..page_count(offset + i64::from(bytes))
+fn pages(offset: i64, bytes: i64) -> Range<u32> {
+    (offset as u64 / PAGE_BYTES) as u32..page_count(offset + bytes)
 }
 
 fn page_count(bytes: i64) -> u32 {

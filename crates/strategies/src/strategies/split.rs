@@ -3,29 +3,21 @@
 use std::io;
 
 use async_trait::async_trait;
-use rusqlite::Connection;
-use rusqlite::config::DbConfig;
+use rusqlite::{Connection, ffi};
 use sqlite_split::{Db, Error, Queue, Split};
 
 use super::{Call, DbError, Driver, Executor, Limits, NewDb, Outcome};
 use crate::split_without::Part;
 
-/// Up to this many databases all stay open.
-const MAX_ALL_OPEN: u32 = 2000;
-/// Of more than that, so many stay open: with pools of four they fit 4,096 descriptors.
-const OPEN_OF_MANY: u32 = 400;
-/// The crate's default.
-const MAX_THREADS: u32 = 160;
-/// With the server's own, these stay within 64 threads however many writes wait.
-const THREADS_OF_MANY: u32 = 48;
-/// The crate's default, and the least share of it that the crate gives a database.
+// The crate's defaults, which the server must know to plan its descriptors and to age its WALs.
+const MAX_OPEN: u32 = 2048;
+const MAX_THREADS: u32 = 256;
 const WAL_BUDGET_FRAMES: u64 = 131_072;
-const MIN_SHARE_FRAMES: u64 = 128;
 /// SQLite's default `wal_autocheckpoint`.
-const CHECKPOINT_FRAMES: &str = "1000";
+const CHECKPOINT_FRAMES: i32 = 1000;
 
 pub fn max_open(databases: u32) -> u32 {
-    if databases <= MAX_ALL_OPEN { databases } else { OPEN_OF_MANY }
+    databases.min(MAX_OPEN)
 }
 
 pub fn checkpoint_frames(limits: &Limits, wal_autocheckpoint: u64) -> u64 {
@@ -33,36 +25,42 @@ pub fn checkpoint_frames(limits: &Limits, wal_autocheckpoint: u64) -> u64 {
         return wal_autocheckpoint;
     }
     let share = WAL_BUDGET_FRAMES / u64::from(max_open(limits.databases).max(1));
-    share.max(MIN_SHARE_FRAMES).min(wal_autocheckpoint)
+    wal_autocheckpoint.min(share / 4 * 3)
 }
 
+/// It keeps the crate's defaults, but for the limits and pragmas that all strategies are given.
 pub fn driver(limits: &Limits) -> io::Result<Box<dyn Driver>> {
     let has = |part| !limits.split_without.contains(part);
-    let are_many = limits.databases > MAX_ALL_OPEN;
-    let threads = if are_many { THREADS_OF_MANY } else { MAX_THREADS };
-    // Its VFS would go around a modelled disk.
-    let is_exclusive = are_many && !crate::disk::is_installed();
     let split = Split::builder()
-        .max_open(max_open(limits.databases.max(MAX_ALL_OPEN)) as usize)
-        .max_threads(limits.max_blocking_threads.clamp(3, threads) as usize)
+        .max_threads(limits.max_blocking_threads.clamp(3, MAX_THREADS) as usize)
         .max_readers(limits.pool_size.max(2) as usize - 1)
         // The profile sets the journal mode.
         .wal(false)
-        .wal_budget_frames(WAL_BUDGET_FRAMES)
-        .exclusive(is_exclusive)
         .inline_reads(has(Part::Inline))
+        .cold_reads_on_threads(has(Part::ColdReads))
+        .paced_writes(has(Part::Pacing))
         .low_priority(has(Part::Priority))
         .background_checkpoints(has(Part::Checkpointer))
         .group_commit(has(Part::GroupCommit))
         .build()
         .map_err(io::Error::other)?;
-    Ok(Box::new(SplitDriver { split, has_checkpointer: has(Part::Checkpointer), is_exclusive }))
+    Ok(Box::new(SplitDriver { split, has_checkpointer: has(Part::Checkpointer) }))
 }
 
 struct SplitDriver {
     split: Split,
     has_checkpointer: bool,
-    is_exclusive: bool,
+}
+
+/// Undoes the WAL hook that all strategies get, which has cleared `wal_autocheckpoint`.
+#[allow(unsafe_code)]
+fn restore_autocheckpoint(connection: &Connection, given: Option<&str>) -> rusqlite::Result<()> {
+    // The crate takes the pragma for its user's choice, and so the default must not come by it.
+    // SAFETY: the handle is open.
+    unsafe { ffi::sqlite3_wal_autocheckpoint(connection.handle(), CHECKPOINT_FRAMES) };
+    given.map_or(Ok(()), |frames| {
+        connection.execute_batch(&format!("PRAGMA wal_autocheckpoint = {frames}"))
+    })
 }
 
 #[async_trait]
@@ -70,21 +68,11 @@ impl Driver for SplitDriver {
     async fn open(&self, db: NewDb) -> Result<Box<dyn Executor>, DbError> {
         let NewDb { first, settings, .. } = db;
         let (path, has_checkpointer) = (settings.location.path().to_owned(), self.has_checkpointer);
-        let _first = if self.is_exclusive {
-            // It has another VFS, so it must close before. The WAL stays as it is.
-            first.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-            drop(first);
-            None
-        } else {
-            settings.keep_beside_pool(first)
-        };
+        let _first = settings.keep_beside_pool(first);
         let configure = move |connection: &mut Connection| {
             settings.configure(connection)?;
             if has_checkpointer {
-                // The shared WAL hook has cleared this pragma, which gives the crate its cycle.
-                let frames = settings.pragmas.get("wal_autocheckpoint");
-                let frames = frames.unwrap_or(CHECKPOINT_FRAMES);
-                connection.execute_batch(&format!("PRAGMA wal_autocheckpoint = {frames}"))?;
+                restore_autocheckpoint(connection, settings.pragmas.get("wal_autocheckpoint"))?;
             }
             Ok(())
         };
@@ -121,6 +109,9 @@ impl From<Error> for DbError {
             Error::Overloaded(_) => Self::Overloaded("reads"),
             Error::Panicked(message) => Self::Panicked(message),
             Error::Closed => Self::Stopped,
+            Error::Replaced(path) => {
+                Self::FileLost(format!("{} was deleted, moved or replaced", path.display()))
+            }
             error => Self::Split(error),
         }
     }

@@ -1,0 +1,240 @@
+//! A file of this crate's VFS. It passes every call on, and adds to reads, syncs and pragmas.
+//!
+//! SQLite calls these functions with the pointers that its VFS interface promises, and never calls
+//! one file's methods from two threads at once. Each `unsafe` block relies on that.
+#![allow(unsafe_code)]
+
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::io::{self, ErrorKind};
+use std::sync::Arc;
+
+use rusqlite::ffi::{self, sqlite3_file, sqlite3_io_methods, sqlite3_vfs};
+
+use super::below::Below;
+use super::dirty::Dirty;
+use super::mode::{COLD_READS, ColdReads, IS_PACED, note};
+use super::pacer::Pacer;
+use crate::os;
+use crate::pragma::{self, Ruling};
+
+/// The lower VFS's own file follows it in the same allocation.
+#[repr(C, align(8))]
+pub(super) struct File {
+    base: sqlite3_file,
+    lower_vfs: *mut sqlite3_vfs,
+    /// SQLite keeps the text until the file closes.
+    path: *const c_char,
+    below: Below,
+    /// Until the layer below has failed to say whether a page is in memory.
+    asks_for_cached: bool,
+    pacer: Arc<Pacer>,
+    dirty: Dirty,
+}
+
+pub(super) fn lower(file: *mut sqlite3_file) -> *mut sqlite3_file {
+    file.wrapping_byte_add(size_of::<File>())
+}
+
+/// Calls a method of the lower file.
+macro_rules! call_lower {
+    ($file:ident.$method:ident($($argument:expr),*) or $missing:expr) => {{
+        let lower = lower($file);
+        // SAFETY: the lower file is open, and the arguments are SQLite's own.
+        unsafe { (*(*lower).pMethods).$method.map_or($missing, |call| call(lower, $($argument),*)) }
+    }};
+    ($file:ident.$method:ident($($argument:expr),*)) => {
+        call_lower!($file.$method($($argument),*) or ffi::SQLITE_IOERR)
+    };
+}
+
+macro_rules! passed_on {
+    ($method:ident($($argument:ident: $type:ty),*)) => {{
+        unsafe extern "C" fn method(file: *mut sqlite3_file, $($argument: $type),*) -> c_int {
+            call_lower!(file.$method($($argument),*))
+        }
+        Some(method)
+    }};
+}
+
+/// For each version that the lower file may have: 2 adds WAL, and 3 memory mapping.
+static METHODS: [sqlite3_io_methods; 3] = [methods(1), methods(2), methods(3)];
+
+const fn methods(version: c_int) -> sqlite3_io_methods {
+    sqlite3_io_methods {
+        iVersion: version,
+        xClose: Some(close),
+        xRead: Some(read),
+        xWrite: Some(write),
+        xSync: Some(sync),
+        xFileControl: Some(control),
+        xShmMap: Some(map_index),
+        xShmBarrier: Some(barrier),
+        xTruncate: passed_on!(xTruncate(size: i64)),
+        xFileSize: passed_on!(xFileSize(size: *mut i64)),
+        xLock: passed_on!(xLock(lock: c_int)),
+        xUnlock: passed_on!(xUnlock(lock: c_int)),
+        xCheckReservedLock: passed_on!(xCheckReservedLock(is_held: *mut c_int)),
+        xSectorSize: passed_on!(xSectorSize()),
+        xDeviceCharacteristics: passed_on!(xDeviceCharacteristics()),
+        xShmLock: passed_on!(xShmLock(first: c_int, count: c_int, flags: c_int)),
+        xShmUnmap: passed_on!(xShmUnmap(deletes: c_int)),
+        xFetch: passed_on!(xFetch(offset: i64, bytes: c_int, page: *mut *mut c_void)),
+        xUnfetch: passed_on!(xUnfetch(offset: i64, page: *mut c_void)),
+    }
+}
+
+/// # Safety
+/// `file` has room for a `File`, and `lower_vfs` has opened the file that follows it, at `path`.
+pub(super) unsafe fn wrap(file: *mut sqlite3_file, lower_vfs: *mut sqlite3_vfs, path: &CStr) {
+    // SAFETY: as the caller promises.
+    unsafe {
+        let methods = (*lower(file)).pMethods;
+        let has_wal = (*methods).iVersion > 1 && (*methods).xShmMap.is_some();
+        let version = if has_wal { (*methods).iVersion.min(3) as usize } else { 1 };
+        let below = Below::new(lower_vfs, lower(file), path);
+        file.cast::<File>().write(File {
+            base: sqlite3_file { pMethods: &METHODS[version - 1] },
+            lower_vfs,
+            path: path.as_ptr(),
+            below,
+            asks_for_cached: true,
+            pacer: Pacer::of(below.device()),
+            dirty: Dirty::default(),
+        });
+    }
+}
+
+/// When SQLite cannot open a file for writing, for whatever reason, it tries again for reading and
+/// reports no error. If the file may be written, a descriptor was lacking for just that moment.
+///
+/// # Safety
+/// `vfs` is a registered VFS.
+pub(super) unsafe fn is_writable(vfs: *mut sqlite3_vfs, path: &CStr) -> bool {
+    let (question, mut answer) = (ffi::SQLITE_ACCESS_READWRITE, 0);
+    // SAFETY: the path ends in a zero, and the call writes only to `answer`.
+    unsafe { (*vfs).xAccess.map(|call| call(vfs, path.as_ptr(), question, &raw mut answer)) };
+    answer != 0
+}
+
+/// To be called straight after the failure, while `errno` is still its.
+pub(super) fn note_failure_to_open() {
+    let is_lack = os::is_out_of_descriptors(&io::Error::last_os_error());
+    note(|met| met.no_descriptor |= is_lack);
+}
+
+pub(super) unsafe extern "C" fn close(file: *mut sqlite3_file) -> c_int {
+    let code = call_lower!(file.xClose());
+    // SAFETY: `wrap` wrote a `File` there. Without methods, SQLite does not use it again.
+    unsafe {
+        file.cast::<File>().drop_in_place();
+        (*file).pMethods = std::ptr::null();
+    }
+    code
+}
+
+unsafe extern "C" fn read(
+    file: *mut sqlite3_file,
+    to: *mut c_void,
+    bytes: c_int,
+    at: i64,
+) -> c_int {
+    // SAFETY: `wrap` wrote a `File` there, and `to` has room for `bytes`.
+    let (this, buffer) = unsafe {
+        (&mut *file.cast::<File>(), std::slice::from_raw_parts_mut(to.cast(), bytes as usize))
+    };
+    let cold_reads = COLD_READS.get();
+    if cold_reads != ColdReads::Unnoticed && this.asks_for_cached {
+        match this.below.read_cached(buffer, at as u64) {
+            Some(true) => return ffi::SQLITE_OK,
+            Some(false) => {
+                this.pacer.note_cold_read();
+                note(|met| met.cold_page = true);
+                if cold_reads == ColdReads::Refused {
+                    return ffi::SQLITE_IOERR_READ;
+                }
+            }
+            None => this.asks_for_cached = false,
+        }
+    }
+    call_lower!(file.xRead(to, bytes, at))
+}
+
+unsafe extern "C" fn write(
+    file: *mut sqlite3_file,
+    from: *const c_void,
+    bytes: c_int,
+    at: i64,
+) -> c_int {
+    // SAFETY: `wrap` wrote a `File` there.
+    unsafe { &mut *file.cast::<File>() }.dirty.add(at as u64..at as u64 + bytes as u64);
+    call_lower!(file.xWrite(from, bytes, at))
+}
+
+unsafe extern "C" fn sync(file: *mut sqlite3_file, flags: c_int) -> c_int {
+    // SAFETY: `wrap` wrote a `File` there.
+    let File { below, pacer, dirty, .. } = unsafe { &mut *file.cast() };
+    let operations = std::mem::take(dirty).into_operations();
+    let written = IS_PACED.get().then(|| pacer.write_out(operations, |step| below.write_out(step)));
+    let code = match written {
+        // The kernel reports a failed write once, so the sync itself might not.
+        Some(Err(error)) if error.kind() != ErrorKind::Unsupported => ffi::SQLITE_IOERR_FSYNC,
+        _ => call_lower!(file.xSync(flags)),
+    };
+    note(|met| met.failed_sync |= code != ffi::SQLITE_OK);
+    code
+}
+
+unsafe extern "C" fn control(
+    file: *mut sqlite3_file,
+    operation: c_int,
+    data: *mut c_void,
+) -> c_int {
+    if operation == ffi::SQLITE_FCNTL_PRAGMA {
+        // SAFETY: the argument is three strings: room for a message, the name, and null or a value.
+        let [message, name, value] = unsafe { &mut *data.cast::<[*mut c_char; 3]>() };
+        // SAFETY: as above.
+        let text = |text: *mut c_char| unsafe { CStr::from_ptr(text) }.to_string_lossy();
+        match pragma::judge(&text(*name), (!value.is_null()).then(|| text(*value)).as_deref()) {
+            Ruling::Run => {}
+            Ruling::Skip => return ffi::SQLITE_OK,
+            Ruling::Refuse(reason) => {
+                let reason = CString::new(reason).unwrap_or_default();
+                // SAFETY: the format takes one string. SQLite frees the copy.
+                *message = unsafe { ffi::sqlite3_mprintf(c"%s".as_ptr(), reason.as_ptr()) };
+                return ffi::SQLITE_ERROR;
+            }
+        }
+    }
+    call_lower!(file.xFileControl(operation, data))
+}
+
+unsafe extern "C" fn map_index(
+    file: *mut sqlite3_file,
+    region: c_int,
+    bytes: c_int,
+    may_extend: c_int,
+    mapped: *mut *mut c_void,
+) -> c_int {
+    let code = call_lower!(file.xShmMap(region, bytes, may_extend, mapped));
+    // SAFETY: `wrap` wrote a `File` there, with the path and the VFS that opened it.
+    let is_writable = || unsafe {
+        let File { lower_vfs, path, .. } = &*file.cast();
+        let index = CString::new([CStr::from_ptr(*path).to_bytes(), b"-shm"].concat());
+        index.is_ok_and(|index| is_writable(*lower_vfs, &index))
+    };
+    match code & 0xff {
+        ffi::SQLITE_CANTOPEN => note_failure_to_open(),
+        ffi::SQLITE_READONLY if is_writable() => {
+            note(|met| met.no_descriptor = true);
+            // SAFETY: SQLite gave the pointer for this.
+            unsafe { *mapped = std::ptr::null_mut() };
+            return ffi::SQLITE_CANTOPEN;
+        }
+        _ => {}
+    }
+    code
+}
+
+unsafe extern "C" fn barrier(file: *mut sqlite3_file) {
+    call_lower!(file.xShmBarrier() or ())
+}

@@ -1,0 +1,54 @@
+//! Statistics and spans.
+
+use std::time::Duration;
+
+use sqlite_split::Stats;
+use tracing::{Instrument, Span};
+
+use crate::support::*;
+
+#[tokio::test]
+async fn calls_are_counted_by_kind_and_place_for_each_database_and_for_all() {
+    let fixture = Fixture::new();
+    let db = fixture.split.open(fixture.path("a")).await.unwrap();
+    db.read_inline(|c| number(c, "SELECT 1")).await.unwrap();
+    db.maintain(|c| c.execute_batch("CREATE TABLE t (x)")).await.unwrap();
+    rows(&db).await;
+    db.read_inline(|c| number(c, SLOW)).await.unwrap();
+    db.read(column).await.unwrap();
+    let (gate, held) = Gate::hold_writer(&db).await;
+    let waiting = insert(&db, 1);
+    assert_eq!(db.stats().queued_writes, 1);
+    let pause = Duration::from_millis(20);
+    tokio::time::sleep(pause).await;
+    gate.open();
+    tokio::try_join!(held, waiting).unwrap();
+
+    let counts = |it: Stats| {
+        [it.inline_reads, it.short_reads, it.long_reads, it.writes, it.maintenance]
+            .map(|it| it.count)
+    };
+    assert_eq!(counts(db.stats()), [1, 1, 2, 2, 1]);
+    assert!(db.stats().writes.waited >= pause && db.stats().writes.ran >= pause);
+    until(|| Some(db.stats().wal_bytes) == fixture.size("a-wal")).await;
+    let _other = fixture.open("b").await;
+    db.close().await.unwrap();
+    assert_eq!(counts(fixture.split.stats()), [1, 1, 2, 3, 1]);
+    assert_eq!([db.stats().open_databases, fixture.split.stats().open_databases], [0, 1]);
+}
+
+#[tokio::test]
+async fn closures_run_in_the_span_of_their_caller() {
+    let fixture = Fixture::new();
+    let db = fixture.open("a").await;
+    let _subscriber = tracing::subscriber::set_default(tracing_subscriber::registry());
+    let (request, current) = (tracing::info_span!("request"), |_: &_| Ok(Span::current().id()));
+    let calls = async {
+        let maintained = db.maintain(|_| Ok(Span::current().id())).await;
+        [db.read_inline(current).await, db.read(current).await, db.write(current).await, maintained]
+    };
+    for seen in calls.instrument(request.clone()).await {
+        assert_eq!(seen.unwrap().unwrap(), request.id().unwrap());
+    }
+    assert_eq!(db.write(current).await.unwrap(), None);
+}
