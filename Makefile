@@ -22,7 +22,7 @@ SERVE_FLAGS = $(strip $(call flag,--strategy,$(STRATEGY)) $(call flag,--dbs,$(DB
 EXPERIMENT = $(LOADTEST) experiment $(strip $(RESULT_FLAGS) $(ARGS))
 
 .PHONY: help build oha serve bench sweep capacity bench-inserts bench-pragmas bench-split \
-	bench-scale results soak test lint compose-test kubernetes-test install-test
+	bench-real-disk bench-scale results soak test lint compose-test kubernetes-test install-test
 
 help: ## Show this list
 	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' Makefile
@@ -59,8 +59,11 @@ bench-pragmas: build oha ## Nine SQL steps, then the default HTTP load, under ea
 	@$(LOADTEST) run --strategies tokio_rusqlite,split --pragmas wal,durable,icrc,canister \
 		$(QUICK_FLAG) $(COMMON_FLAGS)
 
-bench-split: build oha ## Hold split against its targets, and show what each part earns (hours)
-	@$(EXPERIMENT) split-targets,split-parts,split-baseline
+bench-split: build oha ## Hold split against its targets, and show what each part earns (an hour)
+	@$(EXPERIMENT) split-targets,split-parts
+
+bench-real-disk: build oha ## Run production on real ext4 over an emulated cloud disk (needs root)
+	@$(EXPERIMENT) real-disk
 
 bench-scale: build oha ## Hold the server against its size targets
 	@$(EXPERIMENT) size-targets

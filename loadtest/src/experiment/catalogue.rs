@@ -14,12 +14,22 @@ use crate::analysis::distinct;
 /// Stands in the arguments for the rate that a probe finds.
 pub const PROBED_RATE: &str = "{rate}";
 
+/// The block of the docs that names the machine.
+pub const MACHINE: &str = "machine";
+const RESERVED: [&str; 3] = ["all", "tables", MACHINE];
+
 /// One file, and one marked block of the docs.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Experiment {
     #[serde(skip)]
     pub name: String,
+    /// For the project's own targets, which the docs do not show.
+    #[serde(default)]
+    pub internal: bool,
+    /// Rounded medians, without ranges or commands.
+    #[serde(default)]
+    pub brief: bool,
     #[serde(default, rename = "measure")]
     pub measurements: Vec<Measurement>,
     #[serde(default, rename = "target")]
@@ -37,6 +47,9 @@ pub struct Measurement {
     pub name: String,
     pub args: String,
     pub rate: Option<ProbedRate>,
+    /// A command that is given this program and its arguments, and runs it.
+    #[serde(default)]
+    pub under: Vec<String>,
 }
 
 /// A multiple of the best throughput of another invocation.
@@ -87,8 +100,9 @@ impl Measurement {
 fn check_name(name: &str) -> Result<()> {
     let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
     ensure!(
-        !name.is_empty() && name.chars().all(is_plain) && !["all", "tables"].contains(&name),
-        "{name:?} cannot be a name: use a-z, 0-9 and -, and neither all nor tables"
+        !name.is_empty() && name.chars().all(is_plain) && !RESERVED.contains(&name),
+        "{name:?} cannot be a name: use a-z, 0-9 and -, and none of {}",
+        RESERVED.join(", ")
     );
     Ok(())
 }
@@ -179,13 +193,17 @@ impl Catalogue {
         self.experiments.iter().find(|experiment| experiment.name == name)
     }
 
+    pub fn published(&self) -> impl Iterator<Item = &Experiment> {
+        self.experiments.iter().filter(|experiment| !experiment.internal)
+    }
+
     /// What must be measured for these names of experiments and measurements.
     pub fn select(&self, names: &[String]) -> Result<Vec<&Measurement>> {
         let all = || self.measurements().map(|measurement| measurement.name.as_str());
         let mut selected = Vec::new();
         for name in names {
             match (name.as_str(), self.experiment(name)) {
-                ("all", _) => selected.extend(all()),
+                ("all", _) => selected.extend(self.published().flat_map(Experiment::shown)),
                 ("tables", _) => {}
                 (_, Some(experiment)) => selected.extend(experiment.shown()),
                 (name, None) if self.measurement(name).is_some() => selected.push(name),

@@ -1,5 +1,6 @@
 //! Makes a measurement by starting this program again, as a user would.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus, Stdio};
@@ -45,7 +46,7 @@ impl Program {
 
     pub fn measure(&self, measurement: &Measurement, mut args: Vec<String>) -> Result<Record> {
         if let Some(rate) = &measurement.rate {
-            let probe = self.run(&catalogue::words(&rate.probe)?)?;
+            let probe = self.run(&measurement.under, &catalogue::words(&rate.probe)?)?;
             let rates =
                 probe.body.runs().iter().filter_map(|run| run.row.figures.read_throughput_per_sec);
             let best = rates.reduce(f64::max).context("no run of the probe gave a throughput")?;
@@ -54,16 +55,19 @@ impl Program {
                 *word = rounded.to_string();
             }
         }
-        self.run(&args)
+        self.run(&measurement.under, &args)
     }
 
     /// A record may hold failed runs, but must hold every run that was planned.
-    fn run(&self, args: &[String]) -> Result<Record> {
+    fn run(&self, under: &[String], args: &[String]) -> Result<Record> {
         let words: Vec<_> = args.iter().map(|word| quote(word)).collect();
         let command = format!("rosetta-loadtest {}", words.join(" "));
         eprintln!("{command}");
         let folder = scratch_folder()?;
-        let status = self.wait(Command::new(&self.path).arg("-o").arg(folder.path()).args(args))?;
+        let line: Vec<&OsStr> =
+            under.iter().map(AsRef::as_ref).chain([self.path.as_ref()]).collect();
+        let mut process = Command::new(line[0]);
+        let status = wait(process.args(&line[1..]).arg("-o").arg(folder.path()).args(args))?;
 
         let mut files = fs::read_dir(folder.path())?.flatten().map(|entry| entry.path());
         let json = files.find(|path| path.extension().is_some_and(|kind| kind == "json"));
@@ -73,24 +77,25 @@ impl Program {
         ensure!(has_verdict || record.planned_runs == Some(finished), "it ended early ({status})");
         Ok(Record { command: Some(command), ..record })
     }
+}
 
-    /// Passes an interruption on, and waits for the child to clean up.
-    fn wait(&self, command: &mut Command) -> Result<ExitStatus> {
-        let child = command.stdin(Stdio::null()).stdout(Stdio::null()).spawn();
-        let mut child = child.with_context(|| format!("cannot start {}", self.path.display()))?;
-        loop {
-            match child.try_wait()? {
-                Some(status) if status.code() == Some(interrupt::EXIT_STATUS.into()) => {
-                    return Err(Interrupted.into());
-                }
-                Some(status) => return Ok(status),
-                None if interrupt::check().is_err() => {
-                    kill_process(Pid::from_child(&child), Signal::TERM)?;
-                    child.wait()?;
-                    return Err(Interrupted.into());
-                }
-                None => std::thread::sleep(POLL),
+/// Passes an interruption on, and waits for the child to clean up.
+fn wait(command: &mut Command) -> Result<ExitStatus> {
+    let child = command.stdin(Stdio::null()).stdout(Stdio::null()).spawn();
+    let mut child =
+        child.with_context(|| format!("cannot start {}", command.get_program().display()))?;
+    loop {
+        match child.try_wait()? {
+            Some(status) if status.code() == Some(interrupt::EXIT_STATUS.into()) => {
+                return Err(Interrupted.into());
             }
+            Some(status) => return Ok(status),
+            None if interrupt::check().is_err() => {
+                kill_process(Pid::from_child(&child), Signal::TERM)?;
+                child.wait()?;
+                return Err(Interrupted.into());
+            }
+            None => std::thread::sleep(POLL),
         }
     }
 }

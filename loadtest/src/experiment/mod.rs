@@ -34,7 +34,7 @@ const ANY_RATE: &str = "1000";
 
 #[derive(Args)]
 pub struct ExperimentArgs {
-    /// Experiments or single measurements; all; or tables, which measures nothing
+    /// Experiments or single measurements; all, which the docs show; or tables, to measure nothing
     #[arg(value_name = "NAME,NAME", value_delimiter = ',', required_unless_present = "check")]
     names: Vec<String>,
     /// Save to docs/results, and update docs/results.md and the README
@@ -174,12 +174,16 @@ fn rename_finished(folder: &Path, name: &str) -> Result<PathBuf> {
 
 /// Those of each experiment that is named, or that defines a measurement that is named.
 fn tables(catalogue: &Catalogue, names: &[String], results: &Results, folder: &Path) -> String {
-    let is_named = |name: &String| names.iter().any(|asked| asked == name || asked == "all");
+    let is_named = |name: &String| names.iter().any(|asked| asked == name);
+    let is_all = is_named(&"all".to_owned());
     let mut text = String::new();
     for experiment in &catalogue.experiments {
-        if is_named(&experiment.name) || experiment.measurements.iter().any(|it| is_named(&it.name))
+        if (is_all && !experiment.internal)
+            || is_named(&experiment.name)
+            || experiment.measurements.iter().any(|it| is_named(&it.name))
         {
-            let block = block::render(experiment, results, &folder.to_string_lossy());
+            let page = block::Page { folder: &folder.to_string_lossy(), origin: None };
+            let block = block::render(experiment, results, &page);
             text += &format!("\n## {}\n\n{block}\n", experiment.name);
         }
     }

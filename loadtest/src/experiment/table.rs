@@ -1,5 +1,7 @@
 //! Which saved figures a table or a chart shows. `report` draws them.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
@@ -23,6 +25,9 @@ pub struct Table {
     lines: Vec<String>,
     /// A column for each value of this one, whose cells then hold all the figures.
     across: Option<String>,
+    /// Headings for those columns, in place of their values.
+    #[serde(default)]
+    labels: BTreeMap<String, String>,
     figures: Vec<Figure>,
     /// Divides each figure by that of the runs that differ in these columns.
     over: Option<Filter>,
@@ -65,13 +70,22 @@ impl Table {
     }
 
     /// `None` if none of its runs has been made. A figure that no run has gets no column.
-    pub fn fill(&self, results: &Results) -> Option<document::Table> {
+    pub fn fill(&self, results: &Results, is_brief: bool) -> Option<document::Table> {
         let samples = self.select(results, &Filter::new());
         samples.first()?;
         let mut figures: Vec<_> = self.figures.iter().map(|figure| &figure.0).collect();
         figures.retain(|figure| sample::spread(figure, &samples).is_some());
         let divisors = self.over.as_ref().map(|over| self.select(results, over));
-        let cell = |figure, runs: &[&Sample]| self.cell(figure, runs, divisors.as_deref());
+        let cell = |figure: &Metric<()>, runs: &[&Sample]| match self.spread(
+            figure,
+            runs,
+            divisors.as_deref(),
+        ) {
+            None => format::NOT_MEASURED.to_owned(),
+            Some(spread) if is_brief => format::rough(spread.median),
+            Some(spread) if divisors.is_some() => spread.in_line(format::ratio),
+            Some(spread) => spread.in_line(figure.format),
+        };
 
         let mut headings: Vec<_> = self.lines.iter().map(|line| heading(line)).collect();
         let columns: Vec<Column<'_, Vec<&Sample>>> = match &self.across {
@@ -81,20 +95,25 @@ impl Table {
                 })
                 .collect(),
             Some(across) => {
-                *headings.last_mut()? += &format!(", by {}", heading(across));
+                if self.labels.is_empty() {
+                    *headings.last_mut()? += &format!(", by {}", heading(across));
+                }
                 let (figures, cell) = (&figures, &cell);
                 let column = |value: String| {
-                    Column::new(value.clone(), move |runs: &Vec<&Sample>| {
-                        let mut runs = runs.clone();
-                        runs.retain(|run| run.column(across) == value);
-                        Some(
-                            figures
-                                .iter()
-                                .map(|it| cell(it, &runs))
-                                .collect::<Vec<_>>()
-                                .join(" / "),
-                        )
-                    })
+                    Column::new(
+                        self.labels.get(&value).unwrap_or(&value).clone(),
+                        move |runs: &Vec<&Sample>| {
+                            let mut runs = runs.clone();
+                            runs.retain(|run| run.column(across) == value);
+                            Some(
+                                figures
+                                    .iter()
+                                    .map(|it| cell(it, &runs))
+                                    .collect::<Vec<_>>()
+                                    .join(" / "),
+                            )
+                        },
+                    )
                 };
                 distinct(samples.iter().map(|run| run.column(across)))
                     .into_iter()
@@ -102,7 +121,7 @@ impl Table {
                     .collect()
             }
         };
-        let mut lines = group_by(samples, |run| self.labels(run));
+        let mut lines = group_by(samples, |run| self.line_of(run));
         for (labels, runs) in &mut lines {
             if let failed @ 1.. = runs.iter().filter(|run| run.has_failed()).count() {
                 labels[0] += &format!(" ({failed} of {} runs failed)", runs.len());
@@ -118,23 +137,23 @@ impl Table {
         Some(table)
     }
 
-    fn labels(&self, run: &Sample) -> Vec<String> {
+    fn line_of(&self, run: &Sample) -> Vec<String> {
         let label = |column: &String| Some(run.column(column)).filter(|text| !text.is_empty());
         self.lines.iter().map(|it| label(it).unwrap_or(format::NOT_MEASURED.to_owned())).collect()
     }
 
-    fn cell(&self, figure: &Metric<()>, runs: &[&Sample], divisors: Option<&[&Sample]>) -> String {
-        let text = match divisors.zip(runs.first()) {
-            None => sample::spread(figure, runs).map(|spread| spread.in_line(figure.format)),
-            Some((divisors, own)) => {
-                let mut below = divisors.to_vec();
-                let place = || self.lines.iter().chain(&self.across);
-                below.retain(|run| place().all(|column| run.column(column) == own.column(column)));
-                let ratios = sample::ratios((figure, runs), (figure, &below)).into_iter().flatten();
-                Spread::of(ratios, figure.higher_is_better).map(|it| it.in_line(format::ratio))
-            }
-        };
-        text.unwrap_or(format::NOT_MEASURED.to_owned())
+    fn spread(
+        &self,
+        figure: &Metric<()>,
+        runs: &[&Sample],
+        divisors: Option<&[&Sample]>,
+    ) -> Option<Spread> {
+        let Some(divisors) = divisors else { return sample::spread(figure, runs) };
+        let (own, mut below) = (runs.first()?, divisors.to_vec());
+        let place = || self.lines.iter().chain(&self.across);
+        below.retain(|run| place().all(|column| run.column(column) == own.column(column)));
+        let ratios = sample::ratios((figure, runs), (figure, &below)).into_iter().flatten();
+        Spread::of(ratios, figure.higher_is_better)
     }
 }
 

@@ -1,10 +1,12 @@
 use std::path::Path;
 
 use super::catalogue::{Catalogue, Experiment};
-use super::sample::{Results, Saved};
+use super::sample::{self, Results, Saved};
 use super::{block, estimate, saved, target};
-use crate::record::{Machine, Ms, Record, Run};
+use crate::analysis::metric;
+use crate::record::{Machine, Ms, Record, Run, Second};
 
+const HERE: block::Page = block::Page { folder: "here", origin: None };
 const INF: f64 = f64::INFINITY;
 /// Marks a run that failed.
 const FAILED: f64 = -1.0;
@@ -102,7 +104,7 @@ fn a_table_shows_failures_and_what_is_not_measured() {
     let text = "[[table]]\nfrom = ['a', 'b']\nfigures = ['p99', 'sync_lag']\n\
                 published = [['split', '7']]";
     let results = only(&[("split", &[1.0, 3.0]), ("r2d2", &[2.0, FAILED]), ("sqlx", &[3.0, 2.0])]);
-    let block = block::render(&Experiment::parse("x", text).unwrap(), &results, "here");
+    let block = block::render(&Experiment::parse("x", text).unwrap(), &results, &HERE);
     let table = "| strategy | p99, ms |\n|---|---:|\n\
                  | split | 3.00 (1.00–3.00) |\n\
                  | published: split | 7 |\n\
@@ -116,8 +118,36 @@ fn a_table_shows_failures_and_what_is_not_measured() {
 fn a_list_in_a_filter_allows_any_of_its_values() {
     let text = "[[table]]\nfrom = ['a']\nfigures = ['p99']\nwhere.approach = ['sqlx', 'split']";
     let results = only(&[("split", &[1.0]), ("r2d2", &[2.0]), ("sqlx", &[3.0])]);
-    let block = block::render(&Experiment::parse("x", text).unwrap(), &results, "here");
+    let block = block::render(&Experiment::parse("x", text).unwrap(), &results, &HERE);
     assert!(block.contains("---:|\n| split | 1.00 |\n| sqlx | 3.00 |\n\n"), "{block}");
+}
+
+#[test]
+fn a_page_that_states_its_machine_still_names_any_other() {
+    let mut results = only(&[("split", &[1.234, 1.234])]);
+    for (name, commit) in [("b", "1"), ("c", "other")] {
+        results.insert(name.to_owned(), measured(commit, &[("sqlx", &[1.0])]));
+    }
+    let origin = block::usual_origin(&results);
+    let render = |keys: &str, from: &str| {
+        let text = format!("{keys}\n[[table]]\nfrom = ['{from}']\nfigures = ['p99']");
+        let page = block::Page { origin: origin.as_deref(), ..HERE };
+        block::render(&Experiment::parse("x", &text).unwrap(), &results, &page)
+    };
+    assert!(render("", "a").contains("<details>") && !render("", "a").contains("commit"));
+    assert!(render("brief = true", "a").ends_with("| split | 1.2 |"));
+    assert!(render("brief = true", "c").contains("commit other"));
+}
+
+#[test]
+fn the_queue_has_cleared_after_its_last_slow_second() {
+    let cleared = |p99s_ms: &[f64]| {
+        let second = |&p99_ms| Second { p99_ms: Some(Ms(p99_ms)), ..Second::default() };
+        let run = Run { series: p99s_ms.iter().map(second).collect(), ..Run::default() };
+        sample::values(metric::RUNS, &run)["queue_cleared"].0
+    };
+    let runs: [&[f64]; 3] = [&[9.0, 9.0], &[900.0, 9.0, INF, 9.0, 9.0], &[9.0, 900.0]];
+    assert_eq!(runs.map(cleared), [1.0, 4.0, INF]);
 }
 
 #[test]

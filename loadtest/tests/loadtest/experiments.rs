@@ -125,19 +125,23 @@ fn an_interrupted_run_resumes_and_a_finished_one_starts_afresh() {
 }
 
 #[test]
-fn a_block_beside_the_result_files_is_filled_there() {
+fn the_docs_leave_out_an_internal_experiment() {
     let checkout = Checkout::new();
     checkout.define("first", QUICK, "");
-    fs::create_dir(checkout.path("docs/results")).unwrap();
-    let markers = "<!-- begin first -->\n<!-- end first -->\n";
-    fs::write(checkout.path("docs/results/README.md"), markers).unwrap();
-    checkout.run("--publish first", 0);
-    let page = checkout.text("docs/results/README.md");
-    assert!(page.contains("| r2d2 |") && page.contains("[JSON](./first.json)"), "{page}");
-    assert_eq!(checkout.text("docs/results.md"), "# Results\n");
+    checkout.define("second", QUICK, "");
+    let second = "loadtest/experiments/second.toml";
+    fs::write(checkout.path(second), format!("internal = true\n{}", checkout.text(second)))
+        .unwrap();
+    checkout.run("--publish all", 0);
+    assert!(!checkout.text("docs/results.md").contains("second"));
+    assert!(!checkout.path("docs/results/second.json").exists());
+}
 
-    fs::write(checkout.path("docs/results/README.md"), markers).unwrap();
-    assert!(checkout.run("--check", 1).contains("docs/results/README.md"));
+#[test]
+fn a_measurement_runs_under_its_command() {
+    let checkout = Checkout::new();
+    checkout.define("first", QUICK, r#"under = ['sh', '-c', 'touch ran && exec "$@"', 'sh']"#);
+    assert!(checkout.run("first", 0).contains("| r2d2 |") && checkout.path("ran").exists());
 }
 
 #[test]

@@ -5,7 +5,7 @@ use super::Gate::{Speed, Steady};
 use super::Place::{Main, Resources, Sync};
 use super::Metric;
 use crate::analysis::format;
-use crate::record::{Capacity, EndpointFigures, InsertRow, Run, StepRow};
+use crate::record::{Capacity, EndpointFigures, InsertRow, Run, Second, StepRow};
 
 pub const RUNS: &[Metric] = &[
     ANSWERED.shown(Main).gated(Steady { factor: 1.05 }),
@@ -62,6 +62,13 @@ pub const RUNS: &[Metric] = &[
     Metric::cost("memory_growth", "memory at the end over that at a third", "", |run: &Run| {
         Some(run.series.last()?.server_rss_mb? / run.series[run.series.len() / 3].server_rss_mb?)
     }).written(format::ratio),
+    // The first second from which on no second has a p99 of 500 ms, which only a queue gives.
+    Metric::cost("queue_cleared", "queue cleared after", "s", |run: &Run| {
+        let is_queued = |second: &Second| second.p99_ms.is_some_and(|p99| p99.0 >= 500.0);
+        let is_clear_at_end = !is_queued(run.series.last()?);
+        let first_clear = run.series.iter().rposition(is_queued).map_or(1, |last| last + 2);
+        Some(if is_clear_at_end { first_clear as f64 } else { f64::INFINITY })
+    }),
     Metric::cost("balance_p50", "balance p50", "ms", |run| Some(run.endpoint("balance")?.p50_ms?.0)),
     Metric::cost("block_p50", "block p50", "ms", |run| Some(run.endpoint("block")?.p50_ms?.0)),
     Metric::cost("search_p50", "search p50", "ms", |run| Some(run.endpoint("search")?.p50_ms?.0)),
