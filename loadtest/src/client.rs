@@ -1,68 +1,20 @@
 //! Single HTTP requests, for discovery and `/stats`. Never for load.
 
 use std::cell::Cell;
-use std::fmt;
-use std::net::IpAddr;
-use std::str::FromStr;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use ureq::http::Uri;
 
 use crate::interrupt;
+use crate::plan::BaseUrl;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const QUOTED_CHARS: usize = 300;
 /// For an error that the server calls retriable. Each pause is this much longer than the last.
 const MAX_RETRIES: u32 = 9;
 const RETRY_PAUSE: Duration = Duration::from_millis(10);
-
-/// `http[s]://host[:port][/prefix]`, without a closing slash.
-#[derive(Clone, Debug)]
-pub struct BaseUrl(String);
-
-impl BaseUrl {
-    pub fn loopback(port: u16) -> Self {
-        Self(format!("http://127.0.0.1:{port}"))
-    }
-
-    pub fn is_https(&self) -> bool {
-        self.0.starts_with("https:")
-    }
-
-    pub fn is_loopback(&self) -> bool {
-        let uri: Uri = self.0.parse().unwrap_or_default();
-        let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
-        host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
-    }
-}
-
-impl FromStr for BaseUrl {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let text = if text.contains("://") { text.to_owned() } else { format!("http://{text}") };
-        const EXPECTED: &str = "expected http[s]://HOST[:PORT][/PATH], without a query or a user";
-        let uri: Uri = text.parse().map_err(|_| EXPECTED)?;
-        let (scheme, rest) = text.split_once("://").ok_or(EXPECTED)?;
-        let scheme = scheme.to_lowercase();
-        if !["http", "https"].contains(&scheme.as_str()) || text.contains(['?', '#', '@']) {
-            return Err(EXPECTED);
-        }
-        if scheme == "https" && uri.host().is_some_and(|host| host.starts_with('[')) {
-            return Err("oha cannot send https to an IPv6 address: use a host name");
-        }
-        Ok(Self(format!("{scheme}://{}", rest.trim_end_matches('/'))))
-    }
-}
-
-impl fmt::Display for BaseUrl {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
 
 /// Keeps the single requests around a load from coming faster than the load itself.
 pub struct Pacer {

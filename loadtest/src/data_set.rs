@@ -12,9 +12,10 @@ use rosetta_mock::config::Options;
 use tempfile::TempDir;
 
 use crate::progress::FillProgress;
-use crate::scenario::ServerPlan;
-use crate::target::{Target, scratch_folder};
-use crate::workload::{Sampling, Workload};
+use crate::plan::{Sampling, ServerPlan};
+use crate::process::scratch_folder;
+use crate::server::Server;
+use crate::workload::Workload;
 
 const MIN_KEPT_BYTES: u64 = 1_000_000_000;
 /// A WAL grows to about this size before its checkpoint.
@@ -91,7 +92,7 @@ impl DataSet {
         let mut progress = FillProgress::new(&store, plan.options.estimated_store_bytes());
         let waiting = || progress.update(|| folder_bytes(&store));
         let healthy = ServerPlan { flags: without_faults(&plan.flags), ..plan.clone() };
-        let server = Target::start(program, &healthy, scratch_folder()?, &flags, &[], waiting)?;
+        let server = Server::start(program, &healthy, scratch_folder()?, &flags, &[], waiting)?;
         drop(progress);
         let workload = Workload::discover(&server.api, sampling)?;
         server.stop()?;
@@ -99,14 +100,14 @@ impl DataSet {
     }
 
     /// A new server on the data as it was built.
-    pub fn serve(&self, program: &Path, plan: &ServerPlan, cpus: &[usize]) -> Result<Target> {
+    pub fn serve(&self, program: &Path, plan: &ServerPlan, cpus: &[usize]) -> Result<Server> {
         let (scratch, mut store) = (scratch_folder()?, self.home.store());
         if plan.has_files() && matches!(self.home, Home::Temporary(_)) {
             let copy = scratch.path().join("store");
             copy_store(&store, &copy).context("cannot copy the data set")?;
             store = copy;
         }
-        Target::start(program, plan, scratch, &self.home.flags(plan, store), cpus, || ())
+        Server::start(program, plan, scratch, &self.home.flags(plan, store), cpus, || ())
     }
 }
 

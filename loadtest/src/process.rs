@@ -1,7 +1,8 @@
-//! Child processes that cannot outlive their owner, and the cores that they run on.
+//! Child processes that cannot outlive their owner, their cores and their temporary folders.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{self, Command, ExitStatus, Stdio};
@@ -9,6 +10,7 @@ use std::process::{self, Command, ExitStatus, Stdio};
 use anyhow::{Context, Result, bail, ensure};
 use rosetta_mock::os::Usage;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
+use tempfile::TempDir;
 
 use crate::interrupt::Disturbed;
 use crate::text;
@@ -17,6 +19,19 @@ use crate::text;
 pub fn find_program(name: &str) -> Option<PathBuf> {
     let beside = std::env::current_exe().ok().and_then(|this| Some(this.parent()?.to_owned()));
     which::which_in(name, beside, ".").or_else(|_| which::which(name)).ok()
+}
+
+/// Private to the user, since it may hold their data.
+pub fn scratch_folder() -> Result<TempDir> {
+    let mut builder = tempfile::Builder::new();
+    let folder = builder.prefix("rosetta-loadtest-").permissions(Permissions::from_mode(0o700));
+    folder.tempdir().context("cannot make a temporary folder: set TMPDIR")
+}
+
+pub fn find_server() -> Result<PathBuf> {
+    find_program("rosetta-mock").context(
+        "rosetta-mock is neither beside rosetta-loadtest nor on PATH: install both, or use --url",
+    )
 }
 
 /// Killed on drop.

@@ -10,8 +10,9 @@ use tempfile::TempDir;
 
 use crate::data_set::wal_bytes;
 use crate::interrupt;
-use crate::scenario::{Plan, ServerPlan};
-use crate::target::{Target, scratch_folder};
+use crate::plan::{Plan, ServerPlan};
+use crate::process::scratch_folder;
+use crate::server::Server;
 use crate::workload::Workload;
 
 pub struct SqlData {
@@ -22,7 +23,7 @@ pub struct SqlData {
 
 impl SqlData {
     pub fn build(file: &SqlFile, plan: &Plan) -> Result<Self> {
-        let servers = || plan.cases().filter_map(|case| Some(&case.server.as_ref()?.options));
+        let servers = || plan.servers().map(|server| &server.options);
         let most_dbs = u64::from(servers().map(|options| options.dbs).max().unwrap_or(1));
         let mut data = Self { scratch: scratch_folder()?, workloads: BTreeMap::new() };
         if let Data::Database(original) = &file.data {
@@ -47,7 +48,7 @@ impl SqlData {
     /// The most disk space that this copy and those of one run take, with their WALs.
     pub fn bytes_needed(&self, plan: &Plan) -> Result<u64> {
         let size = self.path().metadata()?.len();
-        let servers = plan.cases().filter_map(|case| Some(&case.server.as_ref()?.options));
+        let servers = plan.servers().map(|server| &server.options);
         let of_run = servers.map(|options| size * u64::from(options.dbs) + wal_bytes(options));
         Ok(size + of_run.max().unwrap_or_default())
     }
@@ -74,7 +75,7 @@ impl SqlData {
         program: &Path,
         plan: &ServerPlan,
         cpus: &[usize],
-    ) -> Result<(Target, &Workload)> {
+    ) -> Result<(Server, &Workload)> {
         let (scratch, dbs) = (scratch_folder()?, plan.options.dbs);
         let store = scratch.path().join("store");
         fs::create_dir(&store)?;
@@ -84,7 +85,7 @@ impl SqlData {
             copied.context("cannot copy the database")?;
         }
         let flags = ["--store-dir".into(), store.into()];
-        let target = Target::start(program, plan, scratch, &flags, cpus, || ())?;
-        Ok((target, self.workloads.get(&dbs).context("no data set")?))
+        let server = Server::start(program, plan, scratch, &flags, cpus, || ())?;
+        Ok((server, self.workloads.get(&dbs).context("no data set")?))
     }
 }

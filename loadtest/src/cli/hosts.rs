@@ -7,12 +7,11 @@ use clap::Args;
 
 use super::own::OwnArgs;
 use crate::kubernetes::{self, Cluster, PodFile, Store};
-use crate::runner::{Hosts, Remote};
-use crate::scenario::Plan;
-use crate::scenario::values::Count;
+use crate::plan::{Plan, Subject};
+use crate::runner::Hosts;
 use crate::shard::{self, MAX_SHARDS, Position, Shard, Start, parse_start_time};
 use crate::text;
-use crate::workload::OwnFile;
+use crate::values::Count;
 
 const HEADING: &str = "Several hosts";
 
@@ -32,21 +31,15 @@ pub struct HostArgs {
     /// Send the load from N pods, through kubectl's current context; --dry-run prints the manifests
     #[arg(long, value_name = "N", help_heading = HEADING, requires = "url", requires = "image")]
     #[arg(conflicts_with_all = ["shard", "workload", "export_workload"])]
-    kubernetes: Option<Count<1, MAX_SHARDS>>,
+    pub kubernetes: Option<Count<1, MAX_SHARDS>>,
     /// The pods' image, built from this project's Dockerfile
     #[arg(long, requires = "kubernetes", help_heading = HEADING)]
     image: Option<String>,
 }
 
 impl HostArgs {
-    pub fn hosts(
-        &self,
-        plan: &Plan,
-        own: &OwnArgs,
-        remote: Option<&Remote>,
-        is_search: bool,
-    ) -> Result<Hosts> {
-        let Some(remote) = remote else { return Ok(Hosts::This) };
+    pub fn hosts(&self, plan: &Plan, own: &OwnArgs, is_search: bool) -> Result<Hosts> {
+        let Some(remote) = plan.subject.remote() else { return Ok(Hosts::This) };
         if let Some(position) = self.shard {
             ensure!(
                 !is_search && plan.runs().count() == 1,
@@ -72,7 +65,7 @@ impl HostArgs {
             flags.push(format!("{flag}{}", file.path()));
             files.push(file);
         }
-        let cluster = Cluster { pod_count, image, flags, files, given: plan.given.clone() };
+        let cluster = Cluster { pod_count, image, flags, files };
         plan.cases().try_for_each(|case| cluster.check(case))?;
         Ok(Hosts::Pods(cluster))
     }
@@ -89,10 +82,10 @@ fn pod_files(plan: &Plan, own: &OwnArgs) -> Result<Vec<(&'static str, PodFile)>>
             files.push((flag, file(Store::ConfigMap, name, text::read(path)?)));
         }
     }
-    if let Some(OwnFile::Requests(_, access)) = &plan.own
+    if let Subject::Service { access, .. } = &plan.subject
         && !own.headers.is_empty()
     {
-        files.push(("--header=@", file(Store::Secret, "headers", access.header_lines())));
+        files.push(("--header=@", file(Store::Secret, "headers", access.headers.join("\n"))));
     }
     Ok(files)
 }

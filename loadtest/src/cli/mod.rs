@@ -1,9 +1,14 @@
 //! The command line, and its exit statuses.
 
+mod given;
 mod hosts;
 mod merge;
 mod own;
 mod run;
+mod scenario;
+mod scenario_file;
+#[cfg(test)]
+mod tests;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -13,12 +18,12 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::{Parser, Subcommand};
 
 use self::run::RunArgs;
+use self::scenario::Scenario;
 use crate::analysis::Outcome;
 use crate::analysis::compare::compare;
 use crate::interrupt::{self, Interrupted};
 use crate::record::{Machine, Record};
 use crate::report::{self, Output, terminal};
-use crate::scenario::Scenario;
 use crate::{experiment, sql};
 
 const EXAMPLES: &str = "\

@@ -7,24 +7,22 @@ use clap::Args;
 use own_workload::{RequestFile, SqlFile};
 use rosetta_mock::config::Start;
 
-use crate::client::BaseUrl;
-use crate::oha::Access;
-use crate::scenario::Given;
-use crate::scenario::values::LagLimit;
-use crate::workload::OwnFile;
+use super::given::{Given, key};
+use crate::plan::{Access, Remote, RunSettings, Subject, Sweeps};
+use crate::values::LagLimit;
 
 const OWN: &str = "Your own workload";
-/// Each setting with its flag, and the reason why it cannot apply.
-const ROSETTA_ONLY: [(&str, &str, &str); 5] = [
-    ("mix", "--mix", "the weights are in the file"),
-    ("working_set", "--working-set", "the parameters in the file choose the rows"),
-    ("flood", "--flood", "it sends Rosetta's searches"),
-    ("write_delays", "--write-delays", "there is no sync; --disk slows writes"),
-    ("sync_interval", "--sync-interval", "there is no sync"),
+/// Each setting with the reason why it cannot apply.
+const ROSETTA_ONLY: [(&str, &str); 5] = [
+    (key!(RunSettings::mix), "the weights are in the file"),
+    (key!(RunSettings::working_set), "the parameters in the file choose the rows"),
+    (key!(RunSettings::flood), "it sends Rosetta's searches"),
+    (key!(Sweeps::write_delays), "there is no sync; --disk slows writes"),
+    (key!(Sweeps::sync_interval), "there is no sync"),
 ];
-const BY_DATABASE: [(&str, &str, &str); 2] = [
-    ("skew", "--skew", "it needs to know the databases"),
-    ("readers", "--readers", "it needs to know the databases; use --connections"),
+const BY_DATABASE: [(&str, &str); 2] = [
+    (key!(RunSettings::skew), "it needs to know the databases"),
+    (key!(RunSettings::readers), "it needs to know the databases; use --connections"),
 ];
 
 #[derive(Args)]
@@ -50,36 +48,47 @@ impl OwnArgs {
         Some(self.sql.as_ref().or(self.requests.as_ref())?.file_stem()?.to_string_lossy().into())
     }
 
-    pub fn load(&self, url: Option<&BaseUrl>, given: &Given) -> Result<Option<OwnFile>> {
-        let is_https = url.is_some_and(BaseUrl::is_https);
+    /// `exported` is the folder of `--workload`.
+    pub fn subject(
+        &self,
+        remote: Option<Remote>,
+        exported: Option<PathBuf>,
+        given: &Given,
+        settings: &RunSettings,
+    ) -> Result<Subject> {
+        let is_https = remote.as_ref().is_some_and(|remote| remote.url.is_https());
         ensure!(
             self.requests.is_some() || (!is_https && self.headers.is_empty()),
             "https and -H need --requests: Rosetta's are discovered over plain HTTP"
         );
         ensure!(is_https || self.cacert.is_none(), "--cacert needs a --url that starts with https");
-        let (flag, file) = match (&self.sql, &self.requests) {
-            (Some(path), _) => ("--sql", OwnFile::Sql(SqlFile::load(path)?)),
-            (None, Some(path)) => {
-                let access = Access::new(&self.headers, self.cacert.as_deref())?;
-                ("--requests", OwnFile::Requests(RequestFile::load(path)?, access))
-            }
-            (None, None) => return Ok(None),
+        let refuse = |flag, keys: &[(&str, &str)]| match keys.iter().find(|(key, _)| given.has(key)) {
+            Some((key, why)) => bail!("--{} cannot apply to {flag}: {why}", key.replace('_', "-")),
+            None => Ok(()),
         };
-        let by_database = BY_DATABASE.iter().filter(|_| self.requests.is_some());
-        let mut refused = ROSETTA_ONLY.iter().chain(by_database);
-        if let Some((_, setting, reason)) = refused.find(|(name, ..)| given.has(name)) {
-            bail!("{setting} cannot apply to {flag}: {reason}");
-        }
-        if let (Some(_), Ok(settings)) = (&self.sql, given.settings()) {
-            ensure!(
-                settings.slo_lag.is_none_or(|lag| lag == LagLimit::Off),
-                "--slo-lag cannot apply to --sql: there is no sync"
-            );
-            ensure!(
-                !given.has("start") || !settings.start.contains(&Start::Aged),
-                "--start aged cannot apply to --sql, whose WALs start empty: raise --warmup"
-            );
-        }
-        Ok(Some(file))
+        Ok(match (remote, &self.sql, &self.requests) {
+            (None, None, _) => Subject::Mock,
+            (None, Some(path), _) => {
+                refuse("--sql", &ROSETTA_ONLY)?;
+                ensure!(
+                    settings.slo_lag.is_none_or(|lag| lag == LagLimit::Off),
+                    "--slo-lag cannot apply to --sql: there is no sync"
+                );
+                ensure!(
+                    !settings.server.sweeps.start.contains(&Start::Aged),
+                    "--start aged cannot apply to --sql, whose WALs start empty: raise --warmup"
+                );
+                Subject::Sql(SqlFile::load(path)?)
+            }
+            (Some(remote), _, None) => {
+                let is_mix_chosen = given.has(key!(RunSettings::mix));
+                Subject::Rosetta { remote, exported, is_mix_chosen }
+            }
+            (Some(remote), _, Some(path)) => {
+                refuse("--requests", &[&ROSETTA_ONLY[..], &BY_DATABASE].concat())?;
+                let access = Access::new(&self.headers, self.cacert.as_deref())?;
+                Subject::Service { remote, file: RequestFile::load(path)?, access }
+            }
+        })
     }
 }

@@ -7,15 +7,18 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 
+use super::given::{Given, key};
 use super::hosts::HostArgs;
 use super::own::OwnArgs;
+use super::scenario::Scenario;
 use super::{BAD_SETTINGS, conclude, print};
-use crate::client::BaseUrl;
 use crate::kubernetes::RECORD_MARKER;
+use crate::plan::settings::{SQL_DEFAULTS, URL_DEFAULTS};
+use crate::plan::{BaseUrl, Case, Plan, Remote, RunSettings, Topology};
 use crate::process;
-use crate::runner::{Hosts, Remote, Runner, Source, capacity, dry_run, export};
-use crate::scenario::values::LagLimit;
-use crate::scenario::{Case, Given, Plan, Scenario, Topology};
+use crate::runner::{Hosts, Runner, capacity, dry_run, export};
+use crate::shard::Position;
+use crate::values::{Count, LagLimit};
 
 #[derive(Args)]
 pub struct RunArgs {
@@ -53,14 +56,9 @@ pub struct RunArgs {
 
 pub fn measure(args: RunArgs, folder: &Path, is_search: bool) -> Result<ExitCode> {
     let topology = Topology::of_this_process();
-    let (admin_url, workload_folder) = (args.admin_url.clone(), args.workload.clone());
-    let shard_count = args.hosts.shard.map_or(1, |position| position.count);
-    let remote =
-        args.url.clone().map(|url| Remote { url, admin_url, workload_folder, shard_count });
-    let planned = plan(&args, &topology, is_search).and_then(|plan| {
-        Ok((args.hosts.hosts(&plan, &args.own, remote.as_ref(), is_search)?, plan))
-    });
-    let (hosts, mut plan) = match planned {
+    let planned = plan(&args, &topology, is_search)
+        .and_then(|plan| Ok((args.hosts.hosts(&plan, &args.own, is_search)?, plan)));
+    let (hosts, plan) = match planned {
         Ok(planned) => planned,
         Err(error) => {
             eprintln!("error: {error:#}");
@@ -79,19 +77,18 @@ pub fn measure(args: RunArgs, folder: &Path, is_search: bool) -> Result<ExitCode
         let cases = dry_run::describe(&plan, runs_per_case(&plan, is_search))?;
         if let Hosts::Pods(cluster) = &hosts {
             eprint!("{cases}");
-            print(&cluster.manifests(plan.cases())?);
+            print(&cluster.manifests(&plan)?);
         } else {
             print(&cases);
         }
         return Ok(ExitCode::SUCCESS);
     }
     if let Some(folder) = args.export_workload {
-        plan.comparisons[0].truncate(1);
-        export::export(&Source::new(&mut plan, remote)?, &plan.comparisons[0][0], &folder)?;
+        export::export(&plan, &folder)?;
         eprintln!("Wrote the requests and replay.sh to {}", folder.display());
         return Ok(ExitCode::SUCCESS);
     }
-    let mut runner = Runner::new(&mut plan, remote, hosts, folder)?;
+    let mut runner = Runner::new(&plan, hosts, folder)?;
     let result = if is_search { capacity::search(&mut runner) } else { runner.sweep() };
     if args.hosts.in_pod && result.is_ok() {
         // Nothing else is printed, since standard error could break into this line of the log.
@@ -101,36 +98,34 @@ pub fn measure(args: RunArgs, folder: &Path, is_search: bool) -> Result<ExitCode
     conclude(&runner.output, result)
 }
 
-fn plan(args: &RunArgs, topology: &Topology, is_search: bool) -> Result<Plan> {
-    let scenario = match (&args.scenario, &args.url) {
+/// The flags over the scenario, over the defaults that depend on what is measured.
+fn scenario(args: &RunArgs) -> Result<Scenario> {
+    let mut scenario = match (&args.scenario, &args.url) {
         (None, _) if let Some(name) = args.own.name() => Scenario::parse(&name, "")?,
-        // Fewer blocks than from a server of our own: this one may be far away, and in use.
-        (None, Some(_)) if args.workload.is_none() => Scenario::parse("url", "working_set = 1000")?,
+        (None, Some(_)) if args.workload.is_none() => Scenario::parse("url", URL_DEFAULTS)?,
         (None, Some(_)) => Scenario::parse("url", "")?,
         (name, _) => Scenario::find(name.as_deref().unwrap_or("default"))?,
     };
-    let mut scenario = scenario.with_flags(args.settings.clone(), args.quick)?;
-    if let Some(setting) = scenario.given.server_setting().filter(|_| args.url.is_some()) {
-        bail!("--url measures a server as it is, so {setting} cannot apply");
+    if args.own.sql.is_some() {
+        scenario.given = scenario.given.over(Scenario::parse("", SQL_DEFAULTS)?.given);
     }
-    ensure!(
-        args.workload.is_none()
-            || !(scenario.given.has("skew") || scenario.given.has("working_set")),
-        "--workload sends its files as they are: give --skew and --working-set to --export-workload"
-    );
-    ensure!(
-        !args.admin_url.as_ref().is_some_and(BaseUrl::is_https),
-        "--admin-url is read over plain HTTP, not https"
-    );
-    scenario.own = args.own.load(args.url.as_ref(), &scenario.given)?;
-    let mut plan = Plan::new(scenario, topology, args.url.is_none())?;
-    plan.is_discovered &= args.workload.is_none();
-    ensure!(
-        args.url.is_none()
-            || args.admin_url.is_some()
-            || plan.slo_lag.is_none_or(|lag| lag == LagLimit::Off),
-        "--slo-lag needs the server's own figures: give --admin-url"
-    );
+    scenario.with_flags(args.settings.clone(), args.quick)
+}
+
+/// Here the text of flags and files ends.
+fn plan(args: &RunArgs, topology: &Topology, is_search: bool) -> Result<Plan> {
+    let Scenario { name, mut description, given, .. } = scenario(args)?;
+    let mut settings = given.settings()?;
+    if args.url.is_some() {
+        check_remote(args, &given, &settings)?;
+    }
+    if let Some(Position { index, count }) = args.hosts.shard {
+        // Its start is agreed with the others, so it cannot run again.
+        (description, settings.reruns) = (format!("Only shard {index} of {count}"), Count(0));
+    }
+    let remote = args.url.clone().map(|url| Remote { url, admin_url: args.admin_url.clone() });
+    let subject = args.own.subject(remote, args.workload.clone(), &given, &settings)?;
+    let plan = Plan::new(name, description, subject, &settings, topology)?;
     ensure!(
         args.export_workload.is_none() || plan.comparisons.len() == 1,
         "--export-workload takes one case, not a sweep"
@@ -139,6 +134,30 @@ fn plan(args: &RunArgs, topology: &Topology, is_search: bool) -> Result<Plan> {
         capacity::check(&plan)?;
     }
     Ok(plan)
+}
+
+fn check_remote(args: &RunArgs, given: &Given, settings: &RunSettings) -> Result<()> {
+    if let Some(flag) = given.server_flag() {
+        bail!("--url measures a server as it is, so {flag} cannot apply");
+    }
+    let is_sampled = given.has(key!(RunSettings::skew)) || given.has(key!(RunSettings::working_set));
+    ensure!(
+        args.workload.is_none() || !is_sampled,
+        "--workload sends its files as they are: give --skew and --working-set to --export-workload"
+    );
+    ensure!(
+        !args.admin_url.as_ref().is_some_and(BaseUrl::is_https),
+        "--admin-url is read over plain HTTP, not https"
+    );
+    ensure!(
+        args.admin_url.is_some() || settings.slo_lag.is_none_or(|lag| lag == LagLimit::Off),
+        "--slo-lag needs the server's own figures: give --admin-url"
+    );
+    ensure!(
+        args.hosts.kubernetes.is_none() || settings.load_cpus.is_none(),
+        "Kubernetes places the pods: drop --load-cpus"
+    );
+    Ok(())
 }
 
 /// The number of runs, and the time that they need.

@@ -27,7 +27,7 @@ use self::measure::Program;
 use self::sample::Results;
 use crate::interrupt::{self, Interrupted};
 use crate::report;
-use crate::scenario::values::Count;
+use crate::values::Count;
 
 /// Stands in for a probed rate while arguments are checked.
 const ANY_RATE: &str = "1000";

@@ -17,7 +17,7 @@ pub use pod::RECORD_MARKER;
 use serde_json::{Value, json};
 
 use crate::progress::whole_seconds;
-use crate::scenario::{Case, Given, Load};
+use crate::plan::{Case, Load, Plan, Subject, Timing};
 use crate::shard;
 use crate::shard::merge::{Input, Merged, merge};
 
@@ -28,8 +28,6 @@ const MAX_DURATION: Duration = Duration::from_secs(600);
 const MAX_STORE_BYTES: usize = 1 << 20;
 /// For a warm-up that the server's write delay lengthens, and for oha to write out its results.
 const END_MARGIN: Duration = Duration::from_secs(300);
-/// These stay here: a pod does one run, and only the merged figures are judged.
-const OWN_SETTINGS: [&str; 4] = ["repeats", "reruns", "slo_p99", "slo_lag"];
 
 /// A file that every pod gets.
 pub struct PodFile {
@@ -51,12 +49,10 @@ pub struct Cluster {
     /// The flags that name the server and the files.
     pub flags: Vec<String>,
     pub files: Vec<PodFile>,
-    pub given: Given,
 }
 
 impl Cluster {
     pub fn check(&self, case: &Case) -> Result<()> {
-        ensure!(!self.given.has("load_cpus"), "Kubernetes places the pods: drop --load-cpus");
         ensure!(
             case.timing.duration <= MAX_DURATION,
             "a pod's log holds the result of at most {}: lower --duration, and use --repeats",
@@ -78,36 +74,22 @@ impl Cluster {
         Store::ALL.into_iter().filter(|&store| self.files.iter().any(|file| file.store == store))
     }
 
-    fn job(&self, name: &str, case: &Case) -> Value {
-        let (load, total) = match case.load {
-            Load::RatePerSec(total) => ("rate", total),
-            Load::Connections(total) => ("connections", total),
-            Load::ReadersPerDb(total) => ("readers", total),
-        };
-        let mut given = Given::one(load, vec![total.to_string()]).over(self.given.clone());
-        given.0.retain(|name, _| !OWN_SETTINGS.contains(&name.as_str()));
-        // Of a swept setting, a pod gets this case's value.
-        if self.given.has("mix") {
-            given.0.insert("mix".to_owned(), vec![case.mix.to_string()]);
-        }
-        if let Some(connections) = case.flood_connections {
-            given.0.insert("flood".to_owned(), vec![connections.to_string()]);
-        }
-        let flags = [self.flags.clone(), given.flags()].concat();
+    fn job(&self, name: &str, plan: &Plan, case: &Case) -> Value {
+        let flags = [self.flags.clone(), load_flags(plan, case)].concat();
         manifest::job(self, name, &flags, START_DEADLINE + run_deadline(case))
     }
 
     /// What [`Self::measure`] would create for each case, with the secrets left out.
-    pub fn manifests<'a>(&self, cases: impl Iterator<Item = &'a Case>) -> Result<String> {
+    pub fn manifests(&self, plan: &Plan) -> Result<String> {
         let shown = |file: &PodFile| PodFile {
             store: file.store,
             name: file.name.clone(),
             text: if file.store == Store::Secret { "(hidden)".into() } else { file.text.clone() },
         };
         let (files, mut items): (Vec<_>, _) = (self.files.iter().map(shown).collect(), Vec::new());
-        for case in cases {
+        for case in plan.cases() {
             let name = new_name();
-            items.push(self.job(&name, case));
+            items.push(self.job(&name, plan, case));
             items.extend(self.stores().map(|store| store.object(&name, &files, None)));
         }
         let list = json!({ "apiVersion": "v1", "kind": "List", "items": items });
@@ -115,12 +97,12 @@ impl Cluster {
     }
 
     /// `note` gets a line whenever there is progress.
-    pub fn measure(&self, case: &Case, note: &mut dyn FnMut(String)) -> Result<Merged> {
+    pub fn measure(&self, plan: &Plan, case: &Case, note: &mut dyn FnMut(String)) -> Result<Merged> {
         // A capacity search comes to rates that no plan has checked.
         self.check(case)?;
         let (kubectl, name) = (Kubectl::find()?, new_name());
         let mut job = Job::new(&kubectl, name.clone());
-        let uid = job.create(&self.job(&name, case))?;
+        let uid = job.create(&self.job(&name, plan, case))?;
         for store in self.stores() {
             job.create(&store.object(&name, &self.files, Some(&uid)))?;
         }
@@ -136,6 +118,30 @@ impl Cluster {
         }
         merge(&inputs, absences)
     }
+}
+
+/// A pod does one run of one case. Repeats and targets stay here, with the merged figures.
+fn load_flags(plan: &Plan, case: &Case) -> Vec<String> {
+    // Spelled out, so that a new field cannot be forgotten.
+    let Case { load, rate_connections, mix, flood_connections, recovery_after, timing, server: _, burst: _, placement: _ } = case;
+    let (Timing { duration, warmup, timeout }, sampling) = (*timing, plan.sampling);
+    let mut flags = vec![match load {
+        Load::RatePerSec(total) => format!("--rate={total}"),
+        Load::Connections(total) => format!("--connections={total}"),
+        Load::ReadersPerDb(total) => format!("--readers={total}"),
+    }];
+    if let Subject::Rosetta { is_mix_chosen, .. } = plan.subject {
+        flags.extend(is_mix_chosen.then(|| format!("--mix={mix}")));
+        let blocks = sampling.working_set.map_or("all".to_owned(), |blocks| blocks.to_string());
+        flags.extend([format!("--working-set={blocks}"), format!("--skew={}", sampling.skew)]);
+    }
+    flags.push(format!("--seed={}", sampling.seed));
+    flags.extend(rate_connections.map(|count| format!("--rate-connections={count}")));
+    flags.extend(flood_connections.map(|count| format!("--flood={count}")));
+    for (flag, time) in [("duration", Some(duration)), ("warmup", warmup), ("timeout", timeout), ("recovery-after", *recovery_after)] {
+        flags.extend(time.map(|time| format!("--{flag}={}", time.as_secs_f64())));
+    }
+    flags
 }
 
 fn run_deadline(case: &Case) -> Duration {

@@ -8,7 +8,7 @@ use super::Runner;
 use crate::analysis::{Slo, target_misses};
 use crate::progress::Progress;
 use crate::record::{Body, Capacity, Run, Warning};
-use crate::scenario::{Case, Load, Plan};
+use crate::plan::{Case, Load, Plan};
 
 const MIN_RATE_PER_SEC: u32 = 100;
 const STRIDE: u32 = 4;
@@ -105,12 +105,13 @@ pub fn search(runner: &mut Runner<'_>) -> Result<()> {
     let mut progress = Progress::new(runs, plan.planned_time() * TYPICAL_RUNS);
     runner.output.record.body = Body::Search { trials: Vec::new(), capacities: Vec::new() };
     let target = Slo::of(&runner.output.record).unwrap_or_default();
-    let mut open: VecDeque<_> = plan.cases().map(|case| (case, begin(case), Vec::new())).collect();
+    let cases = plan.cases().map(|case| runner.fit(case));
+    let mut open: VecDeque<_> = cases.map(|case| (begin(&case), case, Vec::new())).collect();
     loop {
-        let left = open.iter().map(|(case, search, _)| (case.planned_time(), search.runs_left()));
+        let left = open.iter().map(|(search, case, _)| (case.planned_time(), search.runs_left()));
         let planned_left = left.clone().map(|(time, runs)| time * runs as u32).sum();
         progress.replan(left.map(|(_, runs)| runs).sum(), planned_left);
-        let Some((case, mut search, mut runs)) = open.pop_front() else { return Ok(()) };
+        let Some((mut search, case, mut runs)) = open.pop_front() else { return Ok(()) };
         if let Some(rate) = search.next_rate() {
             let repeat = search.trials.iter().filter(|trial| trial.0 == rate).count() as u32 + 1;
             let trial = Case { load: Load::RatePerSec(rate), ..case.clone() };
@@ -123,7 +124,7 @@ pub fn search(runner: &mut Runner<'_>) -> Result<()> {
             runs.push(run);
         }
         if search.next_rate().is_some() {
-            open.push_back((case, search, runs));
+            open.push_back((search, case, runs));
         } else if let Body::Search { capacities, .. } = &mut runner.output.record.body {
             capacities.push(conclude(&search, &runs));
             runner.output.save()?;

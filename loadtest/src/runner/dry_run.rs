@@ -9,9 +9,9 @@ use super::blank_run;
 use crate::analysis::{self, format};
 use crate::data_set;
 use crate::progress::whole_seconds;
-use crate::scenario::Plan;
+use crate::plan::{Plan, Subject};
 use crate::sql_data::SqlData;
-use crate::workload::{OwnFile, Workload};
+use crate::workload::Workload;
 
 /// It makes every check of a user's file that a run would, and sends nothing. Each case is run
 /// `runs_per_case` times.
@@ -23,20 +23,19 @@ pub fn describe(plan: &Plan, runs_per_case: u32) -> Result<String> {
         lines.push(format!("{label}: {runs_per_case} run(s), about {}", whole_seconds(time)));
         total += time;
     }
-    match &plan.own {
-        Some(OwnFile::Sql(file)) => {
+    match &plan.subject {
+        Subject::Sql(file) => {
             let space_mb = SqlData::build(file, plan)?.bytes_needed(plan)? as f64 / 1e6;
             let space_mb = format::count(space_mb.ceil());
             lines.push(format!("Each call works; a run needs about {space_mb} MB of disk."));
         }
-        Some(OwnFile::Requests(file, access)) => {
+        Subject::Service { file, access, .. } => {
             Workload::of_requests(file, access, plan.sampling)?;
         }
-        None => {}
+        Subject::Mock | Subject::Rosetta { .. } => {}
     }
     let mut seen = HashSet::new();
-    let servers = plan.cases().filter_map(|case| case.server.as_ref());
-    let servers = servers.filter(|server| server.options.sql.is_none());
+    let servers = plan.servers().filter(|server| server.options.sql.is_none());
     for server in
         servers.filter(|server| server.has_files() && seen.insert(server.options.data_key()))
     {

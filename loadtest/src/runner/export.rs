@@ -8,18 +8,21 @@ use anyhow::{Context, Result, ensure};
 
 use super::Source;
 use super::streams::{self, Role};
-use crate::client::BaseUrl;
+use crate::load::oha::command;
 use crate::record::quote;
-use crate::scenario::{Case, Load};
-use crate::workload::ENDPOINTS;
+use crate::plan::{BaseUrl, Load, Plan};
+use crate::plan::endpoint::ENDPOINTS;
 
-pub fn export(source: &Source, case: &Case, folder: &Path) -> Result<()> {
+pub fn export(plan: &Plan, folder: &Path) -> Result<()> {
+    let case = &plan.comparisons[0][0];
     ensure!(
         !matches!(case.load, Load::ReadersPerDb(_)) && case.flood_connections.is_none(),
         "--export-workload writes a file per endpoint, which cannot express --readers or --flood"
     );
-    let (target, workload) = source.open(case)?;
-    let url = if case.server.is_some() { BaseUrl::loopback(8080) } else { target.api.base.clone() };
+    let source = Source::new(plan, 1)?;
+    let case = &source.fit(case);
+    let (server, workload) = source.open(case)?;
+    let url = if case.server.is_some() { BaseUrl::loopback(8080) } else { server.api.base.clone() };
     let mut script = String::from(
         "#!/bin/sh\n\
          # One oha per endpoint, all at once. Its own percentiles leave out missed requests.\n",
@@ -35,7 +38,8 @@ pub fn export(source: &Source, case: &Case, folder: &Path) -> Result<()> {
     for part in streams::parts(case, workload, case.planned_write_delay())? {
         if part.role == Role::Mix {
             let requests = workload.requests(&part.endpoint, part.tokens)?;
-            let words = part.stream.arguments(&url, &requests, Path::new(&part.endpoint));
+            let flags = command::stream_flags(&part.stream);
+let words = command::arguments(&flags, &url, &requests, Path::new(&part.endpoint));
             let words: Vec<_> = words.iter().map(|word| quote(word)).collect();
             // Header values are written to no file, so the script takes them as its arguments.
             script += &format!("oha {} \"$@\" &\n", words.join(" "));
@@ -51,7 +55,7 @@ pub fn export(source: &Source, case: &Case, folder: &Path) -> Result<()> {
     };
     for name in names {
         let requests = workload.requests(name, 0..workload.token_count())?;
-        files.extend(requests.files(&url, &folder.join(name)));
+        files.extend(command::files(&url, &requests, &folder.join(name)));
     }
     for (path, _) in &files {
         ensure!(!path.exists(), "{} exists: export to another folder", path.display());

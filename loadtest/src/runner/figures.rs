@@ -5,7 +5,7 @@ use rosetta_mock::telemetry::{CanaryStats, buckets};
 use super::measure::{Measurement, Sample};
 use super::streams::{Part, Role};
 use super::sync_figures::fill_sync;
-use crate::oha::Tally;
+use crate::load::Tally;
 use crate::record::{EndpointFigures, Figures, Latencies, P50, P99, P100, P999, Row, Run, Second};
 
 const BYTES_PER_MB: f64 = 1e6;

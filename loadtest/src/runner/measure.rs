@@ -8,10 +8,11 @@ use rosetta_mock::telemetry::Snapshot;
 use super::host::CpuTicks;
 use super::streams::{Part, Role};
 use crate::interrupt::poll_until;
-use crate::oha::{Oha, Running, Tally, Window};
+use crate::load::{Generator, Running, Tally, Window};
 use crate::record::{Latencies, Run};
 use crate::shard::Position;
-use crate::target::{Target, scratch_folder};
+use crate::process::scratch_folder;
+use crate::server::Server;
 use crate::workload::Workload;
 
 const START_DEADLINE: Duration = Duration::from_secs(120);
@@ -44,15 +45,15 @@ pub struct Measurement {
 }
 
 pub fn measure(
-    oha: &Oha,
-    target: &mut Target,
+    generator: &Generator,
+    server: &mut Server,
     workload: &Workload,
     parts: &[Part],
     run: &Run,
     position: Option<Position>,
 ) -> Result<Measurement> {
     let scratch = scratch_folder()?;
-    let base = target.api.base.clone();
+    let base = server.api.base.clone();
     let start = |(number, part): (usize, &Part)| {
         let mut requests = workload.requests(&part.endpoint, part.tokens.clone())?;
         if let Some(position) = position {
@@ -61,7 +62,7 @@ pub fn measure(
             requests.paths = position.deal(requests.paths);
         }
         let stem = scratch.path().join(number.to_string());
-        oha.start(&part.stream, &base, &requests, stem, &run.load_cpus)
+        generator.start(&part.stream, &base, &requests, stem, &run.load_cpus)
     };
     let (load, recovery): (Vec<_>, Vec<_>) =
         parts.iter().enumerate().partition(|(_, part)| part.role != Role::Recovery);
@@ -75,24 +76,23 @@ pub fn measure(
     let started_at = SystemTime::now();
     let has_late_start = started - spawned > stream.length - window.start - window.length;
     let cpus = [&run.server_cpus[..], &run.load_cpus].concat();
-    let samples = watch(target, &mut generators, started, *window, &cpus)?;
+    let samples = watch(server, &mut generators, started, *window, &cpus)?;
 
     for part in recovery {
-        poll_until(started + stream.length, || target.ensure_running().map(|()| None::<()>))?;
+        server.stay_until(started + stream.length)?;
         // They now write out their results, which must not hold up the probe.
-        generators.iter_mut().for_each(|generator| generator.child.lower_priority());
+        generators.iter_mut().for_each(Running::lower_priority);
         generators.push(start(part)?);
     }
     for (generator, Part { stream, .. }) in generators.iter_mut().zip(parts) {
         let deadline = Instant::now() + stream.length + 2 * stream.timeout + OUTPUT_DEADLINE;
         let finished = poll_until(deadline, || {
-            target.ensure_running()?;
-            generator.child.ensure_unpaused()?;
-            generator.child.finished()
+            server.ensure_running()?;
+            generator.finished()
         })?;
         finished.context("oha did not end by itself")?;
     }
-    target.ensure_unpaused()?;
+    server.ensure_unpaused()?;
     let mut tallies: Vec<(Role, String, Tally)> = Vec::new();
     for (generator, part) in generators.iter().zip(parts) {
         crate::interrupt::check()?;
@@ -110,7 +110,7 @@ pub fn measure(
 }
 
 fn watch(
-    target: &mut Target,
+    server: &mut Server,
     generators: &mut [Running],
     started: Instant,
     window: Window,
@@ -119,9 +119,9 @@ fn watch(
     let (mut samples, mut earlier_lag_us) = (Vec::new(), Vec::new());
     for second in 0..=window.seconds() {
         let due = started + window.start + window.length.min(Duration::from_secs(second as u64));
-        poll_until(due, || target.ensure_running().map(|()| None::<()>))?;
-        target.ensure_unpaused()?;
-        let mut snapshot = target.stats()?;
+        server.stay_until(due)?;
+        server.ensure_unpaused()?;
+        let mut snapshot = server.stats()?;
         let sync_lag_secs = snapshot.as_mut().and_then(|snapshot| {
             // Lag peaks just before a commit, where a sample a second would rarely see it.
             let peaks_us = Latencies::between(&earlier_lag_us, &snapshot.lag_us);
@@ -136,7 +136,7 @@ fn watch(
             (stats.sync.write_us, stats.sync.rounds, stats.canary.late_us) = Default::default();
             (snapshot.tokens, snapshot.unfinished_write_us) = Default::default();
         }
-        let usages: Option<Vec<_>> = generators.iter().map(|oha| oha.child.usage()).collect();
+        let usages: Option<Vec<_>> = generators.iter().map(Running::usage).collect();
         ensure!(
             usages.iter().flatten().map(|usage| usage.rss_bytes).sum::<u64>()
                 <= MAX_GENERATOR_BYTES,
@@ -145,9 +145,8 @@ fn watch(
         let generator_cpu_secs = usages.map(|all| all.iter().map(|usage| usage.cpu_secs).collect());
         let (at, cpu_ticks) = (Instant::now(), CpuTicks::of(cpus));
         samples.push(Sample { at, snapshot, sync_lag_secs, cpu_ticks, generator_cpu_secs });
-        for oha in &mut *generators {
-            oha.child.ensure_unpaused()?;
-            oha.child.finished()?;
+        for generator in &mut *generators {
+            generator.finished()?;
         }
     }
     Ok(samples)

@@ -19,19 +19,19 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use rosetta_mock::config::duration::millis;
 use rosetta_mock::telemetry::{Conditions, Settings, Snapshot};
-pub use source::{Remote, Source};
+use source::Source;
 
 use crate::analysis::{self, Slo, warnings};
 use crate::interrupt::{self, Disturbed, Interrupted};
 use crate::kubernetes::Cluster;
-use crate::oha::Oha;
+use crate::load::Generator;
 use crate::progress::Progress;
 use crate::record::{self, DisturbedAttempt, Machine, Record, Row, Run, Warning};
 use crate::report::Output;
-use crate::scenario::values::LagLimit;
-use crate::scenario::{Case, Load, Plan};
+use crate::values::LagLimit;
+use crate::plan::{Case, Load, Plan};
 use crate::shard::merge::Merged;
-use crate::shard::{Position, Shard};
+use crate::shard::Shard;
 
 /// Where the load comes from.
 pub enum Hosts {
@@ -41,52 +41,51 @@ pub enum Hosts {
     Pods(Cluster),
 }
 
-enum Sender {
-    Local(Local),
+enum Sender<'a> {
+    Local(Local<'a>),
     Pods(Cluster),
 }
 
-struct Local {
-    oha: Oha,
-    source: Source,
+struct Local<'a> {
+    generator: Generator,
+    source: Source<'a>,
     shard: Option<Shard>,
 }
 
 pub struct Runner<'a> {
     plan: &'a Plan,
-    sender: Sender,
+    sender: Sender<'a>,
     pub output: Output,
 }
 
 impl<'a> Runner<'a> {
     /// The quick checks come before the slow work of building data.
-    pub fn new(
-        plan: &'a mut Plan,
-        remote: Option<Remote>,
-        hosts: Hosts,
-        folder: &Path,
-    ) -> Result<Self> {
-        let mut record = Record::begin(&plan.scenario, "", Machine::this(None));
-        record.slo_p99_ms = plan.slo_p99.map(millis);
-        record.is_lag_ignored = plan.slo_lag == Some(LagLimit::Off);
+    pub fn new(plan: &'a Plan, hosts: Hosts, folder: &Path) -> Result<Self> {
+        let output = |oha_version| {
+            let mut record = Record::begin(&plan.scenario, "", Machine::this(oha_version));
+            record.slo_p99_ms = plan.slo_p99.map(millis);
+            record.is_lag_ignored = plan.slo_lag == Some(LagLimit::Off);
+            Output::create(folder, record)
+        };
         let shard = match hosts {
             Hosts::This => None,
-            Hosts::Shard(shard) => {
-                let Position { index, count } = shard.position;
-                plan.description = format!("Only shard {index} of {count}");
-                plan.reruns = 0;
-                Some(shard)
-            }
+            Hosts::Shard(shard) => Some(shard),
             Hosts::Pods(cluster) => {
-                let output = Output::create(folder, record)?;
-                return Ok(Self { plan, sender: Sender::Pods(cluster), output });
+                return Ok(Self { plan, sender: Sender::Pods(cluster), output: output(None)? });
             }
         };
-        let oha = Oha::find()?;
-        record.machine = Some(Machine::this(Some(oha.version.clone())));
-        let output = Output::create(folder, record)?;
-        let local = Local { oha, source: Source::new(plan, remote)?, shard };
-        Ok(Self { plan, sender: Sender::Local(local), output })
+        let generator = Generator::find()?;
+        let output = output(Some(generator.version.clone()))?;
+        let source = Source::new(plan, shard.as_ref().map_or(1, |shard| shard.position.count))?;
+        Ok(Self { plan, sender: Sender::Local(Local { generator, source, shard }), output })
+    }
+
+    /// Pods fit a case to the server by themselves.
+    fn fit(&self, case: &Case) -> Case {
+        match &self.sender {
+            Sender::Local(local) => local.source.fit(case),
+            Sender::Pods(_) => case.clone(),
+        }
     }
 
     pub fn sweep(&mut self) -> Result<()> {
@@ -94,7 +93,7 @@ impl<'a> Runner<'a> {
         self.output.record.planned_runs = Some(count);
         let mut progress = Progress::new(count, self.plan.planned_time());
         for (case, repeat) in self.plan.runs() {
-            self.run(case, repeat, &mut progress)?;
+            self.run(&self.fit(case), repeat, &mut progress)?;
         }
         Ok(())
     }
@@ -134,7 +133,7 @@ impl<'a> Runner<'a> {
             Sender::Local(local) => local.measure(self.plan, case, run),
             Sender::Pods(cluster) => {
                 run.row.conditions.shards = Some(cluster.pod_count);
-                let merged = cluster.measure(case, &mut |line| progress.note(&line));
+                let merged = cluster.measure(self.plan, case, &mut |line| progress.note(&line));
                 merged.and_then(|merged| self.adopt(merged, run))
             }
         };
@@ -169,7 +168,7 @@ impl<'a> Runner<'a> {
     }
 }
 
-impl Local {
+impl Local<'_> {
     fn measure(&self, plan: &Plan, whole: &Case, run: &mut Run) -> Result<()> {
         let position = self.shard.as_ref().map(|shard| shard.position);
         let case = &position.map_or_else(|| whole.clone(), |position| position.case(whole));
@@ -179,9 +178,9 @@ impl Local {
                 ..blank_run(case, plan, 1)
             };
         }
-        let (mut target, workload) = self.source.open(case)?;
+        let (mut server, workload) = self.source.open(case)?;
         run.row.conditions.num_databases = workload.database_count();
-        if let Some(snapshot) = target.stats()? {
+        if let Some(snapshot) = server.stats()? {
             describe_server(run, snapshot);
         }
         run.row.sync_lag_limit_secs = lag_limit_secs(plan, &run.row);
@@ -197,14 +196,14 @@ impl Local {
         let agreed_start =
             self.shard.as_ref().map(|own| shard::prepare(own, &mut parts, run)).transpose()?;
         let measurement = interrupt::unpaused(|| {
-            measure::measure(&self.oha, &mut target, workload, &parts, run, position)
+            measure::measure(&self.generator, &mut server, workload, &parts, run, position)
         })?;
         figures::fill(run, &parts, &measurement);
         if let Some(agreed_start) = agreed_start {
             shard::fill(run, &parts, &measurement, agreed_start);
-            shard::identify(run, &self.oha, &target.api.base, workload, &parts[0])?;
+            shard::identify(run, &self.generator, &target.api.base, workload, &parts[0])?;
         }
-        let is_local = target.api.base.is_loopback();
+        let is_local = server.api.base.is_loopback();
         let mut symptoms = symptoms::of(&parts, &measurement, workload, is_local);
         if let Some((blocks, position)) = symptoms.partial_sample_blocks.as_mut().zip(position) {
             *blocks /= u64::from(position.count);
@@ -243,10 +242,10 @@ fn blank_run(case: &Case, plan: &Plan, repeat: u32) -> Run {
         shards: Some(1),
         ..record::Conditions::default()
     };
-    if plan.is_discovered || case.server.is_some() {
+    if plan.subject.is_discovered() || case.server.is_some() {
         conditions.skew = Some(plan.sampling.skew);
     }
-    if plan.is_discovered {
+    if plan.subject.is_discovered() {
         conditions.working_set = working_set.map_or("all".to_owned(), |blocks| blocks.to_string());
     }
     match case.load {
@@ -257,6 +256,7 @@ fn blank_run(case: &Case, plan: &Plan, repeat: u32) -> Run {
         Load::ReadersPerDb(count) => conditions.readers_per_db = Some(count),
     }
     if let Some(server) = &case.server {
+        conditions.other_settings.clone_from(&server.other_settings);
         conditions.server_cores = Some(case.placement.server.len() as u32);
         conditions.set_server(&Settings::from(&server.options), &Conditions::from(&server.options));
     }
@@ -270,7 +270,7 @@ fn blank_run(case: &Case, plan: &Plan, repeat: u32) -> Run {
         server_flags: case.server.iter().flat_map(|server| server.flags.clone()).collect(),
         server_cpus: case.placement.server.clone(),
         load_cpus: case.placement.load.clone(),
-        is_own_workload: plan.own.is_some(),
+        is_own_workload: plan.subject.own_mix().is_some(),
         ..Run::default()
     }
 }

@@ -7,8 +7,8 @@ use rosetta_mock::telemetry::buckets;
 
 use super::measure::Measurement;
 use super::streams::{Part, Role};
-use crate::client::BaseUrl;
-use crate::oha::{Oha, Tally};
+use crate::plan::BaseUrl;
+use crate::load::{Generator, Tally};
 use crate::record::Run;
 use crate::shard::{self, Shard};
 use crate::workload::Workload;
@@ -41,7 +41,7 @@ pub fn fill(run: &mut Run, parts: &[Part], measurement: &Measurement, agreed: Sy
 /// that it cannot make the shard late.
 pub fn identify(
     run: &mut Run,
-    oha: &Oha,
+    generator: &Generator,
     base: &BaseUrl,
     workload: &Workload,
     first: &Part,
@@ -49,6 +49,6 @@ pub fn identify(
     let request = workload.requests(&first.endpoint, first.tokens.clone())?.head_of_root();
     let data = run.shard.get_or_insert_default();
     data.requests_fingerprint = Some(workload.fingerprint());
-    data.clock_offset = shard::clock::offset(|| oha.read_date(base, &request))?;
+    data.clock_offset = shard::clock::offset(|| generator.read_date(base, &request))?;
     Ok(())
 }

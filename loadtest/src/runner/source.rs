@@ -5,105 +5,94 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use crate::client::{BaseUrl, Pacer};
+use super::trial;
+use crate::client::Pacer;
 use crate::data_set::DataSet;
-use crate::scenario::{Case, Plan};
+use crate::plan::endpoint::SCAN;
+use crate::plan::{Case, Mix, Plan, Remote, Subject};
+use crate::process::find_server;
+use crate::server::Server;
 use crate::sql_data::SqlData;
-use crate::target::{Target, find_server};
-use crate::workload::{OwnFile, SCAN, Workload};
+use crate::workload::Workload;
 
-/// A server that is already running.
-pub struct Remote {
-    pub url: BaseUrl,
-    pub admin_url: Option<BaseUrl>,
-    pub workload_folder: Option<PathBuf>,
-    /// How many hosts share the rate.
-    pub shard_count: u32,
-}
-
-pub enum Source {
+pub enum Source<'a> {
     /// The data sets are by the settings that shape their data.
-    Own {
-        program: PathBuf,
-        data_sets: HashMap<String, DataSet>,
-    },
-    Sql {
-        program: PathBuf,
-        data: SqlData,
-    },
-    Remote {
-        url: BaseUrl,
-        admin_url: Option<BaseUrl>,
-        workload: Workload,
-    },
+    Mock { program: PathBuf, data_sets: HashMap<String, DataSet> },
+    Sql { program: PathBuf, data: SqlData },
+    /// `mix` takes the place of the default one, without what the server cannot be asked.
+    Remote { remote: &'a Remote, workload: Workload, mix: Option<Mix> },
 }
 
-impl Source {
-    /// Builds every data set, or discovers the remote server and fits the plan to it.
-    pub fn new(plan: &mut Plan, remote: Option<Remote>) -> Result<Self> {
-        if let Some(OwnFile::Sql(file)) = &plan.own {
-            return Ok(Self::Sql { program: find_server()?, data: SqlData::build(file, plan)? });
-        }
-        let Some(Remote { url, admin_url, workload_folder, shard_count }) = remote else {
-            let (program, mut data_sets) = (find_server()?, HashMap::new());
-            for server in plan.cases().filter_map(|case| case.server.as_ref()) {
-                if let Entry::Vacant(new) = data_sets.entry(server.options.data_key()) {
-                    new.insert(DataSet::build(&program, server, plan.sampling)?);
+impl<'a> Source<'a> {
+    /// Builds every data set, or learns what to ask the remote server. `host_count` share the rate.
+    pub fn new(plan: &'a Plan, host_count: u32) -> Result<Self> {
+        let reach = |remote| {
+            let mut server = Server::at(remote);
+            server.stats().context("cannot read --admin-url")?;
+            let rates = plan.cases().map(|case| case.load.rate_per_sec().unwrap_or(u32::MAX));
+            server.api.pacer = Pacer::new(rates.max().map(|rate| rate / host_count));
+            anyhow::Ok(server.api)
+        };
+        let first_mix = &plan.comparisons[0][0].mix;
+        match &plan.subject {
+            Subject::Mock => {
+                let (program, mut data_sets) = (find_server()?, HashMap::new());
+                for server in plan.servers() {
+                    if let Entry::Vacant(new) = data_sets.entry(server.options.data_key()) {
+                        new.insert(DataSet::build(&program, server, plan.sampling)?);
+                    }
                 }
+                Ok(Self::Mock { program, data_sets })
             }
-            return Ok(Self::Own { program, data_sets });
-        };
-        let mut target = Target::at(url.clone(), admin_url.clone());
-        target.stats().context("cannot read --admin-url")?;
-        let rates = plan.cases().map(|case| case.load.rate_per_sec().unwrap_or(u32::MAX));
-        target.api.pacer = Pacer::new(rates.max().map(|rate| rate / shard_count));
-        if let Some(own @ OwnFile::Requests(file, access)) = &plan.own {
-            let workload = Workload::of_requests(file, access, plan.sampling)?;
-            super::trial::try_each(&target.api, &workload, &own.mix())?;
-            return Ok(Self::Remote { url, admin_url, workload });
+            Subject::Sql(file) => {
+                Ok(Self::Sql { program: find_server()?, data: SqlData::build(file, plan)? })
+            }
+            Subject::Service { remote, file, access } => {
+                let workload = Workload::of_requests(file, access, plan.sampling)?;
+                trial::try_each(&reach(remote)?, &workload, first_mix)?;
+                Ok(Self::Remote { remote, workload, mix: None })
+            }
+            Subject::Rosetta { remote, exported, is_mix_chosen } => {
+                let api = reach(remote)?;
+                let workload = match exported {
+                    Some(folder) => Workload::load(folder)?,
+                    None => Workload::discover(&api, plan.sampling)?,
+                };
+                let mix = (!is_mix_chosen).then(|| usable(first_mix, &workload)).transpose()?;
+                for case in plan.cases() {
+                    let flood = case.flood_connections.map(|_| SCAN);
+                    let mut endpoints = mix.as_ref().unwrap_or(&case.mix).endpoints().chain(flood);
+                    endpoints.try_for_each(|endpoint| workload.check(endpoint))?;
+                }
+                Ok(Self::Remote { remote, workload, mix })
+            }
         }
-        let workload = match workload_folder {
-            Some(folder) => Workload::load(&folder)?,
-            None => Workload::discover(&target.api, plan.sampling)?,
-        };
-        fit_mix(plan, &workload)?;
-        Ok(Self::Remote { url, admin_url, workload })
+    }
+
+    /// The planned case, as this source can serve it.
+    pub fn fit(&self, case: &Case) -> Case {
+        match self {
+            Self::Remote { mix: Some(mix), .. } => Case { mix: mix.clone(), ..case.clone() },
+            _ => case.clone(),
+        }
     }
 
     /// A new server for the case, with requests that fit its data.
-    pub fn open(&self, case: &Case) -> Result<(Target, &Workload)> {
+    pub fn open(&self, case: &Case) -> Result<(Server, &Workload)> {
+        let plan = || case.server.as_ref().context("the case names no server");
         match self {
-            Self::Remote { url, admin_url, workload } => {
-                Ok((Target::at(url.clone(), admin_url.clone()), workload))
-            }
-            Self::Sql { program, data } => {
-                let plan = case.server.as_ref().context("the case names no server")?;
-                data.serve(program, plan, &case.placement.server)
-            }
-            Self::Own { program, data_sets } => {
-                let plan = case.server.as_ref().context("the case names no server")?;
-                let data = data_sets.get(&plan.options.data_key()).context("no data set")?;
-                Ok((data.serve(program, plan, &case.placement.server)?, &data.workload))
+            Self::Remote { remote, workload, .. } => Ok((Server::at(remote), workload)),
+            Self::Sql { program, data } => data.serve(program, plan()?, &case.placement.server),
+            Self::Mock { program, data_sets } => {
+                let data = data_sets.get(&plan()?.options.data_key()).context("no data set")?;
+                Ok((data.serve(program, plan()?, &case.placement.server)?, &data.workload))
             }
         }
     }
 }
 
-/// The default mix loses what the server cannot be asked. A mix that was chosen is refused.
-fn fit_mix(plan: &mut Plan, workload: &Workload) -> Result<()> {
-    for (position, case) in plan.comparisons.iter_mut().flatten().enumerate() {
-        let is_usable = |endpoint: &str| match workload.check(endpoint) {
-            Err(cause) if position == 0 => {
-                eprintln!("Left out of the mix, since we {cause}");
-                false
-            }
-            checked => checked.is_ok(),
-        };
-        if !plan.is_mix_given {
-            case.mix = case.mix.clone().retain(is_usable).context("no endpoint is left")?;
-        }
-        let flood = case.flood_connections.map(|_| SCAN);
-        case.mix.endpoints().chain(flood).try_for_each(|endpoint| workload.check(endpoint))?;
-    }
-    Ok(())
+fn usable(mix: &Mix, workload: &Workload) -> Result<Mix> {
+    let left_out = |cause: &anyhow::Error| eprintln!("Left out of the mix, since we {cause}");
+    let is_usable = |endpoint: &str| workload.check(endpoint).inspect_err(left_out).is_ok();
+    mix.clone().retain(is_usable).context("no endpoint is left")
 }

@@ -1,13 +1,15 @@
-//! A case as the oha processes that carry it out. Pure.
+//! A case as the streams that carry it out. Pure.
 
 use std::ops::Range;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use crate::oha::{Pace, Stream, Window};
-use crate::scenario::{Case, Load, MAX_CONNECTIONS};
-use crate::workload::{SCAN, Workload};
+use crate::load::{Pace, Stream, Window};
+use crate::plan::endpoint::SCAN;
+use crate::plan::settings::MAX_CONNECTIONS;
+use crate::plan::{Case, Load};
+use crate::workload::Workload;
 
 const MAX_PROBE_RATE_PER_SEC: u32 = 100;
 /// The probe comes on top of the rate that was asked for, so it must be small beside it.
@@ -161,13 +163,15 @@ impl Layout<'_> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
-    use crate::scenario::{Plan, Scenario, Topology};
+    use clap::Parser;
 
-    fn parts_of(settings: &str) -> Vec<Part> {
-        let scenario = Scenario::parse("test", settings).unwrap();
+    use super::*;
+    use crate::plan::{Plan, RunSettings, Subject, Topology};
+
+    fn parts_of(flags: &str) -> Vec<Part> {
+        let settings = RunSettings::parse_from(flags.split(' '));
         let one_core = Topology { cores: vec![vec![0]], usable: 1 };
-        let plan = Plan::new(scenario, &one_core, true).unwrap();
+        let plan = Plan::new(String::new(), String::new(), Subject::Mock, &settings, &one_core).unwrap();
         let folder = tempfile::tempdir().unwrap();
         let body = r#"{"network_identifier": {}}"#;
         std::fs::write(folder.path().join("balance.jsonl"), body).unwrap();
@@ -177,7 +181,7 @@ mod tests {
 
     #[test]
     fn the_recovery_window_starts_when_asked_and_the_probe_outlasts_it() {
-        let Part { role, window, stream, .. } = parts_of("recovery_after = 3").pop().unwrap();
+        let Part { role, window, stream, .. } = parts_of("--recovery-after 3").pop().unwrap();
         assert_eq!((role, window.start), (Role::Recovery, Duration::from_secs(3)));
         assert_eq!(window.length, Duration::from_secs(2));
         assert!(stream.length > Duration::from_secs(5));
@@ -186,14 +190,14 @@ mod tests {
     #[test]
     fn no_probe_is_faster_than_the_load() {
         let probes = |load: &str| {
-            let parts = parts_of(&format!("recovery = true\nmix = 'balance=1,block=4'\n{load}"));
+            let parts = parts_of(&format!("--recovery --mix balance=1,block=4 {load}"));
             let [_, _, health, recovery] = &parts[..] else { panic!("{load}") };
             (health.stream.pace, recovery.stream.pace, recovery.stream.connections)
         };
         let even = |rate_per_sec| Pace::Even { rate_per_sec };
-        assert_eq!(probes("rate = 5"), (even(1), even(1), 5));
-        assert_eq!(probes("rate = 200"), (even(20), even(40), 44));
-        assert_eq!(probes("rate = 9000"), (even(100), even(500), 504));
-        assert_eq!(probes("connections = 10"), (even(100), Pace::AtMost { rate_per_sec: 500 }, 2));
+        assert_eq!(probes("--rate 5"), (even(1), even(1), 5));
+        assert_eq!(probes("--rate 200"), (even(20), even(40), 44));
+        assert_eq!(probes("--rate 9000"), (even(100), even(500), 504));
+        assert_eq!(probes("--connections 10"), (even(100), Pace::AtMost { rate_per_sec: 500 }, 2));
     }
 }

@@ -3,12 +3,13 @@
 use anyhow::{Context, Result};
 
 use crate::client::Client;
-use crate::oha::Oha;
-use crate::workload::{Mix, Workload};
+use crate::load::Generator;
+use crate::plan::Mix;
+use crate::workload::Workload;
 
 /// A service that cannot be reached is an error. One that refuses a request is still measured.
 pub fn try_each(api: &Client, workload: &Workload, mix: &Mix) -> Result<()> {
-    let (oha, url) = (Oha::find()?, &api.base);
+    let (generator, url) = (Generator::find()?, &api.base);
     for name in mix.endpoints().chain(workload.probe()) {
         let mut first = workload.requests(name, 0..1)?;
         first.paths.truncate(1);
@@ -16,7 +17,7 @@ pub fn try_each(api: &Client, workload: &Workload, mix: &Mix) -> Result<()> {
         let shown = format!("the request {name} ({} {url}{:.200})", first.method, first.paths[0]);
         let send = || {
             api.pacer.wait()?;
-            oha.send_once(url, &first).with_context(|| format!("{shown} got no answer"))
+            generator.send_once(url, &first).with_context(|| format!("{shown} got no answer"))
         };
         let is_good = |status| (200..300).contains(&status);
         let status = send()?;

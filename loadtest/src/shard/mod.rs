@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 pub use start::{Start, format_time, late_secs, parse_start_time};
 
 use crate::record::{ShardData, WholeLoad};
-use crate::scenario::{Case, Load};
+use crate::plan::{Case, Load};
 
 pub const MAX_SHARDS: u32 = 100;
 /// With fewer lines than this for each shard, dealing them out would change their weights.

@@ -22,8 +22,8 @@ use crate::interrupt::{self, Interrupted};
 use crate::progress::Progress;
 use crate::record::{Body, InsertRow, Latencies, P50, P99, P100};
 use crate::report::Output;
-use crate::scenario::values::{self, Count, OrAll, distinct};
-use crate::target::scratch_folder;
+use crate::values::{self, Count, OrAll, distinct};
+use crate::process::scratch_folder;
 
 const SCHEMA: &str = "
     CREATE TABLE users (id BLOB NOT NULL, created_at TEXT NOT NULL, username TEXT NOT NULL);

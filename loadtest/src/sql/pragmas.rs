@@ -15,8 +15,8 @@ use crate::analysis::format;
 use crate::progress::Progress;
 use crate::record::{Body, StepRow};
 use crate::report::Output;
-use crate::scenario::values::{Count, distinct};
-use crate::target::scratch_folder;
+use crate::values::{Count, distinct};
+use crate::process::scratch_folder;
 
 const FULL_SIZE_USERS: f64 = 100_000.0;
 const GUESSED_FULL_SIZE_TIME: Duration = Duration::from_secs(5);

@@ -8,8 +8,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use super::endpoint::{ENDPOINTS, Endpoint, Found};
-use super::sampling::{self, Sampling};
+use crate::plan::endpoint::{ENDPOINTS, Endpoint, Found};
+use crate::plan::sampling::{self, Sampling};
 use super::{Token, Workload};
 use crate::client::Client;
 use crate::interrupt;

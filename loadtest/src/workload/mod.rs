@@ -1,24 +1,18 @@
 //! The requests of a load, by token.
 
 mod discover;
-mod endpoint;
-mod mix;
 mod own;
-mod sampling;
+mod requests;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-pub use endpoint::{ENDPOINTS, SCAN, endpoint_names};
-use endpoint::{Endpoint, HEALTH, STATUS};
-pub use mix::Mix;
-pub use own::OwnFile;
-pub use sampling::Sampling;
+pub pub use requests::Requests;
 use serde_json::Value;
 
-use crate::oha::Requests;
+use crate::plan::endpoint::{ENDPOINTS, Endpoint, HEALTH, STATUS};
 
 #[derive(Default)]
 pub struct Workload {

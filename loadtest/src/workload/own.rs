@@ -8,10 +8,10 @@ use anyhow::{Context, Result, ensure};
 use own_workload::{Entry, MAX_BODY_BYTES, RequestFile, SqlFile, Values, database};
 use rand_pcg::Pcg64;
 
-use super::sampling::{self, MIN_SAMPLED_BLOCKS};
-use super::{Mix, Sampling, Token, Workload};
+use super::{Requests, Token, Workload};
 use crate::interrupt;
-use crate::oha::{Access, Requests};
+use crate::plan::sampling::{self, MIN_SAMPLED_BLOCKS};
+use crate::plan::{Access, Sampling};
 
 /// The name of the probe among the endpoints. No name in a file has a slash.
 pub const PROBE: &str = "/health";
@@ -19,22 +19,6 @@ pub const PROBE: &str = "/health";
 const MAX_DRAWN_BYTES: usize = 128 << 20;
 /// How many paths oha picks a database from, at least.
 const DATABASE_PATHS: u64 = 5000;
-
-/// What `--sql` or `--requests` names.
-pub enum OwnFile {
-    Sql(SqlFile),
-    Requests(RequestFile, Access),
-}
-
-impl OwnFile {
-    pub fn mix(&self) -> Mix {
-        let entries: Vec<_> = match self {
-            Self::Sql(file) => file.calls.iter().map(|call| &call.entry).collect(),
-            Self::Requests(file, _) => file.requests.iter().map(|each| &each.entry).collect(),
-        };
-        Mix::of(entries.into_iter().map(|entry| (entry.name.clone(), entry.weight)))
-    }
-}
 
 /// By endpoint.
 pub(super) struct Drawn {

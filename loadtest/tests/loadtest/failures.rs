@@ -189,7 +189,7 @@ fn bad_requests_are_refused_before_anything_runs() {
         ("run --scenario /dev/null", 2, "is empty"),
         ("run --strategies fast", 2, "spawn_blocking"),
         ("run --url https://127.0.0.1", 2, "https"),
-        ("run --url 127.0.0.1:1 --dbs 5", 2, "--num-databases cannot apply"),
+        ("run --url 127.0.0.1:1 --dbs 5", 2, "--dbs cannot apply"),
         ("run -o stdout/below", 1, "cannot write results"),
         ("capacity", 2, "--slo-p99"),
         ("run --dbs 2000 -- --initial-blocks 500000000", 1, "MB more"),

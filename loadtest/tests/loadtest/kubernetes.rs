@@ -76,6 +76,8 @@ fn each_case_is_a_job_whose_pods_get_only_that_case() {
             "--rate=400",
             "--mix=block",
             "--working-set=1000",
+            "--skew=0",
+            "--seed=1",
             "--duration=7"
         ]
     );

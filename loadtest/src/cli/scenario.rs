@@ -1,24 +1,13 @@
-//! From flags and scenario files to a list of cases.
-
-mod case;
-mod cores;
-mod file;
-mod given;
-mod plan;
-mod servers;
-mod settings;
-pub mod values;
+//! Scenarios: the built-in ones, and the user's files.
 
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-pub use case::{Case, Load, ServerPlan, Timing};
-pub use cores::{Placement, Topology};
-pub use given::Given;
-pub use plan::Plan;
-pub use settings::{MAX_CONNECTIONS, MAX_RATE_PER_SEC, Settings};
 
-use crate::workload::OwnFile;
+use super::given::{Given, key};
+use super::scenario_file::{self, File};
+use crate::plan::RunSettings;
+use crate::plan::settings::{QUICK_DEFAULTS, ServerFlags};
 
 macro_rules! built_in {
     ($($name:literal),+) => {
@@ -37,19 +26,14 @@ const BUILT_IN: &[(&str, &str)] = built_in!(
     "production"
 );
 const MAX_FILE_BYTES: usize = 1 << 20;
-/// The quick form of a scenario that has none.
-const QUICK: &str = "duration = '3s'\nrepeats = 1";
 /// The settings that decide how long and how strictly a scenario is measured, and not what.
-const MEASURING: [&str; 8] =
-    ["strategies", "duration", "warmup", "timeout", "repeats", "reruns", "slo_p99", "slo_lag"];
+const MEASURING: [&str; 8] = [key!(ServerFlags::strategies), key!(RunSettings::duration), key!(RunSettings::warmup), key!(RunSettings::timeout), key!(RunSettings::repeats), key!(RunSettings::reruns), key!(RunSettings::slo_p99), key!(RunSettings::slo_lag)];
 
 pub struct Scenario {
     pub name: String,
     /// Empty once flags have changed what it describes.
     pub description: String,
     pub given: Given,
-    /// The user's own workload, in place of Rosetta's.
-    pub own: Option<OwnFile>,
     quick: Option<Given>,
 }
 
@@ -77,15 +61,15 @@ impl Scenario {
     }
 
     pub fn parse(name: &str, text: &str) -> Result<Self> {
-        let file::File { description, given, quick } = file::parse(text)?;
+        let File { description, given, quick } = scenario_file::parse(text)?;
         let [name, description] = [name, &description].map(crate::text::one_line);
-        Ok(Self { name, description, given, own: None, quick })
+        Ok(Self { name, description, given, quick })
     }
 
     /// Flags over the quick form over the scenario.
     pub fn with_flags(mut self, flags: Given, quick: bool) -> Result<Self> {
         if quick {
-            let form = self.quick.take().unwrap_or(file::parse(QUICK)?.given);
+            let form = self.quick.take().unwrap_or(scenario_file::parse(QUICK_DEFAULTS)?.given);
             self.given = form.over(self.given);
         }
         if flags.0.keys().any(|name| !MEASURING.contains(&name.as_str())) {
@@ -94,6 +78,3 @@ impl Scenario {
         Ok(Self { given: flags.over(self.given), ..self })
     }
 }
-
-#[cfg(test)]
-mod tests;

@@ -133,6 +133,23 @@ impl FromStr for Disks {
     }
 }
 
+/// A value as the server's flag takes it: one word, unless it stands for several.
+pub trait Words {
+    fn words(&self) -> Vec<String>;
+}
+
+impl<T: Display> Words for T {
+    fn words(&self) -> Vec<String> {
+        vec![self.to_string()]
+    }
+}
+
+impl Words for Disks {
+    fn words(&self) -> Vec<String> {
+        self.0.iter().map(Disk::to_string).collect()
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LagLimit {
     Off,

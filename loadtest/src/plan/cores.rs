@@ -2,8 +2,8 @@
 
 use anyhow::{Result, ensure};
 
-use super::Settings;
-use super::values::{Count, Cpus, OrAll, distinct};
+use super::RunSettings;
+use crate::values::{Count, Cpus, OrAll, distinct};
 
 /// With fewer CPUs than this, both share all of them unless told otherwise.
 const MIN_CPUS_TO_SPLIT: usize = 4;
@@ -68,8 +68,8 @@ impl Placement {
     }
 
     /// A server at a URL gets no CPUs.
-    pub fn sweep(settings: &Settings, topology: &Topology, own_server: bool) -> Result<Vec<Self>> {
-        let [server, load] = [&settings.server_cpus, &settings.load_cpus]
+    pub fn sweep(settings: &RunSettings, topology: &Topology, own_server: bool) -> Result<Vec<Self>> {
+        let [server, load] = [&settings.server.server_cpus, &settings.load_cpus]
             .map(|cpus| cpus.clone().map(|cpus| cpus.0));
         let allowed = topology.cores.concat();
         for cpu in server.iter().chain(&load).flatten() {
@@ -79,11 +79,11 @@ impl Placement {
             );
         }
         ensure!(
-            server.is_none() || settings.server_cores.is_empty(),
+            server.is_none() || settings.server.server_cores.is_empty(),
             "give --server-cpus or --server-cores, not both"
         );
         let free = topology.apart_from(load.as_deref().unwrap_or_default());
-        let counts = distinct(settings.server_cores.iter().flat_map(|choice| match *choice {
+        let counts = distinct(settings.server.server_cores.iter().flat_map(|choice| match *choice {
             OrAll::One(Count(count)) => count as usize..=count as usize,
             OrAll::All => 1..=free.len(),
         }));

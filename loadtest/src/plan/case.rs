@@ -3,13 +3,10 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use rosetta_mock::config::{Options, StoreType};
 
-use super::{MAX_RATE_PER_SEC, Placement};
-use crate::workload::Mix;
+use super::settings::{DEFAULT_TIMEOUT, DEFAULT_WARMUP, MAX_RATE_PER_SEC};
+use super::{Mix, Placement, ServerPlan};
 
-const DEFAULT_WARMUP: Duration = Duration::from_secs(2);
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 /// The first block comes within this, at the default block rate.
 const FIRST_WRITE_MARGIN: Duration = Duration::from_millis(200);
 /// oha keeps every request in memory until it ends.
@@ -31,19 +28,6 @@ impl Load {
     /// `None` in closed loop.
     pub fn rate_per_sec(self) -> Option<u32> {
         if let Self::RatePerSec(rate) = self { Some(rate) } else { None }
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct ServerPlan {
-    pub flags: Vec<String>,
-    /// What the server will make of the flags.
-    pub options: Options,
-}
-
-impl ServerPlan {
-    pub fn has_files(&self) -> bool {
-        self.options.store_type == StoreType::File
     }
 }
 
@@ -124,6 +108,9 @@ impl Case {
     /// Whether oha can send this load.
     pub fn check(&self) -> Result<()> {
         let (mix, burst) = (&self.mix, self.burst);
+        if let (Some(server), Some(_)) = (&self.server, self.flood_connections) {
+            ensure!(server.options.tokens().len() > 1, "--flood needs a second token to measure");
+        }
         match self.load {
             Load::ReadersPerDb(_) => ensure!(
                 mix.endpoints().len() == 1,

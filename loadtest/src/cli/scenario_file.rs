@@ -5,8 +5,7 @@ use clap::{Arg, ArgAction, CommandFactory};
 use toml::de::{DeTable, DeValue};
 
 use super::given::{Given, SERVER_FLAGS};
-use super::settings::Settings;
-use super::values::clap_cause;
+use crate::plan::RunSettings;
 use crate::toml_file;
 
 #[derive(Default)]
@@ -39,7 +38,7 @@ fn read_table(text: &str, table: &DeTable<'_>, is_top: bool) -> Result<File> {
 }
 
 fn add(given: &mut Given, key: &str, value: &DeValue<'_>) -> Result<()> {
-    let command = Settings::command();
+    let command = RunSettings::command();
     let Some(flag) = command.get_arguments().find(|flag| is_named(flag, key)) else {
         let keys = command.get_arguments().map(|flag| format!("`{}`", flag.get_id()));
         let keys = keys.collect::<Vec<_>>().join(", ");
@@ -61,8 +60,8 @@ fn add(given: &mut Given, key: &str, value: &DeValue<'_>) -> Result<()> {
     } else if let Some(text) = values.iter().find(|text| has_thousands_commas(text)) {
         bail!("{text:?} can be read in two ways: write [{text}] or {}", text.replace(',', ""));
     }
-    let one = Given::one(name, values);
-    one.settings().map_err(|error| anyhow::anyhow!(clap_cause(&error)))?;
+    let one = Given([(name.to_owned(), values)].into());
+    one.settings()?;
     given.0.extend(one.0);
     Ok(())
 }

@@ -1,14 +1,18 @@
 use std::time::Duration;
 
-use super::*;
+use anyhow::Result;
+
+use super::given::Given;
+use super::scenario::Scenario;
+use crate::plan::{Case, Load, Placement, Plan, Subject, Topology};
 
 /// Cores of one thread each.
 fn cores(cpus: &[usize]) -> Topology {
     Topology { cores: cpus.iter().map(|&cpu| vec![cpu]).collect(), usable: cpus.len() }
 }
 
-fn plan_of(scenario: Scenario) -> Result<Plan> {
-    Plan::new(scenario, &cores(&[0, 1, 2, 3]), true)
+fn plan_of(Scenario { name, description, given, .. }: Scenario) -> Result<Plan> {
+    Plan::new(name, description, Subject::Mock, &given.settings()?, &cores(&[0, 1, 2, 3]))
 }
 
 fn plan(text: &str) -> Result<Plan> {
@@ -139,7 +143,7 @@ fn mistakes_are_refused_with_their_line_and_the_choices() {
         ("slo_lag = 'never'", &["--slo-lag", "or off"]),
         ("dbs = 1\nserver_flags = '--token-sizes 5,5'", &["--token-sizes"]),
         ("pool_sizes = 2\nserver_flags = '--pool-size 3'", &["--pool-sizes"]),
-        ("server_flags = ['--dbs=3']", &["--num-databases"]),
+        ("server_flags = ['--dbs=3']", &["its own --dbs"]),
         ("server_flags = ['--pool-sise', '3']", &["--pool-sise"]),
         ("strategies = 'split'\npragmas = 'canister'", &["exclusive locking"]),
         ("server_cpus = '3-4'", &["no core 4"]),

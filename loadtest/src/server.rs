@@ -1,9 +1,8 @@
 //! The server under load: one that we start, or one at a URL.
 
 use std::ffi::OsString;
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
@@ -11,38 +10,25 @@ use anyhow::{Context, Result};
 use rosetta_mock::telemetry::Snapshot;
 use tempfile::TempDir;
 
-use crate::client::{BaseUrl, Client};
+use crate::client::Client;
 use crate::interrupt::poll_until;
-use crate::process::{Child, find_program};
-use crate::scenario::ServerPlan;
+use crate::process::Child;
+use crate::plan::{BaseUrl, Remote, ServerPlan};
 
 /// Enough to generate some ten million blocks.
 const START_DEADLINE: Duration = Duration::from_secs(1800);
 const STOP_DEADLINE: Duration = Duration::from_secs(60);
 
-/// Private to the user, since it may hold their data.
-pub fn scratch_folder() -> Result<TempDir> {
-    let mut builder = tempfile::Builder::new();
-    let folder = builder.prefix("rosetta-loadtest-").permissions(Permissions::from_mode(0o700));
-    folder.tempdir().context("cannot make a temporary folder: set TMPDIR")
-}
-
-pub fn find_server() -> Result<PathBuf> {
-    find_program("rosetta-mock").context(
-        "rosetta-mock is neither beside rosetta-loadtest nor on PATH: install both, or use --url",
-    )
-}
-
-pub struct Target {
+pub struct Server {
     pub api: Client,
     admin: Option<Client>,
     /// In this order, so that the server is gone before its files are.
     own: Option<(Child, TempDir)>,
 }
 
-impl Target {
-    pub fn at(url: BaseUrl, admin_url: Option<BaseUrl>) -> Self {
-        Self { api: Client::new(url), admin: admin_url.map(Client::new), own: None }
+impl Server {
+    pub fn at(Remote { url, admin_url }: &Remote) -> Self {
+        Self { api: Client::new(url.clone()), admin: admin_url.clone().map(Client::new), own: None }
     }
 
     /// Returns once the server can answer, and calls `waiting` until then. `flags` override the
@@ -80,11 +66,16 @@ impl Target {
             Ok(url("port").zip(url("admin")))
         })?;
         let (url, admin_url) = urls.context("rosetta-mock was not ready after 30 minutes")?;
-        Ok(Self { own: Some((child, scratch)), ..Self::at(url, Some(admin_url)) })
+        Ok(Self { own: Some((child, scratch)), ..Self::at(&Remote { url, admin_url: Some(admin_url) }) })
     }
 
     pub fn ensure_running(&mut self) -> Result<()> {
         self.own.as_mut().map_or(Ok(()), |(child, _)| child.ensure_running())
+    }
+
+    /// Sleeps, unless a server of our own ends first.
+    pub fn stay_until(&mut self, deadline: Instant) -> Result<()> {
+        poll_until(deadline, || self.ensure_running().map(|()| None::<()>)).map(drop)
     }
 
     pub fn ensure_unpaused(&mut self) -> Result<()> {

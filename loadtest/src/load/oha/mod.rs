@@ -1,28 +1,25 @@
 //! Finds, starts and reads oha.
 
 mod accounting;
+pub mod command;
 mod output;
-mod requests;
-mod tally;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, ensure};
-pub use requests::{Access, Requests};
-pub use tally::{Tally, Window};
+use rosetta_mock::os::Usage;
 
-use crate::client::BaseUrl;
+use super::{Pace, Stream, Tally, Window};
 use crate::interrupt::{self, poll_until};
-use crate::process::{Child, find_program};
-use crate::target::scratch_folder;
+use crate::plan::BaseUrl;
+use crate::process::{Child, find_program, scratch_folder};
+use crate::workload::Requests;
 
 const OLDEST_VERSION: [u32; 2] = [1, 16];
 const INSTALL: &str =
     "install it with `cargo install oha --version 1.16.0 --locked` (takes minutes)";
-/// oha sleeps from one burst to the next, and its timer makes each sleep about this much longer.
-const BURST_OVERSLEEP: Duration = Duration::from_millis(1);
 const SINGLE_TIMEOUT: Duration = Duration::from_secs(30);
 const DATE_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -30,66 +27,6 @@ pub struct Oha {
     program: PathBuf,
     pub version: String,
     descriptor_limit: u64,
-}
-
-/// When requests are sent.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Pace {
-    /// Closed loop: a connection sends as soon as it has its answer.
-    FlatOut,
-    /// Closed loop, held below a rate.
-    AtMost {
-        rate_per_sec: u32,
-    },
-    Even {
-        rate_per_sec: u32,
-    },
-    Bursts {
-        size: u32,
-        period: Duration,
-    },
-}
-
-/// How one oha process sends.
-#[derive(Clone, Debug)]
-pub struct Stream {
-    pub pace: Pace,
-    pub connections: u32,
-    pub threads: usize,
-    pub length: Duration,
-    pub timeout: Duration,
-}
-
-impl Stream {
-    /// The arguments that define the load. The files of `requests` start with `stem`.
-    pub fn arguments(&self, base: &BaseUrl, requests: &Requests, stem: &Path) -> Vec<String> {
-        let Self { connections, threads, .. } = self;
-        let (length_ms, timeout_ms) = (self.length.as_millis(), self.timeout.as_millis());
-        let mut flags = format!(
-            // -w: wait for requests in flight at the end, so that each is an answer or an error.
-            "--no-tui --disable-compression -r 0 -w -z {length_ms}ms -t {timeout_ms}ms \
-             --connect-timeout {timeout_ms}ms -c {connections} --worker-threads {threads}"
-        );
-        match self.pace {
-            Pace::FlatOut => {}
-            Pace::AtMost { rate_per_sec } => flags += &format!(" -q {rate_per_sec}"),
-            Pace::Even { rate_per_sec } => {
-                flags += &format!(" -q {rate_per_sec} --latency-correction");
-            }
-            Pace::Bursts { size, period } => {
-                let pause_us = period.saturating_sub(BURST_OVERSLEEP).as_micros();
-                flags += &format!(
-                    " --burst-rate {size} --burst-delay {pause_us}us --latency-correction"
-                );
-            }
-        }
-        flags.split(' ').map(String::from).chain(requests.arguments(base, stem)).collect()
-    }
-
-    /// With room for connections that are being replaced, and for oha's own files.
-    pub fn descriptors(&self) -> u64 {
-        u64::from(self.connections) * 5 / 4 + 8 * self.threads as u64 + 64
-    }
 }
 
 impl Oha {
@@ -116,13 +53,14 @@ impl Oha {
         cpus: &[usize],
     ) -> Result<Running> {
         // Out of descriptors, oha would go on with fewer connections and blame the server.
-        let (needed, limit) = (stream.descriptors(), self.descriptor_limit);
+        // It needs room for connections that are being replaced, and for its own files.
+        let needed = u64::from(stream.connections) * 5 / 4 + 8 * stream.threads as u64 + 64;
+        let limit = self.descriptor_limit;
         ensure!(
             needed <= limit,
             "oha needs {needed} file descriptors, and the limit is {limit}: ulimit -n {needed}"
         );
-        let child =
-            self.spawn(stream.arguments(base, requests, &stem), base, requests, &stem, cpus)?;
+        let child = self.spawn(&command::stream_flags(stream), base, requests, &stem, cpus)?;
         Ok(Running { child, pace: stream.pace, stem })
     }
 
@@ -148,9 +86,7 @@ impl Oha {
     ) -> Result<String> {
         let scratch = scratch_folder()?;
         let stem = scratch.path().join("once");
-        let flags = ["--no-tui", "-r", "0"].into_iter().chain(flags.split(' ')).map(String::from);
-        let arguments = flags.chain(requests.arguments(base, &stem)).collect();
-        let mut child = self.spawn(arguments, base, requests, &stem, &[])?;
+        let mut child = self.spawn(flags, base, requests, &stem, &[])?;
         poll_until(Instant::now() + limit, || child.finished())?
             .context("oha did not end by itself")?;
         Ok(std::fs::read_to_string(stem.with_extension("json"))?)
@@ -158,14 +94,14 @@ impl Oha {
 
     fn spawn(
         &self,
-        arguments: Vec<String>,
+        flags: &str,
         base: &BaseUrl,
         requests: &Requests,
         stem: &Path,
         cpus: &[usize],
     ) -> Result<Child> {
         let file = |extension| stem.with_extension(extension);
-        for (path, text) in requests.files(base, stem) {
+        for (path, text) in command::files(base, requests, stem) {
             std::fs::write(path, text)?;
         }
         let mut command = Command::new(&self.program);
@@ -174,13 +110,17 @@ impl Oha {
         // Only the database has the time at which each request was due, and only the summary has
         // the number of errors.
         command.args(["--output-format", "json", "--output"]).arg(file("json"));
-        command.arg("--db-url").arg(file("db")).args(requests.access.arguments()).args(arguments);
+        command.arg("--db-url").arg(file("db"));
+        // oha takes headers nowhere but on its command line.
+        command.args(requests.access.headers.iter().map(|header| format!("-H={header}")));
+        command.args(requests.access.cacert.iter().map(|path| format!("--cacert={}", path.display())));
+        command.args(command::arguments(flags, base, requests, stem));
         Child::spawn("oha", &mut command, &file("log"), cpus)
     }
 }
 
 pub struct Running {
-    pub child: Child,
+    child: Child,
     pace: Pace,
     stem: PathBuf,
 }
@@ -190,6 +130,20 @@ impl Running {
     pub fn started(&mut self) -> Result<Option<()>> {
         self.child.finished()?;
         Ok(self.stem.with_extension("json").exists().then_some(()))
+    }
+
+    /// `Some` once it has ended well. An error if it has ended badly, or was paused.
+    pub fn finished(&mut self) -> Result<Option<()>> {
+        self.child.ensure_unpaused()?;
+        self.child.finished()
+    }
+
+    pub fn usage(&self) -> Option<Usage> {
+        self.child.usage()
+    }
+
+    pub fn lower_priority(&mut self) {
+        self.child.lower_priority();
     }
 
     /// Once the process has finished.
