@@ -1,8 +1,7 @@
 //! Child processes that cannot outlive their owner, their cores and their temporary folders.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{self, Command, ExitStatus, Stdio};
@@ -23,9 +22,8 @@ pub fn find_program(name: &str) -> Option<PathBuf> {
 
 /// Private to the user, since it may hold their data.
 pub fn scratch_folder() -> Result<TempDir> {
-    let mut builder = tempfile::Builder::new();
-    let folder = builder.prefix("rosetta-loadtest-").permissions(Permissions::from_mode(0o700));
-    folder.tempdir().context("cannot make a temporary folder: set TMPDIR")
+    own_workload::private::temporary_folder("rosetta-loadtest-")
+        .context("cannot make a temporary folder: set TMPDIR")
 }
 
 pub fn find_server() -> Result<PathBuf> {

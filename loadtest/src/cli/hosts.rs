@@ -6,10 +6,10 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 
 use super::own::OwnArgs;
-use crate::kubernetes::{self, Cluster, PodFile, Store};
-use crate::plan::{Plan, Subject};
-use crate::runner::Hosts;
-use crate::shard::{self, MAX_SHARDS, Position, Shard, Start, parse_start_time};
+use crate::plan::{MAX_SHARDS, Plan, Position, Subject};
+use crate::run::Hosts;
+use crate::run::kubernetes::{self, Cluster, PodFile, Store};
+use crate::run::shard::{self, Shard, Start, parse_start_time};
 use crate::text;
 use crate::values::Count;
 

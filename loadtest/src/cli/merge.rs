@@ -8,10 +8,10 @@ use anyhow::{Result, ensure};
 
 use super::conclude;
 use crate::analysis;
+use crate::plan::MAX_SHARDS;
 use crate::record::{Body, Record};
 use crate::report::Output;
-use crate::shard::MAX_SHARDS;
-use crate::shard::merge::{Input, Merged, merge};
+use crate::run::shard::merge::{Input, Merged, merge};
 
 pub fn run(files: &[PathBuf], folder: &Path) -> Result<ExitCode> {
     ensure!(files.len() <= MAX_SHARDS as usize, "a run has at most {MAX_SHARDS} shards");

@@ -21,10 +21,11 @@ use self::run::RunArgs;
 use self::scenario::Scenario;
 use crate::analysis::Outcome;
 use crate::analysis::compare::compare;
+use crate::experiment;
 use crate::interrupt::{self, Interrupted};
 use crate::record::{Machine, Record};
 use crate::report::{self, Output, terminal};
-use crate::{experiment, sql};
+use crate::run::sql;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -62,7 +62,8 @@ impl OwnArgs {
             "https and -H need --requests: Rosetta's are discovered over plain HTTP"
         );
         ensure!(is_https || self.cacert.is_none(), "--cacert needs a --url that starts with https");
-        let refuse = |flag, keys: &[(&str, &str)]| match keys.iter().find(|(key, _)| given.has(key)) {
+        let refuse = |flag, keys: &[(&str, &str)]| match keys.iter().find(|(key, _)| given.has(key))
+        {
             Some((key, why)) => bail!("--{} cannot apply to {flag}: {why}", key.replace('_', "-")),
             None => Ok(()),
         };

@@ -12,12 +12,11 @@ use super::hosts::HostArgs;
 use super::own::OwnArgs;
 use super::scenario::Scenario;
 use super::{BAD_SETTINGS, conclude, print};
-use crate::kubernetes::RECORD_MARKER;
 use crate::plan::settings::{SQL_DEFAULTS, URL_DEFAULTS};
-use crate::plan::{BaseUrl, Case, Plan, Remote, RunSettings, Topology};
+use crate::plan::{BaseUrl, Case, Plan, Position, Remote, RunSettings, Topology};
 use crate::process;
-use crate::runner::{Hosts, Runner, capacity, dry_run, export};
-use crate::shard::Position;
+use crate::run::kubernetes::RECORD_MARKER;
+use crate::run::{Hosts, Runner, capacity, dry_run, export};
 use crate::values::{Count, LagLimit};
 
 #[derive(Args)]
@@ -140,7 +139,8 @@ fn check_remote(args: &RunArgs, given: &Given, settings: &RunSettings) -> Result
     if let Some(flag) = given.server_flag() {
         bail!("--url measures a server as it is, so {flag} cannot apply");
     }
-    let is_sampled = given.has(key!(RunSettings::skew)) || given.has(key!(RunSettings::working_set));
+    let is_sampled =
+        given.has(key!(RunSettings::skew)) || given.has(key!(RunSettings::working_set));
     ensure!(
         args.workload.is_none() || !is_sampled,
         "--workload sends its files as they are: give --skew and --working-set to --export-workload"

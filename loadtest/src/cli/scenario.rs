@@ -27,7 +27,16 @@ const BUILT_IN: &[(&str, &str)] = built_in!(
 );
 const MAX_FILE_BYTES: usize = 1 << 20;
 /// The settings that decide how long and how strictly a scenario is measured, and not what.
-const MEASURING: [&str; 8] = [key!(ServerFlags::strategies), key!(RunSettings::duration), key!(RunSettings::warmup), key!(RunSettings::timeout), key!(RunSettings::repeats), key!(RunSettings::reruns), key!(RunSettings::slo_p99), key!(RunSettings::slo_lag)];
+const MEASURING: [&str; 8] = [
+    key!(ServerFlags::strategies),
+    key!(RunSettings::duration),
+    key!(RunSettings::warmup),
+    key!(RunSettings::timeout),
+    key!(RunSettings::repeats),
+    key!(RunSettings::reruns),
+    key!(RunSettings::slo_p99),
+    key!(RunSettings::slo_lag),
+];
 
 pub struct Scenario {
     pub name: String,

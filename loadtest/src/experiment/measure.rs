@@ -11,8 +11,8 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use super::catalogue::{self, Measurement, PROBED_RATE};
 use crate::interrupt::{self, Interrupted};
-use crate::record::{Machine, Record, quote};
 use crate::process::{find_server, scratch_folder};
+use crate::record::{Machine, Record, quote};
 
 /// The exit status of a run that finished and missed its `--slo-p99`.
 const TARGET_MISSED: i32 = 3;

@@ -4,7 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use own_workload::text::read_exact;
 use ureq::http::{HeaderName, HeaderValue};
+
+const MAX_FILE_MIB: u64 = 1;
 
 /// Header values may be secrets, so this has no `Debug`, and no error quotes one.
 #[derive(Clone, Default)]
@@ -23,7 +26,8 @@ impl Access {
                 access.add(word).with_context(|| format!("-H number {number}"))?;
                 continue;
             };
-            let text = crate::text::read(Path::new(file))?;
+            let text =
+                read_exact(Path::new(file), MAX_FILE_MIB).with_context(|| file.to_owned())?;
             for (line, number) in text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty())
             {
                 access.add(line).with_context(|| format!("{file}, line {number}"))?;

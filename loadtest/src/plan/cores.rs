@@ -68,7 +68,11 @@ impl Placement {
     }
 
     /// A server at a URL gets no CPUs.
-    pub fn sweep(settings: &RunSettings, topology: &Topology, own_server: bool) -> Result<Vec<Self>> {
+    pub fn sweep(
+        settings: &RunSettings,
+        topology: &Topology,
+        own_server: bool,
+    ) -> Result<Vec<Self>> {
         let [server, load] = [&settings.server.server_cpus, &settings.load_cpus]
             .map(|cpus| cpus.clone().map(|cpus| cpus.0));
         let allowed = topology.cores.concat();
@@ -83,10 +87,11 @@ impl Placement {
             "give --server-cpus or --server-cores, not both"
         );
         let free = topology.apart_from(load.as_deref().unwrap_or_default());
-        let counts = distinct(settings.server.server_cores.iter().flat_map(|choice| match *choice {
-            OrAll::One(Count(count)) => count as usize..=count as usize,
-            OrAll::All => 1..=free.len(),
-        }));
+        let counts =
+            distinct(settings.server.server_cores.iter().flat_map(|choice| match *choice {
+                OrAll::One(Count(count)) => count as usize..=count as usize,
+                OrAll::All => 1..=free.len(),
+            }));
         let servers = match server {
             _ if !own_server => vec![Vec::new()],
             Some(server) => vec![server],

@@ -66,7 +66,10 @@ pub fn sweep(
     let mut shapes = vec![Vec::new()];
     for sweep in sweeps.all().into_iter().filter(|sweep| !sweep.values.is_empty()) {
         let (flag, own) = (sweep.server_flag, sweep.name.replace('_', "-"));
-        ensure!(!server.passes(flag), "the load test sets the server's {flag}: use its own --{own}");
+        ensure!(
+            !server.passes(flag),
+            "the load test sets the server's {flag}: use its own --{own}"
+        );
         let add = |(earlier, value)| [earlier, vec![format!("{flag}={value}")]].concat();
         shapes = cross(shapes, distinct(sweep.values))?.into_iter().map(add).collect();
     }

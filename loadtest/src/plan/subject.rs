@@ -18,7 +18,11 @@ pub enum Subject {
         /// The default mix loses what the server lacks. One that the user chose is refused.
         is_mix_chosen: bool,
     },
-    Service { remote: Remote, file: RequestFile, access: Access },
+    Service {
+        remote: Remote,
+        file: RequestFile,
+        access: Access,
+    },
 }
 
 /// A server that is already running.

@@ -50,4 +50,3 @@ impl fmt::Display for BaseUrl {
         f.write_str(&self.0)
     }
 }
-

@@ -1,5 +1,6 @@
 //! Where, and with what, a result was measured.
 
+use procfs_core::{CpuInfo, FromRead};
 use serde::{Deserialize, Serialize};
 
 /// The machine that ran `rosetta-loadtest`. A server at a URL may have run on another.
@@ -24,12 +25,9 @@ impl Machine {
         let system = rustix::system::uname();
         let kernel = [system.sysname(), system.release(), system.machine()]
             .map(|part| part.to_string_lossy());
-        let cpu_info = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
-        let model = cpu_info.lines().find(|line| line.starts_with("model name"));
+        let cpus = CpuInfo::from_file("/proc/cpuinfo").ok();
         Self {
-            cpu: model
-                .and_then(|line| line.split_once(':'))
-                .map(|(_, name)| name.trim().to_owned()),
+            cpu: cpus.and_then(|cpus| cpus.model_name(0).map(String::from)),
             cores: rosetta_mock::os::cores(),
             kernel: kernel.join(" "),
             file_system: rosetta_mock::os::file_system(&std::env::temp_dir()),

@@ -1,6 +1,7 @@
 //! `--sql` and `--requests`.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 
 use crate::scripted::Scripted;
 use crate::support::Invocation;
@@ -72,6 +73,22 @@ fn a_dry_run_refuses_what_a_run_would_and_states_the_space() {
     fs::write(&schema, format!("{table}; INSERT INTO t VALUES (1, zeroblob(2000000))")).unwrap();
     let text = Invocation::run(&format!("{arguments} --dry-run"), 0).text("stdout");
     assert!(text.contains("a run needs about 68 MB of disk"), "{text}");
+}
+
+#[test]
+fn exported_values_are_private_and_bytes_that_would_change_are_refused() {
+    let run = Invocation::run(&format!("run --sql {SHOP}/calls.toml --export-workload out"), 0);
+    let bodies = run.folder.path().join("out/user.jsonl");
+    assert_eq!(bodies.metadata().unwrap().permissions().mode() & 0o077, 0);
+
+    let (server, folder) = (Scripted::start(|_| Some(200)), run.folder.path().display());
+    fs::write(run.folder.path().join("balance.jsonl"), b"Name: caf\xe9").unwrap();
+    let header = format!("--requests {SHOP}/requests.toml -H @{folder}/balance.jsonl");
+    for (flags, status) in [(header, 2), (format!("--workload {folder}"), 1)] {
+        let error =
+            Invocation::run(&format!("run --url {} {flags}", server.url), status).text("stderr");
+        assert!(error.contains("balance.jsonl: line 1") && error.contains("UTF-8"), "{error}");
+    }
 }
 
 #[test]

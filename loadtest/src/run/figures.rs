@@ -1,0 +1,159 @@
+//! A measurement as the figures of a run. Pure.
+
+use rosetta_mock::telemetry::{Buckets, CanaryStats, buckets};
+
+use super::load::Tally;
+use super::measure::{Measurement, Sample};
+use super::streams::{Part, Role};
+use super::sync_figures::fill_sync;
+use crate::record::{EndpointFigures, Figures, Latencies, P50, P99, P100, P999, Row, Run, Second};
+
+const BYTES_PER_MB: f64 = 1e6;
+
+pub fn fill(run: &mut Run, parts: &[Part], measurement: &Measurement) {
+    let window = parts[0].window;
+    let per_sec = |tally: &Tally| tally.finished_in_window as f64 / window.length.as_secs_f64();
+    let Row { conditions, figures, .. } = &mut run.row;
+    let mut mix = Tally::new(window);
+    for (role, endpoint, tally) in &measurement.tallies {
+        let latencies = tally.latencies();
+        match role {
+            Role::Probe => figures.health_p99_ms = latencies.percentile(P99),
+            Role::Recovery => figures.recovery_p99_ms = latencies.percentile(P99),
+            Role::Flood => figures.flood_throughput_per_sec = Some(per_sec(tally)),
+            Role::Mix => {
+                mix.merge(tally);
+                run.endpoints.push(EndpointFigures {
+                    endpoint: endpoint.clone(),
+                    scheduled: tally.scheduled,
+                    completed: tally.completed(),
+                    failed: tally.failed(),
+                    unanswered: tally.unanswered(),
+                    throughput_per_sec: per_sec(tally),
+                    p50_ms: latencies.percentile(P50),
+                    p99_ms: latencies.percentile(P99),
+                    max_ms: latencies.percentile(P100),
+                    latency_us: buckets(&tally.latency_us),
+                    statuses: tally.statuses.clone(),
+                });
+            }
+        }
+    }
+    conditions.connections = Some(
+        parts
+            .iter()
+            .filter(|part| part.role == Role::Mix)
+            .map(|part| part.stream.connections)
+            .sum(),
+    );
+    figures.read_throughput_per_sec = Some(per_sec(&mix));
+    figures.requests_never_sent = conditions.rate_per_sec.map(|_| mix.never_sent);
+    fill_reads(figures, &mix.latencies(), mix.failed(), buckets(&mix.generator_late_us));
+    run.latency_us = buckets(&mix.latency_us);
+    run.series = measurement
+        .samples
+        .windows(2)
+        .zip(&mix.seconds)
+        .map(|(ends, (scheduled, latency_us))| {
+            let missed = scheduled - latency_us.len();
+            let latencies = Latencies::new(buckets(latency_us), missed);
+            Second {
+                completed: latency_us.len(),
+                missed,
+                p50_ms: latencies.percentile(P50),
+                p99_ms: latencies.percentile(P99),
+                ..resources(&ends[0], &ends[1])
+            }
+        })
+        .collect();
+    if let [first, .., last] = &measurement.samples[..] {
+        fill_resources(figures, &resources(first, last), &run.series);
+        if let Some((before, after)) = first.snapshot.as_ref().zip(last.snapshot.as_ref()) {
+            fill_sync(figures, before, after);
+            figures.canary_p99_ms =
+                canary(&before.stats.canary, &after.stats.canary).percentile(P99);
+        }
+    }
+}
+
+/// `failed` are among the misses of `latencies`.
+pub fn fill_reads(figures: &mut Figures, latencies: &Latencies, failed: u64, late_us: Buckets) {
+    figures.requests_scheduled = Some(latencies.count());
+    figures.read_requests_completed = Some(latencies.answered());
+    figures.requests_failed = Some(failed);
+    figures.requests_unanswered = Some(latencies.count() - latencies.answered() - failed);
+    figures.avg_read_latency_ms = latencies.mean_ms();
+    figures.p50_read_latency_ms = latencies.percentile(P50);
+    figures.p99_read_latency_ms = latencies.percentile(P99);
+    figures.p999_read_latency_ms = latencies.percentile(P999);
+    figures.max_read_latency_ms = latencies.percentile(P100);
+    figures.generator_late_p99_ms = Latencies::new(late_us, 0).percentile(P99);
+}
+
+/// What happened between two samples, and the sizes as of the second.
+fn resources(from: &Sample, to: &Sample) -> Second {
+    let percent = |cpu_secs: fn(&Sample) -> Option<f64>| {
+        Some(100.0 * (cpu_secs(to)? - cpu_secs(from)?) / (to.at - from.at).as_secs_f64())
+    };
+    let stats = to.snapshot.as_ref().map(|snapshot| &snapshot.stats);
+    let checkpoints = |sample: &Sample| sample.snapshot.as_ref()?.checkpoints;
+    let ticks = to.cpu_ticks.zip(from.cpu_ticks);
+    let process = stats.and_then(|stats| stats.process);
+    Second {
+        server_cpu_pct: percent(|sample| Some(sample.snapshot.as_ref()?.stats.process?.cpu_secs)),
+        generator_cpu_pct: percent(|sample| Some(sample.generator_cpu_secs.as_ref()?.iter().sum())),
+        sync_lag_blocks: stats
+            .filter(|stats| !stats.sync.rounds.is_empty())
+            .map(|stats| stats.sync.lag_blocks_max),
+        sync_lag_secs: to.sync_lag_secs,
+        checkpoints: checkpoints(to)
+            .zip(checkpoints(from))
+            .map(|(to, from)| to.saturating_sub(from)),
+        steal_pct: ticks.and_then(|(to, from)| to.pct_since(from, |ticks| ticks.stolen)),
+        wal_mb: stats.map(|stats| stats.wal_bytes as f64 / BYTES_PER_MB),
+        server_rss_mb: process.map(|process| process.rss_bytes as f64 / BYTES_PER_MB),
+        server_threads: process.map(|process| process.threads),
+        server_fds: process.map(|process| process.fds),
+        ..Second::default()
+    }
+}
+
+fn fill_resources(figures: &mut Figures, whole: &Second, series: &[Second]) {
+    figures.server_cpu_pct = whole.server_cpu_pct;
+    figures.generator_cpu_pct = whole.generator_cpu_pct;
+    let answered_per_sec = figures.read_throughput_per_sec.filter(|&per_sec| per_sec > 0.0);
+    figures.cpu_us_per_request =
+        whole.server_cpu_pct.zip(answered_per_sec).map(|(pct, per_sec)| pct * 1e4 / per_sec);
+    figures.steal_pct = whole.steal_pct;
+    figures.checkpoints = whole.checkpoints;
+    figures.sync_lag_secs_max =
+        series.iter().filter_map(|second| second.sync_lag_secs).reduce(f64::max);
+    figures.sync_lag_blocks_max = series.iter().filter_map(|second| second.sync_lag_blocks).max();
+    figures.server_threads_max = series.iter().filter_map(|second| second.server_threads).max();
+    figures.server_fds_max = series.iter().filter_map(|second| second.server_fds).max();
+    figures.server_rss_mb_max =
+        series.iter().filter_map(|second| second.server_rss_mb).reduce(f64::max);
+    figures.wal_mb_max = series.iter().filter_map(|second| second.wal_mb).reduce(f64::max);
+}
+
+/// The ticks that fired in the window, and those still waiting at its end, as late as they are.
+fn canary(before: &CanaryStats, after: &CanaryStats) -> Latencies {
+    let mut late_us = Latencies::between(&before.late_us, &after.late_us);
+    let waiting = (1..=after.overdue_us).rev().step_by(after.period_us.max(1) as usize);
+    late_us.extend(waiting.map(|us| (us, 1)));
+    Latencies::new(late_us, 0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::record::Ms;
+
+    #[test]
+    fn a_canary_that_never_fires_is_late_and_not_absent() {
+        let before = CanaryStats { period_us: 10_000, overdue_us: 0, late_us: vec![(900, 50)] };
+        let after = CanaryStats { overdue_us: 2_000_000, ..before.clone() };
+        let ticks = canary(&before, &after);
+        assert_eq!((ticks.count(), ticks.percentile(P99)), (200, Some(Ms(1980.0))));
+    }
+}

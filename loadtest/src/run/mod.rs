@@ -1,0 +1,184 @@
+//! Runs cases, and saves the record after each.
+
+mod as_shard;
+mod blank;
+pub mod capacity;
+mod client;
+mod cpu_ticks;
+mod data_set;
+pub mod dry_run;
+pub mod export;
+mod figures;
+pub mod kubernetes;
+mod load;
+mod local;
+mod measure;
+mod server;
+pub mod shard;
+mod source;
+pub mod sql;
+mod sql_data;
+mod streams;
+mod symptoms;
+mod sync_figures;
+mod trial;
+mod workload;
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use rosetta_mock::config::duration::millis;
+
+use self::blank::blank_run;
+use self::kubernetes::Cluster;
+use self::load::Generator;
+use self::local::{Local, lag_limit_secs};
+use self::shard::Shard;
+use self::shard::merge::Merged;
+use self::source::Source;
+use crate::analysis::{self, Slo};
+use crate::interrupt::{Disturbed, Interrupted};
+use crate::plan::{Case, Plan};
+use crate::progress::Progress;
+use crate::record::{DisturbedAttempt, Machine, Record, Row, Run, Warning};
+use crate::report::Output;
+use crate::values::LagLimit;
+
+/// Where the load comes from.
+pub enum Hosts {
+    This,
+    /// This host sends a part of it.
+    Shard(Shard),
+    Pods(Cluster),
+}
+
+enum Sender<'a> {
+    Local(Local<'a>),
+    Pods(Cluster),
+}
+
+pub struct Runner<'a> {
+    plan: &'a Plan,
+    sender: Sender<'a>,
+    pub output: Output,
+}
+
+impl<'a> Runner<'a> {
+    /// The quick checks come before the slow work of building data.
+    pub fn new(plan: &'a Plan, hosts: Hosts, folder: &Path) -> Result<Self> {
+        let output = |oha_version| {
+            let mut record = Record::begin(&plan.scenario, "", Machine::this(oha_version));
+            record.slo_p99_ms = plan.slo_p99.map(millis);
+            record.is_lag_ignored = plan.slo_lag == Some(LagLimit::Off);
+            Output::create(folder, record)
+        };
+        let shard = match hosts {
+            Hosts::This => None,
+            Hosts::Shard(shard) => Some(shard),
+            Hosts::Pods(cluster) => {
+                return Ok(Self { plan, sender: Sender::Pods(cluster), output: output(None)? });
+            }
+        };
+        let generator = Generator::find()?;
+        let output = output(Some(generator.version.clone()))?;
+        let source = Source::new(plan, shard.as_ref().map_or(1, |shard| shard.position.count))?;
+        Ok(Self { plan, sender: Sender::Local(Local { generator, source, shard }), output })
+    }
+
+    /// Pods fit a case to the server by themselves.
+    fn fit(&self, case: &Case) -> Case {
+        match &self.sender {
+            Sender::Local(local) => local.source.fit(case),
+            Sender::Pods(_) => case.clone(),
+        }
+    }
+
+    pub fn sweep(&mut self) -> Result<()> {
+        let count = self.plan.runs().count();
+        self.output.record.planned_runs = Some(count);
+        let mut progress = Progress::new(count, self.plan.planned_time());
+        for (case, repeat) in self.plan.runs() {
+            self.run(&self.fit(case), repeat, &mut progress)?;
+        }
+        Ok(())
+    }
+
+    /// A run that fails is recorded as failed. Only an interrupt or a failure to save is an error.
+    fn run(&mut self, case: &Case, repeat: u32, progress: &mut Progress) -> Result<Run> {
+        let blank = blank_run(case, self.plan, repeat);
+        progress.start_run(&analysis::describe(&blank.row.conditions), case.planned_time());
+        let mut disturbed_attempts = Vec::new();
+        let run = loop {
+            let mut run = blank.clone();
+            let cause = self.attempt(case, &mut run, progress)?;
+            match cause.filter(|_| disturbed_attempts.len() < self.plan.reruns as usize) {
+                Some(cause) => {
+                    progress.note(&format!("Running it again, since {cause}"));
+                    disturbed_attempts.push(DisturbedAttempt { cause, row: run.row });
+                }
+                None => break Run { disturbed_attempts, ..run },
+            }
+        };
+        let record = &mut self.output.record;
+        record.body.runs_mut().context("this record holds no HTTP runs")?.push(run.clone());
+        record.description = description(&self.plan.description, record.body.runs());
+        progress.finish_run(&analysis::summary(&run, Slo::of(record)));
+        self.output.save()?;
+        Ok(run)
+    }
+
+    /// Fills in `run`, and tells what disturbed it, if that was the host or the generator.
+    fn attempt(
+        &mut self,
+        case: &Case,
+        run: &mut Run,
+        progress: &Progress,
+    ) -> Result<Option<String>> {
+        let result = match &self.sender {
+            Sender::Local(local) => local.measure(self.plan, case, run),
+            Sender::Pods(cluster) => {
+                run.row.conditions.shards = Some(cluster.pod_count);
+                let merged = cluster.measure(self.plan, case, &mut |line| progress.note(&line));
+                merged.and_then(|merged| self.adopt(merged, run))
+            }
+        };
+        // The server's own errors must not vanish behind an attempt that goes better.
+        let errors = [Warning::RequestsFailed, Warning::SyncFailed];
+        match result {
+            Ok(()) if errors.iter().any(|&warning| run.row.warnings.has(warning)) => Ok(None),
+            Ok(()) => Ok(analysis::disturbance(run).map(|cause| cause.to_string())),
+            Err(error) if error.is::<Interrupted>() => Err(error),
+            Err(error) => {
+                run.row.error = crate::text::one_line(&format!("{error:#}"));
+                Ok(error.downcast().ok().map(|Disturbed(cause)| cause))
+            }
+        }
+    }
+
+    /// Takes the pods' result as this run's. Without all of them, and together, it has failed.
+    fn adopt(&mut self, merged: Merged, run: &mut Run) -> Result<()> {
+        let (row, notes) = (&merged.run.row, merged.notes.join(" "));
+        ensure!(!row.warnings.has(Warning::ShardLate), Disturbed(notes));
+        let error = if row.warnings.has(Warning::ShardMissing) { notes } else { String::new() };
+        let row = Row {
+            scenario: self.plan.scenario.clone(),
+            repeat: run.row.repeat,
+            sync_lag_limit_secs: lag_limit_secs(self.plan, row),
+            error,
+            ..row.clone()
+        };
+        *run = Run { row, ..merged.run };
+        self.output.record.machine = merged.origin.machine;
+        Ok(())
+    }
+}
+
+/// The scenario's own words, and then the settings that the runs really had.
+fn description(scenario_words: &str, runs: &[Run]) -> String {
+    let settings = analysis::all_settings(runs);
+    let stop = if scenario_words.ends_with(['.', '?', '!']) { "" } else { "." };
+    match scenario_words {
+        "" => format!("{settings}."),
+        words => format!("{words}{stop} {settings}."),
+    }
+}

@@ -1,0 +1,104 @@
+//! The server under load: one that we start, or one at a URL.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use rosetta_mock::telemetry::Snapshot;
+use tempfile::TempDir;
+
+use super::client::Client;
+use crate::interrupt::poll_until;
+use crate::plan::{BaseUrl, Remote, ServerPlan};
+use crate::process::Child;
+
+/// Enough to generate some ten million blocks.
+const START_DEADLINE: Duration = Duration::from_secs(1800);
+const STOP_DEADLINE: Duration = Duration::from_secs(60);
+
+pub struct Server {
+    pub api: Client,
+    admin: Option<Client>,
+    /// In this order, so that the server is gone before its files are.
+    own: Option<(Child, TempDir)>,
+}
+
+impl Server {
+    pub fn at(Remote { url, admin_url }: &Remote) -> Self {
+        Self { api: Client::new(url.clone()), admin: admin_url.clone().map(Client::new), own: None }
+    }
+
+    /// Returns once the server can answer, and calls `waiting` until then. `flags` override the
+    /// plan's.
+    pub fn start(
+        program: &Path,
+        plan: &ServerPlan,
+        scratch: TempDir,
+        flags: &[OsString],
+        cpus: &[usize],
+        mut waiting: impl FnMut(),
+    ) -> Result<Self> {
+        let file = |name| scratch.path().join(name);
+        let mut command = Command::new(program);
+        command
+            .args(&plan.flags)
+            .args(flags)
+            .args(["--port", "0", "--port-file"])
+            .arg(file("port"));
+        command.arg("--admin-port-file").arg(file("admin"));
+        // If it ends early, the last lines of its log are then the cause.
+        command.env("RUST_LOG", "warn");
+        // A variable left in the shell must not change a run behind its recorded command.
+        for (name, _) in std::env::vars_os() {
+            if name.as_encoded_bytes().starts_with(b"ROSETTA_") {
+                command.env_remove(name);
+            }
+        }
+        let mut child = Child::spawn("rosetta-mock", &mut command, &file("log"), cpus)?;
+        let url =
+            |name| Some(BaseUrl::loopback(fs::read_to_string(file(name)).ok()?.parse().ok()?));
+        let urls = poll_until(Instant::now() + START_DEADLINE, || {
+            child.ensure_running()?;
+            waiting();
+            Ok(url("port").zip(url("admin")))
+        })?;
+        let (url, admin_url) = urls.context("rosetta-mock was not ready after 30 minutes")?;
+        Ok(Self {
+            own: Some((child, scratch)),
+            ..Self::at(&Remote { url, admin_url: Some(admin_url) })
+        })
+    }
+
+    pub fn ensure_running(&mut self) -> Result<()> {
+        self.own.as_mut().map_or(Ok(()), |(child, _)| child.ensure_running())
+    }
+
+    /// Sleeps, unless a server of our own ends first.
+    pub fn stay_until(&mut self, deadline: Instant) -> Result<()> {
+        poll_until(deadline, || self.ensure_running().map(|()| None::<()>)).map(drop)
+    }
+
+    pub fn ensure_unpaused(&mut self) -> Result<()> {
+        self.own.as_mut().map_or(Ok(()), |(child, _)| child.ensure_unpaused())
+    }
+
+    /// Lets a server of our own close its files. Dropping it would kill it.
+    pub fn stop(mut self) -> Result<()> {
+        if let Some((child, _)) = &mut self.own {
+            child.terminate()?;
+            poll_until(Instant::now() + STOP_DEADLINE, || child.finished())?;
+        }
+        Ok(())
+    }
+
+    /// `None` without an admin port.
+    pub fn stats(&mut self) -> Result<Option<Snapshot>> {
+        let stats = self.admin.as_ref().map(|admin| admin.get("/stats")).transpose();
+        // If the server has died, that is the better message.
+        self.ensure_running()?;
+        stats
+    }
+}

@@ -1,0 +1,108 @@
+//! Where servers and their requests come from.
+
+use std::collections::hash_map::{Entry, HashMap};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use super::client::Pacer;
+use super::data_set::DataSet;
+use super::server::Server;
+use super::sql_data::SqlData;
+use super::trial;
+use super::workload::Workload;
+use crate::plan::endpoint::SCAN;
+use crate::plan::{Case, Mix, Plan, Remote, Subject};
+use crate::process::find_server;
+
+pub enum Source<'a> {
+    /// The data sets are by the settings that shape their data.
+    Mock {
+        program: PathBuf,
+        data_sets: HashMap<String, DataSet>,
+    },
+    Sql {
+        program: PathBuf,
+        data: SqlData,
+    },
+    /// `mix` takes the place of the default one, without what the server cannot be asked.
+    Remote {
+        remote: &'a Remote,
+        workload: Workload,
+        mix: Option<Mix>,
+    },
+}
+
+impl<'a> Source<'a> {
+    /// Builds every data set, or learns what to ask the remote server. `host_count` share the rate.
+    pub fn new(plan: &'a Plan, host_count: u32) -> Result<Self> {
+        let reach = |remote| {
+            let mut server = Server::at(remote);
+            server.stats().context("cannot read --admin-url")?;
+            let rates = plan.cases().map(|case| case.load.rate_per_sec().unwrap_or(u32::MAX));
+            server.api.pacer = Pacer::new(rates.max().map(|rate| rate / host_count));
+            anyhow::Ok(server.api)
+        };
+        let first_mix = &plan.comparisons[0][0].mix;
+        match &plan.subject {
+            Subject::Mock => {
+                let (program, mut data_sets) = (find_server()?, HashMap::new());
+                for server in plan.servers() {
+                    if let Entry::Vacant(new) = data_sets.entry(server.options.data_key()) {
+                        new.insert(DataSet::build(&program, server, plan.sampling)?);
+                    }
+                }
+                Ok(Self::Mock { program, data_sets })
+            }
+            Subject::Sql(file) => {
+                Ok(Self::Sql { program: find_server()?, data: SqlData::build(file, plan)? })
+            }
+            Subject::Service { remote, file, access } => {
+                let workload = Workload::of_requests(file, access, plan.sampling)?;
+                trial::try_each(&reach(remote)?, &workload, first_mix)?;
+                Ok(Self::Remote { remote, workload, mix: None })
+            }
+            Subject::Rosetta { remote, exported, is_mix_chosen } => {
+                let api = reach(remote)?;
+                let workload = match exported {
+                    Some(folder) => Workload::load(folder)?,
+                    None => Workload::discover(&api, plan.sampling)?,
+                };
+                let mix = (!is_mix_chosen).then(|| usable(first_mix, &workload)).transpose()?;
+                for case in plan.cases() {
+                    let flood = case.flood_connections.map(|_| SCAN);
+                    let mut endpoints = mix.as_ref().unwrap_or(&case.mix).endpoints().chain(flood);
+                    endpoints.try_for_each(|endpoint| workload.check(endpoint))?;
+                }
+                Ok(Self::Remote { remote, workload, mix })
+            }
+        }
+    }
+
+    /// The planned case, as this source can serve it.
+    pub fn fit(&self, case: &Case) -> Case {
+        match self {
+            Self::Remote { mix: Some(mix), .. } => Case { mix: mix.clone(), ..case.clone() },
+            _ => case.clone(),
+        }
+    }
+
+    /// A new server for the case, with requests that fit its data.
+    pub fn open(&self, case: &Case) -> Result<(Server, &Workload)> {
+        let plan = || case.server.as_ref().context("the case names no server");
+        match self {
+            Self::Remote { remote, workload, .. } => Ok((Server::at(remote), workload)),
+            Self::Sql { program, data } => data.serve(program, plan()?, &case.placement.server),
+            Self::Mock { program, data_sets } => {
+                let data = data_sets.get(&plan()?.options.data_key()).context("no data set")?;
+                Ok((data.serve(program, plan()?, &case.placement.server)?, &data.workload))
+            }
+        }
+    }
+}
+
+fn usable(mix: &Mix, workload: &Workload) -> Result<Mix> {
+    let left_out = |cause: &anyhow::Error| eprintln!("Left out of the mix, since we {cause}");
+    let is_usable = |endpoint: &str| workload.check(endpoint).inspect_err(left_out).is_ok();
+    mix.clone().retain(is_usable).context("no endpoint is left")
+}

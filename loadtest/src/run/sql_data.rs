@@ -1,0 +1,91 @@
+//! The data that every run of `--sql` starts from: one file, copied for each database of each run.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use own_workload::{Data, SqlFile, database};
+use tempfile::TempDir;
+
+use super::data_set::wal_bytes;
+use super::server::Server;
+use super::workload::Workload;
+use crate::interrupt;
+use crate::plan::{Plan, ServerPlan};
+use crate::process::scratch_folder;
+
+pub struct SqlData {
+    scratch: TempDir,
+    /// By the number of databases.
+    workloads: BTreeMap<u32, Workload>,
+}
+
+impl SqlData {
+    pub fn build(file: &SqlFile, plan: &Plan) -> Result<Self> {
+        let servers = || plan.servers().map(|server| &server.options);
+        let most_dbs = u64::from(servers().map(|options| options.dbs).max().unwrap_or(1));
+        let mut data = Self { scratch: scratch_folder()?, workloads: BTreeMap::new() };
+        if let Data::Database(original) = &file.data {
+            data.check_space(original, most_dbs + 1)?;
+        }
+        let created = database::create(&file.data, &data.path(), || interrupt::check().is_err());
+        interrupt::check()?;
+        created?;
+        data.check_space(&data.path(), most_dbs)?;
+        let checks_foreign_keys = servers()
+            .any(|options| !matches!(options.pragmas().get("foreign_keys"), Some("off" | "0")));
+        let calls = Workload::of_sql(file, &data.path(), checks_foreign_keys, plan.sampling)?;
+        for dbs in servers().map(|options| options.dbs) {
+            let spread = || calls.spread_over(dbs as usize, plan.sampling);
+            data.workloads.entry(dbs).or_insert_with(spread);
+        }
+        // Otherwise the kernel would write it back during a measurement.
+        File::open(data.path())?.sync_all()?;
+        Ok(data)
+    }
+
+    /// The most disk space that this copy and those of one run take, with their WALs.
+    pub fn bytes_needed(&self, plan: &Plan) -> Result<u64> {
+        let size = self.path().metadata()?.len();
+        let servers = plan.servers().map(|server| &server.options);
+        let of_run = servers.map(|options| size * u64::from(options.dbs) + wal_bytes(options));
+        Ok(size + of_run.max().unwrap_or_default())
+    }
+
+    fn path(&self) -> PathBuf {
+        self.scratch.path().join("start.db")
+    }
+
+    fn check_space(&self, file: &Path, copies: u64) -> Result<()> {
+        let space = rustix::fs::statvfs(self.scratch.path())?;
+        let free_mb = space.f_bavail * space.f_frsize / 1_000_000;
+        let needed_mb = (file.metadata()?.len() * copies).div_ceil(1_000_000);
+        ensure!(
+            needed_mb <= free_mb,
+            "{copies} copies of the database need {needed_mb} MB, and {free_mb} MB are free: lower \
+             --dbs, or set TMPDIR to another disk"
+        );
+        Ok(())
+    }
+
+    /// A new server on new copies.
+    pub fn serve(
+        &self,
+        program: &Path,
+        plan: &ServerPlan,
+        cpus: &[usize],
+    ) -> Result<(Server, &Workload)> {
+        let (scratch, dbs) = (scratch_folder()?, plan.options.dbs);
+        let store = scratch.path().join("store");
+        fs::create_dir(&store)?;
+        for copy in (0..dbs as usize).map(|number| database::file_in(&store, number)) {
+            interrupt::check()?;
+            let copied = fs::copy(self.path(), &copy).and_then(|_| File::open(&copy)?.sync_all());
+            copied.context("cannot copy the database")?;
+        }
+        let flags = ["--store-dir".into(), store.into()];
+        let server = Server::start(program, plan, scratch, &flags, cpus, || ())?;
+        Ok((server, self.workloads.get(&dbs).context("no data set")?))
+    }
+}
