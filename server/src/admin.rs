@@ -11,11 +11,11 @@ use axum::routing::get;
 use crate::app::App;
 use crate::http::Json;
 use crate::os::{self, Usage};
-use crate::telemetry::{Conditions, Settings, Snapshot, Stats, SyncStats};
+use crate::telemetry::{ServerConditions, ServerSettings, Stats, SyncPace, SyncStats};
 
 pub fn router(app: Arc<App>) -> Router {
     Router::new()
-        .route("/stats", get(async |State(app): State<Arc<App>>| Json::of(&snapshot(&app))))
+        .route("/stats", get(async |State(app): State<Arc<App>>| Json::of(&stats(&app))))
         .route("/metrics", get(async |State(app): State<Arc<App>>| metrics(&app)))
         .route("/health", get(async || Json::of(&())))
         .with_state(app)
@@ -39,26 +39,16 @@ pub fn metrics(app: &App) -> Response {
     ([(CONTENT_TYPE, content_type)], app.metrics.encode()).into_response()
 }
 
-fn snapshot(app: &App) -> Snapshot {
-    let progress = || app.chains.iter().map(|chain| &chain.progress);
-    let lags = progress().filter(|token| token.is_steady()).map(|token| token.lag());
-    let unfinished = progress().filter_map(|token| token.write_overdue());
-    let conditions = Conditions::from(&app.options);
-    Snapshot {
-        stats: stats(app),
-        conditions: Conditions { cpus: os::cpus(), boot_id: os::boot_id(), ..conditions },
-        checkpoints: Some(app.opener.checkpoints() - app.checkpoints_at_start),
-        lag_secs_max: lags.max().map(|lag| lag.as_secs_f64()),
-        lag_us: app.lags.buckets(),
-        unfinished_write_us: unfinished.map(|waited| waited.as_micros() as u64).collect(),
-        tokens: progress().map(|token| token.pace()).collect(),
-    }
-}
-
 fn stats(app: &App) -> Stats {
     let chains = || app.chains.iter();
     Stats {
         uptime_secs: app.started.elapsed().as_secs_f64(),
+        settings: settings(app),
+        conditions: ServerConditions {
+            cpus: os::cpus(),
+            boot_id: os::boot_id(),
+            ..ServerConditions::from(&app.options)
+        },
         sync: SyncStats {
             rounds: chains().map(|chain| chain.progress.rounds()).collect(),
             blocks_written: chains().map(|chain| chain.progress.blocks_written()).sum(),
@@ -66,21 +56,34 @@ fn stats(app: &App) -> Stats {
             lag_blocks_max: chains().map(|chain| chain.progress.lag_blocks()).max().unwrap_or(0),
             write_us: app.write_durations.buckets(),
         },
+        pace: pace(app),
         canary: app.canary.stats(),
         process: Usage::of(std::process::id()),
         wal_bytes: app.databases().map(|(_, location)| location.wal_bytes()).sum(),
-        settings: settings(app),
+        checkpoints: Some(app.opener.checkpoints() - app.checkpoints_at_start),
     }
 }
 
-fn settings(app: &App) -> Settings {
-    Settings {
+fn pace(app: &App) -> SyncPace {
+    let progress = || app.chains.iter().map(|chain| &chain.progress);
+    let lags = progress().filter(|token| token.is_steady()).map(|token| token.lag());
+    let unfinished = progress().filter_map(|token| token.write_overdue());
+    SyncPace {
+        lag_secs_max: lags.max().map(|lag| lag.as_secs_f64()),
+        lag_us: app.lags.buckets(),
+        unfinished_write_us: unfinished.map(|waited| waited.as_micros() as u64).collect(),
+        tokens: progress().map(|token| token.pace()).collect(),
+    }
+}
+
+fn settings(app: &App) -> ServerSettings {
+    ServerSettings {
         pragmas: app.pragmas.clone(),
         file_system: app.file_system.clone(),
         cores: os::cores(),
         debug_build: cfg!(debug_assertions),
         version: env!("CARGO_PKG_VERSION").to_owned(),
         sqlite_version: rusqlite::version().to_owned(),
-        ..Settings::from(&app.options)
+        ..ServerSettings::from(&app.options)
     }
 }

@@ -48,7 +48,11 @@ pub struct Conditions {
 pub struct CaseKey(String);
 
 impl Conditions {
-    pub fn set_server(&mut self, settings: &telemetry::Settings, more: &telemetry::Conditions) {
+    pub fn set_server(
+        &mut self,
+        settings: &telemetry::ServerSettings,
+        more: &telemetry::ServerConditions,
+    ) {
         self.approach = one_line(&settings.strategy);
         self.num_databases = Some(settings.dbs);
         let has_sync = more.sql.is_none();

@@ -104,9 +104,9 @@ pub struct Run {
     pub row: Row,
     pub server_flags: Vec<String>,
     /// As the server reported them.
-    pub server: Option<telemetry::Settings>,
+    pub server: Option<telemetry::ServerSettings>,
     #[serde(rename = "conditions")]
-    pub server_conditions: Option<telemetry::Conditions>,
+    pub server_conditions: Option<telemetry::ServerConditions>,
     pub server_cpus: Vec<usize>,
     pub load_cpus: Vec<usize>,
     pub warmup_secs: Option<f64>,

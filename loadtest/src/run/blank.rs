@@ -1,6 +1,6 @@
 //! A planned case as the conditions of its result.
 
-use rosetta_mock::telemetry::{Conditions, Settings};
+use rosetta_mock::telemetry::{ServerConditions, ServerSettings};
 
 use crate::plan::{Case, Load, Plan};
 use crate::record::{self, Row, Run};
@@ -32,7 +32,10 @@ pub fn blank_run(case: &Case, plan: &Plan, repeat: u32) -> Run {
     if let Some(server) = &case.server {
         conditions.other_settings.clone_from(&server.other_settings);
         conditions.server_cores = Some(case.placement.server.len() as u32);
-        conditions.set_server(&Settings::from(&server.options), &Conditions::from(&server.options));
+        conditions.set_server(
+            &ServerSettings::from(&server.options),
+            &ServerConditions::from(&server.options),
+        );
     }
     Run {
         row: Row {

@@ -68,10 +68,9 @@ pub fn fill(run: &mut Run, parts: &[Part], measurement: &Measurement) {
         .collect();
     if let [first, .., last] = &measurement.samples[..] {
         fill_resources(figures, &resources(first, last), &run.series);
-        if let Some((before, after)) = first.snapshot.as_ref().zip(last.snapshot.as_ref()) {
+        if let Some((before, after)) = first.stats.as_ref().zip(last.stats.as_ref()) {
             fill_sync(figures, before, after);
-            figures.canary_p99_ms =
-                canary(&before.stats.canary, &after.stats.canary).percentile(P99);
+            figures.canary_p99_ms = canary(&before.canary, &after.canary).percentile(P99);
         }
     }
 }
@@ -95,12 +94,12 @@ fn resources(from: &Sample, to: &Sample) -> Second {
     let percent = |cpu_secs: fn(&Sample) -> Option<f64>| {
         Some(100.0 * (cpu_secs(to)? - cpu_secs(from)?) / (to.at - from.at).as_secs_f64())
     };
-    let stats = to.snapshot.as_ref().map(|snapshot| &snapshot.stats);
-    let checkpoints = |sample: &Sample| sample.snapshot.as_ref()?.checkpoints;
+    let stats = to.stats.as_ref();
+    let checkpoints = |sample: &Sample| sample.stats.as_ref()?.checkpoints;
     let ticks = to.cpu_ticks.zip(from.cpu_ticks);
     let process = stats.and_then(|stats| stats.process);
     Second {
-        server_cpu_pct: percent(|sample| Some(sample.snapshot.as_ref()?.stats.process?.cpu_secs)),
+        server_cpu_pct: percent(|sample| Some(sample.stats.as_ref()?.process?.cpu_secs)),
         generator_cpu_pct: percent(|sample| Some(sample.generator_cpu_secs.as_ref()?.iter().sum())),
         sync_lag_blocks: stats
             .filter(|stats| !stats.sync.rounds.is_empty())

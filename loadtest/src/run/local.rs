@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use rosetta_mock::telemetry::Snapshot;
+use rosetta_mock::telemetry::Stats;
 
 use super::blank::blank_run;
 use super::load::Generator;
@@ -34,8 +34,8 @@ impl Local<'_> {
         }
         let (mut server, workload) = self.source.open(case)?;
         run.row.conditions.num_databases = workload.database_count();
-        if let Some(snapshot) = server.stats()? {
-            describe_server(run, snapshot);
+        if let Some(stats) = server.stats()? {
+            describe_server(run, stats);
         }
         run.row.sync_lag_limit_secs = lag_limit_secs(plan, &run.row);
         let write_delay = run
@@ -76,8 +76,8 @@ pub fn lag_limit_secs(plan: &Plan, row: &Row) -> Option<f64> {
 }
 
 /// From the server's own account of itself.
-fn describe_server(run: &mut Run, snapshot: Snapshot) {
-    let (settings, conditions) = (snapshot.stats.settings, snapshot.conditions);
+fn describe_server(run: &mut Run, stats: Stats) {
+    let (settings, conditions) = (stats.settings, stats.conditions);
     run.row.conditions.set_server(&settings, &conditions);
     // Containers on one kernel share its boot id, and number its CPUs alike.
     let is_here = conditions.boot_id.is_some() && conditions.boot_id == rosetta_mock::os::boot_id();

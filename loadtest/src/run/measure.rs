@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, ensure};
-use rosetta_mock::telemetry::Snapshot;
+use rosetta_mock::telemetry::Stats;
 
 use super::cpu_ticks::CpuTicks;
 use super::load::{Generator, Running, Tally, Window};
@@ -24,7 +24,7 @@ const OUTPUT_DEADLINE: Duration = Duration::from_secs(600);
 pub struct Sample {
     pub at: Instant,
     /// Without its histograms and lists, except at the two ends of the window.
-    pub snapshot: Option<Snapshot>,
+    pub stats: Option<Stats>,
     /// The most since the sample before.
     pub sync_lag_secs: Option<f64>,
     /// Of the CPUs that the run uses on this machine.
@@ -121,20 +121,17 @@ fn watch(
         let due = started + window.start + window.length.min(Duration::from_secs(second as u64));
         server.stay_until(due)?;
         server.ensure_unpaused()?;
-        let mut snapshot = server.stats()?;
-        let sync_lag_secs = snapshot.as_mut().and_then(|snapshot| {
+        let mut stats = server.stats()?;
+        let sync_lag_secs = stats.as_mut().and_then(|stats| {
             // Lag peaks just before a commit, where a sample a second would rarely see it.
-            let peaks_us = Latencies::between(&earlier_lag_us, &snapshot.lag_us);
-            earlier_lag_us = std::mem::take(&mut snapshot.lag_us);
+            let peaks_us = Latencies::between(&earlier_lag_us, &stats.pace.lag_us);
+            earlier_lag_us = std::mem::take(&mut stats.pace.lag_us);
             let peak_secs = peaks_us.last().map_or(0.0, |&(us, _)| us as f64 / 1e6);
-            Some(snapshot.lag_secs_max?.max(peak_secs))
+            Some(stats.pace.lag_secs_max?.max(peak_secs))
         });
-        if let Some(snapshot) =
-            snapshot.as_mut().filter(|_| (1..window.seconds()).contains(&second))
-        {
-            let stats = &mut snapshot.stats;
+        if let Some(stats) = stats.as_mut().filter(|_| (1..window.seconds()).contains(&second)) {
             (stats.sync.write_us, stats.sync.rounds, stats.canary.late_us) = Default::default();
-            (snapshot.tokens, snapshot.unfinished_write_us) = Default::default();
+            (stats.pace.tokens, stats.pace.unfinished_write_us) = Default::default();
         }
         let usages: Option<Vec<_>> = generators.iter().map(Running::usage).collect();
         ensure!(
@@ -144,7 +141,7 @@ fn watch(
         );
         let generator_cpu_secs = usages.map(|all| all.iter().map(|usage| usage.cpu_secs).collect());
         let (at, cpu_ticks) = (Instant::now(), CpuTicks::of(cpus));
-        samples.push(Sample { at, snapshot, sync_lag_secs, cpu_ticks, generator_cpu_secs });
+        samples.push(Sample { at, stats, sync_lag_secs, cpu_ticks, generator_cpu_secs });
         for generator in &mut *generators {
             generator.finished()?;
         }

@@ -7,7 +7,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use rosetta_mock::telemetry::Snapshot;
+use rosetta_mock::telemetry::Stats;
 use tempfile::TempDir;
 
 use super::client::Client;
@@ -95,7 +95,7 @@ impl Server {
     }
 
     /// `None` without an admin port.
-    pub fn stats(&mut self) -> Result<Option<Snapshot>> {
+    pub fn stats(&mut self) -> Result<Option<Stats>> {
         let stats = self.admin.as_ref().map(|admin| admin.get("/stats")).transpose();
         // If the server has died, that is the better message.
         self.ensure_running()?;

@@ -19,7 +19,7 @@ pub fn of(
     let mix = || measurement.tallies.iter().filter(|(role, ..)| *role == Role::Mix);
     let ticks = last.and_then(|last| last.cpu_ticks).zip(first.and_then(|first| first.cpu_ticks));
     let idle_pct = ticks.and_then(|(last, first)| last.pct_since(first, |ticks| ticks.idle));
-    let last_stats = last.and_then(|last| last.snapshot.as_ref()).map(|snapshot| &snapshot.stats);
+    let last_stats = last.and_then(|last| last.stats.as_ref());
     Symptoms {
         has_busy_generator: measurement.has_late_start || has_busy_generator(parts, measurement),
         has_sync_errors: last_stats.is_some_and(|stats| stats.sync.errors > 0),

@@ -3,12 +3,12 @@
 mod canary;
 mod durations;
 mod metrics;
-mod snapshot;
+mod setup;
 mod stats;
 
 pub(crate) use canary::Canary;
 pub(crate) use durations::Durations;
 pub use durations::{buckets, new_histogram};
 pub(crate) use metrics::{Metrics, RequestLabels, TokenMetrics};
-pub use snapshot::{Conditions, Snapshot, TokenSync};
-pub use stats::{Buckets, CanaryStats, Settings, Stats, SyncStats};
+pub use setup::{ServerConditions, ServerSettings};
+pub use stats::{Buckets, CanaryStats, Stats, SyncPace, SyncStats, TokenSync};

@@ -1,85 +1,32 @@
-//! The part of `GET /stats` that the first release had. These structs are exhaustive: new fields go
-//! into `Snapshot`.
-
-use std::collections::BTreeMap;
+//! The answer to `GET /stats`. Counts run from the start, so a window is the difference of two.
 
 use serde::{Deserialize, Serialize};
 
-use crate::options::Options;
-use crate::options::duration::millis;
+use super::{ServerConditions, ServerSettings};
 use crate::os::Usage;
 
 /// A histogram: each bucket's upper bound, ascending, with its count.
 pub type Buckets = Vec<(u64, u64)>;
 
+/// An older server's answer parses too: what it does not report is absent or empty.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Stats {
     pub uptime_secs: f64,
-    pub settings: Settings,
+    pub settings: ServerSettings,
+    #[serde(default)]
+    pub conditions: ServerConditions,
     pub sync: SyncStats,
+    #[serde(flatten)]
+    pub pace: SyncPace,
     pub canary: CanaryStats,
     /// Absent where the system does not tell.
     pub process: Option<Usage>,
     pub wal_bytes: u64,
+    /// Completed since serving began, over all databases.
+    pub checkpoints: Option<u64>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Settings {
-    pub strategy: String,
-    pub dbs: u32,
-    pub workers: u32,
-    pub max_blocking_threads: u32,
-    pub pool_size: u32,
-    pub write_delay_ms: f64,
-    pub sync_interval_ms: f64,
-    pub sync_period_ms: f64,
-    pub block_rate_per_sec: f64,
-    pub initial_blocks: u64,
-    pub backlog: u64,
-    pub batch_size: u64,
-    pub accounts: u32,
-    pub seed: u64,
-    pub offline: bool,
-    pub account_index: bool,
-    pub profile: String,
-    /// As SQLite reports them, with `qpsg`.
-    pub pragmas: BTreeMap<String, String>,
-    /// Absent for an in-memory store, and where the system does not tell.
-    pub file_system: Option<String>,
-    /// The cores that the process may use.
-    pub cores: usize,
-    pub debug_build: bool,
-    pub version: String,
-    pub sqlite_version: String,
-}
-
-/// The part that the flags decide; the rest is known only to a running server.
-impl From<&Options> for Settings {
-    fn from(options: &Options) -> Self {
-        Self {
-            strategy: options.strategy.to_string(),
-            dbs: options.tokens().len() as u32,
-            workers: options.workers,
-            max_blocking_threads: options.max_blocking_threads,
-            pool_size: options.pool_size,
-            write_delay_ms: millis(options.write_delay),
-            sync_interval_ms: millis(options.sync_interval),
-            sync_period_ms: millis(options.sync_period()),
-            block_rate_per_sec: options.block_rate,
-            initial_blocks: *options.token_sizes.last().unwrap_or(&options.initial_blocks),
-            backlog: options.backlog,
-            batch_size: options.batch_size,
-            accounts: options.accounts,
-            seed: options.seed,
-            offline: options.offline || options.sql.is_some(),
-            account_index: !options.no_account_index,
-            profile: options.profile.to_string(),
-            ..Self::default()
-        }
-    }
-}
-
+/// What sync has done.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct SyncStats {
     /// By token, in the order of `/network/list`.
@@ -89,6 +36,33 @@ pub struct SyncStats {
     pub lag_blocks_max: u64,
     /// One sample per committed transaction.
     pub write_us: Buckets,
+}
+
+/// Whether sync keeps to its schedule.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SyncPace {
+    /// The age of the oldest block that is not stored, on the worst token that has a
+    /// [`TokenSync::period_secs`]. Absent if no token has.
+    pub lag_secs_max: Option<f64>,
+    /// The lag of those tokens just before each of their commits.
+    pub lag_us: Buckets,
+    /// How long each write that is due and has not committed has waited so far.
+    pub unfinished_write_us: Vec<u64>,
+    /// In the order of `/network/list`.
+    pub tokens: Vec<TokenSync>,
+}
+
+/// Tells how many rounds a token should finish in a window.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TokenSync {
+    /// From round to round, when nothing holds sync up. Absent if the token was given a backlog,
+    /// or gets no blocks.
+    pub period_secs: Option<f64>,
+    /// Since its last round ended. Before the first, as if one had ended a period before the first
+    /// is due to end: so it is negative while that is more than a period away.
+    pub since_round_secs: f64,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -59,10 +59,10 @@ fn aged_wals_are_spread_over_the_cycle_under_every_strategy_that_keeps_one() {
         for (number, target) in (1..).zip([85, 9, 132, 56, 179]) {
             assert!(frames(number).abs_diff(target) <= 12, "{strategy}: {}", frames(number));
         }
-        let snapshot = server.snapshot();
-        assert_eq!(snapshot.stats.wal_bytes, 6 * (32 + 200 * 4120), "{strategy}");
-        assert_eq!((snapshot.stats.sync.blocks_written, snapshot.checkpoints), (0, Some(0)));
-        assert!(snapshot.stats.sync.write_us.is_empty() && snapshot.stats.sync.lag_blocks_max == 0);
+        let stats = server.stats();
+        assert_eq!(stats.wal_bytes, 6 * (32 + 200 * 4120), "{strategy}");
+        assert_eq!((stats.sync.blocks_written, stats.checkpoints), (0, Some(0)));
+        assert!(stats.sync.write_us.is_empty() && stats.sync.lag_blocks_max == 0);
     }
 }
 
@@ -73,10 +73,10 @@ fn an_aged_store_checkpoints_sooner_and_survives_a_kill() {
     let pace = "--strategy r2d2 --initial-blocks 20 --sync-interval 20 --block-rate 50";
     let mut server = Server::start(&format!("{store} {pace} --start aged"));
     let aged_tip = server.tip();
-    let snapshot =
-        wait_for("a checkpoint", || Some(server.snapshot()).filter(|s| s.checkpoints > Some(0)));
+    let stats =
+        wait_for("a checkpoint", || Some(server.stats()).filter(|s| s.checkpoints > Some(0)));
     // The first token starts at 81% of its cycle.
-    assert!(snapshot.stats.sync.rounds[0] < aged_tip - 20, "{aged_tip} {snapshot:?}");
+    assert!(stats.sync.rounds[0] < aged_tip - 20, "{aged_tip} {stats:?}");
     server.stop(Signal::KILL);
     server = Server::start(&format!("{store} {pace} --start aged --block-rate 0.001"));
     let tip = server.tip();
@@ -110,11 +110,11 @@ fn rewind_gives_the_store_of_the_first_fill() {
 #[test]
 fn the_modelled_disk_starts_with_serving() {
     let server = Server::start("--dbs 1 --initial-blocks 5 --pragmas durable --disk fsync=10s");
-    let snapshot = wait_for("a slow write", || {
-        Some(server.snapshot()).filter(|s| s.unfinished_write_us.iter().any(|&us| us > 500_000))
+    let stats = wait_for("a slow write", || {
+        Some(server.stats()).filter(|s| s.pace.unfinished_write_us.iter().any(|&us| us > 500_000))
     });
-    assert_eq!(snapshot.conditions.disk, "fsync=10000ms");
-    assert!(snapshot.stats.sync.write_us.iter().all(|&(us, _)| us >= 10_000_000));
+    assert_eq!(stats.conditions.disk, "fsync=10000ms");
+    assert!(stats.sync.write_us.iter().all(|&(us, _)| us >= 10_000_000));
 }
 
 #[test]
@@ -122,7 +122,7 @@ fn tokens_with_rare_blocks_do_not_write_at_once() {
     let server =
         Server::start("--dbs 2 --initial-blocks 1 --block-rate 0.001 --start aged --pragmas icrc");
     wait_for("the first token", || (server.stats().sync.rounds[0] == 1).then_some(()));
-    let snapshot = server.snapshot();
-    assert_eq!((snapshot.lag_secs_max, snapshot.stats.sync.rounds[1]), (Some(0.0), 0));
-    assert!((500.0..600.0).contains(&snapshot.tokens[1].since_round_secs), "{snapshot:?}");
+    let stats = server.stats();
+    assert_eq!((stats.pace.lag_secs_max, stats.sync.rounds[1]), (Some(0.0), 0));
+    assert!((500.0..600.0).contains(&stats.pace.tokens[1].since_round_secs), "{stats:?}");
 }

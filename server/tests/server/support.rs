@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
-use rosetta_mock::telemetry::{Snapshot, Stats};
+use rosetta_mock::telemetry::Stats;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -130,10 +130,6 @@ impl Server {
     }
 
     pub fn stats(&self) -> Stats {
-        serde_json::from_str(&self.admin("/stats")).unwrap()
-    }
-
-    pub fn snapshot(&self) -> Snapshot {
         serde_json::from_str(&self.admin("/stats")).unwrap()
     }
 
