@@ -9,6 +9,7 @@ mod machine;
 mod row;
 mod shard;
 mod sql;
+mod tail;
 mod warning;
 
 use std::collections::BTreeMap;
@@ -24,6 +25,7 @@ pub use row::Row;
 use serde::{Deserialize, Serialize};
 pub use shard::{ClockOffset, ShardData, WholeLoad};
 pub use sql::{InsertRow, StepRow};
+pub use tail::{QueryPlan, Tail};
 pub use warning::{Warning, Warnings};
 
 pub const FORMAT_VERSION: u32 = 1;
@@ -117,6 +119,9 @@ pub struct Run {
     /// Completed requests only; the misses are counted in `row`.
     pub latency_us: Buckets,
     pub series: Vec<Second>,
+    /// Absent if the server did not tell.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tail: Option<Tail>,
     /// Only in the result of one shard.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shard: Option<ShardData>,
