@@ -11,11 +11,12 @@ use axum::routing::get;
 use crate::app::App;
 use crate::http::Json;
 use crate::os::{self, Usage};
-use crate::telemetry::{ServerConditions, ServerSettings, Stats, SyncPace, SyncStats};
+use crate::telemetry::{ServerConditions, ServerSettings, Stats, SyncPace, SyncStats, Timings};
 
 pub fn router(app: Arc<App>) -> Router {
     Router::new()
         .route("/stats", get(async |State(app): State<Arc<App>>| Json::of(&stats(&app))))
+        .route("/timings", get(async |State(app): State<Arc<App>>| Json::of(&timings(&app))))
         .route("/metrics", get(async |State(app): State<Arc<App>>| metrics(&app)))
         .route("/health", get(async || Json::of(&())))
         .with_state(app)
@@ -35,8 +36,16 @@ pub fn metrics(app: &App) -> Response {
         chain.metrics.lag_secs.set(chain.progress.lag().as_secs_f64());
     }
     app.metrics.canary_overdue_secs.set(app.canary.overdue().as_secs_f64());
+    app.metrics.set_stages(app.timings.total());
     let content_type = "application/openmetrics-text; version=1.0.0; charset=utf-8";
     ([(CONTENT_TYPE, content_type)], app.metrics.encode()).into_response()
+}
+
+fn timings(app: &App) -> Timings {
+    match &app.sql {
+        Some(service) => app.timings.report(|name, _| service.query_plan(name)),
+        None => app.timings.report(|_, sql| crate::store::query_plan(sql).ok()),
+    }
 }
 
 fn stats(app: &App) -> Stats {

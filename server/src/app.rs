@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use axum::response::Response;
 use rand_pcg::Pcg64;
 use rand_pcg::rand_core::Rng;
 use sqlite_strategies::{Db, Location, Opener, disk};
@@ -13,7 +14,7 @@ use crate::ledger::{Hash, Ledger, Token};
 use crate::options::{Faults, Options};
 use crate::progress::Progress;
 use crate::store::{Inbox, Store, StoredAccount};
-use crate::telemetry::{Canary, Durations, Metrics, TokenMetrics};
+use crate::telemetry::{self, Canary, Durations, Followed, Metrics, TimingTable, TokenMetrics};
 
 pub struct App {
     pub options: Options,
@@ -27,6 +28,7 @@ pub struct App {
     pub _disk_model: Option<disk::Running>,
     pub checkpoints_at_start: u64,
     pub metrics: Metrics,
+    pub timings: TimingTable,
     pub canary: Canary,
     /// From when a sync write was due until it committed.
     pub write_durations: Durations,
@@ -56,6 +58,15 @@ pub struct Chain {
 }
 
 impl App {
+    pub fn account_for(&self, route: &'static str, request: &Followed, response: &mut Response) {
+        if response.status().is_success() {
+            self.timings.record(route, request);
+        }
+        if self.options.server_timing {
+            telemetry::add_server_timing(response, request.stages);
+        }
+    }
+
     /// Those of the tokens, or those of `--sql`.
     pub fn databases(&self) -> impl Iterator<Item = (&Db, &Location)> {
         let of_sql = self.sql.iter().flat_map(|service| &service.databases);

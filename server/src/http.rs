@@ -7,16 +7,19 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::body::Body;
-use axum::http::HeaderValue;
 use axum::http::header::CONTENT_TYPE;
+use axum::http::{HeaderValue, Request};
 use axum::response::{IntoResponse, Response};
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use serde::Serialize;
 use socket2::{Domain, Socket, Type};
 use tokio::sync::Semaphore;
 use tokio::task::JoinHandle;
+
+use crate::arrival::{self, Arrival, Stamped};
 
 /// A load generator opens hundreds of connections at once.
 const LISTEN_BACKLOG: i32 = 4096;
@@ -47,13 +50,14 @@ impl Listener {
         // Accepted sockets inherit this. It drops a client that stops reading its answer.
         #[cfg(target_os = "linux")]
         socket.set_tcp_user_timeout(Some(client_timeout))?;
+        arrival::ask_for_stamps(&socket)?;
         socket.bind(&address.into())?;
         socket.listen(LISTEN_BACKLOG)?;
         let socket = std::net::TcpListener::from(socket);
         Ok(Self { address: socket.local_addr()?, socket, client_timeout })
     }
 
-    /// Serves on the current runtime until that stops.
+    /// Serves on the current runtime until that stops. Each request carries its [`Arrival`].
     pub async fn serve(
         self,
         router: Router,
@@ -79,7 +83,12 @@ impl Listener {
             };
             // This fails only if the client has gone already.
             let _ = stream.set_nodelay(true);
-            let service = TowerToHyperService::new(router.clone());
+            let (routes, arrival) = (TowerToHyperService::new(router.clone()), Arrival::default());
+            let stream = Stamped(stream, arrival.clone());
+            let service = service_fn(move |mut request: Request<_>| {
+                request.extensions_mut().insert(arrival.clone());
+                routes.call(request)
+            });
             let connection = http.serve_connection(TokioIo::new(stream), service);
             let task = tokio::spawn(async move {
                 if let Err(error) = connection.await {

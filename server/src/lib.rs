@@ -9,6 +9,7 @@
 mod admin;
 mod api;
 mod app;
+mod arrival;
 mod envelope;
 mod http;
 mod options;

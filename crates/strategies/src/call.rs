@@ -1,12 +1,15 @@
 //! A unit of database work, and how it runs on a rusqlite connection.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 
 use rusqlite::types::{Value, ValueRef};
 use rusqlite::{Connection, params_from_iter};
 
-use crate::DbError;
+use crate::files::{ConnectionId, connection_id};
+use crate::timing::Stopwatch;
+use crate::{ConnectionSettings, DbError};
 
 #[derive(Clone, Debug)]
 pub struct Statement {
@@ -28,12 +31,13 @@ impl Statement {
 pub type Rows = Vec<Vec<Value>>;
 
 /// Statements that run as one transaction, and so see one snapshot.
-#[derive(Debug)]
 pub struct Call {
     pub statements: Vec<Statement>,
     pub is_write: bool,
     /// Over all statements. Past it, reading stops and the transaction rolls back.
     pub max_result: ResultSize,
+    /// Set by [`crate::Db::call`].
+    pub(crate) stopwatch: Option<Arc<Stopwatch>>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -47,36 +51,60 @@ pub struct ResultSize {
 pub struct Outcome {
     /// The rows of each statement.
     pub results: Vec<Rows>,
-    pub in_sql: Duration,
+    pub(crate) in_sql: Duration,
 }
 
 impl Call {
+    pub fn new(statements: Vec<Statement>, is_write: bool, max_result: ResultSize) -> Self {
+        Self { statements, is_write, max_result, stopwatch: None }
+    }
+
     pub fn read(statement: Statement) -> Self {
-        Self { statements: vec![statement], is_write: false, max_result: ResultSize::ANY }
+        Self::new(vec![statement], false, ResultSize::ANY)
     }
 
     pub fn write(statements: Vec<Statement>) -> Self {
-        Self { statements, is_write: true, max_result: ResultSize::ANY }
+        Self::new(statements, true, ResultSize::ANY)
     }
 
     /// Blocks until the call is done. The connection stays usable, however the call ends.
     pub fn run(&self, connection: &Connection) -> Result<Outcome, DbError> {
-        // Cached, where `Connection::transaction` would parse both statements on every call.
-        let execute = |sql| connection.prepare_cached(sql)?.execute([]);
-        timed(|| {
-            contained(connection, || {
-                let Some(begin) = self.begin() else { return self.query(connection) };
-                execute(begin)?;
-                let results = self.query(connection)?;
-                execute("COMMIT")?;
-                Ok(results)
-            })
-        })
+        self.timed(Some(connection_id(connection)), || self.transact(connection))
     }
 
     /// For a strategy that begins and ends the transaction itself.
     pub(crate) fn run_within(&self, connection: &Connection) -> Result<Outcome, DbError> {
-        timed(|| self.query(connection))
+        self.timed(Some(connection_id(connection)), || self.query(connection))
+    }
+
+    /// Opening and closing the connection count as part of the call.
+    pub(crate) fn run_on_new(&self, settings: &ConnectionSettings) -> Result<Outcome, DbError> {
+        self.timed(None, || self.transact(&settings.connect()?))
+    }
+
+    /// The SQL of every strategy but `sqlx` runs inside this, on the thread that the strategy chose.
+    fn timed(
+        &self,
+        connection: Option<ConnectionId>,
+        work: impl FnOnce() -> Result<Vec<Rows>, DbError>,
+    ) -> Result<Outcome, DbError> {
+        let (results, in_sql) = match &self.stopwatch {
+            Some(stopwatch) => stopwatch.run(connection, work),
+            None => (work(), Duration::ZERO),
+        };
+        Ok(Outcome { results: results?, in_sql })
+    }
+
+    fn transact(&self, connection: &Connection) -> Result<Vec<Rows>, DbError> {
+        // Cached, where `Connection::transaction` would parse both statements on every call.
+        let execute = |sql| connection.prepare_cached(sql)?.execute([]);
+        contained(connection, || {
+            let Some(begin) = self.begin() else { return self.query(connection) };
+            execute(begin)?;
+            let results = self.query(connection)?;
+            execute("COMMIT")?;
+            Ok(results)
+        })
     }
 
     /// `None` for a single read, which is a snapshot by itself.
@@ -133,13 +161,6 @@ impl ResultSize {
         }
         Ok(())
     }
-}
-
-/// The SQL of every strategy but `sqlx` runs inside this, on the thread that the strategy chose.
-fn timed(work: impl FnOnce() -> Result<Vec<Rows>, DbError>) -> Result<Outcome, DbError> {
-    let started = Instant::now();
-    let results = work()?;
-    Ok(Outcome { results, in_sql: started.elapsed() })
 }
 
 /// An escaping panic would poison a mutex or end tokio-rusqlite's thread for good.

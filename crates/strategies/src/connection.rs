@@ -9,7 +9,7 @@ use rusqlite::functions::FunctionFlags;
 use rusqlite::types::Value;
 use rusqlite::{Connection, OpenFlags, OptionalExtension};
 
-use crate::{DbError, Location, Pragmas, library};
+use crate::{Cause, DbError, Location, Pragmas, library, timing};
 
 /// More than the store or a user's SQL file has statements, so that none is ever evicted.
 pub(crate) const STATEMENT_CACHE_SIZE: usize = 512;
@@ -66,7 +66,9 @@ impl ConnectionSettings {
         connection.set_prepared_statement_cache_capacity(STATEMENT_CACHE_SIZE);
         let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DIRECTONLY;
         connection.create_scalar_function("stall", 1, flags, |call| {
-            std::thread::sleep(Duration::try_from_secs_f64(call.get(0)?).unwrap_or_default());
+            let delay = Duration::try_from_secs_f64(call.get(0)?).unwrap_or_default();
+            timing::note_sleep(Cause::Other, delay);
+            std::thread::sleep(delay);
             Ok(Value::Null)
         })?;
         self.on_open.as_ref().map_or(Ok(()), |on_open| on_open(connection))

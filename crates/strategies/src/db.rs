@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 use parking_lot::RwLock;
 
 use crate::executor::Executor;
+use crate::timing::{Stopwatch, watch_worker};
 use crate::tracker::Tracker;
-use crate::{Call, DbError, Outcome, Rows, Statement};
+use crate::{Call, DbError, Outcome, Rows, Stages, Statement};
 
 /// Empty once the database is closed. Locked only to clone or take the executor.
 pub type Slot = RwLock<Option<Arc<dyn Executor>>>;
@@ -19,6 +20,10 @@ pub struct Timing {
     /// Waiting for a connection or a thread, and for the answer to come back.
     pub waiting: Duration,
     pub in_sql: Duration,
+    /// The whole of it, by cause.
+    pub stages: Stages,
+    /// The call's first statement.
+    pub sql: &'static str,
 }
 
 /// One database, behind one strategy.
@@ -48,15 +53,17 @@ impl Db {
     }
 
     /// Every call of every strategy passes through here. Returns once its transaction has ended.
-    pub async fn call(&self, call: Call) -> Result<Outcome, DbError> {
-        let (is_write, started) = (call.is_write, Instant::now());
+    pub async fn call(&self, mut call: Call) -> Result<Outcome, DbError> {
         let executor = self.slot.read().clone();
         let executor = executor.ok_or_else(|| self.loss().unwrap_or(DbError::Stopped))?;
-        let outcome = executor.execute(call).await?;
+        let (is_write, sql) = (call.is_write, call.statements.first().map_or("", |it| it.sql));
+        let stopwatch = Arc::new(Stopwatch::start(self.tracker.activity.clone(), is_write));
+        call.stopwatch = Some(stopwatch.clone());
+        let outcome = watch_worker(executor.execute(call)).await?;
         if let Some(observer) = &self.observer {
-            let in_sql = outcome.in_sql;
-            let waiting = started.elapsed().saturating_sub(in_sql);
-            observer(Timing { is_write, waiting, in_sql });
+            let (in_sql, stages) = (outcome.in_sql, stopwatch.finish(Instant::now()));
+            let waiting = stages.total().saturating_sub(in_sql);
+            observer(Timing { is_write, waiting, in_sql, stages, sql });
         }
         Ok(outcome)
     }

@@ -18,6 +18,12 @@ type Identity = (u64, u64, Option<SystemTime>);
 /// The address of an open connection's handle.
 pub type ConnectionId = usize;
 
+#[allow(unsafe_code)]
+pub fn connection_id(connection: &rusqlite::Connection) -> ConnectionId {
+    // SAFETY: only the address is taken.
+    unsafe { connection.handle() as usize }
+}
+
 #[derive(Default)]
 pub struct Files {
     /// `None` in memory.

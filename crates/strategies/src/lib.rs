@@ -17,6 +17,7 @@ mod pragmas;
 mod split_without;
 mod strategies;
 mod strategy;
+mod timing;
 mod tracker;
 
 pub use call::{Call, Outcome, ResultSize, Rows, Statement};
@@ -30,3 +31,4 @@ pub use pragmas::{Pragma, Pragmas, Profile};
 pub use rusqlite::types::Value;
 pub use split_without::SplitWithout;
 pub use strategy::Strategy;
+pub use timing::{Cause, Stages, wait_for_worker};

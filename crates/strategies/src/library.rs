@@ -1,12 +1,15 @@
 //! The process-wide parts of the SQLite library.
 #![allow(unsafe_code)]
 
-use std::ffi::{CStr, CString, OsStr};
+use std::ffi::{CStr, CString, OsStr, c_int};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Once;
+use std::time::Duration;
 
 use rusqlite::ffi;
+
+use crate::{Cause, timing};
 
 /// Must come before any other use of SQLite.
 pub fn configure() {
@@ -16,7 +19,20 @@ pub fn configure() {
         // SAFETY: the option takes one int. This runs once, before our first connection; if SQLite
         // is in use already, the call changes nothing and returns SQLITE_MISUSE.
         unsafe { ffi::sqlite3_config(ffi::SQLITE_CONFIG_MEMSTATUS, 0) };
+        // SAFETY: a null name asks for the default VFS, which lives as long as the process. No
+        // connection is using it yet, and the VFSes that wrap it are made later.
+        if let Some(vfs) = unsafe { ffi::sqlite3_vfs_find(std::ptr::null()).as_mut() } {
+            vfs.xSleep = Some(sleep_for_lock);
+        }
     });
+}
+
+/// SQLite sleeps only to wait for a lock. This sleeps as its own VFS does, and tells the meter.
+extern "C" fn sleep_for_lock(_: *mut ffi::sqlite3_vfs, micros: c_int) -> c_int {
+    let time = Duration::from_micros(micros.unsigned_abs().into());
+    timing::note_sleep(Cause::Write, time);
+    std::thread::sleep(time);
+    micros
 }
 
 /// The VFS that new connections get. Null if SQLite cannot start.

@@ -1,7 +1,8 @@
 //! Follows one database's connections, whichever crate owns them: counts their checkpoints, knows
-//! which files they have open, and when the last has closed.
+//! which files they have open, when the last has closed, and what a crate runs on them by itself.
 
-use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::cell::RefCell;
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
@@ -11,11 +12,21 @@ use rusqlite::{Connection, ffi};
 use tokio::sync::watch;
 
 use crate::files::Files;
+use crate::timing::{Activity, CHECKPOINT, Meter, is_in_call};
 use crate::{ConnectionSettings, DbError, Location};
+
+/// The name under which a connection keeps its [`Attachment`].
+const ATTACHMENT: &CStr = c"sqlite-strategies";
+
+thread_local! {
+    /// The outermost statement that a crate is running by itself on this thread.
+    static STATEMENT: RefCell<Option<(*mut c_void, Meter)>> = const { RefCell::new(None) };
+}
 
 pub struct Tracker {
     location: Location,
     pub files: Files,
+    pub activity: Arc<Activity>,
     checkpoints: Arc<AtomicU64>,
     /// Whether a commit has followed the last completed checkpoint.
     has_new_frames: AtomicBool,
@@ -36,7 +47,8 @@ impl Tracker {
         let files = Files::new(&location)
             .map_err(|error| DbError::FileUnseen(location.path().to_owned(), error))?;
         let (has_new_frames, connections) = (false.into(), watch::Sender::new(()));
-        Ok(Arc::new(Self { location, files, checkpoints, has_new_frames, connections }))
+        let activity = Arc::default();
+        Ok(Arc::new(Self { location, files, activity, checkpoints, has_new_frames, connections }))
     }
 
     pub fn location(&self) -> &Location {
@@ -82,7 +94,11 @@ impl Tracker {
         // closes. rusqlite's own calls for these hooks take no closure, so they could not reach it.
         unsafe {
             ffi::sqlite3_wal_hook(handle, Some(after_commit), pointer);
-            ffi::sqlite3_trace_v2(handle, ffi::SQLITE_TRACE_CLOSE, Some(before_close), pointer);
+            ffi::sqlite3_trace_v2(handle, ffi::SQLITE_TRACE_CLOSE, Some(on_event), pointer);
+            ffi::sqlite3_set_clientdata(handle, ATTACHMENT.as_ptr(), pointer, None);
+        }
+        if !is_in_call() {
+            self.activity.note_opened();
         }
         Ok(())
     }
@@ -90,6 +106,19 @@ impl Tracker {
     fn count_checkpoint(&self) {
         if self.has_new_frames.swap(false, Relaxed) {
             self.checkpoints.fetch_add(1, Relaxed);
+        }
+    }
+}
+
+/// From now on, times the statements that run on `connection` outside any call's closure.
+#[allow(unsafe_code)]
+pub fn time_statements(connection: &Connection) {
+    let events = ffi::SQLITE_TRACE_CLOSE | ffi::SQLITE_TRACE_STMT | ffi::SQLITE_TRACE_PROFILE;
+    // SAFETY: the handle is open, and `attach` has left the pointer that `on_event` expects.
+    unsafe {
+        let attachment = ffi::sqlite3_get_clientdata(connection.handle(), ATTACHMENT.as_ptr());
+        if !attachment.is_null() {
+            ffi::sqlite3_trace_v2(connection.handle(), events, Some(on_event), attachment);
         }
     }
 }
@@ -116,12 +145,49 @@ unsafe extern "C" fn after_commit(
     attachment.tracker.has_new_frames.store(true, Relaxed);
     if (1..=frames).contains(&attachment.checkpoint_frames) {
         let (mode, mut total, mut copied) = (ffi::SQLITE_CHECKPOINT_PASSIVE, 0, 0);
+        let meter = Meter::start();
         // SAFETY: SQLite passed the handle and the name, and allows a checkpoint in this hook.
         let code = unsafe {
             ffi::sqlite3_wal_checkpoint_v2(handle, schema, mode, &mut total, &mut copied)
         };
+        if !is_in_call() {
+            attachment.tracker.activity.note_statement(handle as usize, CHECKPOINT, meter.finish());
+        }
         if code == ffi::SQLITE_OK && copied == total {
             attachment.tracker.count_checkpoint();
+        }
+    }
+    ffi::SQLITE_OK
+}
+
+/// `subject` is the connection that is about to close, or the statement that begins or has ended.
+#[allow(unsafe_code)]
+unsafe extern "C" fn on_event(
+    event: c_uint,
+    attachment: *mut c_void,
+    subject: *mut c_void,
+    _: *mut c_void,
+) -> c_int {
+    // SAFETY: `attach` registered this pointer, and it lives as long as the connection.
+    let tracker = unsafe { &(*attachment.cast::<Attachment>()).tracker };
+    match event {
+        // SAFETY: SQLite passed the handle, and has not begun to close it.
+        ffi::SQLITE_TRACE_CLOSE => unsafe { before_close(tracker, subject.cast()) },
+        _ if is_in_call() => {}
+        ffi::SQLITE_TRACE_STMT => STATEMENT.with_borrow_mut(|running| {
+            running.get_or_insert_with(|| (subject, Meter::start()));
+        }),
+        _ => {
+            let ended = STATEMENT.with_borrow_mut(|it| it.take_if(|(own, _)| *own == subject));
+            if let Some((_, meter)) = ended {
+                // SAFETY: SQLite passed the statement. It has a text, since it was traced.
+                let (handle, sql) = unsafe {
+                    let statement = subject.cast();
+                    (ffi::sqlite3_db_handle(statement), CStr::from_ptr(ffi::sqlite3_sql(statement)))
+                };
+                let sql = sql.to_string_lossy();
+                tracker.activity.note_statement(handle as usize, sql.trim(), meter.finish());
+            }
         }
     }
     ffi::SQLITE_OK
@@ -130,27 +196,13 @@ unsafe extern "C" fn after_commit(
 /// After a loss, empties the WAL into the database through the files that are still open. SQLite
 /// would leave the WAL of a database that has moved, for whichever file has that name next.
 #[allow(unsafe_code)]
-unsafe extern "C" fn before_close(
-    _event: c_uint,
-    attachment: *mut c_void,
-    handle: *mut c_void,
-    _: *mut c_void,
-) -> c_int {
-    // SAFETY: `attach` registered this pointer, and it lives as long as the connection.
-    let attachment = unsafe { &*attachment.cast::<Attachment>() };
-    if let Err(DbError::FileLost(_)) = attachment.tracker.files.closing(handle as usize) {
+unsafe fn before_close(tracker: &Tracker, handle: *mut ffi::sqlite3) {
+    if let Err(DbError::FileLost(_)) = tracker.files.closing(handle as usize) {
         let (mode, no_count) = (ffi::SQLITE_CHECKPOINT_TRUNCATE, std::ptr::null_mut());
-        // SAFETY: SQLite passed the handle, and has not begun to close it. If a call on another
-        // connection is in the way, that connection does this again as it closes.
+        // SAFETY: the caller passes an open handle. If a call on another connection is in the way,
+        // that connection does this again as it closes.
         unsafe {
-            ffi::sqlite3_wal_checkpoint_v2(
-                handle.cast(),
-                c"main".as_ptr(),
-                mode,
-                no_count,
-                no_count,
-            )
+            ffi::sqlite3_wal_checkpoint_v2(handle, c"main".as_ptr(), mode, no_count, no_count)
         };
     }
-    ffi::SQLITE_OK
 }

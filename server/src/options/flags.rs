@@ -218,6 +218,9 @@ pub struct Options {
     /// Close a connection that is idle, or stuck in a request, for this long
     #[arg(long, default_value = "30s", value_parser = parse_timeout, help_heading = "Network")]
     pub client_timeout: Duration,
+    /// Tell in a Server-Timing header what each request waited for
+    #[arg(long, value_parser = BoolishValueParser::new(), help_heading = "Network")]
+    pub server_timing: bool,
 
     /// Format of the log on standard error; RUST_LOG sets its level
     #[arg(long, default_value = "text", ignore_case = true)]

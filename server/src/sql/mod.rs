@@ -44,7 +44,7 @@ impl Service {
             let first = first.with_context(|| refusal.clone())?;
             pragmas = ConnectionSettings::read_back(&first)?;
             let db = opener.open(first, settings).await.context(refusal)?;
-            databases.push((db.observed_by(metrics.db_observer()), location));
+            databases.push((db.observed_by(metrics.db_observer(databases.len())), location));
         }
         let calls = calls.leak().iter().map(|call| (call.name.as_str(), call)).collect();
         Ok(Some(Self { calls, databases, pragmas }))
@@ -56,6 +56,12 @@ impl Service {
             "POST parameters as JSON to http://{host}/sql/{{0 to {last}}}/{{{}}}\n",
             self.names()
         )
+    }
+
+    /// Of each of the call's statements.
+    pub fn query_plan(&self, name: &str) -> Option<String> {
+        let statements = self.calls.get(name)?.statements.iter();
+        Some(statements.map(|each| each.query_plan.as_str()).collect::<Vec<_>>().join("\n"))
     }
 
     fn names(&self) -> String {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::body::Body;
-use axum::extract::{Path, State};
+use axum::extract::{Extension, Path, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
@@ -14,10 +14,12 @@ use own_workload::value::to_json;
 use own_workload::{MAX_BODY_BYTES, MAX_RESULT_BYTES, MAX_RESULT_ROWS, Values};
 use serde::Serialize;
 use serde_json::{Value, json};
-use sqlite_strategies::{Call, DbError, ResultSize, Rows, Statement};
+use sqlite_strategies::{Call, Db, DbError, ResultSize, Rows, Statement};
 
 use crate::app::App;
+use crate::arrival::Arrival;
 use crate::http::Json;
+use crate::telemetry::follow;
 
 struct Refusal(StatusCode, String);
 
@@ -35,7 +37,7 @@ struct Table<'a> {
 
 pub fn router(app: Arc<App>) -> Router {
     Router::new()
-        .route("/sql/{number}/{name}", post(answer))
+        .route("/sql/{number}/{name}", post(serve))
         .route("/health", get(async || Json::of(&())))
         .fallback(async || not_found("expected POST /sql/{database number}/{name}".into()))
         .with_state(app)
@@ -49,18 +51,29 @@ fn bad_request(cause: impl ToString) -> Refusal {
     Refusal(StatusCode::BAD_REQUEST, cause.to_string())
 }
 
-async fn answer(
+async fn serve(
     State(app): State<Arc<App>>,
     Path((number, name)): Path<(String, String)>,
+    Extension(arrival): Extension<Arrival>,
     body: Body,
-) -> Result<Json, Refusal> {
-    let values = values(&app, body).await?;
+) -> Response {
     let service = app.sql.as_ref().expect("this router serves only with --sql");
-    let count = service.databases.len();
-    let (db, _) = (number.parse().ok().and_then(|number: usize| service.databases.get(number)))
-        .ok_or_else(|| not_found(format!("expected a database number below {count}")))?;
-    let call = (service.calls.get(name.as_str()))
-        .ok_or_else(|| not_found(format!("no such call: choose from {}", service.names())))?;
+    let call = service.calls.get(name.as_str()).copied();
+    let handler = async {
+        let values = values(&app, body).await?;
+        let count = service.databases.len();
+        let (db, _) = (number.parse().ok().and_then(|number: usize| service.databases.get(number)))
+            .ok_or_else(|| not_found(format!("expected a database number below {count}")))?;
+        let unknown = || not_found(format!("no such call: choose from {}", service.names()));
+        answer(db, call.ok_or_else(unknown)?, values).await
+    };
+    let (answer, followed) = follow(&arrival, handler).await;
+    let mut response = answer.into_response();
+    app.account_for(call.map_or("other", |call| &call.name), &followed, &mut response);
+    response
+}
+
+async fn answer(db: &Db, call: &'static Compiled, values: Values) -> Result<Json, Refusal> {
     let results = db.call(bind(call, &values)?).await.map_err(failure)?.results;
     if call.is_write {
         db.check_files().map_err(failure)?;
@@ -97,11 +110,9 @@ fn bind(call: &'static Compiled, values: &Values) -> Result<Call, Refusal> {
         return Err(bad_request(format!("{unknown:.64}: {} has no such parameter", call.name)));
     }
     let statements = call.statements.iter().zip(call.bind(values).map_err(bad_request)?);
-    Ok(Call {
-        statements: statements.map(|(each, params)| Statement::new(&each.sql, params)).collect(),
-        is_write: call.is_write,
-        max_result: ResultSize { rows: MAX_RESULT_ROWS, bytes: MAX_RESULT_BYTES },
-    })
+    let statements = statements.map(|(each, params)| Statement::new(&each.sql, params));
+    let max_result = ResultSize { rows: MAX_RESULT_ROWS, bytes: MAX_RESULT_BYTES };
+    Ok(Call::new(statements.collect(), call.is_write, max_result))
 }
 
 fn tables(call: &Compiled, results: Vec<Rows>) -> Vec<Table<'_>> {

@@ -21,7 +21,7 @@ use crate::ledger::{Account, Hash, Ledger, Token};
 use crate::options::{Options, Shape};
 use crate::progress::Progress;
 use crate::store::{self, Cursor, Inbox, Store};
-use crate::telemetry::{Canary, Durations, Metrics};
+use crate::telemetry::{Canary, Durations, Metrics, TimingTable};
 
 #[derive(Clone)]
 struct Plan {
@@ -57,7 +57,10 @@ pub async fn open(options: Options, folder: Option<PathBuf>) -> Result<(App, Vec
     for (plan, Prepared { db, cursor, inbox, genesis_hash, .. }) in plans.into_iter().zip(prepared)
     {
         chains.push(Chain {
-            store: Store::new(db.observed_by(metrics.db_observer()), !options.no_account_index),
+            store: Store::new(
+                db.observed_by(metrics.db_observer(plan.number)),
+                !options.no_account_index,
+            ),
             metrics: metrics.for_token(&plan.token.display_name()),
             progress: Progress::new(plan.shape, options.write_delay, cursor.block_count(), started),
             inbox: inbox.into(),
@@ -86,6 +89,7 @@ pub async fn open(options: Options, folder: Option<PathBuf>) -> Result<(App, Vec
         pragmas,
         write_durations: Durations::default(),
         lags: Durations::default(),
+        timings: TimingTable::default(),
         canary: Canary::new(),
         started,
     };

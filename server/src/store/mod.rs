@@ -189,6 +189,13 @@ impl Store {
     }
 }
 
+/// The store keeps no statistics, so an empty database gives the same plan as a full one.
+pub(crate) fn query_plan(sql: &str) -> rusqlite::Result<String> {
+    let empty = rusqlite::Connection::open_in_memory()?;
+    empty.execute_batch(include_str!("schema.sql"))?;
+    own_workload::database::query_plan(&empty, sql)
+}
+
 /// Nothing stored comes near the limit, so a larger number may stand at it.
 fn integer(number: u64) -> i64 {
     i64::try_from(number).unwrap_or(i64::MAX)

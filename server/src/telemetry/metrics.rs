@@ -1,7 +1,7 @@
 //! Prometheus metrics, under ICRC Rosetta's names where it has one.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use prometheus_client::encoding::{EncodeLabelSet, text};
@@ -10,7 +10,9 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
-use sqlite_strategies::Timing;
+use sqlite_strategies::{Stages, Timing};
+
+use super::follow::note_call;
 
 /// No label holds text from a request, so the number of series is bounded.
 #[derive(Clone, Debug, Hash, PartialEq, Eq, EncodeLabelSet)]
@@ -28,6 +30,7 @@ struct StatusLabels {
 }
 
 type TokenLabel = [(&'static str, Arc<str>); 1];
+type StageLabel = [(&'static str, &'static str); 1];
 type AccessLabel = [(&'static str, &'static str); 1];
 
 /// One token's series, looked up once.
@@ -52,6 +55,7 @@ pub struct Metrics {
     statuses: Family<StatusLabels, Counter>,
     db_waiting: Family<AccessLabel, Histogram>,
     db_in_sql: Family<AccessLabel, Histogram>,
+    stages: Family<StageLabel, Counter<f64, AtomicU64>>,
     writes: Histogram,
     canary: Histogram,
     blocks_fetched: Family<TokenLabel, Counter>,
@@ -94,6 +98,8 @@ impl Metrics {
                 "Time of a database call outside SQL: waiting for a connection or a thread"),
             db_in_sql: add(r, histograms(),
                 "rosetta_db_operation_duration_seconds", "Time of a database call in SQL"),
+            stages: add(r, Family::default(),
+                "rosetta_request_stage_seconds", "Time of the successful requests, by its cause"),
             writes: add(r, seconds(),
                 "rosetta_sync_write_duration_seconds", "From when a write was due to its commit"),
             canary: add(r, seconds(),
@@ -141,7 +147,7 @@ impl Metrics {
         }
     }
 
-    pub fn db_observer(&self) -> impl Fn(Timing) + Send + Sync + use<> {
+    pub fn db_observer(&self, database: usize) -> impl Fn(Timing) + Send + Sync + use<> {
         let by_access = ["read", "write"].map(|access| {
             let label = [("access_type", access)];
             (
@@ -153,6 +159,7 @@ impl Metrics {
             let (waiting, in_sql) = &by_access[usize::from(timing.is_write)];
             waiting.observe(timing.waiting.as_secs_f64());
             in_sql.observe(timing.in_sql.as_secs_f64());
+            note_call(database as u32, &timing);
         }
     }
 
@@ -160,6 +167,15 @@ impl Metrics {
         self.requests.get_or_create(&labels).observe(duration.as_secs_f64());
         let RequestLabels { token_display_name, status: status_code, .. } = labels;
         self.statuses.get_or_create(&StatusLabels { token_display_name, status_code }).inc();
+    }
+
+    /// `totals` run from the start.
+    pub fn set_stages(&self, totals: Stages) {
+        for (cause, total) in totals.iter() {
+            let counter = self.stages.get_or_create(&[("stage", cause.into())]);
+            // Positive floats are in the order of their bits, and a counter must never fall.
+            counter.inner().fetch_max(total.as_secs_f64().to_bits(), Relaxed);
+        }
     }
 
     pub fn observe_write(&self, duration: Duration) {

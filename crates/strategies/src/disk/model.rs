@@ -103,5 +103,6 @@ pub fn wait_until(deadline: Instant) {
     // By default Linux lets a sleep run 50 µs over, which is half of a fast disk's read.
     #[cfg(target_os = "linux")]
     let _ = rustix::thread::set_current_timer_slack(Some(std::num::NonZeroU64::MIN));
+    crate::timing::note_sleep(crate::Cause::Disk, left);
     std::thread::sleep(left);
 }

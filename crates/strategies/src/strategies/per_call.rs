@@ -25,8 +25,7 @@ impl Executor for PerCall {
         let settings = self.settings.clone();
         let run = move || {
             let _permit = permit;
-            let connection = settings.connect()?;
-            call.run(&connection)
+            call.run_on_new(&settings)
         };
         tokio::task::spawn_blocking(run).await?
     }

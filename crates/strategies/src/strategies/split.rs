@@ -8,6 +8,8 @@ use sqlite_split::{Db, Error, Queue, Split};
 
 use super::{Call, DbError, Driver, Executor, Limits, NewDb, Outcome};
 use crate::split_without::Part;
+use crate::timing::{COMMIT, Cause};
+use crate::tracker::time_statements;
 
 // The crate's defaults, which the server must know to plan its descriptors and to age its WALs.
 const MAX_OPEN: u32 = 2048;
@@ -91,12 +93,18 @@ impl Driver for SplitDriver {
 #[async_trait]
 impl Executor for Db {
     async fn execute(&self, call: Call) -> Result<Outcome, DbError> {
-        // The commit is shared, so it counts as waiting.
-        if call.is_write {
-            self.write_and_then(move |transaction| call.run_within(transaction)).await
-        } else {
-            self.read_inline_and_then(move |connection| call.run_within(connection)).await
+        if !call.is_write {
+            return self.read_inline_and_then(move |connection| call.run_within(connection)).await;
         }
+        let stopwatch = call.stopwatch.clone();
+        let outcome = self.write_and_then(move |transaction| {
+            time_statements(transaction);
+            call.run_within(transaction)
+        });
+        let outcome = outcome.await;
+        // The commit is shared, and comes after the other writes of its batch.
+        stopwatch.inspect(|stopwatch| stopwatch.ran_elsewhere(COMMIT, Some(Cause::Write)));
+        outcome
     }
 }
 

@@ -14,6 +14,8 @@ use sqlx::{
 
 use super::{Call, ConnectionSettings, DbError, Executor, NewDb, Outcome};
 use crate::connection::STATEMENT_CACHE_SIZE;
+use crate::timing::{CHECKPOINT, COMMIT};
+use crate::tracker::time_statements;
 use crate::{ResultSize, Rows, Statement};
 
 /// Rows cross a channel one by one, and the connection's thread stops whenever it is full: every
@@ -48,17 +50,29 @@ impl Executor for Sqlx {
     async fn execute(&self, call: Call) -> Result<Outcome, DbError> {
         let mut connection = self.0.acquire().await?;
         let started = Instant::now();
-        let results = match call.begin() {
-            None => query(&mut connection, &call).await?,
-            Some(begin) => {
-                let mut transaction = connection.begin_with(begin).await?;
-                let results = query(&mut transaction, &call).await?;
-                transaction.commit().await?;
-                results
-            }
-        };
-        Ok(Outcome { results, in_sql: started.elapsed() })
+        let turn = call.stopwatch.as_ref().map(|watch| (watch, watch.acquire(None, started)));
+        let results = transact(&mut connection, &call).await;
+        let ended = Instant::now();
+        if let Some((stopwatch, turn)) = turn {
+            stopwatch.release(turn, started..ended);
+        }
+        Ok(Outcome { results: results?, in_sql: ended - started })
     }
+}
+
+async fn transact(connection: &mut SqliteConnection, call: &Call) -> Result<Vec<Rows>, DbError> {
+    let Some(begin) = call.begin() else { return query(connection, call).await };
+    let mut transaction = connection.begin_with(begin).await?;
+    account_for(begin, call);
+    let results = query(&mut transaction, call).await?;
+    transaction.commit().await?;
+    account_for(COMMIT, call);
+    account_for(CHECKPOINT, call);
+    Ok(results)
+}
+
+fn account_for(sql: &str, call: &Call) {
+    call.stopwatch.iter().for_each(|stopwatch| stopwatch.ran_elsewhere(sql, None));
 }
 
 async fn query(connection: &mut SqliteConnection, call: &Call) -> Result<Vec<Rows>, DbError> {
@@ -72,6 +86,7 @@ async fn query(connection: &mut SqliteConnection, call: &Call) -> Result<Vec<Row
             }
             rows.push(row);
         }
+        account_for(statement.sql, call);
         results.push(rows);
     }
     Ok(results)
@@ -89,9 +104,10 @@ async fn configure(
     // SAFETY: the handle is open, and the lock keeps sqlx's thread off it while the borrowed
     // connection lives. `from_handle` does not close it.
     let borrowed = unsafe { rusqlite::Connection::from_handle(handle.as_raw_handle().as_ptr()) };
-    borrowed
-        .and_then(|borrowed| settings.configure_after_pragmas(&borrowed))
-        .map_err(sqlx::Error::config)
+    let borrowed = borrowed.map_err(sqlx::Error::config)?;
+    settings.configure_after_pragmas(&borrowed).map_err(sqlx::Error::config)?;
+    time_statements(&borrowed);
+    Ok(())
 }
 
 fn bind(statement: &Statement) -> Query<'_, Sqlite, SqliteArguments> {

@@ -120,7 +120,7 @@ fn run(connection: &Connection, call: &Compiled, values: &Values) -> Result<Vec<
         let is_limited =
             statement.sql.to_uppercase().split_whitespace().any(|word| word == "LIMIT")
                 && prepared.get_status(StatementStatus::FullscanStep) < MAX_LIMITED_SCAN_ROWS;
-        for scan in scans(connection, statement)?.into_iter().filter(|_| !is_limited) {
+        for scan in scans(statement).into_iter().filter(|_| !is_limited) {
             warnings.push(format!("scans a whole table ({scan}): an index may help"));
         }
     }
@@ -128,18 +128,14 @@ fn run(connection: &Connection, call: &Compiled, values: &Values) -> Result<Vec<
 }
 
 /// The steps of the query plan that read a whole stored table or index.
-fn scans(connection: &Connection, statement: &CompiledStatement) -> Result<Vec<String>> {
-    let mut plan = connection.prepare(&format!("EXPLAIN QUERY PLAN {}", statement.sql))?;
-    let steps: Vec<String> = plan.raw_query().mapped(|row| row.get(3)).collect::<Result<_, _>>()?;
+fn scans(statement: &CompiledStatement) -> Vec<String> {
+    let steps: Vec<_> = statement.query_plan.lines().map(|step| step.trim().to_owned()).collect();
     let is_computed = |name: &str| {
         ["MATERIALIZE", "CO-ROUTINE"].iter().any(|kind| steps.contains(&format!("{kind} {name}")))
     };
     let is_stored = |name: &str| {
         !is_computed(name) && !name.contains("CONSTANT ROW") && !name.contains("VIRTUAL TABLE")
     };
-    Ok(steps
-        .iter()
-        .filter(|step| step.strip_prefix("SCAN ").is_some_and(is_stored))
-        .cloned()
-        .collect())
+    let is_scan = |step: &&String| step.strip_prefix("SCAN ").is_some_and(is_stored);
+    steps.iter().filter(is_scan).cloned().collect()
 }

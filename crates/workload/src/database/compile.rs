@@ -31,6 +31,7 @@ pub struct CompiledStatement {
     /// In the order of their numbers.
     pub params: Vec<String>,
     pub columns: Vec<String>,
+    pub query_plan: String,
 }
 
 impl Compiled {
@@ -94,5 +95,20 @@ pub(super) fn compile_statement(
     let marked = prepared.expanded_sql().context("the SQL is too long")?;
     let sql = marked.replace(&format!("'{MARK}?"), "?").replace(&format!("{MARK}'"), "");
     let columns = prepared.column_names().map(str::to_owned).collect();
-    Ok((CompiledStatement { sql, params, columns }, !prepared.readonly()))
+    let query_plan = query_plan(connection, &sql)?;
+    Ok((CompiledStatement { sql, params, columns, query_plan }, !prepared.readonly()))
+}
+
+/// A line for each step, indented under its parent.
+pub fn query_plan(connection: &Connection, sql: &str) -> rusqlite::Result<String> {
+    let mut explained = connection.prepare(&format!("EXPLAIN QUERY PLAN {sql}"))?;
+    let (mut steps, mut parents, mut lines) =
+        (explained.raw_query(), Vec::<i64>::new(), Vec::new());
+    while let Some(step) = steps.next()? {
+        let (parent, text): (i64, String) = (step.get(1)?, step.get(3)?);
+        parents.truncate(parents.iter().position(|&id| id == parent).map_or(0, |found| found + 1));
+        lines.push("  ".repeat(parents.len()) + &text);
+        parents.push(step.get(0)?);
+    }
+    Ok(lines.join("\n"))
 }

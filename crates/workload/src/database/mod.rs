@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 pub use check::{Checked, check};
-pub use compile::{Compiled, CompiledStatement, compile};
+pub use compile::{Compiled, CompiledStatement, compile, query_plan};
 pub use create::{create, remove_side_files};
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;

@@ -1,0 +1,107 @@
+//! What the connections of one database did lately. It is kept only while a call may be waiting.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::time::Instant;
+
+use parking_lot::Mutex;
+
+use super::holds::Holds;
+use super::meter::Span;
+use super::{Cause, GRAIN, Stages};
+use crate::files::ConnectionId;
+
+pub const COMMIT: &str = "COMMIT";
+/// Stands for the checkpoint that follows a commit.
+pub const CHECKPOINT: &str = "PRAGMA wal_checkpoint";
+const MAX_STATEMENTS: usize = 256;
+
+/// Never locked across a wait.
+#[derive(Default)]
+pub struct Activity(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    calls: usize,
+    /// Of the connections that no call is using, the most recently released last.
+    idle: Vec<Turn>,
+    /// Those that a crate ran by itself, oldest first.
+    statements: VecDeque<(String, Span)>,
+    opened_at: Option<Instant>,
+}
+
+/// A connection's history, which goes with it from call to call.
+pub struct Turn {
+    /// `None` for a pool that hides its connections, or makes one for each call. A call then takes
+    /// over from the one that ended last, which is the one that it waited for.
+    connection: Option<ConnectionId>,
+    pub holds: Holds,
+    /// When the database last got a new connection.
+    pub opened_at: Option<Instant>,
+}
+
+impl Activity {
+    pub(super) fn enter(&self) {
+        self.0.lock().calls += 1;
+    }
+
+    pub(super) fn leave(&self) {
+        let mut state = self.0.lock();
+        state.calls -= 1;
+        if state.calls == 0 {
+            *state = State::default();
+        }
+    }
+
+    pub fn note_opened(&self) {
+        self.0.lock().opened_at = Some(Instant::now());
+    }
+
+    pub(super) fn take(&self, connection: Option<ConnectionId>) -> Turn {
+        self.0.lock().take(connection)
+    }
+
+    pub(super) fn release(&self, mut turn: Turn, held: Range<Instant>, cause: Cause) {
+        let mut state = self.0.lock();
+        if state.calls > 1 {
+            turn.holds.add(held, cause);
+            state.idle.push(turn);
+        }
+    }
+
+    /// For a statement outside any call's closure: all of sqlx's, and `split`'s shared commits.
+    pub fn note_statement(&self, connection: ConnectionId, sql: &str, span: Span) {
+        if span.time.end - span.time.start < GRAIN && sql != COMMIT {
+            return;
+        }
+        let mut state = self.0.lock();
+        if state.calls == 0 {
+            return;
+        }
+        // Only `split`'s writer both runs such statements and takes turns under its own name.
+        let mut turn = state.take(Some(connection));
+        turn.holds.add(span.time.clone(), Cause::Write);
+        state.idle.push(turn);
+        if state.statements.len() == MAX_STATEMENTS {
+            state.statements.pop_front();
+        }
+        state.statements.push_back((sql.to_owned(), span));
+    }
+
+    /// The first statement of `sql` that has run since then.
+    pub(super) fn statement(&self, sql: &str, since: Instant) -> Option<(Range<Instant>, Stages)> {
+        let state = self.0.lock();
+        let recent = state.statements.iter().rev().take_while(|(_, span)| span.time.end > since);
+        let own = recent.filter(|(text, span)| span.time.start >= since && sql.contains(text));
+        let (_, first) = own.min_by_key(|(_, span)| span.time.start)?;
+        Some((first.time.clone(), first.stages))
+    }
+}
+
+impl State {
+    fn take(&mut self, connection: Option<ConnectionId>) -> Turn {
+        let known = self.idle.iter().rposition(|turn| turn.connection == connection);
+        let holds = known.map(|position| self.idle.remove(position).holds).unwrap_or_default();
+        Turn { connection, holds, opened_at: self.opened_at }
+    }
+}

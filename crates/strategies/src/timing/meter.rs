@@ -1,0 +1,140 @@
+//! Divides a stretch of one thread's time: on the CPU, asleep, or waiting for a core.
+
+use std::cell::Cell;
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use rustix::time::{ClockId, clock_gettime};
+
+use super::{Cause, GRAIN, Stages};
+
+/// A thread that also slept is taken to have lost at most this much to each preemption.
+const MAX_PREEMPTION: Duration = Duration::from_millis(10);
+
+thread_local! {
+    static LAST_READING: Cell<Option<Reading>> = const { Cell::new(None) };
+    /// How often the thread has slept on purpose, and for how long.
+    static KNOWN_SLEEPS: Cell<(u32, Stages)> = const { Cell::new((0, Stages::NONE)) };
+}
+
+/// Tells the meters of this thread that it is about to sleep, and why.
+pub fn note_sleep(cause: Cause, time: Duration) {
+    let (count, mut stages) = KNOWN_SLEEPS.get();
+    stages[cause] += time;
+    KNOWN_SLEEPS.set((count.wrapping_add(1), stages));
+}
+
+pub struct Span {
+    pub time: Range<Instant>,
+    pub stages: Stages,
+}
+
+/// Must finish on the thread on which it started.
+pub struct Meter {
+    pub started: Instant,
+    before: Reading,
+    known_sleeps: (u32, Stages),
+}
+
+impl Meter {
+    pub fn start() -> Self {
+        let started = Instant::now();
+        // A reading takes two system calls. One that is recent will do.
+        let recent = LAST_READING.get().filter(|reading| started - reading.at < GRAIN);
+        let before = recent.unwrap_or_else(|| Reading::take(started));
+        Self { started, before, known_sleeps: KNOWN_SLEEPS.get() }
+    }
+
+    pub fn finish(self) -> Span {
+        let time = self.started..Instant::now();
+        let length = time.end - time.start;
+        if length < GRAIN {
+            return Span { time, stages: Stages::of(Cause::Sql, length) };
+        }
+        let (after, (sleeps, slept)) = (Reading::take(time.end), KNOWN_SLEEPS.get());
+        let mut stages = Stages::NONE;
+        for (cause, total) in slept.iter() {
+            stages[cause] = (total - self.known_sleeps.1[cause]).min(length - stages.total());
+        }
+        stages[Cause::Sql] = after.cpu.saturating_sub(self.before.cpu).min(length - stages.total());
+        let unexplained = length - stages.total();
+        stages += match self.before.events.zip(after.events) {
+            Some((before, after)) => {
+                after.since(before, sleeps.wrapping_sub(self.known_sleeps.0)).divide(unexplained)
+            }
+            None => Stages::of(Cause::Other, unexplained),
+        };
+        Span { time, stages }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Reading {
+    at: Instant,
+    cpu: Duration,
+    /// `None` where the system does not count them for each thread.
+    events: Option<Events>,
+}
+
+impl Reading {
+    fn take(at: Instant) -> Self {
+        let cpu = clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default();
+        let reading = Self { at, cpu, events: Events::of_this_thread() };
+        LAST_READING.set(Some(reading));
+        reading
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Events {
+    sleeps: u32,
+    preemptions: u32,
+    /// Read from a device, or changed and bound for one.
+    blocks: u32,
+}
+
+impl Events {
+    #[cfg(target_os = "linux")]
+    #[allow(unsafe_code)]
+    fn of_this_thread() -> Option<Self> {
+        // SAFETY: the struct holds only integers, and the call writes nothing but that struct.
+        let usage = unsafe {
+            let mut usage = std::mem::zeroed();
+            (libc::getrusage(libc::RUSAGE_THREAD, &mut usage) == 0).then_some(usage)
+        }?;
+        Some(Self {
+            sleeps: usage.ru_nvcsw as u32,
+            preemptions: usage.ru_nivcsw as u32,
+            blocks: (usage.ru_inblock + usage.ru_oublock + usage.ru_majflt) as u32,
+        })
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    fn of_this_thread() -> Option<Self> {
+        None
+    }
+
+    fn since(self, before: Self, known_sleeps: u32) -> Self {
+        Self {
+            sleeps: self.sleeps.wrapping_sub(before.sleeps).saturating_sub(known_sleeps),
+            preemptions: self.preemptions.wrapping_sub(before.preemptions),
+            blocks: self.blocks.wrapping_sub(before.blocks),
+        }
+    }
+
+    /// A thread that never slept can only have waited for a core. For one that slept and was
+    /// preempted too, the kernel gives counts and no times, so that division is an estimate.
+    fn divide(self, off_cpu: Duration) -> Stages {
+        if self.sleeps == 0 {
+            return Stages::of(Cause::Cpu, off_cpu);
+        }
+        let (preemptions, sleeps) = (f64::from(self.preemptions), f64::from(self.sleeps));
+        let (preempted, sleep) = match self.blocks {
+            0 => (off_cpu, Cause::Other),
+            _ => (off_cpu.mul_f64(preemptions / (preemptions + sleeps)), Cause::Disk),
+        };
+        let mut stages = Stages::of(Cause::Cpu, preempted.min(MAX_PREEMPTION * self.preemptions));
+        stages.fill(sleep, off_cpu);
+        stages
+    }
+}

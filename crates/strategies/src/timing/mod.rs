@@ -1,0 +1,25 @@
+//! Where the time of each call goes. The same code measures every strategy, and never asks which.
+//!
+//! A [`Stopwatch`] follows one call. A wait for a connection is charged to whatever held that
+//! connection meanwhile (`holds`). Time in SQLite is divided by the thread's own counters (`meter`).
+//! A wait of a ready task is charged to SQL if that blocked a worker, and else to the cores
+//! (`workers`).
+
+mod activity;
+mod holds;
+mod meter;
+mod stages;
+mod stopwatch;
+mod workers;
+
+use std::time::Duration;
+
+pub(crate) use activity::{Activity, CHECKPOINT, COMMIT};
+pub(crate) use meter::{Meter, note_sleep};
+pub use stages::{Cause, Stages};
+pub(crate) use stopwatch::{Stopwatch, is_in_call};
+pub use workers::wait_for_worker;
+pub(crate) use workers::watch_worker;
+
+/// Nothing shorter is looked into, so a fast call costs only a few readings of the clock.
+const GRAIN: Duration = Duration::from_micros(250);

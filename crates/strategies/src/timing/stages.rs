@@ -1,0 +1,83 @@
+//! A length of time, divided among its causes.
+
+use std::ops::{AddAssign, Index, IndexMut};
+use std::time::Duration;
+
+use strum::VariantArray;
+
+/// What a request waited for. Its name in lower case is used in every format.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    VariantArray,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
+#[strum(serialize_all = "lowercase")]
+pub enum Cause {
+    /// A Tokio worker that SQL had blocked.
+    Workers,
+    /// A connection or a lock that a write or a checkpoint held.
+    Write,
+    /// A connection or a thread that other reads held.
+    Reads,
+    /// The device, inside SQLite.
+    Disk,
+    /// Its own statements, on the CPU.
+    Sql,
+    /// A core.
+    Cpu,
+    /// None of those, as far as was measured.
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Stages([Duration; Cause::VARIANTS.len()]);
+
+impl Stages {
+    pub const NONE: Self = Self([Duration::ZERO; _]);
+
+    pub fn of(cause: Cause, time: Duration) -> Self {
+        let mut stages = Self::NONE;
+        stages[cause] = time;
+        stages
+    }
+
+    pub fn total(&self) -> Duration {
+        self.0.iter().sum()
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = (Cause, Duration)> {
+        Cause::VARIANTS.iter().copied().zip(self.0)
+    }
+
+    /// Charges `cause` with what is missing to `total`.
+    pub fn fill(&mut self, cause: Cause, total: Duration) {
+        let missing = total.saturating_sub(self.total());
+        self[cause] += missing;
+    }
+}
+
+impl Index<Cause> for Stages {
+    type Output = Duration;
+
+    fn index(&self, cause: Cause) -> &Duration {
+        &self.0[cause as usize]
+    }
+}
+
+impl IndexMut<Cause> for Stages {
+    fn index_mut(&mut self, cause: Cause) -> &mut Duration {
+        &mut self.0[cause as usize]
+    }
+}
+
+impl AddAssign for Stages {
+    fn add_assign(&mut self, other: Self) {
+        self.0.iter_mut().zip(other.0).for_each(|(own, more)| *own += more);
+    }
+}

@@ -1,0 +1,46 @@
+//! When SQL kept a Tokio worker from its other tasks.
+
+use std::cell::Cell;
+use std::future::poll_fn;
+use std::ops::Range;
+use std::pin::Pin;
+use std::time::Instant;
+
+use parking_lot::Mutex;
+
+use super::holds::Holds;
+use super::{Cause, GRAIN, Meter, Stages};
+
+/// The times at which any worker was blocked. One is enough to hold up every task, since it may be
+/// the one that should poll the sockets. Locked only to add or sum.
+static BLOCKED: Mutex<Holds> = Mutex::new(Holds::new());
+
+thread_local! {
+    pub(super) static HAS_RUN_SQL: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Notes each long poll of `call` in which SQL ran on the polling thread.
+pub fn watch_worker<F: Future + Unpin>(mut call: F) -> impl Future<Output = F::Output> {
+    poll_fn(move |context| {
+        HAS_RUN_SQL.set(false);
+        let meter = Meter::start();
+        let polled = Pin::new(&mut call).poll(context);
+        if HAS_RUN_SQL.get() {
+            let span = meter.finish();
+            // A worker without a core would have done nothing else either.
+            let blocked = span.time.start + span.stages[Cause::Cpu]..span.time.end;
+            if blocked.end - blocked.start >= GRAIN {
+                BLOCKED.lock().add(blocked, Cause::Workers);
+            }
+        }
+        polled
+    })
+}
+
+/// Divides a time in which a task was ready to run, and did not.
+pub fn wait_for_worker(wait: Range<Instant>) -> Stages {
+    let length = wait.end - wait.start;
+    let mut stages = if length < GRAIN { Stages::NONE } else { BLOCKED.lock().during(wait) };
+    stages.fill(Cause::Cpu, length);
+    stages
+}

@@ -1,0 +1,125 @@
+//! When a request reached the machine. On a starved runtime that is long before anyone reads it,
+//! so only the kernel can tell.
+
+use std::io::{self, IoSlice};
+use std::os::fd::{AsRawFd, RawFd};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
+use tokio::net::TcpStream;
+
+use crate::os::wall_clock_ns;
+
+/// When the bytes that a connection read last had arrived, in nanoseconds since 1970.
+#[derive(Clone, Default)]
+pub struct Arrival(Arc<AtomicU64>);
+
+impl Arrival {
+    pub fn elapsed(&self) -> Duration {
+        Duration::from_nanos(wall_clock_ns().saturating_sub(self.0.load(Relaxed)))
+    }
+}
+
+/// A stream that notes each arrival. Its listener must have had [`ask_for_stamps`].
+pub struct Stamped(pub TcpStream, pub Arrival);
+
+impl AsyncRead for Stamped {
+    fn poll_read(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        let Self(stream, arrival) = &*self;
+        loop {
+            ready!(stream.poll_read_ready(context))?;
+            let before = buffer.filled().len();
+            let result = stream.try_io(Interest::READABLE, || {
+                let stamp_ns = receive(stream.as_raw_fd(), buffer)?;
+                arrival.0.store(stamp_ns.unwrap_or_else(wall_clock_ns), Relaxed);
+                // A short read has drained the socket. As in Tokio's own read, saying so here
+                // saves the system call that would find it empty.
+                let is_drained = buffer.filled().len() > before && buffer.remaining() > 0;
+                if is_drained { Err(io::ErrorKind::WouldBlock.into()) } else { Ok(()) }
+            });
+            match result {
+                _ if buffer.filled().len() > before => return Poll::Ready(Ok(())),
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                result => return Poll::Ready(result),
+            }
+        }
+    }
+}
+
+impl AsyncWrite for Stamped {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.0).poll_write(context, bytes)
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        slices: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.0).poll_write_vectored(context, slices)
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        self.0.is_write_vectored()
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.0).poll_flush(context)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.0).poll_shutdown(context)
+    }
+}
+
+/// Accepted sockets inherit this. Linux stamps TCP data; macOS takes the option and stamps none.
+#[allow(unsafe_code)]
+pub fn ask_for_stamps(listener: &impl AsRawFd) -> io::Result<()> {
+    let (socket, on): (_, libc::c_int) = (listener.as_raw_fd(), 1);
+    let (value, size) = ((&raw const on).cast(), size_of_val(&on) as libc::socklen_t);
+    // SAFETY: the socket is open, and the option takes one int.
+    match unsafe { libc::setsockopt(socket, libc::SOL_SOCKET, libc::SO_TIMESTAMP, value, size) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+/// One read. Gives the kernel's stamp, if there is one.
+#[allow(unsafe_code)]
+fn receive(socket: RawFd, buffer: &mut ReadBuf<'_>) -> io::Result<Option<u64>> {
+    // Aligned for a header, and large enough for one with its time.
+    let mut control = [0_u64; 8];
+    // SAFETY: the message points only to `control` and to the unfilled part of `buffer`, with their
+    // true sizes. The kernel initialises as many bytes as it reports, and the header that it leaves
+    // says what follows it.
+    unsafe {
+        let space = buffer.unfilled_mut();
+        let mut space = libc::iovec { iov_base: space.as_mut_ptr().cast(), iov_len: space.len() };
+        let mut message: libc::msghdr = std::mem::zeroed();
+        (message.msg_iov, message.msg_iovlen) = (&raw mut space, 1);
+        message.msg_control = control.as_mut_ptr().cast();
+        message.msg_controllen = size_of_val(&control) as _;
+        let bytes = usize::try_from(libc::recvmsg(socket, &mut message, 0));
+        let bytes = bytes.map_err(|_| io::Error::last_os_error())?;
+        buffer.assume_init(bytes);
+        buffer.advance(bytes);
+        let header = libc::CMSG_FIRSTHDR(&message);
+        if header.is_null() || (*header).cmsg_type != libc::SCM_TIMESTAMP {
+            return Ok(None);
+        }
+        let time = libc::CMSG_DATA(header).cast::<libc::timeval>().read_unaligned();
+        Ok(Some(time.tv_sec as u64 * 1_000_000_000 + time.tv_usec as u64 * 1000))
+    }
+}

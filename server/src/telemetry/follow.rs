@@ -1,0 +1,62 @@
+//! Follows each request from its arrival to its answer.
+
+use std::cell::RefCell;
+use std::fmt::Write;
+use std::time::Instant;
+
+use axum::http::HeaderValue;
+use axum::response::Response;
+use futures_util::FutureExt;
+use sqlite_strategies::{Cause, Stages, Timing, wait_for_worker};
+
+use crate::arrival::Arrival;
+
+tokio::task_local! {
+    static REQUEST: RefCell<Followed>;
+}
+
+#[derive(Default)]
+pub struct Followed {
+    pub stages: Stages,
+    /// The number of the database of its last call, and that call's first statement.
+    pub call: Option<(u32, &'static str)>,
+}
+
+/// Adds a database call to the request that made it. Sync's calls belong to none.
+pub fn note_call(database: u32, timing: &Timing) {
+    let _ = REQUEST.try_with(|request| {
+        let request = &mut *request.borrow_mut();
+        request.stages += timing.stages;
+        request.call = Some((database, timing.sql));
+    });
+}
+
+/// Not an `async fn`, which would hold and copy the handler's large future several times over.
+pub fn follow<T, F>(
+    arrival: &Arrival,
+    handler: F,
+) -> impl Future<Output = (T, Followed)> + use<T, F>
+where
+    F: Future<Output = T>,
+{
+    let (waited, started) = (arrival.elapsed(), Instant::now());
+    let arrived = started.checked_sub(waited).unwrap_or(started);
+    let before = Followed { stages: wait_for_worker(arrived..started), call: None };
+    let finish = move |answer| {
+        let mut followed = REQUEST.with(RefCell::take);
+        followed.stages.fill(Cause::Other, arrived.elapsed());
+        (answer, followed)
+    };
+    REQUEST.scope(before.into(), handler.map(finish))
+}
+
+/// Such as `write;dur=91.204, sql;dur=0.031, total;dur=91.235`, in milliseconds.
+pub fn add_server_timing(response: &mut Response, stages: Stages) {
+    let mut text = String::new();
+    for (cause, time) in stages.iter().filter(|(_, time)| time.as_micros() > 0) {
+        let _ = write!(text, "{cause};dur={:.3}, ", time.as_secs_f64() * 1e3);
+    }
+    let _ = write!(text, "total;dur={:.3}", stages.total().as_secs_f64() * 1e3);
+    let value = HeaderValue::try_from(text).expect("it holds only words and numbers");
+    response.headers_mut().insert("server-timing", value);
+}

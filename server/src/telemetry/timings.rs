@@ -1,0 +1,121 @@
+//! The answer to `GET /timings`: a histogram of the requests' times, in which each bucket also sums
+//! their stages. So the stages of the slowest requests of any window follow from its two ends.
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use sqlite_strategies::{Cause, Stages};
+
+use super::Followed;
+
+/// With this many groups, a new one no longer keeps its database's number.
+const MAX_GROUPS: usize = 8192;
+/// Nor does a faster request, since it is no part of a tail worth explaining.
+const MIN_SLOW: Duration = Duration::from_millis(1);
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Timings {
+    /// The name of each of a group's `stages_us`.
+    pub stages: Vec<String>,
+    pub groups: Vec<TimingGroup>,
+    /// By route: that of the call on which it has spent the most CPU time.
+    pub query_plans: BTreeMap<String, String>,
+}
+
+/// Successful requests since the start.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TimingGroup {
+    /// A path, or the name of a call of `--sql`.
+    pub route: String,
+    /// The first database always keeps its number, so that a flood of it can be left out.
+    pub database: Option<u32>,
+    /// Each took at least this long, and under a quarter more.
+    pub from_us: u64,
+    pub requests: u64,
+    pub stages_us: Vec<u64>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Key {
+    route: &'static str,
+    database: Option<u32>,
+    from_us: u64,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Sum {
+    requests: u64,
+    stages: Stages,
+    /// Of the latest request.
+    sql: Option<&'static str>,
+}
+
+/// The lock is held only to add or copy.
+#[derive(Default)]
+pub struct TimingTable(Mutex<HashMap<Key, Sum>>);
+
+impl TimingTable {
+    pub fn record(&self, route: &'static str, request: &Followed) {
+        let (total, (database, sql)) = (request.stages.total(), request.call.unzip());
+        let us = total.as_micros() as u64;
+        let dropped_bits = us.max(1).ilog2().saturating_sub(2);
+        let database = database.filter(|&number| number == 0 || total >= MIN_SLOW);
+        let mut key = Key { route, database, from_us: us >> dropped_bits << dropped_bits };
+        let mut sums = self.0.lock();
+        if sums.len() >= MAX_GROUPS && database > Some(0) && !sums.contains_key(&key) {
+            key.database = None;
+        }
+        let sum = sums.entry(key).or_default();
+        sum.requests += 1;
+        sum.stages += request.stages;
+        sum.sql = sql;
+    }
+
+    pub fn total(&self) -> Stages {
+        let mut total = Stages::NONE;
+        self.0.lock().values().for_each(|sum| total += sum.stages);
+        total
+    }
+
+    /// `query_plan` gets a route and the first statement of a call that it made.
+    pub fn report(&self, query_plan: impl Fn(&str, &str) -> Option<String>) -> Timings {
+        let mut sums: Vec<_> = self.0.lock().iter().map(|(key, sum)| (*key, *sum)).collect();
+        sums.sort_by_key(|(_, sum)| sum.stages[Cause::Sql]);
+        let costliest: BTreeMap<_, _> =
+            sums.iter().filter_map(|(key, sum)| Some((key.route, sum.sql?))).collect();
+        let plan = |(route, sql): (&str, _)| Some((route.to_owned(), query_plan(route, sql)?));
+        let group = |(key, sum): &(Key, Sum)| TimingGroup {
+            route: key.route.to_owned(),
+            database: key.database,
+            from_us: key.from_us,
+            requests: sum.requests,
+            stages_us: sum.stages.iter().map(|(_, time)| time.as_micros() as u64).collect(),
+        };
+        Timings {
+            stages: Stages::NONE.iter().map(|(cause, _)| cause.to_string()).collect(),
+            groups: sums.iter().map(group).collect(),
+            query_plans: costliest.into_iter().filter_map(plan).collect(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn many_databases_take_bounded_room_and_lose_no_request() {
+        let table = TimingTable::default();
+        for number in (0..3 * MAX_GROUPS as u32).rev() {
+            let stages = Stages::of(Cause::Disk, Duration::from_micros(2559));
+            table.record("/block", &Followed { stages, call: Some((number, "")) });
+        }
+        let groups = table.report(|_, _| None).groups;
+        assert_eq!(groups.len(), MAX_GROUPS + 2);
+        assert_eq!(groups.iter().map(|group| group.requests).sum::<u64>(), 3 * MAX_GROUPS as u64);
+        assert!(groups.iter().any(|group| group.database == Some(0)));
+        assert!(groups.iter().all(|group| group.from_us == 2048));
+    }
+}
