@@ -2,8 +2,8 @@
 
 Usage: gate_rates.py FOLDER_OF_BINARIES FOLDER_OF_RUNS [SECONDS]
 
-With SECONDS, it adds rounds to FOLDER_OF_RUNS for about that long. Without, it prints the rates over
-all that the folder holds. A round is three invocations of three repeats each: the Rosetta load,
+It adds rounds to FOLDER_OF_RUNS for about SECONDS, and then prints the rates over all that the
+folder holds. A round is three invocations of three repeats each: the Rosetta load,
 three SQL calls, and the same calls with one of them made twice as slow. Every ordered pair of rounds
 is compared, and so is one repeat of each, so the pairs are not independent.
 """
@@ -99,5 +99,4 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
         if len(sys.argv) > 3:
             measure(loadtest, runs_folder, Path(temporary), float(sys.argv[3]))
-        else:
-            print_table(loadtest, runs_folder, Path(temporary))
+        print_table(loadtest, runs_folder, Path(temporary))

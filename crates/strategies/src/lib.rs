@@ -30,5 +30,6 @@ pub use opener::Opener;
 pub use pragmas::{Pragma, Pragmas, Profile};
 pub use rusqlite::types::Value;
 pub use split_without::SplitWithout;
+pub use strategies::Example;
 pub use strategy::Strategy;
 pub use timing::{Cause, Stages, wait_for_worker};

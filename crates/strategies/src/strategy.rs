@@ -5,7 +5,7 @@ use std::{fmt, io};
 
 use crate::Limits;
 use crate::executor::Driver;
-use crate::strategies::{Connections, Row, TABLE, WriteBlocks};
+use crate::strategies::{Connections, Example, Row, TABLE, WriteBlocks};
 
 /// One way of calling SQLite. Parse it from its name, or take it from [`Strategy::all`].
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -29,6 +29,10 @@ impl Strategy {
     /// Its colour in charts, as `#rrggbb`.
     pub fn colour(self) -> &'static str {
         self.row().colour
+    }
+
+    pub fn example(self) -> Option<Example> {
+        self.row().example
     }
 
     /// The most connections that it opens to one database.

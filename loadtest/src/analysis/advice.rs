@@ -160,35 +160,39 @@ fn remarks(strategy: &StrategyRuns<'_>, origin: &Origin) -> Vec<String> {
 }
 
 /// Each failed run, each run that was made again, and then each warning once, with the runs that
-/// it concerns.
-pub fn sentences(record: &Record, comparisons: &[Comparison<'_>]) -> Vec<String> {
+/// it concerns. The second list has those that concern only strategies that `have_lost` anyway.
+pub fn sentences(
+    record: &Record,
+    comparisons: &[Comparison<'_>],
+    have_lost: impl Fn(&StrategyRuns<'_>) -> bool,
+) -> [Vec<String>; 2] {
     let origin = Origin::of(record);
-    let (mut sentences, mut concerns, mut count) = (Vec::new(), Vec::new(), 0);
+    let (mut lists, mut concerns, mut count) = ([Vec::new(), Vec::new()], Vec::new(), 0);
     for Comparison { label, strategies } in comparisons {
         for strategy in strategies {
             let name = format!("{} at {label}", strategy.name).trim_end_matches(" at ").to_owned();
+            let has_lost = have_lost(strategy);
             for run in &strategy.runs {
-                let error = &run.row.error;
-                sentences.extend(
-                    run.row.has_failed().then(|| format!("A run of {name} failed: {error}")),
-                );
-                sentences.extend(made_again(run, &name));
+                let failure = || format!("A run of {name} failed: {}", run.row.error);
+                lists[0].extend(run.row.has_failed().then(failure));
+                lists[usize::from(has_lost)].extend(made_again(run, &name));
             }
-            concerns
-                .extend(remarks(strategy, &origin).into_iter().map(|text| (text, name.clone())));
+            let remarks = remarks(strategy, &origin).into_iter();
+            concerns.extend(remarks.map(|text| (text, name.clone(), has_lost)));
             count += 1;
         }
     }
-    for (text, concerned) in group_by(&concerns, |(text, _)| text) {
-        let names: Vec<_> = concerned.iter().map(|(_, name)| name).collect();
+    for (text, concerned) in group_by(&concerns, |(text, ..)| text) {
+        let names: Vec<_> = concerned.iter().map(|(_, name, _)| name).collect();
         let names = if names.len() == count {
             "All runs".into()
         } else {
             format::first_few(&names, MAX_NAMED, "; ")
         };
-        sentences.push(format!("{text} ({names}.)"));
+        let is_lesser = concerned.iter().all(|(.., has_lost)| *has_lost);
+        lists[usize::from(is_lesser)].push(format!("{text} ({names}.)"));
     }
-    distinct(sentences)
+    lists.map(distinct)
 }
 
 fn made_again(run: &Run, name: &str) -> Option<String> {

@@ -146,6 +146,14 @@ impl<'a> StrategyRuns<'a> {
         &self.runs[0].row.conditions
     }
 
+    /// Of the runs that qualify, the one with the median p99.
+    pub fn median_run(&self, qualifies: impl Fn(&Run) -> bool) -> Option<&'a Run> {
+        let mut runs: Vec<_> = self.runs.iter().copied().filter(|run| qualifies(run)).collect();
+        let p99 = |run: &Run| run.row.figures.p99_read_latency_ms.map_or(f64::INFINITY, |ms| ms.0);
+        runs.sort_by(|a, b| p99(a).total_cmp(&p99(b)));
+        runs.get(runs.len() / 2).copied()
+    }
+
     pub fn has_failed_run(&self) -> bool {
         self.runs.iter().any(|run| run.row.has_failed())
     }

@@ -13,6 +13,7 @@ mod outcome;
 pub mod ranking;
 pub mod slo;
 mod spread;
+pub mod tail;
 pub mod verdict;
 pub mod warnings;
 

@@ -162,7 +162,8 @@ impl Table {
 #[serde(deny_unknown_fields)]
 pub struct Chart {
     pub from: String,
-    figure: Figure,
+    /// Without one, it shows where the slowest 1% spent their time.
+    figure: Option<Figure>,
     /// The column on the x axis, if not the strategy.
     across: Option<String>,
     #[serde(default)]
@@ -176,7 +177,11 @@ impl Chart {
 
     /// `None` if its runs have not been made.
     pub fn fill(&self, results: &Results) -> Option<document::Chart> {
-        let (x, figure) = (self.across.as_deref().unwrap_or(STRATEGY), &self.figure.0);
+        let Some(Figure(figure)) = &self.figure else {
+            let runs = results.get(&self.from)?.record.body.runs();
+            return crate::report::tail::chart(&crate::analysis::comparisons(runs));
+        };
+        let x = self.across.as_deref().unwrap_or(STRATEGY);
         let samples = &results.get(&self.from)?.samples;
         let groups = group_by(samples, |run| (run.column(STRATEGY), run.column(x)));
         let points = groups

@@ -23,6 +23,8 @@ pub struct Figures {
     pub health_p99_ms: Option<Ms>,
     pub recovery_p99_ms: Option<Ms>,
     pub flood_throughput_per_sec: Option<f64>,
+    /// What the slowest 1% waited for most, or `none`.
+    pub tail_cause: String,
 
     pub write_ops_completed: Option<u64>,
     pub write_throughput_per_sec: Option<f64>,

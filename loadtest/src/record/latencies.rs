@@ -84,6 +84,17 @@ impl Latencies {
         Some(Ms(bucket.map_or(f64::INFINITY, |&(us, _)| us as f64 / 1e3)))
     }
 
+    /// Over the slowest 1% of the answered ones.
+    pub fn mean_of_slowest_ms(&self) -> Option<f64> {
+        let mut missing = self.answered().div_ceil(100);
+        let slowest = self.answered_us.iter().rev().map(|&(us, count)| {
+            let taken = count.min(missing);
+            missing -= taken;
+            (us, taken)
+        });
+        Self { answered_us: slowest.collect(), missed: 0 }.mean_ms()
+    }
+
     /// Over the answered ones.
     pub fn mean_ms(&self) -> Option<f64> {
         let total_us: f64 =
@@ -105,6 +116,7 @@ mod tests {
         assert_eq!(with(1).percentile(P100), Some(Ms(f64::INFINITY)));
         assert_eq!(with(0).percentile(P100), Some(Ms(9.0)));
         assert_eq!(with(998).mean_ms(), Some(5.5));
+        assert_eq!(with(0).mean_of_slowest_ms(), Some(2.7));
         assert_eq!(Latencies::default().percentile(P50), None);
         assert_eq!(Latencies::new(vec![], 5).mean_ms(), None);
     }

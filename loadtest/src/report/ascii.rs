@@ -1,7 +1,7 @@
 //! `ascii_*.txt`: bar charts in plain text.
 
 use super::document::{Chart, Document, Shape};
-use super::terminal::paragraphs;
+use super::terminal::{opening, paragraphs};
 use crate::analysis::{format, group_by};
 use crate::text::one_line;
 
@@ -11,9 +11,12 @@ pub fn render(document: &Document) -> String {
     let charts = document.sections.iter().flat_map(|section| &section.charts);
     let bars =
         charts.filter(|chart| matches!(chart.shape, Shape::Columns | Shape::Steps)).map(bars);
-    let text = [paragraphs("", [&document.title]), paragraphs("", &document.verdict)];
-    let blocks: Vec<_> =
-        text.into_iter().chain(bars).chain([paragraphs("warning: ", &document.warnings)]).collect();
+    let text = [paragraphs("", [&document.title]), opening(document)];
+    let blocks: Vec<_> = text
+        .into_iter()
+        .chain(bars)
+        .chain([paragraphs("warning: ", document.all_warnings())])
+        .collect();
     blocks.join("\n").replace(" µs", " us")
 }
 

@@ -1,6 +1,6 @@
 //! The document of a capacity search.
 
-use super::document::{Chart, Document, Section, Shape, Table};
+use super::document::{Chart, Column, Document, Section, Shape, Table};
 use super::http;
 use crate::analysis::capacity::{self, Finding};
 use crate::analysis::metric::{self, PASSED, Place};
@@ -50,13 +50,15 @@ pub fn document(record: &Record, capacities: &[Capacity]) -> Document {
             "",
             &["rate, requests/s"],
             &trials,
-            metric::shown_in(Place::Main, metric::RUNS),
+            metric::shown_in(Place::Main, metric::RUNS)
+                .map(Column::from)
+                .chain([http::tail_cause()]),
         )];
         sections.push(Section { title: format!("Trials of {name}"), tables, charts: Vec::new() });
     }
     Document {
         verdict,
-        warnings: advice::sentences(record, &comparisons(record.body.runs())),
+        warnings: advice::sentences(record, &comparisons(record.body.runs()), |_| false).concat(),
         sections,
         facts: http::facts(record.body.runs(), &[]),
         ..Document::default()

@@ -1,5 +1,7 @@
 //! A report, apart from its format. All text is plain: each format escapes it.
 
+use sqlite_strategies::{Example, Strategy};
+
 use crate::analysis::metric::Metric;
 use crate::analysis::{Spread, format, group_by};
 use crate::text::one_line;
@@ -9,13 +11,32 @@ pub struct Document {
     pub title: String,
     pub description: String,
     pub verdict: Vec<String>,
+    pub explanation: Option<Explanation>,
     pub warnings: Vec<String>,
+    /// About the strategies that have failed anyway. They must not come before the result.
+    pub lesser_warnings: Vec<String>,
+    /// For the strategy that the verdict picks.
+    pub example: Option<(Strategy, Example)>,
     /// The first is the summary; the others give one case each.
     pub sections: Vec<Section>,
     /// Each with its meaning.
     pub terms: Vec<(&'static str, &'static str)>,
     pub facts: Vec<(&'static str, String)>,
     pub command: Option<String>,
+}
+
+impl Document {
+    pub fn all_warnings(&self) -> Vec<String> {
+        [&self.warnings[..], &self.lesser_warnings].concat()
+    }
+}
+
+/// Why the tail is slow.
+pub struct Explanation {
+    pub text: String,
+    /// Each is a caption, and lines that must stay as they are.
+    pub listings: Vec<(String, String)>,
+    pub chart: Option<Chart>,
 }
 
 #[derive(Default)]
@@ -99,6 +120,8 @@ pub enum Shape {
     Curve,
     /// Seconds. A section's timelines are stacked on one time axis.
     Timeline,
+    /// A bar for each `x`, of a part from each series. A point's text is about its whole bar.
+    Stack,
 }
 
 #[derive(Default)]
@@ -141,9 +164,35 @@ impl Chart {
         (!chart.series.is_empty()).then_some(chart)
     }
 
+    pub fn stacks(&self) -> Vec<StackedBar<'_>> {
+        // Every bar has a part of the last series, so that one gives their order.
+        let series = self.series.iter().enumerate().rev();
+        let points = series.flat_map(|(position, it)| it.points.iter().map(move |p| (position, p)));
+        let bars = group_by(points, |(_, point)| point.x.as_str()).into_iter();
+        bars.map(|(name, points)| StackedBar {
+            name,
+            caption: &points[0].1.text,
+            parts: points.iter().rev().map(|(position, point)| (*position, point.y)).collect(),
+        })
+        .collect()
+    }
+
     /// The title of the value axis.
     pub fn value_title(&self) -> String {
         one_line(&self.y_title) + if self.is_log { " (log scale)" } else { "" }
+    }
+}
+
+pub struct StackedBar<'a> {
+    pub name: &'a str,
+    pub caption: &'a str,
+    /// Each with the position of its series.
+    pub parts: Vec<(usize, f64)>,
+}
+
+impl StackedBar<'_> {
+    pub fn total(&self) -> f64 {
+        self.parts.iter().map(|(_, value)| value).sum()
     }
 }
 

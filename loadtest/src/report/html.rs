@@ -26,33 +26,20 @@ pub fn render(document: &Document) -> String {
             }
             body {
                 h1 { (document.title) }
-                p.muted { (document.description) }
-                (verdict(&document.verdict))
-                @if !document.warnings.is_empty() {
-                    div.warnings { @for warning in &document.warnings { p { (warning) } } }
-                }
-                @for part in &document.sections {
+                (opening(document))
+                (warnings(&document.warnings))
+                @for (position, part) in document.sections.iter().enumerate() {
+                    @let lesser = if position == 0 { &document.lesser_warnings[..] } else { &[] };
                     @if part.title.is_empty() {
-                        (section(part))
+                        (section(part, lesser))
                     } @else {
                         details open[part.charts.is_empty()] {
                             summary { (part.title) }
-                            (section(part))
+                            (section(part, lesser))
                         }
                     }
                 }
-                @if !document.terms.is_empty() {
-                    h2 { "Strategies and terms" }
-                    dl { @for (term, text) in &document.terms { dt { (term) } dd { (text) } } }
-                }
-                h2 { "How it was measured" }
-                dl {
-                    @for (name, text) in &document.facts { dt { (name) } dd { (text) } }
-                    @if let Some(command) = &document.command {
-                        dt { "Command" }
-                        dd { code { (command) } }
-                    }
-                }
+                (appendix(document))
                 script { (PreEscaped(include_str!("assets/page.js"))) }
             }
         }
@@ -60,15 +47,62 @@ pub fn render(document: &Document) -> String {
     page.into_string()
 }
 
-/// The first sentence is the headline, if it is short enough for one.
-fn verdict(paragraphs: &[String]) -> Markup {
-    let Some((first, others)) = paragraphs.split_first() else { return html! {} };
+/// The pick and the picture come first. The first sentence is the headline, if it is short enough.
+fn opening(document: &Document) -> Markup {
+    let Some((first, others)) = document.verdict.split_first() else { return html! {} };
     let end = first.find(". ").map_or(first.len(), |stop| stop + 1);
     let (headline, rest) = first.split_at(if end <= MAX_HEADLINE_BYTES { end } else { 0 });
+    let explanation = document.explanation.as_ref();
     html! {
         div.verdict {
-            p { strong { (words(headline)) } (words(rest)) }
-            @for paragraph in others { p { (words(paragraph)) } }
+            strong { (words(headline)) }
+            div.opening {
+                @if let Some(chart) = explanation.and_then(|it| it.chart.as_ref()) {
+                    (PreEscaped(super::svg(chart)))
+                }
+                div {
+                    @if !rest.is_empty() { p { (words(rest)) } }
+                    @if let Some(explanation) = explanation {
+                        p { (explanation.text) }
+                        @for (caption, lines) in &explanation.listings { p { (caption) } pre { (lines) } }
+                    }
+                    @for paragraph in others { p { (words(paragraph)) } }
+                    @if let Some((strategy, _)) = document.example {
+                        p { a href="#example" { "Code to copy for " (strategy) } }
+                    }
+                }
+            }
+        }
+        p.muted { (document.description) }
+    }
+}
+
+fn warnings(texts: &[String]) -> Markup {
+    html! { @if !texts.is_empty() { div.warnings { @for text in texts { p { (text) } } } } }
+}
+
+fn appendix(document: &Document) -> Markup {
+    html! {
+        @if let Some((strategy, example)) = document.example {
+            h2 #example { "Code to copy for " (strategy) }
+            p.muted { (example.path) }
+            pre.scroll { (example.code) }
+        }
+        @if !document.terms.is_empty() {
+            details {
+                summary { "Strategies and terms" }
+                dl { @for (term, text) in &document.terms { dt { (term) } dd { (text) } } }
+            }
+        }
+        details {
+            summary { "How it was measured" }
+            dl {
+                @for (name, text) in &document.facts { dt { (name) } dd { (text) } }
+                @if let Some(command) = &document.command {
+                    dt { "Command" }
+                    dd { code { (command) } }
+                }
+            }
         }
     }
 }
@@ -85,13 +119,15 @@ fn words(text: &str) -> Markup {
     }
 }
 
-fn section(section: &Section) -> Markup {
-    let (main, others): (Vec<_>, Vec<_>) =
-        section.tables.iter().partition(|table| table.in_terminal);
+/// `remarks` go below its first tables.
+fn section(section: &Section, remarks: &[String]) -> Markup {
+    let is_main = |table: &&Table| table.in_terminal || std::ptr::eq(*table, &section.tables[0]);
+    let (main, others): (Vec<_>, Vec<_>) = section.tables.iter().partition(is_main);
     let (timeline, charts): (Vec<_>, Vec<_>) =
         section.charts.iter().partition(|chart| chart.shape == Shape::Timeline);
     html! {
         @for table in main { (grid(table)) }
+        (warnings(remarks))
         @if !charts.is_empty() {
             div.charts { @for chart in charts { (PreEscaped(super::svg(chart))) } }
         }

@@ -1,12 +1,14 @@
 //! The document of a sweep of HTTP runs.
 
+use sqlite_strategies::Strategy;
+
 use super::document::{Column, Document, Section, Table};
-use super::{charts, timeline};
+use super::{charts, tail, timeline};
 use crate::analysis::metric::{self, Place};
 use crate::analysis::slo::error_statuses;
 use crate::analysis::{
-    Comparison, Slo, Standing, StrategyRuns, advice, common_settings, comparisons, distinct,
-    format, group_by, varied_axes, verdict,
+    Comparison, Outcome, Slo, Standing, StrategyRuns, advice, common_settings, comparisons,
+    distinct, format, group_by, varied_axes, verdict,
 };
 use crate::record::{EndpointFigures, Record, Run};
 
@@ -20,10 +22,17 @@ pub fn document(record: &Record) -> Document {
     let is_only_run = runs.len() == 1;
     let mut sections: Vec<_> =
         comparisons.iter().map(|case| case_section(case, target, is_only_run)).collect();
-    let mut warnings = advice::sentences(record, &comparisons);
+    let has_failed = |it: &StrategyRuns<'_>| {
+        let keeping_up = || Standing::in_keeping_up(&it.runs, false);
+        let standing = target.map_or_else(keeping_up, |slo| Standing::of(&it.runs, slo));
+        standing.outcome == Outcome::Fail
+    };
+    let [mut warnings, lesser_warnings] = advice::sentences(record, &comparisons, has_failed);
+    let mut explanation = tail::explanation(&comparisons, record.command.as_deref());
     let names = distinct(runs.iter().map(|run| run.row.conditions.approach.as_str()));
     if names.len() > MAX_SIDE_BY_SIDE {
         sections.iter_mut().for_each(|section| section.charts.clear());
+        explanation.iter_mut().for_each(|explanation| explanation.chart = None);
         warnings.push(format!("Charts hold at most {MAX_SIDE_BY_SIDE} strategies: none is drawn."));
     } else if let [only] = &mut sections[..] {
         only.charts.splice(..0, charts::summary(&comparisons, &axes, target));
@@ -32,13 +41,26 @@ pub fn document(record: &Record) -> Document {
         let tables = pivots(&comparisons, &names, target);
         sections.insert(0, Section { title: String::new(), tables, charts });
     }
+    let picks = verdict::picks(&comparisons, target).into_iter().flat_map(str::parse::<Strategy>);
     Document {
         verdict: verdict::sentences(&comparisons, target),
+        explanation,
         warnings,
+        lesser_warnings,
+        example: picks.into_iter().find_map(|pick| Some((pick, pick.example()?))),
         sections,
         facts: facts(runs, &comparisons),
         ..Document::default()
     }
+}
+
+/// A CSV has the cause alone, and repeats may differ in it.
+pub fn tail_cause<'a, 'r>() -> Column<'a, Vec<&'r Run>> {
+    Column::new("tail cause", |runs: &Vec<&Run>| {
+        let causes = runs.iter().map(|run| &*run.row.figures.tail_cause);
+        let causes = distinct(causes.filter(|cause| !cause.is_empty()));
+        (!causes.is_empty()).then(|| causes.join("/"))
+    })
 }
 
 /// Such as "401: 12; 503: 7", over all repeats.
@@ -71,19 +93,26 @@ fn case_section(comparison: &Comparison<'_>, target: Option<Slo>, is_only_run: b
             "",
             &["strategy"],
             &strategies,
-            [outcome].into_iter().chain(shown_in(Place::Main)),
+            [outcome].into_iter().chain(shown_in(Place::Main)).chain([tail_cause()]),
         )
         .in_terminal(true),
+        tail::table(comparison),
         Table::new(runtime, &["strategy"], &strategies, shown_in(Place::Sync)),
         Table::new("Resources", &["strategy"], &strategies, shown_in(Place::Resources)),
         Table::new("By endpoint", &["strategy", "endpoint"], &endpoints, by_endpoint)
             .in_terminal(is_only_run || is_own || has_errors),
     ];
     let percentiles = charts::by_percentile(comparison, target);
+    // The only case has its picture at the top of the report.
+    let tails = tail::chart([comparison]).filter(|_| !comparison.label.is_empty());
     Section {
         title: comparison.label.clone(),
         tables: tables.into_iter().filter(Table::has_figures).collect(),
-        charts: percentiles.into_iter().chain(timeline::charts(comparison, target)).collect(),
+        charts: tails
+            .into_iter()
+            .chain(percentiles)
+            .chain(timeline::charts(comparison, target))
+            .collect(),
     }
 }
 

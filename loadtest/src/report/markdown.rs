@@ -1,6 +1,7 @@
 //! `summary_*.md`.
 
 use super::document::{Document, Table, flatten};
+use super::terminal::{listing, stacks};
 use crate::text::one_line;
 
 pub fn render(document: &Document) -> String {
@@ -9,6 +10,17 @@ pub fn render(document: &Document) -> String {
     };
     let mut blocks = vec![format!("# {}", escape(&document.title)), block(&document.description)];
     blocks.extend(["## Verdict".to_owned(), list(&document.verdict)]);
+    blocks.extend(document.example.map(|(strategy, example)| {
+        format!("Code to copy for {strategy}: `{}`, also in the page.", example.path)
+    }));
+    if let Some(explanation) = &document.explanation {
+        let code = |lines: &str| listing(lines).trim_end().to_owned();
+        blocks.extend(["## The tail".to_owned(), block(&explanation.text)]);
+        blocks.extend(explanation.chart.as_ref().map(|chart| code(&stacks(chart))));
+        for (caption, lines) in &explanation.listings {
+            blocks.extend([block(caption), code(lines)]);
+        }
+    }
     for section in document.sections.iter().filter(|section| !section.tables.is_empty()) {
         blocks.push(format!(
             "## {}",
@@ -20,8 +32,9 @@ pub fn render(document: &Document) -> String {
             blocks.push(grid(table));
         }
     }
-    if !document.warnings.is_empty() {
-        blocks.extend(["## Warnings".to_owned(), list(&document.warnings)]);
+    let warnings = document.all_warnings();
+    if !warnings.is_empty() {
+        blocks.extend(["## Warnings".to_owned(), list(&warnings)]);
     }
     if !document.terms.is_empty() {
         let terms = document.terms.iter().map(|(term, meaning)| format!("{term}: {meaning}"));

@@ -13,6 +13,7 @@ pub mod markdown;
 mod output;
 mod sql;
 mod svg;
+pub mod tail;
 pub mod terminal;
 mod terms;
 mod timeline;

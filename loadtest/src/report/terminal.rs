@@ -1,31 +1,90 @@
 //! The report on standard output, within 100 columns.
 
 use comfy_table::{CellAlignment, ContentArrangement, presets};
+use sqlite_strategies::Cause;
 
-use super::document::{Document, Table};
-use crate::text::one_line;
+use super::document::{Chart, Document, Table};
+use crate::analysis::tail::UNATTRIBUTED;
+use crate::text::{excerpt, one_line};
 
 const WIDTH: u16 = 100;
 const GAP: u16 = 2;
 /// Longer names wrap.
 const MAX_LABELS_WIDTH: usize = 50;
+const LEFT_TO_THE_FILES: [&str; 3] = ["Cores", "Software", "Started"];
+const STACK_WIDTH: f64 = 40.0;
 
 pub fn render(document: &Document) -> String {
-    let mut blocks = vec![paragraphs("", &document.verdict)];
+    let mut blocks = vec![opening(document)];
     for section in &document.sections {
         for table in section.tables.iter().filter(|table| table.in_terminal) {
             let title = if table.title.is_empty() { &section.title } else { &table.title };
             blocks.push(format!("{}{}\n", paragraphs("", [title]), grid(table)));
         }
     }
-    blocks.push(paragraphs("warning: ", &document.warnings));
-    let facts = document.facts.iter().map(|(name, text)| format!("{name}: {text}"));
+    blocks.push(paragraphs("warning: ", document.all_warnings()));
+    let facts = document.facts.iter().filter(|(name, _)| !LEFT_TO_THE_FILES.contains(name));
+    let facts = facts.map(|(name, text)| format!("{name}: {text}"));
     // The command is not wrapped, so that it can be pasted.
     let command =
         document.command.iter().map(|command| format!("Command: {}\n", one_line(command)));
     blocks.push(paragraphs("", facts) + &command.collect::<String>());
     blocks.retain(|block| !block.is_empty());
     blocks.join("\n")
+}
+
+/// The verdict, with its explanation.
+pub fn opening(document: &Document) -> String {
+    let mut text = paragraphs("", &document.verdict);
+    text.extend(document.example.map(|(strategy, example)| {
+        paragraphs(
+            "",
+            [format!("Code to copy for {strategy}: {}, also in the page.", example.path)],
+        )
+    }));
+    if let Some(explanation) = &document.explanation {
+        text += &format!("\n{}", paragraphs("", [&explanation.text]));
+        for (caption, lines) in &explanation.listings {
+            text += &(paragraphs("", [caption]) + &listing(lines));
+        }
+        text.extend(explanation.chart.as_ref().map(|chart| format!("\n{}", stacks(chart))));
+    }
+    text
+}
+
+/// Indented and not wrapped, so that it can be pasted, and is a block of code in Markdown.
+pub fn listing(lines: &str) -> String {
+    let indent = |line: &str| 4 + line.len() - line.trim_start_matches(' ').len();
+    lines.lines().map(|line| format!("{:1$}{2}\n", "", indent(line), one_line(line))).collect()
+}
+
+/// Stacked bars, in letters.
+pub fn stacks(chart: &Chart) -> String {
+    let letter = |position: usize| match &*chart.series[position].name {
+        UNATTRIBUTED => ".".to_owned(),
+        name => match name.parse::<Cause>() {
+            Ok(Cause::Workers) => "K".to_owned(),
+            Ok(_) => name[..1].to_uppercase(),
+            Err(_) => (position % 10).to_string(),
+        },
+    };
+    let bars = chart.stacks();
+    let longest = bars.iter().map(|bar| bar.total()).fold(f64::MIN_POSITIVE, f64::max);
+    let names: Vec<_> = bars.iter().map(|bar| excerpt(bar.name, MAX_LABELS_WIDTH)).collect();
+    let width = names.iter().map(|name| name.chars().count()).max().unwrap_or(0);
+    let mut text = paragraphs("", [&chart.title]);
+    for (bar, name) in bars.iter().zip(names) {
+        let (mut letters, mut sum) = (String::new(), 0.0);
+        for &(position, value) in &bar.parts {
+            sum += value;
+            let end = (STACK_WIDTH * sum / longest).round() as usize;
+            letters += &letter(position).repeat(end.saturating_sub(letters.len()));
+        }
+        text += &format!("  {name:width$} |{letters} {}\n", one_line(bar.caption));
+    }
+    let keys =
+        chart.series.iter().enumerate().map(|(at, it)| format!("{} {}", letter(at), it.name));
+    text + &paragraphs("  ", [keys.collect::<Vec<_>>().join(", ")])
 }
 
 pub fn paragraphs(prefix: &str, texts: impl IntoIterator<Item = impl AsRef<str>>) -> String {

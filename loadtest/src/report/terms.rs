@@ -6,7 +6,7 @@ use super::document::Document;
 use crate::record::{Body, Record};
 
 #[rustfmt::skip]
-const TERMS: [(&str, &str); 24] = [
+const TERMS: [(&str, &str); 26] = [
     ("PASS", "Every repeat met the target. One repeat that misses it makes a FAIL."),
     ("INCONCLUSIVE", "The host or the generator disturbed the run that decides the outcome."),
     ("The lead", "Strategies are compared within each round of repeats. A lead is clear from five \
@@ -15,6 +15,11 @@ const TERMS: [(&str, &str); 24] = [
     ("p50", "Half of the requests took at most this long."),
     ("p99", "99% of the requests took at most this long. At a fixed rate, a request is timed \
              from when it was due."),
+    ("tail cause", "What the slowest 1% of the answered requests waited for most. workers: a Tokio \
+                    worker that SQL had blocked. write: a connection or lock that a write held. \
+                    reads: a connection or thread that other reads held. disk: the device. sql: \
+                    their own statements. cpu: a core. none: nothing of note."),
+    ("unattributed", "Time outside the server, such as in the generator, or in it for no known cause."),
     ("missed", "The percentile lands on a request without a good answer, which counts as \
                 infinitely slow."),
     ("/health", "A route that touches no database. It is slow when the Tokio workers are blocked."),

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::*;
 use crate::analysis::compare::compare;
-use crate::record::{DisturbedAttempt, Ms, Row, Run, Second};
+use crate::record::{DisturbedAttempt, Ms, QueryPlan, Row, Run, Second, Tail};
 
 pub fn record() -> Record {
     serde_json::from_str(include_str!("../../tests/loadtest/data/format-1.json")).unwrap()
@@ -209,4 +209,41 @@ fn a_table_too_wide_for_the_terminal_is_continued_and_no_word_is_broken() {
     assert!(text.lines().all(|line| line.chars().count() <= 100 || line.starts_with("Command")));
     assert_eq!(text.matches("\nspawn_blocking ").count(), 2, "{text}");
     assert!(text.contains(" 12,345") && text.contains(" blocks/s\n"), "{text}");
+}
+
+#[test]
+fn a_tail_is_explained_in_every_format_and_an_old_result_has_none() {
+    let mut record = with_target();
+    assert!(document(&record).explanation.is_none());
+    let run =
+        runs(&mut record).iter_mut().find(|it| it.row.conditions.approach == "split").unwrap();
+    assert_eq!(run.row.figures.tail_cause, "");
+    let steps = "SCAN <b>\n  SEARCH \u{1b}u".into();
+    run.tail = Some(Tail {
+        client_ms: Some(40.0),
+        parts_ms: [("sql".into(), 30.0), ("<i>".into(), 2.0)].into(),
+        query_plan: Some(QueryPlan { endpoint: "find".into(), steps }),
+        ..Tail::default()
+    });
+    run.row.figures.tail_cause = "sql".into();
+    for run in runs(&mut record).iter_mut().filter(|it| it.row.conditions.approach == "split") {
+        run.row.conditions.approach = "sqlx".into();
+    }
+    let document = document(&record);
+    for text in [terminal::render(&document), markdown::render(&document), ascii::render(&document)]
+    {
+        for part in [
+            "The query plan of find:",
+            "    SCAN <b>\n      SEARCH  u\n",
+            &format!("sqlx |00{}{} 40.0 ms, 75% sql", "S".repeat(30), ".".repeat(8)),
+            "examples/sqlx_pool.rs",
+        ] {
+            assert!(text.contains(part), "{part} is not in {text}");
+        }
+    }
+    let page = html::render(&document);
+    assert!(!page.contains("<b>") && !page.contains("<i>") && page.contains("SqlitePoolOptions"));
+    let places =
+        ["<strong>", "75% sql", "<table>", "Requests queued for"].map(|part| page.find(part));
+    assert!(places[0].is_some() && places.is_sorted(), "{places:?}");
 }

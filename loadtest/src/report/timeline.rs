@@ -1,9 +1,9 @@
 //! Latency over time, and beneath it on the same axis what may explain it.
 
 use super::document::{Chart, Point, Series, Shape};
-use crate::analysis::metric::{self, Metric};
+use crate::analysis::metric::Metric;
 use crate::analysis::slo::lag_limit_secs;
-use crate::analysis::{Comparison, Slo, Spread, StrategyRuns, format};
+use crate::analysis::{Comparison, Slo, Spread, format};
 use crate::record::{Run, Second};
 
 /// Of a longer run, each point is the worst of several seconds.
@@ -22,7 +22,10 @@ const THREADS: Metric<Second> =
 const STEAL: Metric<Second> = Metric::cost("steal", "steal", "%", |second| second.steal_pct);
 
 pub fn charts(comparison: &Comparison<'_>, target: Option<Slo>) -> Vec<Chart> {
-    let runs: Vec<_> = comparison.strategies.iter().filter_map(median_run).collect();
+    // One real run, since a median over repeats would part a stall from its cause.
+    let strategies = comparison.strategies.iter();
+    let runs: Vec<_> =
+        strategies.filter_map(|it| it.median_run(|run| !run.series.is_empty())).collect();
     let lag_limit = target
         .filter(|target| !target.is_lag_ignored)
         .and_then(|_| runs.iter().find_map(|run| lag_limit_secs(&run.row)));
@@ -37,14 +40,6 @@ pub fn charts(comparison: &Comparison<'_>, target: Option<Slo>) -> Vec<Chart> {
         panel("CPU time taken by the host", &STEAL, None, &runs).filter(|_| has_steal),
     ];
     charts.into_iter().flatten().collect()
-}
-
-/// One real run, since a median over repeats would part a stall from its cause.
-fn median_run<'a>(strategy: &StrategyRuns<'a>) -> Option<&'a Run> {
-    let mut runs: Vec<_> = strategy.runs.iter().filter(|run| !run.series.is_empty()).collect();
-    let p99 = |run: &Run| (metric::P99.of)(run).unwrap_or(f64::INFINITY);
-    runs.sort_by(|a, b| p99(a).total_cmp(&p99(b)));
-    runs.get(runs.len() / 2).map(|run| **run)
 }
 
 /// Every series has a point for every step, measured or not, so that all panels line up.

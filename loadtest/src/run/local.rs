@@ -9,7 +9,7 @@ use super::blank::blank_run;
 use super::load::Generator;
 use super::shard::Shard;
 use super::source::Source;
-use super::{as_shard, figures, measure, streams, symptoms};
+use super::{as_shard, figures, measure, streams, symptoms, tail};
 use crate::analysis::{self, warnings};
 use crate::interrupt;
 use crate::plan::{Case, Plan};
@@ -63,6 +63,11 @@ impl Local<'_> {
             *blocks /= u64::from(position.count);
         }
         run.row.warnings = warnings::find(run, &symptoms);
+        let mut timings = measurement.samples.iter().filter_map(|sample| sample.timings.as_ref());
+        if let Some((before, after)) = timings.next().zip(timings.next()) {
+            run.tail = tail::between(before, after, run);
+        }
+        analysis::tail::conclude(run);
         Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, ensure};
-use rosetta_mock::telemetry::Stats;
+use rosetta_mock::telemetry::{Stats, Timings};
 
 use super::cpu_ticks::CpuTicks;
 use super::load::{Generator, Running, Tally, Window};
@@ -25,6 +25,8 @@ pub struct Sample {
     pub at: Instant,
     /// Without its histograms and lists, except at the two ends of the window.
     pub stats: Option<Stats>,
+    /// Only at the two ends of the window.
+    pub timings: Option<Timings>,
     /// The most since the sample before.
     pub sync_lag_secs: Option<f64>,
     /// Of the CPUs that the run uses on this machine.
@@ -141,7 +143,8 @@ fn watch(
         );
         let generator_cpu_secs = usages.map(|all| all.iter().map(|usage| usage.cpu_secs).collect());
         let (at, cpu_ticks) = (Instant::now(), CpuTicks::of(cpus));
-        samples.push(Sample { at, stats, sync_lag_secs, cpu_ticks, generator_cpu_secs });
+        let timings = [0, window.seconds()].contains(&second).then(|| server.timings()).flatten();
+        samples.push(Sample { at, stats, timings, sync_lag_secs, cpu_ticks, generator_cpu_secs });
         for generator in &mut *generators {
             generator.finished()?;
         }

@@ -21,6 +21,7 @@ mod sql_data;
 mod streams;
 mod symptoms;
 mod sync_figures;
+mod tail;
 mod trial;
 mod workload;
 

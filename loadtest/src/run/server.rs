@@ -7,7 +7,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use rosetta_mock::telemetry::Stats;
+use rosetta_mock::telemetry::{Stats, Timings};
 use tempfile::TempDir;
 
 use super::client::Client;
@@ -92,6 +92,11 @@ impl Server {
             poll_until(Instant::now() + STOP_DEADLINE, || child.finished())?;
         }
         Ok(())
+    }
+
+    /// `None` without an admin port, and from a server that is too old to have them.
+    pub fn timings(&self) -> Option<Timings> {
+        self.admin.as_ref()?.get("/timings").ok()
     }
 
     /// `None` without an admin port.

@@ -12,4 +12,5 @@ mod own;
 mod scripted;
 mod shards;
 mod support;
+mod tail;
 mod verdicts;

@@ -16,5 +16,6 @@ mod sql;
 mod storage;
 mod strategies;
 mod support;
+mod timing;
 mod transfers;
 mod wallet;

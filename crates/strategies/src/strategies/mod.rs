@@ -27,7 +27,26 @@ pub struct Row {
     pub connections: Connections,
     pub write_blocks: WriteBlocks,
     pub upkeep: Upkeep,
+    /// `None` for a library whose own documentation is the example.
+    pub example: Option<Example>,
     pub driver: fn(&Limits) -> io::Result<Box<dyn Driver>>,
+}
+
+/// A small program that takes the same approach with stock crates.
+#[derive(Clone, Copy)]
+pub struct Example {
+    /// In the repository.
+    pub path: &'static str,
+    pub code: &'static str,
+}
+
+macro_rules! example {
+    ($name:literal) => {
+        Some(Example {
+            path: concat!("crates/strategies/examples/", $name, ".rs"),
+            code: include_str!(concat!("../../examples/", $name, ".rs")),
+        })
+    };
 }
 
 /// How many connections a strategy opens to one database, at most.
@@ -69,6 +88,7 @@ pub static TABLE: &[Row] = &[
         connections: Connections::One,
         write_blocks: WriteBlocks::Worker,
         upkeep: USUAL,
+        example: example!("one_connection"),
         driver: |_| driver(direct::open),
     },
     Row {
@@ -78,6 +98,7 @@ pub static TABLE: &[Row] = &[
         connections: Connections::One,
         write_blocks: WriteBlocks::Worker,
         upkeep: USUAL,
+        example: example!("one_connection"),
         driver: |_| driver(async_mutex::open),
     },
     Row {
@@ -87,6 +108,7 @@ pub static TABLE: &[Row] = &[
         connections: Connections::One,
         write_blocks: WriteBlocks::Reads,
         upkeep: USUAL,
+        example: example!("one_connection"),
         driver: |_| driver(spawn_blocking::open),
     },
     Row {
@@ -96,6 +118,7 @@ pub static TABLE: &[Row] = &[
         connections: Connections::One,
         write_blocks: WriteBlocks::Reads,
         upkeep: USUAL,
+        example: example!("one_connection"),
         driver: |_| driver(fair_blocking::open),
     },
     Row {
@@ -105,6 +128,7 @@ pub static TABLE: &[Row] = &[
         connections: Connections::One,
         write_blocks: WriteBlocks::Reads,
         upkeep: USUAL,
+        example: example!("connection_thread"),
         driver: |_| driver(tokio_rusqlite::open),
     },
     Row {
@@ -114,6 +138,7 @@ pub static TABLE: &[Row] = &[
         connections: Connections::Pool,
         write_blocks: WriteBlocks::Worker,
         upkeep: USUAL,
+        example: example!("writer_and_readers"),
         driver: |_| r2d2::driver(r2d2_inline::open),
     },
     Row {
@@ -123,6 +148,7 @@ pub static TABLE: &[Row] = &[
         connections: Connections::Pool,
         write_blocks: WriteBlocks::Writes,
         upkeep: USUAL,
+        example: example!("writer_and_readers"),
         driver: |_| r2d2::driver(r2d2::open),
     },
     Row {
@@ -132,6 +158,7 @@ pub static TABLE: &[Row] = &[
         connections: Connections::Pool,
         write_blocks: WriteBlocks::Writes,
         upkeep: USUAL,
+        example: example!("sqlx_pool"),
         driver: |_| driver(sqlx::open),
     },
     Row {
@@ -141,6 +168,7 @@ pub static TABLE: &[Row] = &[
         connections: Connections::WriterAndReaders,
         write_blocks: WriteBlocks::Writes,
         upkeep: USUAL,
+        example: example!("writer_and_readers"),
         driver: |_| r2d2::driver(pool_writer::open),
     },
     Row {
@@ -150,6 +178,7 @@ pub static TABLE: &[Row] = &[
         connections: Connections::Pool,
         write_blocks: WriteBlocks::Writes,
         upkeep: USUAL,
+        example: example!("deadpool_pool"),
         driver: |_| driver(deadpool::open),
     },
     Row {
@@ -159,6 +188,7 @@ pub static TABLE: &[Row] = &[
         connections: Connections::Pool,
         write_blocks: WriteBlocks::Reads,
         upkeep: USUAL,
+        example: example!("async_sqlite_pool"),
         driver: |_| driver(async_sqlite::open),
     },
     Row {
@@ -168,6 +198,7 @@ pub static TABLE: &[Row] = &[
         connections: Connections::Pool,
         write_blocks: WriteBlocks::Writes,
         upkeep: USUAL,
+        example: example!("connection_per_call"),
         driver: |_| driver(per_call::open),
     },
     Row {
@@ -177,6 +208,7 @@ pub static TABLE: &[Row] = &[
         connections: Connections::WriterAndReaders,
         write_blocks: WriteBlocks::Writes,
         upkeep: Upkeep { max_open: split::max_open, checkpoint_frames: split::checkpoint_frames },
+        example: None,
         driver: split::driver,
     },
 ];

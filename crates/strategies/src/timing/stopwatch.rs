@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::activity::Turn;
 use super::holds::Holds;
-use super::workers::HAS_RUN_SQL;
+use super::workers::{is_on_worker, note_sql};
 use super::{Activity, Cause, GRAIN, Meter, Stages, wait_for_worker};
 use crate::files::ConnectionId;
 
@@ -63,7 +63,7 @@ impl Stopwatch {
         IS_IN_CALL.set(true);
         let result = work();
         IS_IN_CALL.set(false);
-        HAS_RUN_SQL.set(true);
+        note_sql();
         let span = meter.finish();
         let waited_for_write = {
             let mut account = self.account.lock();
@@ -157,12 +157,10 @@ fn divide_wait(wait: Range<Instant>, turn: &Turn) -> Stages {
         stages.fill(Cause::Other, opened_at - wait.start);
     }
     let rest = wait.start + stages.total()..wait.end;
-    let for_worker = wait_for_worker(rest.clone());
-    let for_thread = THREAD_HOLDS.with_borrow(|holds| {
+    stages += THREAD_HOLDS.with_borrow(|holds| {
         let came_straight_on = holds.last_end().is_some_and(|end| wait.end - end < GRAIN);
-        (came_straight_on && for_worker[Cause::Workers].is_zero()).then(|| holds.during(rest))
+        if came_straight_on && !is_on_worker() { holds.during(rest) } else { wait_for_worker(rest) }
     });
-    stages += for_thread.unwrap_or(for_worker);
     stages.fill(Cause::Cpu, length);
     stages
 }

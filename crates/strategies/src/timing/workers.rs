@@ -16,16 +16,25 @@ use super::{Cause, GRAIN, Meter, Stages};
 static BLOCKED: Mutex<Holds> = Mutex::new(Holds::new());
 
 thread_local! {
-    pub(super) static HAS_RUN_SQL: Cell<bool> = const { Cell::new(false) };
+    /// While a call is being polled on this thread: whether SQL has run in that poll.
+    static POLL: Cell<Option<bool>> = const { Cell::new(None) };
+}
+
+pub(super) fn is_on_worker() -> bool {
+    POLL.get().is_some()
+}
+
+pub(super) fn note_sql() {
+    POLL.set(POLL.get().map(|_| true));
 }
 
 /// Notes each long poll of `call` in which SQL ran on the polling thread.
 pub fn watch_worker<F: Future + Unpin>(mut call: F) -> impl Future<Output = F::Output> {
     poll_fn(move |context| {
-        HAS_RUN_SQL.set(false);
+        POLL.set(Some(false));
         let meter = Meter::start();
         let polled = Pin::new(&mut call).poll(context);
-        if HAS_RUN_SQL.get() {
+        if POLL.take() == Some(true) {
             let span = meter.finish();
             // A worker without a core would have done nothing else either.
             let blocked = span.time.start + span.stages[Cause::Cpu]..span.time.end;

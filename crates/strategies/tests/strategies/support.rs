@@ -8,7 +8,8 @@ use rusqlite::Connection;
 use rusqlite::functions::FunctionFlags;
 use rusqlite::limits::Limit;
 use sqlite_strategies::{
-    ConnectionSettings, Db, Limits, Location, Opener, Pragmas, Statement, Strategy, Value,
+    ConnectionSettings, Db, Limits, Location, Opener, Pragmas, Stages, Statement, Strategy, Timing,
+    Value,
 };
 use tempfile::TempDir;
 
@@ -72,6 +73,7 @@ pub struct Fixture {
     pub location: Location,
     /// Each connection's settings, as read back when it was opened.
     pub opened: Arc<Mutex<Vec<String>>>,
+    timings: Arc<Mutex<Vec<Timing>>>,
     _folder: TempDir,
 }
 
@@ -84,12 +86,20 @@ impl Fixture {
         let (its_gate, log) = (gate.clone(), opened.clone());
         settings.on_open = Some(Arc::new(move |connection| {
             log.lock().push(format!("{:?}", ConnectionSettings::read_back(connection)?));
+            crate::causes::add_functions(connection)?;
             add_functions(connection, its_gate.clone())
         }));
         let first = settings.open().unwrap();
         first.execute_batch("CREATE TABLE t (x UNIQUE)").unwrap();
-        let db = Arc::new(opener.open(first, settings).await.unwrap());
-        Self { db, gate, location, opened, _folder: folder }
+        let (db, timings) =
+            (opener.open(first, settings).await.unwrap(), Arc::<Mutex<Vec<_>>>::default());
+        let log = timings.clone();
+        let db = Arc::new(db.observed_by(move |timing| log.lock().push(timing)));
+        Self { db, gate, location, opened, timings, _folder: folder }
+    }
+
+    pub fn stages_of(&self, text: &str) -> Stages {
+        self.timings.lock().iter().find(|timing| timing.sql == text).unwrap().stages
     }
 
     pub async fn value(&self, text: &'static str) -> Value {

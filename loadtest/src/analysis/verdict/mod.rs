@@ -4,7 +4,7 @@ use super::metric::{self, Metric};
 use super::ranking::{Confidence, Ranking, Round};
 use super::slo::{is_sync_measured, lag_limit_secs};
 use super::{
-    Comparison, Outcome, Slo, Standing, StrategyRuns, cost, disturbance, format, group_by,
+    Comparison, Outcome, Slo, Standing, StrategyRuns, cost, disturbance, format, group_by, tail,
 };
 use crate::record::Run;
 
@@ -50,6 +50,13 @@ pub fn sentences(comparisons: &[Comparison<'_>], slo: Option<Slo>) -> Vec<String
         );
     }
     paragraphs
+}
+
+/// The strategies that every case picks.
+pub fn picks<'a>(comparisons: &'a [Comparison<'a>], slo: Option<Slo>) -> Vec<&'a str> {
+    let picks = comparisons.iter().map(|case| judge(&case.strategies, slo).picks);
+    let common = picks.reduce(|a, b| a.into_iter().filter(|name| b.contains(name)).collect());
+    common.unwrap_or_default()
 }
 
 /// Paragraphs on named cases that are judged by one figure alone.
@@ -134,7 +141,10 @@ fn judge<'a>(strategies: &'a [StrategyRuns<'a>], slo: Option<Slo>) -> Verdict<'a
         && let Some(ranking) = rank(&[only], speed)
     {
         let costs = costs(&[only]);
-        verdict.paragraphs.push(format!("{} keeps up ({}).{costs}", only.name, ranking.figure()));
+        let is_slow = only.median_run(|_| true).is_some_and(tail::is_slow);
+        let state =
+            if is_slow && slo.is_none() && is_open_loop { "has a slow tail" } else { "keeps up" };
+        verdict.paragraphs.push(format!("{} {state} ({}).{costs}", only.name, ranking.figure()));
     }
     // Fast reads can be bought with slow sync.
     let sync_speed = rank(&sound, &metric::CATCH_UP);

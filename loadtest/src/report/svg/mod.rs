@@ -3,6 +3,7 @@
 mod lines;
 mod rows;
 mod scale;
+mod stack;
 mod style;
 
 use maud::{Markup, html};
@@ -47,11 +48,13 @@ pub fn panel(chart: &Chart, stack: Stack) -> Markup {
     let width = if chart.shape == Shape::Timeline { TIMELINE_WIDTH } else { WIDTH };
     let names_itself =
         chart.series.iter().all(|series| series.points.iter().all(|point| point.x == series.name));
+    let is_fluid = chart.shape == Shape::Stack;
     let blocks = [
         Some(title(chart, width)),
-        (stack.is_first && !names_itself).then(|| legend(chart, width)),
+        (stack.is_first && !names_itself && !is_fluid).then(|| legend(chart, width)),
         Some(match chart.shape {
             Shape::Columns => rows::draw(chart, width),
+            Shape::Stack => stack::draw(chart),
             _ => lines::draw(chart, width, stack.is_last),
         }),
     ];
@@ -60,11 +63,12 @@ pub fn panel(chart: &Chart, stack: Stack) -> Markup {
         placed.push((height, block.markup));
         height += block.height;
     }
+    let view_box = (!is_fluid).then(|| format!("0 0 {width} {height}"));
     html! {
-        svg xmlns="http://www.w3.org/2000/svg" viewBox={ "0 0 " (width) " " (height) }
+        svg xmlns="http://www.w3.org/2000/svg" viewBox=[view_box]
             width=(width) height=(height) role="img" aria-label=(one_line(&chart.title))
             font-family="system-ui, sans-serif" font-size="12" fill=(INK) {
-            rect width=(width) height=(height) fill="#fff" {}
+            rect width="100%" height=(height) fill="#fff" {}
             @for (top, markup) in placed { g transform={ "translate(0 " (top) ")" } { (markup) } }
         }
     }

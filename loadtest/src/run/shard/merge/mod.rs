@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::analysis::warnings;
+use crate::analysis::{tail, warnings};
 use crate::plan::Position;
 use crate::record::{Body, ClockOffset, Record, Run, ShardData, Warning, Warnings};
 
@@ -76,6 +76,7 @@ pub fn merge(inputs: &[Input], mut absences: BTreeMap<u32, String>) -> Result<Me
         Warning::FewSamples => warnings::has_few_samples(&run.row),
         _ => parts.iter().any(|part| part.run.row.warnings.has(warning)),
     });
+    tail::conclude(&mut run);
     let origin = Record { body: Body::default(), ..first.record.clone() };
     Ok(Merged { run, origin, notes })
 }

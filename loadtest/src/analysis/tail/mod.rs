@@ -1,0 +1,160 @@
+//! Why the slowest 1% of a run's requests were slow.
+
+mod remedy;
+
+use sqlite_strategies::Cause;
+
+pub use self::remedy::Remedy;
+use super::{Comparison, format, metric};
+use crate::record::{Latencies, P99, Run, Tail, Warning};
+
+/// The `tail_cause` of a run without a tail of note.
+pub const NONE: &str = "none";
+pub const UNATTRIBUTED: &str = "unattributed";
+/// A p99 is near that of `/health` within this factor.
+const NEAR: f64 = 2.0;
+/// Timers and wake-ups alone come to this.
+const MIN_NOTABLE_MS: f64 = 2.0;
+/// Beyond this, a `/health` that is as slow is held up too, and is no yardstick.
+const MAX_CALM_MS: f64 = 10.0;
+/// A part is named as the cause only from this share of the time.
+const MIN_SHARE: f64 = 0.25;
+/// Of the names that a `Server-Timing` header gives. The others are unattributed.
+const MAX_PARTS: usize = 8;
+
+/// Completes the tail of a run whose latencies and warnings are final, and names its cause.
+pub fn conclude(run: &mut Run) {
+    let answered = Latencies::new(run.latency_us.clone(), 0);
+    let Some(tail) = &mut run.tail else { return };
+    tail.client_ms = answered.mean_of_slowest_ms();
+    run.row.figures.tail_cause = cause(run, &answered).unwrap_or_default().to_owned();
+}
+
+fn cause(run: &Run, answered: &Latencies) -> Option<&'static str> {
+    let (tail, figures) = (run.tail.as_ref()?, &run.row.figures);
+    let named =
+        tail.parts_ms.iter().filter_map(|(name, &ms)| Some((name.parse::<Cause>().ok()?, ms)));
+    let largest =
+        named.filter(|(cause, _)| *cause != Cause::Other).max_by(|a, b| a.1.total_cmp(&b.1));
+    let (p99_ms, health_ms) = (answered.percentile(P99)?.0, figures.health_p99_ms.map(|ms| ms.0));
+    let is_near_health = health_ms.is_some_and(|ms| p99_ms <= MAX_CALM_MS.min(NEAR * ms))
+        && largest.is_none_or(|(cause, _)| cause != Cause::Workers);
+    if p99_ms <= MIN_NOTABLE_MS || is_near_health {
+        // Quick answers say nothing about the requests that got none.
+        return figures.p99_read_latency_ms?.0.is_finite().then_some(NONE);
+    }
+    let has_any = |warnings: &[Warning]| warnings.iter().any(|&it| run.row.warnings.has(it));
+    let in_server_ms: f64 = tail.parts_ms.values().sum();
+    // Requests that queued in the generator waited for those that were in the server.
+    let has_queued = has_any(&[Warning::NeverSent, Warning::ConnectionsBusy]);
+    let whole_ms = if has_queued { in_server_ms } else { total_ms(tail) };
+    let is_machine_full =
+        has_any(&[Warning::Steal, Warning::SharedCoresFull, Warning::GeneratorSaturated]);
+    match largest? {
+        (cause, ms) if ms >= MIN_SHARE * whole_ms => Some(cause.into()),
+        _ => (is_machine_full && in_server_ms < whole_ms / 2.0).then_some(Cause::Cpu.into()),
+    }
+}
+
+pub fn total_ms(tail: &Tail) -> f64 {
+    tail.parts_ms.values().sum::<f64>().max(tail.client_ms.unwrap_or(0.0))
+}
+
+/// The largest first, and then all that the client measured beyond them.
+pub fn parts(tail: &Tail) -> Vec<(&str, f64)> {
+    let named = tail.parts_ms.iter().map(|(name, &ms)| (name.as_str(), ms));
+    let is_part = |&(name, ms): &(&str, f64)| {
+        ms > 0.0 && name.parse() != Ok(Cause::Other) && name != UNATTRIBUTED
+    };
+    let mut parts: Vec<_> = named.filter(is_part).collect();
+    parts.sort_by(|a, b| b.1.total_cmp(&a.1));
+    parts.truncate(MAX_PARTS);
+    let rest_ms = total_ms(tail) - parts.iter().map(|(_, ms)| ms).sum::<f64>();
+    parts.push((UNATTRIBUTED, rest_ms.max(0.0)));
+    parts
+}
+
+/// Such as "98%".
+pub fn share(ms: f64, whole_ms: f64) -> String {
+    format!("{:.0}%", if whole_ms > 0.0 { 100.0 * ms / whole_ms } else { 0.0 })
+}
+
+/// One real run of each strategy that has a tail, since parts of different runs do not add up.
+pub fn typical_runs<'a>(comparison: &Comparison<'a>) -> Vec<&'a Run> {
+    let strategies = comparison.strategies.iter();
+    strategies.filter_map(|it| it.median_run(|run| run.tail.is_some())).collect()
+}
+
+/// Whether the report has something to say about its tail.
+pub fn is_slow(run: &Run) -> bool {
+    run.tail.is_some() && run.row.figures.tail_cause != NONE
+}
+
+/// The run to explain: the best, whose tail is the one to work on, or the worst if that has none.
+pub fn subject<'a>(runs: &[&'a Run]) -> Option<&'a Run> {
+    let by_p99 = |a: &&Run, b: &&Run| p99_ms(a).total_cmp(&p99_ms(b));
+    let best = runs.iter().copied().min_by(by_p99)?;
+    let worst = runs.iter().copied().filter(|run| is_slow(run)).max_by(by_p99);
+    worst.filter(|_| !is_slow(best)).or(Some(best))
+}
+
+pub fn p99_ms(run: &Run) -> f64 {
+    (metric::P99.of)(run).unwrap_or(f64::INFINITY)
+}
+
+/// `name` is what the report calls the run.
+pub fn sentence(name: &str, run: &Run) -> Option<String> {
+    let (tail, figures) = (run.tail.as_ref()?, &run.row.figures);
+    if !is_slow(run) {
+        return Some(format!("The slowest requests of {name} waited for nothing of note."));
+    }
+    let p99_ms = p99_ms(run);
+    let mut text = if p99_ms.is_finite() {
+        let times = figures.p50_read_latency_ms.map(|typical| p99_ms / typical.0);
+        let times = times.filter(|times| times.is_finite() && *times >= NEAR);
+        let times = times.map(|it| format!(", {} times the typical one", format::count(it)));
+        let time = metric::P99.with_unit(p99_ms);
+        format!("1 request in 100 takes {time} or more{}.", times.unwrap_or_default())
+    } else {
+        let time = metric::P99.with_unit(total_ms(tail));
+        format!("over 1 request in 100 gets no good answer, and the slowest that do take {time}.")
+    };
+    text += &format!(" {}", shares(tail, &figures.tail_cause));
+    let places = [tail.endpoint.clone(), tail.database.map(|number| format!("database {number}"))];
+    if let Some(place) = places.into_iter().flatten().reduce(|a, b| format!("{a} on {b}")) {
+        text += &format!(" Most of it is in requests to {place}.");
+    }
+    Some(format!("With {name}, {text}"))
+}
+
+fn shares(tail: &Tail, cause: &str) -> String {
+    let (parts, total_ms) = (parts(tail), total_ms(tail));
+    let of = |name| share(parts.iter().find(|it| it.0 == name).map_or(0.0, |it| it.1), total_ms);
+    let (largest, largest_ms) = parts[0];
+    let is_minor = largest == UNATTRIBUTED || largest_ms < MIN_SHARE * total_ms;
+    let unknown = format!("{} of that time cannot be attributed", of(UNATTRIBUTED));
+    match cause.parse() {
+        Ok(Cause::Cpu) if is_minor => {
+            format!("{unknown}, and most passed outside the server, on a machine short of CPU.")
+        }
+        Ok(known) if is_minor => format!("{unknown}, and {} is {}.", of(cause), waiting(known)),
+        Ok(known) => format!("{} of that time is {}.", of(cause), waiting(known)),
+        Err(_) if is_minor => format!("{unknown}."),
+        Err(_) => format!("{} of that time is in what the server calls {largest}.", of(largest)),
+    }
+}
+
+pub fn waiting(cause: Cause) -> &'static str {
+    match cause {
+        Cause::Workers => "waiting for a Tokio worker that SQL has blocked",
+        Cause::Write => "waiting for a connection or a lock while a write holds it",
+        Cause::Reads => "waiting for a connection or a thread while other reads hold it",
+        Cause::Disk => "waiting inside SQLite for the disk",
+        Cause::Sql => "running the request's own SQL",
+        Cause::Cpu => "waiting for a core",
+        Cause::Other => UNATTRIBUTED,
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,72 @@
+use serde_json::{Value, json};
+
+use super::*;
+
+/// 1% and more of its answers take `slow_ms`.
+fn run(slow_ms: u64, parts_ms: &[(&str, f64)], columns: Value) -> Run {
+    let usual = json!({
+        "approach": "spawn_blocking", "pool_size": 4, "rate_per_sec": 1000, "num_databases": 100,
+        "p50_read_latency_ms": 0.4, "p99_read_latency_ms": slow_ms, "health_p99_ms": 1.5,
+    });
+    let parts_ms = parts_ms.iter().map(|&(name, ms)| (name.to_owned(), ms)).collect();
+    let mut run = Run {
+        latency_us: vec![(400, 980), (1000 * slow_ms, 20)],
+        tail: Some(Tail { parts_ms, ..Tail::default() }),
+        server_flags: vec!["--strategy".into()],
+        ..Run::of(usual).with(columns)
+    };
+    conclude(&mut run);
+    run
+}
+
+#[test]
+fn a_cause_is_named_only_with_evidence_and_a_slow_health_route_excuses_nothing() {
+    for (slow_ms, parts_ms, columns, expected) in [
+        (90, &[("write", 80.0), ("cpu", 5.0)][..], json!({}), "write"),
+        (3, &[("cpu", 2.0)], json!({}), "none"),
+        (3, &[("workers", 2.0)], json!({}), "workers"),
+        (90, &[("cpu", 85.0)], json!({"health_p99_ms": 90}), "cpu"),
+        (90, &[("other", 85.0), ("sql", 1.0)], json!({"warnings": "steal"}), ""),
+        (90, &[("sql", 1.0)], json!({}), ""),
+        (90, &[("sql", 1.0)], json!({"warnings": "steal"}), "cpu"),
+        (900, &[("reads", 90.0)], json!({"warnings": "never_sent steal"}), "reads"),
+        (1, &[("sql", 0.2)], json!({"p99_read_latency_ms": "inf"}), ""),
+        (90, &[("db", 80.0)], json!({}), ""),
+    ] {
+        assert_eq!(
+            run(slow_ms, parts_ms, columns).row.figures.tail_cause,
+            expected,
+            "{parts_ms:?}"
+        );
+    }
+}
+
+#[test]
+fn shares_are_of_what_the_client_measured() {
+    let said = |parts_ms| sentence("x", &run(100, parts_ms, json!({}))).unwrap();
+    assert_eq!(
+        said(&[("write", 60.0), ("other", 1.0)]),
+        "With x, 1 request in 100 takes 100 ms or more, 250 times the typical one. 60% of that \
+         time is waiting for a connection or a lock while a write holds it."
+    );
+    assert!(said(&[("write", 3.0)]).ends_with("97% of that time cannot be attributed."));
+    assert!(said(&[("db", 70.0)]).ends_with("70% of that time is in what the server calls db."));
+}
+
+#[test]
+fn the_command_is_the_users_own_with_one_change() {
+    let command = |cause, strategy: &str, command| {
+        let run = run(90, &[(cause, 90.0)], json!({ "approach": strategy }));
+        Remedy::of(&run, &[&run], Some(command)).unwrap().command.unwrap_or_default()
+    };
+    assert_eq!(
+        command("write", "spawn_blocking", "x run --strategy spawn_blocking -o 'a b' -- --seed 2"),
+        "x run -o 'a b' --strategies r2d2,split -- --seed 2"
+    );
+    assert_eq!(
+        command("reads", "r2d2", "x run --pool-size=4 --rate 9"),
+        "x run --rate 9 --strategies r2d2 --pool-sizes 16"
+    );
+    assert_eq!(command("reads", "r2d2", "x run -- --pool-size 4"), "");
+    assert_eq!(command("cpu", "r2d2", "x merge a.json"), "");
+}
