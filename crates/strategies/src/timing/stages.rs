@@ -55,6 +55,10 @@ impl Stages {
         Cause::VARIANTS.iter().copied().zip(self.0)
     }
 
+    pub fn largest(self) -> Cause {
+        self.iter().max_by_key(|(_, time)| *time).map_or(Cause::Other, |(cause, _)| cause)
+    }
+
     /// Charges `cause` with what is missing to `total`.
     pub fn fill(&mut self, cause: Cause, total: Duration) {
         let missing = total.saturating_sub(self.total());

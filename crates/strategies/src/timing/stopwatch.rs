@@ -65,32 +65,36 @@ impl Stopwatch {
         IS_IN_CALL.set(false);
         note_sql();
         let span = meter.finish();
-        let waited_for_write = {
+        let (held, length) = (span.time.clone(), span.time.end - span.time.start);
+        let waited = {
             let mut account = self.account.lock();
             let waited = account.stages;
             account.stages += span.stages;
-            account.until = span.time.end;
-            waited[Cause::Write] > waited[Cause::Reads]
+            account.until = held.end;
+            waited
         };
-        let cause = self.release(turn, span.time.clone());
+        // A holder that lacked a core passes that on to those who waited for it.
+        let lacked_core = span.stages[Cause::Cpu] > length / 2;
+        let cause = if lacked_core { Cause::Cpu } else { self.holds_as(length) };
+        self.activity.release(turn, held.clone(), cause);
+        // Only a lack of cores lets quick calls queue for threads.
+        self.note_on_thread(waited, held, if length < GRAIN { Cause::Cpu } else { cause });
+        (result, length)
+    }
+
+    /// A thread that took the call up early has been blocked by whatever the call `waited` for.
+    fn note_on_thread(&self, waited: Stages, ran: Range<Instant>, cause: Cause) {
         THREAD_HOLDS.with_borrow_mut(|holds| {
-            match holds.last_end().filter(|&end| end + GRAIN >= self.started) {
-                // It took this call up at once, and may then have blocked on the connection.
-                Some(free_at) if span.time.start - free_at > GRAIN => {
-                    let blocked_by = if waited_for_write { Cause::Write } else { Cause::Reads };
-                    holds.add(free_at..span.time.start, blocked_by);
-                }
-                Some(_) => {}
-                None => {
-                    holds.clear();
-                    if waited_for_write {
-                        holds.add(self.started..span.time.start, Cause::Write);
-                    }
-                }
+            let free_at = holds.last_end().filter(|&end| end + GRAIN >= self.started);
+            if free_at.is_none() {
+                holds.clear();
             }
-            holds.add(span.time.clone(), cause);
+            let taken_up = free_at.unwrap_or(self.started);
+            if ran.start - taken_up > GRAIN {
+                holds.add(taken_up..ran.start, waited.largest());
+            }
+            holds.add(ran, cause);
         });
-        (result, span.time.end - span.time.start)
     }
 
     /// Accounts for the wait for a connection, which ended `now`.
@@ -103,15 +107,16 @@ impl Stopwatch {
         turn
     }
 
-    /// Tells what others have waited for meanwhile. A read that mostly waited for a write's lock
-    /// has only passed that wait on.
-    pub fn release(&self, turn: Turn, held: Range<Instant>) -> Cause {
+    pub fn release(&self, turn: Turn, held: Range<Instant>) {
+        let cause = self.holds_as(held.end - held.start);
+        self.activity.release(turn, held, cause);
+    }
+
+    /// A read that spent its turn waiting for a write's lock has only passed that wait on.
+    fn holds_as(&self, turn_length: Duration) -> Cause {
         let account = self.account.lock();
         let locked_out = account.stages[Cause::Write] - account.for_write_before_turn;
-        let is_writes_doing = self.is_write || locked_out > (held.end - held.start) / 2;
-        let cause = if is_writes_doing { Cause::Write } else { Cause::Reads };
-        self.activity.release(turn, held, cause);
-        cause
+        if self.is_write || locked_out > turn_length / 2 { Cause::Write } else { Cause::Reads }
     }
 
     /// Accounts for `sql`, which a crate has just run on a thread of its own. The wait before it
