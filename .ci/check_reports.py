@@ -50,6 +50,10 @@ def check_page(browser: Browser, report: Path, is_sweep: bool) -> int:
     assert not clipped, clipped
     if is_sweep:
         check_interaction(page)
+    page.set_viewport_size({"width": 360, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") == 360, "too wide for a phone"
+    clipped = page.evaluate(TEXT_OUTSIDE_ITS_CHART.replace("svg text", ".opening text"))
+    assert not clipped, clipped
     assert not faults, faults
     assert requested == [report.as_uri()], requested
     page.close()
@@ -94,6 +98,8 @@ def main(binaries: Path, original: Path, scratch: Path) -> None:
     one_run |= {"planned_runs": 1, "description": MARKUP, "slo_p99_ms": 50}
     one_run["runs"] = one_run["runs"][1:2]
     one_run["runs"][0]["figures"]["approach"] = MARKUP
+    causes = ["workers", "write", "reads", "disk", "sql", "cpu", MARKUP]
+    one_run["runs"][0]["tail"] = {"client_ms": 9, "parts_ms": dict.fromkeys(causes, 1)}
     (scratch / "one.json").write_text(json.dumps(one_run))
     commands = {
         "sweep": ["report", str(SWEEP)],

@@ -64,7 +64,13 @@ fn opening(document: &Document) -> Markup {
                     @if !rest.is_empty() { p { (words(rest)) } }
                     @if let Some(explanation) = explanation {
                         p { (explanation.text) }
-                        @for (caption, lines) in &explanation.listings { p { (caption) } pre { (lines) } }
+                        @for (caption, lines) in &explanation.listings {
+                            p { (caption) }
+                            // A line may break between words, but not inside a flag.
+                            pre { @for word in lines.split_inclusive([' ', '\n']) {
+                                @if word.starts_with('-') { span { (word) } } @else { (word) }
+                            } }
+                        }
                     }
                     @for paragraph in others { p { (words(paragraph)) } }
                     @if let Some((strategy, _)) = document.example {

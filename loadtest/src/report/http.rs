@@ -28,7 +28,7 @@ pub fn document(record: &Record) -> Document {
         standing.outcome == Outcome::Fail
     };
     let [mut warnings, lesser_warnings] = advice::sentences(record, &comparisons, has_failed);
-    let mut explanation = tail::explanation(&comparisons, record.command.as_deref());
+    let mut explanation = tail::explanation(&comparisons, record);
     let names = distinct(runs.iter().map(|run| run.row.conditions.approach.as_str()));
     if names.len() > MAX_SIDE_BY_SIDE {
         sections.iter_mut().for_each(|section| section.charts.clear());

@@ -5,19 +5,19 @@ use sqlite_strategies::Cause;
 use super::document::{Chart, Column, Explanation, Point, Series, Shape, Table};
 use crate::analysis::tail::{self, Remedy};
 use crate::analysis::{Comparison, Spread, distinct, format, metric};
-use crate::record::Run;
+use crate::record::{Record, Run};
 
 const MAX_PLAN_STEPS: usize = 40;
 
 /// Of a sweep, it explains the case with the slowest run to explain.
-pub fn explanation(comparisons: &[Comparison<'_>], command: Option<&str>) -> Option<Explanation> {
+pub fn explanation(comparisons: &[Comparison<'_>], record: &Record) -> Option<Explanation> {
     let cases = comparisons.iter().filter_map(|case| {
         let runs = tail::typical_runs(case);
-        Some((tail::subject(&runs)?, runs, case))
+        Some((tail::subject(&runs, record.slo_p99_ms)?, runs, case))
     });
     let (run, runs, case) = cases.max_by(|a, b| tail::p99_ms(a.0).total_cmp(&tail::p99_ms(b.0)))?;
     let name = format!("{} at {}", run.row.conditions.approach, case.label);
-    let remedy = Remedy::of(run, &runs, command);
+    let remedy = Remedy::of(run, &runs, record.command.as_deref());
     let mut text = tail::sentence(name.trim_end_matches(" at "), run)?;
     text.extend(remedy.as_ref().map(|remedy| format!(" {}", remedy.sentence)));
     let is_sql = run.row.figures.tail_cause.parse() == Ok(Cause::Sql);

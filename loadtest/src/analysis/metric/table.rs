@@ -35,6 +35,10 @@ pub const RUNS: &[Metric] = &[
         .shown(Sync),
     Metric::cost("canary_p99", "canary p99", "ms", |run: &Run| Some(run.row.figures.canary_p99_ms?.0))
         .shown(Sync),
+    Metric::share("tail_in_server", "slowest 1%: server over client", |run: &Run| {
+        let tail = run.tail.as_ref()?;
+        Some(100.0 * tail.parts_ms.values().sum::<f64>() / tail.client_ms.filter(|&ms| ms > 0.0)?)
+    }).shown(Sync),
     Metric::rate("scans", "flood scans/s", |run: &Run| run.row.figures.flood_throughput_per_sec)
         .shown(Sync),
 

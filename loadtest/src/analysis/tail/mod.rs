@@ -90,12 +90,17 @@ pub fn is_slow(run: &Run) -> bool {
     run.tail.is_some() && run.row.figures.tail_cause != NONE
 }
 
-/// The run to explain: the best, whose tail is the one to work on, or the worst if that has none.
-pub fn subject<'a>(runs: &[&'a Run]) -> Option<&'a Run> {
+/// The run to explain: the best, whose tail is the one to work on. If it meets the target, or has
+/// no tail of its strategy's making, the worst that has one teaches more.
+pub fn subject<'a>(runs: &[&'a Run], target_ms: Option<f64>) -> Option<&'a Run> {
     let by_p99 = |a: &&Run, b: &&Run| p99_ms(a).total_cmp(&p99_ms(b));
+    let needs_work = |run: &&Run| match target_ms {
+        Some(limit_ms) => is_slow(run) && p99_ms(run) > limit_ms,
+        None => run.row.figures.tail_cause.parse().is_ok_and(|it: Cause| it != Cause::Cpu),
+    };
     let best = runs.iter().copied().min_by(by_p99)?;
-    let worst = runs.iter().copied().filter(|run| is_slow(run)).max_by(by_p99);
-    worst.filter(|_| !is_slow(best)).or(Some(best))
+    let worst = runs.iter().copied().filter(needs_work).max_by(by_p99);
+    worst.filter(|_| !needs_work(&best)).or(Some(best))
 }
 
 pub fn p99_ms(run: &Run) -> f64 {

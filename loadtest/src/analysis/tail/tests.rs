@@ -70,3 +70,14 @@ fn the_command_is_the_users_own_with_one_change() {
     assert_eq!(command("reads", "r2d2", "x run -- --pool-size 4"), "");
     assert_eq!(command("cpu", "r2d2", "x merge a.json"), "");
 }
+
+#[test]
+fn the_best_run_is_explained_unless_it_needs_no_work() {
+    let [noisy, queued, blocked] = [(20, "cpu"), (50, "reads"), (900, "workers")]
+        .map(|(ms, cause)| run(ms, &[(cause, ms as f64)], json!({})));
+    let explained = |runs: &[&Run], target_ms| p99_ms(subject(runs, target_ms).unwrap());
+    assert_eq!(explained(&[&blocked, &queued], None), 50.0);
+    assert_eq!(explained(&[&blocked, &queued], Some(60.0)), 900.0);
+    assert_eq!(explained(&[&noisy, &queued], None), 50.0);
+    assert_eq!(explained(&[&noisy, &queued], Some(10.0)), 20.0);
+}

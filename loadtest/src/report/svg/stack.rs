@@ -11,7 +11,7 @@ use crate::text::{excerpt, one_line};
 
 const BAR_HEIGHT: f64 = 20.0;
 const LEGEND_COLUMN: f64 = 168.0;
-const MAX_KEY_CHARS: usize = 22;
+const MAX_KEY_CHARS: usize = 18;
 /// As many as fit the narrowest phone.
 const MAX_LINE_CHARS: usize = 48;
 
@@ -79,7 +79,7 @@ pub fn draw(chart: &Chart) -> Block {
 
 fn key(part: &str) -> &str {
     match part.parse() {
-        Ok(Cause::Workers) => "workers blocked by SQL",
+        Ok(Cause::Workers) => "workers blocked",
         Ok(Cause::Write) => "write in the way",
         Ok(Cause::Reads) => "reads in the way",
         Ok(Cause::Sql) => "sql of its own",
