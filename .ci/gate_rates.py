@@ -10,6 +10,7 @@ is compared, and so is one repeat of each, so the pairs are not independent.
 
 import itertools
 import json
+import shlex
 import statistics
 import subprocess
 import sys
@@ -20,7 +21,7 @@ from pathlib import Path
 
 REPEATS = 3
 RUN = f"run --strategies r2d2 --rate 500 --duration 2 --warmup 0.3 --repeats {REPEATS}".split()
-ROSETTA = "--dbs 4 --write-delays 0 --start fresh -- --initial-blocks 200".split()
+ROSETTA = shlex.split("--dbs 4 --write-delays 0 --start fresh -- --initial-blocks 200")
 # `report` has a tenth of the requests, and nearly all of its time goes into counting.
 CALLS = """
 schema = "schema.sql"

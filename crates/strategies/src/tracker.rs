@@ -98,7 +98,7 @@ impl Tracker {
             ffi::sqlite3_set_clientdata(handle, ATTACHMENT.as_ptr(), pointer, None);
         }
         if !is_in_call() {
-            self.activity.note_opened();
+            self.activity.note_opened(handle as usize);
         }
         Ok(())
     }

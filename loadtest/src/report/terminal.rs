@@ -11,7 +11,7 @@ const WIDTH: u16 = 100;
 const GAP: u16 = 2;
 /// Longer names wrap.
 const MAX_LABELS_WIDTH: usize = 50;
-const LEFT_TO_THE_FILES: [&str; 3] = ["Cores", "Software", "Started"];
+const LEFT_TO_THE_FILES: [&str; 3] = ["Cores", "Machine", "Started"];
 const STACK_WIDTH: f64 = 40.0;
 
 pub fn render(document: &Document) -> String {

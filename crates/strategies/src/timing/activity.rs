@@ -27,7 +27,7 @@ struct State {
     idle: Vec<Turn>,
     /// Those that a crate ran by itself, oldest first.
     statements: VecDeque<(String, Span)>,
-    opened_at: Option<Instant>,
+    opened: Vec<(ConnectionId, Instant)>,
 }
 
 /// A connection's history, which goes with it from call to call.
@@ -36,7 +36,7 @@ pub struct Turn {
     /// over from the one that ended last, which is the one that it waited for.
     connection: Option<ConnectionId>,
     pub holds: Holds,
-    /// When the database last got a new connection.
+    /// If this is its first turn.
     pub opened_at: Option<Instant>,
 }
 
@@ -53,12 +53,19 @@ impl Activity {
         }
     }
 
-    pub fn note_opened(&self) {
-        self.0.lock().opened_at = Some(Instant::now());
+    pub fn note_opened(&self, connection: ConnectionId) {
+        let mut state = self.0.lock();
+        if state.calls > 0 {
+            state.opened.retain(|(earlier, _)| *earlier != connection);
+            state.opened.push((connection, Instant::now()));
+        }
     }
 
     pub(super) fn take(&self, connection: Option<ConnectionId>) -> Turn {
-        self.0.lock().take(connection)
+        let mut state = self.0.lock();
+        let new = state.opened.iter().position(|(new, _)| connection.is_none_or(|own| own == *new));
+        let opened_at = new.map(|position| state.opened.remove(position).1);
+        Turn { opened_at, ..state.take(connection) }
     }
 
     pub(super) fn release(&self, mut turn: Turn, held: Range<Instant>, cause: Cause) {
@@ -102,6 +109,6 @@ impl State {
     fn take(&mut self, connection: Option<ConnectionId>) -> Turn {
         let known = self.idle.iter().rposition(|turn| turn.connection == connection);
         let holds = known.map(|position| self.idle.remove(position).holds).unwrap_or_default();
-        Turn { connection, holds, opened_at: self.opened_at }
+        Turn { connection, holds, opened_at: None }
     }
 }

@@ -161,11 +161,11 @@ fn divide_wait(wait: Range<Instant>, turn: &Turn) -> Stages {
     if let Some(opened_at) = turn.opened_at.filter(|at| wait.contains(at)) {
         stages.fill(Cause::Other, opened_at - wait.start);
     }
-    let rest = wait.start + stages.total()..wait.end;
-    stages += THREAD_HOLDS.with_borrow(|holds| {
-        let came_straight_on = holds.last_end().is_some_and(|end| wait.end - end < GRAIN);
-        if came_straight_on && !is_on_worker() { holds.during(rest) } else { wait_for_worker(rest) }
-    });
-    stages.fill(Cause::Cpu, length);
+    let rest = |stages: Stages| wait.start + stages.total()..wait.end;
+    if !is_on_worker() {
+        let for_thread = rest(stages);
+        stages += THREAD_HOLDS.with_borrow(|holds| holds.during(for_thread));
+    }
+    stages += wait_for_worker(rest(stages));
     stages
 }

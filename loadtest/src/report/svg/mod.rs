@@ -68,7 +68,7 @@ pub fn panel(chart: &Chart, stack: Stack) -> Markup {
         svg xmlns="http://www.w3.org/2000/svg" viewBox=[view_box]
             width=(width) height=(height) role="img" aria-label=(one_line(&chart.title))
             font-family="system-ui, sans-serif" font-size="12" fill=(INK) {
-            rect width="100%" height=(height) fill="#fff" {}
+            rect width=(width) height=(height) fill="#fff" {}
             @for (top, markup) in placed { g transform={ "translate(0 " (top) ")" } { (markup) } }
         }
     }
