@@ -14,7 +14,10 @@ RUN_FLAGS = $(strip $(call flag,--scenario,$(SCENARIO)) $(QUICK_FLAG) \
 	$(call flag,--write-delays,$(WRITE_DELAY)) $(call flag,--rate,$(RATE)) \
 	$(call flag,--duration,$(DURATION)) \
 	$(call flag,--workers,$(WORKERS)) $(call flag,--slo-p99,$(SLO_P99)) \
-	$(call flag,--slo-lag,$(SLO_LAG)) $(call flag,--sql,$(SQL)) $(COMMON_FLAGS) $(ARGS))
+	$(call flag,--slo-lag,$(SLO_LAG)) $(call flag,--sql,$(SQL)) \
+	$(call flag,--generator,$(GENERATOR)) $(COMMON_FLAGS) $(ARGS))
+# The target that installs oha, if the load needs it.
+LOAD_TOOL = $(if $(findstring oha,$(or $(GENERATOR),$(if $(SQL),builtin,oha)) $(filter oha %=oha,$(ARGS))),oha)
 SQL_FLAGS = $(strip $(COMMON_FLAGS) $(ARGS))
 SERVE_FLAGS = $(strip $(call flag,--strategy,$(STRATEGY)) $(call flag,--dbs,$(DBS)) \
 	$(call flag,--write-delay,$(WRITE_DELAY)) $(call flag,--workers,$(WORKERS)) \
@@ -28,7 +31,7 @@ help: ## Show this list
 	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' Makefile
 	@echo
 	@echo "Variables: STRATEGY DBS WRITE_DELAY RATE DURATION REPEATS WORKERS SCENARIO QUICK SLO_P99"
-	@echo "           SLO_LAG DISK OUT, and ARGS for any other flags, such as ARGS=--dry-run."
+	@echo "           SLO_LAG DISK SQL GENERATOR OUT, and ARGS for any other flags, such as ARGS=--dry-run."
 	@echo "Example:   make bench STRATEGY=r2d2 DBS=10,100"
 
 build: ## Build both programs in release mode
@@ -40,15 +43,15 @@ oha:
 serve: build ## Run the mock server on 127.0.0.1:8080
 	$(BIN)/rosetta-mock $(SERVE_FLAGS)
 
-bench: build oha ## Compare the default strategies (about a minute)
+bench: build $(LOAD_TOOL) ## Compare the default strategies (about a minute)
 	@$(LOADTEST) run $(RUN_FLAGS)
 
 sweep: SCENARIO ?= starvation
-sweep: build oha ## Run the starvation matrix (an hour; QUICK=1 takes minutes)
+sweep: build $(LOAD_TOOL) ## Run the starvation matrix (an hour; QUICK=1 takes minutes)
 	@$(LOADTEST) run $(RUN_FLAGS)
 
 capacity: SLO_P99 ?= 50ms
-capacity: build oha ## Find each strategy's highest rate within a 50 ms p99
+capacity: build $(LOAD_TOOL) ## Find each strategy's highest rate within a 50 ms p99
 	@$(LOADTEST) capacity $(RUN_FLAGS)
 
 bench-inserts: build ## Concurrent inserts through every strategy, without HTTP

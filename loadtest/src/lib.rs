@@ -1,4 +1,4 @@
-//! Drives a Rosetta server with oha, accounts for every request, and reports what it measured.
+//! Loads a server, accounts for every request, and reports what it measured.
 //!
 //! Data flows one way: `cli` -> `plan` -> `run` -> `record` -> `analysis` -> `report`.
 

@@ -119,12 +119,27 @@ impl Drop for Child {
 
 pub const CAN_PIN: bool = cfg!(target_os = "linux");
 
+#[cfg(target_os = "linux")]
+fn cpu_set(cpus: &[usize]) -> rustix::thread::CpuSet {
+    let mut set = rustix::thread::CpuSet::new();
+    cpus.iter().for_each(|&cpu| set.set(cpu));
+    set
+}
+
+/// No `cpus`: it runs wherever this process may.
+pub fn pin_this_thread(cpus: &[usize]) -> io::Result<()> {
+    if !cpus.is_empty() {
+        #[cfg(target_os = "linux")]
+        rustix::thread::sched_setaffinity(None, &cpu_set(cpus))?;
+    }
+    Ok(())
+}
+
 /// Pins the child, and has the kernel kill it if we are killed ourselves.
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code)]
 fn confine(command: &mut Command, cpus: &[usize]) {
-    let mut set = rustix::thread::CpuSet::new();
-    cpus.iter().for_each(|&cpu| set.set(cpu));
+    let set = cpu_set(cpus);
     let before_exec = move || {
         if set.count() > 0 {
             rustix::thread::sched_setaffinity(None, &set)?;

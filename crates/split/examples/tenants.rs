@@ -1,7 +1,7 @@
 //! A service with a database for each tenant, on Axum and sqlite-split.
 //!
 //! ```sh
-//! cargo run --release --example tenants -- 127.0.0.1:3000 data
+//! cargo run --release --example tenants -- 127.0.0.1:3000 data access.log
 //! alias acme='curl -H "Authorization: Bearer secret"'
 //! acme -X PUT localhost:3000/acme                  # signs up, with that token
 //! acme -X PUT localhost:3000/acme/notes/1 -d 'Buy tea'
@@ -16,17 +16,19 @@
 mod tests;
 
 use std::collections::HashMap;
-use std::io::ErrorKind;
+use std::fs::File;
+use std::io::{ErrorKind, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, bail};
 use axum::Router;
-use axum::extract::{Path, State};
+use axum::extract::{Path, Request, State};
 use axum::http::header::{AUTHORIZATION, RETRY_AFTER};
 use axum::http::{HeaderMap, StatusCode};
+use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post, put};
 use rusqlite_migration::{M, Migrations};
@@ -47,13 +49,20 @@ const GRACE: Duration = Duration::from_secs(10);
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let [address, folder] = arguments.as_slice() else {
-        bail!("usage: tenants ADDRESS FOLDER, such as: tenants 127.0.0.1:3000 data");
-    };
-    serve(address, folder.into()).await
+    match arguments.as_slice() {
+        [address, folder] => serve(address, folder.into(), None).await,
+        [address, folder, log] => {
+            let file = File::options().create(true).append(true).open(log);
+            let file = file.with_context(|| format!("cannot write {log}"))?;
+            serve(address, folder.into(), Some(file)).await
+        }
+        _ => {
+            bail!("usage: tenants ADDRESS FOLDER [ACCESS_LOG], as in: tenants 127.0.0.1:3000 data")
+        }
+    }
 }
 
-async fn serve(address: &str, folder: PathBuf) -> anyhow::Result<()> {
+async fn serve(address: &str, folder: PathBuf, access_log: Option<File>) -> anyhow::Result<()> {
     let created =
         std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder.join("backups"));
     created.with_context(|| format!("cannot create {}", folder.display()))?;
@@ -64,6 +73,7 @@ async fn serve(address: &str, folder: PathBuf) -> anyhow::Result<()> {
         .route("/{tenant}", put(create).delete(delete))
         .route("/{tenant}/backup", post(backup))
         .route("/{tenant}/notes/{id}", put(add_note).get(note))
+        .layer(middleware::from_fn_with_state(Arc::new(access_log), log_access))
         .with_state(Arc::new(tenants));
 
     let (mut interrupt, mut terminate) =
@@ -78,6 +88,22 @@ async fn serve(address: &str, folder: PathBuf) -> anyhow::Result<()> {
     drop(stop);
     let _ = tokio::time::timeout(GRACE, server).await;
     Ok(split.close().await?)
+}
+
+/// In the common log format, which `rosetta-loadtest run --replay` reads. It holds no token.
+async fn log_access(log: State<Arc<Option<File>>>, request: Request, next: Next) -> Response {
+    let Some(mut file) = log.0.as_ref().as_ref() else { return next.run(request).await };
+    // As in `Sun, 06 Nov 1994 08:49:37 GMT`.
+    let date = httpdate::fmt_http_date(SystemTime::now());
+    let time = format!("{}:{} +0000", date[5..16].replace(' ', "/"), &date[17..25]);
+    let asked = format!("{} {} {:?}", request.method(), request.uri(), request.version());
+    let answer = next.run(request).await;
+    // One short write to the page cache, as nginx makes on its workers.
+    let line = format!("- - - [{time}] {asked:?} {} -\n", answer.status().as_u16());
+    if let Err(error) = file.write_all(line.as_bytes()) {
+        eprintln!("error: cannot write the access log: {error}");
+    }
+    answer
 }
 
 /// Each tenant is brought up to date at its first request after a start.

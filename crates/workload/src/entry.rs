@@ -1,26 +1,49 @@
 //! What a SQL call and an HTTP request have in common: a name, a weight and parameters.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use toml::Spanned;
 
-use crate::{MAX_BODY_BYTES, Param, toml_file};
+use crate::rows::Rows;
+use crate::{Draw, MAX_BODY_BYTES, Param, Values, toml_file};
 
-/// Each gets an oha process of its own.
 const MAX_ENTRIES: usize = 100;
 const MAX_FILE_MIB: u64 = 4;
 const MAX_NAME_BYTES: usize = 64;
 
 pub(crate) type Params = BTreeMap<Spanned<String>, Param>;
 
+/// Where the rows of an entry come from.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(untagged, expecting = "expected a CSV file in quotes, or { from = \"SELECT ...\" }")]
+pub enum RowSource {
+    File(PathBuf),
+    Query { from: String },
+}
+
+/// The keys that both kinds of table have.
+pub(crate) struct Keys {
+    pub name: Spanned<String>,
+    pub weight: Option<Spanned<u32>>,
+    pub params: Params,
+    pub rows: Option<RowSource>,
+    pub slo_p99: Option<toml::Value>,
+}
+
 #[derive(Clone, Debug)]
 pub struct Entry {
     pub name: String,
     pub weight: u32,
     pub params: BTreeMap<String, Param>,
+    pub row_source: Option<RowSource>,
+    /// Read once it is known which columns are used.
+    pub rows: Option<Rows>,
+    pub slo_p99: Option<Duration>,
     /// `line N` of each parameter.
     param_places: BTreeMap<String, String>,
     /// `line N` of the name.
@@ -50,12 +73,9 @@ pub(crate) fn check_names<'a>(entries: impl Iterator<Item = &'a Entry>) -> Resul
 }
 
 impl Entry {
-    pub(crate) fn new(
-        text: &str,
-        name: Spanned<String>,
-        weight: Option<Spanned<u32>>,
-        params: Params,
-    ) -> Result<Self> {
+    /// `text` is that of the file at `path`.
+    pub(crate) fn new(path: &Path, text: &str, keys: Keys) -> Result<Self> {
+        let Keys { name, weight, params, rows, slo_p99 } = keys;
         let place = toml_file::place(text, name.span().start);
         let name = name.into_inner();
         ensure!(
@@ -72,13 +92,47 @@ impl Entry {
             let line = line_ends.partition_point(|&end| end < key.span().start) + 1;
             (key.get_ref().clone(), format!("line {line}"))
         };
+        let slo_p99 = slo_p99.map(|value| {
+            let expected = "slo_p99 takes a time above 0, such as \"100ms\"";
+            target(&value).with_context(|| format!("{place}, {name}: {expected}"))
+        });
         Ok(Self {
+            slo_p99: slo_p99.transpose()?,
+            row_source: rows.map(|source| match source {
+                RowSource::File(file) => RowSource::File(beside(path, &file)),
+                query => query,
+            }),
+            rows: None,
             name,
             weight: weight.map_or(1, Spanned::into_inner),
             param_places: params.keys().map(place_of).collect(),
             params: params.into_iter().map(|(key, param)| (key.into_inner(), param)).collect(),
             place,
         })
+    }
+
+    pub fn draw(&self, draw: &mut Draw) -> Values {
+        let mut values = self.rows.as_ref().map(|rows| rows.draw(draw)).unwrap_or_default();
+        values.extend(self.params.iter().map(|(name, param)| (name.clone(), param.draw(draw))));
+        values
+    }
+
+    /// The same values, but for those that never repeat: as alike as two requests can be.
+    pub fn draw_again(&self, mut values: Values, draw: &mut Draw) -> Values {
+        let fresh = self.params.iter().filter(|(_, param)| param.never_repeats());
+        values.extend(fresh.map(|(name, param)| (name.clone(), param.draw(draw))));
+        values
+    }
+
+    /// A Zipf exponent over its rows.
+    pub fn set_skew(&mut self, skew: f64) {
+        self.rows.iter_mut().for_each(|rows| rows.set_skew(skew));
+    }
+
+    /// How many different sets of values it has, or `u64::MAX` if more.
+    pub fn value_count(&self) -> u64 {
+        let rows = self.rows.as_ref().map_or(1, Rows::count) as u64;
+        self.params.values().map(Param::value_count).fold(rows, u64::saturating_mul)
     }
 
     /// How an error about it starts.
@@ -95,12 +149,15 @@ impl Entry {
     /// The most that these uses of its parameters can take, so that a request that is too large is
     /// refused before it is made.
     pub(crate) fn max_bytes<'a>(&self, uses: impl IntoIterator<Item = &'a str>) -> usize {
-        uses.into_iter().filter_map(|name| self.params.get(name)).map(Param::max_bytes).sum()
+        let column = |name| self.rows.as_ref()?.max_bytes(name);
+        let longest = |name| self.params.get(name).map(Param::max_bytes).or_else(|| column(name));
+        uses.into_iter().filter_map(longest).sum()
     }
 
     /// For a call, whose body has each parameter once.
     pub(crate) fn check_values_fit(&self) -> Result<()> {
-        let bytes = self.max_bytes(self.params.keys().map(String::as_str));
+        let columns = self.rows.iter().flat_map(|rows| &rows.names);
+        let bytes = self.max_bytes(self.params.keys().chain(columns).map(String::as_str));
         ensure!(
             bytes <= MAX_BODY_BYTES,
             "{}: its values pass {MAX_BODY_BYTES} bytes",
@@ -109,9 +166,16 @@ impl Entry {
         Ok(())
     }
 
-    /// Fails unless these are exactly the parameters that it declares.
-    pub(crate) fn check_used(&self, used: &BTreeSet<&str>) -> Result<()> {
-        if let Some(missing) = used.iter().find(|name| !self.params.contains_key(**name)) {
+    /// Fails unless it uses all that it declares. Gives the names that are left to its rows.
+    pub(crate) fn check_used<'a>(&self, used: &BTreeSet<&'a str>) -> Result<BTreeSet<&'a str>> {
+        let mut columns = used.clone();
+        columns.retain(|name| !self.params.contains_key(*name));
+        ensure!(
+            self.row_source.is_none() || !columns.is_empty(),
+            "{}: no column of its rows is used: remove rows",
+            self.label()
+        );
+        if let Some(missing) = columns.first().filter(|_| self.row_source.is_none()) {
             bail!(
                 "{}: missing from params: add one such as {missing} = {{ int = [1, 1000] }}",
                 self.param_label(missing)
@@ -119,9 +183,24 @@ impl Entry {
         }
         match self.params.keys().find(|name| !used.contains(name.as_str())) {
             Some(unused) => bail!("{}: it is never used: remove it", self.param_label(unused)),
-            None => Ok(()),
+            None => Ok(columns),
         }
     }
+}
+
+/// A file that the workload file at `path` names.
+pub(crate) fn beside(path: &Path, named: &Path) -> PathBuf {
+    path.with_file_name("").join(named)
+}
+
+/// A bare number is milliseconds, as in `--slo-p99`.
+fn target(value: &toml::Value) -> Option<Duration> {
+    let text = value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_lowercase());
+    let time = match text.parse::<f64>() {
+        Ok(ms) => Duration::try_from_secs_f64(ms / 1e3).ok(),
+        Err(_) => humantime::parse_duration(&text).ok(),
+    };
+    time.filter(|time| !time.is_zero())
 }
 
 /// Such a name needs no escaping in a URL, a file name or a CSV.

@@ -1,22 +1,29 @@
-//! A user's own workload: a file of SQL calls, or a file of HTTP requests.
+//! A user's own workload: a file of SQL calls, a file of HTTP requests, or an access log.
 //!
 //! `rosetta-mock` and `rosetta-loadtest` share this crate, so that they read a file alike. The file
 //! formats are the public interface, and `docs/workload-files.md` describes them. The Rust items
 //! serve only those two programs.
 #![doc(hidden)]
 
+mod body;
 pub mod database;
+mod draw;
 mod entry;
+pub mod log;
+mod migrations;
+pub mod outgoing;
 mod param;
 pub mod private;
 mod request_file;
+mod rows;
 mod sql_file;
 mod template;
 pub mod text;
 pub mod toml_file;
 pub mod value;
 
-pub use entry::Entry;
+pub use draw::Draw;
+pub use entry::{Entry, RowSource};
 pub use param::{Param, Values};
 pub use request_file::{Request, RequestFile};
 pub use sql_file::{Call, Data, SqlFile};

@@ -3,17 +3,18 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use rand_pcg::Pcg64;
-use rand_pcg::rand_core::Rng;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::Draw;
 use crate::template::plain;
 use crate::value::from_toml;
 
 const MAX_TEXT_CHARS: usize = 1 << 20;
-const LETTERS: &[u8] = b"abcdefghijklmnopqrstuvwxyz";
-const KINDS: &str = "give one of int, text, one_of and from, as in { int = [1, 1000] }";
+/// With this many letters, no two texts of any run are likely to be equal.
+const MIN_UNREPEATED_CHARS: usize = 12;
+const UUID_BYTES: usize = 36;
+const KINDS: &str = "give one of int, text, one_of, unique and from, as in { int = [1, 1000] }";
 
 /// One value for each parameter, by name.
 pub type Values = BTreeMap<String, Value>;
@@ -26,9 +27,20 @@ pub enum Param {
     /// That many lower-case letters.
     Text(usize),
     /// Never empty. Shared by the parameters that have the same `from`.
-    OneOf { values: Arc<[Value]>, max_bytes: usize },
+    OneOf {
+        values: Arc<[Value]>,
+        max_bytes: usize,
+    },
     /// A query. The rows that it gives take its place before any value is drawn.
     From(String),
+    Unique(Unique),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Unique {
+    Uuid,
+    Int,
 }
 
 #[derive(Deserialize)]
@@ -38,13 +50,16 @@ struct Typed {
     text: Option<usize>,
     one_of: Option<Vec<toml::Value>>,
     from: Option<String>,
+    unique: Option<Unique>,
 }
 
 impl TryFrom<Typed> for Param {
     type Error = String;
 
-    fn try_from(Typed { int, text, one_of, from }: Typed) -> Result<Self, String> {
+    fn try_from(Typed { int, text, one_of, from, unique }: Typed) -> Result<Self, String> {
         match (int, text, one_of, from) {
+            (None, None, None, None) => unique.map(Self::Unique).ok_or(KINDS.into()),
+            _ if unique.is_some() => Err(KINDS.into()),
             (Some(ends), None, None, None) => match ends[..] {
                 [low, high] if low <= high => Ok(Self::Int(low, high)),
                 _ => Err("int takes the lowest and the highest value, as in [1, 1000]".into()),
@@ -82,6 +97,7 @@ impl Param {
             Self::Int(low, high) => low.to_string().len().max(high.to_string().len()),
             Self::Text(length) | Self::OneOf { max_bytes: length, .. } => *length,
             Self::From(_) => 0,
+            Self::Unique(_) => UUID_BYTES,
         }
     }
 
@@ -89,51 +105,40 @@ impl Param {
     pub fn value_count(&self) -> u64 {
         match self {
             Self::Int(low, high) => high.abs_diff(*low).saturating_add(1),
-            Self::Text(length) => (LETTERS.len() as u64).saturating_pow(*length as u32),
+            Self::Text(length) => 26_u64.saturating_pow(*length as u32),
             Self::OneOf { values, .. } => values.len() as u64,
-            Self::From(_) => u64::MAX,
+            Self::From(_) | Self::Unique(_) => u64::MAX,
         }
     }
 
-    fn draw(&self, random: &mut Pcg64) -> Value {
+    /// Whether each draw gives a new value.
+    pub fn never_repeats(&self) -> bool {
+        matches!(self, Self::Unique(_) | Self::Text(MIN_UNREPEATED_CHARS..))
+    }
+
+    pub(crate) fn draw(&self, draw: &mut Draw) -> Value {
         match self {
             Self::Int(low, high) => {
-                low.wrapping_add_unsigned(up_to(high.abs_diff(*low), random)).into()
+                low.wrapping_add_unsigned(draw.up_to(high.abs_diff(*low))).into()
             }
-            Self::Text(length) => {
-                let letter = |_| LETTERS[up_to(LETTERS.len() as u64 - 1, random) as usize] as char;
-                (0..*length).map(letter).collect::<String>().into()
-            }
-            Self::OneOf { values, .. } => {
-                values[up_to(values.len() as u64 - 1, random) as usize].clone()
-            }
+            Self::Text(length) => draw.text(*length).into(),
+            Self::OneOf { values, .. } => draw.one_of(values).clone(),
+            Self::Unique(Unique::Uuid) => draw.uuid().into(),
+            Self::Unique(Unique::Int) => draw.unique_int().into(),
             Self::From(_) => unreachable!("`database::check` replaces each query by its rows"),
         }
     }
-}
-
-impl crate::Entry {
-    pub fn draw(&self, random: &mut Pcg64) -> Values {
-        self.params.iter().map(|(name, param)| (name.clone(), param.draw(random))).collect()
-    }
-}
-
-/// From 0 to `highest`, which is included.
-pub(crate) fn up_to(highest: u64, random: &mut Pcg64) -> u64 {
-    ((u128::from(random.next_u64()) * (u128::from(highest) + 1)) >> 64) as u64
 }
 
 #[cfg(test)]
 mod tests {
     use std::collections::BTreeSet;
 
-    use rand_pcg::rand_core::SeedableRng;
-
     use super::*;
 
     #[test]
     fn both_ends_of_a_range_are_drawn_and_nothing_beyond() {
-        let random = &mut Pcg64::seed_from_u64(1);
+        let random = &mut Draw::new(1, 0, None);
         for (low, high) in [(-1, 1), (i64::MAX - 2, i64::MAX), (i64::MIN, i64::MIN + 2)] {
             let drawn = (0..100).map(|_| Param::Int(low, high).draw(random).as_i64().unwrap());
             assert_eq!(drawn.collect::<BTreeSet<_>>(), (low..=high).collect());

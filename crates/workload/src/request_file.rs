@@ -1,20 +1,22 @@
 //! The file of `--requests`.
 
-use std::collections::BTreeSet;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use http::Method;
 use serde::Deserialize;
-use serde_json::Value;
 use toml::Spanned;
 
-use crate::entry::{self, Params};
-use crate::template::{self, percent_encoded};
-use crate::value::from_toml;
-use crate::{Entry, MAX_BODY_BYTES, Values, toml_file};
+use crate::body::Body;
+use crate::entry::{self, Keys, Params, RowSource};
+use crate::outgoing::{self, Expect, MAX_PATH_BYTES, Outgoing, escaped_path};
+use crate::rows::DataFiles;
+use crate::template::{self, plain};
+use crate::{Entry, MAX_BODY_BYTES, Param, Values, toml_file};
 
-/// The `http` crate, which oha uses, takes a URL of up to 65,534 bytes.
-const MAX_PATH_BYTES: usize = 60_000;
+const MAX_HEADERS: usize = 100;
+const MAX_HEADER_BYTES: usize = 1 << 20;
 
 #[derive(Debug)]
 pub struct RequestFile {
@@ -23,18 +25,18 @@ pub struct RequestFile {
     pub health: Option<String>,
 }
 
-#[derive(Debug)]
+/// A template. Its `Debug` may show a secret that the file has in a header.
+#[derive(Clone, Debug)]
 pub struct Request {
     pub entry: Entry,
-    pub method: String,
-    path: String,
-    body: Option<(Encoding, Value)>,
-}
-
-#[derive(Clone, Copy, Debug)]
-enum Encoding {
-    Json,
-    Form,
+    pub method: Method,
+    pub path: String,
+    pub headers: BTreeMap<String, String>,
+    /// `Some` exactly if it has a body.
+    pub content_type: Option<String>,
+    pub body_file: Option<PathBuf>,
+    pub expect: Expect,
+    body: Option<Body>,
 }
 
 #[derive(Deserialize)]
@@ -51,11 +53,26 @@ struct TypedRequest {
     name: Spanned<String>,
     method: Option<String>,
     path: String,
+    /// Not typed, since serde's refusal would quote the value.
+    headers: Option<toml::Value>,
     json: Option<toml::Value>,
     form: Option<toml::Table>,
+    body: Option<String>,
+    body_file: Option<PathBuf>,
+    content_type: Option<String>,
+    expect: Option<Statuses>,
     #[serde(default)]
     params: Params,
     weight: Option<Spanned<u32>>,
+    rows: Option<RowSource>,
+    slo_p99: Option<toml::Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a status, or a list such as [201, 303]")]
+enum Statuses {
+    One(u16),
+    Several(Vec<u16>),
 }
 
 impl RequestFile {
@@ -66,14 +83,15 @@ impl RequestFile {
     fn read(path: &Path) -> Result<Self> {
         let (text, file): (_, TypedFile) = entry::read(path)?;
         entry::check_count("request", file.request.len())?;
-        let requests = file.request.into_iter().map(|typed| Request::new(&text, typed));
-        let requests = requests.collect::<Result<Vec<_>>>()?;
+        let data_files = &mut DataFiles::default();
+        let request = |typed| Request::new(path, &text, typed)?.checked(data_files);
+        let requests = file.request.into_iter().map(request).collect::<Result<Vec<_>>>()?;
         entry::check_names(requests.iter().map(|request| &request.entry))?;
         if let Some(health) = &file.health {
             check_path(health.get_ref())
                 .with_context(|| toml_file::place(&text, health.span().start))?;
         }
-        Ok(Self { requests, health: file.health.map(Spanned::into_inner) })
+        Ok(Self { requests, health: file.health.map(|path| escaped_path(path.get_ref())) })
     }
 }
 
@@ -92,96 +110,149 @@ fn check_sizes(path_bytes: usize, body_bytes: usize) -> Result<()> {
     Ok(())
 }
 
-fn body(json: Option<toml::Value>, form: Option<toml::Table>) -> Result<Option<(Encoding, Value)>> {
-    let (encoding, value) = match (json, form) {
-        (None, None) => return Ok(None),
-        (Some(toml::Value::String(text)), None) if text.contains(['"', '[']) => {
-            bail!("json is a TOML value, not JSON text: write json = {{ key = \"value\" }}")
-        }
-        (Some(json), None) => (Encoding::Json, json),
-        (None, Some(form)) => {
-            let is_flat = !form.values().any(|value| value.is_array() || value.is_table());
-            ensure!(is_flat, "form takes strings, numbers and booleans");
-            (Encoding::Form, form.into())
-        }
-        (Some(_), Some(_)) => bail!("give json or form, not both"),
+fn method(name: Option<String>) -> Result<Method> {
+    let name = name.map_or("GET".to_owned(), |name| name.trim().to_uppercase());
+    ensure!(entry::is_name(&name), "{name:.40?} is no HTTP method");
+    ensure!(name != "CONNECT", "CONNECT opens a tunnel, which has no answer to time");
+    Ok(name.parse()?)
+}
+
+fn headers(typed: Option<toml::Value>) -> Result<BTreeMap<String, String>> {
+    const EXPECTED: &str = "headers takes a table of strings, as in { Accept = \"text/html\" }";
+    let headers: BTreeMap<_, _> =
+        typed.map_or(Ok(BTreeMap::new()), toml::Value::try_into).ok().context(EXPECTED)?;
+    ensure!(headers.len() <= MAX_HEADERS, "it has more than {MAX_HEADERS} headers");
+    Ok(headers)
+}
+
+fn expect(typed: Option<Statuses>) -> Result<Expect> {
+    let statuses = match typed {
+        None => return Ok(Expect::default()),
+        Some(Statuses::One(only)) => vec![only],
+        Some(Statuses::Several(all)) => all,
     };
-    Ok(Some((encoding, from_toml(value).map_err(|cause| anyhow!(cause))?)))
+    ensure!(
+        (1..=100).contains(&statuses.len()) && statuses.iter().all(|it| (200..600).contains(it)),
+        "expect takes statuses from 200 to 599, as in [201, 303]"
+    );
+    Ok(Expect { statuses, any_2xx: false })
 }
 
 impl Request {
-    fn new(text: &str, typed: TypedRequest) -> Result<Self> {
-        let entry = Entry::new(text, typed.name, typed.weight, typed.params)?;
-        let request = Self {
-            method: typed.method.map_or("GET".to_owned(), |name| name.trim().to_uppercase()),
-            path: typed.path,
-            body: body(typed.json, typed.form).with_context(|| entry.label())?,
-            entry,
+    fn new(file: &Path, text: &str, typed: TypedRequest) -> Result<Self> {
+        let TypedRequest { name, weight, params, rows, slo_p99, .. } = typed;
+        let entry = Entry::new(file, text, Keys { name, weight, params, rows, slo_p99 })?;
+        let label = entry.label();
+        let request = || {
+            let body_file = typed.body_file.map(|named| entry::beside(file, &named));
+            let body = Body::new(typed.json, typed.form, typed.body, body_file.as_ref())?;
+            ensure!(body.is_some() || typed.content_type.is_none(), "content_type needs a body");
+            let headers = headers(typed.headers)?;
+            let in_headers = headers.iter().find(|(it, _)| it.eq_ignore_ascii_case("content-type"));
+            let given = in_headers.map(|(_, value)| value.clone()).or(typed.content_type);
+            Ok(Self {
+                method: method(typed.method)?,
+                path: typed.path,
+                content_type: (body.as_ref())
+                    .map(|body| given.unwrap_or_else(|| body.usual_content_type().to_owned())),
+                expect: expect(typed.expect)?,
+                headers,
+                body_file,
+                body,
+                entry,
+            })
         };
-        let used = request.check().with_context(|| request.entry.label())?;
-        request.entry.check_used(&used)?;
-        let mut params = request.entry.params.iter();
-        if let Some((name, _)) = params.find(|(_, param)| param.query().is_some()) {
-            let label = request.entry.param_label(name);
+        request().context(label)
+    }
+
+    /// Reads its rows, and refuses what could not be sent.
+    fn checked(mut self, data_files: &mut DataFiles) -> Result<Self> {
+        let entry = &self.entry;
+        let uses = check_path(&self.path).and_then(|()| self.uses());
+        let used = BTreeSet::from_iter(uses.with_context(|| entry.label())?.concat());
+        let columns = entry.check_used(&used)?;
+        if let Some((name, _)) = entry.params.iter().find(|(_, param)| param.query().is_some()) {
+            let label = entry.param_label(name);
             bail!("{label}: from needs a database, and a request file has none: use one_of");
         }
+        let rows = entry.row_source.as_ref().map(|source| match source {
+            RowSource::File(path) => data_files.columns(path, &columns),
+            RowSource::Query { .. } => bail!("from needs a database: name a CSV file"),
+        });
+        self.entry.rows = rows.transpose().with_context(|| format!("{}, rows", entry.label()))?;
+        self.check_values().with_context(|| self.entry.label())?;
+        Ok(self)
+    }
+
+    /// Each use of a parameter: in the path, in the body and in the headers.
+    pub fn uses(&self) -> Result<[Vec<&str>; 3]> {
+        let mut in_headers = Vec::new();
+        for (name, value) in &self.headers {
+            let (name, _) = outgoing::header(name, value)?;
+            let names = template::names(value).ok();
+            in_headers.extend(names.with_context(|| {
+                format!("{name} has a brace that is no {{name}}: double it to send it")
+            })?);
+        }
+        let in_body = self.body.as_ref().map_or(Ok(Vec::new()), Body::names)?;
+        Ok([template::names(&self.path)?, in_body, in_headers])
+    }
+
+    fn check_values(&self) -> Result<()> {
+        let (entry, [in_path, in_body, in_headers]) = (&self.entry, self.uses()?);
+        // Escaping makes three bytes of one at most.
+        let may_grow = |name: &&str| !matches!(entry.params.get(*name), Some(Param::Text(_)));
+        let growth = 2 * entry.max_bytes(in_path.iter().copied().filter(may_grow));
+        check_sizes(entry.max_bytes(in_path) + growth, entry.max_bytes(in_body))?;
+        ensure!(
+            entry.max_bytes(in_headers.clone()) <= MAX_HEADER_BYTES,
+            "the headers are larger than {MAX_HEADER_BYTES} bytes"
+        );
+        for name in BTreeSet::from_iter(in_headers) {
+            let listed = match entry.params.get(name) {
+                Some(Param::OneOf { values, .. }) => &values[..],
+                _ => &[],
+            };
+            let column = entry.rows.as_ref().and_then(|rows| rows.column(name));
+            let mut values = listed.iter().chain(column.into_iter().flatten());
+            if let Some(at) = values.position(|value| plain(value).contains(char::is_control)) {
+                bail!("value {} of `{name}` has a control character, which no header can", at + 1);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn fill(&self, values: &Values) -> Result<Outgoing> {
+        let mut request = Outgoing {
+            method: self.method.clone(),
+            path: escaped_path(&template::fill(&self.path, values, template::in_a_path)?),
+            expect: self.expect.clone(),
+            ..Outgoing::default()
+        };
+        if let Some((body, content_type)) = self.body.as_ref().zip(self.content_type.as_ref()) {
+            request.body = body.fill(values, content_type)?;
+            request.headers.extend([outgoing::header("content-type", content_type)?]);
+        }
+        for (name, value) in &self.headers {
+            let value = template::fill(value, values, std::convert::identity)?;
+            let (name, value) = outgoing::header(name, &value)?;
+            request.headers.insert(name, value);
+        }
+        check_sizes(request.path.len(), request.body.len())?;
         Ok(request)
     }
 
-    /// Gives the parameters that it uses.
-    fn check(&self) -> Result<BTreeSet<&str>> {
-        let method = &self.method;
-        ensure!(entry::is_name(method), "{method:.40?} is no HTTP method");
-        ensure!(method != "CONNECT", "oha cannot measure CONNECT, which opens a tunnel");
-        check_path(&self.path)?;
-        let in_path = template::names(&self.path)?;
-        let in_body = self.body.as_ref().map(|(_, body)| template::json_names(body));
-        let in_body = in_body.transpose()?.unwrap_or_default();
-        check_sizes(self.entry.max_bytes(in_path.clone()), self.entry.max_bytes(in_body.clone()))?;
-        let in_body = BTreeSet::from_iter(in_body);
-        let varies = |name: &str| self.entry.params.get(name).is_some_and(|p| p.value_count() > 1);
-        if let Some(both) = in_path.iter().find(|name| in_body.contains(*name) && varies(name)) {
-            bail!(
-                "`{both}` is in the path and in the body, which oha draws apart, so the two would \
-                 differ: use two parameters, or one value"
-            );
-        }
-        Ok(in_path.into_iter().chain(in_body).collect())
+    pub fn has_raw_body(&self) -> bool {
+        matches!(self.body, Some(Body::Text(_) | Body::File(_)))
     }
 
-    pub fn content_type(&self) -> Option<&'static str> {
-        self.body.as_ref().map(|(encoding, _)| match encoding {
-            Encoding::Json => "application/json",
-            Encoding::Form => "application/x-www-form-urlencoded",
-        })
-    }
-
-    /// With its query.
-    pub fn path(&self, values: &Values) -> Result<String> {
-        let path = template::fill(&self.path, values, percent_encoded)?;
-        let mut segments = path.split('?').next().unwrap_or_default().split('/');
-        ensure!(
-            !segments.any(|segment| [".", ".."].contains(&segment)),
-            "oha would resolve the dots in {path:.80}, and ask for another path"
-        );
-        check_sizes(path.len(), 0)?;
-        Ok(path)
-    }
-
-    /// Always one line.
-    pub fn body(&self, values: &Values) -> Result<Option<String>> {
-        let Some((encoding, body)) = &self.body else { return Ok(None) };
-        let body = template::fill_json(body, values)?;
-        let text = match encoding {
-            Encoding::Json => body.to_string(),
-            Encoding::Form => {
-                let pair = |(key, value): (&String, _)| {
-                    [key.clone(), template::plain(value)].map(percent_encoded).join("=")
-                };
-                body.as_object().into_iter().flatten().map(pair).collect::<Vec<_>>().join("&")
-            }
-        };
-        check_sizes(0, text.len())?;
-        Ok(Some(text))
+    /// What it sends, without the values of its headers and rows.
+    pub fn outline(&self) -> String {
+        let Self { entry, method, path, content_type, expect, body, .. } = self;
+        let (params, rows, headers) = (&entry.params, &entry.rows, self.headers.keys());
+        format!(
+            "{:?}",
+            (method, path, headers, content_type, body, expect, params, rows, entry.slo_p99)
+        )
     }
 }

@@ -6,8 +6,8 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use toml::Spanned;
 
-use crate::entry::{self, Params};
-use crate::{Entry, toml_file};
+use crate::entry::{self, Keys, Params, RowSource};
+use crate::{Entry, migrations, toml_file};
 
 /// Over all calls. They must fit each connection's cache of prepared statements.
 const MAX_STATEMENTS: usize = 500;
@@ -22,7 +22,8 @@ pub struct SqlFile {
 /// What each database starts from.
 #[derive(Clone, Debug)]
 pub enum Data {
-    Schema(PathBuf),
+    /// Files of SQL, in the order in which they run.
+    Schema(Vec<PathBuf>),
     Database(PathBuf),
 }
 
@@ -36,7 +37,7 @@ pub struct Call {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct TypedFile {
-    schema: Option<Spanned<PathBuf>>,
+    schema: Option<Spanned<OneOrMore>>,
     database: Option<Spanned<PathBuf>>,
     #[serde(default)]
     call: Vec<TypedCall>,
@@ -46,17 +47,43 @@ struct TypedFile {
 #[serde(deny_unknown_fields)]
 struct TypedCall {
     name: Spanned<String>,
-    sql: Statements,
+    sql: OneOrMore,
     #[serde(default)]
     params: Params,
     weight: Option<Spanned<u32>>,
+    rows: Option<RowSource>,
+    slo_p99: Option<toml::Value>,
 }
 
 #[derive(Deserialize)]
-#[serde(untagged, expecting = "expected a statement in quotes, or a list of them")]
-enum Statements {
+#[serde(untagged, expecting = "expected text in quotes, or a list of such")]
+enum OneOrMore {
     One(String),
     Several(Vec<String>),
+}
+
+impl OneOrMore {
+    fn into_list(self) -> Vec<String> {
+        match self {
+            Self::One(only) => vec![only],
+            Self::Several(all) => all,
+        }
+    }
+}
+
+/// A folder stands for the migrations in it.
+fn schema_files(path: &Path, named: Vec<String>) -> Result<Vec<PathBuf>> {
+    ensure!(!named.is_empty(), "schema is an empty list");
+    let mut files = Vec::new();
+    for found in named.iter().map(|name| entry::beside(path, name.as_ref())) {
+        if found.is_dir() {
+            files.extend(migrations::files_in(&found)?);
+        } else {
+            ensure!(found.is_file(), "there is no file or folder {}", found.display());
+            files.push(found);
+        }
+    }
+    Ok(files)
 }
 
 impl SqlFile {
@@ -70,25 +97,25 @@ impl SqlFile {
             "expected a TOML file of calls, which names this one as its schema"
         );
         let (text, file): (_, TypedFile) = entry::read(path)?;
-        let beside = |named: Spanned<PathBuf>| {
-            let found = path.with_file_name("").join(named.get_ref());
-            let place = toml_file::place(&text, named.span().start);
-            ensure!(found.is_file(), "{place}: there is no file {}", found.display());
-            Ok(found)
-        };
         let data = match (file.schema, file.database) {
-            (Some(schema), None) => Data::Schema(beside(schema)?),
-            (None, Some(database)) => Data::Database(beside(database)?),
+            (Some(schema), None) => {
+                let place = toml_file::place(&text, schema.span().start);
+                Data::Schema(schema_files(path, schema.into_inner().into_list()).context(place)?)
+            }
+            (None, Some(database)) => {
+                let found = entry::beside(path, database.get_ref());
+                let place = toml_file::place(&text, database.span().start);
+                ensure!(found.is_file(), "{place}: there is no file {}", found.display());
+                Data::Database(found)
+            }
             _ => bail!("give either schema = \"FILE\" or database = \"FILE\", above the calls"),
         };
         entry::check_count("call", file.call.len())?;
         let calls = file.call.into_iter().map(|typed| {
-            let entry = Entry::new(&text, typed.name, typed.weight, typed.params)?;
+            let TypedCall { name, sql, params, weight, rows, slo_p99 } = typed;
+            let entry = Entry::new(path, &text, Keys { name, weight, params, rows, slo_p99 })?;
             entry.check_values_fit()?;
-            let statements = match typed.sql {
-                Statements::One(only) => vec![only],
-                Statements::Several(all) => all,
-            };
+            let statements = sql.into_list();
             ensure!(!statements.is_empty(), "{}: sql is an empty list", entry.label());
             Ok(Call { entry, statements })
         });

@@ -33,6 +33,21 @@ fn pieces(whole: &str) -> Result<Vec<Piece<'_>>> {
     Ok(pieces)
 }
 
+/// Text such as JSON has braces of its own. Unless it is a template as it stands, each brace that
+/// is no part of a `{name}` is doubled.
+pub fn with_plain_braces(text: String) -> String {
+    if pieces(&text).is_ok() {
+        return text;
+    }
+    let doubled = |text: &str| text.replace('}', "}}");
+    let mut parts = text.split('{');
+    let start = doubled(parts.next().unwrap_or_default());
+    parts.fold(start, |done, part| match part.split_once('}') {
+        Some((name, rest)) if is_name(name) => done + "{" + name + "}" + &doubled(rest),
+        _ => done + "{{" + &doubled(part),
+    })
+}
+
 pub fn names(template: &str) -> Result<Vec<&str>> {
     let name = |piece| if let Piece::Param(name) = piece { Some(name) } else { None };
     Ok(pieces(template)?.into_iter().filter_map(name).collect())
@@ -75,9 +90,18 @@ pub fn fill_json(template: &Value, values: &Values) -> Result<Value> {
     })
 }
 
-/// A string without its quotes.
+/// A string without its quotes, and nothing for null.
 pub fn plain(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Null => String::new(),
+        other => other.to_string(),
+    }
+}
+
+/// As [`percent_encoded`], and `..` does not lead to another path.
+pub fn in_a_path(text: String) -> String {
+    if [".", ".."].contains(&&*text) { text.replace('.', "%2E") } else { percent_encoded(text) }
 }
 
 pub fn percent_encoded(text: String) -> String {

@@ -39,15 +39,25 @@ pub fn read_exact(path: &Path, max_mib: u64) -> Result<String> {
 
 /// What [`read`] gives, as a stream.
 pub fn decoded(bytes: impl Read) -> impl Read {
+    decoded_up_to(bytes, MAX_FILE_BYTES)
+}
+
+/// For a reader that keeps none of it.
+pub(crate) fn streamed(bytes: impl Read) -> impl Read {
+    decoded_up_to(bytes, usize::MAX)
+}
+
+fn decoded_up_to(bytes: impl Read, max_bytes: usize) -> impl Read {
     let mut decoder = DecodeReaderBytesBuilder::new();
     let text = decoder.encoding(Some(encoding_rs::UTF_8)).bom_override(true).build(bytes);
-    Lines { text, total_bytes: 0, follows_return: false }
+    Lines { text, total_bytes: 0, max_bytes, follows_return: false }
 }
 
 /// Ends every line with `\n`, and fails on too much text.
 struct Lines<R> {
     text: R,
     total_bytes: usize,
+    max_bytes: usize,
     follows_return: bool,
 }
 
@@ -64,7 +74,7 @@ impl<R: Read> Read for Lines<R> {
                 self.follows_return = byte == b'\r';
             }
             self.total_bytes += kept;
-            if self.total_bytes > MAX_FILE_BYTES {
+            if self.total_bytes > self.max_bytes {
                 return Err(io::Error::other("it is larger than 256 MiB"));
             }
             if kept > 0 || count == 0 {

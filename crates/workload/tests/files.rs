@@ -6,10 +6,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use own_workload::database::{self, Checked};
-use own_workload::{Data, Param, RequestFile, SqlFile};
-use rand_pcg::Pcg64;
-use rand_pcg::rand_core::SeedableRng;
+use own_workload::database::{self, Checked, Trial};
+use own_workload::{Data, Draw, Param, RequestFile, SqlFile};
 use rusqlite::Connection;
 use serde_json::json;
 use tempfile::TempDir;
@@ -23,7 +21,9 @@ fn check_in(folder: &TempDir, toml: &str) -> Result<Checked, String> {
     let check = || {
         let file = SqlFile::load(&path)?;
         database::create(&file.data, &copy, || false)?;
-        database::check(&file, &copy, true, &mut Pcg64::seed_from_u64(1), || false)
+        let trial =
+            Trial { checks_foreign_keys: true, skew: 0.0, call_count: 100, cancelled: || false };
+        database::check(&file, &copy, trial, &mut Draw::new(1, 0, None))
     };
     check().map_err(|error| format!("{error:#}"))
 }
@@ -52,9 +52,9 @@ fn a_mistake_in_a_call_has_its_line_and_cause() {
         (&with("int = [2, 1]"), "line 5: int takes the lowest"),
         ("sql = 'SELECT * FROM nope'", "line 3, c: no such table: nope"),
         ("sql = 'SELECT 1; SELECT 2'", "give a list"),
-        ("sql = 'SELECT ?'", "needs a name"),
+        ("sql = 'SELECT ?'", "parameter `1`: missing"),
         ("sql = '/* SELECT */ COMMIT'", "expected one of SELECT"),
-        ("sql = \"INSERT INTO t (name) VALUES ('new')\"", "t.name. oha draws each request"),
+        ("sql = \"INSERT INTO t (name) VALUES ('new')\"", "t.name. Its values can repeat"),
         (&format!("sql = '{endless}'"), "more than 100000 rows"),
     ] {
         let error = check(SCHEMA, call).err().unwrap();
@@ -132,9 +132,6 @@ fn a_file_that_is_not_utf_8_is_refused_by_name_and_line() {
 #[test]
 fn what_passes_a_limit_is_refused_before_it_is_made() {
     let many = |count, each: fn(u32) -> String| (0..count).map(each).collect::<String>();
-    let uses = many(5000, |_| "'{x}',".into());
-    let error = request(&format!("path = '/'\njson = [{uses}]\nparams.x.text = 1048576"));
-    assert!(error.unwrap_err().contains("line 2, r: the body is larger"));
     let statements = many(500, |_| "'SELECT length(:x)',".into());
     for (call, expected) in [
         (many(5000, |n| format!("params.p{n}.text = 1048576\n")) + "sql = ''", "its values pass"),
@@ -236,38 +233,51 @@ fn a_database_in_use_is_copied_as_committed_and_left_alone() {
     }
 }
 
-fn request(keys: &str) -> Result<(String, Option<String>), String> {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&file, format!("[[request]]\nname = 'r'\n{keys}")).unwrap();
-    let first = || {
-        let request = RequestFile::load(file.path())?.requests.remove(0);
-        let values = request.entry.draw(&mut Pcg64::seed_from_u64(1));
-        anyhow::Ok((request.path(&values)?, request.body(&values)?))
-    };
-    first().map_err(|error| format!("{error:#}"))
-}
-
 #[test]
-fn a_value_is_escaped_for_its_place() {
-    let params = r#"params = { s = { one_of = ["a/b&\"é\n"] }, n = { int = [7, 7] } }"#;
-    let send = |body| request(&format!("path = '/{{s}}?n={{n}}'\n{body}\n{params}")).unwrap();
-    let (path, json) = send("json = { n = '{n}', list = ['{{{s}}}'] }");
-    assert_eq!(path, "/a%2Fb%26%22%C3%A9%0A?n=7");
-    assert_eq!(json.unwrap(), r#"{"list":["{a/b&\"é\n}"],"n":7}"#);
-    assert_eq!(send("form = { 'k k' = '{s}' }").1.unwrap(), "k%20k=a%2Fb%26%22%C3%A9%0A");
-}
-
-#[test]
-fn a_request_that_cannot_be_sent_as_written_is_refused() {
-    for (keys, expected) in [
-        ("path = '/{x}'\njson = ['{x}']\nparams.x.text = 3", "in the path and in the body"),
-        ("path = '/a/{x}'\nparams.x.one_of = ['..']", "resolve the dots"),
-        ("path = '/{x}'\nparams.x.from = 'SELECT 1'", "line 4, r, parameter `x`: from needs"),
-        ("path = '/{x}'", "parameter `x`: missing"),
-        ("path = '/{x'", "has a brace"),
-        ("path = 'users'", "starts with /"),
+fn migrations_run_in_the_order_of_their_versions_and_never_go_back() {
+    let [first, then, back] = ["CREATE TABLE t (a);", "ALTER TABLE t ADD b;", "DROP TABLE t;"];
+    let both_ways = &format!("-- migrate:up\n{then}\n-- migrate:down\n{back}");
+    for files in [
+        &[("9_a.sql", first), ("10_b.SQL", then), ("README.md", back), ("._9_a.sql", back)][..],
+        &[("1_a.up.sql", first), ("1_a.down.sql", back), ("2_scale_down.sql", both_ways)],
+        &[("1_a_up.sql", first), ("1_a_down.sql", back), ("2_b_up.sql", then)],
+        &[("V1__a.sql", first), ("V1_1__b.sql", then), ("U1__a.sql", back)],
+        &[("2026-01-a/up.sql", first), ("2026-01-a/down.sql", back), ("2027/migration.sql", then)],
     ] {
-        let error = request(keys).unwrap_err();
-        assert!(error.contains(expected), "{keys}: {error}");
+        let folder = TempDir::new().unwrap();
+        for (name, sql) in files {
+            let path = folder.path().join("m").join(name);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, sql).unwrap();
+        }
+        fs::write(folder.path().join("rows.sql"), "INSERT INTO t VALUES (1, 2)").unwrap();
+        let toml = "schema = ['m', 'rows.sql']\n[[call]]\nname = 'c'\nsql = 'SELECT :b'
+                    params.b.from = 'SELECT b FROM t'";
+        let checked = check_in(&folder, toml).unwrap();
+        assert_eq!(checked.entries[0].params["b"], Param::one_of(vec![json!(2)]), "{files:?}");
     }
+}
+
+#[test]
+fn a_question_mark_is_the_parameter_of_its_number() {
+    let folder = TempDir::new().unwrap();
+    let call = "sql = [\"SELECT ?3, '?', :x, ?1, ?3\", 'SELECT ?']
+                params = { 1.text = 1, 3.text = 1, x.text = 1 }";
+    fs::write(folder.path().join("s.sql"), SCHEMA).unwrap();
+    check_in(&folder, &format!("schema = 's.sql'\n[[call]]\nname = 'c'\n{call}")).unwrap();
+    let file = SqlFile::load(&folder.path().join("calls.toml")).unwrap();
+    let statements =
+        database::compile(&file, &folder.path().join("copy.db")).unwrap().remove(0).statements;
+    assert_eq!(statements[0].sql, "SELECT ?2, '?', ?3, ?1, ?2");
+    assert_eq!([statements[0].params.join(" "), statements[1].params.join(" ")], ["1 3 x", "1"]);
+}
+
+#[test]
+fn a_write_that_uses_up_its_rows_is_idle_too() {
+    let idle = |sql| {
+        let call = format!("sql = '{sql} WHERE id = :id'\nrows.from = 'SELECT id FROM t'");
+        check(SCHEMA, &call).unwrap().idle_writes.concat()
+    };
+    assert!(idle("DELETE FROM t").starts_with("The call c changed no row in 98 of 100 tries"));
+    assert_eq!([idle("UPDATE t SET n = n + 1"), idle("SELECT n FROM t")], ["", ""]);
 }

@@ -1,7 +1,6 @@
 //! What each warning means, and what this user can do about it. A remedy names only flags that the
 //! command behind the record accepts.
 
-use super::slo::error_statuses;
 use super::{Comparison, StrategyRuns, distinct, format, group_by, metric};
 use crate::record::{Body, Record, Run, Warning};
 
@@ -14,6 +13,7 @@ struct Origin {
     is_own_server: bool,
     /// `--sql` or `--requests`.
     is_own_workload: bool,
+    is_replay: bool,
     is_search: bool,
     is_sharded: bool,
     starts_fresh: bool,
@@ -25,6 +25,7 @@ impl Origin {
         Self {
             is_own_server: any(|run| !run.server_flags.is_empty()),
             is_own_workload: any(|run| run.is_own_workload),
+            is_replay: any(|run| run.row.conditions.other_settings.starts_with("speed=")),
             is_search: matches!(record.body, Body::Search { .. }),
             is_sharded: any(|run| run.shard.is_some() || run.row.conditions.shards > Some(1)),
             starts_fresh: any(|run| run.row.conditions.start == "fresh"),
@@ -50,9 +51,10 @@ fn explain(warning: Warning, origin: &Origin) -> [&'static str; 2] {
             if origin.is_own_server { "Pin them apart (--server-cpus, --load-cpus)." }
             else { "Send the load from another machine." }],
         Warning::NeverSent => [
-            "Requests queued for a connection until the load ended, and count as missed; \
+            "Requests queued for a connection too long, and count as missed; \
              requests/s may be late answers to earlier ones.",
             if origin.is_search { "That is usual above a server's capacity." }
+            else if origin.is_replay { "Lower --speed, or raise --rate-connections." }
             else { "Lower --rate, or raise --rate-connections." }],
         Warning::ConnectionsBusy => [
             "Over 1% of requests waited for one of the generator's connections, so the server may \
@@ -62,12 +64,13 @@ fn explain(warning: Warning, origin: &Origin) -> [&'static str; 2] {
             "Some requests timed out or lost their connection, and count as missed.",
             "Raise --timeout to see how long they take."],
         Warning::FewSamples => [
-            "Fewer than 1,000 requests are too few for a p99.", "Raise --duration or the load."],
+            "Fewer than 1,000 requests are too few for a p99.",
+            if origin.is_replay { "Replay more of a log." } else { "Raise --duration or the load." }],
         Warning::FewRounds => [
             "Fewer than 20 sync rounds were due, so write completion is coarse.",
             "Raise --duration."],
         Warning::RequestsFailed => [
-            "Some requests got a status other than 2xx, and count as missed.",
+            "Some requests got a status that was not expected, and count as missed.",
             "Send one by itself to see the answer."],
         Warning::SyncFailed => [
             "Sync writes failed.", "Check the disk, and run the server by itself to read its log."],
@@ -81,7 +84,7 @@ fn explain(warning: Warning, origin: &Origin) -> [&'static str; 2] {
             "The end of the window differs from its start, so a longer run may end elsewhere.",
             "See the charts over time, and raise --warmup or --duration."],
         Warning::SampleRepeats => [
-            "There were more requests than sampled blocks or drawn values, so they touched less \
+            "There were more requests than sampled blocks or rows, so they touched less \
              than the working set and caches did better than they would.",
             if origin.can_repeat() { "Lower --duration, and use --repeats." }
             else { "Lower --duration." }],
@@ -112,6 +115,9 @@ fn remedy_for_status(status: u16, origin: &Origin) -> &'static str {
     match status {
         401 | 403 if is_request_file => "Give valid credentials with --header.",
         401 | 403 | 407 => "Measure the server at an address that needs no credentials.",
+        200..500 if origin.is_replay => "The log has another status: start from the data it met.",
+        200..400 if is_request_file => "If that is right, give the request the key `expect`.",
+        409 if is_request_file => "If its values repeat, give it a `unique` parameter.",
         300..400 => "Redirects are not followed: use the address that it redirects to.",
         408 | 429 | 503 | 504 => "The server is refusing work: lower the load.",
         404 | 405 if is_request_file => "Check the request's method and path, and its parameters.",
@@ -123,8 +129,7 @@ fn remedy_for_status(status: u16, origin: &Origin) -> &'static str {
 /// A sentence for each endpoint and status, such as "export got status 404".
 fn refusals(strategy: &StrategyRuns<'_>, origin: &Origin) -> Vec<String> {
     let endpoints = strategy.runs.iter().flat_map(|run| &run.endpoints);
-    let pairs =
-        endpoints.flat_map(|own| error_statuses([own]).into_keys().map(move |it| (it, own)));
+    let pairs = endpoints.flat_map(|own| own.error_statuses().into_keys().map(move |it| (it, own)));
     let sentence = |(status, group): (u16, Vec<(u16, &crate::record::EndpointFigures)>)| {
         let names = distinct(group.iter().map(|(_, own)| own.endpoint.as_str()));
         let (names, remedy) =
@@ -138,6 +143,9 @@ fn refusals(strategy: &StrategyRuns<'_>, origin: &Origin) -> Vec<String> {
 fn remarks(strategy: &StrategyRuns<'_>, origin: &Origin) -> Vec<String> {
     let mut texts = refusals(strategy, origin);
     let has_statuses = !texts.is_empty();
+    texts.extend(
+        strategy.runs.iter().flat_map(|run| &run.notes).map(|it| crate::text::one_line(it)),
+    );
     let warnings = strategy.runs.iter().flat_map(|run| &run.row.warnings.0);
     let warnings = warnings.filter(|&&it| !(has_statuses && it == Warning::RequestsFailed));
     texts.extend(warnings.map(|&warning| explain(warning, origin).join(" ")));

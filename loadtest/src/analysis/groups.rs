@@ -76,6 +76,11 @@ pub const AXES: &[Axis] = &[
         |_| true,
     ),
     axis("other settings", |case| Some(unless(&case.other_settings, "")?.to_owned()), |_| true),
+    axis(
+        "generator",
+        |case| Some(format!("{} generator", unless(&case.generator, "")?)),
+        |_| false,
+    ),
     axis("hosts", |case| counted(case.shards.filter(|&count| count > 1), "host"), |_| false),
     axis("skew", |case| Some(format!("skew {}", case.skew.filter(|&skew| skew > 0.0)?)), |_| true),
     axis(

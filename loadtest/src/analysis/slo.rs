@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::disturbance::timeout_ms;
 use super::{format, metric};
-use crate::record::{EndpointFigures, Record, Row, Run, Warning};
+use crate::record::{EndpointFigures, Latencies, P99, Record, Row, Run, Warning};
 
 /// Below this write completion, sync is falling behind.
 const MIN_WRITE_COMPLETION: f64 = 0.9;
@@ -24,13 +24,44 @@ pub struct Slo {
 }
 
 impl Slo {
-    /// `None` if the record has neither target.
+    /// `None` if the record has no target, not even for one endpoint.
     pub fn of(record: &Record) -> Option<Self> {
         let has_lag_limit = !record.is_lag_ignored
             && record.body.runs().iter().any(|run| run.row.sync_lag_limit_secs.is_some());
-        (record.slo_p99_ms.is_some() || has_lag_limit)
-            .then_some(Self { p99_ms: record.slo_p99_ms, is_lag_ignored: record.is_lag_ignored })
+        (record.slo_p99_ms.is_some()
+            || has_lag_limit
+            || record.body.runs().iter().any(has_own_targets))
+        .then_some(Self { p99_ms: record.slo_p99_ms, is_lag_ignored: record.is_lag_ignored })
     }
+}
+
+/// Whether some call or request has a `slo_p99`.
+pub fn has_own_targets(run: &Run) -> bool {
+    run.endpoints.iter().any(|own| own.slo_p99_ms.is_some())
+}
+
+/// An endpoint with a target of its own is held to that, and all others together to the record's.
+fn misses_by_endpoint(run: &Run, slo: Slo) -> Vec<Miss> {
+    let (own, others): (Vec<_>, Vec<_>) =
+        run.endpoints.iter().partition(|it| it.slo_p99_ms.is_some());
+    let groups = own.into_iter().map(|it| (it.endpoint.as_str(), vec![it], it.slo_p99_ms));
+    let miss = |(name, group, limit_ms): (&str, Vec<&EndpointFigures>, Option<f64>)| {
+        let limit_ms = limit_ms.filter(|_| !group.is_empty())?;
+        let answered_us: Vec<_> = group.iter().flat_map(|it| it.latency_us.clone()).collect();
+        let can_pass = answered_us.iter().any(|&(us, _)| us as f64 <= limit_ms * 1e3);
+        let missed = group.iter().map(|it| it.failed.saturating_add(it.unanswered));
+        let latencies = Latencies::new(answered_us, missed.fold(0, u64::saturating_add));
+        let Some(ms) = latencies.percentile(P99).map(|ms| ms.0) else {
+            return Some(Miss::certain(format!("p99 of {name} not measured")));
+        };
+        let (p99, limit) = (format::above(ms, limit_ms), format::setting(limit_ms));
+        // Lost requests are named by themselves.
+        (ms > limit_ms && ms.is_finite()).then(|| Miss {
+            reason: format!("p99 of {p99} ms for {name}, over {limit} ms"),
+            excess_ms: can_pass.then_some(ms - limit_ms),
+        })
+    };
+    groups.chain([("the other endpoints", others, slo.p99_ms)]).filter_map(miss).collect()
 }
 
 pub struct Miss {
@@ -57,6 +88,7 @@ pub fn misses(run: &Run, slo: Slo) -> Vec<Miss> {
         return misses;
     }
     match (slo.p99_ms, (metric::P99.of)(run)) {
+        _ if has_own_targets(run) => drop(misses.splice(..0, misses_by_endpoint(run, slo))),
         (Some(_), None) => misses.insert(0, Miss::certain("p99 not measured")),
         (Some(limit_ms), Some(ms)) if ms > limit_ms && ms.is_finite() => {
             let can_pass =
@@ -130,22 +162,20 @@ pub fn is_refused(own: &EndpointFigures) -> bool {
 }
 
 fn refusal(own: &EndpointFigures) -> Miss {
-    let codes: Vec<_> = error_statuses([own]).keys().map(u16::to_string).collect();
+    let codes: Vec<_> = own.error_statuses().keys().map(u16::to_string).collect();
     let codes = if codes.is_empty() { "other than 2xx".into() } else { format::list(&codes, "or") };
     let [failed, all] = [own.failed, own.scheduled].map(|count| format::count(count as f64));
     Miss::certain(format!("{} got status {codes} for {failed} of {all} requests", own.endpoint))
 }
 
-/// How many requests got each status other than 2xx.
+/// How many requests got each status that was not expected.
 pub fn error_statuses<'a>(
     endpoints: impl IntoIterator<Item = &'a EndpointFigures>,
 ) -> BTreeMap<u16, u64> {
     let mut counts = BTreeMap::<u16, u64>::new();
-    for (&status, &count) in endpoints.into_iter().flat_map(|own| &own.statuses) {
-        if !(200..300).contains(&status) {
-            let total = counts.entry(status).or_default();
-            *total = total.saturating_add(count);
-        }
+    for (status, count) in endpoints.into_iter().flat_map(EndpointFigures::error_statuses) {
+        let total = counts.entry(status).or_default();
+        *total = total.saturating_add(count);
     }
     counts
 }

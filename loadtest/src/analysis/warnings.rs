@@ -73,6 +73,10 @@ fn fills(cpu_pct: Option<f64>, cores: usize) -> bool {
 /// The generator offered less than was asked.
 pub fn is_load_short(run: &Run) -> bool {
     let Row { conditions, figures, .. } = &run.row;
+    // Its schedule cannot drift, and a log's rate is only a rounded mean.
+    if conditions.generator == "builtin" {
+        return false;
+    }
     // Each endpoint's last burst may fall just outside the window.
     let edge = f64::from(conditions.burst.unwrap_or(1)) * run.endpoints.len() as f64;
     let rate = f64::from(conditions.rate_per_sec.unwrap_or(0));

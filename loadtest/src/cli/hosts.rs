@@ -1,9 +1,11 @@
 //! The flags that send a run's load from several hosts.
 
+use std::path::Path;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
+use own_workload::{RequestFile, RowSource};
 
 use super::own::OwnArgs;
 use crate::plan::{MAX_SHARDS, Plan, Position, Subject};
@@ -60,34 +62,68 @@ impl HostArgs {
             ensure!(!url.is_loopback(), "in a pod, {url} is the pod itself: give {flag} a Service");
             flags.push(format!("{flag}={url}"));
         }
-        let mut files = Vec::new();
-        for (flag, file) in pod_files(plan, own)? {
-            flags.push(format!("{flag}{}", file.path()));
-            files.push(file);
-        }
+        let files = pod_files(plan, own, &mut flags)?;
         let cluster = Cluster { pod_count, image, flags, files };
         plan.cases().try_for_each(|case| cluster.check(case))?;
         Ok(Hosts::Pods(cluster))
     }
 }
 
-/// Each with the start of the flag that names it.
-fn pod_files(plan: &Plan, own: &OwnArgs) -> Result<Vec<(&'static str, PodFile)>> {
-    let file = |store, name: &str, text| PodFile { store, name: name.to_owned(), text };
+/// Adds the flags that name them.
+fn pod_files(plan: &Plan, own: &OwnArgs, flags: &mut Vec<String>) -> Result<Vec<PodFile>> {
     let mut files = Vec::new();
-    for (flag, name, path) in
-        [("--requests=", "requests.toml", &own.requests), ("--cacert=", "ca.pem", &own.cacert)]
-    {
-        if let Some(path) = path {
-            files.push((flag, file(Store::ConfigMap, name, text::read(path)?)));
+    let (Subject::Service { file, access, .. }, Some(path)) = (&plan.subject, &own.requests) else {
+        return Ok(files);
+    };
+    let has_headers = file.requests.iter().any(|request| !request.headers.is_empty());
+    let store = if has_headers { Store::Secret } else { Store::ConfigMap };
+    let text = for_pods(path, file, &mut files)?;
+    flags.push(format!("--requests={}", add(&mut files, store, "requests.toml", text)));
+    if let Some(path) = &access.cacert {
+        flags.push(format!(
+            "--cacert={}",
+            add(&mut files, Store::ConfigMap, "ca.pem", text::read(path)?)
+        ));
+    }
+    if !access.headers.is_empty() {
+        flags.push(format!(
+            "--header=@{}",
+            add(&mut files, Store::Secret, "headers", access.header_lines())
+        ));
+    }
+    flags.extend(access.is_insecure.then(|| "--insecure".to_owned()));
+    Ok(files)
+}
+
+/// Gives its path in a pod.
+fn add(files: &mut Vec<PodFile>, store: Store, name: &str, text: String) -> String {
+    let file = PodFile { store, name: name.to_owned(), text };
+    if let Some(same) = files.iter().find(|it| it.store == store && it.text == file.text) {
+        return same.path();
+    }
+    let path = file.path();
+    files.push(file);
+    path
+}
+
+/// The request file, with the paths that its data files have in a pod. Those may hold secrets.
+fn for_pods(path: &Path, file: &RequestFile, files: &mut Vec<PodFile>) -> Result<String> {
+    let text = text::read(path)?;
+    let mut table: toml::Table = text.parse()?;
+    let typed = table.get_mut("request").and_then(toml::Value::as_array_mut).into_iter().flatten();
+    for (typed, request) in typed.zip(&file.requests) {
+        let name = &request.entry.name;
+        if let Some(RowSource::File(path)) = &request.entry.row_source {
+            typed["rows"] =
+                add(files, Store::Secret, &format!("{name}.csv"), text::read(path)?).into();
+        }
+        if let Some(path) = &request.body_file {
+            let body = std::fs::read_to_string(path)
+                .with_context(|| format!("pods get only text, and not {}", path.display()))?;
+            typed["body_file"] = add(files, Store::Secret, &format!("{name}.body"), body).into();
         }
     }
-    if let Subject::Service { access, .. } = &plan.subject
-        && !own.headers.is_empty()
-    {
-        files.push(("--header=@", file(Store::Secret, "headers", access.headers.join("\n"))));
-    }
-    Ok(files)
+    Ok(if files.is_empty() { text } else { table.to_string() })
 }
 
 fn announced_start() -> Start {

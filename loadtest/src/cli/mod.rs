@@ -4,6 +4,7 @@ mod given;
 mod hosts;
 mod merge;
 mod own;
+mod replay;
 mod run;
 mod scenario;
 mod scenario_file;
@@ -34,6 +35,7 @@ Examples:
   rosetta-loadtest run --url http://127.0.0.1:8080 --rate 200 --slo-p99 50ms
   rosetta-loadtest run --strategies r2d2 --pool-sizes 2,4,8 --disk cloud --dry-run
   rosetta-loadtest run --sql examples/shop/calls.toml --slo-p99 50ms
+  rosetta-loadtest run --url http://127.0.0.1:3000 --replay access.log --speed 2
   rosetta-loadtest capacity --slo-p99 50ms
   rosetta-loadtest report --csv results/benchmark_20260101_120000.csv
 
@@ -43,7 +45,7 @@ Exit status: 0 done, 1 an error, a failed run or INCONCLUSIVE, 2 bad settings, 3
 const BAD_SETTINGS: u8 = 2;
 const TARGET_MISSED: u8 = 3;
 
-/// Load-tests a Rosetta server with oha, and reports which SQLite strategy holds a latency target.
+/// Load-tests a Rosetta server or your own service, and reports what holds a latency target.
 #[derive(Parser)]
 #[command(name = "rosetta-loadtest", version, after_help = EXAMPLES, args_override_self = true)]
 struct Cli {

@@ -1,13 +1,17 @@
 //! The flags that name a user's own workload, and the settings that cannot apply to one.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
+use own_workload::log::Log;
 use own_workload::{RequestFile, SqlFile};
 use rosetta_mock::config::Start;
 
 use super::given::{Given, key};
+use super::replay;
+use crate::interrupt;
 use crate::plan::{Access, Remote, RunSettings, Subject, Sweeps};
 use crate::values::LagLimit;
 
@@ -20,9 +24,19 @@ const ROSETTA_ONLY: [(&str, &str); 5] = [
     (key!(Sweeps::write_delays), "there is no sync; --disk slows writes"),
     (key!(Sweeps::sync_interval), "there is no sync"),
 ];
-const BY_DATABASE: [(&str, &str); 2] = [
-    (key!(RunSettings::skew), "it needs to know the databases"),
-    (key!(RunSettings::readers), "it needs to know the databases; use --connections"),
+const BY_DATABASE: (&str, &str) =
+    (key!(RunSettings::readers), "it needs to know the databases; use --connections");
+const BY_ROW: (&str, &str) =
+    (key!(RunSettings::skew), "it favours the first rows, and there are none");
+const NOT_FOR_A_LOG: [(&str, &str); 8] = [
+    (key!(RunSettings::rate), "the log has the times; use --speed"),
+    (key!(RunSettings::connections), "the log has the times; use --speed"),
+    (key!(RunSettings::burst), "the log has the times"),
+    (key!(RunSettings::mix), "the log has the requests"),
+    (key!(RunSettings::recovery), "it would send requests that the log does not have"),
+    (key!(RunSettings::recovery_after), "it would send requests that the log does not have"),
+    BY_DATABASE,
+    BY_ROW,
 ];
 
 #[derive(Args)]
@@ -34,34 +48,53 @@ pub struct OwnArgs {
     #[arg(long, value_name = "FILE", requires = "url", help_heading = OWN)]
     #[arg(conflicts_with_all = ["workload", "sql"])]
     pub requests: Option<PathBuf>,
-    /// A header for those requests, or a file with one on each line; may be repeated
+    /// Send --url the requests of this access log, in its order and at its times
+    #[arg(long, value_name = "FILE", requires = "url", help_heading = OWN)]
+    #[arg(conflicts_with_all = ["workload", "sql", "requests", "shard", "kubernetes"])]
+    pub replay: Option<PathBuf>,
+    /// Replay this many times as fast [default: 1]
+    #[arg(long, value_name = "X", requires = "replay", value_parser = replay::parse_speed)]
+    #[arg(help_heading = OWN)]
+    speed: Option<f64>,
+    /// A header for those requests, or a file with one on each line, which keeps secrets out of ps;
+    /// may be repeated
     #[arg(short = 'H', long = "header", value_name = "'NAME: VALUE'|@FILE", help_heading = OWN)]
     pub headers: Vec<String>,
     /// Also trust the certificates of this PEM file
     #[arg(long, value_name = "FILE", help_heading = OWN)]
     pub cacert: Option<PathBuf>,
+    /// Accept any certificate
+    #[arg(long, help_heading = OWN)]
+    pub insecure: bool,
 }
 
 impl OwnArgs {
     /// The name of the scenario, if a file is given.
     pub fn name(&self) -> Option<String> {
-        Some(self.sql.as_ref().or(self.requests.as_ref())?.file_stem()?.to_string_lossy().into())
+        let file = self.sql.as_ref().or(self.requests.as_ref()).or(self.replay.as_ref())?;
+        Some(file.file_stem()?.to_string_lossy().into())
     }
 
-    /// `exported` is the folder of `--workload`.
+    /// `exported` is the folder of `--workload`. A log sets the load and the timing.
     pub fn subject(
         &self,
         remote: Option<Remote>,
         exported: Option<PathBuf>,
         given: &Given,
-        settings: &RunSettings,
+        settings: &mut RunSettings,
     ) -> Result<Subject> {
         let is_https = remote.as_ref().is_some_and(|remote| remote.url.is_https());
         ensure!(
-            self.requests.is_some() || (!is_https && self.headers.is_empty()),
-            "https and -H need --requests: Rosetta's are discovered over plain HTTP"
+            self.requests.is_some()
+                || self.replay.is_some()
+                || (!is_https && self.headers.is_empty()),
+            "https and -H need --requests or --replay: Rosetta's are discovered over plain HTTP"
         );
-        ensure!(is_https || self.cacert.is_none(), "--cacert needs a --url that starts with https");
+        ensure!(
+            is_https || (self.cacert.is_none() && !self.insecure),
+            "--cacert and --insecure need a --url that starts with https"
+        );
+        let access = Access::new(&self.headers, self.cacert.as_deref(), self.insecure)?;
         let refuse = |flag, keys: &[(&str, &str)]| match keys.iter().find(|(key, _)| given.has(key))
         {
             Some((key, why)) => bail!("--{} cannot apply to {flag}: {why}", key.replace('_', "-")),
@@ -81,14 +114,26 @@ impl OwnArgs {
                 );
                 Subject::Sql(SqlFile::load(path)?)
             }
+            (Some(remote), ..) if let Some(path) = &self.replay => {
+                refuse("--replay", &[&NOT_FOR_A_LOG[..], &ROSETTA_ONLY].concat())?;
+                let log = Log::open(path, || interrupt::check().is_err())?;
+                let speed = self.speed.unwrap_or(1.0);
+                replay::fit(settings, &log, speed, given.has(key!(RunSettings::duration)))?;
+                Subject::Replay { remote, log: Arc::new(log), speed, access }
+            }
             (Some(remote), _, None) => {
                 let is_mix_chosen = given.has(key!(RunSettings::mix));
                 Subject::Rosetta { remote, exported, is_mix_chosen }
             }
             (Some(remote), _, Some(path)) => {
-                refuse("--requests", &[&ROSETTA_ONLY[..], &BY_DATABASE].concat())?;
-                let access = Access::new(&self.headers, self.cacert.as_deref())?;
-                Subject::Service { remote, file: RequestFile::load(path)?, access }
+                refuse("--requests", &[&ROSETTA_ONLY[..], &[BY_DATABASE]].concat())?;
+                let (file, is_seed_chosen) =
+                    (RequestFile::load(path)?, given.has(key!(RunSettings::seed)));
+                let subject = Subject::Service { remote, file, access, is_seed_chosen };
+                if !subject.has_rows() {
+                    refuse("--requests", &[BY_ROW])?;
+                }
+                subject
             }
         })
     }

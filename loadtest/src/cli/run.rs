@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 
 use super::given::{Given, key};
@@ -13,7 +13,7 @@ use super::own::OwnArgs;
 use super::scenario::Scenario;
 use super::{BAD_SETTINGS, conclude, print};
 use crate::plan::settings::{SQL_DEFAULTS, URL_DEFAULTS};
-use crate::plan::{BaseUrl, Case, Plan, Position, Remote, RunSettings, Topology};
+use crate::plan::{BaseUrl, Case, Plan, Position, Remote, RunSettings, Topology, generator};
 use crate::process;
 use crate::run::kubernetes::RECORD_MARKER;
 use crate::run::{Hosts, Runner, capacity, dry_run, export};
@@ -33,7 +33,7 @@ pub struct RunArgs {
     /// Name the built-in scenarios
     #[arg(long)]
     pub list_scenarios: bool,
-    /// Measure this running server; without --requests, only read routes are called
+    /// Measure this running server; without --requests or --replay, only read routes are called
     #[arg(long, help_heading = "Another server")]
     url: Option<BaseUrl>,
     /// Its --admin-port, for the server-side figures
@@ -60,6 +60,7 @@ pub fn measure(args: RunArgs, folder: &Path, is_search: bool) -> Result<ExitCode
     let (hosts, plan) = match planned {
         Ok(planned) => planned,
         Err(error) => {
+            crate::interrupt::check()?;
             eprintln!("error: {error:#}");
             return Ok(BAD_SETTINGS.into());
         }
@@ -123,13 +124,21 @@ fn plan(args: &RunArgs, topology: &Topology, is_search: bool) -> Result<Plan> {
         (description, settings.reruns) = (format!("Only shard {index} of {count}"), Count(0));
     }
     let remote = args.url.clone().map(|url| Remote { url, admin_url: args.admin_url.clone() });
-    let subject = args.own.subject(remote, args.workload.clone(), &given, &settings)?;
+    let subject = args.own.subject(remote, args.workload.clone(), &given, &mut settings)?;
     let plan = Plan::new(name, description, subject, &settings, topology)?;
     ensure!(
         args.export_workload.is_none() || plan.comparisons.len() == 1,
         "--export-workload takes one case, not a sweep"
     );
+    if args.export_workload.is_some() {
+        generator::check_listable(&plan.subject)
+            .context("--export-workload writes lists for oha")?;
+    }
     if is_search {
+        ensure!(
+            args.own.replay.is_none(),
+            "capacity chooses the load, and a log has its own: use run with --speed"
+        );
         capacity::check(&plan)?;
     }
     Ok(plan)

@@ -1,26 +1,32 @@
 //! What lets a request in: its headers, and the certificates to trust.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use hyper::HeaderMap;
+use own_workload::outgoing;
 use own_workload::text::read_exact;
-use ureq::http::{HeaderName, HeaderValue};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
 
 const MAX_FILE_MIB: u64 = 1;
+const MAX_HEADERS: usize = 100;
 
 /// Header values may be secrets, so this has no `Debug`, and no error quotes one.
 #[derive(Clone, Default)]
 pub struct Access {
-    /// Each as `Name: value`.
-    pub headers: Vec<String>,
+    pub headers: HeaderMap,
     pub cacert: Option<PathBuf>,
+    /// Those of `cacert`.
+    pub certificates: Vec<CertificateDer<'static>>,
+    pub is_insecure: bool,
 }
 
 impl Access {
     /// A header is `Name: value`, or `@FILE` for a file with one on each line.
-    pub fn new(given: &[String], cacert: Option<&Path>) -> Result<Self> {
-        let mut access = Self { headers: Vec::new(), cacert: cacert.map(Path::to_owned) };
+    pub fn new(given: &[String], cacert: Option<&Path>, is_insecure: bool) -> Result<Self> {
+        let mut access =
+            Self { cacert: cacert.map(Path::to_owned), is_insecure, ..Self::default() };
         for (word, number) in given.iter().zip(1..) {
             let Some(file) = word.strip_prefix('@') else {
                 access.add(word).with_context(|| format!("-H number {number}"))?;
@@ -34,27 +40,31 @@ impl Access {
             }
         }
         if let Some(path) = cacert {
-            let pem = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-            ensure!(
-                String::from_utf8_lossy(&pem).contains("-----BEGIN CERTIFICATE-----"),
-                "{} holds no certificate in PEM form",
-                path.display()
-            );
+            access.certificates = certificates(path).with_context(|| path.display().to_string())?;
         }
         Ok(access)
     }
 
     fn add(&mut self, header: &str) -> Result<()> {
         let (name, value) = header.split_once(':').context("expected 'Name: value'")?;
-        let name: HeaderName = name.trim().parse().ok().context("expected 'Name: value'")?;
-        let value = value.trim();
-        ensure!(HeaderValue::from_str(value).is_ok(), "{name} has a control character in it");
-        let start = format!("{name}: ");
-        ensure!(
-            !self.headers.iter().any(|earlier| earlier.starts_with(&start)),
-            "{name} is given twice, and oha would send only the last: join the values"
-        );
-        self.headers.push(start + value);
+        let (name, value) = outgoing::header(name, value)?;
+        ensure!(self.headers.len() < MAX_HEADERS, "there are more than {MAX_HEADERS} headers");
+        self.headers.append(name, value);
         Ok(())
     }
+
+    /// As a file for `-H`.
+    pub fn header_lines(&self) -> String {
+        let line = |(name, value): (_, &hyper::header::HeaderValue)| {
+            format!("{name}: {}\n", String::from_utf8_lossy(value.as_bytes()))
+        };
+        self.headers.iter().map(line).collect()
+    }
+}
+
+fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
+    const EXPECTED: &str = "it holds no certificate in PEM form";
+    let pem = crate::text::read(path)?;
+    let all: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(pem.as_bytes()).collect();
+    all.ok().filter(|all| !all.is_empty()).context(EXPECTED)
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::settings::{DEFAULT_TIMEOUT, DEFAULT_WARMUP, MAX_RATE_PER_SEC};
-use super::{Mix, Placement, ServerPlan};
+use super::{GeneratorKind, Mix, Placement, ServerPlan};
 
 /// The first block comes within this, at the default block rate.
 const FIRST_WRITE_MARGIN: Duration = Duration::from_millis(200);
@@ -54,6 +54,7 @@ impl Timing {
 pub struct Case {
     /// `None` for a server at a URL.
     pub server: Option<ServerPlan>,
+    pub generator: GeneratorKind,
     pub load: Load,
     /// For open loop; chosen from the write delay if absent.
     pub rate_connections: Option<u32>,
@@ -95,8 +96,11 @@ impl Case {
         }
     }
 
-    /// The highest rate that oha can send for this case.
+    /// The highest rate that its generator can send.
     pub fn max_rate_per_sec(&self) -> u32 {
+        if self.generator == GeneratorKind::Builtin {
+            return MAX_RATE_PER_SEC;
+        }
         let mut limit = MAX_REQUESTS_PER_RUN / self.load_time().as_secs_f64();
         if self.burst > 1 {
             let busiest = f64::from(self.burst) / MIN_BURST_PERIOD_SECS;
@@ -105,7 +109,7 @@ impl Case {
         (limit as u32).min(MAX_RATE_PER_SEC)
     }
 
-    /// Whether oha can send this load.
+    /// Whether its generator can send this load.
     pub fn check(&self) -> Result<()> {
         let (mix, burst) = (&self.mix, self.burst);
         if let (Some(server), Some(_)) = (&self.server, self.flood_connections) {
@@ -127,14 +131,15 @@ impl Case {
             return Ok(());
         };
         ensure!(
-            self.most_requests() as f64 <= MAX_REQUESTS_PER_RUN,
+            self.generator != GeneratorKind::Oha
+                || self.most_requests() as f64 <= MAX_REQUESTS_PER_RUN,
             "oha cannot hold more than 10 million requests a run, warm-up included: lower --rate, \
-             --duration or --warmup"
+             --duration or --warmup, or use --generator builtin"
         );
         ensure!(
             rate <= self.max_rate_per_sec(),
             "--burst {burst} at {rate} requests a second needs bursts under 10 ms apart, which \
-             oha cannot time: raise --burst"
+             oha cannot time: raise --burst, or use --generator builtin"
         );
         let window_secs = self.timing.duration.as_secs_f64();
         for (endpoint, share) in mix.shares(rate).into_iter().filter(|_| burst > 1) {

@@ -4,6 +4,7 @@ mod access;
 mod case;
 mod cores;
 pub mod endpoint;
+pub mod generator;
 mod mix;
 mod position;
 pub mod sampling;
@@ -16,15 +17,16 @@ mod url;
 use std::time::Duration;
 
 pub use access::Access;
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 pub use case::{Case, Load, Timing};
 pub use cores::{Placement, Topology};
+pub use generator::GeneratorKind;
 pub use mix::Mix;
 pub use position::{MAX_SHARDS, Position};
 pub use sampling::Sampling;
 pub use servers::ServerPlan;
 pub use settings::RunSettings;
-pub use subject::{Remote, Subject};
+pub use subject::{REPLAY, Remote, Subject};
 pub use sweeps::Sweeps;
 pub use url::BaseUrl;
 
@@ -64,7 +66,8 @@ impl Plan {
             vec![vec![None]]
         };
         let mixes = subject.own_mix().map_or_else(|| settings.mix.clone(), |mix| vec![mix]);
-        let traffic = traffic(settings, mixes, Placement::sweep(settings, topology, own_server)?)?;
+        let placements = Placement::sweep(settings, topology, own_server)?;
+        let traffic = traffic(settings, mixes, placements, generators(settings, &subject)?)?;
         let comparison = |(servers, case): (Vec<_>, Case)| {
             servers.into_iter().map(|server| Case { server, ..case.clone() }).collect()
         };
@@ -124,11 +127,29 @@ fn cross<A: Clone, B: Clone>(left: Vec<A>, right: Vec<B>) -> Result<Vec<(A, B)>>
     Ok(left.iter().flat_map(|a| right.iter().map(|b| (a.clone(), b.clone()))).collect())
 }
 
+fn generators(settings: &RunSettings, subject: &Subject) -> Result<Vec<GeneratorKind>> {
+    let mut generators = distinct(settings.generator.clone());
+    if generators.is_empty() {
+        let is_own = subject.own_mix().is_some();
+        generators.push(if is_own { GeneratorKind::Builtin } else { GeneratorKind::Oha });
+    }
+    if generators.contains(&GeneratorKind::Oha) {
+        const REMEDY: &str = "oha cannot send this: use --generator builtin";
+        generator::check_listable(subject).context(REMEDY)?;
+        ensure!(
+            subject.access().headers.is_empty(),
+            "oha takes headers only on its command line, where ps shows them: use --generator builtin"
+        );
+    }
+    Ok(generators)
+}
+
 /// The cases of one server.
 fn traffic(
     settings: &RunSettings,
     mixes: Vec<Mix>,
     placements: Vec<Placement>,
+    generators: Vec<GeneratorKind>,
 ) -> Result<Vec<Case>> {
     let rates = settings.rate.iter().map(|count| Load::RatePerSec(count.0));
     let connections = settings.connections.iter().map(|count| Load::Connections(count.0));
@@ -138,8 +159,9 @@ fn traffic(
     if floods.is_empty() {
         floods.push(None);
     }
-    let case = |(((load, mix), flood_connections), placement)| Case {
+    let case = |(((load, mix), flood_connections), (placement, generator))| Case {
         server: None,
+        generator,
         load,
         rate_connections: settings.rate_connections.map(|count| count.0),
         burst: settings.burst.0,
@@ -154,5 +176,5 @@ fn traffic(
         },
     };
     let loads = cross(cross(loads, distinct(mixes))?, floods)?;
-    Ok(cross(loads, placements)?.into_iter().map(case).collect())
+    Ok(cross(loads, cross(placements, generators)?)?.into_iter().map(case).collect())
 }

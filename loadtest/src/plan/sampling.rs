@@ -51,7 +51,7 @@ impl Sampling {
     }
 }
 
-/// How many lines of oha's file each token gets, since oha draws lines evenly. There are enough for
+/// How many lines of a list each token gets, since the lines are drawn evenly. There are enough for
 /// the rarest token to have one, up to a bound.
 pub fn line_counts(shares: &[f64], sampled_blocks: u64) -> Vec<usize> {
     let rarest = shares.iter().copied().fold(1.0, f64::min);

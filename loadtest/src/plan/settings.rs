@@ -8,12 +8,15 @@ use clap::{Args, Parser};
 use sqlite_strategies::Strategy;
 
 use super::endpoint::endpoint_names;
+use super::generator::GeneratorKind;
 use super::mix::Mix;
 use super::sweeps::Sweeps;
 use crate::values::{Count, Cpus, LagLimit, Millis, OrAll, Secs, parse_skew};
 
 pub const MAX_RATE_PER_SEC: u32 = 1_000_000;
 pub const MAX_CONNECTIONS: u32 = 10_000;
+/// The most that a replay opens. They fit the usual limit of 1,024 descriptors.
+pub const REPLAY_CONNECTIONS: u32 = 700;
 
 /// A long write delay lengthens these two.
 pub const DEFAULT_WARMUP: Duration = Duration::from_secs(2);
@@ -54,6 +57,10 @@ pub struct RunSettings {
     #[command(flatten)]
     pub server: ServerFlags,
 
+    /// What sends the load [default: oha for Rosetta, builtin for --sql, --requests and --replay]
+    #[arg(long, value_name = "oha|builtin", value_delimiter = ',', ignore_case = true)]
+    #[arg(hide_possible_values = true, help_heading = "Load")]
+    pub generator: Vec<GeneratorKind>,
     /// Open loop: requests a second
     #[arg(long, value_name = "N,N", value_delimiter = ',', default_value = "1000")]
     #[arg(default_value_ifs = [("connections", IsPresent, None), ("readers", IsPresent, None)])]
@@ -76,7 +83,7 @@ pub struct RunSettings {
     #[arg(default_value = "balance=50,block=20,transaction=10,search=10,status=10")]
     #[arg(default_value_if("readers", IsPresent, "balance"), help_heading = "Load")]
     pub mix: Vec<Mix>,
-    /// Zipf exponent of the requests over tokens, the longest chain first; 0 is even
+    /// Zipf exponent of the requests over tokens, the longest chain first, or over rows; 0 is even
     #[arg(long, value_name = "S", default_value = "0", value_parser = parse_skew)]
     #[arg(allow_negative_numbers = true, help_heading = "Load")]
     pub skew: f64,
@@ -91,10 +98,10 @@ pub struct RunSettings {
     pub flood: Vec<Count<0, MAX_CONNECTIONS>>,
     #[arg(help = format!("Also measure latency from {DEFAULT_RECOVERY_AFTER:?} after the load ends"))]
     #[arg(long, help_heading = "Load")]
-    recovery: bool,
+    pub recovery: bool,
     /// The same, from this long after the load ends
     #[arg(long, value_name = "D", help_heading = "Load")]
-    recovery_after: Option<Secs<0>>,
+    pub recovery_after: Option<Secs<0>>,
     /// The generator's cores by number, such as 3
     #[arg(long, value_name = "LIST", help_heading = "Load")]
     pub load_cpus: Option<Cpus>,

@@ -1,10 +1,15 @@
 //! What is measured, and where its requests come from.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use own_workload::{RequestFile, SqlFile};
+use own_workload::log::Log;
+use own_workload::{Entry, RequestFile, SqlFile};
 
 use super::{Access, BaseUrl, Mix};
+
+/// The mix of a log, which has no weights.
+pub const REPLAY: &str = "replay";
 
 pub enum Subject {
     /// Rosetta, on a new `rosetta-mock` for each run.
@@ -22,6 +27,14 @@ pub enum Subject {
         remote: Remote,
         file: RequestFile,
         access: Access,
+        /// Only a seed that the user chose fixes `text`, which a service may have stored already.
+        is_seed_chosen: bool,
+    },
+    Replay {
+        remote: Remote,
+        log: Arc<Log>,
+        speed: f64,
+        access: Access,
     },
 }
 
@@ -35,7 +48,9 @@ impl Subject {
     pub fn remote(&self) -> Option<&Remote> {
         match self {
             Self::Mock | Self::Sql(_) => None,
-            Self::Rosetta { remote, .. } | Self::Service { remote, .. } => Some(remote),
+            Self::Rosetta { remote, .. }
+            | Self::Service { remote, .. }
+            | Self::Replay { remote, .. } => Some(remote),
         }
     }
 
@@ -44,13 +59,33 @@ impl Subject {
         matches!(self, Self::Mock | Self::Rosetta { exported: None, .. })
     }
 
-    /// The weights in the user's own file, if there is one.
-    pub fn own_mix(&self) -> Option<Mix> {
-        let entries: Vec<_> = match self {
-            Self::Mock | Self::Rosetta { .. } => return None,
+    pub fn access(&self) -> Access {
+        match self {
+            Self::Mock | Self::Sql(_) | Self::Rosetta { .. } => Access::default(),
+            Self::Service { access, .. } | Self::Replay { access, .. } => access.clone(),
+        }
+    }
+
+    /// The calls or requests of the user's own file.
+    pub fn entries(&self) -> Vec<&Entry> {
+        match self {
+            Self::Mock | Self::Rosetta { .. } | Self::Replay { .. } => Vec::new(),
             Self::Sql(file) => file.calls.iter().map(|call| &call.entry).collect(),
             Self::Service { file, .. } => file.requests.iter().map(|each| &each.entry).collect(),
-        };
-        Some(Mix::of(entries.into_iter().map(|entry| (entry.name.clone(), entry.weight))))
+        }
+    }
+
+    pub fn has_rows(&self) -> bool {
+        self.entries().iter().any(|entry| entry.row_source.is_some())
+    }
+
+    /// `None` unless the workload is the user's own.
+    pub fn own_mix(&self) -> Option<Mix> {
+        let weights = self.entries().into_iter().map(|entry| (entry.name.clone(), entry.weight));
+        match self {
+            Self::Mock | Self::Rosetta { .. } => None,
+            Self::Sql(_) | Self::Service { .. } => Some(Mix::of(weights)),
+            Self::Replay { .. } => Some(Mix::of([(REPLAY.to_owned(), 1)].into_iter())),
+        }
     }
 }

@@ -28,6 +28,8 @@ pub struct Conditions {
     /// Swept settings that have no column of their own, such as `batch-size=500`.
     pub other_settings: String,
 
+    /// `oha` or `builtin`.
+    pub generator: String,
     pub rate_per_sec: Option<u32>,
     pub readers_per_db: Option<u32>,
     /// Those of the mix. Beside a rate or readers, they are only what the load test chose.

@@ -113,8 +113,11 @@ pub struct Run {
     pub load_cpus: Vec<usize>,
     pub warmup_secs: Option<f64>,
     pub timeout_secs: Option<f64>,
-    /// From `--sql` or `--requests`: the writes are among the requests, and there is no sync.
+    /// From `--sql`, `--requests` or `--replay`: the writes are among the requests, and there is no sync.
     pub is_own_workload: bool,
+    /// Sentences on the workload, such as the lines of a log that were left out.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
     pub endpoints: Vec<EndpointFigures>,
     /// Completed requests only; the misses are counted in `row`.
     pub latency_us: Buckets,
@@ -166,6 +169,20 @@ pub struct EndpointFigures {
     /// How many of the completed and failed requests got each HTTP status. Older records have none.
     #[serde(default)]
     pub statuses: BTreeMap<u16, u64>,
+    /// The same, of the failed ones. In older records they are all that are not 2xx.
+    pub failed_statuses: Option<BTreeMap<u16, u64>>,
+    /// Its own target, in place of the record's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slo_p99_ms: Option<f64>,
+}
+
+impl EndpointFigures {
+    /// How many requests got each status that was not expected.
+    pub fn error_statuses(&self) -> BTreeMap<u16, u64> {
+        let others = self.statuses.iter().filter(|(status, _)| !(200..300).contains(*status));
+        let others = || others.map(|(&status, &count)| (status, count)).collect();
+        self.failed_statuses.clone().unwrap_or_else(others)
+    }
 }
 
 /// The requests scheduled in one second of the window, and the server at its end.

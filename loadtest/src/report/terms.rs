@@ -35,7 +35,7 @@ const TERMS: [(&str, &str); 26] = [
     ("CPU per request", "The server's whole CPU time, over the requests that it answered."),
     ("threads", "The most that the server had. Memory, descriptors and WAL are peaks too."),
     ("WAL", "SQLite's write-ahead logs, over all databases."),
-    ("generator", "oha, which sends the load. If it is busy or late, it may be the limit."),
+    ("generator", "What sends the load: oha, or the built-in one. If it is busy or late, it may be the limit."),
     ("steal", "CPU time that the host gave to other virtual machines. It adds to every latency."),
     ("modelled", "The disk's delays were computed and added on top of the real disk's."),
     ("busy errors", "Attempts that met a locked database or an empty pool, and were made again."),

@@ -1,17 +1,23 @@
 //! What a run does differently when it is one shard of several.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
+use hyper::{Method, header};
+use own_workload::outgoing::Outgoing;
 use rosetta_mock::telemetry::buckets;
 
-use super::load::{Generator, Tally};
+use super::load::Tally;
+use super::load::builtin::Client;
 use super::measure::Measurement;
 use super::shard::{self, Shard};
 use super::streams::{Part, Role};
 use super::workload::Workload;
-use crate::plan::BaseUrl;
+use crate::interrupt;
+use crate::plan::{Access, BaseUrl};
 use crate::record::Run;
+
+const DATE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Returns the agreed time once it has come.
 pub fn prepare(shard: &Shard, parts: &mut Vec<Part>, run: &mut Run) -> Result<SystemTime> {
@@ -25,30 +31,33 @@ pub fn prepare(shard: &Shard, parts: &mut Vec<Part>, run: &mut Run) -> Result<Sy
 }
 
 /// Keeps the histograms of which an ordinary run keeps only percentiles.
-pub fn fill(run: &mut Run, parts: &[Part], measurement: &Measurement, agreed: SystemTime) {
-    let mut mix = Tally::new(parts[0].window);
+pub fn fill(run: &mut Run, measurement: &Measurement, agreed: SystemTime) {
+    let mut mix = Tally::default();
     for (.., tally) in measurement.tallies.iter().filter(|(role, ..)| *role == Role::Mix) {
         mix.merge(tally);
     }
     let data = run.shard.get_or_insert_default();
     data.generator_late_us = buckets(&mix.generator_late_us);
-    data.latency_us_by_second = mix.seconds.iter().map(|second| buckets(&second.1)).collect();
+    data.latency_us_by_second =
+        measurement.seconds.iter().map(|it| it.latency_us.clone()).collect();
     data.late_secs = shard::late_secs(agreed, measurement.started_at);
     eprintln!("    Shard {} started {:.2} s late.", data.index, data.late_secs);
 }
 
 /// What lets a merge see whether the shards sent one load at one time. It comes after the load, so
 /// that it cannot make the shard late.
-pub fn identify(
-    run: &mut Run,
-    generator: &Generator,
-    base: &BaseUrl,
-    workload: &Workload,
-    first: &Part,
-) -> Result<()> {
-    let request = workload.requests(&first.endpoint, first.tokens.clone())?.head_of_root();
+pub fn identify(run: &mut Run, base: &BaseUrl, access: &Access, workload: &Workload) -> Result<()> {
+    // It changes nothing, and carries no secret.
+    let client = Client::new(base, &Access { headers: Default::default(), ..access.clone() })?;
+    let read_date = || {
+        let request = Outgoing { method: Method::HEAD, ..Outgoing::get("/") };
+        let head = client.send_once(request, DATE_TIMEOUT).ok();
+        interrupt::check()?;
+        let date = head.as_ref().and_then(|head| head.headers.get(header::DATE)?.to_str().ok());
+        Ok(date.and_then(|date| httpdate::parse_http_date(date).ok()))
+    };
     let data = run.shard.get_or_insert_default();
-    data.requests_fingerprint = Some(workload.fingerprint());
-    data.clock_offset = shard::clock::offset(|| generator.read_date(base, &request))?;
+    data.requests_fingerprint = Some(workload.fingerprint(access));
+    data.clock_offset = shard::clock::offset(read_date)?;
     Ok(())
 }

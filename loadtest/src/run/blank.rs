@@ -2,7 +2,7 @@
 
 use rosetta_mock::telemetry::{ServerConditions, ServerSettings};
 
-use crate::plan::{Case, Load, Plan};
+use crate::plan::{Case, Load, Plan, Subject};
 use crate::record::{self, Row, Run};
 
 /// What is known of a run before it starts, and stays known if it fails.
@@ -14,13 +14,17 @@ pub fn blank_run(case: &Case, plan: &Plan, repeat: u32) -> Run {
         mix: case.mix.to_string(),
         flood_connections: case.flood_connections,
         shards: Some(1),
+        generator: case.generator.to_string(),
         ..record::Conditions::default()
     };
-    if plan.subject.is_discovered() || case.server.is_some() {
+    if plan.subject.is_discovered() || case.server.is_some() || plan.subject.has_rows() {
         conditions.skew = Some(plan.sampling.skew);
     }
     if plan.subject.is_discovered() {
         conditions.working_set = working_set.map_or("all".to_owned(), |blocks| blocks.to_string());
+    }
+    if let Subject::Replay { speed, .. } = plan.subject {
+        conditions.other_settings = format!("speed={speed}");
     }
     match case.load {
         Load::RatePerSec(rate) => {

@@ -45,7 +45,7 @@ pub struct Client {
 
 impl Client {
     pub fn new(base: BaseUrl) -> Self {
-        // Like oha, it goes to the named server only: no proxy, no redirect.
+        // Like the generators, it goes to the named server only: no proxy, no redirect.
         let config = ureq::Agent::config_builder()
             .timeout_global(Some(TIMEOUT))
             .http_status_as_error(false)

@@ -8,7 +8,6 @@ use anyhow::Result;
 use super::blank::blank_run;
 use super::data_set;
 use super::sql_data::SqlData;
-use super::workload::Workload;
 use crate::analysis::{self, format};
 use crate::plan::{Plan, Subject};
 use crate::progress::whole_seconds;
@@ -29,10 +28,12 @@ pub fn describe(plan: &Plan, runs_per_case: u32) -> Result<String> {
             let space_mb = format::count(space_mb.ceil());
             lines.push(format!("Each call works; a run needs about {space_mb} MB of disk."));
         }
-        Subject::Service { file, access, .. } => {
-            Workload::of_requests(file, access, plan.sampling)?;
+        Subject::Replay { log, .. } => {
+            let (count, routes) = (format::count(log.request_count as f64), log.route_names());
+            lines.push(format!("The log has {count} request(s), to: {}.", routes.join(", ")));
+            lines.extend(log.omissions());
         }
-        Subject::Mock | Subject::Rosetta { .. } => {}
+        Subject::Mock | Subject::Rosetta { .. } | Subject::Service { .. } => {}
     }
     let mut seen = HashSet::new();
     let servers = plan.servers().filter(|server| server.options.sql.is_none());

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use own_workload::private;
 
 use super::load::oha::command;
-use super::source::Source;
+use super::source::{self, Source};
 use super::streams::{self, Role};
 use crate::plan::endpoint::ENDPOINTS;
 use crate::plan::{BaseUrl, Load, Plan};
@@ -20,9 +20,15 @@ pub fn export(plan: &Plan, folder: &Path) -> Result<()> {
         !matches!(case.load, Load::ReadersPerDb(_)) && case.flood_connections.is_none(),
         "--export-workload writes a file per endpoint, which cannot express --readers or --flood"
     );
-    let source = Source::new(plan, 1)?;
+    let source = Source::new(plan, None)?;
     let case = &source.fit(case);
     let (server, workload) = source.open(case)?;
+    let listed = |name: &str| {
+        let requests = workload.requests(name, 0..workload.token_count())?;
+        let number = case.mix.endpoints().position(|own| own == name).unwrap_or(0);
+        requests
+            .listed(&mut source::seeds(plan, 1, None).draw(number, 0), case.mix.endpoints().len())
+    };
     let url = if case.server.is_some() { BaseUrl::loopback(8080) } else { server.api.base.clone() };
     let mut script = String::from(
         "#!/bin/sh\n\
@@ -38,16 +44,15 @@ pub fn export(plan: &Plan, folder: &Path) -> Result<()> {
     script += "cd \"$(dirname \"$0\")\" || exit\nunset NO_COLOR\n";
     for part in streams::parts(case, workload, case.planned_write_delay())? {
         if part.role == Role::Mix {
-            let requests = workload.requests(&part.endpoint, part.tokens)?;
+            let requests = listed(&part.endpoint)?;
             let flags = command::stream_flags(&part.stream);
             let words = command::arguments(&flags, &url, &requests, Path::new(&part.endpoint));
             let words: Vec<_> = words.iter().map(|word| quote(word)).collect();
-            // Header values are written to no file, so the script takes them as its arguments.
             script += &format!("oha {} \"$@\" &\n", words.join(" "));
         }
     }
 
-    let mut files = vec![(folder.join("replay.sh"), script + "wait\n")];
+    let mut files = vec![(folder.join("replay.sh"), (script + "wait\n").into_bytes())];
     let posts = ENDPOINTS.iter().filter(|endpoint| endpoint.body.is_some());
     let names: Vec<_> = if workload.is_rosetta() {
         posts.map(|endpoint| endpoint.name).filter(|name| workload.check(name).is_ok()).collect()
@@ -55,15 +60,14 @@ pub fn export(plan: &Plan, folder: &Path) -> Result<()> {
         case.mix.endpoints().collect()
     };
     for name in names {
-        let requests = workload.requests(name, 0..workload.token_count())?;
-        files.extend(command::files(&url, &requests, &folder.join(name)));
+        files.extend(command::files(&url, &listed(name)?, &folder.join(name)));
     }
     for (path, _) in &files {
         ensure!(!path.exists(), "{} exists: export to another folder", path.display());
     }
-    for (path, text) in files {
+    for (path, bytes) in files {
         fs::create_dir_all(folder)
-            .and_then(|()| private::create_file(&path)?.write_all(text.as_bytes()))
+            .and_then(|()| private::create_file(&path)?.write_all(&bytes))
             .with_context(|| format!("cannot write {}", path.display()))?;
     }
     Ok(())

@@ -2,7 +2,7 @@
 
 use rosetta_mock::telemetry::{Buckets, CanaryStats, buckets};
 
-use super::load::Tally;
+use super::load::{SecondTally, Tally};
 use super::measure::{Measurement, Sample};
 use super::streams::{Part, Role};
 use super::sync_figures::fill_sync;
@@ -14,7 +14,7 @@ pub fn fill(run: &mut Run, parts: &[Part], measurement: &Measurement) {
     let window = parts[0].window;
     let per_sec = |tally: &Tally| tally.finished_in_window as f64 / window.length.as_secs_f64();
     let Row { conditions, figures, .. } = &mut run.row;
-    let mut mix = Tally::new(window);
+    let mut mix = Tally::default();
     for (role, endpoint, tally) in &measurement.tallies {
         let latencies = tally.latencies();
         match role {
@@ -35,6 +35,8 @@ pub fn fill(run: &mut Run, parts: &[Part], measurement: &Measurement) {
                     max_ms: latencies.percentile(P100),
                     latency_us: buckets(&tally.latency_us),
                     statuses: tally.statuses.clone(),
+                    failed_statuses: Some(tally.failed_statuses.clone()),
+                    slo_p99_ms: None,
                 });
             }
         }
@@ -53,17 +55,13 @@ pub fn fill(run: &mut Run, parts: &[Part], measurement: &Measurement) {
     run.series = measurement
         .samples
         .windows(2)
-        .zip(&mix.seconds)
-        .map(|(ends, (scheduled, latency_us))| {
-            let missed = scheduled - latency_us.len();
-            let latencies = Latencies::new(buckets(latency_us), missed);
-            Second {
-                completed: latency_us.len(),
-                missed,
-                p50_ms: latencies.percentile(P50),
-                p99_ms: latencies.percentile(P99),
-                ..resources(&ends[0], &ends[1])
-            }
+        .zip(&measurement.seconds)
+        .map(|(ends, &SecondTally { completed, missed, p50_ms, p99_ms, .. })| Second {
+            completed,
+            missed,
+            p50_ms,
+            p99_ms,
+            ..resources(&ends[0], &ends[1])
         })
         .collect();
     if let [first, .., last] = &measurement.samples[..] {
@@ -100,7 +98,9 @@ fn resources(from: &Sample, to: &Sample) -> Second {
     let process = stats.and_then(|stats| stats.process);
     Second {
         server_cpu_pct: percent(|sample| Some(sample.stats.as_ref()?.process?.cpu_secs)),
-        generator_cpu_pct: percent(|sample| Some(sample.generator_cpu_secs.as_ref()?.iter().sum())),
+        generator_cpu_pct: percent(|sample| {
+            Some(sample.generator_cpu.as_ref()?.iter().map(|cpu| cpu.secs).sum())
+        }),
         sync_lag_blocks: stats
             .filter(|stats| !stats.sync.rounds.is_empty())
             .map(|stats| stats.sync.lag_blocks_max),

@@ -1,25 +1,33 @@
 //! One attempt at a run, with the load sent from this host.
 
+use std::cell::Cell;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use rosetta_mock::config::duration::millis;
 use rosetta_mock::telemetry::Stats;
 
 use super::blank::blank_run;
-use super::load::Generator;
+use super::load::builtin::Builtin;
+use super::load::oha::Oha;
+use super::load::{Generator, Setup};
+use super::measure::Measurement;
 use super::shard::Shard;
-use super::source::Source;
+use super::source::{self, Source};
+use super::workload::{MAX_LISTED, Workload};
 use super::{as_shard, figures, measure, streams, symptoms, tail};
 use crate::analysis::{self, warnings};
 use crate::interrupt;
-use crate::plan::{Case, Plan};
+use crate::plan::{Case, GeneratorKind, Plan};
 use crate::record::{Row, Run};
 use crate::values::LagLimit;
 
 pub struct Local<'a> {
-    pub generator: Generator,
+    /// If any case needs it.
+    pub oha: Option<Oha>,
     pub source: Source<'a>,
     pub shard: Option<Shard>,
+    pub attempt_count: Cell<u32>,
 }
 
 impl Local<'_> {
@@ -47,29 +55,64 @@ impl Local<'_> {
         run.warmup_secs = Some(parts[0].window.start.as_secs_f64());
         run.timeout_secs = Some(parts[0].stream.timeout.as_secs_f64());
 
+        run.notes = notes(case, workload);
+
+        // Servers of our own start alike, so a round's strategies get the same requests. A server
+        // at a URL remembers the run before.
+        self.attempt_count.update(|count| count + 1);
+        let number = case.server.as_ref().and(run.row.repeat).unwrap_or(self.attempt_count.get());
+        let (base, access) = (&server.api.base.clone(), &plan.subject.access());
+        let seeds = source::seeds(plan, number, position);
+        let setup = Setup { base, access, placement: &case.placement, seeds };
+        let sender = (self.generator(case.generator)?, &setup);
         let agreed_start =
             self.shard.as_ref().map(|own| as_shard::prepare(own, &mut parts, run)).transpose()?;
         let measurement = interrupt::unpaused(|| {
-            measure::measure(&self.generator, &mut server, workload, &parts, run, position)
+            measure::measure(sender, &mut server, workload, &parts, run, position)
         })?;
         figures::fill(run, &parts, &measurement);
-        if let Some(agreed_start) = agreed_start {
-            as_shard::fill(run, &parts, &measurement, agreed_start);
-            as_shard::identify(run, &self.generator, &server.api.base, workload, &parts[0])?;
+        // Both are in the order of the file.
+        for (endpoint, entry) in run.endpoints.iter_mut().zip(plan.subject.entries()) {
+            endpoint.slo_p99_ms = entry.slo_p99.map(millis);
         }
-        let is_local = server.api.base.is_loopback();
-        let mut symptoms = symptoms::of(&parts, &measurement, workload, is_local);
+        if let Some(agreed_start) = agreed_start {
+            as_shard::fill(run, &measurement, agreed_start);
+            as_shard::identify(run, base, access, workload)?;
+        }
+        let mut symptoms = symptoms::of(&measurement, workload, base.is_loopback());
         if let Some((blocks, position)) = symptoms.partial_sample_blocks.as_mut().zip(position) {
             *blocks /= u64::from(position.count);
         }
         run.row.warnings = warnings::find(run, &symptoms);
-        let mut timings = measurement.samples.iter().filter_map(|sample| sample.timings.as_ref());
-        if let Some((before, after)) = timings.next().zip(timings.next()) {
-            run.tail = tail::between(before, after, run);
-        }
-        analysis::tail::conclude(run);
+        fill_tail(run, measurement);
         Ok(())
     }
+
+    fn generator(&self, kind: GeneratorKind) -> Result<&dyn Generator> {
+        Ok(match kind {
+            GeneratorKind::Oha => self.oha.as_ref().context("the plan has no use for oha")?,
+            GeneratorKind::Builtin => &Builtin,
+        })
+    }
+}
+
+fn notes(case: &Case, workload: &Workload) -> Vec<String> {
+    let repeats = (case.generator == GeneratorKind::Oha && !workload.is_rosetta()).then(|| {
+        format!(
+            "oha draws from up to {MAX_LISTED} requests of each name, so values repeat, and a \
+             repeated write may cost nothing. Use --generator builtin."
+        )
+    });
+    workload.notes.iter().cloned().chain(repeats).collect()
+}
+
+/// From the admin port, or else from the answers' headers.
+fn fill_tail(run: &mut Run, measurement: Measurement) {
+    let mut timings = measurement.samples.iter().filter_map(|sample| sample.timings.as_ref());
+    let own = timings.next().zip(timings.next());
+    let own = own.and_then(|(before, after)| tail::between(before, after, run));
+    run.tail = own.or(measurement.announced_tail);
+    analysis::tail::conclude(run);
 }
 
 pub fn lag_limit_secs(plan: &Plan, row: &Row) -> Option<f64> {

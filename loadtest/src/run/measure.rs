@@ -2,21 +2,18 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use rosetta_mock::telemetry::{Stats, Timings};
 
 use super::cpu_ticks::CpuTicks;
-use super::load::{Generator, Running, Tally, Window};
+use super::load::{CpuUse, Generator, Job, Running, SecondTally, Setup, Tally, Window};
 use super::server::Server;
 use super::streams::{Part, Role};
-use super::workload::Workload;
+use super::workload::{Requests, Workload};
 use crate::interrupt::poll_until;
 use crate::plan::Position;
-use crate::process::scratch_folder;
-use crate::record::{Latencies, Run};
+use crate::record::{Latencies, Run, Tail};
 
-const START_DEADLINE: Duration = Duration::from_secs(120);
-const MAX_GENERATOR_BYTES: u64 = 4_000_000_000;
 /// For oha to write out the most requests that a run may have.
 const OUTPUT_DEADLINE: Duration = Duration::from_secs(600);
 
@@ -31,8 +28,8 @@ pub struct Sample {
     pub sync_lag_secs: Option<f64>,
     /// Of the CPUs that the run uses on this machine.
     pub cpu_ticks: Option<CpuTicks>,
-    /// By part. `None` where the system does not tell.
-    pub generator_cpu_secs: Option<Vec<f64>>,
+    /// By process. `None` where the system does not tell.
+    pub generator_cpu: Option<Vec<CpuUse>>,
 }
 
 pub struct Measurement {
@@ -40,6 +37,10 @@ pub struct Measurement {
     pub samples: Vec<Sample>,
     /// Streams of one role and endpoint are merged.
     pub tallies: Vec<(Role, String, Tally)>,
+    /// Of the mix.
+    pub seconds: Vec<SecondTally>,
+    /// By the `Server-Timing` headers of the mix's answers.
+    pub announced_tail: Option<Tail>,
     /// The last generator started so late that the first ended before the last one's window did.
     pub has_late_start: bool,
     /// When all generators were sending.
@@ -47,73 +48,90 @@ pub struct Measurement {
 }
 
 pub fn measure(
-    generator: &Generator,
+    (generator, setup): (&dyn Generator, &Setup<'_>),
     server: &mut Server,
     workload: &Workload,
     parts: &[Part],
     run: &Run,
     position: Option<Position>,
 ) -> Result<Measurement> {
-    let scratch = scratch_folder()?;
-    let base = server.api.base.clone();
-    let start = |(number, part): (usize, &Part)| {
-        let mut requests = workload.requests(&part.endpoint, part.tokens.clone())?;
-        if let Some(position) = position {
-            requests.bodies =
-                position.deal(requests.bodies.split_inclusive('\n').collect()).concat();
-            requests.paths = position.deal(requests.paths);
-        }
-        let stem = scratch.path().join(number.to_string());
-        generator.start(&part.stream, &base, &requests, stem, &run.load_cpus)
-    };
-    let (load, recovery): (Vec<_>, Vec<_>) =
-        parts.iter().enumerate().partition(|(_, part)| part.role != Role::Recovery);
-    let spawned = Instant::now();
-    let mut generators = load.into_iter().map(start).collect::<Result<Vec<_>>>()?;
-    for generator in &mut generators {
-        poll_until(spawned + START_DEADLINE, || generator.started())?
-            .context("oha did not start")?;
+    let (mut load, mut recovery, mut names) = (Vec::new(), Vec::new(), Vec::new());
+    for (number, part) in parts.iter().enumerate() {
+        let job = job(number, part, workload, position)?;
+        names.push(match &job.requests {
+            Requests::Logged { log, .. } => log.route_names().to_vec(),
+            _ => vec![part.endpoint.clone()],
+        });
+        if part.role == Role::Recovery { &mut recovery } else { &mut load }.push(job);
     }
-    let (started, Part { stream, window, .. }) = (Instant::now(), &parts[0]);
-    let started_at = SystemTime::now();
+    let mut running = vec![generator.start(setup, load)?];
+    let ([spawned, started], Part { stream, window, .. }) = (running[0].started(), &parts[0]);
+    let started_at = SystemTime::now() - started.elapsed();
     let has_late_start = started - spawned > stream.length - window.start - window.length;
     let cpus = [&run.server_cpus[..], &run.load_cpus].concat();
-    let samples = watch(server, &mut generators, started, *window, &cpus)?;
+    let samples = watch(server, &mut *running[0], started, *window, &cpus)?;
 
-    for part in recovery {
+    if !recovery.is_empty() {
         server.stay_until(started + stream.length)?;
-        // They now write out their results, which must not hold up the probe.
-        generators.iter_mut().for_each(Running::lower_priority);
-        generators.push(start(part)?);
+        running[0].make_way();
+        running.push(generator.start(setup, recovery)?);
     }
-    for (generator, Part { stream, .. }) in generators.iter_mut().zip(parts) {
-        let deadline = Instant::now() + stream.length + 2 * stream.timeout + OUTPUT_DEADLINE;
-        let finished = poll_until(deadline, || {
-            server.ensure_running()?;
-            generator.finished()
-        })?;
-        finished.context("oha did not end by itself")?;
+    let longest = parts.iter().map(|part| part.stream.length + 2 * part.stream.timeout).max();
+    for running in &mut running {
+        let finished =
+            poll_until(Instant::now() + longest.unwrap_or_default() + OUTPUT_DEADLINE, || {
+                server.ensure_running()?;
+                Ok(running.is_finished()?.then_some(()))
+            })?;
+        finished.context("the generator did not end by itself")?;
     }
     server.ensure_unpaused()?;
-    let mut tallies: Vec<(Role, String, Tally)> = Vec::new();
-    for (generator, part) in generators.iter().zip(parts) {
-        crate::interrupt::check()?;
-        let tally = generator.tally(part.window)?;
-        match tallies.last_mut() {
-            Some((role, endpoint, merged))
-                if (*role, &*endpoint) == (part.role, &part.endpoint) =>
-            {
-                merged.merge(&tally);
+    let mut account = running.remove(0).account()?;
+    for recovery in running {
+        account.tallies.extend(recovery.account()?.tallies);
+    }
+    Ok(Measurement {
+        samples,
+        tallies: by_endpoint(parts, names, account.tallies),
+        seconds: account.seconds,
+        announced_tail: account.tail,
+        has_late_start,
+        started_at,
+    })
+}
+
+fn job(number: usize, part: &Part, workload: &Workload, position: Option<Position>) -> Result<Job> {
+    let mut requests = workload.requests(&part.endpoint, part.tokens.clone())?;
+    if let (Requests::Listed(listed), Some(position)) = (&mut requests, position) {
+        listed.bodies = position.deal(std::mem::take(&mut listed.bodies));
+    }
+    let (stream, is_mix) = (part.stream.clone(), part.role == Role::Mix);
+    Ok(Job { number, stream, window: part.window, requests, is_mix })
+}
+
+/// `names` and `tallies` are by part, and then by route.
+fn by_endpoint(
+    parts: &[Part],
+    names: Vec<Vec<String>>,
+    tallies: Vec<Vec<Tally>>,
+) -> Vec<(Role, String, Tally)> {
+    let mut all: Vec<(Role, String, Tally)> = Vec::new();
+    for ((part, names), tallies) in parts.iter().zip(names).zip(tallies) {
+        for (name, tally) in names.into_iter().zip(tallies) {
+            match all.last_mut() {
+                Some((role, last, sum)) if *role == part.role && *last == name => sum.merge(&tally),
+                // A route of a log may have no request in the window.
+                _ if tally.scheduled == 0 && name != part.endpoint => {}
+                _ => all.push((part.role, name, tally)),
             }
-            _ => tallies.push((part.role, part.endpoint.clone(), tally)),
         }
     }
-    Ok(Measurement { samples, tallies, has_late_start, started_at })
+    all
 }
 
 fn watch(
     server: &mut Server,
-    generators: &mut [Running],
+    generator: &mut dyn Running,
     started: Instant,
     window: Window,
     cpus: &[usize],
@@ -135,19 +153,11 @@ fn watch(
             (stats.sync.write_us, stats.sync.rounds, stats.canary.late_us) = Default::default();
             (stats.pace.tokens, stats.pace.unfinished_write_us) = Default::default();
         }
-        let usages: Option<Vec<_>> = generators.iter().map(Running::usage).collect();
-        ensure!(
-            usages.iter().flatten().map(|usage| usage.rss_bytes).sum::<u64>()
-                <= MAX_GENERATOR_BYTES,
-            "oha keeps every request, and has passed 4 GB: use a shorter --duration with --repeats"
-        );
-        let generator_cpu_secs = usages.map(|all| all.iter().map(|usage| usage.cpu_secs).collect());
+        let generator_cpu = generator.cpu()?;
         let (at, cpu_ticks) = (Instant::now(), CpuTicks::of(cpus));
         let timings = [0, window.seconds()].contains(&second).then(|| server.timings()).flatten();
-        samples.push(Sample { at, stats, timings, sync_lag_secs, cpu_ticks, generator_cpu_secs });
-        for generator in &mut *generators {
-            generator.finished()?;
-        }
+        samples.push(Sample { at, stats, timings, sync_lag_secs, cpu_ticks, generator_cpu });
+        generator.is_finished()?;
     }
     Ok(samples)
 }

@@ -32,14 +32,14 @@ use rosetta_mock::config::duration::millis;
 
 use self::blank::blank_run;
 use self::kubernetes::Cluster;
-use self::load::Generator;
+use self::load::oha::Oha;
 use self::local::{Local, lag_limit_secs};
 use self::shard::Shard;
 use self::shard::merge::Merged;
 use self::source::Source;
 use crate::analysis::{self, Slo};
 use crate::interrupt::{Disturbed, Interrupted};
-use crate::plan::{Case, Plan};
+use crate::plan::{Case, GeneratorKind, Plan};
 use crate::progress::Progress;
 use crate::record::{DisturbedAttempt, Machine, Record, Row, Run, Warning};
 use crate::report::Output;
@@ -54,7 +54,7 @@ pub enum Hosts {
 }
 
 enum Sender<'a> {
-    Local(Local<'a>),
+    Local(Box<Local<'a>>),
     Pods(Cluster),
 }
 
@@ -80,10 +80,12 @@ impl<'a> Runner<'a> {
                 return Ok(Self { plan, sender: Sender::Pods(cluster), output: output(None)? });
             }
         };
-        let generator = Generator::find()?;
-        let output = output(Some(generator.version.clone()))?;
-        let source = Source::new(plan, shard.as_ref().map_or(1, |shard| shard.position.count))?;
-        Ok(Self { plan, sender: Sender::Local(Local { generator, source, shard }), output })
+        let needs_oha = plan.cases().any(|case| case.generator == GeneratorKind::Oha);
+        let oha = needs_oha.then(Oha::find).transpose()?;
+        let output = output(oha.as_ref().map(|oha| oha.version.clone()))?;
+        let source = Source::new(plan, shard.as_ref().map(|shard| shard.position))?;
+        let local = Local { oha, source, shard, attempt_count: 0.into() };
+        Ok(Self { plan, sender: Sender::Local(Box::new(local)), output })
     }
 
     /// Pods fit a case to the server by themselves.

@@ -7,12 +7,13 @@ use anyhow::{Context, Result};
 
 use super::client::Pacer;
 use super::data_set::DataSet;
+use super::load::Seeds;
 use super::server::Server;
 use super::sql_data::SqlData;
 use super::trial;
 use super::workload::Workload;
 use crate::plan::endpoint::SCAN;
-use crate::plan::{Case, Mix, Plan, Remote, Subject};
+use crate::plan::{Case, Mix, Plan, Position, Remote, Subject};
 use crate::process::find_server;
 
 pub enum Source<'a> {
@@ -34,8 +35,9 @@ pub enum Source<'a> {
 }
 
 impl<'a> Source<'a> {
-    /// Builds every data set, or learns what to ask the remote server. `host_count` share the rate.
-    pub fn new(plan: &'a Plan, host_count: u32) -> Result<Self> {
+    /// Builds every data set, or learns what to ask the remote server.
+    pub fn new(plan: &'a Plan, position: Option<Position>) -> Result<Self> {
+        let host_count = position.map_or(1, |position| position.count);
         let reach = |remote| {
             let mut server = Server::at(remote);
             server.stats().context("cannot read --admin-url")?;
@@ -57,10 +59,14 @@ impl<'a> Source<'a> {
             Subject::Sql(file) => {
                 Ok(Self::Sql { program: find_server()?, data: SqlData::build(file, plan)? })
             }
-            Subject::Service { remote, file, access } => {
-                let workload = Workload::of_requests(file, access, plan.sampling)?;
-                trial::try_each(&reach(remote)?, &workload, first_mix)?;
+            Subject::Service { remote, file, access, .. } => {
+                trial::try_each(&reach(remote)?, access, file, seeds(plan, 0, position))?;
+                let workload = Workload::of_requests(file, plan.sampling);
                 Ok(Self::Remote { remote, workload, mix: None })
+            }
+            Subject::Replay { remote, log, speed, access } => {
+                trial::reach(&reach(remote)?, access)?;
+                Ok(Self::Remote { remote, workload: Workload::of_log(log, *speed), mix: None })
             }
             Subject::Rosetta { remote, exported, is_mix_chosen } => {
                 let api = reach(remote)?;
@@ -98,6 +104,16 @@ impl<'a> Source<'a> {
                 Ok((data.serve(program, plan()?, &case.placement.server)?, &data.workload))
             }
         }
+    }
+}
+
+/// `run` tells one run's requests from another's. The trial is run 0.
+pub fn seeds(plan: &Plan, run: u32, position: Option<Position>) -> Seeds {
+    Seeds {
+        seed: plan.sampling.seed,
+        run,
+        shard: position.map(|position| position.index),
+        is_text_fresh: matches!(plan.subject, Subject::Service { is_seed_chosen: false, .. }),
     }
 }
 

@@ -35,7 +35,14 @@ impl SqlData {
         data.check_space(&data.path(), most_dbs)?;
         let checks_foreign_keys = servers()
             .any(|options| !matches!(options.pragmas().get("foreign_keys"), Some("off" | "0")));
-        let calls = Workload::of_sql(file, &data.path(), checks_foreign_keys, plan.sampling)?;
+        let fewest_dbs = u64::from(servers().map(|options| options.dbs).min().unwrap_or(1));
+        let trial = database::Trial {
+            checks_foreign_keys,
+            skew: plan.sampling.skew,
+            call_count: plan.sampling.most_requests.unwrap_or(u64::MAX) / fewest_dbs,
+            cancelled: || interrupt::check().is_err(),
+        };
+        let calls = Workload::of_sql(file, &data.path(), trial, plan.sampling.seed)?;
         for dbs in servers().map(|options| options.dbs) {
             let spread = || calls.spread_over(dbs as usize, plan.sampling);
             data.workloads.entry(dbs).or_insert_with(spread);

@@ -9,7 +9,7 @@ use super::load::{Pace, Stream, Window};
 use super::workload::Workload;
 use crate::plan::endpoint::SCAN;
 use crate::plan::settings::MAX_CONNECTIONS;
-use crate::plan::{Case, Load};
+use crate::plan::{Case, GeneratorKind, Load};
 
 const MAX_PROBE_RATE_PER_SEC: u32 = 100;
 /// The probe comes on top of the rate that was asked for, so it must be small beside it.
@@ -71,8 +71,10 @@ pub fn parts(case: &Case, workload: &Workload, write_delay: Duration) -> Result<
         let flood = layout.part(Role::Flood, SCAN, Pace::FlatOut, connections);
         parts.push(Part { tokens: 0..1, ..flood });
     }
-    let tail = TAIL_PER_PROCESS * parts.len() as u32;
-    parts.iter_mut().for_each(|part| part.stream.length += tail);
+    if case.generator == GeneratorKind::Oha {
+        let tail = TAIL_PER_PROCESS * parts.len() as u32;
+        parts.iter_mut().for_each(|part| part.stream.length += tail);
+    }
     if let Some(start) = case.recovery_after {
         parts.push(layout.recovery(&parts, start));
     }

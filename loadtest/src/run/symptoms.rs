@@ -1,7 +1,7 @@
 //! What a measurement shows beyond its figures, for the warnings. Pure.
 
 use super::measure::Measurement;
-use super::streams::{Part, Role};
+use super::streams::Role;
 use super::workload::Workload;
 use crate::analysis::warnings::Symptoms;
 
@@ -9,19 +9,14 @@ use crate::analysis::warnings::Symptoms;
 const BUSY_RATIO: f64 = 0.9;
 
 /// `is_local`: the server is on this machine.
-pub fn of(
-    parts: &[Part],
-    measurement: &Measurement,
-    workload: &Workload,
-    is_local: bool,
-) -> Symptoms {
+pub fn of(measurement: &Measurement, workload: &Workload, is_local: bool) -> Symptoms {
     let (first, last) = (measurement.samples.first(), measurement.samples.last());
     let mix = || measurement.tallies.iter().filter(|(role, ..)| *role == Role::Mix);
     let ticks = last.and_then(|last| last.cpu_ticks).zip(first.and_then(|first| first.cpu_ticks));
     let idle_pct = ticks.and_then(|(last, first)| last.pct_since(first, |ticks| ticks.idle));
     let last_stats = last.and_then(|last| last.stats.as_ref());
     Symptoms {
-        has_busy_generator: measurement.has_late_start || has_busy_generator(parts, measurement),
+        has_busy_generator: measurement.has_late_start || has_busy_generator(measurement),
         has_sync_errors: last_stats.is_some_and(|stats| stats.sync.errors > 0),
         waited_for_connection: mix().map(|(.., tally)| tally.waited_for_connection).sum(),
         local_busy_pct: idle_pct.filter(|_| is_local).map(|idle_pct| 100.0 - idle_pct),
@@ -29,12 +24,11 @@ pub fn of(
     }
 }
 
-fn has_busy_generator(parts: &[Part], measurement: &Measurement) -> bool {
+fn has_busy_generator(measurement: &Measurement) -> bool {
     let [first, .., last] = &measurement.samples[..] else { return false };
     let window_secs = (last.at - first.at).as_secs_f64();
-    let cpu_secs =
-        first.generator_cpu_secs.iter().flatten().zip(last.generator_cpu_secs.iter().flatten());
-    cpu_secs.zip(parts).any(|((before, after), part)| {
-        after - before > BUSY_RATIO * window_secs * part.stream.threads as f64
+    let mut cpu = first.generator_cpu.iter().flatten().zip(last.generator_cpu.iter().flatten());
+    cpu.any(|(before, after)| {
+        after.secs - before.secs > BUSY_RATIO * window_secs * after.threads as f64
     })
 }

@@ -1,37 +1,57 @@
-//! Sends each request of a user's file before the load, so that a mistake has a name.
+//! Sends single requests before the load, so that a mistake has a name.
+
+use std::time::Duration;
 
 use anyhow::{Context, Result};
+use own_workload::RequestFile;
+use own_workload::outgoing::Outgoing;
 
 use super::client::Client;
-use super::load::Generator;
-use super::workload::Workload;
-use crate::plan::Mix;
+use super::load::{Seeds, builtin};
+use crate::plan::Access;
+
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A service that cannot be reached is an error. One that refuses a request is still measured.
-pub fn try_each(api: &Client, workload: &Workload, mix: &Mix) -> Result<()> {
-    let (generator, url) = (Generator::find()?, &api.base);
-    for name in mix.endpoints().chain(workload.probe()) {
-        let mut first = workload.requests(name, 0..1)?;
-        first.paths.truncate(1);
-        first.bodies.truncate(first.bodies.find('\n').unwrap_or_default());
-        let shown = format!("the request {name} ({} {url}{:.200})", first.method, first.paths[0]);
-        let send = || {
-            api.pacer.wait()?;
-            generator.send_once(url, &first).with_context(|| format!("{shown} got no answer"))
+pub fn try_each(api: &Client, access: &Access, file: &RequestFile, seeds: Seeds) -> Result<()> {
+    let (client, url) = (builtin::Client::new(&api.base, access)?, &api.base);
+    // The path is shown as the file has it, since a value may be a secret.
+    let refusal = |name: &str, path: &str, request: Outgoing| {
+        api.pacer.wait()?;
+        let shown = format!("the request {name} ({} {url}{path:.200})", request.method);
+        let expect = request.expect.clone();
+        let head = client.send_once(request, TIMEOUT);
+        let status = head.with_context(|| format!("{shown} got no answer"))?.status.as_u16();
+        anyhow::Ok((!expect.allows(status)).then(|| format!("{shown} got status {status}")))
+    };
+    let draw = &mut seeds.draw(u16::MAX.into(), 0);
+    for request in &file.requests {
+        let (entry, values) = (&request.entry, request.entry.draw(draw));
+        let send = |values| {
+            let filled = request.fill(&values).with_context(|| entry.label())?;
+            refusal(&entry.name, &request.path, filled)
         };
-        let is_good = |status| (200..300).contains(&status);
-        let status = send()?;
-        if !is_good(status) {
-            eprintln!("Warning: {shown} got status {status}. Only 2xx counts as completed.");
-        } else if first.method != "GET"
-            && let status = send()?
-            && !is_good(status)
+        if let Some(refusal) = send(values.clone())? {
+            eprintln!("Warning: {refusal}. If that is right, give it the key `expect`.");
+        } else if !request.method.is_safe()
+            && let Some(refusal) = send(entry.draw_again(values, draw))?
         {
             eprintln!(
-                "Warning: {shown} got status {status} when it was sent again. oha draws each \
-                 request from a list, so some repeat, and those will count as failed."
+                "Warning: {refusal} when its values came again, as they can. Give it a parameter \
+                 with {{ unique = \"uuid\" }}."
             );
         }
     }
+    if let Some(path) = &file.health
+        && let Some(refusal) = refusal("for health", path, Outgoing::get(path))?
+    {
+        eprintln!("Warning: {refusal}.");
+    }
     Ok(())
+}
+
+/// Asks for nothing that a log has, so that each of its requests is sent once.
+pub fn reach(api: &Client, access: &Access) -> Result<()> {
+    let head = builtin::Client::new(&api.base, access)?.connect_once(TIMEOUT);
+    head.with_context(|| format!("cannot reach {}", api.base))
 }

@@ -93,12 +93,14 @@ fn a_disturbed_run_is_made_again_at_most_twice_and_the_record_says_so() {
     }
 }
 
-#[test]
-fn a_server_that_hangs_or_fails_gets_no_second_chance() {
+fn a_server_that_hangs_or_fails_gets_no_second_chance(generator: &str) {
     for answer in [None, Some(503)] {
         let server = Scripted::start(move |_| answer);
         let flags = "--connections 1 --mix balance -d 1 --warmup 0 --timeout 4 --reruns 2";
-        let run = Invocation::run(&format!("run --url {} {flags}", server.url), 0);
+        let run = Invocation::run(
+            &format!("run --generator {generator} --url {} {flags}", server.url),
+            0,
+        );
         assert_eq!(run.rows()[0].0["p99_read_latency_ms"], "inf");
         assert!(run.record()["runs"][0]["disturbed_attempts"].is_null());
     }
@@ -200,3 +202,5 @@ fn bad_requests_are_refused_before_anything_runs() {
         assert!(message.contains(cause) && !message.contains("[1/"), "{arguments}: {message}");
     }
 }
+
+crate::support::under_both_generators!(a_server_that_hangs_or_fails_gets_no_second_chance,);

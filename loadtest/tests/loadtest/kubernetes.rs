@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::{Invocation, wait_for};
+use crate::support::{Files, Invocation, wait_for};
 
 /// No test here starts a pod, so nothing is sent to this URL.
 const ON_PODS: &str = "run --url http://mock.invalid/$(HOME) --kubernetes 2 --image bench:1";
@@ -78,6 +78,7 @@ fn each_case_is_a_job_whose_pods_get_only_that_case() {
             "--working-set=1000",
             "--skew=0",
             "--seed=1",
+            "--generator=oha",
             "--duration=7"
         ]
     );
@@ -100,6 +101,19 @@ fn requests_go_in_a_config_map_and_header_values_are_not_shown() {
     assert_eq!(config_map["data"], json!({ "requests.toml": text }));
     assert_eq!(secret["stringData"], json!({ "headers": "(hidden)" }));
     assert!(!format!("{objects:?}").contains("hunter2"));
+}
+
+#[test]
+fn rows_and_a_file_with_headers_go_in_the_secret() {
+    let request =
+        "[[request]]\nname = 'a'\npath = '/{id}'\nrows = 'ids.csv'\nheaders.K = 'hunter2'";
+    let files = Files::new(&[("r.toml", request), ("ids.csv", "id\nhunter3")]);
+    let objects = manifests(&format!("--requests {files}/r.toml --skew 1"));
+    let [job, secret] = &objects[..] else { panic!("{objects:?}") };
+    let words = arguments(job);
+    assert!(words.contains(&"--requests=/run/secret/requests.toml") && words.contains(&"--skew=1"));
+    assert_eq!(secret["stringData"], json!({ "a.csv": "(hidden)", "requests.toml": "(hidden)" }));
+    assert!(!format!("{objects:?}").contains("hunter"));
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! The real binary with the real oha. No test here depends on how fast the machine is.
+//! The real binary with both generators. No test here depends on how fast the machine is.
 #![allow(clippy::unwrap_used)]
 
 mod commands;
@@ -9,8 +9,10 @@ mod failures;
 mod instrument;
 mod kubernetes;
 mod own;
+mod replay;
 mod scripted;
 mod shards;
 mod support;
 mod tail;
+mod traffic;
 mod verdicts;

@@ -4,14 +4,15 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use crate::scripted::Scripted;
-use crate::support::Invocation;
+use crate::support::{Files, Invocation};
 
 const SHOP: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/shop");
 const SHORT: &str = "--rate 50 --duration 1 --warmup 0.2 --timeout 60";
 
-#[test]
-fn sql_has_figures_for_each_call_and_none_of_sync() {
-    let flags = format!("--strategies split --dbs 2 --skew 1 --slo-p99 60s {SHORT}");
+fn sql_has_figures_for_each_call_and_none_of_sync(generator: &str) {
+    let flags = format!(
+        "--generator {generator} --strategies split --dbs 2 --skew 1 --slo-p99 60s {SHORT}"
+    );
     let run = Invocation::run(&format!("run --sql {SHOP}/calls.toml {flags}"), 0);
     let row = &run.rows()[0];
     assert_eq!(row.number("read_requests_completed"), row.number("requests_scheduled"));
@@ -43,11 +44,28 @@ fn a_service_gets_only_the_files_requests_and_no_header_value_is_kept() {
     let paths = server.paths();
     assert!(paths.len() > 10 && paths[0] == "/v1/orders", "{paths:?}");
     assert!(paths[1..].iter().all(|path| path.starts_with("/v1/users/")), "{paths:?}");
-    let files = run.folder.path().join("results").read_dir().unwrap();
-    let saved = files.map(|file| fs::read_to_string(file.unwrap().path()).unwrap());
-    assert!(
-        !saved.chain(["stdout", "stderr"].map(|name| run.text(name))).any(|t| t.contains("secret"))
+    assert!(!run.everything().contains("secret"));
+}
+
+#[test]
+fn unique_keys_insert_and_a_write_that_finds_no_row_is_named() {
+    let schema = "CREATE TABLE seat (team, member, n, PRIMARY KEY (team, member));
+        WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 200)
+        INSERT INTO seat SELECT i, -i, 0 FROM n";
+    let update = "sql = 'UPDATE seat SET n = n + 1 WHERE team = ? AND member = ?'";
+    let calls = format!(
+        "schema = '.'
+        [[call]]\nname = 'paired'\n{update}\nrows.from = 'SELECT team, member FROM seat'
+        [[call]]\nname = 'apart'\n{update}\nparams = {{ 1.int = [1, 200], 2.int = [-200, -1] }}
+        [[call]]\nname = 'add'\nsql = 'INSERT INTO seat VALUES (0, ?1, 0)'\nparams.1.unique = 'int'"
     );
+    let files = Files::new(&[("1_seat.sql", schema), ("calls.toml", &calls)]);
+    let run =
+        Invocation::run(&format!("run --sql {files}/calls.toml --strategies r2d2 {SHORT}"), 0);
+    assert_eq!(run.rows()[0].number("read_requests_completed"), 50.0);
+    let report = fs::read_to_string(run.result("summary_")).unwrap();
+    assert!(report.contains("The call apart changed no row in"), "{report}");
+    assert_eq!(report.matches("changed no row").count(), 1, "{report}");
 }
 
 #[test]
@@ -103,10 +121,12 @@ fn a_flag_that_cannot_apply_is_refused() {
         (&sql, "--mix balance", "weights are in the file"),
         (&requests, "--skew 1", "--skew cannot apply"),
         (&requests, "-H secret", "expected 'Name: value'"),
-        (&requests, "-H A:secret -H a:secret", "given twice"),
+        (&requests, "-H A:secret --generator oha", "where ps shows them"),
     ] {
         let error = Invocation::run(&format!("run {workload} {flag}"), 2).text("stderr");
         assert!(error.contains(cause) && !error.contains("secret"), "{error}");
     }
     assert!(server.requests().is_empty());
 }
+
+crate::support::under_both_generators!(sql_has_figures_for_each_call_and_none_of_sync,);

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpListener;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant, SystemTime};
 
+use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use serde_json::Value;
 
 /// In place of a status: the connection is closed.
@@ -22,7 +23,11 @@ const ANSWER: &str = r#"{
 
 #[derive(Clone, Debug)]
 pub struct Request {
+    pub method: String,
     pub path: String,
+    /// Each as it was sent.
+    pub headers: Vec<String>,
+    pub bytes: Vec<u8>,
     /// Null without one.
     pub body: Value,
     pub arrived: Instant,
@@ -30,6 +35,12 @@ pub struct Request {
     number: u64,
     /// How many connections that ask for balances were open when this one began to.
     earlier_connections: u64,
+}
+
+impl Request {
+    pub fn has(&self, header: &str) -> bool {
+        self.headers.iter().any(|own| own == header)
+    }
 }
 
 /// `None` never answers.
@@ -42,6 +53,7 @@ struct State {
     /// Each connection that asks for balances holds a clone.
     balance_connections: Arc<()>,
     clock_ahead: OnceLock<Duration>,
+    header: OnceLock<String>,
 }
 
 pub struct Scripted {
@@ -72,20 +84,35 @@ impl Scripted {
     pub fn answering(
         script: impl Fn(&Request) -> Option<(u16, String)> + Send + Sync + 'static,
     ) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
+        Self::on("127.0.0.1", None, script)
+    }
+
+    pub fn on(
+        host: &str,
+        tls: Option<Arc<ServerConfig>>,
+        script: impl Fn(&Request) -> Option<(u16, String)> + Send + Sync + 'static,
+    ) -> Self {
+        let listener = TcpListener::bind(format!("{host}:0")).unwrap();
+        let scheme = if tls.is_some() { "https" } else { "http" };
+        let url = format!("{scheme}://{}", listener.local_addr().unwrap());
         let state = Arc::new(State {
             script: Box::new(script),
             requests: Mutex::default(),
             balance_requests: 0.into(),
             balance_connections: Arc::default(),
             clock_ahead: OnceLock::new(),
+            header: OnceLock::new(),
         });
         let shared = state.clone();
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
-                let state = shared.clone();
-                std::thread::spawn(move || serve(&stream, &state));
+                let (state, tls) = (shared.clone(), tls.clone());
+                std::thread::spawn(move || match tls {
+                    Some(tls) => {
+                        serve(StreamOwned::new(ServerConnection::new(tls).ok()?, stream), &state)
+                    }
+                    None => serve(stream, &state),
+                });
             }
         });
         Self { url, state }
@@ -94,6 +121,11 @@ impl Scripted {
     /// From now on its answers have a `Date`.
     pub fn set_clock_ahead(&self, ahead: Duration) {
         self.state.clock_ahead.set(ahead).unwrap();
+    }
+
+    /// From now on its answers have this one.
+    pub fn set_header(&self, header: &str) {
+        self.state.header.set(format!("{header}\r\n")).unwrap();
     }
 
     pub fn requests(&self) -> Vec<Request> {
@@ -110,7 +142,7 @@ impl Scripted {
     }
 }
 
-fn serve(mut stream: &TcpStream, state: &State) -> Option<()> {
+fn serve(stream: impl Read + Write, state: &State) -> Option<()> {
     let (mut reader, connection) = (BufReader::new(stream), OnceLock::new());
     loop {
         let head: Vec<_> = reader
@@ -119,15 +151,23 @@ fn serve(mut stream: &TcpStream, state: &State) -> Option<()> {
             .map_while(Result::ok)
             .take_while(|line| !line.is_empty())
             .collect();
-        let path = head.first()?.split(' ').nth(1)?.to_owned();
+        let mut words = head.first()?.split(' ').map(String::from);
+        let (method, path) = (words.next()?, words.next()?);
         let length = head
             .iter()
             .find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
-        let mut body = vec![0; length.unwrap_or(0)];
-        reader.read_exact(&mut body).ok()?;
-        let body = serde_json::from_slice(&body).unwrap_or_default();
-        let mut request =
-            Request { path, body, arrived: Instant::now(), number: 0, earlier_connections: 0 };
+        let mut bytes = vec![0; length.unwrap_or(0)];
+        reader.read_exact(&mut bytes).ok()?;
+        let mut request = Request {
+            method,
+            path,
+            headers: head[1..].to_vec(),
+            body: serde_json::from_slice(&bytes).unwrap_or_default(),
+            bytes,
+            arrived: Instant::now(),
+            number: 0,
+            earlier_connections: 0,
+        };
         if request.path == BALANCE {
             request.number = state.balance_requests.fetch_add(1, Relaxed);
             let open = &state.balance_connections;
@@ -142,10 +182,11 @@ fn serve(mut stream: &TcpStream, state: &State) -> Option<()> {
             }
             let clock = state.clock_ahead.get().map(|ahead| SystemTime::now() + *ahead);
             let date = clock.map(|now| format!("Date: {}\r\n", httpdate::fmt_http_date(now)));
-            let (date, length) = (date.unwrap_or_default(), text.len());
+            let more = date.unwrap_or_default() + state.header.get().map_or("", String::as_str);
+            let (length, text) = (text.len(), if request.method == "HEAD" { "" } else { &text });
             let answer =
-                format!("HTTP/1.1 {status} X\r\n{date}Content-Length: {length}\r\n\r\n{text}");
-            stream.write_all(answer.as_bytes()).ok()?;
+                format!("HTTP/1.1 {status} X\r\n{more}Content-Length: {length}\r\n\r\n{text}");
+            reader.get_mut().write_all(answer.as_bytes()).ok()?;
         }
     }
 }

@@ -24,10 +24,10 @@ fn merge(shards: &[&Invocation], status: i32) -> Invocation {
     Invocation::run(&format!("merge {}", files.join(" ")), status)
 }
 
-#[test]
-fn merged_counts_are_sums_and_a_missing_shard_is_unanswered() {
+fn merged_counts_are_sums_and_a_missing_shard_is_unanswered(generator: &str) {
     let server = Scripted::start(|number| Some(if number % 5 == 0 { 503 } else { 200 }));
-    let (start_at, flags) = (time(1), "--rate 101 --mix balance=3,status=1");
+    let (start_at, flags) =
+        (time(1), &format!("--generator {generator} --rate 101 --mix balance=3,status=1"));
     let shards = ["0/2", "1/2"].map(|position| shard(&server.url, position, &start_at, flags));
     let [first, second] = &shards.map(|shard| shard.ends_with(0));
 
@@ -57,13 +57,15 @@ fn merged_counts_are_sums_and_a_missing_shard_is_unanswered() {
     assert!(merge(&[first, &merged], 1).text("stderr").contains("not the result of a run with"));
 }
 
-#[test]
-fn shards_send_different_requests_and_a_late_one_says_so() {
+fn shards_send_different_requests_and_a_late_one_says_so(generator: &str) {
     let folder = tempfile::tempdir().unwrap();
     let line = |number| json!({ "network_identifier": {}, "number": number }).to_string() + "\n";
     std::fs::write(folder.path().join("balance.jsonl"), (0..40).map(line).collect::<String>())
         .unwrap();
-    let flags = format!("--rate 100 --mix balance --workload {}", folder.path().display());
+    let flags = format!(
+        "--generator {generator} --rate 100 --mix balance --workload {}",
+        folder.path().display()
+    );
     let (servers, start_at) = ([(); 2].map(|()| Scripted::start(|_| Some(200))), time(-100));
     let shards = [0, 1].map(|at| shard(&servers[at].url, &format!("{at}/2"), &start_at, &flags));
     let [first, second] = &shards.map(|shard| shard.ends_with(0));
@@ -78,15 +80,14 @@ fn shards_send_different_requests_and_a_late_one_says_so() {
     assert!(merge(&[first, second], 1).text("stderr").contains("they differ in --url"));
 }
 
-#[test]
-fn a_shard_reads_the_servers_clock_and_other_requests_are_not_merged() {
+fn a_shard_reads_the_servers_clock_and_other_requests_are_not_merged(generator: &str) {
     let server = Scripted::answering(|_| Some((200, String::new())));
     server.set_clock_ahead(Duration::from_millis(90_400));
     let (folder, start_at) = (tempfile::tempdir().unwrap(), time(0));
     let start = |(index, path): (usize, &str)| {
         let file = folder.path().join(format!("{index}.toml"));
         std::fs::write(&file, format!("[[request]]\nname = 'a'\npath = '{path}'")).unwrap();
-        let flags = format!("--rate 30 --requests {}", file.display());
+        let flags = format!("--generator {generator} --rate 30 --requests {}", file.display());
         shard(&server.url, &format!("{index}/3"), &start_at, &flags)
     };
     let shards = [(0, "/one"), (1, "/one"), (2, "/other")].map(start);
@@ -127,3 +128,9 @@ fn a_load_that_cannot_be_divided_is_refused() {
     assert!(untimed.text("stderr").contains("--start-at"));
     assert!(server.requests().is_empty());
 }
+
+crate::support::under_both_generators!(
+    merged_counts_are_sums_and_a_missing_shard_is_unanswered,
+    shards_send_different_requests_and_a_late_one_says_so,
+    a_shard_reads_the_servers_clock_and_other_requests_are_not_merged,
+);

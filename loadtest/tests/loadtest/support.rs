@@ -12,6 +12,37 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_rosetta-loadtest");
 /// Light load on little data, with time-outs that only a hang reaches.
 pub const LIGHT: &str = "--warmup 0.5 --timeout 60 -- --initial-blocks 50 --accounts 10";
 
+/// Makes two tests of each function, which takes the generator's name.
+macro_rules! under_both_generators {
+    ($($test:ident),+ $(,)?) => {
+        mod oha {
+            $(#[test] fn $test() { super::$test("oha") })+
+        }
+        mod builtin {
+            $(#[test] fn $test() { super::$test("builtin") })+
+        }
+    };
+}
+pub(crate) use under_both_generators;
+
+/// Files for a load test to read.
+pub struct Files(TempDir);
+
+impl Files {
+    pub fn new(files: &[(&str, &str)]) -> Self {
+        let folder = TempDir::new().unwrap();
+        files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
+        Self(folder)
+    }
+}
+
+/// The folder.
+impl std::fmt::Display for Files {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.path().display().fmt(f)
+    }
+}
+
 #[track_caller]
 pub fn wait_for<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
     let deadline = Instant::now() + Duration::from_secs(300);
@@ -102,6 +133,13 @@ impl Invocation {
     pub fn result(&self, kind: &str) -> PathBuf {
         let mut files = self.folder.path().join("results").read_dir().unwrap().map(Result::unwrap);
         files.find(|file| file.file_name().to_string_lossy().starts_with(kind)).unwrap().path()
+    }
+
+    /// All that it printed and saved.
+    pub fn everything(&self) -> String {
+        let files = self.folder.path().join("results").read_dir().unwrap();
+        let saved = files.map(|file| fs::read_to_string(file.unwrap().path()).unwrap());
+        saved.chain(["stdout", "stderr"].map(|name| self.text(name))).collect()
     }
 
     pub fn rows(&self) -> Vec<Row> {

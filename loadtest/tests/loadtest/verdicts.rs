@@ -7,17 +7,19 @@ use std::time::{Duration, SystemTime};
 use serde_json::json;
 
 use crate::scripted::Scripted;
-use crate::support::{Invocation, LIGHT};
+use crate::support::{Files, Invocation, LIGHT};
 
 const SHOP: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/shop");
 const SHORT: &str = "--rate 100 --duration 1 --warmup 0 --timeout 60";
 
-#[test]
-fn a_rare_route_that_always_fails_is_named_by_the_target_and_by_compare() {
+fn a_rare_route_that_always_fails_is_named_by_the_target_and_by_compare(generator: &str) {
     let measure = |rare_status, exit_status| {
         let server = Scripted::start(move |_| Some(rare_status));
         let flags = "--mix balance=1,status=165 --rate 166 -d 2 --warmup 0 --timeout 60";
-        Invocation::run(&format!("run --url {} {flags} --slo-p99 60s", server.url), exit_status)
+        Invocation::run(
+            &format!("run --generator {generator} --url {} {flags} --slo-p99 60s", server.url),
+            exit_status,
+        )
     };
     let (good, bad) = (measure(200, 0), measure(404, 3));
     assert!(bad.rows()[0].number("p99_read_latency_ms").is_finite());
@@ -35,8 +37,8 @@ fn advised_flags(run: &Invocation) -> BTreeSet<String> {
     let mut record = run.record();
     let first = &mut record["runs"][0];
     first["figures"]["warnings"] = include_str!("data/warnings.txt").into();
-    first["endpoints"][0]["statuses"] =
-        json!({"302": 1, "400": 1, "401": 1, "404": 1, "429": 1, "500": 1});
+    first["endpoints"][0]["failed_statuses"] =
+        json!({"302": 1, "400": 1, "401": 1, "404": 1, "409": 1, "429": 1, "500": 1});
     let mut disagreeing = first.clone();
     disagreeing["figures"]["p99_read_latency_ms"] = 1e9.into();
     disagreeing["endpoints"] = json!([]);
@@ -57,7 +59,9 @@ fn every_flag_that_a_warning_advises_is_accepted_by_the_command_that_got_it() {
     let url = format!("--url {}", server.url);
     let own = "--strategies r2d2 --dbs 1 --duration 1";
     let soon = humantime::format_rfc3339(SystemTime::now() + Duration::from_secs(2));
+    let log = Files::new(&[("log", r#"{"time": 0, "method": "GET", "path": "/"}"#)]);
     for (command, status, expected) in [
+        (format!("run {url} --replay {log}/log"), 0, "--speed"),
         (format!("run {url} {SHORT} --shard 0/2 --start-at {soon}"), 0, "--timeout"),
         (format!("run {own} --rate 100 {LIGHT}"), 0, "--dbs"),
         (format!("run {own} --connections 10 --start fresh {LIGHT}"), 0, "--start"),
@@ -74,6 +78,7 @@ fn every_flag_that_a_warning_advises_is_accepted_by_the_command_that_got_it() {
                 "--start" => "aged",
                 "--header" => "A:b",
                 "--load-cpus" | "--server-cpus" => &first_cpu(),
+                "--warmup" => "0",
                 "--rate" | "--rate-connections" => "100",
                 _ => "3",
             };
@@ -85,3 +90,7 @@ fn every_flag_that_a_warning_advises_is_accepted_by_the_command_that_got_it() {
 fn first_cpu() -> String {
     rosetta_mock::os::cpus().first().unwrap_or(&0).to_string()
 }
+
+crate::support::under_both_generators!(
+    a_rare_route_that_always_fails_is_named_by_the_target_and_by_compare,
+);

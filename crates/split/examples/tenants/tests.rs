@@ -78,7 +78,7 @@ fn temporary_folder() -> tempfile::TempDir {
     if let Some(folder) = std::env::var_os(FOLDER) {
         tokio::runtime::Runtime::new()
             .unwrap()
-            .block_on(serve("127.0.0.1:0", folder.into()))
+            .block_on(serve("127.0.0.1:0", folder.into(), None))
             .unwrap();
         std::process::exit(0);
     }

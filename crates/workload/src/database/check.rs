@@ -1,99 +1,77 @@
-//! Runs each call once before any load, and leaves the database as it was.
+//! Tries each call before any load, and leaves the database as it was.
 
-use std::collections::{HashMap, HashSet};
 use std::path::Path;
-use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use rand_pcg::Pcg64;
 use rusqlite::{Connection, StatementStatus, params_from_iter};
 
+use super::resolve::Resolver;
 use super::{
-    Compiled, CompiledStatement, IsCancelled, cause, compile, limit_time, open_confined, sample,
+    CALL_TIME_LIMIT, Compiled, CompiledStatement, Trial, cause, compile, idle, limit_time,
+    open_confined,
 };
 use crate::value::bytes_of;
-use crate::{Entry, MAX_RESULT_BYTES, MAX_RESULT_ROWS, Param, SqlFile, Values};
+use crate::{Draw, Entry, MAX_RESULT_BYTES, MAX_RESULT_ROWS, SqlFile, Values};
 
-/// For one call, or one `from`.
-const TIME_LIMIT: Duration = Duration::from_secs(60);
-/// Shared equally by the different `from` queries of a file.
-const MAX_SAMPLED_BYTES: usize = 128 << 20;
-const MAX_FROM_QUERIES: usize = 1000;
 /// A scan that a LIMIT ends within this many rows is no scan of the whole table.
 const MAX_LIMITED_SCAN_ROWS: i32 = 1000;
-const REPEATED_VALUES: &str = "oha draws each request from a list, so values repeat and the call \
-    would fail under load. Add ON CONFLICT DO UPDATE, or make the value in SQL, as in \
-    :name || hex(randomblob(8))";
+const REPEATED_VALUES: &str = "Its values can repeat, so the call would fail under load. Give the \
+    parameter { unique = \"uuid\" } or { unique = \"int\" }, or add ON CONFLICT DO UPDATE";
 
 pub struct Checked {
-    /// One for each call, with every `from` replaced by its values.
+    /// One for each call, with its rows, and with every `from` replaced by its values.
     pub entries: Vec<Entry>,
     pub warnings: Vec<String>,
-    /// Whether some `from` has more rows than were kept.
-    pub is_sampled: bool,
+    /// A sentence on each write that mostly changes nothing, and so would flatter a result.
+    pub idle_writes: Vec<String>,
+    /// The fewest rows that were kept of a `from` that has more.
+    pub partial_sample: Option<u64>,
 }
 
-pub fn check(
-    file: &SqlFile,
-    path: &Path,
-    checks_foreign_keys: bool,
-    random: &mut Pcg64,
-    cancelled: IsCancelled,
-) -> Result<Checked> {
+pub fn check(file: &SqlFile, path: &Path, trial: Trial, draw: &mut Draw) -> Result<Checked> {
     let calls = compile(file, path)?;
     let mut connection = open_confined(path)?;
-    connection.pragma_update(None, "foreign_keys", checks_foreign_keys)?;
-    let mut checked = Checked { entries: Vec::new(), warnings: Vec::new(), is_sampled: false };
-    let params = file.calls.iter().flat_map(|call| call.entry.params.values());
-    let queries: HashSet<_> = params.filter_map(Param::query).collect();
-    let mut by_query = HashMap::new();
+    connection.pragma_update(None, "foreign_keys", trial.checks_foreign_keys)?;
+    let (mut entries, mut warnings) = (Vec::new(), Vec::new());
+    let mut resolver = Resolver::new(file, trial.cancelled);
     let mut check_call = |(call, compiled): (&crate::Call, &Compiled)| {
-        let mut entry = call.entry.clone();
-        for (name, param) in &mut entry.params {
-            let Some(query) = param.query().map(str::to_owned) else { continue };
-            ensure!(
-                queries.len() <= MAX_FROM_QUERIES,
-                "it has over {MAX_FROM_QUERIES} from queries"
-            );
-            if !by_query.contains_key(&query) {
-                limit_time(&mut connection, TIME_LIMIT, cancelled)?;
-                let max_bytes = MAX_SAMPLED_BYTES / queries.len();
-                let sample = sample::take(&connection, &query, max_bytes, random)
-                    .with_context(|| call.entry.param_label(name))?;
-                checked.is_sampled |= sample.is_partial;
-                by_query.insert(query.clone(), Param::one_of(sample.values));
-            }
-            *param = by_query[&query].clone();
-        }
+        let mut entry = resolver.resolve(&mut connection, &call.entry, compiled, draw)?;
+        entry.set_skew(trial.skew);
         entry.check_values_fit()?;
-        limit_time(&mut connection, TIME_LIMIT, cancelled)?;
-        let warnings =
-            try_call(&connection, compiled, &entry.draw(random)).with_context(|| entry.label())?;
-        checked.warnings.extend(warnings.iter().map(|text| format!("{} {text}", entry.name)));
-        checked.entries.push(entry);
+        limit_time(&mut connection, CALL_TIME_LIMIT, trial.cancelled)?;
+        let found = try_call(&connection, compiled, &entry, draw).with_context(|| entry.label())?;
+        warnings.extend(found.iter().map(|text| format!("{} {text}", entry.name)));
+        entries.push(entry);
         anyhow::Ok(())
     };
     let all = file.calls.iter().zip(&calls).try_for_each(&mut check_call);
     all.with_context(|| format!("in {}", file.path.display()))?;
-    Ok(checked)
+    let idle_writes = idle::writes(&mut connection, &entries, &calls, trial, draw)?;
+    Ok(Checked { entries, warnings, idle_writes, partial_sample: resolver.partial_sample })
 }
 
 /// Gives warnings. A write runs twice, as it will when its values are drawn again.
-fn try_call(connection: &Connection, call: &Compiled, values: &Values) -> Result<Vec<String>> {
+fn try_call(
+    connection: &Connection,
+    call: &Compiled,
+    entry: &Entry,
+    draw: &mut Draw,
+) -> Result<Vec<String>> {
     // Dropping it rolls back.
     let _transaction = connection.unchecked_transaction()?;
-    let shown = || format!("with {:.200}", serde_json::json!(values).to_string());
+    let values = entry.draw(draw);
+    let shown = format!("with {:.200}", serde_json::json!(values).to_string());
     let is_repeat = |error: &anyhow::Error| error.to_string().starts_with("UNIQUE constraint");
     let explain = |error: anyhow::Error| match error {
         _ if is_repeat(&error) => anyhow!("{error}. {REPEATED_VALUES}"),
-        _ if values.is_empty() => error,
-        _ => error.context(shown()),
+        _ if values.is_empty() || entry.rows.is_some() => error,
+        _ => error.context(shown.clone()),
     };
-    let mut warnings = run(connection, call, values).map_err(explain)?;
-    match call.is_write.then(|| run(connection, call, values)) {
+    let mut warnings = run(connection, call, &values).map_err(explain)?;
+    match call.is_write.then(|| run(connection, call, &entry.draw_again(values.clone(), draw))) {
         Some(Err(error)) if is_repeat(&error) => return Err(explain(error)),
         Some(Err(error)) => {
-            warnings.push(format!("fails when its values repeat, as they will: {error}"));
+            warnings.push(format!("fails when its values repeat, as they can: {error}"));
         }
         _ => {}
     }

@@ -1,5 +1,6 @@
 //! What SQLite says about each call: its parameters, its columns, and whether it writes.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -35,6 +36,10 @@ pub struct CompiledStatement {
 }
 
 impl Compiled {
+    pub(super) fn params(&self) -> BTreeSet<&str> {
+        self.statements.iter().flat_map(|each| &each.params).map(String::as_str).collect()
+    }
+
     /// The parameters of each statement. An error names the parameter.
     pub fn bind(&self, values: &Values) -> Result<Vec<Vec<Value>>> {
         let mut bytes = 0;
@@ -66,9 +71,9 @@ fn compile_call(connection: &Connection, call: &Call) -> Result<Compiled> {
         is_write |= writes;
         statements.push(statement);
     }
-    let used = statements.iter().flat_map(|statement| &statement.params);
-    call.entry.check_used(&used.map(String::as_str).collect())?;
-    Ok(Compiled { name: call.entry.name.clone(), is_write, statements })
+    let compiled = Compiled { name: call.entry.name.clone(), is_write, statements };
+    call.entry.check_used(&compiled.params())?;
+    Ok(compiled)
 }
 
 /// Also tells whether it writes.
@@ -85,14 +90,25 @@ pub(super) fn compile_statement(
     );
     ensure!(!sql.contains([MARK, '\0']), "the SQL has a control character");
     let mut prepared = connection.prepare(sql).map_err(cause)?;
-    let mut params = Vec::new();
-    for number in 1..=prepared.parameter_count() {
-        let name = prepared.parameter_name(number).and_then(|n| n.strip_prefix([':', '@', '$']));
-        params.push(name.context("a parameter needs a name: write :id, not ?")?.to_owned());
-        prepared.raw_bind_parameter(number, format!("{MARK}?{number}{MARK}"))?;
-    }
+    let count = prepared.parameter_count();
     // SQLite's own tokenizer puts the marks in, so a colon in a string or a comment is left alone.
-    let marked = prepared.expanded_sql().context("the SQL is too long")?;
+    let mut marked_with = |numbers: &[usize]| {
+        for (number, new_number) in numbers.iter().zip(1..) {
+            prepared.raw_bind_parameter(*number, format!("{MARK}?{new_number}{MARK}"))?;
+        }
+        prepared.expanded_sql().context("the SQL is too long")
+    };
+    // `?3` alone counts as three parameters, so those that are used get new numbers.
+    let marked = marked_with(&Vec::from_iter(1..=count))?;
+    let marks = marked.split(MARK).skip(1).step_by(2);
+    let used: BTreeSet<usize> = marks.filter_map(|mark| mark.get(1..)?.parse().ok()).collect();
+    let used = Vec::from_iter(used);
+    let marked = marked_with(&used)?;
+    let name = |&number: &usize| match prepared.parameter_name(number) {
+        Some(name) if !name.starts_with('?') => name[1..].to_owned(),
+        _ => number.to_string(),
+    };
+    let params = used.iter().map(name).collect();
     let sql = marked.replace(&format!("'{MARK}?"), "?").replace(&format!("{MARK}'"), "");
     let columns = prepared.column_names().map(str::to_owned).collect();
     let query_plan = query_plan(connection, &sql)?;

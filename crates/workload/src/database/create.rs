@@ -15,9 +15,7 @@ pub fn create(data: &Data, path: &Path, cancelled: IsCancelled) -> Result<()> {
     private::create_file(path).with_context(|| format!("cannot write {}", path.display()))?;
     let fold = || open_confined(path)?.execute_batch("PRAGMA journal_mode = delete").map_err(cause);
     match data {
-        Data::Schema(schema) => schema::load(schema, path, cancelled)
-            .and_then(|()| fold())
-            .with_context(|| format!("in {}", schema.display())),
+        Data::Schema(files) => schema::load(files, path, cancelled).and_then(|()| fold()),
         Data::Database(original) => snapshot::take(original, path, cancelled)
             .and_then(|()| fold())
             .with_context(|| format!("cannot copy {}", original.display())),

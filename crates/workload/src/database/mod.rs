@@ -3,6 +3,8 @@
 mod check;
 mod compile;
 mod create;
+mod idle;
+mod resolve;
 mod sample;
 mod schema;
 mod snapshot;
@@ -21,6 +23,19 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 /// Asked often during long work, which ends with an error once it says yes.
 pub type IsCancelled = fn() -> bool;
 
+/// How the calls will be run.
+#[derive(Clone, Copy)]
+pub struct Trial {
+    pub checks_foreign_keys: bool,
+    /// The Zipf exponent over rows.
+    pub skew: f64,
+    /// How many calls one database gets in a run.
+    pub call_count: u64,
+    pub cancelled: IsCancelled,
+}
+
+/// For one call, or one `from`.
+const CALL_TIME_LIMIT: Duration = Duration::from_secs(60);
 /// These two name a folder for the whole process.
 const FOLDER_PRAGMAS: [&str; 2] = ["temp_store_directory", "data_store_directory"];
 const STEPS_BETWEEN_CHECKS: i32 = 100_000;

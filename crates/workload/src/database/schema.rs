@@ -1,14 +1,14 @@
-//! Loads a file of SQL as the sqlite3 shell would.
+//! Loads files of SQL as the sqlite3 shell would.
 
 use std::ffi::CString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use rusqlite::Connection;
 
 use super::{IsCancelled, cause, limit_time, open_for_filling, without_leading_comments};
-use crate::{text, toml_file};
+use crate::{migrations, text, toml_file};
 
 const MAX_MIB: u64 = 256;
 const TIME_LIMIT: Duration = Duration::from_secs(600);
@@ -16,11 +16,22 @@ const TIME_LIMIT: Duration = Duration::from_secs(600);
 const QUOTES: [(&str, &str); 6] =
     [("'", "'"), ("\"", "\""), ("`", "`"), ("[", "]"), ("--", "\n"), ("/*", "*/")];
 
-/// Runs one statement at a time, so that an error has a line.
-pub fn load(file: &Path, database: &Path, cancelled: IsCancelled) -> Result<()> {
-    let schema = &text::read_exact(file, MAX_MIB)?;
+pub fn load(files: &[PathBuf], database: &Path, cancelled: IsCancelled) -> Result<()> {
     let mut connection = open_for_filling(database)?;
     limit_time(&mut connection, TIME_LIMIT, cancelled)?;
+    for file in files {
+        text::read_exact(file, MAX_MIB)
+            .and_then(|sql| run(&connection, migrations::upward(&sql), cancelled))
+            .with_context(|| format!("in {}", file.display()))?;
+    }
+    let objects: i64 =
+        connection.query_row("SELECT count(*) FROM sqlite_schema", [], |row| row.get(0))?;
+    ensure!(objects > 0, "the schema creates no table");
+    Ok(())
+}
+
+/// One statement at a time, so that an error has a line.
+fn run(connection: &Connection, schema: &str, cancelled: IsCancelled) -> Result<()> {
     let mut rest = without_leading_comments(schema);
     while !rest.is_empty() {
         let place = || toml_file::place(schema, schema.len() - rest.len());
@@ -28,15 +39,12 @@ pub fn load(file: &Path, database: &Path, cancelled: IsCancelled) -> Result<()> 
         ensure!(!rest.starts_with('.'), "{}: a command of the shell is not SQL", place());
         let (statement, after) = rest.split_at(statement_length(rest).with_context(place)?);
         match connection.execute_batch(statement).map_err(cause) {
-            Err(error) if is_made_by_sqlite(&connection, &error.to_string())? => {}
+            Err(error) if is_made_by_sqlite(connection, &error.to_string())? => {}
             result => result.with_context(place)?,
         }
         rest = without_leading_comments(after);
     }
     ensure!(connection.is_autocommit(), "it ends inside a transaction: is it cut short?");
-    let objects: i64 =
-        connection.query_row("SELECT count(*) FROM sqlite_schema", [], |row| row.get(0))?;
-    ensure!(objects > 0, "it creates no table");
     Ok(())
 }
 

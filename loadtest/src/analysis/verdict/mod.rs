@@ -236,6 +236,8 @@ fn against_target(strategies: &[StrategyRuns<'_>], slo: Slo) -> String {
         .filter(|_| !slo.is_lag_ignored);
     let limits = [
         slo.p99_ms.map(|ms| format!("a p99 of {} ms", format::setting(ms))),
+        (strategies.iter().flat_map(|it| &it.runs).any(|run| super::slo::has_own_targets(run)))
+            .then(|| "the endpoints' own p99s".to_owned()),
         lag_secs.map(|secs| format!("a sync lag of {} s", format::setting(secs))),
     ];
     let limits: Vec<_> = limits.into_iter().flatten().collect();

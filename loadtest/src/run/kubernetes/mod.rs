@@ -129,6 +129,7 @@ impl Cluster {
 fn load_flags(plan: &Plan, case: &Case) -> Vec<String> {
     // Spelled out, so that a new field cannot be forgotten.
     let Case {
+        generator,
         load,
         rate_connections,
         mix,
@@ -150,7 +151,11 @@ fn load_flags(plan: &Plan, case: &Case) -> Vec<String> {
         let blocks = sampling.working_set.map_or("all".to_owned(), |blocks| blocks.to_string());
         flags.extend([format!("--working-set={blocks}"), format!("--skew={}", sampling.skew)]);
     }
-    flags.push(format!("--seed={}", sampling.seed));
+    flags.extend(plan.subject.has_rows().then(|| format!("--skew={}", sampling.skew)));
+    if !matches!(plan.subject, Subject::Service { is_seed_chosen: false, .. }) {
+        flags.push(format!("--seed={}", sampling.seed));
+    }
+    flags.push(format!("--generator={generator}"));
     flags.extend(rate_connections.map(|count| format!("--rate-connections={count}")));
     flags.extend(flood_connections.map(|count| format!("--flood={count}")));
     for (flag, time) in [

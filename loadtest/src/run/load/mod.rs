@@ -1,14 +1,20 @@
-//! Sends the load. A [`Generator`] starts a [`Stream`] of requests, and ends it as a [`Tally`].
+//! Sends the load. A generator starts some [`Job`]s, and ends them as an [`Account`].
 //!
-//! The rest of a run knows only these types. Another generator goes in here, beside `oha`.
+//! The rest of a run knows only these types, whichever generator it is.
 
+pub mod builtin;
 pub mod oha;
 mod tally;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-pub use oha::{Oha as Generator, Running};
-pub use tally::{Tally, Window};
+use anyhow::Result;
+use own_workload::Draw;
+pub use tally::{SecondTally, Tally, Window};
+
+use super::workload::Requests;
+use crate::plan::{Access, BaseUrl, Placement};
+use crate::record::Tail;
 
 /// When requests are sent.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,9 +37,85 @@ pub enum Pace {
 /// How the requests to one endpoint are sent.
 #[derive(Clone, Debug)]
 pub struct Stream {
+    /// The requests of a log keep their own times.
     pub pace: Pace,
     pub connections: u32,
+    /// Of its oha process.
     pub threads: usize,
     pub length: Duration,
     pub timeout: Duration,
+}
+
+pub struct Job {
+    /// Its place in the run, which sets its random choices apart.
+    pub number: usize,
+    pub stream: Stream,
+    pub window: Window,
+    pub requests: Requests,
+    /// Whether it counts in the figures by second, and in the tail.
+    pub is_mix: bool,
+}
+
+/// What fixes the random choices of one run.
+#[derive(Clone, Copy, Default)]
+pub struct Seeds {
+    pub seed: u64,
+    pub run: u32,
+    pub shard: Option<u32>,
+    pub is_text_fresh: bool,
+}
+
+impl Seeds {
+    pub fn draw(self, job: usize, lane: usize) -> Draw {
+        let fields = [self.run.into(), self.shard.unwrap_or(0).into(), job as u64, lane as u64];
+        let sequence = fields.into_iter().fold(0, |high: u64, low: u64| high << 16 | low);
+        let draw = Draw::new(self.seed, sequence, self.shard);
+        if self.is_text_fresh { draw.with_fresh_text() } else { draw }
+    }
+}
+
+/// What the jobs of one run have in common.
+pub struct Setup<'a> {
+    pub base: &'a BaseUrl,
+    pub access: &'a Access,
+    pub placement: &'a Placement,
+    pub seeds: Seeds,
+}
+
+pub trait Generator {
+    /// Returns once every job is sending.
+    fn start(&self, setup: &Setup<'_>, jobs: Vec<Job>) -> Result<Box<dyn Running>>;
+}
+
+/// Stopped on drop.
+pub trait Running {
+    /// The earliest and the latest moment from which a job may be counting.
+    fn started(&self) -> [Instant; 2];
+
+    /// An error if it has ended badly, or was paused.
+    fn is_finished(&mut self) -> Result<bool>;
+
+    /// For each of its processes. `None` where the system does not tell.
+    fn cpu(&self) -> Result<Option<Vec<CpuUse>>>;
+
+    /// The load has ended, and what is left to do must not hold up the next.
+    fn make_way(&mut self) {}
+
+    /// Once it has finished.
+    fn account(self: Box<Self>) -> Result<Account>;
+}
+
+#[derive(Clone, Copy)]
+pub struct CpuUse {
+    pub secs: f64,
+    pub threads: usize,
+}
+
+pub struct Account {
+    /// By job: one, or one for each route of a log.
+    pub tallies: Vec<Vec<Tally>>,
+    /// Of the mix.
+    pub seconds: Vec<SecondTally>,
+    /// By the server's `Server-Timing` headers.
+    pub tail: Option<Tail>,
 }

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use hdrhistogram::Histogram;
-use rosetta_mock::telemetry::{buckets, new_histogram};
+use rosetta_mock::telemetry::{Buckets, buckets, new_histogram};
 
-use crate::record::Latencies;
+use crate::record::{Latencies, Ms, P50, P99};
 
 /// The measured part of a stream, by that stream's own clock.
 #[derive(Clone, Copy, Debug)]
@@ -27,32 +27,64 @@ pub struct Tally {
     pub scheduled: u64,
     /// How many answers had each HTTP status.
     pub statuses: BTreeMap<u16, u64>,
-    /// Of the unanswered: those that were still waiting for a connection when the load ended.
+    /// The same, for those whose status was not expected.
+    pub failed_statuses: BTreeMap<u16, u64>,
+    /// Of the unanswered: those that never got a connection.
     pub never_sent: u64,
     /// Of the answered: those that were held up by a wait for a free connection.
     pub waited_for_connection: u64,
-    /// Answered with 2xx inside the window, whenever they were scheduled.
+    /// Completed inside the window, whenever they were scheduled.
     pub finished_in_window: u64,
     /// The completed ones.
     pub latency_us: Histogram<u64>,
     /// How long after its due time the generator took each request up.
     pub generator_late_us: Histogram<u64>,
-    /// For each second: how many were scheduled, and the latencies of those that completed.
-    pub seconds: Vec<(u64, Histogram<u64>)>,
 }
 
-impl Tally {
-    pub fn new(window: Window) -> Self {
+/// The requests that were scheduled in one second of the window.
+pub struct SecondTally {
+    pub completed: u64,
+    pub missed: u64,
+    pub p50_ms: Option<Ms>,
+    pub p99_ms: Option<Ms>,
+    /// Kept only by a shard, for the merge.
+    pub latency_us: Buckets,
+}
+
+impl SecondTally {
+    pub fn new(scheduled: u64, latency_us: &Histogram<u64>, keeps_histogram: bool) -> Self {
+        let (completed, missed) = (latency_us.len(), scheduled - latency_us.len());
+        let latencies = Latencies::new(buckets(latency_us), missed);
+        Self {
+            completed,
+            missed,
+            p50_ms: latencies.percentile(P50),
+            p99_ms: latencies.percentile(P99),
+            latency_us: if keeps_histogram { buckets(latency_us) } else { Buckets::new() },
+        }
+    }
+}
+
+impl Default for Tally {
+    fn default() -> Self {
         Self {
             scheduled: 0,
             statuses: BTreeMap::new(),
+            failed_statuses: BTreeMap::new(),
             never_sent: 0,
             waited_for_connection: 0,
             finished_in_window: 0,
             latency_us: new_histogram(3),
             generator_late_us: new_histogram(2),
-            // Two digits keep an hour of these small.
-            seconds: vec![(0, new_histogram(2)); window.seconds()],
+        }
+    }
+}
+
+impl Tally {
+    pub fn count_status(&mut self, status: u16, is_expected: bool) {
+        *self.statuses.entry(status).or_default() += 1;
+        if !is_expected {
+            *self.failed_statuses.entry(status).or_default() += 1;
         }
     }
 
@@ -60,9 +92,9 @@ impl Tally {
         self.latency_us.len()
     }
 
-    /// Answered with a status other than 2xx.
+    /// Answered with a status that was not expected.
     pub fn failed(&self) -> u64 {
-        self.statuses.values().sum::<u64>() - self.completed()
+        self.failed_statuses.values().sum()
     }
 
     pub fn unanswered(&self) -> u64 {
@@ -79,14 +111,13 @@ impl Tally {
         for (&status, count) in &other.statuses {
             *self.statuses.entry(status).or_default() += count;
         }
+        for (&status, count) in &other.failed_statuses {
+            *self.failed_statuses.entry(status).or_default() += count;
+        }
         self.never_sent += other.never_sent;
         self.waited_for_connection += other.waited_for_connection;
         self.finished_in_window += other.finished_in_window;
         self.latency_us += &other.latency_us;
         self.generator_late_us += &other.generator_late_us;
-        for (own, (scheduled, latency_us)) in self.seconds.iter_mut().zip(&other.seconds) {
-            own.0 += scheduled;
-            own.1 += latency_us;
-        }
     }
 }

@@ -9,10 +9,12 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use hyper::body::Bytes;
 use own_workload::text::read_exact;
-pub use requests::Requests;
+pub use requests::{Listed, MAX_LISTED, Requests};
 use serde_json::Value;
 
+use crate::plan::Access;
 use crate::plan::endpoint::{ENDPOINTS, Endpoint, HEALTH, STATUS};
 
 const MAX_FILE_MIB: u64 = 256;
@@ -24,9 +26,11 @@ pub struct Workload {
     /// The endpoints that this server cannot be asked, each with the cause.
     unusable: BTreeMap<&'static str, String>,
     /// From a user's file, in place of the tokens' bodies.
-    own: Option<own::Drawn>,
+    own: Option<own::Own>,
     /// How many blocks or values were sampled, if they are only a part of the working set.
     pub partial_sample: Option<u64>,
+    /// What a reader of the result must know about these requests.
+    pub notes: Vec<String>,
 }
 
 #[derive(Default)]
@@ -44,7 +48,10 @@ impl Workload {
 
     /// `None` for a user's service, of which we know nothing.
     pub fn database_count(&self) -> Option<u32> {
-        self.own.as_ref().is_none_or(|own| own.is_sql).then_some(self.tokens.len() as u32)
+        self.own
+            .as_ref()
+            .is_none_or(|own| !own.db_shares.is_empty())
+            .then_some(self.tokens.len() as u32)
     }
 
     pub fn is_rosetta(&self) -> bool {
@@ -61,14 +68,16 @@ impl Workload {
 
     /// Equal for the same requests. What discovery finds moves as a chain grows, so there only the
     /// tokens count.
-    pub fn fingerprint(&self) -> String {
+    pub fn fingerprint(&self, access: &Access) -> String {
+        let header_names = access.headers.keys().map(|name| name.as_str());
         let tokens = self.tokens.iter().flat_map(|token| {
             let is_discovered = token.line_count.is_some();
             token.bodies.iter().filter(move |(name, _)| !is_discovered || **name == STATUS)
         });
         let bodies = tokens.flat_map(|(_, bodies)| bodies).map(String::as_str);
-        let own = self.own.iter().flat_map(|own| own.requests.values()).flat_map(Requests::texts);
-        crate::text::fingerprint(bodies.chain(own).flat_map(|text| [text, "\n"]))
+        let own: Vec<_> = self.own.iter().flat_map(own::Own::outlines).collect();
+        let texts = bodies.chain(own.iter().map(String::as_str)).chain(header_names);
+        crate::text::fingerprint(texts.flat_map(|text| [text, "\n"]))
     }
 
     fn file_in(folder: &Path, endpoint: &str) -> PathBuf {
@@ -84,25 +93,25 @@ impl Workload {
 
     pub fn requests(&self, endpoint: &str, tokens: Range<usize>) -> Result<Requests> {
         if let Some(own) = &self.own {
-            return own.requests(endpoint, &self.tokens, tokens);
+            return own.requests(endpoint, tokens);
         }
         self.check(endpoint)?;
         let Endpoint { path, body, .. } = Endpoint::named(endpoint).context("no such endpoint")?;
-        let mut bodies = String::new();
+        let mut bodies = Vec::new();
         for token in &self.tokens[tokens.clone()] {
             let own = token.bodies.get(endpoint).map_or(&[][..], Vec::as_slice);
-            let lines = own.iter().cycle().take(token.line_count.unwrap_or(own.len()));
-            bodies.extend(lines.flat_map(|body| [body, "\n"]));
+            let own: Vec<_> = own.iter().cloned().map(Bytes::from).collect();
+            bodies.extend(own.iter().cycle().take(token.line_count.unwrap_or(own.len())).cloned());
         }
         ensure!(
             body.is_none() || !bodies.is_empty(),
             "there is no {endpoint} request for token {}",
             tokens.start
         );
-        Ok(match body {
-            Some(_) => Requests::post_json(vec![(*path).to_owned()], bodies),
-            None => Requests::get(path),
-        })
+        Ok(Requests::Listed(match body {
+            Some(_) => Listed::post_json(path, bodies),
+            None => Listed::get(path),
+        }))
     }
 
     /// Reads what `--export-workload` wrote.

@@ -1,165 +1,108 @@
-//! The requests of a user's own file, drawn from the seed.
+//! The requests of a user's own file or log.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
-use own_workload::{Entry, MAX_BODY_BYTES, RequestFile, SqlFile, Values, database};
-use rand_pcg::Pcg64;
+use anyhow::{Context, Result};
+use own_workload::database::{self, Trial};
+use own_workload::log::Log;
+use own_workload::{Draw, RequestFile, SqlFile};
 
-use super::{Requests, Token, Workload};
+use super::{Listed, Requests, Token, Workload};
 use crate::interrupt;
-use crate::plan::sampling::{self, MIN_SAMPLED_BLOCKS};
-use crate::plan::{Access, Sampling};
+use crate::plan::{REPLAY, Sampling};
 
 /// The name of the probe among the endpoints. No name in a file has a slash.
 pub const PROBE: &str = "/health";
-/// Over all endpoints. The load test and oha each hold the requests in memory.
-const MAX_DRAWN_BYTES: usize = 128 << 20;
-/// How many paths oha picks a database from, at least.
-const DATABASE_PATHS: u64 = 5000;
 
-/// By endpoint.
-pub(super) struct Drawn {
-    pub requests: BTreeMap<String, Requests>,
-    /// If so, each endpoint but the probe gets a path for each database.
-    pub is_sql: bool,
+#[derive(Clone)]
+pub(super) struct Own {
+    /// By endpoint.
+    requests: BTreeMap<String, Requests>,
+    /// Each database's share of the calls. Empty for a service, of which we know nothing.
+    pub db_shares: Vec<f64>,
 }
 
-impl Drawn {
+impl Own {
     pub fn has_probe(&self) -> bool {
         self.requests.contains_key(PROBE)
     }
 
-    pub fn requests(&self, name: &str, all: &[Token], some: Range<usize>) -> Result<Requests> {
+    pub fn requests(&self, name: &str, dbs: Range<usize>) -> Result<Requests> {
         let mut requests = self.requests.get(name).context("no such endpoint")?.clone();
-        if self.is_sql && name != PROBE {
-            let is_single = some.len() == 1;
-            let paths = some.flat_map(|number| {
-                let count = all[number].line_count.filter(|_| !is_single).unwrap_or(1);
-                std::iter::repeat_n(format!("/sql/{number}/{name}"), count)
-            });
-            requests.paths = paths.collect();
+        if let Requests::Call { first_db, db_weights, .. } = &mut requests {
+            let add = |total: &mut f64, share| {
+                *total += share;
+                Some(*total)
+            };
+            (*first_db, *db_weights) =
+                (dbs.start, self.db_shares[dbs].iter().scan(0.0, add).collect());
         }
         Ok(requests)
     }
-}
 
-/// Draws each endpoint's part of the sample.
-struct Drawing {
-    random: Pcg64,
-    count_per_weight: f64,
-    max_bytes_each: usize,
-    drawn: u64,
-    /// Whether some endpoint has more possible requests than were drawn.
-    is_partial: bool,
-}
-
-impl Drawing {
-    fn new(entries: &[&Entry], sampling: Sampling) -> Self {
-        let weights: f64 = entries.iter().map(|entry| f64::from(entry.weight)).sum();
-        let count = Sampling { working_set: None, ..sampling }.sampled_blocks();
-        Self {
-            random: sampling.random(),
-            count_per_weight: count as f64 / weights,
-            max_bytes_each: MAX_DRAWN_BYTES / entries.len(),
-            drawn: 0,
-            is_partial: false,
-        }
-    }
-
-    /// `keep` stores a request, and tells its size.
-    fn draw(&mut self, entry: &Entry, mut keep: impl FnMut(Values) -> Result<usize>) -> Result<()> {
-        let possible = entry.params.values().map(|p| p.value_count()).fold(1, u64::saturating_mul);
-        let share = (self.count_per_weight * f64::from(entry.weight)) as u64;
-        let wanted = if possible == 1 { 1 } else { share.max(MIN_SAMPLED_BLOCKS) };
-        let (mut count, mut bytes) = (0, 0);
-        while count < wanted && bytes < self.max_bytes_each {
-            bytes += keep(entry.draw(&mut self.random)).with_context(|| entry.label())?;
-            count += 1;
-        }
-        self.drawn += count.max(if possible > count { 0 } else { share });
-        self.is_partial |= possible > count;
-        Ok(interrupt::check()?)
-    }
-
-    fn finish(self, requests: BTreeMap<String, Requests>, is_sql: bool) -> Workload {
-        Workload {
-            tokens: vec![Token::default()],
-            own: Some(Drawn { requests, is_sql }),
-            partial_sample: self.is_partial.then_some(self.drawn),
-            ..Workload::default()
-        }
+    /// What is sent to a service, without any secret.
+    pub fn outlines(&self) -> impl Iterator<Item = String> {
+        self.requests.values().map(|requests| match requests {
+            Requests::Request(request) => request.outline(),
+            Requests::Listed(probe) => probe.paths.concat(),
+            Requests::Call { .. } | Requests::Logged { .. } => String::new(),
+        })
     }
 }
 
 impl Workload {
+    fn own(requests: impl IntoIterator<Item = (String, Requests)>) -> Self {
+        let own = Own { requests: requests.into_iter().collect(), db_shares: Vec::new() };
+        Self { tokens: vec![Token::default()], own: Some(own), ..Self::default() }
+    }
+
     /// Tries each call on the database at `path`, and prints what it warns of.
-    pub fn of_sql(
-        file: &SqlFile,
-        path: &Path,
-        checks_foreign_keys: bool,
-        sampling: Sampling,
-    ) -> Result<Self> {
-        let entries: Vec<_> = file.calls.iter().map(|call| &call.entry).collect();
-        let mut drawing = Drawing::new(&entries, sampling);
-        let cancelled = || interrupt::check().is_err();
-        let checked =
-            database::check(file, path, checks_foreign_keys, &mut drawing.random, cancelled);
+    pub fn of_sql(file: &SqlFile, path: &Path, trial: Trial, seed: u64) -> Result<Self> {
+        let checked = database::check(file, path, trial, &mut Draw::new(seed, u64::MAX, None));
         interrupt::check()?;
         let checked = checked?;
         checked.warnings.iter().for_each(|text| eprintln!("Warning: the call {text}."));
-        drawing.is_partial = checked.is_sampled;
-        let mut requests = BTreeMap::from([(PROBE.to_owned(), Requests::get("/health"))]);
-        for entry in &checked.entries {
-            let mut bodies = String::new();
-            drawing.draw(entry, |values| {
-                let body = serde_json::to_string(&values)?;
-                ensure!(body.len() <= MAX_BODY_BYTES, "its values pass {MAX_BODY_BYTES} bytes");
-                bodies.extend([&body, "\n"]);
-                Ok(body.len())
-            })?;
-            requests.insert(entry.name.clone(), Requests::post_json(Vec::new(), bodies));
-        }
-        Ok(drawing.finish(requests, true))
+        checked.idle_writes.iter().for_each(|text| eprintln!("Warning: {text}"));
+        let calls = checked.entries.into_iter().map(|entry| {
+            let name = entry.name.clone();
+            (name, Requests::Call { entry: Arc::new(entry), first_db: 0, db_weights: Vec::new() })
+        });
+        Ok(Self {
+            partial_sample: checked.partial_sample,
+            notes: checked.idle_writes,
+            ..Self::own(calls.chain([probe("/health")]))
+        })
     }
 
     /// The same calls for this many equal databases, the first being the busiest.
     pub fn spread_over(&self, databases: usize, sampling: Sampling) -> Self {
-        let counts = sampling::line_counts(&sampling.shares(&vec![1; databases]), DATABASE_PATHS);
-        let token = |count| Token { line_count: Some(count), ..Token::default() };
+        let db_shares = sampling.shares(&vec![1; databases]);
         Self {
-            tokens: counts.into_iter().map(token).collect(),
-            own: self.own.as_ref().map(|own| Drawn { requests: own.requests.clone(), ..*own }),
+            tokens: db_shares.iter().map(|_| Token::default()).collect(),
+            own: self.own.clone().map(|own| Own { db_shares, ..own }),
             partial_sample: self.partial_sample,
+            notes: self.notes.clone(),
             ..Self::default()
         }
     }
 
-    pub fn of_requests(file: &RequestFile, access: &Access, sampling: Sampling) -> Result<Self> {
-        let entries: Vec<_> = file.requests.iter().map(|request| &request.entry).collect();
-        let mut drawing = Drawing::new(&entries, sampling);
-        let probe = |path: &String| {
-            (PROBE.to_owned(), Requests { access: access.clone(), ..Requests::get(path) })
-        };
-        let mut all: BTreeMap<_, _> = file.health.iter().map(probe).collect();
-        for request in &file.requests {
-            let (mut paths, mut bodies) = (Vec::new(), String::new());
-            drawing.draw(&request.entry, |values| {
-                let (path, body) = (request.path(&values)?, request.body(&values)?);
-                let bytes = path.len() + body.as_ref().map_or(0, String::len);
-                paths.push(path);
-                bodies.extend(body.map(|body| body + "\n"));
-                Ok(bytes)
-            })?;
-            if paths.iter().all(|path| *path == paths[0]) {
-                paths.truncate(1);
-            }
-            let (method, content_type) = (request.method.clone(), request.content_type());
-            let requests = Requests { method, paths, bodies, content_type, access: access.clone() };
-            all.insert(request.entry.name.clone(), requests);
-        }
-        Ok(drawing.finish(all, false))
+    pub fn of_requests(file: &RequestFile, sampling: Sampling) -> Self {
+        let requests = file.requests.iter().cloned().map(|mut request| {
+            request.entry.set_skew(sampling.skew);
+            (request.entry.name.clone(), Requests::Request(Arc::new(request)))
+        });
+        Self::own(requests.chain(file.health.as_deref().map(probe)))
     }
+
+    pub fn of_log(log: &Arc<Log>, speed: f64) -> Self {
+        let requests = Requests::Logged { log: log.clone(), speed };
+        Self { notes: log.omissions(), ..Self::own([(REPLAY.to_owned(), requests)]) }
+    }
+}
+
+fn probe(path: &str) -> (String, Requests) {
+    (PROBE.to_owned(), Requests::Listed(Listed::get(path)))
 }

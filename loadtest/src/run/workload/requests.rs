@@ -1,39 +1,110 @@
 //! The requests to one endpoint.
 
-use crate::plan::Access;
+use std::sync::Arc;
 
-/// A path and a body are drawn apart, each evenly.
+use anyhow::{Context, Result, bail, ensure};
+use hyper::Method;
+use hyper::body::Bytes;
+use hyper::header::{CONTENT_TYPE, HeaderValue};
+use own_workload::log::Log;
+use own_workload::outgoing::Outgoing;
+use own_workload::{Draw, Entry, MAX_BODY_BYTES, Request};
+
+/// Of one endpoint, where a list has to stand for a user's file.
+pub const MAX_LISTED: usize = 30_000;
+/// Over all endpoints.
+const MAX_LISTED_BYTES: usize = 128 << 20;
+
+#[derive(Clone)]
+pub enum Requests {
+    Listed(Listed),
+    /// The weights are running totals, over the databases from `first_db` on.
+    Call {
+        entry: Arc<Entry>,
+        first_db: usize,
+        db_weights: Vec<f64>,
+    },
+    Request(Arc<Request>),
+    Logged {
+        log: Arc<Log>,
+        speed: f64,
+    },
+}
+
+/// All that oha can send: a path and a body are drawn apart, each evenly.
 #[derive(Clone, Default)]
-pub struct Requests {
-    pub method: String,
+pub struct Listed {
+    pub method: Method,
     /// Never empty.
     pub paths: Vec<String>,
-    /// One a line. Empty without a `content_type`.
-    pub bodies: String,
-    pub content_type: Option<&'static str>,
-    pub access: Access,
+    /// Each is one line. Empty without a `content_type`.
+    pub bodies: Vec<Bytes>,
+    pub content_type: Option<HeaderValue>,
+}
+
+impl Listed {
+    pub fn get(path: &str) -> Self {
+        Self { paths: vec![path.to_owned()], ..Self::default() }
+    }
+
+    pub fn post_json(path: &str, bodies: Vec<Bytes>) -> Self {
+        let content_type = Some(HeaderValue::from_static("application/json"));
+        Self { method: Method::POST, bodies, content_type, ..Self::get(path) }
+    }
+
+    fn draw(&self, draw: &mut Draw) -> Outgoing {
+        let path = draw.one_of(&self.paths).clone();
+        let mut request = Outgoing { method: self.method.clone(), path, ..Outgoing::default() };
+        if let Some(content_type) = &self.content_type {
+            request.headers.insert(CONTENT_TYPE, content_type.clone());
+            request.body = draw.one_of(&self.bodies).clone();
+        }
+        request
+    }
 }
 
 impl Requests {
-    pub fn get(path: &str) -> Self {
-        Self { method: "GET".to_owned(), paths: vec![path.to_owned()], ..Self::default() }
+    pub fn route_count(&self) -> usize {
+        if let Self::Logged { log, .. } = self { log.route_names().len() } else { 1 }
     }
 
-    pub fn post_json(paths: Vec<String>, bodies: String) -> Self {
-        let (method, content_type) = ("POST".to_owned(), Some("application/json"));
-        Self { method, paths, bodies, content_type, access: Access::default() }
+    pub fn draw(&self, draw: &mut Draw) -> Result<Outgoing> {
+        match self {
+            Self::Listed(listed) => Ok(listed.draw(draw)),
+            Self::Call { entry, first_db, db_weights } => {
+                let path = format!("/sql/{}/{}", first_db + draw.weighted(db_weights), entry.name);
+                let body = serde_json::to_vec(&entry.draw(draw))?;
+                ensure!(
+                    body.len() <= MAX_BODY_BYTES,
+                    "{}: its values pass {MAX_BODY_BYTES} bytes",
+                    entry.label()
+                );
+                Ok(Outgoing::post_json(path, body.into()))
+            }
+            Self::Request(request) => {
+                request.fill(&request.entry.draw(draw)).with_context(|| request.entry.label())
+            }
+            Self::Logged { .. } => bail!("a log is sent in its own order"),
+        }
     }
 
-    /// All that is sent, but for the values of headers.
-    pub fn texts(&self) -> impl Iterator<Item = &str> {
-        let headers = self.access.headers.iter().filter_map(|header| header.split(':').next());
-        let fixed = [&self.method, self.content_type.unwrap_or_default(), &self.bodies];
-        fixed.into_iter().chain(self.paths.iter().map(String::as_str)).chain(headers)
-    }
-
-    /// A request to the same server that changes nothing, and carries no secret.
-    pub fn head_of_root(&self) -> Self {
-        let access = Access { headers: Vec::new(), cacert: self.access.cacert.clone() };
-        Self { method: "HEAD".to_owned(), access, ..Self::get("/") }
+    /// For oha and for export, as one of `endpoint_count` lists. The plan has refused what a list
+    /// cannot stand for.
+    pub fn listed(self, draw: &mut Draw, endpoint_count: usize) -> Result<Listed> {
+        if let Self::Listed(listed) = self {
+            return Ok(listed);
+        }
+        let (mut listed, mut bytes) = (Listed::default(), 0);
+        while listed.paths.len() < MAX_LISTED && bytes < MAX_LISTED_BYTES / endpoint_count {
+            let Outgoing { method, path, mut headers, body, .. } = self.draw(draw)?;
+            bytes += path.len() + body.len();
+            (listed.method, listed.content_type) = (method, headers.remove(CONTENT_TYPE));
+            listed.paths.push(path);
+            listed.bodies.extend(listed.content_type.as_ref().map(|_| body));
+        }
+        if listed.paths.iter().all(|path| *path == listed.paths[0]) {
+            listed.paths.truncate(1);
+        }
+        Ok(listed)
     }
 }

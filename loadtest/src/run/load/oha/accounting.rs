@@ -4,8 +4,10 @@
 //! not mention requests that it never sent, so its own percentiles flatter an overloaded server.
 
 use anyhow::{Result, ensure};
+use hdrhistogram::Histogram;
+use rosetta_mock::telemetry::new_histogram;
 
-use super::{Tally, Window};
+use crate::run::load::{Tally, Window};
 
 /// Tokio rounds a deadline up to a millisecond, and then its wait for it. Lateness of oha's pacer
 /// within that is the grain of the schedule; all beyond it is added to the request's latency.
@@ -30,6 +32,8 @@ impl Answer {
 
 pub struct Accounting {
     pub tally: Tally,
+    /// For each second: how many were scheduled, and the latencies of those that completed.
+    pub seconds: Vec<(u64, Histogram<u64>)>,
     opens: f64,
     closes: f64,
 }
@@ -38,7 +42,9 @@ impl Accounting {
     pub fn new(window: Window) -> Self {
         let (opens, closes) =
             (window.start.as_secs_f64(), (window.start + window.length).as_secs_f64());
-        Self { tally: Tally::new(window), opens, closes }
+        // Two digits keep an hour of these small.
+        let seconds = vec![(0, new_histogram(2)); window.seconds()];
+        Self { tally: Tally::default(), seconds, opens, closes }
     }
 
     /// Request number n is due at n / rate, and they are sent in order. From the last answer back,
@@ -51,7 +57,7 @@ impl Accounting {
         sent: u64,
     ) -> Result<()> {
         let number_at = |secs: f64| (secs * rate).round() as u64;
-        let last_second = self.tally.seconds.len() - 1;
+        let last_second = self.seconds.len() - 1;
         let first_numbers: Vec<_> = (0..=last_second)
             .map(|second| number_at(self.opens + second as f64))
             .chain([number_at(self.closes)])
@@ -133,13 +139,12 @@ impl Accounting {
             if answer.taken_up < self.closes
                 && (answer.taken_up >= self.opens || answer.end >= self.closes)
             {
-                let second =
-                    ((answer.taken_up - self.opens) as usize).min(self.tally.seconds.len() - 1);
+                let second = ((answer.taken_up - self.opens) as usize).min(self.seconds.len() - 1);
                 self.schedule(second, 1);
                 self.enter(second, &answer, 0.0)?;
             }
         }
-        let seconds = self.tally.seconds.len() as u64;
+        let seconds = self.seconds.len() as u64;
         for second in 0..seconds {
             self.schedule(second as usize, (errors + second) / seconds);
         }
@@ -159,7 +164,7 @@ impl Accounting {
 
     fn schedule(&mut self, second: usize, count: u64) {
         self.tally.scheduled += count;
-        self.tally.seconds[second].0 += count;
+        self.seconds[second].0 += count;
     }
 
     fn count_throughput(&mut self, answer: &Answer) {
@@ -176,13 +181,13 @@ impl Accounting {
     }
 
     fn enter(&mut self, second: usize, answer: &Answer, added_secs: f64) -> Result<()> {
-        *self.tally.statuses.entry(answer.status).or_default() += 1;
+        self.tally.count_status(answer.status, answer.is_ok());
         if !answer.is_ok() {
             return Ok(());
         }
         let latency_us = micros(answer.end - answer.taken_up + added_secs);
         self.tally.latency_us.record(latency_us)?;
-        Ok(self.tally.seconds[second].1.record(latency_us)?)
+        Ok(self.seconds[second].1.record(latency_us)?)
     }
 }
 

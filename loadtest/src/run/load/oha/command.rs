@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::plan::BaseUrl;
 use crate::run::load::{Pace, Stream};
-use crate::run::workload::Requests;
+use crate::run::workload::Listed;
 
 /// oha sleeps from one burst to the next, and its timer makes each sleep about this much longer.
 const BURST_OVERSLEEP: Duration = Duration::from_millis(1);
@@ -28,15 +28,16 @@ pub fn stream_flags(Stream { pace, connections, threads, length, timeout }: &Str
     )
 }
 
-/// Without the headers and the certificates. The files that they name start with `stem`.
-pub fn arguments(flags: &str, base: &BaseUrl, requests: &Requests, stem: &Path) -> Vec<String> {
+/// Without the certificates. The files that they name start with `stem`.
+pub fn arguments(flags: &str, base: &BaseUrl, requests: &Listed, stem: &Path) -> Vec<String> {
     let file = |extension| stem.with_extension(extension).to_string_lossy().into_owned();
     let flags = format!("--no-tui -r 0 {flags}");
     let mut arguments: Vec<_> = flags.split_whitespace().map(String::from).collect();
     if requests.method != "GET" {
-        arguments.extend(["-m".to_owned(), requests.method.clone()]);
+        arguments.extend(["-m".to_owned(), requests.method.to_string()]);
     }
-    if let Some(content_type) = requests.content_type {
+    if let Some(content_type) = &requests.content_type {
+        let content_type = &*String::from_utf8_lossy(content_type.as_bytes());
         arguments.extend(["-T", content_type, "-Z", &file("jsonl")].map(String::from));
     }
     match &requests.paths[..] {
@@ -47,11 +48,13 @@ pub fn arguments(flags: &str, base: &BaseUrl, requests: &Requests, stem: &Path) 
 }
 
 /// The files that [`arguments`] name, with their contents.
-pub fn files(base: &BaseUrl, requests: &Requests, stem: &Path) -> Vec<(PathBuf, String)> {
-    let Requests { paths, bodies, content_type, .. } = requests;
-    let bodies = content_type.map(|_| (stem.with_extension("jsonl"), bodies.clone()));
+pub fn files(base: &BaseUrl, requests: &Listed, stem: &Path) -> Vec<(PathBuf, Vec<u8>)> {
+    let Listed { paths, bodies, content_type, .. } = requests;
+    let lines = || Vec::from_iter(bodies.iter().flat_map(|body| [&body[..], b"\n"])).concat();
+    let bodies = content_type.as_ref().map(|_| (stem.with_extension("jsonl"), lines()));
     let urls = (paths.len() > 1).then(|| {
-        (stem.with_extension("urls"), paths.iter().map(|path| format!("{base}{path}\n")).collect())
+        let lines: String = paths.iter().map(|path| format!("{base}{path}\n")).collect();
+        (stem.with_extension("urls"), lines.into())
     });
     bodies.into_iter().chain(urls).collect()
 }

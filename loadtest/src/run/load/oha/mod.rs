@@ -6,22 +6,20 @@ mod output;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use rosetta_mock::os::Usage;
+use tempfile::TempDir;
 
-use super::{Pace, Stream, Tally, Window};
+use super::{Account, CpuUse, Generator, Job, Pace, Running, SecondTally, Setup, Window};
 use crate::interrupt::{self, poll_until};
-use crate::plan::BaseUrl;
 use crate::process::{Child, find_program, scratch_folder};
-use crate::run::workload::Requests;
 
 const OLDEST_VERSION: [u32; 2] = [1, 16];
-const INSTALL: &str =
-    "install it with `cargo install oha --version 1.16.0 --locked` (takes minutes)";
-const SINGLE_TIMEOUT: Duration = Duration::from_secs(30);
-const DATE_TIMEOUT: Duration = Duration::from_secs(10);
+const INSTALL: &str = "install it with `cargo install oha --version 1.16.0 --locked` (takes \
+                       minutes), or use --generator builtin";
+const START_DEADLINE: Duration = Duration::from_secs(120);
+const MAX_MEMORY_BYTES: u64 = 4_000_000_000;
 
 pub struct Oha {
     program: PathBuf,
@@ -43,15 +41,15 @@ impl Oha {
         Ok(Self { program, version, descriptor_limit: rosetta_mock::os::raise_descriptor_limit() })
     }
 
-    /// Its files get names that start with `stem`.
-    pub fn start(
+    /// Writes its requests to files whose names start with `stem`.
+    fn command(
         &self,
-        stream: &Stream,
-        base: &BaseUrl,
-        requests: &Requests,
-        stem: PathBuf,
-        cpus: &[usize],
-    ) -> Result<Running> {
+        setup: &Setup<'_>,
+        job: Job,
+        job_count: usize,
+        stem: &Path,
+    ) -> Result<Command> {
+        let Job { number, stream, requests, .. } = job;
         // Out of descriptors, oha would go on with fewer connections and blame the server.
         // It needs room for connections that are being replaced, and for its own files.
         let needed = u64::from(stream.connections) * 5 / 4 + 8 * stream.threads as u64 + 64;
@@ -60,97 +58,118 @@ impl Oha {
             needed <= limit,
             "oha needs {needed} file descriptors, and the limit is {limit}: ulimit -n {needed}"
         );
-        let child = self.spawn(&command::stream_flags(stream), base, requests, &stem, cpus)?;
-        Ok(Running { child, pace: stream.pace, stem })
-    }
-
-    /// The status of one request. It goes through oha, since the load test itself has no TLS.
-    pub fn send_once(&self, base: &BaseUrl, requests: &Requests) -> Result<u16> {
-        let flags = format!("-n 1 -c 1 -t {}s", SINGLE_TIMEOUT.as_secs());
-        output::only_status(&self.output_of(&flags, base, requests, 2 * SINGLE_TIMEOUT)?)
-    }
-
-    /// The `Date` of the answer to one request, if there is an answer and it has one.
-    pub fn read_date(&self, base: &BaseUrl, requests: &Requests) -> Result<Option<SystemTime>> {
-        let dump = self.output_of("--debug", base, requests, DATE_TIMEOUT);
-        interrupt::check()?;
-        Ok(dump.ok().and_then(|dump| output::date(&dump)))
-    }
-
-    fn output_of(
-        &self,
-        flags: &str,
-        base: &BaseUrl,
-        requests: &Requests,
-        limit: Duration,
-    ) -> Result<String> {
-        let scratch = scratch_folder()?;
-        let stem = scratch.path().join("once");
-        let mut child = self.spawn(flags, base, requests, &stem, &[])?;
-        poll_until(Instant::now() + limit, || child.finished())?
-            .context("oha did not end by itself")?;
-        Ok(std::fs::read_to_string(stem.with_extension("json"))?)
-    }
-
-    fn spawn(
-        &self,
-        flags: &str,
-        base: &BaseUrl,
-        requests: &Requests,
-        stem: &Path,
-        cpus: &[usize],
-    ) -> Result<Child> {
-        let file = |extension| stem.with_extension(extension);
-        for (path, text) in command::files(base, requests, stem) {
-            std::fs::write(path, text)?;
+        let requests = requests.listed(&mut setup.seeds.draw(number, 0), job_count)?;
+        for (path, bytes) in command::files(setup.base, &requests, stem) {
+            std::fs::write(path, bytes)?;
         }
         let mut command = Command::new(&self.program);
         // oha refuses the usual NO_COLOR=1, and would take its thread count from the other.
         command.env_remove("NO_COLOR").env_remove("TOKIO_WORKER_THREADS");
         // Only the database has the time at which each request was due, and only the summary has
         // the number of errors.
-        command.args(["--output-format", "json", "--output"]).arg(file("json"));
-        command.arg("--db-url").arg(file("db"));
-        // oha takes headers nowhere but on its command line.
-        command.args(requests.access.headers.iter().map(|header| format!("-H={header}")));
-        command
-            .args(requests.access.cacert.iter().map(|path| format!("--cacert={}", path.display())));
-        command.args(command::arguments(flags, base, requests, stem));
-        Child::spawn("oha", &mut command, &file("log"), cpus)
+        command.args(["--output-format", "json", "--output"]).arg(stem.with_extension("json"));
+        command.arg("--db-url").arg(stem.with_extension("db"));
+        command.args(setup.access.cacert.iter().map(|path| format!("--cacert={}", path.display())));
+        command.args(setup.access.is_insecure.then_some("--insecure"));
+        command.args(command::arguments(
+            &command::stream_flags(&stream),
+            setup.base,
+            &requests,
+            stem,
+        ));
+        Ok(command)
     }
 }
 
-pub struct Running {
-    child: Child,
-    pace: Pace,
+impl Generator for Oha {
+    /// A process for each job.
+    fn start(&self, setup: &Setup<'_>, jobs: Vec<Job>) -> Result<Box<dyn Running>> {
+        let (scratch, job_count, mut prepared) = (scratch_folder()?, jobs.len(), Vec::new());
+        for job in jobs {
+            let Job { number, ref stream, window, is_mix, .. } = job;
+            let stem = scratch.path().join(number.to_string());
+            let task = Task { stem, pace: stream.pace, threads: stream.threads, window, is_mix };
+            prepared.push((self.command(setup, job, job_count, &task.stem)?, task));
+        }
+        let (spawned, mut all) = (Instant::now(), Vec::new());
+        for (mut command, task) in prepared {
+            let log = task.stem.with_extension("log");
+            all.push((Child::spawn("oha", &mut command, &log, &setup.placement.load)?, task));
+        }
+        for (child, task) in &mut all {
+            // It makes its output file just before it starts its clock.
+            let is_sending = || task.stem.with_extension("json").exists().then_some(());
+            poll_until(spawned + START_DEADLINE, || child.finished().map(|_| is_sending()))?
+                .context("oha did not start")?;
+        }
+        let (started, keeps_histograms) = ([spawned, Instant::now()], setup.seeds.shard.is_some());
+        Ok(Box::new(Processes { all, started, keeps_histograms, _scratch: scratch }))
+    }
+}
+
+struct Task {
     stem: PathBuf,
+    pace: Pace,
+    threads: usize,
+    window: Window,
+    is_mix: bool,
 }
 
-impl Running {
-    /// `Some` once it is sending: it makes its output file just before it starts its clock.
-    pub fn started(&mut self) -> Result<Option<()>> {
-        self.child.finished()?;
-        Ok(self.stem.with_extension("json").exists().then_some(()))
+struct Processes {
+    all: Vec<(Child, Task)>,
+    started: [Instant; 2],
+    keeps_histograms: bool,
+    /// Last, so that the processes are gone before their files are.
+    _scratch: TempDir,
+}
+
+impl Running for Processes {
+    fn started(&self) -> [Instant; 2] {
+        self.started
     }
 
-    /// `Some` once it has ended well. An error if it has ended badly, or was paused.
-    pub fn finished(&mut self) -> Result<Option<()>> {
-        self.child.ensure_unpaused()?;
-        self.child.finished()
+    fn is_finished(&mut self) -> Result<bool> {
+        self.all.iter_mut().try_fold(true, |are_finished, (child, _)| {
+            child.ensure_unpaused()?;
+            Ok(child.finished()?.is_some() && are_finished)
+        })
     }
 
-    pub fn usage(&self) -> Option<Usage> {
-        self.child.usage()
+    fn cpu(&self) -> Result<Option<Vec<CpuUse>>> {
+        let usages = self.all.iter().map(|(child, task)| Some((child.usage()?, task.threads)));
+        let Some(usages) = usages.collect::<Option<Vec<_>>>() else { return Ok(None) };
+        ensure!(
+            usages.iter().map(|(usage, _)| usage.rss_bytes).sum::<u64>() <= MAX_MEMORY_BYTES,
+            "oha keeps every request, and has passed 4 GB: use --generator builtin"
+        );
+        let cpu = usages.iter().map(|&(usage, threads)| CpuUse { secs: usage.cpu_secs, threads });
+        Ok(Some(cpu.collect()))
     }
 
-    pub fn lower_priority(&mut self) {
-        self.child.lower_priority();
+    /// They now write out their results.
+    fn make_way(&mut self) {
+        self.all.iter_mut().for_each(|(child, _)| child.lower_priority());
     }
 
-    /// Once the process has finished.
-    pub fn tally(&self, window: Window) -> Result<Tally> {
-        let summary = std::fs::read_to_string(self.stem.with_extension("json"))?;
-        let answers = rusqlite::Connection::open(self.stem.with_extension("db"))?;
-        output::account(&summary, &answers, self.pace, window)
+    fn account(self: Box<Self>) -> Result<Account> {
+        let (mut tallies, mut seconds) = (Vec::new(), Vec::new());
+        for (_, task) in &self.all {
+            interrupt::check()?;
+            let summary = std::fs::read_to_string(task.stem.with_extension("json"))?;
+            let answers = rusqlite::Connection::open(task.stem.with_extension("db"))?;
+            let own = output::account(&summary, &answers, task.pace, task.window)?;
+            tallies.push(vec![own.tally]);
+            if task.is_mix && seconds.is_empty() {
+                seconds = own.seconds;
+            } else if task.is_mix {
+                for (sum, (scheduled, latency_us)) in seconds.iter_mut().zip(own.seconds) {
+                    sum.0 += scheduled;
+                    sum.1 += latency_us;
+                }
+            }
+        }
+        let second =
+            |(count, latency_us)| SecondTally::new(count, &latency_us, self.keeps_histograms);
+        Ok(Account { tallies, seconds: seconds.into_iter().map(second).collect(), tail: None })
     }
 }

@@ -1,14 +1,13 @@
 //! Reads the summary and the list of answers that oha leaves.
 
 use std::collections::BTreeMap;
-use std::time::SystemTime;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use rusqlite::Connection;
 use serde::Deserialize;
 
 use super::accounting::{Accounting, Answer};
-use super::{Pace, Tally, Window};
+use crate::run::load::{Pace, Window};
 
 const UNREADABLE: &str = "cannot read oha's output";
 
@@ -26,7 +25,12 @@ struct Summary {
     length_secs: f64,
 }
 
-pub fn account(output: &str, answers: &Connection, pace: Pace, window: Window) -> Result<Tally> {
+pub fn account(
+    output: &str,
+    answers: &Connection,
+    pace: Pace,
+    window: Window,
+) -> Result<Accounting> {
     let output: Output = serde_json::from_str(output).context(UNREADABLE)?;
     // After SIGINT oha exits with status 0, and with an ordinary summary of the shorter run.
     let (length_secs, needed) = (output.summary.length_secs, window.start + window.length);
@@ -37,22 +41,7 @@ pub fn account(output: &str, answers: &Connection, pace: Pace, window: Window) -
     tally(&output, answers, pace, window).context(UNREADABLE)
 }
 
-/// For a run of one request. If that got no answer, the error is oha's reason.
-pub fn only_status(output: &str) -> Result<u16> {
-    let output: Output = serde_json::from_str(output).context(UNREADABLE)?;
-    if let Some(reason) = output.error_distribution.keys().next() {
-        bail!(crate::text::one_line(reason));
-    }
-    output.status_code_distribution.keys().find_map(|code| code.parse().ok()).context(UNREADABLE)
-}
-
-/// From the dump of `--debug`, which has a line for each header.
-pub fn date(dump: &str) -> Option<SystemTime> {
-    let value = dump.lines().find_map(|line| line.trim().strip_prefix("\"date\": "))?;
-    httpdate::parse_http_date(value.trim_matches(['"', ','])).ok()
-}
-
-fn tally(output: &Output, answers: &Connection, pace: Pace, window: Window) -> Result<Tally> {
+fn tally(output: &Output, answers: &Connection, pace: Pace, window: Window) -> Result<Accounting> {
     let errors = output.error_distribution.values().sum();
     let answered: u64 = output.status_code_distribution.values().sum();
     let listed: u32 = answers.query_row("SELECT count(*) FROM oha", [], |row| row.get(0))?;
@@ -84,7 +73,7 @@ fn tally(output: &Output, answers: &Connection, pace: Pace, window: Window) -> R
             accounting.bursts(rows, size.into(), period.as_secs_f64(), errors)?;
         }
     }
-    Ok(accounting.tally)
+    Ok(accounting)
 }
 
 #[cfg(test)]

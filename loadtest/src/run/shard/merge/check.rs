@@ -45,6 +45,8 @@ fn adds_up(Part { run, data, .. }: Part<'_>) -> bool {
             .all(|(second, latency_us)| held(latency_us) == Some(second.completed))
         && endpoints().all(|own| {
             held(&own.latency_us) == Some(own.completed)
+                && total(&mut own.error_statuses().into_values())
+                    .is_some_and(|n| n <= own.scheduled)
                 && total(&mut own.statuses.values().copied()).is_some_and(|n| n <= own.scheduled)
                 && total(&mut [own.completed, own.failed, own.unanswered].into_iter())
                     == Some(own.scheduled)
@@ -81,6 +83,7 @@ fn asked(Part { record, run, data, .. }: &Part<'_>) -> Aspects {
         ("--rate-connections", json!(data.whole.rate_connections)),
         ("load", json!(data.whole)),
         ("--mix", json!(row.conditions.mix)),
+        ("--generator", json!(row.conditions.generator)),
         ("--duration", json!(row.conditions.test_duration_secs)),
         ("--skew", json!(row.conditions.skew)),
         ("--working-set", json!(row.conditions.working_set)),

@@ -97,6 +97,8 @@ fn endpoints(parts: &[Part<'_>], missing: u64) -> Vec<EndpointFigures> {
             max_ms: latencies.percentile(P100),
             latency_us,
             statuses: totals(shards().flat_map(|own| own.statuses.clone())),
+            failed_statuses: Some(totals(shards().flat_map(EndpointFigures::error_statuses))),
+            slo_p99_ms: first.slo_p99_ms,
         }
     };
     parts[0].run.endpoints.iter().enumerate().map(merged).collect()

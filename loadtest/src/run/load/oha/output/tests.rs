@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::*;
 use crate::record::{Ms, P50, P99, P100};
+use crate::run::load::Tally;
 
 const MISSED: Option<Ms> = Some(Ms(f64::INFINITY));
 
@@ -19,7 +20,9 @@ macro_rules! recorded {
     ($name:literal) => {{
         let answers = Connection::open_in_memory().unwrap();
         answers.execute_batch(include_str!(concat!($name, ".sql"))).unwrap();
-        account(include_str!(concat!($name, ".json")), &answers, even(100), window(0, 1)).unwrap()
+        account(include_str!(concat!($name, ".json")), &answers, even(100), window(0, 1))
+            .unwrap()
+            .tally
     }};
 }
 
@@ -51,6 +54,10 @@ fn no_answers_is_all_misses() {
 
 /// From `(taken up, end)` in seconds.
 fn made_up(answers: impl Iterator<Item = (f64, f64)>, errors: u64, pace: Pace) -> Tally {
+    accounted(answers, errors, pace).tally
+}
+
+fn accounted(answers: impl Iterator<Item = (f64, f64)>, errors: u64, pace: Pace) -> Accounting {
     let database = Connection::open_in_memory().unwrap();
     database
         .execute_batch("CREATE TABLE oha (start, start_latency_correction, end, status)")
@@ -88,10 +95,10 @@ fn jitter_at_a_high_rate_invents_no_misses() {
 fn an_error_counts_only_if_it_was_due_in_the_window() {
     let lost = [99, 100, 250, 299, 300];
     let released = (0..350).filter(|n| !lost.contains(n)).map(|n| f64::from(n) / 100.0 + 0.001);
-    let tally = made_up(released.map(|at| (at, at + 0.001)), 5, even(100));
+    let Accounting { tally, seconds, .. } =
+        accounted(released.map(|at| (at, at + 0.001)), 5, even(100));
     assert_eq!((counts(&tally), tally.latencies().percentile(P99)), ([200, 197, 0, 3], MISSED));
-    let missed: Vec<_> =
-        tally.seconds.iter().map(|(scheduled, done)| scheduled - done.len()).collect();
+    let missed: Vec<_> = seconds.iter().map(|(scheduled, done)| scheduled - done.len()).collect();
     assert_eq!(missed, [1, 2]);
 }
 
@@ -106,7 +113,7 @@ fn a_closed_loop_counts_what_was_sent_and_what_outlasted_the_window() {
 fn a_generator_that_ended_early_gives_no_figures() {
     let answers = Connection::open_in_memory().unwrap();
     let early = account(include_str!("overload.json"), &answers, Pace::FlatOut, window(0, 5));
-    assert!(early.unwrap_err().to_string().contains("invalid run: oha was stopped after 1.2 s"));
+    assert!(early.err().unwrap().to_string().contains("invalid run: oha was stopped after 1.2 s"));
 }
 
 /// Bursts of 10 with a period of half a second, from `(release time, answers)`.

@@ -1,0 +1,70 @@
+//! Finds the writes that mostly change no row. SQLite commits those for free.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use rusqlite::{Connection, params_from_iter};
+
+use super::{CALL_TIME_LIMIT, Compiled, Trial, limit_time};
+use crate::{Draw, Entry, Values};
+
+const MAX_WRITES: f64 = 100_000.0;
+const MAX_TIME: Duration = Duration::from_secs(2);
+/// Of each call, where the time allows. Fewer would say little.
+const MIN_TRIES: u64 = 20;
+
+/// Runs the writes of one run in their mix, since one may use up what another adds, and rolls them
+/// back. Gives a sentence on each that is idle.
+pub fn writes(
+    connection: &mut Connection,
+    entries: &[Entry],
+    calls: &[Compiled],
+    trial: Trial,
+    draw: &mut Draw,
+) -> Result<Vec<String>> {
+    let writes: Vec<_> = entries.iter().zip(calls).filter(|(_, call)| call.is_write).collect();
+    let running = writes.iter().scan(0.0, |total, (entry, _)| {
+        *total += f64::from(entry.weight);
+        Some(*total)
+    });
+    let running: Vec<_> = running.collect();
+    let all_weights: f64 = entries.iter().map(|entry| f64::from(entry.weight)).sum();
+    let share = running.last().unwrap_or(&0.0) / all_weights;
+    let mixed = (trial.call_count as f64 * share).min(MAX_WRITES) as u64;
+
+    limit_time(connection, CALL_TIME_LIMIT, trial.cancelled)?;
+    let (_transaction, started) = (connection.unchecked_transaction()?, Instant::now());
+    let mut counts = vec![(0, 0); writes.len()];
+    for turn in 0.. {
+        let rarely_tried = || counts.iter().position(|&(tries, _)| tries < MIN_TRIES);
+        let next = if turn < mixed { Some(draw.weighted(&running)) } else { rarely_tried() };
+        // A failure may have ended the transaction, and later writes would then stay.
+        let may_go_on = started.elapsed() < MAX_TIME && !connection.is_autocommit();
+        let Some(next) = next.filter(|_| may_go_on) else { break };
+        let ((entry, call), (tries, idle)) = (writes[next], &mut counts[next]);
+        *tries += 1;
+        // A call that fails shows in the result by itself.
+        *idle += u64::from(is_idle(connection, call, &entry.draw(draw)).unwrap_or(false));
+    }
+    let idle = writes.iter().zip(counts).filter(|(_, (tries, idle))| 2 * idle > *tries);
+    let sentence = |((entry, _), (tries, idle)): (&(&Entry, _), _)| {
+        format!(
+            "The call {} changed no row in {idle} of {tries} tries, so it looks faster than a real \
+             write. Take its parameters from rows that exist: rows = {{ from = \"SELECT ...\" }}.",
+            entry.name
+        )
+    };
+    Ok(idle.map(sentence).collect())
+}
+
+fn is_idle(connection: &Connection, call: &Compiled, values: &Values) -> Result<bool> {
+    let before = connection.total_changes();
+    for (statement, params) in call.statements.iter().zip(call.bind(values)?) {
+        let mut prepared = connection.prepare_cached(&statement.sql)?;
+        if !prepared.readonly() {
+            let mut rows = prepared.query(params_from_iter(params))?;
+            while rows.next()?.is_some() {}
+        }
+    }
+    Ok(connection.total_changes() == before)
+}

@@ -1,0 +1,102 @@
+//! Replaces the queries and data files that calls name by their values.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use anyhow::{Context, Result, ensure};
+use rusqlite::Connection;
+
+use super::sample::{self, Sample};
+use super::{CALL_TIME_LIMIT, Compiled, IsCancelled, limit_time};
+use crate::entry::RowSource;
+use crate::rows::{DataFiles, Rows, is_titled};
+use crate::{Draw, Entry, Param, SqlFile};
+
+/// Shared equally by the different `from` queries of a file.
+const MAX_SAMPLED_BYTES: usize = 128 << 20;
+const MAX_QUERIES: usize = 1000;
+
+pub struct Resolver {
+    query_count: usize,
+    cancelled: IsCancelled,
+    params: HashMap<String, Param>,
+    data_files: DataFiles,
+    /// The fewest rows that were kept of a query that has more.
+    pub partial_sample: Option<u64>,
+}
+
+impl Resolver {
+    pub fn new(file: &SqlFile, cancelled: IsCancelled) -> Self {
+        let entries = || file.calls.iter().map(|call| &call.entry);
+        let of_params = entries().flat_map(|entry| entry.params.values()).filter_map(Param::query);
+        let of_rows = entries().filter(|it| matches!(it.row_source, Some(RowSource::Query { .. })));
+        Self {
+            query_count: of_params.collect::<HashSet<_>>().len() + of_rows.count(),
+            cancelled,
+            params: HashMap::new(),
+            data_files: DataFiles::default(),
+            partial_sample: None,
+        }
+    }
+
+    pub fn resolve(
+        &mut self,
+        connection: &mut Connection,
+        typed: &Entry,
+        call: &Compiled,
+        draw: &mut Draw,
+    ) -> Result<Entry> {
+        let mut entry = typed.clone();
+        for (name, param) in &mut entry.params {
+            let Some(query) = param.query().map(str::to_owned) else { continue };
+            if !self.params.contains_key(&query) {
+                let values = self.sample(connection, &query, draw).and_then(only_column);
+                self.params.insert(query.clone(), values.with_context(|| typed.param_label(name))?);
+            }
+            *param = self.params[&query].clone();
+        }
+        let names = typed.check_used(&call.params())?;
+        let rows = typed.row_source.as_ref().map(|source| match source {
+            RowSource::File(path) => self.data_files.columns(path, &names),
+            RowSource::Query { from } => columns(self.sample(connection, from, draw)?, &names),
+        });
+        entry.rows = rows.transpose().with_context(|| format!("{}, rows", typed.label()))?;
+        Ok(entry)
+    }
+
+    fn sample(
+        &mut self,
+        connection: &mut Connection,
+        query: &str,
+        draw: &mut Draw,
+    ) -> Result<Sample> {
+        ensure!(self.query_count <= MAX_QUERIES, "it has over {MAX_QUERIES} from queries");
+        limit_time(connection, CALL_TIME_LIMIT, self.cancelled)?;
+        let sample = sample::take(connection, query, MAX_SAMPLED_BYTES / self.query_count, draw)?;
+        let kept = sample.is_partial.then_some(sample.rows.len() as u64);
+        self.partial_sample = self.partial_sample.into_iter().chain(kept).min();
+        Ok(sample)
+    }
+}
+
+fn only_column(Sample { columns, rows, .. }: Sample) -> Result<Param> {
+    ensure!(
+        columns.len() == 1,
+        "from takes a query of one column: for several, give the call rows = {{ from = \"...\" }}"
+    );
+    Ok(Param::one_of(rows.concat()))
+}
+
+/// A parameter that has only a number, as `?` does, takes the column in that place.
+fn columns(Sample { columns, rows, .. }: Sample, names: &BTreeSet<&str>) -> Result<Rows> {
+    let position = |name: &&str| {
+        let by_number =
+            || name.parse::<usize>().ok()?.checked_sub(1).filter(|&at| at < columns.len());
+        let found = columns.iter().position(|title| is_titled(title, name)).or_else(by_number);
+        found.with_context(|| {
+            format!("it has no column {name}: name one with AS, or add it to params")
+        })
+    };
+    let positions = names.iter().map(position).collect::<Result<Vec<_>>>()?;
+    let values = rows.iter().flat_map(|row| positions.iter().map(|&at| row[at].clone()));
+    Ok(Rows::new(names.iter().map(|&name| name.to_owned()).collect(), values.collect()))
+}

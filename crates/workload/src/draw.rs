@@ -1,0 +1,137 @@
+//! Random choices, and values that are never the same twice.
+
+use std::hash::{BuildHasher, RandomState};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+
+use rand_pcg::Pcg64;
+use rand_pcg::rand_core::{Rng, SeedableRng};
+
+const LETTERS: &[u8] = b"abcdefghijklmnopqrstuvwxyz";
+/// A unique number is a tick of the clock and a slot, one for each shard. Counted from 2025, it
+/// stays below 2^53 until 2053, so a service in JavaScript reads it exactly.
+const TICK_US: u64 = 10;
+const SLOTS: u64 = 100;
+const EPOCH: Duration = Duration::from_secs(1_735_689_600);
+/// A burst may borrow this many ticks from the future. No later run starts that soon.
+const MAX_TICKS_AHEAD: u64 = 5000;
+
+static LAST_TICK: AtomicU64 = AtomicU64::new(0);
+
+/// The source of one sequence of requests.
+pub struct Draw {
+    choices: Pcg64,
+    letters: Pcg64,
+    unseeded: Pcg64,
+    slot: u64,
+}
+
+impl Draw {
+    /// Equal seeds and sequences give equal values, but for the unique ones.
+    pub fn new(seed: u64, sequence: u64, shard: Option<u32>) -> Self {
+        let mut choices = Pcg64::seed_from_u64(Pcg64::seed_from_u64(seed).next_u64() ^ sequence);
+        let entropy = || u128::from(RandomState::new().hash_one(()));
+        let mut unseeded = Pcg64::new(entropy() << 64 | entropy(), entropy());
+        let slot = shard.map_or_else(|| unseeded.next_u64(), u64::from) % SLOTS;
+        Self { letters: Pcg64::from_rng(&mut choices), choices, unseeded, slot }
+    }
+
+    /// A service keeps what an earlier run wrote, and writing the same text again would be free.
+    pub fn with_fresh_text(mut self) -> Self {
+        self.letters = Pcg64::from_rng(&mut self.unseeded);
+        self
+    }
+
+    /// From 0 to `highest`, which is included.
+    pub fn up_to(&mut self, highest: u64) -> u64 {
+        scaled(self.choices.next_u64(), highest)
+    }
+
+    /// `items` is not empty.
+    pub fn one_of<'a, T>(&mut self, items: &'a [T]) -> &'a T {
+        &items[self.up_to(items.len() as u64 - 1) as usize]
+    }
+
+    /// From 0 up to, and without, 1.
+    pub fn fraction(&mut self) -> f64 {
+        (self.choices.next_u64() >> 11) as f64 / (1_u64 << 53) as f64
+    }
+
+    /// A position in `running_totals`, the sums of the weights up to each. It is not empty.
+    pub fn weighted(&mut self, running_totals: &[f64]) -> usize {
+        let last = running_totals.len() - 1;
+        let point = self.fraction() * running_totals[last];
+        running_totals.partition_point(|&total| total <= point).min(last)
+    }
+
+    pub(crate) fn text(&mut self, length: usize) -> String {
+        let letter = |_| LETTERS[scaled(self.letters.next_u64(), 25) as usize] as char;
+        (0..length).map(letter).collect()
+    }
+
+    pub(crate) fn uuid(&mut self) -> String {
+        let mut bytes = [0; 16];
+        self.unseeded.fill_bytes(&mut bytes);
+        uuid::Builder::from_random_bytes(bytes).into_uuid().to_string()
+    }
+
+    pub(crate) fn unique_int(&self) -> u64 {
+        // From an `Instant`, so that a step of the wall clock cannot make it wait.
+        static START: LazyLock<(Duration, Instant)> = LazyLock::new(|| {
+            (
+                SystemTime::now().duration_since(UNIX_EPOCH + EPOCH).unwrap_or_default(),
+                Instant::now(),
+            )
+        });
+        let now = (START.0 + START.1.elapsed()).as_micros() as u64 / TICK_US;
+        LAST_TICK.fetch_max(now, Relaxed);
+        let tick = LAST_TICK.fetch_add(1, Relaxed);
+        if let Some(excess) = tick.checked_sub(now + MAX_TICKS_AHEAD) {
+            std::thread::sleep(Duration::from_micros(excess * TICK_US));
+        }
+        tick * SLOTS + self.slot
+    }
+}
+
+fn scaled(random: u64, highest: u64) -> u64 {
+    ((u128::from(random) * (u128::from(highest) + 1)) >> 64) as u64
+}
+
+/// The running totals of Zipf weights, which favour the first of `count` items.
+pub(crate) fn zipf_totals(count: usize, skew: f64) -> Vec<f64> {
+    let add = |total: &mut f64, rank: usize| {
+        *total += (rank as f64).powf(-skew);
+        Some(*total)
+    };
+    (1..=count).scan(0.0, add).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn unique_values_differ_under_one_seed_and_shards_cannot_share_a_number() {
+        let (mut ints, mut uuids) = (BTreeSet::new(), BTreeSet::new());
+        for shard in [0, 0, 7] {
+            let draw = &mut Draw::new(1, 0, Some(shard));
+            for _ in 0..10_000 {
+                let int = draw.unique_int();
+                assert!(int < 1 << 53 && int % SLOTS == u64::from(shard));
+                assert!(ints.insert(int) && uuids.insert(draw.uuid()));
+            }
+        }
+    }
+
+    #[test]
+    fn fresh_text_leaves_the_choices_to_the_seed() {
+        let take = |mut draw: Draw| (draw.text(20), draw.up_to(u64::MAX));
+        let [seeded, again] = [(); 2].map(|()| take(Draw::new(1, 2, None)));
+        let fresh = take(Draw::new(1, 2, None).with_fresh_text());
+        assert!(seeded == again && seeded.0 != fresh.0 && seeded.1 == fresh.1);
+        assert_ne!(seeded.1, take(Draw::new(2, 1, None)).1);
+    }
+}

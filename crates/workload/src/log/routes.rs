@@ -1,0 +1,150 @@
+//! Groups a log's paths into routes, whose names hold no id and no query.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::line::Line;
+
+const ID: &str = "{id}";
+/// The name of the last route, if the others do not cover the log.
+const OTHER: &str = "other";
+const MAX_ROUTES: usize = 50;
+const MAX_DEPTH: usize = 8;
+const MAX_WORD_BYTES: usize = 24;
+const MAX_NAME_CHARS: usize = 64;
+/// With more different words than this in one place, they are values, such as names of users.
+const MAX_WORDS: usize = 20;
+/// The tree of paths starts no new branch beyond this size.
+const MAX_NODES: usize = 20_000;
+
+/// The paths that start alike.
+#[derive(Default)]
+struct Node {
+    children: BTreeMap<String, Node>,
+    /// The lines whose path ends here, by method.
+    ends: BTreeMap<String, u64>,
+    line_count: u64,
+}
+
+impl Node {
+    fn absorb(&mut self, other: Self) {
+        self.line_count += other.line_count;
+        for (method, count) in other.ends {
+            *self.ends.entry(method).or_default() += count;
+        }
+        for (word, child) in other.children {
+            self.children.entry(word).or_default().absorb(child);
+        }
+    }
+
+    /// Among many words, only those with over a tenth of the lines are parts of a route.
+    fn fold_values(&mut self) {
+        if self.children.len() > MAX_WORDS {
+            for (word, child) in std::mem::take(&mut self.children) {
+                let word = if 10 * child.line_count > self.line_count { word } else { ID.into() };
+                self.children.entry(word).or_default().absorb(child);
+            }
+        }
+        self.children.values_mut().for_each(Self::fold_values);
+    }
+
+    fn list(&self, path: &str, routes: &mut Vec<(String, u64)>) {
+        routes.extend(self.ends.iter().map(|(method, &count)| (format!("{method} {path}"), count)));
+        for (word, child) in &self.children {
+            child.list(&format!("{path}/{word}"), routes);
+        }
+    }
+}
+
+/// What the first reading of a log learns of its paths.
+#[derive(Default)]
+pub struct Census {
+    root: Node,
+    node_count: usize,
+    named: BTreeMap<String, u64>,
+    has_uncounted: bool,
+}
+
+impl Census {
+    pub fn add(&mut self, line: &Line) {
+        if let Some(name) = own_name(line) {
+            match self.named.len() < MAX_NODES || self.named.contains_key(&name) {
+                true => *self.named.entry(name).or_default() += 1,
+                false => self.has_uncounted = true,
+            }
+            return;
+        }
+        let mut node = &mut self.root;
+        for mut word in words(&line.request.path) {
+            node.line_count += 1;
+            if !node.children.contains_key(word) {
+                word = if self.node_count < MAX_NODES { word } else { ID };
+                self.node_count += 1;
+            }
+            node = node.children.entry(word.to_owned()).or_default();
+        }
+        node.line_count += 1;
+        let method = line.request.method.as_str();
+        match node.ends.len() < MAX_WORDS || node.ends.contains_key(method) {
+            true => *node.ends.entry(method.to_owned()).or_default() += 1,
+            false => self.has_uncounted = true,
+        }
+    }
+
+    /// The busiest routes.
+    pub fn routes(mut self) -> Routes {
+        self.root.fold_values();
+        let mut all = Vec::from_iter(self.named);
+        self.root.list("", &mut all);
+        all.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
+        let mut routes = Routes { root: self.root, names: Vec::new(), numbers: HashMap::new() };
+        let is_cut = all.len() > MAX_ROUTES || self.has_uncounted;
+        let kept = all.into_iter().map(|(name, _)| name).take(MAX_ROUTES - usize::from(is_cut));
+        for name in kept.chain(is_cut.then(|| OTHER.to_owned())) {
+            routes.numbers.entry(name.clone()).or_insert_with(|| {
+                routes.names.push(name);
+                routes.names.len() - 1
+            });
+        }
+        routes
+    }
+}
+
+pub struct Routes {
+    root: Node,
+    pub names: Vec<String>,
+    numbers: HashMap<String, usize>,
+}
+
+impl Routes {
+    /// A position in `names`.
+    pub fn of(&self, line: &Line) -> usize {
+        let name = own_name(line).or_else(|| {
+            let (mut node, mut name) = (&self.root, format!("{} ", line.request.method));
+            for word in words(&line.request.path) {
+                let known = |word| node.children.get_key_value(word);
+                let (word, child) = known(word).or_else(|| known(ID))?;
+                name.extend(["/", word]);
+                node = child;
+            }
+            Some(name)
+        });
+        let number = name.and_then(|name| self.numbers.get(&name));
+        number.or(self.numbers.get(OTHER)).map_or(self.names.len() - 1, |&number| number)
+    }
+}
+
+fn own_name(line: &Line) -> Option<String> {
+    let name = line.name.as_ref()?.chars().take(MAX_NAME_CHARS);
+    Some(name.map(|c| if c.is_control() { ' ' } else { c }).collect())
+}
+
+/// A segment is an id unless it is a short word, or a version such as `v2`.
+fn words(path: &str) -> impl Iterator<Item = &str> {
+    let path = path.split('?').next().unwrap_or_default();
+    path.split('/').skip(1).take(MAX_DEPTH).map(|segment| {
+        let is_version = matches!(segment.as_bytes(), [b'v', b'0'..=b'9']);
+        let is_word = segment.len() <= MAX_WORD_BYTES
+            && segment.bytes().all(|byte| byte.is_ascii_alphabetic() || b"-_.".contains(&byte));
+        if is_version || is_word { segment } else { ID }
+    })
+}

@@ -1,0 +1,52 @@
+//! A log as the load and the timing of a run.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use own_workload::log::Log;
+
+use crate::plan::RunSettings;
+use crate::plan::settings::{MAX_RATE_PER_SEC, REPLAY_CONNECTIONS};
+use crate::progress::whole_seconds;
+use crate::values::{Count, Secs};
+
+/// As for `--duration`.
+const MAX_LENGTH: Duration = Duration::from_secs(3600);
+
+pub fn parse_speed(text: &str) -> Result<f64, &'static str> {
+    let speed = text.trim().trim_end_matches('x').parse().ok();
+    speed.filter(|speed| (0.01..=100_000.0).contains(speed)).ok_or("expected 0.01 to 100000")
+}
+
+/// The window is the whole log, without any `--warmup` and up to any `--duration`. The rate is the
+/// window's mean, rounded up.
+pub fn fit(settings: &mut RunSettings, log: &Log, speed: f64, has_duration: bool) -> Result<()> {
+    let (whole, warmup) =
+        (log.length.div_f64(speed), settings.warmup.map_or(Duration::ZERO, |it| it.0));
+    let left = Duration::from_secs(whole.saturating_sub(warmup).as_secs_f64().ceil() as u64);
+    let length = if has_duration { left.min(settings.duration.0) } else { left };
+    ensure!(
+        length <= MAX_LENGTH,
+        "the log takes {}, and a run at most an hour: raise --speed, or send its start with --duration",
+        whole_seconds(whole)
+    );
+    let mut count = log.request_count;
+    if !warmup.is_zero() || length < left {
+        count = 0;
+        for line in log.requests() {
+            crate::interrupt::check()?;
+            match line?.at.div_f64(speed) {
+                at if at >= warmup + length => break,
+                at => count += u64::from(at >= warmup),
+            }
+        }
+    }
+    ensure!(count > 0, "the log has no request in the window: lower --warmup");
+    let rate = (count as f64 / length.as_secs_f64()).ceil() as u32;
+    ensure!(rate <= MAX_RATE_PER_SEC, "that is {rate} requests a second: lower --speed");
+    (settings.rate, settings.duration) = (vec![Count(rate)], Secs(length));
+    settings.warmup = Some(Secs(warmup));
+    settings.rate_connections.get_or_insert(Count(REPLAY_CONNECTIONS));
+    (settings.connections, settings.readers) = Default::default();
+    Ok(())
+}

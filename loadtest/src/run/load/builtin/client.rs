@@ -1,0 +1,160 @@
+//! HTTP/1.1 to one server. Nothing in a request or an answer can lead it to another.
+
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use http_body_util::{BodyExt, Full};
+use hyper::body::Bytes;
+use hyper::client::conn::http1::{self, SendRequest};
+use hyper::header::{self, HeaderMap, HeaderValue};
+use hyper::http::response::Parts;
+use hyper::{Method, Request};
+use hyper_util::rt::TokioIo;
+use own_workload::outgoing::Outgoing;
+use rustls::pki_types::ServerName;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+use tokio::task::JoinHandle;
+use tokio_rustls::TlsConnector;
+
+use super::tls;
+use crate::interrupt;
+use crate::plan::{Access, BaseUrl};
+
+const USER_AGENT: &str = concat!("rosetta-loadtest/", env!("CARGO_PKG_VERSION"));
+const POLL: Duration = Duration::from_millis(20);
+
+pub struct Client {
+    /// Looked up once, so that no request waits for DNS. They are tried in their order.
+    addresses: Vec<SocketAddr>,
+    tls: Option<(TlsConnector, ServerName<'static>)>,
+    base_path: String,
+    /// For the requests that have none of the name.
+    headers: HeaderMap,
+}
+
+/// Closed on drop.
+pub struct Connection {
+    sender: SendRequest<Full<Bytes>>,
+    driver: JoinHandle<hyper::Result<()>>,
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.driver.abort();
+    }
+}
+
+impl Client {
+    pub fn new(base: &BaseUrl, access: &Access) -> Result<Self> {
+        let host = base.host();
+        let addresses = (host, base.port()).to_socket_addrs();
+        let mut headers = HeaderMap::from_iter([
+            (header::HOST, HeaderValue::from_str(base.authority())?),
+            (header::ACCEPT, HeaderValue::from_static("*/*")),
+            (header::USER_AGENT, HeaderValue::from_static(USER_AGENT)),
+        ]);
+        headers.extend(access.headers.clone());
+        let tls = || anyhow::Ok((tls::connector(access)?, host.to_owned().try_into()?));
+        Ok(Self {
+            addresses: addresses.with_context(|| format!("cannot find {host}"))?.collect(),
+            tls: base.is_https().then(tls).transpose()?,
+            base_path: base.path().to_owned(),
+            headers,
+        })
+    }
+
+    /// Reads the whole answer, and gives its head. `kept` has a connection afterwards only if that
+    /// went well. A request is never sent twice.
+    pub async fn send(&self, kept: &mut Option<Connection>, request: Outgoing) -> Result<Parts> {
+        let mut request = self.prepared(request)?;
+        let (connection, answer) = loop {
+            let is_new = kept.is_none();
+            let mut connection = match kept.take() {
+                Some(connection) => connection,
+                None => self.connect().await?,
+            };
+            // If the server has closed it meanwhile, the request comes back unsent.
+            let _ = connection.sender.ready().await;
+            match connection.sender.try_send_request(request).await {
+                Ok(answer) => break (connection, answer),
+                Err(mut error) => match error.take_message().filter(|_| !is_new) {
+                    Some(unsent) => request = unsent,
+                    None => return Err(error.into_error().into()),
+                },
+            }
+        };
+        let (head, mut body) = answer.into_parts();
+        while body.frame().await.transpose()?.is_some() {}
+        *kept = Some(connection);
+        Ok(head)
+    }
+
+    /// For a single request outside the load.
+    pub fn send_once(&self, request: Outgoing, timeout: Duration) -> Result<Parts> {
+        wait_for(self.send(&mut None, request), timeout)
+    }
+
+    pub fn connect_once(&self, timeout: Duration) -> Result<()> {
+        wait_for(self.connect(), timeout).map(drop)
+    }
+
+    fn prepared(&self, outgoing: Outgoing) -> Result<Request<Full<Bytes>>> {
+        let Outgoing { method, mut path, mut headers, body, .. } = outgoing;
+        // A type that the user gives counts for more than the one that a body has by itself.
+        if self.headers.contains_key(header::CONTENT_TYPE) {
+            headers.remove(header::CONTENT_TYPE);
+        }
+        for name in self.headers.keys() {
+            if !headers.contains_key(name) {
+                for value in self.headers.get_all(name) {
+                    headers.append(name, value.clone());
+                }
+            }
+        }
+        // hyper would leave it out, and some servers then answer 411.
+        if body.is_empty() && [Method::POST, Method::PUT, Method::PATCH].contains(&method) {
+            headers.insert(header::CONTENT_LENGTH, HeaderValue::from_static("0"));
+        }
+        path.insert_str(0, &self.base_path);
+        let mut request = Request::new(Full::new(body));
+        (*request.method_mut(), *request.headers_mut()) = (method, headers);
+        *request.uri_mut() = hyper::http::uri::PathAndQuery::try_from(path)?.into();
+        Ok(request)
+    }
+
+    async fn connect(&self) -> Result<Connection> {
+        let socket = TcpStream::connect(&self.addresses[..]).await.context("cannot connect")?;
+        socket.set_nodelay(true)?;
+        match &self.tls {
+            // Boxed, so that a handshake's size is not that of every request's task.
+            Some((connector, name)) => {
+                let secured = Box::pin(connector.connect(name.clone(), socket));
+                handshake(Box::new(secured.await.map_err(tls::explain)?)).await
+            }
+            None => handshake(socket).await,
+        }
+    }
+}
+
+fn wait_for<T>(work: impl Future<Output = Result<T>>, timeout: Duration) -> Result<T> {
+    let interrupted = async {
+        while interrupt::check().is_ok() {
+            tokio::time::sleep(POLL).await;
+        }
+    };
+    super::runtime()?.block_on(async {
+        tokio::select! {
+            () = interrupted => Err(interrupt::Interrupted.into()),
+            result = tokio::time::timeout(timeout, work) => {
+                result.ok().with_context(|| format!("waited for {timeout:?}"))?
+            }
+        }
+    })
+}
+
+async fn handshake(io: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) -> Result<Connection> {
+    let (sender, driver) = http1::handshake(TokioIo::new(io)).await?;
+    Ok(Connection { sender, driver: tokio::spawn(driver) })
+}

@@ -1,0 +1,201 @@
+//! One thread's part of one job: its connections, and the loop that keeps them sending.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use hyper::HeaderMap;
+use own_workload::Draw;
+use own_workload::log::Logged;
+use own_workload::outgoing::Outgoing;
+use tokio::sync::Semaphore;
+use tokio::task::{self, JoinSet};
+use tokio::time::{sleep, sleep_until, timeout, timeout_at};
+
+use super::alarm::Alarm;
+use super::client::{Client, Connection};
+use super::ledger::{Fate, Ledger, Sent};
+use super::schedule::{Schedule, Times};
+use crate::run::load::{Job, Pace, Seeds};
+use crate::run::workload::Requests;
+
+/// A closed loop would otherwise try a server that is down as fast as a core allows.
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(10);
+
+/// What all threads share.
+pub struct Load {
+    pub jobs: Vec<Job>,
+    pub client: Client,
+    /// The headers of `-H`.
+    pub given: HeaderMap,
+    pub seeds: Seeds,
+    pub start: Instant,
+    /// Held only to count, and never over a wait.
+    pub ledger: Mutex<Ledger>,
+}
+
+#[derive(Clone)]
+pub struct Lane {
+    pub load: Arc<Load>,
+    pub job: usize,
+    /// Which of the job's `count` lanes it is.
+    pub number: usize,
+    pub count: usize,
+}
+
+/// The connections of an open loop that are not in use.
+struct Pool {
+    idle: Vec<Connection>,
+    /// How many are opened before any is used again, so that the warm-up pays for them.
+    unopened: u32,
+    draw: Draw,
+}
+
+impl Pool {
+    /// Any one, as if there were many clients. Taking turns would leave each idle for the same
+    /// time, which could be just when the server closes it.
+    fn take(&mut self) -> Option<Connection> {
+        if self.unopened > 0 {
+            self.unopened -= 1;
+            return None;
+        }
+        let last = self.idle.len().checked_sub(1)?;
+        Some(self.idle.swap_remove(self.draw.up_to(last as u64) as usize))
+    }
+}
+
+impl Lane {
+    /// Ends when its last request has.
+    pub async fn run(self) -> Result<()> {
+        let job = self.job();
+        let draw = self.load.seeds.draw(job.number, self.number);
+        match (&job.requests, job.stream.pace) {
+            (Requests::Logged { log, speed }, _) => {
+                let schedule = Schedule::of_log(log.clone(), *speed, self.load.given.clone());
+                self.open_loop(schedule, 0).await
+            }
+            (_, Pace::FlatOut) => self.closed_loop(draw, Duration::ZERO).await,
+            (_, Pace::AtMost { rate_per_sec }) => {
+                self.closed_loop(draw, Duration::from_secs(self.count as u64) / rate_per_sec).await
+            }
+            (requests, pace) => {
+                let times = Times::new(pace, self.job_draw().fraction(), self.number, self.count);
+                let schedule = Schedule::Paced { times, requests, draw: Box::new(draw) };
+                self.open_loop(schedule, self.connections()).await
+            }
+        }
+    }
+
+    fn job(&self) -> &Job {
+        &self.load.jobs[self.job]
+    }
+
+    /// The same for all lanes of the job, and apart from their requests.
+    fn job_draw(&self) -> Draw {
+        self.load.seeds.draw(self.job().number, u16::MAX.into())
+    }
+
+    fn connections(&self) -> u32 {
+        (self.job().stream.connections + self.number as u32) / self.count as u32
+    }
+
+    fn now(&self) -> Duration {
+        self.load.start.elapsed()
+    }
+
+    /// A request waits for a connection until its time-out or the end of the load. The schedule is
+    /// the queue, so waiting takes no memory.
+    async fn open_loop(&self, mut schedule: Schedule<'_>, unopened: u32) -> Result<()> {
+        let (stream, start) = (&self.job().stream, self.load.start);
+        let pool = Pool { idle: Vec::new(), unopened, draw: self.job_draw() };
+        let (pool, alarm) = (Rc::new(RefCell::new(pool)), Alarm::new()?);
+        let free = Arc::new(Semaphore::new(self.connections() as usize));
+        let mut waited_until = Duration::ZERO;
+        while let Some(Logged { at: due, route, request }) = schedule.next().await?
+            && due < stream.length
+        {
+            alarm.wait_until(start + due).await?;
+            let give_up = stream.length.min(due + stream.timeout);
+            let mut permit = free.clone().try_acquire_owned().ok();
+            if permit.is_none() && self.now() < give_up {
+                let waiting = timeout_at((start + give_up).into(), free.clone().acquire_owned());
+                permit = waiting.await.ok().transpose()?;
+                waited_until = self.now();
+            }
+            let Some(permit) = permit.filter(|_| self.now() < stream.length) else {
+                let (job, end) = (self.job, self.now());
+                self.enter(Fate { job, route, due, sent: None, end, answer: None });
+                task::coop::consume_budget().await;
+                continue;
+            };
+            let (lane, pool, could_go) = (self.clone(), pool.clone(), due.max(waited_until));
+            task::spawn_local(async move {
+                let (mut kept, at) = (pool.borrow_mut().take(), lane.now());
+                lane.send(&mut kept, request, route, due, Sent { at, late: at - could_go }).await;
+                pool.borrow_mut().idle.extend(kept);
+                drop(permit);
+            });
+        }
+        drop(free.acquire_many(self.connections()).await?);
+        Ok(())
+    }
+
+    /// Requests start at least `gap` apart.
+    async fn closed_loop(&self, draw: Draw, gap: Duration) -> Result<()> {
+        Alarm::new()?.wait_until(self.load.start).await?;
+        let (shared, mut connections) =
+            (Rc::new((RefCell::new(draw), Cell::default())), JoinSet::new());
+        for _ in 0..self.connections() {
+            let (lane, shared) = (self.clone(), shared.clone());
+            connections
+                .spawn_local(async move { lane.keep_sending(&shared.0, &shared.1, gap).await });
+        }
+        while connections.join_next().await.transpose()?.transpose()?.is_some() {}
+        Ok(())
+    }
+
+    async fn keep_sending(
+        &self,
+        draw: &RefCell<Draw>,
+        next_turn: &Cell<Duration>,
+        gap: Duration,
+    ) -> Result<()> {
+        let (Job { requests, stream, .. }, mut kept) = (self.job(), None);
+        loop {
+            if !gap.is_zero() {
+                let turn = next_turn.get().max(self.now());
+                next_turn.set(turn + gap);
+                sleep_until((self.load.start + turn).into()).await;
+            }
+            let (request, at) = (requests.draw(&mut draw.borrow_mut())?, self.now());
+            if at >= stream.length {
+                return Ok(());
+            }
+            self.send(&mut kept, request, 0, at, Sent { at, late: Duration::ZERO }).await;
+            if kept.is_none() {
+                sleep(PAUSE_AFTER_FAILURE).await;
+            }
+        }
+    }
+
+    async fn send(
+        &self,
+        kept: &mut Option<Connection>,
+        mut request: Outgoing,
+        route: usize,
+        due: Duration,
+        sent: Sent,
+    ) {
+        let expect = std::mem::take(&mut request.expect);
+        let sending = timeout(self.job().stream.timeout, self.load.client.send(kept, request));
+        let head = sending.await.ok().and_then(Result::ok);
+        let answer = head.as_ref().map(|head| (head, expect.allows(head.status.as_u16())));
+        self.enter(Fate { job: self.job, route, due, sent: Some(sent), end: self.now(), answer });
+    }
+
+    fn enter(&self, fate: Fate<'_>) {
+        self.load.ledger.lock().unwrap_or_else(PoisonError::into_inner).enter(fate);
+    }
+}

@@ -1,0 +1,182 @@
+//! Counts each request once, when its fate is known. Pure.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use hdrhistogram::Histogram;
+use hyper::http::response::Parts;
+use rosetta_mock::telemetry::new_histogram;
+
+use super::server_timing::ServerTiming;
+use crate::run::load::{Account, Job, Pace, SecondTally, Tally, Window};
+
+/// Longer than a busy generator takes to hand a request to a free connection.
+const CONNECTION_WAIT: Duration = Duration::from_millis(20);
+/// For a generator that is late itself.
+const SETTLING_MARGIN: Duration = Duration::from_secs(5);
+
+/// Times are counted from the start of the load.
+pub struct Fate<'a> {
+    pub job: usize,
+    pub route: usize,
+    /// In closed loop, when it was sent.
+    pub due: Duration,
+    /// `None` if it never got a connection.
+    pub sent: Option<Sent>,
+    pub end: Duration,
+    /// With whether its status was expected.
+    pub answer: Option<(&'a Parts, bool)>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Sent {
+    pub at: Duration,
+    /// Since it was due and had a connection.
+    pub late: Duration,
+}
+
+struct Book {
+    window: Window,
+    is_closed_loop: bool,
+    is_mix: bool,
+    /// By route.
+    tallies: Vec<Tally>,
+}
+
+pub struct Ledger {
+    books: Vec<Book>,
+    /// The seconds of the window whose requests can no longer be waiting, as a few numbers each.
+    settled: Vec<SecondTally>,
+    /// The seconds after them: how many were scheduled, and the latencies of the completed.
+    open: VecDeque<(u64, Histogram<u64>)>,
+    second_count: usize,
+    /// A request waits for a connection, and then for its answer.
+    longest_wait: Duration,
+    keeps_histograms: bool,
+    server_timing: ServerTiming,
+}
+
+impl Ledger {
+    pub fn new(jobs: &[Job], keeps_histograms: bool) -> Self {
+        let book = |job: &Job| Book {
+            window: job.window,
+            is_closed_loop: matches!(job.stream.pace, Pace::FlatOut | Pace::AtMost { .. }),
+            is_mix: job.is_mix,
+            tallies: vec![Tally::default(); job.requests.route_count()],
+        };
+        let mix = jobs.iter().find(|job| job.is_mix);
+        Self {
+            books: jobs.iter().map(book).collect(),
+            settled: Vec::new(),
+            open: VecDeque::new(),
+            second_count: mix.map_or(0, |job| job.window.seconds()),
+            longest_wait: mix.map_or(Duration::ZERO, |job| 2 * job.stream.timeout)
+                + SETTLING_MARGIN,
+            keeps_histograms,
+            server_timing: ServerTiming::default(),
+        }
+    }
+
+    pub fn enter(&mut self, Fate { job, route, due, sent, end, answer }: Fate<'_>) {
+        let Book { window, is_closed_loop, is_mix, ref mut tallies } = self.books[job];
+        let (tally, times) = (&mut tallies[route], window.start..window.start + window.length);
+        let completed = answer.filter(|&(_, is_expected)| is_expected);
+        tally.finished_in_window += u64::from(completed.is_some() && times.contains(&end));
+        // A connection that waits all through the window sends nothing in it, and must still count.
+        if !(times.contains(&due) || (is_closed_loop && due < times.start && end >= times.end)) {
+            return;
+        }
+        tally.scheduled += 1;
+        match sent {
+            None => tally.never_sent += 1,
+            Some(Sent { at, late }) if !is_closed_loop => {
+                record(&mut tally.generator_late_us, late);
+                tally.waited_for_connection +=
+                    u64::from(answer.is_some() && at > due + late + CONNECTION_WAIT);
+            }
+            Some(_) => {}
+        }
+        if let Some((head, is_expected)) = answer {
+            tally.count_status(head.status.as_u16(), is_expected);
+        }
+        let latency = completed.map(|_| end - due);
+        latency.inspect(|&latency| record(&mut tally.latency_us, latency));
+        if is_mix {
+            self.enter_in_second(due.saturating_sub(window.start), latency);
+            self.settle(end.saturating_sub(window.start + self.longest_wait).as_secs() as usize);
+            completed.inspect(|(head, _)| self.server_timing.add(end - due, &head.headers));
+        }
+    }
+
+    /// One whose second is settled, after a freeze of this process, counts in the next open one.
+    fn enter_in_second(&mut self, due: Duration, latency: Option<Duration>) {
+        let position = (due.as_secs() as usize).saturating_sub(self.settled.len());
+        if self.open.len() <= position {
+            self.open.resize(position + 1, (0, new_histogram(2)));
+        }
+        let (scheduled, latency_us) = &mut self.open[position];
+        *scheduled += 1;
+        latency.inspect(|&latency| record(latency_us, latency));
+    }
+
+    /// The last second stays open to the end.
+    fn settle(&mut self, count: usize) {
+        while self.settled.len() < count.min(self.second_count - 1) {
+            self.settle_next();
+        }
+    }
+
+    fn settle_next(&mut self) {
+        let (scheduled, latency_us) = self.open.pop_front().unwrap_or((0, new_histogram(2)));
+        self.settled.push(SecondTally::new(scheduled, &latency_us, self.keeps_histograms));
+    }
+
+    pub fn close(&mut self) -> Account {
+        while self.settled.len() < self.second_count {
+            self.settle_next();
+        }
+        Account {
+            tallies: self.books.drain(..).map(|book| book.tallies).collect(),
+            seconds: std::mem::take(&mut self.settled),
+            tail: self.server_timing.tail(),
+        }
+    }
+}
+
+fn record(histogram: &mut Histogram<u64>, time: Duration) {
+    histogram.record(time.as_micros() as u64).expect("it grows to hold any time of a run");
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::record::Ms;
+    use crate::run::load::Stream;
+    use crate::run::workload::{Listed, Requests};
+
+    #[test]
+    fn an_hour_needs_histograms_only_for_its_last_seconds() {
+        let [second, hour] = [1, 3600].map(Duration::from_secs);
+        let (pace, window) =
+            (Pace::Even { rate_per_sec: 2 }, Window { start: second, length: hour });
+        let stream = Stream { pace, connections: 1, threads: 1, length: hour, timeout: second };
+        let requests = Requests::Listed(Listed::get("/"));
+        let mut ledger =
+            Ledger::new(&[Job { number: 0, stream, window, requests, is_mix: true }], false);
+        let (head, ()) = hyper::Response::new(()).into_parts();
+        for number in 0..7300 {
+            let due = second * number / 2;
+            let (sent, end) = (Some(Sent { at: due, late: Duration::ZERO }), due + second / 5000);
+            let answer = Some((&head, number % 2 == 0));
+            ledger.enter(Fate { job: 0, route: 0, due, sent, end, answer });
+            assert!(ledger.open.len() <= 9);
+        }
+        let Account { tallies, seconds, .. } = ledger.close();
+        let tally = &tallies[0][0];
+        assert_eq!([tally.scheduled, tally.completed(), tally.failed()], [7200, 3600, 3600]);
+        let is_right = |it: &SecondTally| {
+            (it.completed, it.missed, it.p50_ms, it.latency_us.len()) == (1, 1, Some(Ms(0.2)), 0)
+        };
+        assert!(seconds.len() == 3600 && seconds.iter().all(is_right));
+    }
+}

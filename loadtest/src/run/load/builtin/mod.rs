@@ -1,0 +1,151 @@
+//! The built-in generator: a thread for each of its cores, in this process, so that no header and
+//! no value is ever written to a file or a command line.
+
+mod alarm;
+mod client;
+mod lane;
+mod ledger;
+mod schedule;
+mod server_timing;
+mod tls;
+
+use std::sync::{Arc, Mutex};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+pub use client::Client;
+use rosetta_mock::os::{self, Usage};
+use tokio::runtime::{Builder, Runtime};
+use tokio::sync::oneshot;
+use tokio::task::{JoinSet, LocalSet};
+
+use self::lane::{Lane, Load};
+use self::ledger::Ledger;
+use super::{Account, CpuUse, Generator, Job, Running, Setup};
+use crate::run::workload::Requests;
+use crate::{interrupt, process};
+
+/// For the threads to get ready before the first request is due.
+const LEAD: Duration = Duration::from_millis(50);
+const FAILED: &str = "the built-in generator failed";
+
+pub struct Builtin;
+
+impl Generator for Builtin {
+    fn start(&self, setup: &Setup<'_>, jobs: Vec<Job>) -> Result<Box<dyn Running>> {
+        let cpus = &setup.placement.load;
+        let thread_count = if setup.placement.is_shared() { 1 } else { cpus.len().max(1) };
+        reserve_descriptors(&jobs, thread_count)?;
+        let load = Arc::new(Load {
+            client: Client::new(setup.base, setup.access)?,
+            ledger: Mutex::new(Ledger::new(&jobs, setup.seeds.shard.is_some())),
+            given: setup.access.headers.clone(),
+            seeds: setup.seeds,
+            start: Instant::now() + LEAD,
+            jobs,
+        });
+        let mut by_thread = lanes(&load, thread_count);
+        by_thread.retain(|lanes| !lanes.is_empty());
+        let (thread_count, start) = (by_thread.len(), load.start);
+        let mut running = Threads { load, thread_count, threads: Vec::new(), stops: Vec::new() };
+        for lanes in by_thread {
+            let ((stop, stopped), cpus) = (oneshot::channel(), cpus.clone());
+            let thread = thread::Builder::new().name("generator".to_owned());
+            running.threads.push(thread.spawn(move || work(lanes, &cpus, stopped))?);
+            running.stops.push(stop);
+        }
+        interrupt::sleep_until(start)?;
+        Ok(Box::new(running))
+    }
+}
+
+/// Out of descriptors, requests would fail, and the server would get the blame.
+fn reserve_descriptors(jobs: &[Job], thread_count: usize) -> Result<()> {
+    let connections: u64 = jobs.iter().map(|job| u64::from(job.stream.connections)).sum();
+    let needed = connections * 5 / 4 + ((jobs.len() + 4) * thread_count) as u64 + 64;
+    let limit = os::raise_descriptor_limit();
+    ensure!(
+        needed <= limit,
+        "the generator needs {needed} file descriptors, and the limit is {limit}: ulimit -n {needed}"
+    );
+    // Linux pauses a process with threads for milliseconds whenever its table of descriptors
+    // doubles. Asking for a high one now keeps that out of the load.
+    rustix::io::fcntl_dupfd_cloexec(tempfile::tempfile()?, i32::try_from(needed - 1)?)?;
+    Ok(())
+}
+
+/// By thread. A log has one lane, which keeps its order.
+fn lanes(load: &Arc<Load>, thread_count: usize) -> Vec<Vec<Lane>> {
+    let (mut by_thread, mut turns) = (vec![Vec::new(); thread_count], (0..thread_count).cycle());
+    for (job, Job { stream, requests, .. }) in load.jobs.iter().enumerate() {
+        let count = match requests {
+            Requests::Logged { .. } => 1,
+            _ => thread_count.min(stream.connections as usize),
+        };
+        for (number, thread) in (0..count).zip(&mut turns) {
+            by_thread[thread].push(Lane { load: load.clone(), job, number, count });
+        }
+    }
+    by_thread
+}
+
+fn runtime() -> std::io::Result<Runtime> {
+    Builder::new_current_thread().enable_all().build()
+}
+
+fn work(lanes: Vec<Lane>, cpus: &[usize], stopped: oneshot::Receiver<()>) -> Result<()> {
+    process::pin_this_thread(cpus)?;
+    let all = async {
+        let mut tasks = JoinSet::new();
+        lanes.into_iter().for_each(|lane| drop(tasks.spawn_local(lane.run())));
+        while tasks.join_next().await.transpose()?.transpose()?.is_some() {}
+        Ok(())
+    };
+    let runtime = runtime()?;
+    LocalSet::new().block_on(&runtime, async {
+        tokio::select! {
+            result = all => result,
+            _ = stopped => Ok(()),
+        }
+    })
+}
+
+struct Threads {
+    load: Arc<Load>,
+    thread_count: usize,
+    /// Those that have not ended.
+    threads: Vec<JoinHandle<Result<()>>>,
+    /// Dropping one stops its thread.
+    stops: Vec<oneshot::Sender<()>>,
+}
+
+impl Running for Threads {
+    fn started(&self) -> [Instant; 2] {
+        [self.load.start; 2]
+    }
+
+    fn is_finished(&mut self) -> Result<bool> {
+        for thread in self.threads.extract_if(.., |thread| thread.is_finished()) {
+            thread.join().ok().context(FAILED)?.context(FAILED)?;
+        }
+        Ok(self.threads.is_empty())
+    }
+
+    /// The rest of this process only samples the server once a second.
+    fn cpu(&self) -> Result<Option<Vec<CpuUse>>> {
+        let usage = Usage::of(std::process::id());
+        Ok(usage.map(|usage| vec![CpuUse { secs: usage.cpu_secs, threads: self.thread_count }]))
+    }
+
+    fn account(self: Box<Self>) -> Result<Account> {
+        Ok(self.load.ledger.lock().ok().context(FAILED)?.close())
+    }
+}
+
+impl Drop for Threads {
+    fn drop(&mut self) {
+        self.stops.clear();
+        self.threads.drain(..).for_each(|thread| drop(thread.join()));
+    }
+}
