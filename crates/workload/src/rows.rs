@@ -123,6 +123,7 @@ impl DataFiles {
                 "line {line} has more values than there are columns: put quotes around a value \
                  with the separator in it"
             );
+            ensure!(!is_total(&record), "line {line} looks like a spreadsheet's total: remove it");
             for (&position, name) in positions.iter().zip(names) {
                 let cell = record.get(position);
                 let cell = cell.with_context(|| format!("line {line} has no {name}"))?;
@@ -137,6 +138,11 @@ impl DataFiles {
         ensure!(!cells.is_empty(), "it has no row below the names of its columns");
         Ok(cells)
     }
+}
+
+fn is_total(record: &StringRecord) -> bool {
+    let label = record[0].trim_end_matches(':').to_lowercase();
+    ["total", "grand total", "sum"].contains(&&*label) && record.iter().any(str::is_empty)
 }
 
 /// The header is the first row that has all the names, under whichever separator gives one.

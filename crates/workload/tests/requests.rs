@@ -60,6 +60,7 @@ fn a_request_that_cannot_be_sent_as_written_is_refused_and_no_secret_is_quoted()
         (rows, "token,Token\nsecret,b", "two columns named token"),
         (rows, "a,token\n1,secret\n2", "line 3 has no token"),
         (rows, "a,token\n1,5,secret", "line 2 has more values"),
+        (rows, "a,token,n\nb,secret,1\nTotal,,1", "line 3 looks like a spreadsheet's total"),
         (rows, "token\n\n", "no row below"),
         (rows, "token\n\"secret\nB: 1\"", "value 1 of `token` has a control character"),
     ] {
