@@ -74,8 +74,7 @@ mod tests {
 
     /// Each token as its finished rounds and the seconds since the last.
     fn stats(uptime_secs: f64, tokens: &[(u64, f64)]) -> Stats {
-        let mut stats = Stats::default();
-        stats.uptime_secs = uptime_secs;
+        let mut stats = Stats { uptime_secs, ..Stats::default() };
         stats.sync.rounds = tokens.iter().map(|(rounds, _)| *rounds).collect();
         (stats.settings.sync_period_ms, stats.settings.block_rate_per_sec) = (1100.0, 10.0);
         stats.settings.batch_size = 2000;
