@@ -10,11 +10,12 @@ use rand_pcg::Pcg64;
 use rand_pcg::rand_core::Rng;
 use sqlite_strategies::{Db, Location, Opener, disk};
 
+use crate::http::Sampled;
 use crate::ledger::{Hash, Ledger, Token};
 use crate::options::{Faults, Options};
 use crate::progress::Progress;
 use crate::store::{Inbox, Store, StoredAccount};
-use crate::telemetry::{self, Canary, Durations, Followed, Metrics, TimingTable, TokenMetrics};
+use crate::telemetry::{self, Canary, Durations, Metrics, TimingTable, TokenMetrics};
 
 pub struct App {
     pub options: Options,
@@ -58,13 +59,27 @@ pub struct Chain {
 }
 
 impl App {
-    pub fn account_for(&self, route: &'static str, request: &Followed, response: &mut Response) {
+    /// The weight of a request that is to be followed. With `--server-timing`, all are.
+    pub fn sample(&self) -> Option<u32> {
+        if self.options.server_timing { Some(1) } else { self.timings.draw() }
+    }
+
+    /// Runs a sampled request's handler, and accounts for its time under `route`.
+    pub async fn follow(
+        &self,
+        route: &'static str,
+        sampled: Sampled,
+        handler: impl Future<Output = Response>,
+    ) -> Response {
+        let (mut response, request) = telemetry::follow(&sampled.arrival, handler).await;
+        self.timings.count(sampled.weight, Instant::now());
         if response.status().is_success() {
-            self.timings.record(route, request);
+            self.timings.record(route, &request, sampled.weight);
         }
         if self.options.server_timing {
-            telemetry::add_server_timing(response, request.stages);
+            telemetry::add_server_timing(&mut response, request.stages);
         }
+        response
     }
 
     /// Those of the tokens, or those of `--sql`.

@@ -36,6 +36,14 @@ pub enum WhenFull {
     CloseOldest,
 }
 
+/// The extension of a request that is to be followed.
+#[derive(Clone)]
+pub struct Sampled {
+    pub arrival: Arrival,
+    /// For how many requests it stands.
+    pub weight: u32,
+}
+
 pub struct Listener {
     socket: std::net::TcpListener,
     pub address: SocketAddr,
@@ -57,12 +65,14 @@ impl Listener {
         Ok(Self { address: socket.local_addr()?, socket, client_timeout })
     }
 
-    /// Serves on the current runtime until that stops. Each request carries its [`Arrival`].
+    /// Serves on the current runtime until that stops. `sample` gives the requests that are [`Sampled`]
+    /// their weight.
     pub async fn serve(
         self,
         router: Router,
         max_connections: usize,
         when_full: WhenFull,
+        sample: impl Fn() -> Option<u32> + Clone + Send + 'static,
     ) -> std::io::Result<()> {
         let listener = tokio::net::TcpListener::from_std(self.socket)?;
         let slots = Arc::new(Semaphore::new(max_connections));
@@ -84,9 +94,11 @@ impl Listener {
             // This fails only if the client has gone already.
             let _ = stream.set_nodelay(true);
             let (routes, arrival) = (TowerToHyperService::new(router.clone()), Arrival::default());
-            let stream = Stamped(stream, arrival.clone());
+            let (stream, sample) = (Stamped(stream, arrival.clone()), sample.clone());
             let service = service_fn(move |mut request: Request<_>| {
-                request.extensions_mut().insert(arrival.clone());
+                if let Some(weight) = sample() {
+                    request.extensions_mut().insert(Sampled { arrival: arrival.clone(), weight });
+                }
                 routes.call(request)
             });
             let connection = http.serve_connection(TokioIo::new(stream), service);

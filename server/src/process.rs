@@ -91,7 +91,11 @@ async fn start(
         Some(service) => (sql::router(app.clone()), service.welcome(&host)),
         None => (api::router(app.clone()), api::welcome(&app, &host)),
     };
-    let serving = measured.spawn(listener.serve(router, max_clients, WhenFull::Wait));
+    let sample = {
+        let app = app.clone();
+        move || app.sample()
+    };
+    let serving = measured.spawn(listener.serve(router, max_clients, WhenFull::Wait, sample));
     measured.spawn({
         let app = app.clone();
         async move { app.canary.run(&app.metrics).await }
@@ -106,7 +110,7 @@ async fn start(
         tracing::info!(address = %listener.address, "admin port open");
         publish_port(app.options.admin_port_file.as_deref(), listener.address)?;
         let router = admin::router(app.clone());
-        tokio::spawn(listener.serve(router, MAX_ADMIN_CLIENTS, WhenFull::CloseOldest));
+        tokio::spawn(listener.serve(router, MAX_ADMIN_CLIENTS, WhenFull::CloseOldest, || None));
     }
     let dbs = app.options.tokens().len();
     tracing::info!(%address, strategy = %app.options.strategy, dbs, "serving");

@@ -1,14 +1,13 @@
 //! A unit of database work, and how it runs on a rusqlite connection.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 use std::time::Duration;
 
 use rusqlite::types::{Value, ValueRef};
 use rusqlite::{Connection, params_from_iter};
 
 use crate::files::{ConnectionId, connection_id};
-use crate::timing::Stopwatch;
+use crate::timing::Timer;
 use crate::{ConnectionSettings, DbError};
 
 #[derive(Clone, Debug)]
@@ -37,7 +36,7 @@ pub struct Call {
     /// Over all statements. Past it, reading stops and the transaction rolls back.
     pub max_result: ResultSize,
     /// Set by [`crate::Db::call`].
-    pub(crate) stopwatch: Option<Arc<Stopwatch>>,
+    pub(crate) timer: Timer,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -56,7 +55,7 @@ pub struct Outcome {
 
 impl Call {
     pub fn new(statements: Vec<Statement>, is_write: bool, max_result: ResultSize) -> Self {
-        Self { statements, is_write, max_result, stopwatch: None }
+        Self { statements, is_write, max_result, timer: Timer::Off }
     }
 
     pub fn read(statement: Statement) -> Self {
@@ -88,9 +87,10 @@ impl Call {
         connection: Option<ConnectionId>,
         work: impl FnOnce() -> Result<Vec<Rows>, DbError>,
     ) -> Result<Outcome, DbError> {
-        let (results, in_sql) = match &self.stopwatch {
-            Some(stopwatch) => stopwatch.run(connection, work),
-            None => (work(), Duration::ZERO),
+        let (results, in_sql) = match &self.timer {
+            Timer::Followed(stopwatch) => stopwatch.run(connection, work),
+            Timer::Bystander(bystander) => bystander.run(connection, work),
+            Timer::Off => (work(), Duration::ZERO),
         };
         Ok(Outcome { results: results?, in_sql })
     }

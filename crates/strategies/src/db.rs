@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use parking_lot::RwLock;
 
 use crate::executor::Executor;
-use crate::timing::{Stopwatch, watch_worker};
+use crate::timing::{Bystander, Stopwatch, Timer, watch_worker};
 use crate::tracker::Tracker;
 use crate::{Call, DbError, Outcome, Rows, Stages, Statement};
 
@@ -20,8 +20,8 @@ pub struct Timing {
     /// Waiting for a connection or a thread, and for the answer to come back.
     pub waiting: Duration,
     pub in_sql: Duration,
-    /// The whole of it, by cause.
-    pub stages: Stages,
+    /// The whole of it, by cause, if the call was followed.
+    pub stages: Option<Stages>,
     /// The call's first statement.
     pub sql: &'static str,
 }
@@ -31,15 +31,21 @@ pub struct Db {
     slot: Arc<Slot>,
     tracker: Arc<Tracker>,
     observer: Option<Box<dyn Fn(Timing) + Send + Sync>>,
+    is_followed: fn() -> bool,
 }
 
 impl Db {
     pub(crate) fn new(slot: Arc<Slot>, tracker: Arc<Tracker>) -> Self {
-        Self { slot, tracker, observer: None }
+        Self { slot, tracker, observer: None, is_followed: || false }
     }
 
     pub fn observed_by(self, observer: impl Fn(Timing) + Send + Sync + 'static) -> Self {
         Self { observer: Some(Box::new(observer)), ..self }
+    }
+
+    /// `is_followed` is asked as each call begins. Following one takes a microsecond or two.
+    pub fn following(self, is_followed: fn() -> bool) -> Self {
+        Self { is_followed, ..self }
     }
 
     /// Runs one statement, and so sees one snapshot.
@@ -57,12 +63,17 @@ impl Db {
         let executor = self.slot.read().clone();
         let executor = executor.ok_or_else(|| self.loss().unwrap_or(DbError::Stopped))?;
         let (is_write, sql) = (call.is_write, call.statements.first().map_or("", |it| it.sql));
-        let stopwatch = Arc::new(Stopwatch::start(self.tracker.activity.clone(), is_write));
-        call.stopwatch = Some(stopwatch.clone());
+        let (activity, started) = (self.tracker.activity.clone(), Instant::now());
+        call.timer = match (self.is_followed)() {
+            true => Timer::Followed(Arc::new(Stopwatch::start(activity, is_write))),
+            false => Timer::Bystander(Bystander { activity, is_write, started }),
+        };
+        let stopwatch = call.timer.stopwatch().cloned();
         let outcome = watch_worker(executor.execute(call)).await?;
         if let Some(observer) = &self.observer {
-            let (in_sql, stages) = (outcome.in_sql, stopwatch.finish(Instant::now()));
-            let waiting = stages.total().saturating_sub(in_sql);
+            let (in_sql, now) = (outcome.in_sql, Instant::now());
+            let waiting = (now - started).saturating_sub(in_sql);
+            let stages = stopwatch.map(|stopwatch| stopwatch.finish(now));
             observer(Timing { is_write, waiting, in_sql, stages, sql });
         }
         Ok(outcome)

@@ -12,6 +12,7 @@ use super::load::builtin::Builtin;
 use super::load::oha::Oha;
 use super::load::{Generator, Setup};
 use super::measure::Measurement;
+use super::server::Server;
 use super::shard::Shard;
 use super::source::{self, Source};
 use super::workload::{MAX_LISTED, Workload};
@@ -21,6 +22,8 @@ use crate::interrupt;
 use crate::plan::{Case, GeneratorKind, Plan};
 use crate::record::{Row, Run};
 use crate::values::LagLimit;
+
+const LONG_QUEUE_MS: f64 = 500.0;
 
 pub struct Local<'a> {
     /// If any case needs it.
@@ -84,7 +87,7 @@ impl Local<'_> {
             *blocks /= u64::from(position.count);
         }
         run.row.warnings = warnings::find(run, &symptoms);
-        fill_tail(run, measurement);
+        fill_tail(run, measurement, &server);
         Ok(())
     }
 
@@ -107,9 +110,11 @@ fn notes(case: &Case, workload: &Workload) -> Vec<String> {
 }
 
 /// From the admin port, or else from the answers' headers.
-fn fill_tail(run: &mut Run, measurement: Measurement) {
+fn fill_tail(run: &mut Run, measurement: Measurement, server: &Server) {
+    // The slowest requests of a long queue are answered only after the window.
+    let later = (analysis::tail::p99_ms(run) > LONG_QUEUE_MS).then(|| server.timings()).flatten();
     let mut timings = measurement.samples.iter().filter_map(|sample| sample.timings.as_ref());
-    let own = timings.next().zip(timings.next());
+    let own = timings.next().zip(later.as_ref().or(timings.next()));
     let own = own.and_then(|(before, after)| tail::between(before, after, run));
     run.tail = own.or(measurement.announced_tail);
     analysis::tail::conclude(run);

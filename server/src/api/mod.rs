@@ -31,7 +31,7 @@ use self::exchange::Exchange;
 pub use self::welcome::{reachable, welcome};
 use crate::app::App;
 use crate::http::Json;
-use crate::telemetry::{RequestLabels, follow};
+use crate::telemetry::RequestLabels;
 
 #[derive(Clone, Copy)]
 enum Route {
@@ -97,22 +97,30 @@ pub fn router(app: Arc<App>) -> Router {
     router.with_state(app)
 }
 
-async fn serve(app: Arc<App>, endpoint: Endpoint, mut request: Request) -> Response {
-    let arrival = request.extensions_mut().remove().expect("the listener adds it");
-    let (mut response, followed) = follow(&arrival, handle(&app, endpoint, request)).await;
-    app.account_for(endpoint.path, &followed, &mut response);
-    response
+fn serve(
+    app: Arc<App>,
+    endpoint: Endpoint,
+    mut request: Request,
+) -> impl Future<Output = Response> {
+    let Some(sampled) = request.extensions_mut().remove() else {
+        return handle(app, endpoint, request).left_future();
+    };
+    let followed = async move {
+        app.follow(endpoint.path, sampled, handle(app.clone(), endpoint, request)).await
+    };
+    // Boxed, so that it does not enlarge the future of every request.
+    Box::pin(followed).right_future()
 }
 
 /// What every request goes through: a panic becomes an error, and the answer is counted.
-async fn handle(app: &Arc<App>, endpoint: Endpoint, request: Request) -> Response {
+async fn handle(app: Arc<App>, endpoint: Endpoint, request: Request) -> Response {
     let started = Instant::now();
     let method = match *request.method() {
         Method::GET | Method::HEAD => "GET",
         Method::POST => "POST",
         _ => "other",
     };
-    let mut exchange = Exchange::new(app, request);
+    let mut exchange = Exchange::new(&app, request);
     let response = if method == endpoint.method || endpoint.method.is_empty() {
         let answer = AssertUnwindSafe(answer(endpoint.route, &mut exchange)).catch_unwind().await;
         let panicked =

@@ -44,7 +44,7 @@ impl Service {
             let first = first.with_context(|| refusal.clone())?;
             pragmas = ConnectionSettings::read_back(&first)?;
             let db = opener.open(first, settings).await.context(refusal)?;
-            databases.push((db.observed_by(metrics.db_observer(databases.len())), location));
+            databases.push((metrics.observe(db, databases.len()), location));
         }
         let calls = calls.leak().iter().map(|call| (call.name.as_str(), call)).collect();
         Ok(Some(Self { calls, databases, pragmas }))

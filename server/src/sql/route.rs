@@ -8,6 +8,7 @@ use axum::extract::{Extension, Path, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
+use futures_util::FutureExt;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use own_workload::database::Compiled;
 use own_workload::value::to_json;
@@ -17,9 +18,7 @@ use serde_json::{Value, json};
 use sqlite_strategies::{Call, Db, DbError, ResultSize, Rows, Statement};
 
 use crate::app::App;
-use crate::arrival::Arrival;
-use crate::http::Json;
-use crate::telemetry::follow;
+use crate::http::{Json, Sampled};
 
 struct Refusal(StatusCode, String);
 
@@ -54,7 +53,7 @@ fn bad_request(cause: impl ToString) -> Refusal {
 async fn serve(
     State(app): State<Arc<App>>,
     Path((number, name)): Path<(String, String)>,
-    Extension(arrival): Extension<Arrival>,
+    sampled: Option<Extension<Sampled>>,
     body: Body,
 ) -> Response {
     let service = app.sql.as_ref().expect("this router serves only with --sql");
@@ -67,10 +66,13 @@ async fn serve(
         let unknown = || not_found(format!("no such call: choose from {}", service.names()));
         answer(db, call.ok_or_else(unknown)?, values).await
     };
-    let (answer, followed) = follow(&arrival, handler).await;
-    let mut response = answer.into_response();
-    app.account_for(call.map_or("other", |call| &call.name), &followed, &mut response);
-    response
+    let handler = handler.map(IntoResponse::into_response);
+    match sampled {
+        Some(Extension(sampled)) => {
+            Box::pin(app.follow(call.map_or("other", |call| &call.name), sampled, handler)).await
+        }
+        None => handler.await,
+    }
 }
 
 async fn answer(db: &Db, call: &'static Compiled, values: Values) -> Result<Json, Refusal> {

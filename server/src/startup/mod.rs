@@ -57,10 +57,7 @@ pub async fn open(options: Options, folder: Option<PathBuf>) -> Result<(App, Vec
     for (plan, Prepared { db, cursor, inbox, genesis_hash, .. }) in plans.into_iter().zip(prepared)
     {
         chains.push(Chain {
-            store: Store::new(
-                db.observed_by(metrics.db_observer(plan.number)),
-                !options.no_account_index,
-            ),
+            store: Store::new(metrics.observe(db, plan.number), !options.no_account_index),
             metrics: metrics.for_token(&plan.token.display_name()),
             progress: Progress::new(plan.shape, options.write_delay, cursor.block_count(), started),
             inbox: inbox.into(),

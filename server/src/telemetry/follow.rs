@@ -1,4 +1,4 @@
-//! Follows each request from its arrival to its answer.
+//! Follows a request from its arrival to its answer.
 
 use std::cell::RefCell;
 use std::fmt::Write;
@@ -22,11 +22,16 @@ pub struct Followed {
     pub call: Option<(u32, &'static str)>,
 }
 
-/// Adds a database call to the request that made it. Sync's calls belong to none.
+/// Of the current task. Sync's calls belong to no request.
+pub fn is_followed() -> bool {
+    REQUEST.try_with(|_| ()).is_ok()
+}
+
 pub fn note_call(database: u32, timing: &Timing) {
-    let _ = REQUEST.try_with(|request| {
+    let Some(stages) = timing.stages else { return };
+    REQUEST.with(|request| {
         let request = &mut *request.borrow_mut();
-        request.stages += timing.stages;
+        request.stages += stages;
         request.call = Some((database, timing.sql));
     });
 }

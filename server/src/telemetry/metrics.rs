@@ -10,9 +10,9 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
-use sqlite_strategies::{Stages, Timing};
+use sqlite_strategies::{Db, Stages};
 
-use super::follow::note_call;
+use super::follow::{is_followed, note_call};
 
 /// No label holds text from a request, so the number of series is bounded.
 #[derive(Clone, Debug, Hash, PartialEq, Eq, EncodeLabelSet)]
@@ -147,7 +147,7 @@ impl Metrics {
         }
     }
 
-    pub fn db_observer(&self, database: usize) -> impl Fn(Timing) + Send + Sync + use<> {
+    pub fn observe(&self, db: Db, number: usize) -> Db {
         let by_access = ["read", "write"].map(|access| {
             let label = [("access_type", access)];
             (
@@ -155,12 +155,12 @@ impl Metrics {
                 self.db_in_sql.get_or_create_owned(&label),
             )
         });
-        move |timing| {
+        db.following(is_followed).observed_by(move |timing| {
             let (waiting, in_sql) = &by_access[usize::from(timing.is_write)];
             waiting.observe(timing.waiting.as_secs_f64());
             in_sql.observe(timing.in_sql.as_secs_f64());
-            note_call(database as u32, &timing);
-        }
+            note_call(number as u32, &timing);
+        })
     }
 
     pub fn observe_request(&self, labels: RequestLabels, duration: Duration) {

@@ -1,10 +1,14 @@
 //! The answer to `GET /timings`: a histogram of the requests' times, in which each bucket also sums
 //! their stages. So the stages of the slowest requests of any window follow from its two ends.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
-use std::time::Duration;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use rand_pcg::Pcg32;
+use rand_pcg::rand_core::Rng;
 use serde::{Deserialize, Serialize};
 use sqlite_strategies::{Cause, Stages};
 
@@ -14,6 +18,15 @@ use super::Followed;
 const MAX_GROUPS: usize = 8192;
 /// Nor does a faster request, since it is no part of a tail worth explaining.
 const MIN_SLOW: Duration = Duration::from_millis(1);
+/// Following every request costs a server that runs flat out a tenth of its CPU time. Above this
+/// rate, a random sample is followed, and each request of it counts for those that were not.
+const MAX_FOLLOWED_PER_SEC: f64 = 2500.0;
+const MAX_WEIGHT: u32 = 64;
+const RATE_PERIOD: Duration = Duration::from_millis(200);
+
+thread_local! {
+    static RANDOM: RefCell<Pcg32> = RefCell::new(Pcg32::new(crate::os::wall_clock_ns(), 0));
+}
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Timings {
@@ -24,7 +37,7 @@ pub struct Timings {
     pub query_plans: BTreeMap<String, String>,
 }
 
-/// Successful requests since the start.
+/// Successful requests since the start. At a high rate, they are estimated from a sample.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TimingGroup {
     /// A path, or the name of a call of `--sql`.
@@ -52,36 +65,65 @@ struct Sum {
     sql: Option<&'static str>,
 }
 
-/// The lock is held only to add or copy.
-#[derive(Default)]
-pub struct TimingTable(Mutex<HashMap<Key, Sum>>);
+pub struct TimingTable {
+    /// One request in this many is followed.
+    weight: AtomicU32,
+    /// Each lock is held only to add or copy.
+    sums: Mutex<HashMap<Key, Sum>>,
+    /// When the current period began, and its requests so far.
+    period: Mutex<(Instant, u64)>,
+}
+
+impl Default for TimingTable {
+    fn default() -> Self {
+        Self { weight: 1.into(), sums: Mutex::default(), period: Mutex::new((Instant::now(), 0)) }
+    }
+}
 
 impl TimingTable {
-    pub fn record(&self, route: &'static str, request: &Followed) {
+    /// For how many requests this one stands, if it is to be followed.
+    pub fn draw(&self) -> Option<u32> {
+        let weight = self.weight.load(Relaxed);
+        RANDOM.with_borrow_mut(Rng::next_u32).is_multiple_of(weight).then_some(weight)
+    }
+
+    /// Sets the size of the sample by the rate, failed requests included.
+    pub fn count(&self, weight: u32, now: Instant) {
+        let (began, requests) = &mut *self.period.lock();
+        *requests += u64::from(weight);
+        if now - *began >= RATE_PERIOD {
+            let per_sec = *requests as f64 / (now - *began).as_secs_f64();
+            let weight = (per_sec / MAX_FOLLOWED_PER_SEC).ceil() as u32;
+            self.weight.store(weight.clamp(1, MAX_WEIGHT), Relaxed);
+            (*began, *requests) = (now, 0);
+        }
+    }
+
+    pub fn record(&self, route: &'static str, request: &Followed, weight: u32) {
         let (total, (database, sql)) = (request.stages.total(), request.call.unzip());
         let us = total.as_micros() as u64;
         let dropped_bits = us.max(1).ilog2().saturating_sub(2);
         let database = database.filter(|&number| number == 0 || total >= MIN_SLOW);
         let mut key = Key { route, database, from_us: us >> dropped_bits << dropped_bits };
-        let mut sums = self.0.lock();
+        let mut sums = self.sums.lock();
         if sums.len() >= MAX_GROUPS && database > Some(0) && !sums.contains_key(&key) {
             key.database = None;
         }
         let sum = sums.entry(key).or_default();
-        sum.requests += 1;
-        sum.stages += request.stages;
+        sum.requests += u64::from(weight);
+        request.stages.iter().for_each(|(cause, time)| sum.stages[cause] += time * weight);
         sum.sql = sql;
     }
 
     pub fn total(&self) -> Stages {
         let mut total = Stages::NONE;
-        self.0.lock().values().for_each(|sum| total += sum.stages);
+        self.sums.lock().values().for_each(|sum| total += sum.stages);
         total
     }
 
     /// `query_plan` gets a route and the first statement of a call that it made.
     pub fn report(&self, query_plan: impl Fn(&str, &str) -> Option<String>) -> Timings {
-        let mut sums: Vec<_> = self.0.lock().iter().map(|(key, sum)| (*key, *sum)).collect();
+        let mut sums: Vec<_> = self.sums.lock().iter().map(|(key, sum)| (*key, *sum)).collect();
         sums.sort_by_key(|(_, sum)| sum.stages[Cause::Sql]);
         let costliest: BTreeMap<_, _> =
             sums.iter().filter_map(|(key, sum)| Some((key.route, sum.sql?))).collect();
@@ -106,11 +148,33 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_high_rate_is_sampled_without_bias_and_a_low_one_is_not() {
+        let (table, mut now) = (TimingTable::default(), Instant::now());
+        let request =
+            Followed { stages: Stages::of(Cause::Sql, Duration::from_millis(1)), call: None };
+        let mut followed_of = |count: u32, gap_us| {
+            let drawn = (0..count).filter_map(|_| {
+                now += Duration::from_micros(gap_us);
+                let weight = table.draw()?;
+                table.count(weight, now);
+                table.record("", &request, weight);
+                Some(())
+            });
+            drawn.count()
+        };
+        assert_eq!(followed_of(1000, 1000), 1000);
+        assert!((15_000..35_000).contains(&followed_of(200_000, 40)));
+        assert!((190..212).contains(&table.total()[Cause::Sql].as_secs()));
+        followed_of(2000, 1000);
+        assert_eq!(followed_of(1000, 1000), 1000);
+    }
+
+    #[test]
     fn many_databases_take_bounded_room_and_lose_no_request() {
         let table = TimingTable::default();
         for number in (0..3 * MAX_GROUPS as u32).rev() {
             let stages = Stages::of(Cause::Disk, Duration::from_micros(2559));
-            table.record("/block", &Followed { stages, call: Some((number, "")) });
+            table.record("/block", &Followed { stages, call: Some((number, "")) }, 1);
         }
         let groups = table.report(|_, _| None).groups;
         assert_eq!(groups.len(), MAX_GROUPS + 2);

@@ -96,7 +96,7 @@ impl Executor for Db {
         if !call.is_write {
             return self.read_inline_and_then(move |connection| call.run_within(connection)).await;
         }
-        let stopwatch = call.stopwatch.clone();
+        let stopwatch = call.timer.stopwatch().cloned();
         let outcome = self.write_and_then(move |transaction| {
             time_statements(transaction);
             call.run_within(transaction)

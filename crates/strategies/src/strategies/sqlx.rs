@@ -14,7 +14,7 @@ use sqlx::{
 
 use super::{Call, ConnectionSettings, DbError, Executor, NewDb, Outcome};
 use crate::connection::STATEMENT_CACHE_SIZE;
-use crate::timing::{CHECKPOINT, COMMIT};
+use crate::timing::{CHECKPOINT, COMMIT, Timer};
 use crate::tracker::time_statements;
 use crate::{ResultSize, Rows, Statement};
 
@@ -50,11 +50,13 @@ impl Executor for Sqlx {
     async fn execute(&self, call: Call) -> Result<Outcome, DbError> {
         let mut connection = self.0.acquire().await?;
         let started = Instant::now();
-        let turn = call.stopwatch.as_ref().map(|watch| (watch, watch.acquire(None, started)));
+        let turn = call.timer.stopwatch().map(|watch| (watch, watch.acquire(None, started)));
         let results = transact(&mut connection, &call).await;
         let ended = Instant::now();
         if let Some((stopwatch, turn)) = turn {
             stopwatch.release(turn, started..ended);
+        } else if let Timer::Bystander(bystander) = &call.timer {
+            bystander.held(started..ended);
         }
         Ok(Outcome { results: results?, in_sql: ended - started })
     }
@@ -72,7 +74,7 @@ async fn transact(connection: &mut SqliteConnection, call: &Call) -> Result<Vec<
 }
 
 fn account_for(sql: &str, call: &Call) {
-    call.stopwatch.iter().for_each(|stopwatch| stopwatch.ran_elsewhere(sql, None));
+    call.timer.stopwatch().inspect(|stopwatch| stopwatch.ran_elsewhere(sql, None));
 }
 
 async fn query(connection: &mut SqliteConnection, call: &Call) -> Result<Vec<Rows>, DbError> {

@@ -1,10 +1,11 @@
-//! What the connections of one database did lately. It is kept only while a call may be waiting.
+//! What the connections of one database did lately. It is kept only while a followed call is under way.
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::holds::Holds;
 use super::meter::Span;
@@ -16,13 +17,16 @@ pub const COMMIT: &str = "COMMIT";
 pub const CHECKPOINT: &str = "PRAGMA wal_checkpoint";
 const MAX_STATEMENTS: usize = 256;
 
-/// Never locked across a wait.
 #[derive(Default)]
-pub struct Activity(Mutex<State>);
+pub struct Activity {
+    /// How many followed calls are under way. It changes only under the lock.
+    followed: AtomicUsize,
+    /// Never locked across a wait.
+    state: Mutex<State>,
+}
 
 #[derive(Default)]
 struct State {
-    calls: usize,
     /// Of the connections that no call is using, the most recently released last.
     idle: Vec<Turn>,
     /// Those that a crate ran by itself, oldest first.
@@ -42,35 +46,52 @@ pub struct Turn {
 
 impl Activity {
     pub(super) fn enter(&self) {
-        self.0.lock().calls += 1;
+        let _state = self.state.lock();
+        self.followed.fetch_add(1, Relaxed);
     }
 
     pub(super) fn leave(&self) {
-        let mut state = self.0.lock();
-        state.calls -= 1;
-        if state.calls == 0 {
+        let mut state = self.state.lock();
+        if self.followed.fetch_sub(1, Relaxed) == 1 {
             *state = State::default();
         }
     }
 
+    fn if_followed(&self) -> Option<MutexGuard<'_, State>> {
+        (self.followed.load(Relaxed) > 0).then(|| self.state.lock())
+    }
+
+    /// For a holder that took no turn.
+    pub(super) fn note_hold(
+        &self,
+        connection: Option<ConnectionId>,
+        held: Range<Instant>,
+        cause: Cause,
+    ) {
+        if let Some(mut state) = self.if_followed() {
+            let mut turn = state.take(connection);
+            turn.holds.add(held, cause);
+            state.idle.push(turn);
+        }
+    }
+
     pub fn note_opened(&self, connection: ConnectionId) {
-        let mut state = self.0.lock();
-        if state.calls > 0 {
+        if let Some(mut state) = self.if_followed() {
             state.opened.retain(|(earlier, _)| *earlier != connection);
             state.opened.push((connection, Instant::now()));
         }
     }
 
     pub(super) fn take(&self, connection: Option<ConnectionId>) -> Turn {
-        let mut state = self.0.lock();
+        let mut state = self.state.lock();
         let new = state.opened.iter().position(|(new, _)| connection.is_none_or(|own| own == *new));
         let opened_at = new.map(|position| state.opened.remove(position).1);
         Turn { opened_at, ..state.take(connection) }
     }
 
     pub(super) fn release(&self, mut turn: Turn, held: Range<Instant>, cause: Cause) {
-        let mut state = self.0.lock();
-        if state.calls > 1 {
+        let mut state = self.state.lock();
+        if self.followed.load(Relaxed) > 1 {
             turn.holds.add(held, cause);
             state.idle.push(turn);
         }
@@ -78,17 +99,12 @@ impl Activity {
 
     /// For a statement outside any call's closure: all of sqlx's, and `split`'s shared commits.
     pub fn note_statement(&self, connection: ConnectionId, sql: &str, span: Span) {
-        if span.time.end - span.time.start < GRAIN && sql != COMMIT {
-            return;
-        }
-        let mut state = self.0.lock();
-        if state.calls == 0 {
+        if span.length() < GRAIN && sql != COMMIT {
             return;
         }
         // Only `split`'s writer both runs such statements and takes turns under its own name.
-        let mut turn = state.take(Some(connection));
-        turn.holds.add(span.time.clone(), Cause::Write);
-        state.idle.push(turn);
+        self.note_hold(Some(connection), span.time.clone(), Cause::Write);
+        let Some(mut state) = self.if_followed() else { return };
         if state.statements.len() == MAX_STATEMENTS {
             state.statements.pop_front();
         }
@@ -97,7 +113,7 @@ impl Activity {
 
     /// The first statement of `sql` that has run since then.
     pub(super) fn statement(&self, sql: &str, since: Instant) -> Option<(Range<Instant>, Stages)> {
-        let state = self.0.lock();
+        let state = self.state.lock();
         let recent = state.statements.iter().rev().take_while(|(_, span)| span.time.end > since);
         let own = recent.filter(|(text, span)| span.time.start >= since && sql.contains(text));
         let (_, first) = own.min_by_key(|(_, span)| span.time.start)?;

@@ -29,6 +29,25 @@ pub struct Span {
     pub stages: Stages,
 }
 
+impl Span {
+    pub fn length(&self) -> Duration {
+        self.time.end - self.time.start
+    }
+
+    /// What others waited for meanwhile. A holder that lacked a core, or was itself locked out by a
+    /// write, has only passed that wait on.
+    pub fn holds_as(&self, is_write: bool) -> Cause {
+        let is_most = |cause| self.length() >= GRAIN && self.stages[cause] > self.length() / 2;
+        if is_most(Cause::Cpu) {
+            Cause::Cpu
+        } else if is_write || is_most(Cause::Write) {
+            Cause::Write
+        } else {
+            Cause::Reads
+        }
+    }
+}
+
 /// Must finish on the thread on which it started.
 pub struct Meter {
     pub started: Instant,

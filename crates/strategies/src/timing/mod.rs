@@ -6,20 +6,39 @@
 //! (`workers`).
 
 mod activity;
+mod bystander;
 mod holds;
 mod meter;
 mod stages;
 mod stopwatch;
+mod thread;
 mod workers;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use activity::{Activity, CHECKPOINT, COMMIT};
+pub(crate) use bystander::Bystander;
 pub(crate) use meter::{Meter, note_sleep};
 pub use stages::{Cause, Stages};
-pub(crate) use stopwatch::{Stopwatch, is_in_call};
+pub(crate) use stopwatch::Stopwatch;
+pub(crate) use thread::is_in_call;
 pub use workers::wait_for_worker;
 pub(crate) use workers::watch_worker;
+
+/// How a call is timed.
+pub(crate) enum Timer {
+    /// It did not come through a [`crate::Db`].
+    Off,
+    Bystander(Bystander),
+    Followed(Arc<Stopwatch>),
+}
+
+impl Timer {
+    pub fn stopwatch(&self) -> Option<&Arc<Stopwatch>> {
+        if let Self::Followed(stopwatch) = self { Some(stopwatch) } else { None }
+    }
+}
 
 /// Nothing shorter is looked into, so a fast call costs only a few readings of the clock.
 const GRAIN: Duration = Duration::from_micros(250);

@@ -1,6 +1,5 @@
 //! Follows one call from thread to thread.
 
-use std::cell::{Cell, RefCell};
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -8,21 +7,10 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::activity::Turn;
-use super::holds::Holds;
-use super::workers::{is_on_worker, note_sql};
+use super::thread::{self, measure};
+use super::workers::is_on_worker;
 use super::{Activity, Cause, GRAIN, Meter, Stages, wait_for_worker};
 use crate::files::ConnectionId;
-
-thread_local! {
-    static IS_IN_CALL: Cell<bool> = const { Cell::new(false) };
-    /// The calls that this thread has served without a break, of any database.
-    static THREAD_HOLDS: RefCell<Holds> = const { RefCell::new(Holds::new()) };
-}
-
-/// Whether this thread's time is being measured by [`Stopwatch::run`].
-pub fn is_in_call() -> bool {
-    IS_IN_CALL.get()
-}
 
 pub struct Stopwatch {
     activity: Arc<Activity>,
@@ -60,41 +48,14 @@ impl Stopwatch {
     ) -> (T, Duration) {
         let meter = Meter::start();
         let turn = self.acquire(connection, meter.started);
-        IS_IN_CALL.set(true);
-        let result = work();
-        IS_IN_CALL.set(false);
-        note_sql();
-        let span = meter.finish();
-        let (held, length) = (span.time.clone(), span.time.end - span.time.start);
-        let waited = {
-            let mut account = self.account.lock();
-            let waited = account.stages;
-            account.stages += span.stages;
-            account.until = held.end;
-            waited
-        };
-        // A holder that lacked a core passes that on to those who waited for it.
-        let lacked_core = span.stages[Cause::Cpu] > length / 2;
-        let cause = if lacked_core { Cause::Cpu } else { self.holds_as(length) };
-        self.activity.release(turn, held.clone(), cause);
-        // Only a lack of cores lets quick calls queue for threads.
-        self.note_on_thread(waited, held, if length < GRAIN { Cause::Cpu } else { cause });
-        (result, length)
-    }
-
-    /// A thread that took the call up early has been blocked by whatever the call `waited` for.
-    fn note_on_thread(&self, waited: Stages, ran: Range<Instant>, cause: Cause) {
-        THREAD_HOLDS.with_borrow_mut(|holds| {
-            let free_at = holds.last_end().filter(|&end| end + GRAIN >= self.started);
-            if free_at.is_none() {
-                holds.clear();
-            }
-            let taken_up = free_at.unwrap_or(self.started);
-            if ran.start - taken_up > GRAIN {
-                holds.add(taken_up..ran.start, waited.largest());
-            }
-            holds.add(ran, cause);
-        });
+        let (result, span) = measure(meter, work);
+        let cause = span.holds_as(self.is_write);
+        self.activity.release(turn, span.time.clone(), cause);
+        let mut account = self.account.lock();
+        thread::note_call(self.started, account.stages.largest(), &span, cause);
+        account.stages += span.stages;
+        account.until = span.time.end;
+        (result, span.length())
     }
 
     /// Accounts for the wait for a connection, which ended `now`.
@@ -107,16 +68,17 @@ impl Stopwatch {
         turn
     }
 
+    /// Ends a turn that [`Self::acquire`] began. As in `Span::holds_as`, a read that was locked out
+    /// passes on the write's wait.
     pub fn release(&self, turn: Turn, held: Range<Instant>) {
-        let cause = self.holds_as(held.end - held.start);
-        self.activity.release(turn, held, cause);
-    }
-
-    /// A read that spent its turn waiting for a write's lock has only passed that wait on.
-    fn holds_as(&self, turn_length: Duration) -> Cause {
         let account = self.account.lock();
         let locked_out = account.stages[Cause::Write] - account.for_write_before_turn;
-        if self.is_write || locked_out > turn_length / 2 { Cause::Write } else { Cause::Reads }
+        let is_writes_doing = self.is_write || locked_out > (held.end - held.start) / 2;
+        self.activity.release(
+            turn,
+            held,
+            if is_writes_doing { Cause::Write } else { Cause::Reads },
+        );
     }
 
     /// Accounts for `sql`, which a crate has just run on a thread of its own. The wait before it
@@ -163,8 +125,7 @@ fn divide_wait(wait: Range<Instant>, turn: &Turn) -> Stages {
     }
     let rest = |stages: Stages| wait.start + stages.total()..wait.end;
     if !is_on_worker() {
-        let for_thread = rest(stages);
-        stages += THREAD_HOLDS.with_borrow(|holds| holds.during(for_thread));
+        stages += thread::held_during(rest(stages));
     }
     stages += wait_for_worker(rest(stages));
     stages

@@ -12,7 +12,7 @@ use rustix::time::{ClockId, clock_gettime};
 use sqlite_strategies::{Call, Cause, Limits, Opener, Stages, Strategy};
 use tokio::runtime::Runtime;
 
-use crate::support::{Fixture, opener, pragmas, sql};
+use crate::support::{Fixture, UNFOLLOWED, opener, pragmas, sql};
 
 const HELD: Duration = Duration::from_millis(200);
 const SPUN: Duration = Duration::from_millis(40);
@@ -42,7 +42,11 @@ fn write(text: &'static str) -> Call {
 fn behind(runtime: &Runtime, holder: (&Fixture, Call), waiter: (&Fixture, Call)) -> Stages {
     let (text, has_started) = (waiter.1.statements[0].sql, Arc::new(AtomicBool::new(false)));
     let db = holder.0.db.clone();
-    let first = runtime.spawn(async move { db.call(holder.1).await.unwrap() });
+    let first = runtime.spawn(async move {
+        // As in the server, where sync's writes are never followed.
+        let (is_write, call) = (holder.1.is_write, db.call(holder.1));
+        if is_write { UNFOLLOWED.scope((), call).await } else { call.await }.unwrap()
+    });
     wait_until(|| holder.0.gate.arrivals() > 0);
     let (db, flag) = (waiter.0.db.clone(), has_started.clone());
     let second = runtime.spawn(async move {

@@ -16,6 +16,10 @@ use tempfile::TempDir;
 /// Only a hang reaches this, however busy the machine.
 const PATIENCE: Duration = Duration::from_secs(90);
 
+tokio::task_local! {
+    pub static UNFOLLOWED: ();
+}
+
 pub fn opener(strategy: Strategy, pool_size: u32) -> Opener {
     Opener::new(strategy, Limits::with_pool_size(pool_size)).unwrap()
 }
@@ -94,12 +98,15 @@ impl Fixture {
         let (db, timings) =
             (opener.open(first, settings).await.unwrap(), Arc::<Mutex<Vec<_>>>::default());
         let log = timings.clone();
-        let db = Arc::new(db.observed_by(move |timing| log.lock().push(timing)));
+        let db = Arc::new(
+            db.observed_by(move |timing| log.lock().push(timing))
+                .following(|| UNFOLLOWED.try_with(|()| ()).is_err()),
+        );
         Self { db, gate, location, opened, timings, _folder: folder }
     }
 
     pub fn stages_of(&self, text: &str) -> Stages {
-        self.timings.lock().iter().find(|timing| timing.sql == text).unwrap().stages
+        self.timings.lock().iter().find(|timing| timing.sql == text).unwrap().stages.unwrap()
     }
 
     pub async fn value(&self, text: &'static str) -> Value {

@@ -1,0 +1,44 @@
+//! A call that nobody follows. It only leaves word of what it held, for the calls that waited.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::thread::{self, measure};
+use super::{Activity, Cause, GRAIN, Meter};
+use crate::files::ConnectionId;
+
+/// A longer wait may have blocked the thread, for a cause that is not known here.
+const MAX_WAKE_UP: Duration = Duration::from_millis(10);
+
+pub struct Bystander {
+    pub activity: Arc<Activity>,
+    pub is_write: bool,
+    pub started: Instant,
+}
+
+impl Bystander {
+    /// Also tells how long `work` took.
+    pub fn run<T>(
+        &self,
+        connection: Option<ConnectionId>,
+        work: impl FnOnce() -> T,
+    ) -> (T, Duration) {
+        let (result, span) = measure(Meter::start(), work);
+        let cause = span.holds_as(self.is_write);
+        self.activity.note_hold(connection, span.time.clone(), cause);
+        if span.length() >= GRAIN || span.time.start - self.started > MAX_WAKE_UP {
+            thread::note_call(self.started, Cause::Other, &span, cause);
+        }
+        (result, span.length())
+    }
+
+    /// For a call whose SQL ran on a crate's own thread.
+    pub fn held(&self, time: Range<Instant>) {
+        self.activity.note_hold(
+            None,
+            time,
+            if self.is_write { Cause::Write } else { Cause::Reads },
+        );
+    }
+}

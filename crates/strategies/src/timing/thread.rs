@@ -1,0 +1,49 @@
+//! The calls that this thread has run, of any database.
+
+use std::cell::{Cell, RefCell};
+use std::ops::Range;
+use std::time::Instant;
+
+use super::holds::Holds;
+use super::meter::Span;
+use super::workers::note_sql;
+use super::{Cause, GRAIN, Meter, Stages};
+
+thread_local! {
+    static IS_IN_CALL: Cell<bool> = const { Cell::new(false) };
+    /// Since it was last idle.
+    static HOLDS: RefCell<Holds> = const { RefCell::new(Holds::new()) };
+}
+
+/// Whether this thread is inside [`measure`].
+pub fn is_in_call() -> bool {
+    IS_IN_CALL.get()
+}
+
+pub fn measure<T>(meter: Meter, work: impl FnOnce() -> T) -> (T, Span) {
+    IS_IN_CALL.set(true);
+    let result = work();
+    IS_IN_CALL.set(false);
+    note_sql();
+    (result, meter.finish())
+}
+
+/// A thread that took the call up early has been blocked by what the call `waited_for`.
+pub fn note_call(started: Instant, waited_for: Cause, ran: &Span, holds_as: Cause) {
+    HOLDS.with_borrow_mut(|holds| {
+        let free_at = holds.last_end().filter(|&end| end + GRAIN >= started);
+        if free_at.is_none() {
+            holds.clear();
+        }
+        let taken_up = free_at.unwrap_or(started);
+        if ran.time.start - taken_up > GRAIN {
+            holds.add(taken_up..ran.time.start, waited_for);
+        }
+        // Only a lack of cores lets quick calls queue for threads.
+        holds.add(ran.time.clone(), if ran.length() < GRAIN { Cause::Cpu } else { holds_as });
+    });
+}
+
+pub fn held_during(wait: Range<Instant>) -> Stages {
+    HOLDS.with_borrow(|holds| holds.during(wait))
+}
