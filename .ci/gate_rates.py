@@ -20,7 +20,7 @@ from collections import Counter
 from pathlib import Path
 
 REPEATS = 3
-RUN = f"run --strategies r2d2 --rate 500 --duration 2 --warmup 0.3 --repeats {REPEATS}".split()
+RUN = f"run --strategies r2d2 --rate 1000 --duration 1 --warmup 0.2 --repeats {REPEATS}".split()
 ROSETTA = shlex.split("--dbs 4 --write-delays 0 --start fresh -- --initial-blocks 200")
 # `report` has a tenth of the requests, and nearly all of its time goes into counting.
 CALLS = """
