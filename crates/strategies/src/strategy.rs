@@ -49,8 +49,8 @@ impl Strategy {
         (self.row().upkeep.max_open)(databases)
     }
 
-    pub fn closes_idle_databases(self) -> bool {
-        self.max_open_databases(u32::MAX) < u32::MAX
+    pub fn fits_descriptor_limit(self) -> bool {
+        self.row().upkeep.fits_descriptor_limit
     }
 
     /// The length of a WAL at which a checkpoint is due, once all databases have been opened.

@@ -27,7 +27,7 @@ pub fn max_clients(options: &Options) -> Result<usize> {
     let dbs = options.tokens().len() as u32;
     let reserved = u64::from(options.strategy.max_open_databases(dbs)) * per_db + OTHER_DESCRIPTORS;
     let limit = crate::os::raise_descriptor_limit();
-    let reserved = match options.strategy.closes_idle_databases() {
+    let reserved = match options.strategy.fits_descriptor_limit() {
         true => reserved.min(limit.max(USUAL_LIMIT) - (limit / 8).max(MIN_CLIENTS)),
         false => reserved,
     };

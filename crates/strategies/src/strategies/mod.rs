@@ -73,12 +73,18 @@ pub enum WriteBlocks {
 pub struct Upkeep {
     /// Of so many databases, how many it keeps open at once.
     pub max_open: fn(u32) -> u32,
+    /// Whether it keeps fewer open when descriptors are short.
+    pub fits_descriptor_limit: bool,
     /// The length of a WAL at which a checkpoint is due, given `wal_autocheckpoint`.
     pub checkpoint_frames: fn(&Limits, u64) -> u64,
 }
 
 /// Every database stays open, and SQLite runs the checkpoints.
-const USUAL: Upkeep = Upkeep { max_open: |all| all, checkpoint_frames: |_, frames| frames };
+const USUAL: Upkeep = Upkeep {
+    max_open: |all| all,
+    fits_descriptor_limit: false,
+    checkpoint_frames: |_, frames| frames,
+};
 
 pub static TABLE: &[Row] = &[
     Row {
@@ -197,7 +203,7 @@ pub static TABLE: &[Row] = &[
         colour: "#663333",
         connections: Connections::Pool,
         write_blocks: WriteBlocks::Writes,
-        upkeep: USUAL,
+        upkeep: Upkeep { max_open: per_call::max_open, ..USUAL },
         example: example!("connection_per_call"),
         driver: |_| driver(per_call::open),
     },
@@ -207,7 +213,11 @@ pub static TABLE: &[Row] = &[
         colour: "#009e73",
         connections: Connections::WriterAndReaders,
         write_blocks: WriteBlocks::Writes,
-        upkeep: Upkeep { max_open: split::max_open, checkpoint_frames: split::checkpoint_frames },
+        upkeep: Upkeep {
+            max_open: split::max_open,
+            fits_descriptor_limit: true,
+            checkpoint_frames: split::checkpoint_frames,
+        },
         example: None,
         driver: split::driver,
     },

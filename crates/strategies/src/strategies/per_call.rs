@@ -7,6 +7,12 @@ use tokio::sync::Semaphore;
 
 use super::{Call, ConnectionSettings, DbError, Executor, NewDb, Outcome};
 
+/// A database is open only while a thread of the blocking pool runs a call on it. This is the
+/// default size of that pool.
+pub fn max_open(databases: u32) -> u32 {
+    databases.min(512)
+}
+
 pub struct PerCall {
     settings: Arc<ConnectionSettings>,
     /// Bounds the open connections, so that one busy database cannot take every descriptor.
