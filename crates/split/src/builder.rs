@@ -32,7 +32,8 @@ impl Split {
 }
 
 impl Builder {
-    /// How many databases keep their files open; default 2,048.
+    /// How many databases keep their files open; default 1,024. SQLite searches a list of them
+    /// for each opening, so many more make openings slow.
     ///
     /// To open one more, a rarely used one is closed. Its handles stay valid, and its next call
     /// opens it again. The same happens when the databases have three quarters of the descriptors

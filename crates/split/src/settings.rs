@@ -31,7 +31,7 @@ pub(crate) struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         Self {
-            max_open: 2048,
+            max_open: 1024,
             max_threads: 256,
             max_readers: 4,
             wal: true,

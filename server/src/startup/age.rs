@@ -141,8 +141,8 @@ mod tests {
                     .unwrap();
             Cycle::new(&pragmas, &options, &options.limits()).unwrap().is_file_reused
         };
-        assert!(is_lengthened("split", "2048") && is_lengthened("r2d2", "2049"));
-        assert!(!is_lengthened("split", "2049"));
+        assert!(is_lengthened("split", "1024") && is_lengthened("r2d2", "1025"));
+        assert!(!is_lengthened("split", "1025"));
     }
 
     #[test]

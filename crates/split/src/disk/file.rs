@@ -12,6 +12,7 @@ use rusqlite::ffi::{self, sqlite3_file, sqlite3_io_methods, sqlite3_vfs};
 
 use super::below::Below;
 use super::dirty::Dirty;
+use super::index;
 use super::mode::{COLD_READS, ColdReads, IS_PACED, note};
 use super::pacer::Pacer;
 use crate::os;
@@ -21,9 +22,9 @@ use crate::pragma::{self, Ruling};
 #[repr(C, align(8))]
 pub(super) struct File {
     base: sqlite3_file,
-    lower_vfs: *mut sqlite3_vfs,
+    pub lower_vfs: *mut sqlite3_vfs,
     /// SQLite keeps the text until the file closes.
-    path: *const c_char,
+    pub path: *const c_char,
     below: Below,
     /// Until the layer below has failed to say whether a page is in memory.
     asks_for_cached: bool,
@@ -37,15 +38,13 @@ pub(super) fn lower(file: *mut sqlite3_file) -> *mut sqlite3_file {
 
 /// Calls a method of the lower file.
 macro_rules! call_lower {
-    ($file:ident.$method:ident($($argument:expr),*) or $missing:expr) => {{
-        let lower = lower($file);
+    ($file:ident.$method:ident($($argument:expr),*)) => {{
+        let (lower, missing) = (lower($file), ffi::SQLITE_IOERR);
         // SAFETY: the lower file is open, and the arguments are SQLite's own.
-        unsafe { (*(*lower).pMethods).$method.map_or($missing, |call| call(lower, $($argument),*)) }
+        unsafe { (*(*lower).pMethods).$method.map_or(missing, |call| call(lower, $($argument),*)) }
     }};
-    ($file:ident.$method:ident($($argument:expr),*)) => {
-        call_lower!($file.$method($($argument),*) or ffi::SQLITE_IOERR)
-    };
 }
+pub(super) use call_lower;
 
 macro_rules! passed_on {
     ($method:ident($($argument:ident: $type:ty),*)) => {{
@@ -67,8 +66,9 @@ const fn methods(version: c_int) -> sqlite3_io_methods {
         xWrite: Some(write),
         xSync: Some(sync),
         xFileControl: Some(control),
-        xShmMap: Some(map_index),
-        xShmBarrier: Some(barrier),
+        xShmMap: Some(index::map),
+        xShmBarrier: Some(index::barrier),
+        xShmUnmap: Some(index::unmap),
         xTruncate: passed_on!(xTruncate(size: i64)),
         xFileSize: passed_on!(xFileSize(size: *mut i64)),
         xLock: passed_on!(xLock(lock: c_int)),
@@ -77,7 +77,6 @@ const fn methods(version: c_int) -> sqlite3_io_methods {
         xSectorSize: passed_on!(xSectorSize()),
         xDeviceCharacteristics: passed_on!(xDeviceCharacteristics()),
         xShmLock: passed_on!(xShmLock(first: c_int, count: c_int, flags: c_int)),
-        xShmUnmap: passed_on!(xShmUnmap(deletes: c_int)),
         xFetch: passed_on!(xFetch(offset: i64, bytes: c_int, page: *mut *mut c_void)),
         xUnfetch: passed_on!(xUnfetch(offset: i64, page: *mut c_void)),
     }
@@ -206,35 +205,4 @@ unsafe extern "C" fn control(
         }
     }
     call_lower!(file.xFileControl(operation, data))
-}
-
-unsafe extern "C" fn map_index(
-    file: *mut sqlite3_file,
-    region: c_int,
-    bytes: c_int,
-    may_extend: c_int,
-    mapped: *mut *mut c_void,
-) -> c_int {
-    let code = call_lower!(file.xShmMap(region, bytes, may_extend, mapped));
-    // SAFETY: `wrap` wrote a `File` there, with the path and the VFS that opened it.
-    let is_writable = || unsafe {
-        let File { lower_vfs, path, .. } = &*file.cast();
-        let index = CString::new([CStr::from_ptr(*path).to_bytes(), b"-shm"].concat());
-        index.is_ok_and(|index| is_writable(*lower_vfs, &index))
-    };
-    match code & 0xff {
-        ffi::SQLITE_CANTOPEN => note_failure_to_open(),
-        ffi::SQLITE_READONLY if is_writable() => {
-            note(|met| met.no_descriptor = true);
-            // SAFETY: SQLite gave the pointer for this.
-            unsafe { *mapped = std::ptr::null_mut() };
-            return ffi::SQLITE_CANTOPEN;
-        }
-        _ => {}
-    }
-    code
-}
-
-unsafe extern "C" fn barrier(file: *mut sqlite3_file) {
-    call_lower!(file.xShmBarrier() or ())
 }

@@ -7,6 +7,7 @@
 mod below;
 mod dirty;
 mod file;
+mod index;
 mod mode;
 mod pacer;
 mod vfs;

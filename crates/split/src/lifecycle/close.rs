@@ -68,7 +68,7 @@ impl Lifecycle {
         }
     }
 
-    /// Closes the idle database whose WAL is furthest above its share, which shrank as others opened.
+    /// Closes an idle database whose WAL is far above its share, which shrank as others opened.
     pub fn evict_longest_wal(self: &Arc<Self>) {
         if self.open.queue_longest_wal(self.wal_share_frames().saturating_mul(2)) {
             self.evict_in_background();

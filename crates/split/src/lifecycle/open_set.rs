@@ -16,6 +16,8 @@ const SPARE_DESCRIPTORS: usize = 512;
 /// One database may be on its way out for each so many descriptors of the budget.
 const DESCRIPTORS_PER_LEAVER: usize = 64;
 const MAX_LEAVING: usize = 64;
+/// So many databases are compared for each eviction. To compare a thousand costs as much as to open one.
+const CANDIDATES: usize = 64;
 
 pub(super) struct OpenSet {
     max_open: usize,
@@ -36,6 +38,8 @@ struct State {
     waiting: VecDeque<Arc<Files>>,
     /// Those, and the ones that are being closed.
     leaving: usize,
+    /// Where in `open` the next search begins.
+    hand: usize,
 }
 
 /// A database that a thread is to evict. It counts as leaving until this is dropped.
@@ -93,7 +97,7 @@ impl OpenSet {
         chosen
     }
 
-    /// Queues the idle database with the longest WAL above `min_frames`, unless one is leaving.
+    /// Queues an idle database with a WAL above `min_frames`, unless one is leaving.
     pub fn queue_longest_wal(&self, min_frames: u64) -> bool {
         let mut state = self.state.lock();
         let rank = |it: &Files| (it.wal.frames() > min_frames).then(|| u64::MAX - it.wal.frames());
@@ -136,22 +140,25 @@ impl State {
         self.open.iter().map(|(_, connections)| 1 + 2 * connections).sum()
     }
 
-    /// Takes out the idle database of the lowest rank. One without a rank stays.
+    /// Takes out the idle database of the lowest rank, among the next few that hold one. One
+    /// without a rank stays.
     fn take_idle<R: Ord>(&mut self, rank: impl Fn(&Files) -> Option<R>) -> Option<Arc<Files>> {
-        // Those in use move to the end, and out of the search.
-        for candidates in (1..=self.open.len()).rev() {
-            let ranks = self.open[..candidates].iter().map(|(files, _)| rank(files));
-            let (_, place) =
-                ranks.zip(0..).filter_map(|(rank, place)| Some((rank?, place))).min()?;
-            let mut its = self.open[place].0.state();
-            if its.lent == 0 {
-                its.admitted = 0;
-                drop(its);
-                self.leaving += 1;
-                return Some(self.open.swap_remove(place).0);
+        let count = self.open.len();
+        for _ in 0..count.div_ceil(CANDIDATES) {
+            let places = (self.hand..).take(CANDIDATES.min(count)).map(|place| place % count);
+            let mut ranked: Vec<_> =
+                places.filter_map(|place| Some((rank(&self.open[place].0)?, place))).collect();
+            self.hand = (self.hand + CANDIDATES) % count;
+            ranked.sort_unstable();
+            for (_, place) in ranked {
+                let mut its = self.open[place].0.state();
+                if its.lent == 0 {
+                    its.admitted = 0;
+                    drop(its);
+                    self.leaving += 1;
+                    return Some(self.open.swap_remove(place).0);
+                }
             }
-            drop(its);
-            self.open.swap(place, candidates - 1);
         }
         None
     }

@@ -27,6 +27,8 @@ pub fn write_out(_descriptor: c_int, _bytes: Range<u64>) -> io::Result<()> {
     Err(ErrorKind::Unsupported.into())
 }
 
+pub fn create_like(_path: &CStr, _model: &CStr) {}
+
 pub fn set_label(_path: &Path, _label: &[u8]) {}
 
 pub fn label<const N: usize>(_path: &Path) -> Option<[u8; N]> {

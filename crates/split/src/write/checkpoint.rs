@@ -14,7 +14,7 @@ const OVERSIZE_FACTOR: u64 = 4;
 /// Unless the user has set `wal_autocheckpoint`, a cycle that would be over sooner than this is
 /// stretched, up to so many times its length. Its pages are then copied once, not again and again.
 const MIN_CYCLE_TIME: Duration = Duration::from_secs(1);
-const STRETCH_FACTOR: u64 = 10;
+const STRETCH_FACTOR: u64 = 20;
 /// The first wait for the readers of an oversized WAL is the busy timeout divided by this.
 const FIRST_WAIT_DIVISOR: u32 = 20;
 

@@ -114,3 +114,30 @@ async fn other_connections_in_the_process_are_left_alone() {
     };
     assert_eq!(db.read_inline(inside_a_read).await.unwrap(), [7]);
 }
+
+#[tokio::test]
+async fn a_read_does_not_wait_while_the_file_system_opens_another_database() {
+    let (fixture, db) = with_unread_row(Split::builder()).await;
+    rows(&db).await;
+    let (step, gave_up) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicUsize::new(0)));
+    let (its_step, it_gave_up) = (step.clone(), gave_up.clone());
+    // SQLite opens an index under its lock for all files.
+    let _faults = Faults::new(fixture.path(""), move |call, name| {
+        if matches!(call, Syscall::Open { .. }) && name.starts_with('b') && name.ends_with("-shm") {
+            its_step.fetch_max(1, Relaxed);
+            let is_released = (0..60_000).any(|_| {
+                thread::sleep(std::time::Duration::from_millis(1));
+                its_step.load(Relaxed) == 2
+            });
+            it_gave_up.fetch_add(usize::from(!is_released), Relaxed);
+        }
+        None
+    });
+    let read_meanwhile = async {
+        until(|| step.load(Relaxed) == 1).await;
+        assert_eq!(db.read_inline(column).await.unwrap(), [7]);
+        step.store(2, Relaxed);
+    };
+    tokio::join!(fixture.open("b"), read_meanwhile);
+    assert_eq!(gave_up.load(Relaxed), 0);
+}

@@ -12,7 +12,7 @@ use crate::timing::{COMMIT, Cause};
 use crate::tracker::time_statements;
 
 // The crate's defaults, which the server must know to plan its descriptors and to age its WALs.
-const MAX_OPEN: u32 = 2048;
+const MAX_OPEN: u32 = 1024;
 const MAX_THREADS: u32 = 256;
 const WAL_BUDGET_FRAMES: u64 = 131_072;
 /// SQLite's default `wal_autocheckpoint`.
