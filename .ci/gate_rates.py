@@ -87,7 +87,7 @@ def print_table(program: Path, folder: Path, scratch: Path) -> None:
         for name, paths in whole.items()
     }
     before, after = report_p50_ms(whole["sql"]), report_p50_ms(whole["doubled"])
-    print(f"{len(whole['sql'])} rounds. The p50 of `report`: {before} ms, and {after} ms doubled.")
+    print(f"{len(whole['sql'])} rounds. The p50 of `report`: {before:.2f} ms, doubled {after:.2f}.")
     print(f"| compared | pairs | {' | '.join(STATUSES.values())} |\n|---|---:|---:|---:|---:|")
     for size, files in [(f"{REPEATS} repeats", whole), ("single runs", single)]:
         print_rates(program, f"Rosetta against itself, {size}", files["rosetta"], files["rosetta"])

@@ -13,7 +13,7 @@ const BAR_HEIGHT: f64 = 20.0;
 const LEGEND_COLUMN: f64 = 168.0;
 const MAX_KEY_CHARS: usize = 18;
 /// As many as fit the narrowest phone.
-const MAX_LINE_CHARS: usize = 48;
+const MAX_LINE_CHARS: usize = 38;
 
 /// A colour, and the path that is drawn over it in each tile of 8 by 8.
 const FILLS: [(&str, &str); 8] = [
