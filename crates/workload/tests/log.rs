@@ -64,7 +64,7 @@ fn whole_seconds_are_spread_and_each_omission_is_counted() {
 #[test]
 fn json_lines_have_bodies_headers_and_any_usual_time() {
     let lines = [
-        json!({"time": "2026-01-01T00:00:00.25Z", "method": "delete", "path": "/a", "name": "drop"}),
+        json!({"time": "2026-01-01T01:00:00.25+0100", "method": "delete", "path": "/a", "name": "drop"}),
         json!({"time": 1_767_225_600.5, "method": "PUT", "path": "/a", "body": {"n": 1},
                "headers": {"Host": "elsewhere.invalid", "X-A": ["1", "2"]}, "status": "303"}),
         json!({"Time": 1_767_225_601_000_u64, "Method": "GET", "Path": "/a", "Status": 304}),

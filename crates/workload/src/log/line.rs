@@ -90,6 +90,11 @@ fn common_time_us(text: &str) -> Option<i64> {
     let micros = |time: OffsetDateTime| (time.unix_timestamp_nanos() / 1000) as i64;
     let parsed = |text: &str| OffsetDateTime::parse(text, &Rfc3339);
     let time = OffsetDateTime::parse(text, &*FORMAT).or_else(|_| parsed(text));
+    // strftime writes the zone without its colon.
+    let time = time.or_else(|error| {
+        let (start, minutes) = text.split_at_checked(text.len().saturating_sub(2)).ok_or(error)?;
+        parsed(&format!("{start}:{minutes}"))
+    });
     // A time without a zone will do, since only differences count.
     time.or_else(|_| parsed(&format!("{text}Z"))).ok().map(micros)
 }
