@@ -4,6 +4,7 @@
 
 mod commits;
 mod disk;
+mod kills;
 mod model;
 #[allow(dead_code)]
 #[path = "../api/support.rs"]
