@@ -62,6 +62,7 @@ impl Db {
     pub async fn call(&self, mut call: Call) -> Result<Outcome, DbError> {
         let executor = self.slot.read().clone();
         let executor = executor.ok_or_else(|| self.loss().unwrap_or(DbError::Stopped))?;
+        let Some(observer) = &self.observer else { return executor.execute(call).await };
         let (is_write, sql) = (call.is_write, call.statements.first().map_or("", |it| it.sql));
         let (activity, started) = (self.tracker.activity.clone(), Instant::now());
         call.timer = match (self.is_followed)() {
@@ -70,12 +71,10 @@ impl Db {
         };
         let stopwatch = call.timer.stopwatch().cloned();
         let outcome = watch_worker(executor.execute(call)).await?;
-        if let Some(observer) = &self.observer {
-            let (in_sql, now) = (outcome.in_sql, Instant::now());
-            let waiting = (now - started).saturating_sub(in_sql);
-            let stages = stopwatch.map(|stopwatch| stopwatch.finish(now));
-            observer(Timing { is_write, waiting, in_sql, stages, sql });
-        }
+        let (in_sql, now) = (outcome.in_sql, Instant::now());
+        let waiting = (now - started).saturating_sub(in_sql);
+        let stages = stopwatch.map(|stopwatch| stopwatch.finish(now));
+        observer(Timing { is_write, waiting, in_sql, stages, sql });
         Ok(outcome)
     }
 

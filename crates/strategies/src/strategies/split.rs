@@ -98,7 +98,9 @@ impl Executor for Db {
         }
         let stopwatch = call.timer.stopwatch().cloned();
         let outcome = self.write_and_then(move |transaction| {
-            time_statements(transaction);
+            if call.timer.is_on() {
+                time_statements(transaction);
+            }
             call.run_within(transaction)
         });
         let outcome = outcome.await;

@@ -24,7 +24,9 @@ impl Bystander {
         connection: Option<ConnectionId>,
         work: impl FnOnce() -> T,
     ) -> (T, Duration) {
-        let (result, span) = measure(Meter::start(), work);
+        // Sync's writes are bystanders at any rate, and reads only at a high one.
+        let meter = if self.is_write { Meter::start() } else { Meter::start_roughly() };
+        let (result, span) = measure(meter, work);
         let cause = span.holds_as(self.is_write);
         self.activity.note_hold(connection, span.time.clone(), cause);
         if span.length() >= GRAIN || span.time.start - self.started > MAX_WAKE_UP {

@@ -10,6 +10,7 @@ use super::{Cause, GRAIN, Stages};
 
 /// A thread that also slept is taken to have lost at most this much to each preemption.
 const MAX_PREEMPTION: Duration = Duration::from_millis(10);
+const MAX_ROUGH_USES: u8 = 16;
 
 thread_local! {
     static LAST_READING: Cell<Option<Reading>> = const { Cell::new(None) };
@@ -60,7 +61,20 @@ impl Meter {
         let started = Instant::now();
         // A reading takes two system calls. One that is recent will do.
         let recent = LAST_READING.get().filter(|reading| started - reading.at < GRAIN);
-        let before = recent.unwrap_or_else(|| Reading::take(started));
+        Self::since(recent, started)
+    }
+
+    /// For calls at a high rate, which are spread over too many threads to find a recent reading.
+    /// The thread has mostly been idle since its last, so a lack of cores still shows.
+    pub fn start_roughly() -> Self {
+        let reused = LAST_READING.get().filter(|reading| reading.uses < MAX_ROUGH_USES);
+        let reused = reused.map(|reading| Reading { uses: reading.uses + 1, ..reading });
+        LAST_READING.set(reused);
+        Self::since(reused, Instant::now())
+    }
+
+    fn since(reading: Option<Reading>, started: Instant) -> Self {
+        let before = reading.unwrap_or_else(|| Reading::take(started));
         Self { started, before, known_sleeps: KNOWN_SLEEPS.get() }
     }
 
@@ -90,6 +104,7 @@ impl Meter {
 #[derive(Clone, Copy)]
 struct Reading {
     at: Instant,
+    uses: u8,
     cpu: Duration,
     /// `None` where the system does not count them for each thread.
     events: Option<Events>,
@@ -98,7 +113,7 @@ struct Reading {
 impl Reading {
     fn take(at: Instant) -> Self {
         let cpu = clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default();
-        let reading = Self { at, cpu, events: Events::of_this_thread() };
+        let reading = Self { at, uses: 0, cpu, events: Events::of_this_thread() };
         LAST_READING.set(Some(reading));
         reading
     }

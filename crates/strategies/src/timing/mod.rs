@@ -28,13 +28,17 @@ pub(crate) use workers::watch_worker;
 
 /// How a call is timed.
 pub(crate) enum Timer {
-    /// It did not come through a [`crate::Db`].
+    /// Nobody observes its database.
     Off,
     Bystander(Bystander),
     Followed(Arc<Stopwatch>),
 }
 
 impl Timer {
+    pub fn is_on(&self) -> bool {
+        !matches!(self, Self::Off)
+    }
+
     pub fn stopwatch(&self) -> Option<&Arc<Stopwatch>> {
         if let Self::Followed(stopwatch) = self { Some(stopwatch) } else { None }
     }
