@@ -15,9 +15,9 @@ use crate::lock::{Lock, wait_while};
 /// Reads count as needing the device for this long after one did.
 const READS_LINGER: Duration = Duration::from_secs(1);
 /// What a step should take, and so about what it adds to a read.
-const STEP_TIME: Duration = Duration::from_millis(2);
+const STEP_TIME: Duration = Duration::from_millis(1);
 /// Fewer would leave a device idle for most of its latency.
-const MIN_STEP_OPERATIONS: usize = 4;
+const MIN_STEP_OPERATIONS: usize = 3;
 const MAX_STEP_OPERATIONS: usize = 256;
 
 pub(super) struct Pacer {
@@ -114,8 +114,8 @@ mod tests {
         let pacer = Pacer::new();
         assert_eq!(steps(&pacer, 100), []);
         pacer.paced_until_ms.store(u64::MAX, Relaxed);
-        assert_eq!(steps(&pacer, 4), []);
-        assert_eq!(steps(&pacer, 12), [0..31, 40..71]);
+        assert_eq!(steps(&pacer, 3), []);
+        assert_eq!(steps(&pacer, 9), [0..21, 30..51]);
     }
 
     #[test]
