@@ -1,4 +1,4 @@
-//! The recordings are oha 1.16.0's summary and a dump of its database, for one second at 100/s.
+//! Made-up output, where exact times matter. The tests of the whole program run the real oha.
 
 use std::time::Duration;
 
@@ -16,60 +16,53 @@ fn even(rate_per_sec: u32) -> Pace {
     Pace::Even { rate_per_sec }
 }
 
-macro_rules! recorded {
-    ($name:literal) => {{
-        let answers = Connection::open_in_memory().unwrap();
-        answers.execute_batch(include_str!(concat!($name, ".sql"))).unwrap();
-        account(include_str!(concat!($name, ".json")), &answers, even(100), window(0, 1))
-            .unwrap()
-            .tally
-    }};
-}
-
 fn counts(tally: &Tally) -> [u64; 4] {
     [tally.scheduled, tally.completed(), tally.failed(), tally.unanswered()]
 }
 
-#[test]
-fn overload_counts_the_requests_that_oha_never_sent() {
-    let tally = recorded!("overload");
-    assert_eq!(counts(&tally), [100, 12, 0, 88]);
-    assert_eq!((tally.never_sent, tally.latencies().percentile(P50)), (88, MISSED));
-    // Only the first request of each of its two connections found one free.
-    assert_eq!(tally.waited_for_connection, 10);
-}
-
-#[test]
-fn error_statuses_are_not_successes() {
-    let tally = recorded!("all_errors");
-    assert_eq!((counts(&tally), tally.finished_in_window), ([100, 0, 100, 0], 0));
-    assert_eq!((tally.latencies().percentile(P50), tally.latencies().mean_ms()), (MISSED, None));
-}
-
-#[test]
-fn no_answers_is_all_misses() {
-    let tally = recorded!("no_answers");
-    assert_eq!((counts(&tally), tally.latencies().percentile(P50)), ([100, 0, 0, 100], MISSED));
-}
-
 /// From `(taken up, end)` in seconds.
 fn made_up(answers: impl Iterator<Item = (f64, f64)>, errors: u64, pace: Pace) -> Tally {
-    accounted(answers, errors, pace).tally
+    let answers = answers.map(|(taken_up, end)| (taken_up, taken_up, end, 200));
+    accounted(answers, errors, pace, window(1, 2)).unwrap().tally
 }
 
-fn accounted(answers: impl Iterator<Item = (f64, f64)>, errors: u64, pace: Pace) -> Accounting {
-    let database = Connection::open_in_memory().unwrap();
-    database
-        .execute_batch("CREATE TABLE oha (start, start_latency_correction, end, status)")
-        .unwrap();
-    let insert =
-        |times| database.execute("INSERT INTO oha VALUES (?1, NULL, ?2, 200)", times).unwrap();
+/// From `(taken up, sent, end, status)`, of a run that took 3.5 s.
+fn accounted(
+    answers: impl Iterator<Item = (f64, f64, f64, u16)>,
+    errors: u64,
+    pace: Pace,
+    window: Window,
+) -> Result<Accounting> {
+    let database = Connection::open_in_memory()?;
+    database.execute_batch("CREATE TABLE oha (start_latency_correction, start, end, status)")?;
+    let insert = |answer| database.execute("INSERT INTO oha VALUES (?, ?, ?, ?)", answer).unwrap();
     let summary = serde_json::json!({
         "summary": { "total": 3.5 },
         "statusCodeDistribution": { "200": answers.map(insert).sum::<usize>() },
         "errorDistribution": { "timeout": errors },
     });
-    account(&summary.to_string(), &database, pace, window(1, 2)).unwrap()
+    account(&summary.to_string(), &database, pace, window)
+}
+
+#[test]
+fn overload_counts_the_requests_that_oha_never_sent() {
+    // Two connections, and answers that take 0.2 s. Only the first on each finds it free.
+    let answers = (0..12).map(|n| (f64::from(n) / 100.0, f64::from(n / 2) / 5.0));
+    let answers = answers.map(|(due, free)| (due, free.max(due), free + 0.2, 200));
+    let tally = accounted(answers, 0, even(100), window(0, 1)).unwrap().tally;
+    assert_eq!((counts(&tally), tally.waited_for_connection), ([100, 12, 0, 88], 10));
+    assert_eq!((tally.never_sent, tally.latencies().percentile(P50)), (88, MISSED));
+}
+
+#[test]
+fn neither_error_statuses_nor_silence_are_successes() {
+    for (answered, expected) in [(105, [100, 0, 100, 0]), (0, [100, 0, 0, 100])] {
+        let answers = (0..answered).map(|n| f64::from(n) / 100.0).map(|at| (at, at, at, 503));
+        let tally = accounted(answers, 0, even(100), window(0, 1)).unwrap().tally;
+        assert_eq!((counts(&tally), tally.finished_in_window), (expected, 0));
+        let latencies = tally.latencies();
+        assert_eq!((latencies.percentile(P50), latencies.mean_ms()), (MISSED, None));
+    }
 }
 
 #[test]
@@ -95,8 +88,8 @@ fn jitter_at_a_high_rate_invents_no_misses() {
 fn an_error_counts_only_if_it_was_due_in_the_window() {
     let lost = [99, 100, 250, 299, 300];
     let released = (0..350).filter(|n| !lost.contains(n)).map(|n| f64::from(n) / 100.0 + 0.001);
-    let Accounting { tally, seconds, .. } =
-        accounted(released.map(|at| (at, at + 0.001)), 5, even(100));
+    let answers = released.map(|at| (at, at, at + 0.001, 200));
+    let Accounting { tally, seconds, .. } = accounted(answers, 5, even(100), window(1, 2)).unwrap();
     assert_eq!((counts(&tally), tally.latencies().percentile(P99)), ([200, 197, 0, 3], MISSED));
     let missed: Vec<_> = seconds.iter().map(|(scheduled, done)| scheduled - done.len()).collect();
     assert_eq!(missed, [1, 2]);
@@ -111,9 +104,8 @@ fn a_closed_loop_counts_what_was_sent_and_what_outlasted_the_window() {
 
 #[test]
 fn a_generator_that_ended_early_gives_no_figures() {
-    let answers = Connection::open_in_memory().unwrap();
-    let early = account(include_str!("overload.json"), &answers, Pace::FlatOut, window(0, 5));
-    assert!(early.err().unwrap().to_string().contains("invalid run: oha was stopped after 1.2 s"));
+    let early = accounted(std::iter::empty(), 0, Pace::FlatOut, window(0, 5));
+    assert!(early.err().unwrap().to_string().contains("invalid run: oha was stopped after 3.5 s"));
 }
 
 /// Bursts of 10 with a period of half a second, from `(release time, answers)`.
