@@ -40,6 +40,7 @@ impl Default for Limits {
 }
 
 /// Runs the calls of one database. Dropping it must close its connections, now or in the background.
+/// It opens them with `ConnectionSettings::connect`, or passes a pool's own to `configure`.
 #[async_trait]
 pub trait Executor: Send + Sync + 'static {
     async fn execute(&self, call: Call) -> Result<Outcome, DbError>;

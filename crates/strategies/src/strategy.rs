@@ -44,9 +44,9 @@ impl Strategy {
         }
     }
 
-    /// How many of `databases` it keeps open at once.
-    pub fn max_open_databases(self, databases: u32) -> u32 {
-        (self.row().upkeep.max_open)(databases)
+    /// How many databases it keeps open at once.
+    pub fn max_open_databases(self, limits: &Limits) -> u32 {
+        (self.row().upkeep.max_open)(limits)
     }
 
     pub fn fits_descriptor_limit(self) -> bool {

@@ -41,8 +41,7 @@ impl Cycle {
         let frames = options.strategy.checkpoint_frames(limits, frames);
         let wal_bytes = WAL_HEADER_BYTES + frames * (number("page_size")? + FRAME_HEADER_BYTES);
         // A strategy that closes idle databases removes their WALs.
-        let is_file_reused = options.strategy.max_open_databases(limits.databases)
-            >= limits.databases
+        let is_file_reused = options.strategy.max_open_databases(limits) >= limits.databases
             && number("journal_size_limit").is_none_or(|limit| limit >= wal_bytes);
         (pragmas.get("journal_mode")? == "wal").then_some(Self {
             wal_bytes,

@@ -24,8 +24,9 @@ pub fn max_clients(options: &Options) -> Result<usize> {
         // The file for each connection; the journal and the folder during a commit.
         StoreType::File => connections + 2,
     };
-    let dbs = options.tokens().len() as u32;
-    let reserved = u64::from(options.strategy.max_open_databases(dbs)) * per_db + OTHER_DESCRIPTORS;
+    let limits = options.limits();
+    let (dbs, open) = (limits.databases, options.strategy.max_open_databases(&limits));
+    let reserved = u64::from(open) * per_db + OTHER_DESCRIPTORS;
     let limit = crate::os::raise_descriptor_limit();
     let reserved = match options.strategy.fits_descriptor_limit() {
         true => reserved.min(limit.max(USUAL_LIMIT) - (limit / 8).max(MIN_CLIENTS)),

@@ -71,8 +71,8 @@ pub enum WriteBlocks {
 
 /// When a strategy closes databases and runs checkpoints.
 pub struct Upkeep {
-    /// Of so many databases, how many it keeps open at once.
-    pub max_open: fn(u32) -> u32,
+    /// How many databases it keeps open at once.
+    pub max_open: fn(&Limits) -> u32,
     /// Whether it keeps fewer open when descriptors are short.
     pub fits_descriptor_limit: bool,
     /// The length of a WAL at which a checkpoint is due, given `wal_autocheckpoint`.
@@ -81,7 +81,7 @@ pub struct Upkeep {
 
 /// Every database stays open, and SQLite runs the checkpoints.
 const USUAL: Upkeep = Upkeep {
-    max_open: |all| all,
+    max_open: |limits| limits.databases,
     fits_descriptor_limit: false,
     checkpoint_frames: |_, frames| frames,
 };

@@ -5,12 +5,11 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use tokio::sync::Semaphore;
 
-use super::{Call, ConnectionSettings, DbError, Executor, NewDb, Outcome};
+use super::{Call, ConnectionSettings, DbError, Executor, Limits, NewDb, Outcome};
 
-/// A database is open only while a thread of the blocking pool runs a call on it. This is the
-/// default size of that pool.
-pub fn max_open(databases: u32) -> u32 {
-    databases.min(512)
+/// A database is open only while a thread of the blocking pool runs a call on it.
+pub fn max_open(limits: &Limits) -> u32 {
+    limits.databases.min(limits.max_blocking_threads)
 }
 
 pub struct PerCall {

@@ -18,15 +18,15 @@ const WAL_BUDGET_FRAMES: u64 = 131_072;
 /// SQLite's default `wal_autocheckpoint`.
 const CHECKPOINT_FRAMES: i32 = 1000;
 
-pub fn max_open(databases: u32) -> u32 {
-    databases.min(MAX_OPEN)
+pub fn max_open(limits: &Limits) -> u32 {
+    limits.databases.min(MAX_OPEN)
 }
 
 pub fn checkpoint_frames(limits: &Limits, wal_autocheckpoint: u64) -> u64 {
     if limits.split_without.contains(Part::Checkpointer) {
         return wal_autocheckpoint;
     }
-    let share = WAL_BUDGET_FRAMES / u64::from(max_open(limits.databases).max(1));
+    let share = WAL_BUDGET_FRAMES / u64::from(max_open(limits).max(1));
     wal_autocheckpoint.min(share / 4 * 3)
 }
 
@@ -124,5 +124,17 @@ impl From<Error> for DbError {
             }
             error => Self::Split(error),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `a_wal_grows_to_the_length_that_the_strategy_states` holds the WAL budget.
+    #[test]
+    fn the_defaults_here_are_the_crates() {
+        let builder = format!("{:?}", Split::builder());
+        assert!(builder.contains(&format!("max_open: {MAX_OPEN}, max_threads: {MAX_THREADS},")));
     }
 }
