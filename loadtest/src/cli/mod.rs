@@ -66,7 +66,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Measure every combination of the given settings
-    #[command(after_help = EXAMPLES)]
+    #[command(after_long_help = EXAMPLES)]
     Run(RunArgs),
     /// Find each strategy's highest rate that meets --slo-p99 while sync keeps up
     Capacity(RunArgs),

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use clap::Args;
+use clap::{Arg, Args};
 
 use super::given::{Given, key};
 use super::hosts::HostArgs;
@@ -19,7 +19,17 @@ use crate::run::kubernetes::RECORD_MARKER;
 use crate::run::{Hosts, Runner, capacity, dry_run, export};
 use crate::values::{Count, LagLimit};
 
+/// Those that `-h` shows.
+const COMMON_FLAGS: &str = "scenario quick dry-run url sql requests replay strategies dbs \
+                            write-delays disk rate duration repeats slo-p99";
+
+fn hidden_unless_common(flag: Arg) -> Arg {
+    let is_common = COMMON_FLAGS.split(' ').any(|name| flag.get_long() == Some(name));
+    flag.hide_short_help(!is_common)
+}
+
 #[derive(Args)]
+#[command(mut_args = hidden_unless_common)]
 pub struct RunArgs {
     /// A built-in scenario or a TOML file; flags override it
     #[arg(long, value_name = "NAME|FILE")]

@@ -88,6 +88,13 @@ fn a_starved_server_is_reported_and_stopped() {
 }
 
 #[test]
+fn the_short_help_fits_a_screen() {
+    let [short, long] = ["run -h", "run --help"].map(|it| Invocation::run(it, 0).text("stdout"));
+    assert!(short.lines().count() <= 40 && short.contains("--strategies"), "{short}");
+    assert!(long.contains("--rate-connections") && long.contains("Examples"), "{long}");
+}
+
+#[test]
 fn results_of_the_first_release_still_open() {
     for source in [format!("{DATA}/format-1.json"), format!("--csv {DATA}/format-1.csv")] {
         let report = Invocation::run(&format!("report {source}"), 0);

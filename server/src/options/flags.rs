@@ -43,6 +43,10 @@ const LEDGER_FLAGS: [&str; 20] = [
     "faults",
 ];
 
+/// Those that `-h` shows.
+pub const COMMON_FLAGS: [&str; 9] =
+    ["strategy", "dbs", "sql", "workers", "write-delay", "store-dir", "disk", "port", "admin-port"];
+
 const EXAMPLES: &str = "\
 A duration is 250ms, 1s, 2m or a number of milliseconds.
 

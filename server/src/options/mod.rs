@@ -25,8 +25,10 @@ impl Options {
     /// From the command line, then from `ROSETTA_<FLAG>` variables.
     pub fn from_process() -> Result<Self, clap::Error> {
         let command = Self::command().mut_args(|flag| {
-            let name = flag.get_long().unwrap_or_default().replace('-', "_").to_uppercase();
-            flag.env(format!("ROSETTA_{name}"))
+            let name = flag.get_long().unwrap_or_default();
+            let variable = format!("ROSETTA_{}", name.replace('-', "_").to_uppercase());
+            let is_common = flags::COMMON_FLAGS.contains(&name);
+            flag.env(variable).hide_short_help(!is_common)
         });
         Self::parse(command, std::env::args_os())
     }

@@ -57,14 +57,6 @@ fn bad_flags_are_refused_with_the_remedy() {
 }
 
 #[test]
-fn a_low_descriptor_limit_is_refused() {
-    let script = "ulimit -n 500 && exec \"$0\" --dbs 100 --strategy r2d2 --port 0";
-    let output = Command::new("sh").args(["-c", script, BINARY]).output().unwrap();
-    let message = String::from_utf8_lossy(&output.stderr);
-    assert!(message.contains("ulimit -n 1252") && message.contains("limit is 500"), "{message}");
-}
-
-#[test]
 fn the_environment_sets_flags_and_the_command_line_wins() {
     let env =
         [("ROSETTA_STRATEGY", "Direct-Blocking"), ("ROSETTA_OFFLINE", "1"), ("ROSETTA_DBS", "7")];
@@ -166,10 +158,26 @@ fn the_data_key_follows_what_shapes_the_files_and_nothing_else() {
 
 #[test]
 fn ten_thousand_tokens_need_descriptors_only_for_the_open_databases() {
-    for (strategy, needed) in [("split", 1024), ("tokio_rusqlite", 30_352), ("r2d2", 90_352)] {
+    for (strategy, needed) in [
+        ("split", 1024),
+        ("tokio_rusqlite", 30_352),
+        ("r2d2", 90_352),
+        ("per_call --max-blocking-threads 1000", 9352),
+    ] {
         let script = format!("ulimit -n 500 && exec \"$0\" --dbs 10000 --strategy {strategy} -p 0");
         let output = Command::new("sh").args(["-c", &script, BINARY]).output().unwrap();
         let message = String::from_utf8_lossy(&output.stderr);
-        assert!(message.contains(&format!("ulimit -n {needed})")), "{message}");
+        assert!(message.contains(&format!("is 500: raise it (ulimit -n {needed})")), "{message}");
     }
+}
+
+#[test]
+fn the_short_help_fits_a_screen_and_the_long_one_has_every_flag() {
+    let [short, long] = ["-h", "--help"].map(|flag| {
+        String::from_utf8(Command::new(BINARY).arg(flag).output().unwrap().stdout).unwrap()
+    });
+    assert!(short.lines().count() <= 40 && short.contains("--strategy"), "{short}");
+    let command = Options::command();
+    let mut flags = command.get_arguments().filter_map(|flag| flag.get_long());
+    assert!(flags.all(|flag| long.contains(&format!("--{flag}"))), "{long}");
 }
