@@ -3,6 +3,8 @@ BIN := $(or $(CARGO_TARGET_DIR),target)/release
 # For each command, since the make of macOS does not search a PATH that it exports.
 WITH_OHA := PATH="$(TOOLS)/bin:$$PATH"
 LOADTEST := $(WITH_OHA) $(BIN)/rosetta-loadtest
+ENSURE_OHA := $(WITH_OHA) scripts/ensure-oha '$(TOOLS)'
+CORES ?= $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
 
 # $(call flag,--name,VALUE) is the flag with its value, or nothing.
 flag = $(if $(2),$(1) '$(2)')
@@ -16,15 +18,15 @@ RUN_FLAGS = $(strip $(call flag,--scenario,$(SCENARIO)) $(QUICK_FLAG) \
 	$(call flag,--workers,$(WORKERS)) $(call flag,--slo-p99,$(SLO_P99)) \
 	$(call flag,--slo-lag,$(SLO_LAG)) $(call flag,--sql,$(SQL)) \
 	$(call flag,--generator,$(GENERATOR)) $(COMMON_FLAGS) $(ARGS))
-# The target that installs oha, if the load needs it.
-LOAD_TOOL = $(if $(findstring oha,$(or $(GENERATOR),$(if $(SQL),builtin,oha)) $(filter oha %=oha,$(ARGS))),oha)
+NEEDS_OHA = $(findstring oha,$(or $(GENERATOR),$(if $(SQL),builtin,oha)) $(filter oha %=oha,$(ARGS)))
+PROGRAMS = $(if $(NEEDS_OHA),build-with-oha,build)
 SQL_FLAGS = $(strip $(COMMON_FLAGS) $(ARGS))
 SERVE_FLAGS = $(strip $(call flag,--strategy,$(STRATEGY)) $(call flag,--dbs,$(DBS)) \
 	$(call flag,--write-delay,$(WRITE_DELAY)) $(call flag,--workers,$(WORKERS)) \
 	$(call flag,--disk,$(DISK)) $(ARGS))
 EXPERIMENT = $(LOADTEST) experiment $(strip $(RESULT_FLAGS) $(ARGS))
 
-.PHONY: help build oha serve bench sweep capacity bench-inserts bench-pragmas bench-split \
+.PHONY: help build oha build-with-oha serve bench sweep capacity bench-inserts bench-pragmas bench-split \
 	bench-real-disk bench-scale results soak test lint compose-test kubernetes-test install-test
 
 help: ## Show this list
@@ -35,46 +37,52 @@ help: ## Show this list
 	@echo "Example:   make bench STRATEGY=r2d2 DBS=10,100"
 
 build: ## Build both programs in release mode
+	@test -x $(BIN)/rosetta-loadtest || echo "Building both programs: about 5 minutes on 2 cores, once."
 	cargo build --release --locked
 
 oha:
-	@$(WITH_OHA) scripts/ensure-oha '$(TOOLS)'
+	@$(ENSURE_OHA)
+
+# Each build fills two cores. With more they overlap, in a pipeline so that Ctrl-C stops both.
+build-with-oha:
+	@{ test $(CORES) -le 2 || $(ENSURE_OHA); } | $(MAKE) --no-print-directory build
+	@$(ENSURE_OHA)
 
 serve: build ## Run the mock server on 127.0.0.1:8080
 	$(BIN)/rosetta-mock $(SERVE_FLAGS)
 
-bench: build $(LOAD_TOOL) ## Compare the default strategies (about a minute)
+bench: $(PROGRAMS) ## Compare the default strategies (about a minute)
 	@$(LOADTEST) run $(RUN_FLAGS)
 
 sweep: SCENARIO ?= starvation
-sweep: build $(LOAD_TOOL) ## Run the starvation matrix (an hour; QUICK=1 takes minutes)
+sweep: $(PROGRAMS) ## Run the starvation matrix (an hour; QUICK=1 takes minutes)
 	@$(LOADTEST) run $(RUN_FLAGS)
 
 capacity: SLO_P99 ?= 50ms
-capacity: build $(LOAD_TOOL) ## Find each strategy's highest rate within a 50 ms p99
+capacity: $(PROGRAMS) ## Find each strategy's highest rate within a 50 ms p99
 	@$(LOADTEST) capacity $(RUN_FLAGS)
 
 bench-inserts: build ## Concurrent inserts through every strategy, without HTTP
 	@$(LOADTEST) sql inserts $(call flag,--strategies,$(STRATEGY)) $(SQL_FLAGS)
 
-bench-pragmas: build oha ## Nine SQL steps, then the default HTTP load, under each pragma profile
+bench-pragmas: build-with-oha ## Nine SQL steps, then the default HTTP load, under each pragma profile
 	@$(LOADTEST) sql pragmas $(if $(QUICK_FLAG),--scale 0.1) $(SQL_FLAGS)
 	@$(LOADTEST) run --strategies tokio_rusqlite,split --pragmas wal,durable,icrc,canister \
 		$(QUICK_FLAG) $(COMMON_FLAGS)
 
-bench-split: build oha ## Hold split against its targets, and show what each part earns (an hour)
+bench-split: build-with-oha ## Hold split against its targets, and show what each part earns (an hour)
 	@$(EXPERIMENT) split-targets,split-parts
 
-bench-real-disk: build oha ## Run production on real ext4 over an emulated cloud disk (needs root)
+bench-real-disk: build-with-oha ## Run production on real ext4 over an emulated cloud disk (needs root)
 	@$(EXPERIMENT) real-disk
 
-bench-scale: build oha ## Hold the server against its size targets
+bench-scale: build-with-oha ## Hold the server against its size targets
 	@$(EXPERIMENT) size-targets
 
-results: build oha ## Measure docs/results.md again (hours), or ONLY=a,b of it; ONLY=tables redraws
+results: build-with-oha ## Measure docs/results.md again (hours), or ONLY=a,b of it; ONLY=tables redraws
 	@$(EXPERIMENT) --publish '$(or $(ONLY),all)'
 
-soak: build oha ## 1,000 kills, a full disk and ten minutes of overload (20 minutes)
+soak: build-with-oha ## 1,000 kills, a full disk and ten minutes of overload (20 minutes)
 	scripts/soak
 	@$(EXPERIMENT) soak
 
