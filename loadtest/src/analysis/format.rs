@@ -15,18 +15,6 @@ pub fn number(value: f64) -> String {
     }
 }
 
-/// Two significant digits.
-pub fn rough(value: f64) -> String {
-    let rounded = format!("{value:.1e}").parse().unwrap_or(value);
-    if rounded < 10.0 {
-        setting(rounded)
-    } else if rounded < 100.0 {
-        count(rounded)
-    } else {
-        number(rounded)
-    }
-}
-
 /// A value over a limit, with enough digits to show that it is.
 pub fn above(value: f64, limit: f64) -> String {
     let short = number(value);
@@ -78,8 +66,6 @@ mod tests {
     fn numbers_keep_their_meaning() {
         let numbers = [0.0, 0.0412, 0.99999, 12.34, 999.6, 1234567.0, f64::INFINITY].map(number);
         assert_eq!(numbers, ["0", "0.041", "1.00", "12.3", "1,000", "1,234,567", "missed"]);
-        let rounded = [0.584, 9.96, 89.5, 2247.0, f64::INFINITY].map(rough);
-        assert_eq!(rounded, ["0.58", "10", "90", "2,200", "missed"]);
         assert_eq!([99.99, 100.0, 0.29 * 100.0].map(percent), ["99.9%", "100%", "29%"]);
     }
 }

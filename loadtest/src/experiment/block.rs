@@ -26,7 +26,7 @@ pub fn render(experiment: &Experiment, results: &Results, page: &Page) -> String
         parts.extend(chart.fill(results).map(|chart| link(escape(&chart.title))));
     }
     for table in &experiment.tables {
-        if let Some(filled) = table.fill(results, experiment.brief) {
+        if let Some(filled) = table.fill(results) {
             parts.extend(table.title.clone());
             parts.push(grid(&filled));
             parts.extend(table.note.clone());
@@ -40,7 +40,7 @@ pub fn render(experiment: &Experiment, results: &Results, page: &Page) -> String
         let lines = lines.collect::<Vec<_>>().join("\n");
         if page.origin != Some(&origin) {
             parts.extend([format!("Measured on {origin}:"), lines]);
-        } else if !experiment.brief {
+        } else {
             parts.push(format!("<details><summary>Command</summary>\n\n{lines}\n\n</details>"));
         }
     }

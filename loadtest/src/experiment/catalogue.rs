@@ -27,9 +27,6 @@ pub struct Experiment {
     /// For the project's own targets, which the docs do not show.
     #[serde(default)]
     pub internal: bool,
-    /// Rounded medians, without ranges or commands.
-    #[serde(default)]
-    pub brief: bool,
     #[serde(default, rename = "measure")]
     pub measurements: Vec<Measurement>,
     #[serde(default, rename = "target")]

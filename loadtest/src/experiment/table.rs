@@ -70,21 +70,16 @@ impl Table {
     }
 
     /// `None` if none of its runs has been made. A figure that no run has gets no column.
-    pub fn fill(&self, results: &Results, is_brief: bool) -> Option<document::Table> {
+    pub fn fill(&self, results: &Results) -> Option<document::Table> {
         let samples = self.select(results, &Filter::new());
         samples.first()?;
         let mut figures: Vec<_> = self.figures.iter().map(|figure| &figure.0).collect();
         figures.retain(|figure| sample::spread(figure, &samples).is_some());
         let divisors = self.over.as_ref().map(|over| self.select(results, over));
-        let cell = |figure: &Metric<()>, runs: &[&Sample]| match self.spread(
-            figure,
-            runs,
-            divisors.as_deref(),
-        ) {
-            None => format::NOT_MEASURED.to_owned(),
-            Some(spread) if is_brief => format::rough(spread.median),
-            Some(spread) if divisors.is_some() => spread.in_line(format::ratio),
-            Some(spread) => spread.in_line(figure.format),
+        let cell = |figure: &Metric<()>, runs: &[&Sample]| {
+            let format = if divisors.is_some() { format::ratio } else { figure.format };
+            let spread = self.spread(figure, runs, divisors.as_deref());
+            spread.map_or(format::NOT_MEASURED.to_owned(), |spread| spread.in_line(format))
         };
 
         let mut headings: Vec<_> = self.lines.iter().map(|line| heading(line)).collect();
@@ -100,25 +95,16 @@ impl Table {
                 }
                 let (figures, cell) = (&figures, &cell);
                 let column = |value: String| {
-                    Column::new(
-                        self.labels.get(&value).unwrap_or(&value).clone(),
-                        move |runs: &Vec<&Sample>| {
-                            let mut runs = runs.clone();
-                            runs.retain(|run| run.column(across) == value);
-                            Some(
-                                figures
-                                    .iter()
-                                    .map(|it| cell(it, &runs))
-                                    .collect::<Vec<_>>()
-                                    .join(" / "),
-                            )
-                        },
-                    )
+                    let heading = self.labels.get(&value).unwrap_or(&value).clone();
+                    Column::new(heading, move |runs: &Vec<&Sample>| {
+                        let mut runs = runs.clone();
+                        runs.retain(|run| run.column(across) == value);
+                        let cells: Vec<_> = figures.iter().map(|it| cell(it, &runs)).collect();
+                        Some(cells.join(" / "))
+                    })
                 };
-                distinct(samples.iter().map(|run| run.column(across)))
-                    .into_iter()
-                    .map(column)
-                    .collect()
+                let values = distinct(samples.iter().map(|run| run.column(across)));
+                values.into_iter().map(column).collect()
             }
         };
         let mut lines = group_by(samples, |run| self.line_of(run));

@@ -129,14 +129,13 @@ fn a_page_that_states_its_machine_still_names_any_other() {
         results.insert(name.to_owned(), measured(commit, &[("sqlx", &[1.0])]));
     }
     let origin = block::usual_origin(&results);
-    let render = |keys: &str, from: &str| {
-        let text = format!("{keys}\n[[table]]\nfrom = ['{from}']\nfigures = ['p99']");
+    let render = |from: &str| {
+        let text = format!("[[table]]\nfrom = ['{from}']\nfigures = ['p99']");
         let page = block::Page { origin: origin.as_deref(), ..HERE };
         block::render(&Experiment::parse("x", &text).unwrap(), &results, &page)
     };
-    assert!(render("", "a").contains("<details>") && !render("", "a").contains("commit"));
-    assert!(render("brief = true", "a").ends_with("| split | 1.2 |"));
-    assert!(render("brief = true", "c").contains("commit other"));
+    assert!(render("a").contains("<details>") && !render("a").contains("commit"));
+    assert!(render("c").contains("commit other"));
 }
 
 #[test]
