@@ -79,7 +79,7 @@ bench-real-disk: build-with-oha ## Run production on real ext4 over an emulated 
 bench-scale: build-with-oha ## Hold the server against its size targets
 	@$(EXPERIMENT) size-targets
 
-results: build-with-oha ## Measure docs/results.md again (hours), or ONLY=a,b of it; ONLY=tables redraws
+results: build-with-oha ## Measure docs/results.md again (an hour; needs root), or ONLY=a,b of it; ONLY=tables redraws
 	@$(EXPERIMENT) --publish '$(or $(ONLY),all)'
 
 soak: build-with-oha ## 1,000 kills, a full disk and ten minutes of overload (20 minutes)
