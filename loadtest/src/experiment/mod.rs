@@ -37,10 +37,10 @@ pub struct ExperimentArgs {
     /// Experiments or single measurements; all, which the docs show; or tables, to measure nothing
     #[arg(value_name = "NAME,NAME", value_delimiter = ',', required_unless_present = "check")]
     names: Vec<String>,
-    /// Save to docs/results, and update docs/results.md and the README
+    /// Save to docs/results, and update the tables of docs/results.md
     #[arg(long)]
     publish: bool,
-    /// Only check that those pages match the saved results
+    /// Only check that those tables match the saved results
     #[arg(long, conflicts_with_all = ["names", "publish", "dry_run"])]
     check: bool,
     /// Print what would be measured and how long it would take

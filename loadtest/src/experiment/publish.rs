@@ -13,16 +13,12 @@ use super::target::NOT_MEASURED;
 use crate::report::replace_file;
 
 pub const FOLDER: &str = "docs/results";
-/// Each with its link to [`FOLDER`]. An experiment without a block gets one on the last.
-const PAGES: [(&str, &str); 2] = [("README.md", FOLDER), ("docs/results.md", "results")];
+const PAGE: &str = "docs/results.md";
 
 /// Each file that differs from what the results give, with its right contents.
 fn stale_files(catalogue: &Catalogue) -> Result<Vec<(String, String)>> {
     let results = saved::load_all(catalogue, Path::new(FOLDER))?;
-    let mut pages = Vec::new();
-    for (page, _) in PAGES {
-        pages.push(fs::read_to_string(page).with_context(|| format!("cannot read {page}"))?);
-    }
+    let mut page = fs::read_to_string(PAGE).with_context(|| format!("cannot read {PAGE}"))?;
     let mut files = Vec::new();
     for experiment in catalogue.published() {
         for chart in &experiment.charts {
@@ -30,18 +26,14 @@ fn stale_files(catalogue: &Catalogue) -> Result<Vec<(String, String)>> {
             files.extend(chart.fill(&results).map(|chart| (path, crate::report::svg(&chart))));
         }
         let [begin, end] = markers(&experiment.name);
-        if !pages.iter().any(|page| page.contains(&begin)) {
-            pages[PAGES.len() - 1] += &format!("\n{begin}\n{end}\n");
+        if !page.contains(&begin) {
+            page += &format!("\n{begin}\n{end}\n");
         }
     }
-    let is_stated = pages.iter().any(|page| page.contains(&markers(MACHINE)[0]));
-    let origin = block::usual_origin(&results).filter(|_| is_stated);
-    for ((page, folder), text) in PAGES.into_iter().zip(pages) {
-        let place = Page { folder, origin: origin.as_deref() };
-        let text =
-            fill(&text, catalogue, &results, &place).with_context(|| format!("in {page}"))?;
-        files.push((page.to_owned(), text));
-    }
+    let origin = block::usual_origin(&results).filter(|_| page.contains(&markers(MACHINE)[0]));
+    let place = Page { folder: "results", origin: origin.as_deref() };
+    let page = fill(&page, catalogue, &results, &place).with_context(|| format!("in {PAGE}"))?;
+    files.push((PAGE.to_owned(), page));
     files.retain(|(path, text)| fs::read_to_string(path).ok().as_ref() != Some(text));
     Ok(files)
 }

@@ -38,7 +38,6 @@ impl Checkout {
         for folder in ["loadtest/experiments", "docs", "tmp"] {
             fs::create_dir_all(checkout.path(folder)).unwrap();
         }
-        fs::write(checkout.path("README.md"), "# Title\n").unwrap();
         fs::write(checkout.path("docs/results.md"), "# Results\n").unwrap();
         checkout
     }
