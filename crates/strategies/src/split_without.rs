@@ -22,6 +22,11 @@ const NAMES: [&str; 6] =
 pub struct SplitWithout([bool; NAMES.len()]);
 
 impl SplitWithout {
+    /// For the flag that takes one.
+    pub fn help() -> String {
+        format!("Parts of split to switch off: none, or some of {}", NAMES.join(", "))
+    }
+
     /// The parts that are switched off, always in the same order.
     pub fn names(self) -> impl Iterator<Item = &'static str> {
         NAMES.into_iter().zip(self.0).filter_map(|(name, is_off)| is_off.then_some(name))

@@ -12,19 +12,36 @@ use super::hosts::HostArgs;
 use super::own::OwnArgs;
 use super::scenario::Scenario;
 use super::{BAD_SETTINGS, conclude, print};
-use crate::plan::settings::{SQL_DEFAULTS, URL_DEFAULTS};
-use crate::plan::{BaseUrl, Case, Plan, Position, Remote, RunSettings, Topology, generator};
+use crate::plan::settings::{SQL_DEFAULTS, ServerFlags, URL_DEFAULTS};
+use crate::plan::{
+    BaseUrl, Case, Plan, Position, Remote, RunSettings, Sweeps, Topology, generator,
+};
 use crate::process;
 use crate::run::kubernetes::RECORD_MARKER;
 use crate::run::{Hosts, Runner, capacity, dry_run, export};
 use crate::values::{Count, LagLimit};
 
 /// Those that `-h` shows.
-const COMMON_FLAGS: &str = "scenario quick dry-run url sql requests replay strategies dbs \
-                            write-delays disk rate duration repeats slo-p99";
+const COMMON_FLAGS: &[&str] = &[
+    key!(RunArgs::scenario),
+    key!(RunArgs::quick),
+    key!(RunArgs::dry_run),
+    key!(RunArgs::url),
+    key!(OwnArgs::sql),
+    key!(OwnArgs::requests),
+    key!(OwnArgs::replay),
+    key!(ServerFlags::strategies),
+    key!(Sweeps::dbs),
+    key!(Sweeps::write_delays),
+    key!(Sweeps::disk),
+    key!(RunSettings::rate),
+    key!(RunSettings::duration),
+    key!(RunSettings::repeats),
+    key!(RunSettings::slo_p99),
+];
 
 fn hidden_unless_common(flag: Arg) -> Arg {
-    let is_common = COMMON_FLAGS.split(' ').any(|name| flag.get_long() == Some(name));
+    let is_common = COMMON_FLAGS.contains(&flag.get_id().as_str());
     flag.hide_short_help(!is_common)
 }
 

@@ -66,8 +66,7 @@ sweeps! {
     /// Most connections per database, for the strategies that have several
     #[arg(long, alias = "pool-size", value_name = "N,N", value_delimiter = ',')]
     pool_sizes: Count<1, 1024> => "--pool-size",
-    /// Parts of split to switch off: some of inline, cold_reads, pacing, priority, checkpointer and
-    /// group_commit, or none; repeat the flag to sweep
+    #[arg(help = SplitWithout::help() + ". Repeat the flag to sweep")]
     #[arg(long, value_name = "A,B")]
     split_without: SplitWithout => "--split-without",
 }

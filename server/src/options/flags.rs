@@ -107,8 +107,7 @@ pub struct Options {
     #[arg(long, default_value_t = Limits::default().pool_size)]
     #[arg(value_parser = value_parser!(u32).range(1..=1024))]
     pub pool_size: u32,
-    /// Parts of split to switch off: inline, priority, checkpointer, group_commit, pacing,
-    /// cold_reads. Other strategies ignore this
+    #[arg(help = SplitWithout::help() + ". Other strategies ignore this")]
     #[arg(long, value_name = "PART,...", default_value = "none")]
     pub split_without: SplitWithout,
 

@@ -111,3 +111,16 @@ impl Options {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_flag_of_the_short_help_exists() {
+        let command = Options::command();
+        for name in flags::COMMON_FLAGS {
+            assert!(command.get_arguments().any(|flag| flag.get_long() == Some(name)), "{name}");
+        }
+    }
+}
