@@ -35,7 +35,12 @@ fn accounted(
 ) -> Result<Accounting> {
     let database = Connection::open_in_memory()?;
     database.execute_batch("CREATE TABLE oha (start_latency_correction, start, end, status)")?;
-    let insert = |answer| database.execute("INSERT INTO oha VALUES (?, ?, ?, ?)", answer).unwrap();
+    let insert = |(taken_up, sent, end, status)| {
+        // oha has a time of release only where there is a schedule.
+        let released = (!matches!(pace, Pace::FlatOut)).then_some(taken_up);
+        let row = (released, sent, end, status);
+        database.execute("INSERT INTO oha VALUES (?, ?, ?, ?)", row).unwrap()
+    };
     let summary = serde_json::json!({
         "summary": { "total": 3.5 },
         "statusCodeDistribution": { "200": answers.map(insert).sum::<usize>() },
@@ -56,10 +61,13 @@ fn overload_counts_the_requests_that_oha_never_sent() {
 
 #[test]
 fn neither_error_statuses_nor_silence_are_successes() {
-    for (answered, expected) in [(105, [100, 0, 100, 0]), (0, [100, 0, 0, 100])] {
+    for (answered, errors, expected, never_sent) in
+        [(105, 0, [100, 0, 100, 0], 0), (0, 6, [100, 0, 0, 100], 94)]
+    {
         let answers = (0..answered).map(|n| f64::from(n) / 100.0).map(|at| (at, at, at, 503));
-        let tally = accounted(answers, 0, even(100), window(0, 1)).unwrap().tally;
+        let tally = accounted(answers, errors, even(100), window(0, 1)).unwrap().tally;
         assert_eq!((counts(&tally), tally.finished_in_window), (expected, 0));
+        assert_eq!(tally.never_sent, never_sent);
         let latencies = tally.latencies();
         assert_eq!((latencies.percentile(P50), latencies.mean_ms()), (MISSED, None));
     }
