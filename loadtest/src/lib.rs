@@ -6,6 +6,7 @@ mod analysis;
 pub mod cli;
 mod experiment;
 mod interrupt;
+mod lists;
 mod plan;
 mod process;
 mod progress;

@@ -8,6 +8,8 @@ use rosetta_mock::config::duration;
 use sqlite_strategies::Strategy;
 use sqlite_strategies::disk::Disk;
 
+use crate::lists::distinct;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Count<const MIN: u32, const MAX: u32>(pub u32);
 
@@ -85,17 +87,6 @@ pub fn strategies(choices: &[OrAll<Strategy>]) -> Vec<Strategy> {
         OrAll::One(strategy) => vec![strategy],
         OrAll::All => Strategy::all().collect(),
     }))
-}
-
-/// In their order, each once.
-pub fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
-    let mut seen = Vec::new();
-    for item in items {
-        if !seen.contains(&item) {
-            seen.push(item);
-        }
-    }
-    seen
 }
 
 /// Core numbers as `taskset` takes them: `0-2,5`.

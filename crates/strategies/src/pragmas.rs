@@ -8,7 +8,7 @@ use clap::ValueEnum;
 
 use crate::{DbError, Location};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, ValueEnum)]
 pub enum Profile {
     /// WAL, synchronous NORMAL
     #[default]

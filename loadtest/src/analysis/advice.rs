@@ -1,7 +1,8 @@
 //! What each warning means, and what this user can do about it. A remedy names only flags that the
 //! command behind the record accepts.
 
-use super::{Comparison, StrategyRuns, distinct, format, group_by, metric};
+use super::{Comparison, StrategyRuns, format, metric};
+use crate::lists::{distinct, group_by};
 use crate::record::{Body, Record, Run, Warning};
 
 const MAX_REPEAT_RATIO: f64 = 2.0;

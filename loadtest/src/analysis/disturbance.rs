@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use super::{Spread, distinct, format};
+use super::{Spread, format};
+use crate::lists::distinct;
 use crate::record::{Row, Run, Second, Warning};
 
 /// A delay explains a latency of up to this many times its length, as its queue must drain too.

@@ -1,6 +1,7 @@
 //! Runs grouped into comparisons: equal settings, the strategies side by side, repeats together.
 
-use super::{distinct, format, group_by};
+use super::format;
+use crate::lists::{distinct, group_by};
 use crate::record::{Conditions, Run};
 
 /// A setting in which runs may differ.

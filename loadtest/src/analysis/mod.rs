@@ -22,27 +22,12 @@ pub use groups::{
     AXES, Axis, Comparison, StrategyRuns, all_settings, common_settings, comparisons, label,
     varied_axes,
 };
-use indexmap::{IndexMap, IndexSet};
 pub use outcome::{Outcome, Standing};
 pub use slo::{Slo, target_misses};
 pub use spread::Spread;
 
+use crate::lists::distinct;
 use crate::record::{Body, Conditions, Record, Run};
-
-/// In their order, each once.
-pub fn distinct<T: Eq + std::hash::Hash>(items: impl IntoIterator<Item = T>) -> Vec<T> {
-    IndexSet::<T>::from_iter(items).into_iter().collect()
-}
-
-/// Keys in the order of their first appearance.
-pub fn group_by<T, K: Eq + std::hash::Hash>(
-    items: impl IntoIterator<Item = T>,
-    key: impl Fn(&T) -> K,
-) -> Vec<(K, Vec<T>)> {
-    let mut groups = IndexMap::<K, Vec<T>>::new();
-    items.into_iter().for_each(|item| groups.entry(key(&item)).or_default().push(item));
-    groups.into_iter().collect()
-}
 
 /// Empty if every run had the real disk alone.
 pub fn modelled_disks(record: &Record) -> Vec<&str> {

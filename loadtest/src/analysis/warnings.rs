@@ -1,7 +1,8 @@
 //! Finds the reasons to doubt a run's figures.
 
 use super::disturbance::MAX_GENERATOR_LATE_MS;
-use super::{distinct, drift};
+use super::drift;
+use crate::lists::distinct;
 use crate::record::{Row, Run, Warning, Warnings};
 
 const BUSY_PCT_PER_CORE: f64 = 90.0;

@@ -3,7 +3,7 @@
 use super::catalogue::Experiment;
 use super::sample::Results;
 use super::target::{self, NOT_MEASURED};
-use crate::analysis::group_by;
+use crate::lists::group_by;
 use crate::record::{Record, Warnings};
 use crate::report::markdown::{escape, grid};
 

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::table::{Chart, Table};
 use super::target::Goal;
-use crate::analysis::distinct;
+use crate::lists::distinct;
 
 /// Stands in the arguments for the rate that a probe finds.
 pub const PROBED_RATE: &str = "{rate}";

@@ -4,7 +4,8 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
 use super::sample::{self, Figure, Filter, REPEAT, Results, STRATEGY, Sample, ratios};
-use crate::analysis::{Spread, distinct, format, group_by};
+use crate::analysis::{Spread, format};
+use crate::lists::{distinct, group_by};
 use crate::report::csv::cell_text;
 
 /// As a strategy: in each repeat, the best of the others.

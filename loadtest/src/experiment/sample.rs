@@ -7,7 +7,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::analysis::metric::{self, Metric};
-use crate::analysis::{Spread, format, group_by};
+use crate::analysis::{Spread, format};
+use crate::lists::group_by;
 use crate::record::{Body, Capacity, InsertRow, Ms, Record, Row, Run, StepRow};
 use crate::report::csv::cell_text;
 

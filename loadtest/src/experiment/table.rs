@@ -7,7 +7,8 @@ use serde::Deserialize;
 
 use super::sample::{self, Figure, Filter, Results, STRATEGY, Sample};
 use crate::analysis::metric::Metric;
-use crate::analysis::{Spread, distinct, format, group_by};
+use crate::analysis::{Spread, format};
+use crate::lists::{distinct, group_by};
 use crate::report::document::{self, Column, Shape};
 
 #[derive(Deserialize)]

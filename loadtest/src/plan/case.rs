@@ -17,7 +17,7 @@ const MIN_BURST_PERIOD_SECS: f64 = 0.01;
 const START_TIME: Duration = Duration::from_secs(2);
 const START_TIME_PER_DB: Duration = Duration::from_millis(15);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Load {
     RatePerSec(u32),
     Connections(u32),

@@ -3,7 +3,8 @@
 use anyhow::{Result, ensure};
 
 use super::RunSettings;
-use crate::values::{Count, Cpus, OrAll, distinct};
+use crate::lists::distinct;
+use crate::values::{Count, Cpus, OrAll};
 
 /// With fewer CPUs than this, both share all of them unless told otherwise.
 const MIN_CPUS_TO_SPLIT: usize = 4;

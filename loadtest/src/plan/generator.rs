@@ -6,7 +6,7 @@ use own_workload::{Entry, Param, Request};
 
 use super::Subject;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, clap::ValueEnum, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum GeneratorKind {
     Oha,

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use super::endpoint::{ENDPOINTS, endpoint_names};
 
 /// The names of endpoints with their weights, each above 0.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Mix(Vec<(String, u32)>);
 
 impl Mix {

@@ -30,7 +30,8 @@ pub use subject::{REPLAY, Remote, Subject};
 pub use sweeps::Sweeps;
 pub use url::BaseUrl;
 
-use crate::values::{Count, LagLimit, OrAll, distinct};
+use crate::lists::distinct;
+use crate::values::{Count, LagLimit, OrAll};
 
 const MAX_RUNS: usize = 10_000;
 

@@ -5,7 +5,8 @@ use rosetta_mock::config::{Options, StoreType};
 
 use super::settings::ServerFlags;
 use super::{Subject, cross};
-use crate::values::{self, clap_cause, distinct};
+use crate::lists::distinct;
+use crate::values::{self, clap_cause};
 
 /// Server flags that the load test sets apart from its sweeps, each with what to do instead.
 const RESERVED_FLAGS: [(&[&str], &str); 5] = [

@@ -2,7 +2,8 @@
 
 use super::document::{Chart, Document, Shape};
 use super::terminal::{opening, paragraphs};
-use crate::analysis::{format, group_by};
+use crate::analysis::format;
+use crate::lists::group_by;
 use crate::text::one_line;
 
 const BAR_WIDTH: usize = 50;

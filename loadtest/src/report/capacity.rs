@@ -4,7 +4,8 @@ use super::document::{Chart, Column, Document, Section, Shape, Table};
 use super::http;
 use crate::analysis::capacity::{self, Finding};
 use crate::analysis::metric::{self, PASSED, Place};
-use crate::analysis::{Slo, advice, comparisons, format, group_by, label, varied_axes};
+use crate::analysis::{Slo, advice, comparisons, format, label, varied_axes};
+use crate::lists::group_by;
 use crate::record::{Capacity, Record, Row};
 
 pub fn document(record: &Record, capacities: &[Capacity]) -> Document {

@@ -3,9 +3,8 @@
 use super::document::{Chart, Point, Series, Shape};
 use crate::analysis::metric::{self, Metric};
 use crate::analysis::slo::lag_limit_secs;
-use crate::analysis::{
-    Axis, Comparison, Slo, Spread, StrategyRuns, distinct, format, group_by, label,
-};
+use crate::analysis::{Axis, Comparison, Slo, Spread, StrategyRuns, format, label};
+use crate::lists::{distinct, group_by};
 use crate::record::{Latencies, Run};
 
 /// A chart whose values all lie within this factor says nothing.

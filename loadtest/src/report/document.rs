@@ -3,7 +3,8 @@
 use sqlite_strategies::{Example, Strategy};
 
 use crate::analysis::metric::Metric;
-use crate::analysis::{Spread, format, group_by};
+use crate::analysis::{Spread, format};
+use crate::lists::group_by;
 use crate::text::one_line;
 
 #[derive(Default)]

@@ -7,7 +7,7 @@ use serde_json::json;
 use sqlite_strategies::Strategy;
 
 use super::csv::{CsvRow, cell_text};
-use crate::analysis::group_by;
+use crate::lists::group_by;
 use crate::record::{Row, Run};
 use crate::text::one_line;
 

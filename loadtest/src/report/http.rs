@@ -7,9 +7,10 @@ use super::{charts, tail, timeline};
 use crate::analysis::metric::{self, Place};
 use crate::analysis::slo::error_statuses;
 use crate::analysis::{
-    Comparison, Outcome, Slo, Standing, StrategyRuns, advice, common_settings, comparisons,
-    distinct, format, group_by, varied_axes, verdict,
+    Comparison, Outcome, Slo, Standing, StrategyRuns, advice, common_settings, comparisons, format,
+    varied_axes, verdict,
 };
+use crate::lists::{distinct, group_by};
 use crate::record::{EndpointFigures, Record, Run};
 
 /// More strategies than this fit neither one chart nor the columns of one table.

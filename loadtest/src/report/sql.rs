@@ -1,10 +1,10 @@
 //! The documents of the two in-process experiments.
 
 use super::document::{Chart, Document, Section, Shape, Table};
-use crate::analysis::group_by;
 use crate::analysis::metric::{INSERT_P99, INSERT_RATE, INSERTS, Metric, STEP_TIME, STEPS};
 use crate::analysis::ranking::{Ranking, Round};
 use crate::analysis::verdict::of_rankings;
+use crate::lists::group_by;
 use crate::record::{InsertRow, StepRow};
 
 type Groups<'a, R> = Vec<(String, Vec<(Vec<String>, Vec<&'a R>)>)>;

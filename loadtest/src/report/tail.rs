@@ -4,7 +4,8 @@ use sqlite_strategies::Cause;
 
 use super::document::{Chart, Column, Explanation, Point, Series, Shape, Table};
 use crate::analysis::tail::{self, Remedy};
-use crate::analysis::{Comparison, Spread, distinct, format, metric};
+use crate::analysis::{Comparison, Spread, format, metric};
+use crate::lists::distinct;
 use crate::record::{Record, Run};
 
 const MAX_PLAN_STEPS: usize = 40;

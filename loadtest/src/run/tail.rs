@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use rosetta_mock::telemetry::{TimingGroup, Timings};
 use sqlite_strategies::Cause;
 
-use crate::analysis::{distinct, group_by};
+use crate::lists::{distinct, group_by};
 use crate::plan::endpoint::{Endpoint, HEALTH};
 use crate::record::{QueryPlan, Run, Tail};
 use crate::text::one_line;

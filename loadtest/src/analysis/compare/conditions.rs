@@ -1,6 +1,7 @@
 //! Differences between two records other than their figures.
 
-use crate::analysis::{common_settings, distinct, disturbance, modelled_disks};
+use crate::analysis::{common_settings, disturbance, modelled_disks};
+use crate::lists::distinct;
 use crate::record::{Body, Machine, Record};
 
 pub fn mismatches(old: &Record, new: &Record) -> Vec<String> {

@@ -6,7 +6,8 @@ use super::noise::{APART, MIN_REPEATS, weigh};
 use super::{Change, Differences, Evidence, Pair};
 use crate::analysis::metric::{ENDPOINT_ANSWERED, ENDPOINT_P50, ENDPOINT_P99, Gate};
 use crate::analysis::slo::{error_statuses, is_refused};
-use crate::analysis::{Spread, format, group_by};
+use crate::analysis::{Spread, format};
+use crate::lists::group_by;
 use crate::record::{EndpointFigures, Run};
 
 /// As for a target, an endpoint may lose 1% of its requests.

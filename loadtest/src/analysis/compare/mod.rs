@@ -11,7 +11,8 @@ pub use noise::Evidence;
 use noise::{MIN_REPEATS, evidence, weigh};
 
 use super::metric::{self, Gate, Metric};
-use super::{AXES, Outcome, distinct, group_by, label, varied_axes};
+use super::{AXES, Outcome, label, varied_axes};
+use crate::lists::{distinct, group_by};
 use crate::record::{Body, InsertRow, Record, Run, StepRow};
 
 pub struct Change {

@@ -3,9 +3,8 @@
 use super::metric::{self, Metric};
 use super::ranking::{Confidence, Ranking, Round};
 use super::slo::{is_sync_measured, lag_limit_secs};
-use super::{
-    Comparison, Outcome, Slo, Standing, StrategyRuns, cost, disturbance, format, group_by, tail,
-};
+use super::{Comparison, Outcome, Slo, Standing, StrategyRuns, cost, disturbance, format, tail};
+use crate::lists::group_by;
 use crate::record::Run;
 
 /// With fewer, no record of wins is clear.

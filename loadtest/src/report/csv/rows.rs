@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use sqlite_strategies::Strategy;
 
 use super::numbers::Mark;
-use crate::analysis::distinct;
+use crate::lists::distinct;
 use crate::record::{InsertRow, MAX_RUNS, MAX_SQL_ROWS, Row, StepRow};
 use crate::text::excerpt;
 

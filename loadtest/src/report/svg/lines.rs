@@ -10,7 +10,7 @@ use super::{
     wrap,
 };
 use crate::analysis::format::MISSED;
-use crate::analysis::group_by;
+use crate::lists::group_by;
 use crate::report::document::{Chart, Point, Shape};
 use crate::text::one_line;
 

@@ -8,7 +8,7 @@ use super::{
     text_width,
 };
 use crate::analysis::format::MISSED;
-use crate::analysis::group_by;
+use crate::lists::group_by;
 use crate::report::document::{Chart, Point};
 use crate::text::{excerpt, one_line};
 

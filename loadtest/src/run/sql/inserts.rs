@@ -19,11 +19,12 @@ use tokio::task::JoinSet;
 
 use crate::analysis::format;
 use crate::interrupt::{self, Interrupted};
+use crate::lists::distinct;
 use crate::process::scratch_folder;
 use crate::progress::Progress;
 use crate::record::{Body, InsertRow, Latencies, P50, P99, P100};
 use crate::report::Output;
-use crate::values::{self, Count, OrAll, distinct};
+use crate::values::{self, Count, OrAll};
 
 const SCHEMA: &str = "
     CREATE TABLE users (id BLOB NOT NULL, created_at TEXT NOT NULL, username TEXT NOT NULL);

@@ -12,11 +12,12 @@ use sqlite_strategies::{ConnectionSettings, Location, Pragmas, Profile};
 
 use super::steps::{SCHEMA, STEPS, Step, Work, final_orders};
 use crate::analysis::format;
+use crate::lists::distinct;
 use crate::process::scratch_folder;
 use crate::progress::Progress;
 use crate::record::{Body, StepRow};
 use crate::report::Output;
-use crate::values::{Count, distinct};
+use crate::values::Count;
 
 const FULL_SIZE_USERS: f64 = 100_000.0;
 const GUESSED_FULL_SIZE_TIME: Duration = Duration::from_secs(5);

@@ -1,0 +1,20 @@
+//! Sets and groups that keep the order of their items, so that a report follows its command.
+
+use std::hash::Hash;
+
+use indexmap::{IndexMap, IndexSet};
+
+/// In their order, each once.
+pub fn distinct<T: Eq + Hash>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    IndexSet::<T>::from_iter(items).into_iter().collect()
+}
+
+/// Keys in the order of their first appearance.
+pub fn group_by<T, K: Eq + Hash>(
+    items: impl IntoIterator<Item = T>,
+    key: impl Fn(&T) -> K,
+) -> Vec<(K, Vec<T>)> {
+    let mut groups = IndexMap::<K, Vec<T>>::new();
+    items.into_iter().for_each(|item| groups.entry(key(&item)).or_default().push(item));
+    groups.into_iter().collect()
+}
