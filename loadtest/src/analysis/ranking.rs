@@ -150,9 +150,23 @@ impl<'a> Ranking<'a> {
         Some(Self { metric: metric.description(), leader, close, behind })
     }
 
-    /// The one that measured best, then those that are shown to be close to it.
+    /// The one that won its rounds, then those that are shown to be close to it.
     pub fn leaders(&self) -> Vec<&'a str> {
         [&self.leader].into_iter().chain(&self.close).map(|it| it.name).collect()
+    }
+
+    /// The leaders, or none if their lead is not sure and another has the best median.
+    pub fn measured_best(&self) -> Vec<&'a str> {
+        let leaders = self.leaders();
+        let is_disputed = self.rival_with_best_median().is_some_and(|it| !leaders.contains(&it));
+        if is_disputed && self.confidence() == Confidence::NotSure { Vec::new() } else { leaders }
+    }
+
+    fn rival_with_best_median(&self) -> Option<&'a str> {
+        let lead = |it: &Contender<'_>| self.metric.times_worse(self.leader.median, it.median);
+        let rivals = self.close.iter().chain(self.behind.iter().map(|(rival, _)| rival));
+        let better = rivals.filter(|it| lead(it) > 1.0);
+        better.max_by(|a, b| lead(a).total_cmp(&lead(b))).map(|it| it.name)
     }
 
     pub fn next(&self) -> Option<&'a str> {
@@ -180,8 +194,14 @@ impl<'a> Ranking<'a> {
         let with_figure =
             |it: &Contender<'_>| format!("{} ({})", it.name, self.metric.with_unit(it.median));
         let has_rival = !self.behind.is_empty() || !self.close.is_empty();
-        let best = if has_rival { " measured best" } else { "" };
-        let mut text = format!("{}{best} ({}).", self.leader.name, self.figure());
+        let (leader, figure) = (self.leader.name, self.figure());
+        let mut text = match self.rival_with_best_median() {
+            Some(rival) => {
+                format!("{leader} led round by round ({figure}), but {rival} has the best median.")
+            }
+            None if has_rival => format!("{leader} measured best ({figure})."),
+            None => format!("{leader} ({figure})."),
+        };
         if !self.close.is_empty() {
             let close =
                 format::list(&self.close.iter().map(with_figure).collect::<Vec<_>>(), "and");

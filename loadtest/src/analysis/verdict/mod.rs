@@ -62,7 +62,7 @@ pub fn picks<'a>(comparisons: &'a [Comparison<'a>], slo: Option<Slo>) -> Vec<&'a
 pub fn of_rankings(cases: &[(&str, Ranking<'_>)]) -> Vec<String> {
     let verdict = |(_, ranking): &(_, Ranking<'_>)| ranking.confidence() > Confidence::NotSure;
     let verdicts = cases.iter().map(|case| Verdict {
-        leaders: case.1.leaders(),
+        leaders: case.1.measured_best(),
         picks: if verdict(case) { case.1.leaders() } else { Vec::new() },
         ..Verdict::default()
     });
@@ -210,7 +210,7 @@ fn pick<'a>(
             && shown.iter().any(|strategy| strategy.runs.len() < CONVINCING_REPEATS),
         paragraphs: vec![headline + &costs(&shown)],
         picks,
-        leaders,
+        leaders: ranking.measured_best(),
         is_inconclusive: false,
     }
 }

@@ -84,9 +84,22 @@ fn confidence_follows_the_rounds_and_the_margin() {
     }
     let text = verdict([plain("c", &[90.0]), plain("b", &[1.5]), plain("a", &[1.0])], None);
     assert!(text.contains("between a and b.") && text.contains("Further back is c (90.0 ms)."));
-    // The better median loses two rounds of three.
-    let text = verdict([plain("a", &[1.0, 5.0, 9.0]), plain("b", &[0.5, 6.0, 7.0])], None);
-    assert!(text.starts_with("No pick yet between b and a. b measured"), "{text}");
+}
+
+#[test]
+fn a_leader_with_the_worse_median_is_not_called_best() {
+    let (a, b) = ([1.0, 5.0, 9.0], [0.5, 6.0, 7.0]);
+    let text = verdict([plain("a", &a), plain("b", &b)], None);
+    let expected = "No pick yet between b and a. b led round by round (p99: 6.00 ms), but a has \
+                    the best median. Next is a (5.00 ms).";
+    assert!(text.starts_with(expected), "{text}");
+
+    let ranking = |b: [f64; 3]| {
+        let rounds = [("a", a), ("b", b)].map(|(name, ms)| (name, ms.map(Round::from).to_vec()));
+        Ranking::of(rounds, &metric::P99).unwrap()
+    };
+    let sweep = of_rankings(&[("1", ranking(b)), ("2", ranking([0.5, 4.0, 7.0]))]);
+    assert!(sweep[0].starts_with("No strategy measured best in every case."), "{sweep:?}");
 }
 
 #[test]
