@@ -96,7 +96,7 @@ pub const AXES: &[Axis] = &[
     ),
     axis(
         "sync interval",
-        |case| Some(format!("{} ms between rounds", case.sync_interval_ms?)),
+        |case| Some(format!("{} ms between sync rounds", case.sync_interval_ms?)),
         |_| false,
     ),
     axis("duration", |case| Some(format!("{} s a run", case.test_duration_secs?)), |_| false),

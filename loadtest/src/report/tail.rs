@@ -76,11 +76,11 @@ fn caption(run: &Run) -> Option<String> {
     let (name, ms) = parts.into_iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
     let time = metric::P99.with_unit(total_ms);
     Some(match tail::is_slow(run) {
-        false => format!("{time}, no tail"),
+        false => format!("{time}, {}", tail::calm(run)),
         true if tail::p99_ms(run).is_finite() => {
             format!("{time}, {} {name}", tail::share(ms, total_ms))
         }
-        true => format!("{time} and misses, {} {name}", tail::share(ms, total_ms)),
+        true => format!("{time} and failures, {} {name}", tail::share(ms, total_ms)),
     })
 }
 

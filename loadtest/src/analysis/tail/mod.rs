@@ -90,6 +90,11 @@ pub fn is_slow(run: &Run) -> bool {
     run.tail.is_some() && run.row.figures.tail_cause != NONE
 }
 
+/// Why a run that is not slow has no cause.
+pub fn calm(run: &Run) -> &'static str {
+    if p99_ms(run) <= MIN_NOTABLE_MS { "no tail" } else { "near /health" }
+}
+
 /// The run to explain: the best, whose tail is the one to work on. If it meets the target, or has
 /// no tail of its strategy's making, the worst that has one teaches more.
 pub fn subject<'a>(runs: &[&'a Run], target_ms: Option<f64>) -> Option<&'a Run> {

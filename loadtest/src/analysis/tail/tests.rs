@@ -42,6 +42,15 @@ fn a_cause_is_named_only_with_evidence_and_a_slow_health_route_excuses_nothing()
 }
 
 #[test]
+fn only_a_short_tail_is_called_no_tail() {
+    let said = |slow_ms| {
+        let run = run(slow_ms, &[("cpu", 1.0)], json!({"health_p99_ms": 5}));
+        (is_slow(&run), calm(&run))
+    };
+    assert_eq!([said(1), said(7)], [(false, "no tail"), (false, "near /health")]);
+}
+
+#[test]
 fn shares_are_of_what_the_client_measured() {
     let said = |parts_ms| sentence("x", &run(100, parts_ms, json!({}))).unwrap();
     assert_eq!(
