@@ -115,10 +115,24 @@ pub(super) unsafe fn is_writable(vfs: *mut sqlite3_vfs, path: &CStr) -> bool {
     answer != 0
 }
 
-/// To be called straight after the failure, while `errno` is still its.
-pub(super) fn note_failure_to_open() {
-    let is_lack = os::is_out_of_descriptors(&io::Error::last_os_error());
-    note(|met| met.no_descriptor |= is_lack);
+/// Runs a call that opens a file, and notes if it failed for want of a descriptor.
+///
+/// SQLite follows a failure to create a file with an attempt to read it. If a descriptor has come
+/// free in between, that attempt fails as "no such file", so the call is made again.
+pub(super) fn opening(creates: bool, mut open: impl FnMut() -> c_int) -> c_int {
+    let mut attempts_left = 8;
+    loop {
+        let code = open();
+        if code & 0xff != ffi::SQLITE_CANTOPEN {
+            return code;
+        }
+        let cause = io::Error::last_os_error();
+        attempts_left -= 1;
+        if !creates || cause.kind() != ErrorKind::NotFound || attempts_left == 0 {
+            note(|met| met.no_descriptor |= os::is_out_of_descriptors(&cause));
+            return code;
+        }
+    }
 }
 
 pub(super) unsafe extern "C" fn close(file: *mut sqlite3_file) -> c_int {

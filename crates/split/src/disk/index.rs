@@ -10,7 +10,7 @@ use std::sync::atomic::{Ordering, fence};
 
 use rusqlite::ffi::{self, sqlite3_file};
 
-use super::file::{File, call_lower, is_writable, lower, note_failure_to_open};
+use super::file::{File, call_lower, is_writable, lower, opening};
 use super::mode::note;
 use crate::os;
 
@@ -37,9 +37,8 @@ pub(super) unsafe extern "C" fn map(
     if region == 0 && unsafe { CStr::from_ptr((*vfs).zName) } != c"unix-excl" {
         os::create_like(&index, database);
     }
-    let code = call_lower!(file.xShmMap(region, bytes, may_extend, mapped));
+    let code = opening(true, || call_lower!(file.xShmMap(region, bytes, may_extend, mapped)));
     match code & 0xff {
-        ffi::SQLITE_CANTOPEN => note_failure_to_open(),
         // SAFETY: it is the VFS that opened the file.
         ffi::SQLITE_READONLY if unsafe { is_writable(vfs, &index) } => {
             note(|met| met.no_descriptor = true);

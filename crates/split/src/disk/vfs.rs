@@ -108,10 +108,9 @@ unsafe extern "C" fn open(
             return open(lower_vfs, path, file, flags, out_flags);
         }
         let mut opened_as = 0;
-        let code = open(lower_vfs, path, lower, flags, &raw mut opened_as);
-        if code != ffi::SQLITE_OK {
-            file::note_failure_to_open();
-        }
+        let creates = flags & ffi::SQLITE_OPEN_CREATE != 0;
+        let code =
+            file::opening(creates, || open(lower_vfs, path, lower, flags, &raw mut opened_as));
         // SQLite closes a file that has methods, even if opening it failed.
         if !(*lower).pMethods.is_null() {
             file::wrap(file, lower_vfs, CStr::from_ptr(path));

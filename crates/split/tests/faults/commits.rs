@@ -109,14 +109,18 @@ async fn a_close_waits_for_an_eviction_and_a_read_of_another_database_does_not()
 }
 
 #[tokio::test]
-async fn a_file_that_lacked_a_descriptor_for_a_moment_is_not_left_read_only() {
-    for file in ["a", "a-wal", "a-shm"] {
+async fn a_file_that_lacked_a_descriptor_for_a_moment_is_opened_for_writing() {
+    let cases = [("a", true), ("a-wal", true), ("a-shm", true), ("a-wal", false), ("a-shm", false)];
+    for (file, is_there) in cases {
         let fixture = Fixture::with(Split::builder().max_open(1), "");
         let db = fixture.open("a").await;
         fixture.evict(&db).await;
         until(|| fixture.size("a-wal").is_none()).await;
-        // SQLite can fall back to reading only a file that is there.
-        ["a-wal", "a-shm"].iter().for_each(|name| std::fs::write(fixture.path(name), "").unwrap());
+        // SQLite tries again for reading. That opens a file that is there, and else hides the cause.
+        if is_there {
+            std::fs::write(fixture.path("a-wal"), "").unwrap();
+            std::fs::write(fixture.path("a-shm"), "").unwrap();
+        }
         let lacked = Arc::new(AtomicUsize::new(0));
         let counted = lacked.clone();
         let _faults = Faults::new(fixture.path(""), move |call, name| {
