@@ -3,7 +3,7 @@
 use std::fs::Metadata;
 use std::io::{self, ErrorKind};
 use std::path::Path;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::UNIX_EPOCH;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct FileId {
@@ -18,7 +18,6 @@ pub(crate) struct Status {
     pub id: FileId,
     pub bytes: u64,
     pub links: u64,
-    pub modified: Option<SystemTime>,
 }
 
 impl Status {
@@ -33,8 +32,8 @@ impl Status {
         let created = file.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
         let created_ns = created.map_or(0, |created| created.as_nanos() as u64);
         let (device, inode, links) = numbers(&file);
-        let (id, modified) = (FileId { device, inode, created_ns }, file.modified().ok());
-        Ok(Some(Self { id, bytes: file.len(), links, modified }))
+        let id = FileId { device, inode, created_ns };
+        Ok(Some(Self { id, bytes: file.len(), links }))
     }
 }
 

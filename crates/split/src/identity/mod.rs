@@ -9,7 +9,6 @@ pub(crate) mod path;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::SystemTime;
 
 pub(crate) use self::file_id::{FileId, Status};
 use self::path::{INDEX, JOURNAL, WAL, beside};
@@ -30,11 +29,9 @@ struct Known {
     database: Option<FileId>,
     /// While there is one, SQLite's locks keep other processes from removing the WAL and its index.
     connections: usize,
-    /// Without a connection, it is known only if it holds something.
+    /// Neither is known without a connection, since another process may then remove them.
     wal: Option<FileId>,
     index: Option<FileId>,
-    /// When the database had last been written as its last connection closed.
-    left_modified: Option<SystemTime>,
     replaced: Option<PathBuf>,
     is_separated: bool,
 }
@@ -71,12 +68,8 @@ impl Identity {
 
     fn find_replaced(&self, known: &Known) -> Result<Option<&Path>> {
         let Some(id) = known.database else { return Ok(None) };
-        let Some(database) = status(&self.path)?.filter(|file| file.id == id) else {
+        if id_at(&self.path)? != Some(id) {
             return Ok(Some(&self.path));
-        };
-        // Another process has moved the WAL that we left into the database, and may remove it.
-        if known.connections == 0 && database.modified != known.left_modified {
-            return Ok(None);
         }
         for (path, id) in [(&self.wal_path, known.wal), (&self.index_path, known.index)] {
             if id.is_some() && id != id_at(path)? {
@@ -167,12 +160,10 @@ impl Identity {
 
 impl Drop for Connected {
     fn drop(&mut self) {
-        let (identity, mut known) = (&self.0, self.0.known.lock());
-        if known.connections == 1 && identity.check_known(&mut known).is_ok() {
-            known.wal = known.wal.filter(|_| path::size(&identity.wal_path) > 0);
+        let mut known = self.0.known.lock();
+        if known.connections == 1 && self.0.check_known(&mut known).is_ok() {
+            known.wal = None;
             known.index = None;
-            let database = known.wal.and_then(|_| status(&identity.path).ok()?);
-            known.left_modified = database.and_then(|database| database.modified);
         }
         known.connections -= 1;
     }

@@ -100,20 +100,13 @@ async fn a_database_that_is_renamed_takes_its_writes_along() {
 }
 
 #[tokio::test]
-async fn an_evicted_database_may_be_replaced_even_if_its_wal_had_to_stay() {
-    for keeps_wal in [false, true] {
-        let (fixture, db) = set_up(Split::builder()).await;
-        let outside = keeps_wal.then(|| Connection::open(fixture.path("a")).unwrap());
-        outside.iter().for_each(|it| it.execute_batch("BEGIN; SELECT * FROM t").unwrap());
-        insert(&db, 2).await.unwrap();
-        fixture.evict(&db).await;
-        until(|| db.stats().failed_checkpoints == 1 || fixture.size("a-wal").is_none()).await;
-        fs::rename(fixture.path("backup"), fixture.path("a")).unwrap();
-        drop(outside);
-        notice(&fixture, &db, "write").await;
-        assert_eq!(fixture.files().iter().any(|name| name.contains("orphan")), keeps_wal);
-        assert_eq!(column(&Connection::open(fixture.path("a")).unwrap()).unwrap(), [100]);
-    }
+async fn an_evicted_database_may_be_replaced() {
+    let (fixture, db) = set_up(Split::builder()).await;
+    fixture.evict(&db).await;
+    until(|| fixture.size("a-wal").is_none()).await;
+    fs::rename(fixture.path("backup"), fixture.path("a")).unwrap();
+    notice(&fixture, &db, "write").await;
+    assert_eq!(column(&Connection::open(fixture.path("a")).unwrap()).unwrap(), [100]);
 }
 
 #[tokio::test]
@@ -127,6 +120,23 @@ async fn another_program_may_use_an_evicted_database() {
     outside.execute_batch("COMMIT; INSERT INTO t VALUES (3)").unwrap();
     drop(outside);
     insert(&db, 4).await.unwrap();
+    assert_eq!(rows(&db).await, [1, 2, 3, 4]);
+}
+
+#[tokio::test]
+async fn the_new_wal_of_another_program_is_left_alone_after_an_eviction() {
+    let (fixture, db) = set_up(Split::builder()).await;
+    let outside = Connection::open(fixture.path("a")).unwrap();
+    outside.execute_batch("BEGIN; SELECT * FROM t").unwrap();
+    fixture.evict(&db).await;
+    until(|| db.stats().evictions == 1).await;
+    // A read waits for the eviction. Its pragma then makes its connection close.
+    let _ = db.read(|c| c.execute_batch("PRAGMA cache_size = 1")).await;
+    drop(outside);
+    let outside = Connection::open(fixture.path("a")).unwrap();
+    outside.execute_batch("INSERT INTO t VALUES (2)").unwrap();
+    insert(&db, 3).await.unwrap();
+    outside.execute_batch("INSERT INTO t VALUES (4)").unwrap();
     assert_eq!(rows(&db).await, [1, 2, 3, 4]);
 }
 
