@@ -82,7 +82,7 @@ bench-scale: build-with-oha ## Hold the server against its size targets
 results: build-with-oha ## Measure docs/results.md again (an hour; needs root), or ONLY=a,b of it; ONLY=tables redraws
 	@$(EXPERIMENT) --publish '$(or $(ONLY),all)'
 
-soak: build-with-oha ## 1,000 kills, a full disk and ten minutes of overload (20 minutes)
+soak: build-with-oha ## 1,000 kills, a full disk, the oracle and ten minutes of overload (50 minutes)
 	scripts/soak
 	@$(EXPERIMENT) soak
 

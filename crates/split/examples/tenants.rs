@@ -31,6 +31,8 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post, put};
+use metrics::gauge;
+use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use rusqlite_migration::{M, Migrations};
 use sqlite_split::rusqlite::{Connection, OptionalExtension};
 use sqlite_split::{Db, Error, Split};
@@ -40,11 +42,13 @@ use tokio::sync::{RwLock, oneshot};
 
 const STEPS: &[M<'_>] = &[
     M::up(include_str!("tenants/migrations/01-notes.sql")),
-    M::up(include_str!("tenants/migrations/02-created-at.sql")).foreign_key_check(),
+    M::up(include_str!("tenants/migrations/02-created-at.sql")),
 ];
 const MIGRATIONS: Migrations<'_> = Migrations::from_slice(STEPS);
 /// How long the requests that have begun may take after a signal.
 const GRACE: Duration = Duration::from_secs(10);
+const BUCKETS_SECONDS: &[f64] =
+    &[0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0];
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
@@ -66,8 +70,11 @@ async fn serve(address: &str, folder: PathBuf, access_log: Option<File>) -> anyh
     let created =
         std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder.join("backups"));
     created.with_context(|| format!("cannot create {}", folder.display()))?;
-    let split = Split::builder().migrate(migrate).build()?;
-    let tenants = Tenants { split: split.clone(), folder, handles: RwLock::default() };
+    let prometheus = PrometheusBuilder::new().set_buckets(BUCKETS_SECONDS)?.install_recorder()?;
+    tokio::spawn(keep_up(prometheus.clone()));
+    // Each tenant is brought up to date at its first request after a start.
+    let split = Split::builder().migrate(|connection| MIGRATIONS.to_latest(connection)).build()?;
+    let tenants = Tenants { split: split.clone(), folder, prometheus, handles: RwLock::default() };
     let router = Router::new()
         .route("/metrics", get(metrics))
         .route("/{tenant}", put(create).delete(delete))
@@ -106,16 +113,10 @@ async fn log_access(log: State<Arc<Option<File>>>, request: Request, next: Next)
     answer
 }
 
-/// Each tenant is brought up to date at its first request after a start.
-fn migrate(connection: &mut Connection) -> rusqlite_migration::Result<()> {
-    // Dropping a table that is being rebuilt must not cascade. The setting ends with this call.
-    connection.pragma_update(None, "foreign_keys", false)?;
-    MIGRATIONS.to_latest(connection)
-}
-
 struct Tenants {
     split: Split,
     folder: PathBuf,
+    prometheus: PrometheusHandle,
     /// A handle costs no descriptor: the library closes idle databases, and opens them again.
     handles: RwLock<HashMap<String, Db>>,
 }
@@ -211,26 +212,21 @@ async fn note(
     db.read_inline(find).await?.ok_or(Refusal(StatusCode::NOT_FOUND, "no such note"))
 }
 
-/// In Prometheus's text format. `Db::stats` gives the same for one tenant.
+/// The library reports its counters and histograms by itself. `Db::stats` is for one tenant.
 async fn metrics(tenants: Shared) -> String {
     let stats = tenants.split.stats();
-    let mut text = format!(
-        "sqlite_open_databases {}\nsqlite_queued_writes {}\nsqlite_wal_bytes {}\n\
-         sqlite_refusals_total {}\nsqlite_evictions_total {}\n",
-        stats.open_databases, stats.queued_writes, stats.wal_bytes, stats.refusals, stats.evictions,
-    );
-    for (kind, calls) in [
-        ("inline_read", stats.inline_reads),
-        ("short_read", stats.short_reads),
-        ("long_read", stats.long_reads),
-        ("write", stats.writes),
-        ("maintenance", stats.maintenance),
-    ] {
-        let (label, waited) = (format!("{{kind=\"{kind}\"}}"), calls.waited.as_secs_f64());
-        text += &format!("sqlite_calls_total{label} {}\n", calls.count);
-        text += &format!("sqlite_waited_seconds_total{label} {waited}\n");
+    gauge!("sqlite_open_databases").set(stats.open_databases as f64);
+    gauge!("sqlite_queued_writes").set(stats.queued_writes as f64);
+    gauge!("sqlite_wal_bytes").set(stats.wal_bytes as f64);
+    tenants.prometheus.render()
+}
+
+/// The exporter holds every sample until this moves it into its bucket.
+async fn keep_up(prometheus: PrometheusHandle) {
+    loop {
+        tokio::time::sleep(Duration::from_secs(5)).await;
+        prometheus.run_upkeep();
     }
-    text
 }
 
 struct Refusal(StatusCode, &'static str);

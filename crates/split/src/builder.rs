@@ -2,13 +2,13 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use rusqlite::Connection;
 
 use crate::error::{Error, Result};
 use crate::registry::Registry;
 use crate::settings::Settings;
-use crate::shared::Shared;
 use crate::split::Split;
 
 /// Sets the threads and budgets that all databases of one [`Split`] share.
@@ -48,7 +48,8 @@ impl Builder {
     /// The most threads over all databases; default 256, and at least 3.
     ///
     /// Writes get half, `read` gets three eighths, and short reads that cannot run inline get the
-    /// rest. Threads start on demand, and end after 5 s without work.
+    /// rest. Threads start on demand, and end after 5 s without work. One more thread keeps the
+    /// time for [`max_wait`](Self::max_wait).
     pub fn max_threads(mut self, threads: usize) -> Self {
         self.0.max_threads = threads;
         self
@@ -60,6 +61,27 @@ impl Builder {
     /// `read_inline`.
     pub fn max_readers(mut self, connections: usize) -> Self {
         self.0.max_readers = connections;
+        self
+    }
+
+    /// How long a call may wait for its turn before it fails with [`Error::Overloaded`]; default
+    /// 10 s, and at least 1 ms.
+    ///
+    /// The default lets a full queue of calls that take 10 ms each drain. Set it below your
+    /// clients' timeout, or to `Duration::MAX` for a program that would rather wait than fail. A
+    /// call that has begun is never refused.
+    pub fn max_wait(mut self, wait: Duration) -> Self {
+        self.0.max_wait = wait;
+        self
+    }
+
+    /// The bytes that the page caches of all connections may keep between calls; default 256 MiB.
+    ///
+    /// Above it, the caches of the least recently used databases are emptied. A running call can
+    /// use SQLite's usual 2 MB on top. A connection whose hook sets `cache_size` is left alone, and
+    /// does not count.
+    pub fn cache_budget(mut self, bytes: u64) -> Self {
+        self.0.cache_budget_bytes = bytes;
         self
     }
 
@@ -77,8 +99,8 @@ impl Builder {
     /// Each open database has an equal share, of at least 32 frames, and a closed one has no WAL.
     /// A checkpoint is due at three quarters of the share, if that is less than
     /// `wal_autocheckpoint`. The WALs of many databases then stay in the page cache, at the price
-    /// of more syncs. Above the budget, writes wait for their checkpoints. `u64::MAX` leaves it to
-    /// `wal_autocheckpoint` alone.
+    /// of more syncs. Above the budget, idle databases with long WALs are closed. `u64::MAX` leaves
+    /// it to `wal_autocheckpoint` alone.
     pub fn wal_budget_frames(mut self, frames: u64) -> Self {
         self.0.wal_budget_frames = frames;
         self
@@ -118,6 +140,15 @@ impl Builder {
     /// must know what has been done, as `rusqlite_migration` does. If it fails, `open` fails with
     /// [`Error::Migration`], and the next `open` tries again.
     ///
+    /// One process migrates a database at a time. The others wait, for up to 10 minutes, on the
+    /// file `NAME-migrate`.
+    ///
+    /// Foreign keys are off, so that rebuilding a table deletes no row of another, and no `ON
+    /// DELETE` action runs. A transaction that would leave more keys broken than it found is rolled
+    /// back, and fails the migration. Statements outside `BEGIN` and `COMMIT` cannot be rolled
+    /// back: if they break a key, that one `open` fails. The check takes the connection's trace,
+    /// commit and update hooks.
+    ///
     /// [`Db::maintain`]: crate::Db::maintain
     pub fn migrate<E: Into<Box<dyn std::error::Error + Send + Sync>>>(
         mut self,
@@ -125,16 +156,6 @@ impl Builder {
     ) -> Self {
         let migrate = move |it: &mut Connection| hook(it).map_err(|e| Error::Migration(e.into()));
         self.0.migrate = Some(Arc::new(migrate));
-        self
-    }
-
-    /// Whether SQLite goes on counting its memory, as its heap limits need; default `false`.
-    ///
-    /// Counting puts one mutex around every allocation in the process. So `build` switches it off
-    /// for the process, which is possible only before SQLite's first use. While it is on, no thread
-    /// gets a lower priority, since one that held the mutex would keep every reader waiting.
-    pub fn memory_statistics(mut self, enabled: bool) -> Self {
-        self.0.memory_statistics = enabled;
         self
     }
 
@@ -153,13 +174,6 @@ impl Builder {
     /// With `false`, a sync hands the disk all of its pages at once, even while reads need it.
     pub fn paced_writes(mut self, enabled: bool) -> Self {
         self.0.paced_writes = enabled;
-        self
-    }
-
-    /// With `false`, writes and long reads run at normal priority. By default, on Linux, their
-    /// threads give way to the Tokio workers when all cores are busy.
-    pub fn low_priority(mut self, enabled: bool) -> Self {
-        self.0.low_priority = enabled;
         self
     }
 
@@ -188,7 +202,10 @@ impl Builder {
             Settings { max_threads: 0..3, .. } => Err(Error::Invalid(
                 "max_threads must be at least 3: for short reads, long reads and writes",
             )),
-            settings => Ok(Split(Registry::new(Shared::new(settings)))),
+            Settings { max_wait, .. } if max_wait < Duration::from_millis(1) => {
+                Err(Error::Invalid("max_wait must be at least 1 ms"))
+            }
+            settings => Ok(Split(Registry::new(settings))),
         }
     }
 }
@@ -199,6 +216,7 @@ impl fmt::Debug for Builder {
             .field("max_open", &self.0.max_open)
             .field("max_threads", &self.0.max_threads)
             .field("max_readers", &self.0.max_readers)
+            .field("max_wait", &self.0.max_wait)
             .finish_non_exhaustive()
     }
 }

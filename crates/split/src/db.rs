@@ -1,17 +1,15 @@
 //! The handle to one database.
 
 use std::fmt;
+use std::panic::Location;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
 
 use rusqlite::Connection;
 
 use crate::backup;
 use crate::database::Ending;
 use crate::error::{Error, Result};
-use crate::lifecycle::Phase;
 use crate::registry::Handle;
 use crate::stats::Stats;
 
@@ -24,17 +22,21 @@ use crate::stats::Stats;
 /// A closure returns a [`rusqlite::Result`]; each method has an `_and_then` sibling for a closure
 /// that returns your own error type. A panic in a closure becomes [`Error::Panicked`].
 /// It runs inside the `tracing` span of its caller.
+///
+/// Dropping the last handle closes the database before it returns, as dropping a rusqlite
+/// connection does. In async code, [`close`](Self::close) does that without blocking.
 #[derive(Clone)]
 pub struct Db(pub(crate) Arc<Handle>);
 
 impl Db {
-    /// Runs a read that may be long, on a thread of low priority.
+    /// Runs a read that may be long, on a thread.
     ///
     /// It sees one snapshot, with every write acknowledged before it began, and cannot write.
-    /// Dropping the future interrupts it. It waits for no read of another database.
+    /// Dropping the future or closing the database interrupts it: its statement then fails with
+    /// `OperationInterrupted`, and its result is discarded. With `panic = "abort"`, nothing does.
     ///
     /// # Errors
-    /// The closure's error, or [`Error::Overloaded`] beyond 1,024 unfinished reads.
+    /// The closure's error, or [`Error::Overloaded`] beyond 1,024 unfinished reads or `max_wait`.
     pub async fn read<T, F>(&self, read: F) -> Result<T>
     where
         F: FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
@@ -45,16 +47,20 @@ impl Db {
 
     /// Runs a read that is usually short, on the calling task's own thread.
     ///
-    /// It is stopped, and runs again on a thread, if it meets a page that is not in memory, or
-    /// after 8,000 steps of SQLite's virtual machine or 10 ms. It also runs on a thread while no
-    /// connection is open and idle.
+    /// **The closure can be interrupted, and then runs again on a thread.** That happens at a page
+    /// that is not in memory, and after 8,000 steps of SQLite's virtual machine or 10 ms. Its
+    /// statement fails with `OperationInterrupted`, and whatever it returns is discarded. So pass
+    /// errors on with `?`, and have no effect outside the database. An `unwrap` still gives the
+    /// right answer, but prints a panic and poisons any mutex that is held.
+    ///
+    /// It also runs on a thread while no connection is open and idle. With `panic = "abort"` it is
+    /// never interrupted, and runs as [`read`](Self::read) does.
     ///
     /// The budget is checked between steps. It cannot stop your own code, or one long step such as
     /// `count(*)` of a whole table: use `read` for those.
     ///
     /// # Errors
-    /// As for `read`, and [`Error::Overloaded`] if it passes its budget while 64 others that did
-    /// are unfinished.
+    /// As for `read`.
     pub async fn read_inline<T, F>(&self, read: F) -> Result<T>
     where
         F: Fn(&Connection) -> rusqlite::Result<T> + Send + 'static,
@@ -73,28 +79,33 @@ impl Db {
     /// interrupted, and may commit.
     ///
     /// # Errors
-    /// The closure's or the commit's error, or [`Error::Overloaded`] beyond 1,024 waiting writes.
-    pub async fn write<T, F>(&self, write: F) -> Result<T>
+    /// The closure's or the commit's error, or [`Error::Overloaded`] beyond 1,024 waiting writes or
+    /// `max_wait`.
+    #[track_caller]
+    pub fn write<T, F>(&self, write: F) -> impl Future<Output = Result<T>>
     where
         F: Fn(&Connection) -> rusqlite::Result<T> + Send + 'static,
         T: Send + 'static,
     {
-        self.write_and_then(move |connection| Ok(write(connection)?)).await
+        self.write_and_then(move |connection| Ok(write(connection)?))
     }
 
     /// Like [`write`](Self::write), but commits alone, and so runs at most once.
-    pub async fn write_once<T, F>(&self, write: F) -> Result<T>
+    #[track_caller]
+    pub fn write_once<T, F>(&self, write: F) -> impl Future<Output = Result<T>>
     where
         F: FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
         T: Send + 'static,
     {
-        self.write_once_and_then(move |connection| Ok(write(connection)?)).await
+        self.write_once_and_then(move |connection| Ok(write(connection)?))
     }
 
     /// Runs a closure between two writes, outside any transaction: a `VACUUM`, the rebuild of a
     /// table, or transactions of its own. Reads go on, and later writes wait for it.
     ///
     /// It gets a new connection, which is closed afterwards, so no setting reaches a later call.
+    /// Foreign keys are on. To rebuild a table, switch them off before `BEGIN`: after it, SQLite
+    /// would ignore that pragma, so it is an error.
     ///
     /// ```
     /// # #[tokio::main] async fn main() -> anyhow::Result<()> {
@@ -105,12 +116,13 @@ impl Db {
     ///
     /// # Errors
     /// As for `write`, but what the closure has committed stays.
-    pub async fn maintain<T, F>(&self, maintain: F) -> Result<T>
+    #[track_caller]
+    pub fn maintain<T, F>(&self, maintain: F) -> impl Future<Output = Result<T>>
     where
         F: FnOnce(&mut Connection) -> rusqlite::Result<T> + Send + 'static,
         T: Send + 'static,
     {
-        self.maintain_and_then(move |connection| Ok(maintain(connection)?)).await
+        self.maintain_and_then(move |connection| Ok(maintain(connection)?))
     }
 
     /// [`read`](Self::read) with your own error type.
@@ -120,7 +132,7 @@ impl Db {
         T: Send + 'static,
         E: From<Error> + Send + 'static,
     {
-        self.0.database.reader.read(read).await?
+        self.0.database.read(read).await?
     }
 
     /// [`read_inline`](Self::read_inline) with your own error type.
@@ -130,7 +142,7 @@ impl Db {
         T: Send + 'static,
         E: From<Error> + Send + 'static,
     {
-        self.0.database.reader.read_inline(read).await?
+        self.0.database.read_inline(read).await?
     }
 
     /// [`write`](Self::write) with your own error type. Any `Err` rolls the write back.
@@ -149,17 +161,20 @@ impl Db {
     /// assert_eq!(sale.await.unwrap_err().to_string(), "sold out");
     /// # Ok(()) }
     /// ```
-    pub async fn write_and_then<T, E, F>(&self, write: F) -> Result<T, E>
+    #[track_caller]
+    pub fn write_and_then<T, E, F>(&self, write: F) -> impl Future<Output = Result<T, E>>
     where
         F: Fn(&Connection) -> Result<T, E> + Send + 'static,
         T: Send + 'static,
         E: From<Error> + Send + 'static,
     {
-        self.0.database.writer.write(true, write).await?
+        let place = Location::caller();
+        async move { self.0.database.write(place, true, write).await? }
     }
 
     /// [`write_once`](Self::write_once) with your own error type. Any `Err` rolls the write back.
-    pub async fn write_once_and_then<T, E, F>(&self, write: F) -> Result<T, E>
+    #[track_caller]
+    pub fn write_once_and_then<T, E, F>(&self, write: F) -> impl Future<Output = Result<T, E>>
     where
         F: FnOnce(&Connection) -> Result<T, E> + Send + 'static,
         T: Send + 'static,
@@ -169,17 +184,20 @@ impl Db {
         let once = move |connection: &Connection| {
             write.take().expect("a write that commits alone runs once")(connection)
         };
-        self.0.database.writer.write(false, once).await?
+        let place = Location::caller();
+        async move { self.0.database.write(place, false, once).await? }
     }
 
     /// [`maintain`](Self::maintain) with your own error type.
-    pub async fn maintain_and_then<T, E, F>(&self, maintain: F) -> Result<T, E>
+    #[track_caller]
+    pub fn maintain_and_then<T, E, F>(&self, maintain: F) -> impl Future<Output = Result<T, E>>
     where
         F: FnOnce(&mut Connection) -> Result<T, E> + Send + 'static,
         T: Send + 'static,
         E: From<Error> + Send + 'static,
     {
-        self.0.database.writer.maintain(maintain).await?
+        let place = Location::caller();
+        async move { self.0.database.maintain(place, maintain).await? }
     }
 
     /// Copies one snapshot to `path`, while reads and writes go on.
@@ -188,33 +206,31 @@ impl Db {
     /// Dropping the future stops the copy.
     ///
     /// # Errors
-    /// Among others, if `path` is a database that is open, or has a WAL beside it.
+    /// Among others, if `path` is a database that is open or has a WAL beside it, and if this
+    /// database is encrypted.
     pub async fn backup(&self, path: impl AsRef<Path>) -> Result<()> {
-        let (called_at, database) = (Instant::now(), &self.0.database);
-        let Err(to) = self.0.registry.find(path.as_ref()).await? else {
-            return Err(Error::Invalid("a backup cannot replace a database that is open"));
-        };
-        if self.0.registry.has_file_beside(&to) {
-            return Err(Error::Invalid(
-                "a backup cannot replace a file of a database that is open",
-            ));
-        }
+        let to = self.0.registry.find_unopened(path.as_ref()).await?;
+        let registry = self.0.registry.clone();
+        let database = self.0.database.clone();
+        // This is dropped with the future.
         let presence = Arc::new(());
-        let (caller, files, lifecycle) =
-            (Arc::downgrade(&presence), database.files.clone(), database.shared.lifecycle.clone());
+        let caller = Arc::downgrade(&presence);
         let copy = move |source: &Connection| {
-            files.identity.check()?;
-            let must_stop = || caller.strong_count() == 0 || files.must_stop.load(Relaxed);
-            lifecycle.paced(|| backup::copy(source, &files.identity.path, &to, must_stop))
+            database.verify()?;
+            let may_go_on = || match caller.strong_count() == 0 || database.is_stopped() {
+                true => Err(Error::Closed),
+                false => registry.refuse_open(&to),
+            };
+            database.shared.paced(|| backup::back_up(source, &database.path, &to, may_go_on))
         };
-        database.reader.scan(called_at, copy).await?
+        self.0.database.read(copy).await?
     }
 
     /// Finishes the accepted writes, interrupts the reads, and closes the files.
     ///
-    /// `Ok` means that the file is whole by itself, and can be copied. Later calls on any handle
-    /// fail with [`Error::Closed`]; the path can be opened again. Dropping the last handle does the
-    /// same in the background.
+    /// `Ok` means that the file is whole by itself and can be copied, unless another process has
+    /// it open: the WAL then stays until that one closes. Later calls on any handle fail with
+    /// [`Error::Closed`]; the path can be opened again.
     ///
     /// # Errors
     /// If the WAL cannot be moved into the file, as on a full disk. It then stays, with every
@@ -229,7 +245,8 @@ impl Db {
     /// the database open.
     ///
     /// # Errors
-    /// [`Error::Closed`] if it has been closed, and [`Error::Replaced`] if another file has taken
+    /// [`Error::Closed`] if it has been closed: use [`Split::delete`](crate::Split::delete) then.
+    /// [`Error::Replaced`] if another file has taken
     /// its place. That file is left alone.
     pub async fn delete(&self) -> Result<()> {
         self.end(Ending::Delete).await
@@ -245,7 +262,7 @@ impl Db {
     /// Whether it has been closed or deleted, or was found replaced. A cache of handles should then
     /// open the path again. An evicted database does not count as closed.
     pub fn is_closed(&self) -> bool {
-        self.0.database.files.phase() != Phase::Open
+        self.0.database.is_closed()
     }
 
     /// Counters for monitoring this database, since it was opened.
@@ -256,6 +273,6 @@ impl Db {
 
 impl fmt::Debug for Db {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Db").field(&self.0.database.files.identity.path).finish()
+        f.debug_tuple("Db").field(&self.0.database.path).finish()
     }
 }

@@ -20,7 +20,8 @@ pub enum Error {
     /// SQLite or the closure returned this error.
     #[error(transparent)]
     Sqlite(#[from] rusqlite::Error),
-    /// One of the database's queues is full. Nothing was changed, and the caller may try again.
+    /// One of the database's queues is full, or the call has waited in it for
+    /// [`max_wait`](crate::Builder::max_wait). Nothing was changed, and the caller may try again.
     #[error("too many {0} are waiting for this database")]
     Overloaded(Queue),
     /// The database, or the whole [`Split`](crate::Split), has been closed.
@@ -47,10 +48,11 @@ pub enum Error {
     /// A closure waited for a call to its own database, which could only run after that closure.
     #[error("a closure cannot wait for this call to its own database: use its connection instead")]
     Reentrant,
-    /// The hook of [`Builder::migrate`](crate::Builder::migrate) returned this error.
+    /// The hook of [`Builder::migrate`](crate::Builder::migrate) returned this error, or broke a
+    /// foreign key.
     #[error("the migration failed: {0}")]
     Migration(Box<dyn std::error::Error + Send + Sync>),
-    /// The system refused to start a thread, or a file could not be found or used.
+    /// A file could not be found or used.
     #[error(transparent)]
     Io(#[from] io::Error),
     /// A setting or a path that this crate cannot work with.
@@ -59,8 +61,19 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn code(&self) -> Option<ErrorCode> {
+        match self {
+            Self::Sqlite(error) => error.sqlite_error_code(),
+            _ => None,
+        }
+    }
+
     pub(crate) fn is_busy(&self) -> bool {
-        matches!(self, Self::Sqlite(e) if e.sqlite_error_code() == Some(ErrorCode::DatabaseBusy))
+        self.code() == Some(ErrorCode::DatabaseBusy)
+    }
+
+    pub(crate) fn busy() -> Self {
+        failure(ffi::SQLITE_BUSY, "database is locked").into()
     }
 }
 
@@ -68,9 +81,10 @@ impl Error {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Queue {
-    /// Reads that wait for a connection or a thread, or run on one: at most 1,024.
+    /// Reads that wait for a connection or a thread, or run on one: at most 1,024 calls of `read`,
+    /// and as many of `read_inline`.
     Reads,
-    /// Inline reads that passed their budget and have not finished: at most 64.
+    /// Inline reads that passed their budget and have not finished. They count as `read`.
     SlowReads,
     /// Writes that have not begun: at most 1,024.
     Writes,

@@ -2,45 +2,47 @@
 #![warn(missing_docs)]
 
 // Each group uses only what stands before it.
+mod budget;
 mod error;
 mod lock;
-mod memory;
 mod os;
 mod scoped;
 mod settings;
 mod stats;
 
 mod caller;
-mod identity;
+mod files;
+mod metrics;
 mod pool;
 mod pragma;
-mod slots;
+mod timer;
 
-pub mod disk;
+mod vfs;
 
 mod connection;
 
-mod lifecycle;
-
-mod shared;
-
 mod backup;
-mod read;
-mod write;
-
 mod database;
 
 mod registry;
 
 mod db;
 
+mod bulk;
 mod split;
 
 mod builder;
 
 pub use builder::Builder;
+pub use bulk::WriteEachError;
 pub use db::Db;
 pub use error::{Error, Queue, Result};
 pub use rusqlite;
 pub use split::Split;
 pub use stats::{Calls, Stats};
+
+/// For a VFS that models a disk. It is no part of the stable interface.
+#[doc(hidden)]
+pub mod disk {
+    pub use crate::vfs::{Extent, READ_CACHED, WRITE_OUT};
+}

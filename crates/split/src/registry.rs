@@ -5,13 +5,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
-use crate::database::{Database, Ending};
+use crate::database::{Database, Ending, Shared};
 use crate::error::{Error, Result, cannot};
-use crate::identity::{self, FileId, path};
-use crate::lifecycle::Phase;
+use crate::files::{FileId, Status, path};
 use crate::lock::Lock;
-use crate::settings::Hook;
-use crate::shared::Shared;
+use crate::settings::{Hook, Settings};
 use crate::stats::Stats;
 
 pub(crate) struct Registry {
@@ -23,9 +21,8 @@ pub(crate) struct Registry {
 struct State {
     /// By canonical path. An entry stays until its database has released that path.
     entries: HashMap<PathBuf, Entry>,
-    /// Finds a database that was renamed, or that has a second name through a bind mount.
-    paths: HashMap<FileId, PathBuf>,
-    added: u32,
+    /// Finds a database that was renamed, or that has a second name.
+    by_file: HashMap<FileId, Entry>,
     /// The counts of the databases that have gone.
     released: Stats,
     is_closed: bool,
@@ -37,7 +34,7 @@ struct Entry {
     handle: Weak<Handle>,
 }
 
-/// What all clones of a `Db` share. When the last one goes, the database closes in the background.
+/// What all clones of a `Db` share. The database closes when the last one goes.
 pub(crate) struct Handle {
     pub database: Arc<Database>,
     pub registry: Arc<Registry>,
@@ -45,24 +42,28 @@ pub(crate) struct Handle {
 
 impl Drop for Handle {
     fn drop(&mut self) {
-        if !matches!(self.database.files.phase(), Phase::Released { .. }) {
-            drop(self.database.end(Ending::Close));
-        }
-        // Here and not in the background, since a test's process may end next.
-        self.database.remove_temporary_folder();
+        self.database.close_unused();
     }
 }
 
 enum Found {
     Open(Arc<Handle>),
-    /// It is closing, or its files are no longer at its path.
+    /// The database is closing, or its files are no longer at its path.
     InTheWay(Arc<Database>),
     Nothing(PathBuf),
 }
 
+/// Whether a database may be found by another name of its file.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Names {
+    Any,
+    /// For removing or replacing one name, which leaves the file's hard links as they are.
+    ButHardLinks,
+}
+
 impl Registry {
-    pub fn new(shared: Arc<Shared>) -> Arc<Self> {
-        Arc::new(Self { shared, state: Lock::default() })
+    pub fn new(settings: Settings) -> Arc<Self> {
+        Arc::new(Self { shared: Shared::new(settings), state: Lock::default() })
     }
 
     pub async fn open(
@@ -72,33 +73,83 @@ impl Registry {
         may_create: bool,
     ) -> Result<Arc<Handle>> {
         loop {
-            let handle = match self.find(path).await? {
+            let handle = match self.find(path, Names::Any).await? {
                 Ok(handle) => handle,
-                Err(path) => match self.add(path, hook.clone())? {
-                    Some(handle) => handle,
-                    None => continue,
-                },
+                Err(path) => {
+                    let make_handle =
+                        |database| Arc::new(Handle { database, registry: self.clone() });
+                    let added = self.add(path, hook.clone(), |entry| {
+                        let handle = make_handle(entry.database.clone());
+                        entry.handle = Arc::downgrade(&handle);
+                        handle
+                    });
+                    let Some(handle) = added? else { continue };
+                    handle
+                }
             };
-            let files = &handle.database.files;
-            match handle.database.make_ready(may_create).await {
+            let database = &handle.database;
+            match database.make_ready(may_create).await {
                 // Another handle closed or deleted it meanwhile.
-                Err(Error::Closed) if files.phase() != Phase::Open => continue,
+                Err(Error::Closed) if database.is_closed() => continue,
                 result => result?,
             }
             let mut state = self.state.lock();
-            if state.entries.contains_key(&files.identity.path) {
-                state.paths.extend(files.identity.id().map(|id| (id, files.identity.path.clone())));
+            if let Some(id) =
+                database.file_id().filter(|id| id.is_unique() && !database.is_closed())
+            {
+                state.by_file.insert(
+                    id,
+                    Entry { database: database.clone(), handle: Arc::downgrade(&handle) },
+                );
             }
             drop(state);
             return Ok(handle);
         }
     }
 
-    /// The open database at `path`, or else the canonical path. Waits for one that is closing.
-    pub async fn find(self: &Arc<Self>, path: &Path) -> Result<Result<Arc<Handle>, PathBuf>> {
+    /// Runs `work` on the path of a database that is not open. Openings of that path wait for it.
+    pub async fn with_unopened(
+        self: &Arc<Self>,
+        path: &Path,
+        work: impl FnOnce(&Database) -> Result<()> + Send + 'static,
+    ) -> Result<()> {
         loop {
-            let (this, path) = (self.clone(), path.to_owned());
-            match self.shared.short_reads.run(move || this.look(&path)).await? {
+            let reserve = |entry: &mut Entry| {
+                entry.database.reserve();
+                entry.database.clone()
+            };
+            if let Some(database) = self.add(self.find_unopened(path).await?, None, reserve)? {
+                return database.occupy(work).await;
+            }
+        }
+    }
+
+    /// The canonical path of a file that no open database uses.
+    pub async fn find_unopened(self: &Arc<Self>, path: &Path) -> Result<PathBuf> {
+        let path = self.find(path, Names::ButHardLinks).await?.err().ok_or(IS_OPEN)?;
+        let text = path.to_str().unwrap_or_default();
+        let owner = path::SIDE_FILES.iter().find_map(|suffix| text.strip_suffix(suffix));
+        match owner.is_some_and(|owner| self.refuse_open(owner.as_ref()).is_err()) {
+            true => Err(Error::Invalid("that file belongs to a database that is open")),
+            false => Ok(path),
+        }
+    }
+
+    /// `path` is canonical.
+    pub fn refuse_open(&self, path: &Path) -> Result<()> {
+        if self.state.lock().entries.contains_key(path) { Err(IS_OPEN) } else { Ok(()) }
+    }
+
+    /// The open database at `path`, or else the canonical path. Waits for one that is closing.
+    async fn find(
+        self: &Arc<Self>,
+        path: &Path,
+        names: Names,
+    ) -> Result<Result<Arc<Handle>, PathBuf>> {
+        loop {
+            let registry = self.clone();
+            let path = path.to_owned();
+            match self.shared.short_reads.run(move || registry.look(&path, names)).await? {
                 Found::Open(handle) => return Ok(Ok(handle)),
                 Found::Nothing(path) => return Ok(Err(path)),
                 Found::InTheWay(database) if database.is_reentered() => {
@@ -110,46 +161,49 @@ impl Registry {
         }
     }
 
-    /// Whether `file` is the WAL, index or journal of a database here.
-    pub fn has_file_beside(&self, file: &Path) -> bool {
-        let suffixes = [path::WAL, path::INDEX, path::JOURNAL];
-        let database = suffixes.iter().find_map(|suffix| file.to_str()?.strip_suffix(suffix));
-        database.is_some_and(|database| self.state.lock().entries.contains_key(Path::new(database)))
-    }
-
-    fn look(&self, path: &Path) -> Result<Found> {
+    fn look(&self, path: &Path, names: Names) -> Result<Found> {
         let path = path::resolve(path)?;
-        let file = identity::status(&path)?;
+        let file = Status::at(&path)?;
         let state = self.state.lock();
         if state.is_closed {
             return Err(Error::Closed);
         }
-        let mut entry = state.entries.get(&path);
-        if let Some(file) = file.filter(|_| entry.is_none()) {
-            if file.links > 1 {
-                let cause = "it has several hard links, and each name would get a WAL of its own, \
-                             which corrupts a database. Remove the others, or use a copy";
-                return Err(cannot("use", &path, io::Error::other(cause)));
-            }
-            entry = state.paths.get(&file.id).and_then(|path| state.entries.get(path));
-        }
+        let entry = state.entries.get(&path).or_else(|| state.by_file.get(&file?.id));
         let Some(Entry { database, handle }) = entry.cloned() else {
             return Ok(Found::Nothing(path));
         };
         drop(state);
-        let is_open = || database.files.phase() == Phase::Open;
-        if is_open()
-            && let Err(error) = self.shared.lifecycle.verify(&database.files)
+        if !database.is_closed()
+            && let Err(error) = database.verify()
             && !matches!(error, Error::Replaced(_))
         {
             return Err(error);
         }
-        let handle = handle.upgrade().filter(|_| is_open());
-        Ok(handle.map_or(Found::InTheWay(database), Found::Open))
+        let Some(handle) = handle.upgrade().filter(|_| !database.is_closed()) else {
+            return Ok(Found::InTheWay(database));
+        };
+        let is_hard_link = database.path != path && file.is_some_and(|file| file.links > 1);
+        match (is_hard_link, names) {
+            (false, _) => Ok(Found::Open(handle)),
+            (true, Names::ButHardLinks) => Ok(Found::Nothing(path)),
+            (true, Names::Any) => {
+                let cause = format!(
+                    "it and {}, which is open, are hard links to one file. Each name would get a \
+                     WAL of its own, which corrupts a database: use a copy",
+                    database.path.display()
+                );
+                Err(cannot("use", &path, io::Error::other(cause)))
+            }
+        }
     }
 
-    /// `None` if another call was first.
-    fn add(self: &Arc<Self>, path: PathBuf, hook: Option<Hook>) -> Result<Option<Arc<Handle>>> {
+    /// Adds a database, which `set_up` sees before any other call can. `None` if another was first.
+    fn add<T>(
+        self: &Arc<Self>,
+        path: PathBuf,
+        hook: Option<Hook>,
+        set_up: impl FnOnce(&mut Entry) -> T,
+    ) -> Result<Option<T>> {
         let mut state = self.state.lock();
         if state.is_closed {
             return Err(Error::Closed);
@@ -158,52 +212,62 @@ impl Registry {
             return Ok(None);
         }
         let registry = Arc::downgrade(self);
-        let forget =
-            move |it: &Database| registry.upgrade().into_iter().for_each(|all| all.forget(it));
-        let database =
-            Database::new(self.shared.clone(), (path.clone(), state.added), hook, forget);
-        state.added = state.added.wrapping_add(1);
-        let handle = Arc::new(Handle { database: database.clone(), registry: self.clone() });
-        state.entries.insert(path, Entry { database, handle: Arc::downgrade(&handle) });
-        Ok(Some(handle))
+        let forget = move |it: &Database| registry.upgrade().iter().for_each(|all| all.forget(it));
+        let database = Database::new(self.shared.clone(), path.clone(), hook, forget);
+        let mut entry = Entry { database, handle: Weak::new() };
+        let result = set_up(&mut entry);
+        state.entries.insert(path, entry);
+        Ok(Some(result))
     }
 
     fn forget(&self, database: &Database) {
-        let (identity, mut state) = (&database.files.identity, self.state.lock());
-        state.entries.remove(&identity.path);
-        if let Some(id) = identity.id().filter(|id| state.paths.get(id) == Some(&identity.path)) {
-            state.paths.remove(&id);
+        let mut state = self.state.lock();
+        state.entries.remove(&database.path);
+        let is_its =
+            |id: &FileId| state.by_file.get(id).is_some_and(|it| it.database.path == database.path);
+        if let Some(id) = database.file_id().filter(is_its) {
+            state.by_file.remove(&id);
         }
-        state.released = state.released.plus(database.files.counters.get());
+        state.released =
+            state.released.plus(Stats { queued_reads: 0, queued_writes: 0, ..database.stats() });
     }
 
     pub async fn close(&self) -> Result<()> {
-        let entries: Vec<_> = {
+        let databases = {
             let mut state = self.state.lock();
             if state.entries.values().any(|entry| entry.database.is_reentered()) {
                 return Err(Error::Reentrant);
             }
             state.is_closed = true;
-            state.entries.values().cloned().collect()
+            state.databases()
         };
-        let end = |entry: &Entry| entry.database.end(Ending::Close);
+        let endings: Vec<_> =
+            databases.iter().map(|database| database.end(Ending::Close)).collect();
         let mut result = Ok(());
-        for ending in entries.iter().map(end).collect::<Vec<_>>() {
+        for ending in endings {
             result = result.and(ending.await);
         }
-        self.shared.pools().into_iter().for_each(|pool| pool.close());
+        self.shared.end_threads();
         result
     }
 
     pub fn stats(&self) -> Stats {
         let state = self.state.lock();
-        let all = state.entries.values().map(|entry| entry.database.stats());
-        let all = all.fold(state.released, Stats::plus);
+        let released = state.released;
+        let databases = state.databases();
         drop(state);
         Stats {
-            open_databases: self.shared.lifecycle.open_databases(),
+            open_databases: self.shared.open_databases(),
             threads: self.shared.threads(),
-            ..all
+            ..databases.iter().map(|database| database.stats()).fold(released, Stats::plus)
         }
     }
 }
+
+impl State {
+    fn databases(&self) -> Vec<Arc<Database>> {
+        self.entries.values().map(|entry| entry.database.clone()).collect()
+    }
+}
+
+const IS_OPEN: Error = Error::Invalid("that database is open: close it first");

@@ -6,9 +6,12 @@ use std::sync::Arc;
 
 use rusqlite::Connection;
 
+use crate::backup;
+use crate::connection::vfs_of;
+use crate::database::Database;
 use crate::db::Db;
 use crate::error::Result;
-use crate::lock::Lock;
+use crate::files::path;
 use crate::registry::Registry;
 use crate::stats::Stats;
 
@@ -25,8 +28,8 @@ impl Split {
     /// database closes when the last one is dropped.
     ///
     /// # Errors
-    /// If the folder is missing, the file is no database or has several hard links, or a hook
-    /// fails. In-memory databases, URIs and `locking_mode = EXCLUSIVE` give
+    /// If the folder is missing, the file is no database or is open under another hard link, or
+    /// a hook fails. In-memory databases, URIs and `locking_mode = EXCLUSIVE` give
     /// [`Error::Invalid`](crate::Error::Invalid).
     pub async fn open(&self, path: impl AsRef<Path>) -> Result<Db> {
         self.0.open(path.as_ref(), None, true).await.map(Db)
@@ -61,10 +64,40 @@ impl Split {
             builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
             Ok(builder.prefix("sqlite-split-").tempdir()?)
         };
-        let folder = self.0.shared.run_opening(make_folder).await?;
+        let folder = self.0.shared.short_reads.run(make_folder).await?;
         let db = self.open(folder.path().join("temporary.db")).await?;
-        db.0.database.temporary.get_or_init(|| Lock::new(Some(folder)));
+        db.0.database.make_temporary(folder);
         Ok(db)
+    }
+
+    /// Puts the backup at `from` in the place of the database at `to`, whole or not at all.
+    ///
+    /// The database may be missing or damaged, and may have any WAL beside it. Another process that
+    /// has it open sees one commit. `from` is only read: no hook and no migration runs on it. The
+    /// next `open` migrates the restored database. Restoring goes on if this future is dropped.
+    ///
+    /// # Errors
+    /// If `to` is open in this `Split`; if `from` is damaged, empty or encrypted; or if the disk
+    /// has no room for a second copy.
+    pub async fn restore(&self, from: impl AsRef<Path>, to: impl AsRef<Path>) -> Result<()> {
+        let from = from.as_ref().to_owned();
+        let restore =
+            move |to: &Database| backup::restore(&from, &to.path, vfs_of(&to.shared.settings)?);
+        self.0.with_unopened(to.as_ref(), restore).await
+    }
+
+    /// Removes a database that is not open, with its `-wal` and `-shm` files.
+    ///
+    /// It opens nothing, so it works on a full disk. No other process may have the database open.
+    ///
+    /// # Errors
+    /// If the database is open: use [`Db::delete`] then. [`Error::Io`](crate::Error::Io) of the kind
+    /// `NotFound` if there is no such file.
+    pub async fn delete(&self, path: impl AsRef<Path>) -> Result<()> {
+        let delete = |it: &Database| {
+            path::require_file(&it.path).and_then(|()| path::remove_database(&it.path))
+        };
+        self.0.with_unopened(path.as_ref(), delete).await
     }
 
     /// Closes every database as [`Db::close`] does, and lets the threads end.
@@ -88,35 +121,5 @@ impl Split {
 impl fmt::Debug for Split {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Split").field(&self.stats()).finish()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::Error;
-
-    #[tokio::test]
-    async fn a_thread_that_fails_to_start_fails_one_call_and_not_the_database() {
-        let (folder, split) = (tempfile::tempdir().unwrap(), Split::builder().build().unwrap());
-        let db = split.open(folder.path().join("a.db")).await.unwrap();
-        let refuse = |refuses| split.0.shared.pools().map(|pool| pool.refuse_threads(refuses));
-        let create = || db.write(|tx| tx.execute_batch("CREATE TABLE t (x)"));
-        let read = || db.read(|connection| connection.execute_batch("SELECT * FROM t"));
-        refuse(true);
-        assert!(matches!(create().await, Err(Error::Io(_))));
-        assert!(matches!(read().await, Err(Error::Io(_))));
-        refuse(false);
-        create().await.unwrap();
-        read().await.unwrap();
-    }
-
-    #[tokio::test]
-    async fn a_database_closes_even_if_no_thread_starts() {
-        let (folder, split) = (tempfile::tempdir().unwrap(), Split::builder().build().unwrap());
-        let _db = split.open(folder.path().join("a.db")).await.unwrap();
-        split.0.shared.writes.refuse_threads(true);
-        split.close().await.unwrap();
-        assert_eq!(split.stats().open_databases, 0);
     }
 }

@@ -1,6 +1,5 @@
 //! Counters for monitoring.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 /// What one [`Db`](crate::Db) or a whole [`Split`](crate::Split) holds now, and what it has done.
@@ -19,7 +18,7 @@ pub struct Stats {
     pub short_reads: Calls,
     /// Calls of `read` and `backup`, and those of `read_inline` that passed their budget.
     pub long_reads: Calls,
-    /// Calls of `write` and `write_once`. Their time includes the commit, shared or not.
+    /// Calls of `write` and `write_once`, and the commits of `write_each`. Their time includes the commit, shared or not.
     pub writes: Calls,
     /// Calls of `maintain`, and migrations.
     pub maintenance: Calls,
@@ -33,6 +32,8 @@ pub struct Stats {
     pub cold_reads: u64,
     /// The size of the WAL files now.
     pub wal_bytes: u64,
+    /// The memory that counts against [`Builder::cache_budget`](crate::Builder::cache_budget) now.
+    pub cache_bytes: u64,
     /// Transactions committed. Writes that shared one count once.
     pub commits: u64,
     /// Background checkpoints that copied a whole WAL into its database.
@@ -71,6 +72,7 @@ impl Stats {
             refusals: self.refusals + other.refusals,
             cold_reads: self.cold_reads + other.cold_reads,
             wal_bytes: self.wal_bytes + other.wal_bytes,
+            cache_bytes: self.cache_bytes + other.cache_bytes,
             commits: self.commits + other.commits,
             checkpoints: self.checkpoints + other.checkpoints,
             failed_checkpoints: self.failed_checkpoints + other.failed_checkpoints,
@@ -81,76 +83,55 @@ impl Stats {
 
 impl Calls {
     fn plus(self, other: Self) -> Self {
-        let (waited, ran) = (self.waited + other.waited, self.ran + other.ran);
-        Self { count: self.count + other.count, waited, ran }
-    }
-}
-
-/// Each database has its own, so that calls to two databases share no cache line.
-#[derive(Default)]
-pub(crate) struct Counters {
-    pub inline_reads: Timer,
-    pub short_reads: Timer,
-    pub long_reads: Timer,
-    pub writes: Timer,
-    pub maintenance: Timer,
-    pub refusals: Count,
-    pub cold_reads: Count,
-    pub commits: Count,
-    pub checkpoints: Count,
-    pub failed_checkpoints: Count,
-    pub evictions: Count,
-}
-
-impl Counters {
-    pub fn get(&self) -> Stats {
-        Stats {
-            inline_reads: self.inline_reads.get(),
-            short_reads: self.short_reads.get(),
-            long_reads: self.long_reads.get(),
-            writes: self.writes.get(),
-            maintenance: self.maintenance.get(),
-            refusals: self.refusals.get(),
-            cold_reads: self.cold_reads.get(),
-            commits: self.commits.get(),
-            checkpoints: self.checkpoints.get(),
-            failed_checkpoints: self.failed_checkpoints.get(),
-            evictions: self.evictions.get(),
-            ..Stats::default()
+        Self {
+            count: self.count + other.count,
+            waited: self.waited + other.waited,
+            ran: self.ran + other.ran,
         }
     }
 }
 
-#[derive(Default)]
-pub(crate) struct Count(AtomicU64);
-
-impl Count {
-    pub fn add(&self, amount: u64) {
-        self.0.fetch_add(amount, Relaxed);
-    }
-
-    fn get(&self) -> u64 {
-        self.0.load(Relaxed)
-    }
+/// The kinds of call that are counted apart.
+#[derive(Clone, Copy)]
+pub(crate) enum CallKind {
+    InlineRead,
+    ShortRead,
+    LongRead,
+    Write,
+    Maintenance,
 }
 
-#[derive(Default)]
-pub(crate) struct Timer {
-    count: Count,
-    waited_ns: Count,
-    ran_ns: Count,
+/// What is counted beside the calls.
+#[derive(Clone, Copy)]
+pub(crate) enum Event {
+    Refusal,
+    ColdRead,
+    Commit,
+    Checkpoint,
+    FailedCheckpoint,
+    Eviction,
 }
 
-impl Timer {
-    pub fn record(&self, waited: Duration, ran: Duration) {
-        self.count.add(1);
-        self.waited_ns.add(waited.as_nanos() as u64);
-        self.ran_ns.add(ran.as_nanos() as u64);
+impl Stats {
+    pub(crate) fn record(&mut self, kind: CallKind, waited: Duration, ran: Duration) {
+        let calls = match kind {
+            CallKind::InlineRead => &mut self.inline_reads,
+            CallKind::ShortRead => &mut self.short_reads,
+            CallKind::LongRead => &mut self.long_reads,
+            CallKind::Write => &mut self.writes,
+            CallKind::Maintenance => &mut self.maintenance,
+        };
+        *calls = calls.plus(Calls { count: 1, waited, ran });
     }
 
-    fn get(&self) -> Calls {
-        let [waited, ran] =
-            [&self.waited_ns, &self.ran_ns].map(|ns| Duration::from_nanos(ns.get()));
-        Calls { count: self.count.get(), waited, ran }
+    pub(crate) fn count(&mut self, event: Event) {
+        *match event {
+            Event::Refusal => &mut self.refusals,
+            Event::ColdRead => &mut self.cold_reads,
+            Event::Commit => &mut self.commits,
+            Event::Checkpoint => &mut self.checkpoints,
+            Event::FailedCheckpoint => &mut self.failed_checkpoints,
+            Event::Eviction => &mut self.evictions,
+        } += 1;
     }
 }

@@ -6,7 +6,6 @@ use std::str::FromStr;
 #[derive(Clone, Copy)]
 pub(crate) enum Part {
     Inline,
-    Priority,
     Checkpointer,
     GroupCommit,
     Pacing,
@@ -14,8 +13,8 @@ pub(crate) enum Part {
 }
 
 /// In the order of [`Part`].
-const NAMES: [&str; 6] =
-    ["inline", "priority", "checkpointer", "group_commit", "pacing", "cold_reads"];
+const NAMES: [&str; 5] =
+    ["inline", "checkpointer", "group_commit", "pacing", "cold_reads"];
 
 /// A set of parts, written as `none` or as names between commas. The default is `none`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

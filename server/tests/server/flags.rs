@@ -15,7 +15,7 @@ fn bad_flags_are_refused_with_the_remedy() {
     for (flags, remedy) in [
         ("--strategy fast", "choose from direct, async_mutex"),
         ("--dbs 10001", "1..=10000"),
-        ("--split-without speed", "inline, priority, checkpointer, group_commit"),
+        ("--split-without speed", "inline, checkpointer, group_commit"),
         ("--workers 0", "1..=1024"),
         ("--write-delay -5", "250ms"),
         ("--block-rate NaN", "blocks a second"),

@@ -95,8 +95,8 @@ fn idle_connections_do_not_shut_the_admin_port() {
 
 #[test]
 fn stats_name_the_parts_that_split_runs_without() {
-    let server = Server::start("--dbs 1 --initial-blocks 1 --split-without priority,inline");
-    assert_eq!(server.stats().conditions.split_without, ["inline", "priority"]);
+    let server = Server::start("--dbs 1 --initial-blocks 1 --split-without pacing,inline");
+    assert_eq!(server.stats().conditions.split_without, ["inline", "pacing"]);
 }
 
 #[test]

@@ -128,6 +128,10 @@ fn a_tenant_signs_up_writes_is_backed_up_and_leaves() {
     assert_eq!(service.send("DELETE", "acme", "guess", "").unwrap().0, 401);
     let (_, metrics) = service.send("GET", "metrics", "", "").unwrap();
     assert!(metrics.contains("sqlite_calls_total{kind=\"write\"} 5\n"), "{metrics}");
+    assert!(
+        metrics.contains("sqlite_wait_seconds_bucket{kind=\"write\",le=\"+Inf\"} 5\n"),
+        "{metrics}"
+    );
     assert!(service.stop(Signal::TERM) && !folder.path().join("acme.db-wal").exists());
     assert!(has_note(&folder.path().join("backups/acme.db"), "1"));
     assert!(has_note(&folder.path().join("acme.db"), "2"));

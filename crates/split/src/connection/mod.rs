@@ -1,13 +1,17 @@
 //! One connection: opening it, keeping one call's changes from the next, and each role's rules.
 
+mod checkpoint;
+mod foreign_keys;
 mod open;
-mod prepared;
 mod reader;
+mod session;
 mod statements;
 mod writer;
 
-pub(crate) use self::open::{Opening, open};
-pub(crate) use self::prepared::Prepared;
-pub(crate) use self::reader::{Attempt, Cut, Limit, ReadConnection};
+pub(crate) use self::checkpoint::{checkpoint, truncate_wal};
+pub(crate) use self::foreign_keys::{BrokenKeys, run_without_foreign_keys};
+pub(crate) use self::open::{Opened, Purpose, is_wal, open, vfs_of};
+pub(crate) use self::reader::{Attempt, CAN_INTERRUPT, Interruption, Limit, Reader};
+pub(crate) use self::session::Session;
 pub(crate) use self::statements::Control;
-pub(crate) use self::writer::WriteConnection;
+pub(crate) use self::writer::Writer;

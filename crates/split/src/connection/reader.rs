@@ -1,4 +1,4 @@
-//! A connection that cannot write, and whose reads can be stopped.
+//! A connection that cannot write, and whose reads can be interrupted.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
@@ -6,11 +6,14 @@ use std::time::Instant;
 
 use rusqlite::Connection;
 
-use super::prepared::Prepared;
+use super::session::Session;
 use super::statements::Control;
-use crate::disk::{self, ColdReads};
 use crate::error::Result;
 use crate::lock::Lock;
+use crate::vfs::{self, ColdReads};
+
+/// A closure may `unwrap` an interruption. Where that would end the process, none is made.
+pub(crate) const CAN_INTERRUPT: bool = cfg!(panic = "unwind");
 
 /// SQLite counts steps for each statement, and the smallest has four. With a longer interval a loop
 /// of small statements would never call the progress handler.
@@ -21,89 +24,88 @@ const TICKS_PER_CHECK: u32 = 64;
 #[derive(Default)]
 pub(crate) struct Limit {
     pub max_steps: Option<u32>,
-    /// Only an inline read has one.
+    /// Only an inline read has a deadline.
     pub deadline: Option<Instant>,
-    /// It stops once this has been dropped.
+    /// The read stops once its caller has dropped the other end.
     pub caller: Option<Weak<()>>,
 }
 
 /// The outer error is this crate's. The inner one says why the read did not reach its end.
-pub(crate) type Attempt<T> = Result<Result<T, Cut>>;
+pub(crate) type Attempt<T> = Result<Result<T, Interruption>>;
 
 #[derive(Clone, Copy)]
-pub(crate) enum Cut {
-    /// It passed its steps.
-    Long,
-    /// It was late, or would have had to wait for the disk.
+pub(crate) enum Interruption {
+    /// The read passed its steps.
+    TooLong,
+    /// The read was late, or would have had to wait for the disk.
     NeedsThread,
-    /// Its caller has gone, or its database is closing.
+    /// The read's caller has gone, or its database is closing.
     Stopped,
 }
 
 struct Progress {
     limit: Limit,
     steps: u32,
-    cut: Option<Cut>,
+    interruption: Option<Interruption>,
 }
 
 impl Progress {
-    fn must_stop(&mut self, is_closed: bool) -> bool {
+    fn must_stop(&mut self, is_closing: bool) -> bool {
         let Limit { max_steps, deadline, caller } = &self.limit;
         // Ticks are counted across reads, so the first check may come at any point.
         let is_first = self.steps == 0;
         self.steps = self.steps.saturating_add(STEPS_PER_TICK * TICKS_PER_CHECK);
-        if is_closed || caller.as_ref().is_some_and(|caller| caller.strong_count() == 0) {
-            self.cut = Some(Cut::Stopped);
+        if is_closing || caller.as_ref().is_some_and(|caller| caller.strong_count() == 0) {
+            self.interruption = Some(Interruption::Stopped);
         } else if max_steps.is_some_and(|max_steps| self.steps > max_steps) {
-            self.cut = Some(Cut::Long);
+            self.interruption = Some(Interruption::TooLong);
         } else if !is_first && deadline.is_some_and(|deadline| Instant::now() > deadline) {
-            self.cut = Some(Cut::NeedsThread);
+            self.interruption = Some(Interruption::NeedsThread);
         }
-        self.cut.is_some()
+        self.interruption.is_some()
     }
 }
 
-pub(crate) struct ReadConnection {
-    pub prepared: Prepared,
-    /// Shared with the progress handler, which runs on the same thread: it is never contended.
+pub(crate) struct Reader {
+    pub session: Session,
+    /// The progress handler shares this, and runs on the same thread: it is never contended.
     progress: Arc<Lock<Option<Progress>>>,
-    /// Of the schema that SQLite has loaded.
-    schema_version: i32,
 }
 
-impl ReadConnection {
-    pub fn new(mut prepared: Prepared, is_closed: Arc<AtomicBool>) -> Result<Self> {
+impl Reader {
+    pub fn new(mut session: Session, is_closing: Arc<AtomicBool>) -> Result<Self> {
         let progress = Arc::<Lock<Option<Progress>>>::default();
-        let (current, mut ticks) = (progress.clone(), 0_u32);
+        let current = progress.clone();
+        let mut ticks = 0_u32;
         let must_stop = move || {
             ticks = ticks.wrapping_add(1);
             ticks.is_multiple_of(TICKS_PER_CHECK)
-                && current.lock().as_mut().is_some_and(|it| it.must_stop(is_closed.load(Relaxed)))
+                && current.lock().as_mut().is_some_and(|it| it.must_stop(is_closing.load(Relaxed)))
         };
-        let connection = prepared.get_mut();
+        let connection = session.connection_mut();
         connection.execute_batch("PRAGMA query_only = ON")?;
         connection.commit_hook(Some(|| true))?;
-        connection.progress_handler(STEPS_PER_TICK as i32, Some(must_stop))?;
-        let schema_version = prepared.run(Control::SchemaVersion)?;
-        prepared.load_schema()?;
-        Ok(Self { prepared, progress, schema_version })
+        connection.progress_handler(STEPS_PER_TICK as i32, CAN_INTERRUPT.then_some(must_stop))?;
+        Ok(Self { session, progress })
     }
 
     /// Runs `read` on one snapshot, and says whether it met a page outside memory. If it was
-    /// stopped, its value is discarded, whatever it made of the interruption.
+    /// interrupted, its value is discarded, whatever it made of the interruption.
     pub fn run<T>(
         &mut self,
         limit: Limit,
         cold_reads: ColdReads,
         read: impl FnOnce(&Connection) -> Result<T>,
     ) -> (Attempt<T>, bool) {
-        let (attempt, met) = disk::reading(cold_reads, || self.begin_and_run(limit, read));
-        if !self.prepared.get().is_autocommit() {
+        let (attempt, seen) = vfs::reading(cold_reads, || self.begin_and_run(limit, read));
+        if !self.session.connection().is_autocommit() {
             // The answer stands even if this fails. The lease then closes the connection.
-            let _ = self.prepared.run(Control::Commit);
+            let _ = self.session.run(Control::Commit);
         }
-        let was_refused = met.cold_page && cold_reads == ColdReads::Refused;
-        (if was_refused { Ok(Err(Cut::NeedsThread)) } else { attempt }, met.cold_page)
+        match seen.cold_page && cold_reads == ColdReads::Interrupted {
+            true => (Ok(Err(Interruption::NeedsThread)), true),
+            false => (attempt, seen.cold_page),
+        }
     }
 
     fn begin_and_run<T>(
@@ -111,21 +113,21 @@ impl ReadConnection {
         limit: Limit,
         read: impl FnOnce(&Connection) -> Result<T>,
     ) -> Attempt<T> {
-        self.prepared.run(Control::Begin)?;
-        let schema_version = self.prepared.run(Control::SchemaVersion)?;
-        if schema_version != self.schema_version {
+        self.session.refresh_attached_schemas()?;
+        self.session.run(Control::BeginDeferred)?;
+        if !self.session.is_schema_current()? {
             // SQLite ignores a failure to read its statistics, and would plan without them.
             // So nothing may cut the loading of a schema short.
             if limit.deadline.is_some() {
-                return Ok(Err(Cut::NeedsThread));
+                return Ok(Err(Interruption::NeedsThread));
             }
-            self.prepared.load_schema()?;
-            self.schema_version = schema_version;
+            self.session.refresh_schema()?;
         }
-        *self.progress.lock() = Some(Progress { limit, steps: 0, cut: None });
-        let value = self.prepared.run_closure(read);
-        match self.progress.lock().take().and_then(|progress| progress.cut) {
-            Some(cut) => Ok(Err(cut)),
+        *self.progress.lock() = Some(Progress { limit, steps: 0, interruption: None });
+        let value = self.session.run_closure(read);
+        let interruption = self.progress.lock().take().and_then(|progress| progress.interruption);
+        match interruption {
+            Some(interruption) => Ok(Err(interruption)),
             None => value.map(Ok),
         }
     }

@@ -13,7 +13,7 @@ use crate::error::failure;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Control {
-    Begin,
+    BeginDeferred,
     BeginImmediate,
     Commit,
     Rollback,
@@ -29,7 +29,7 @@ impl Control {
 
     fn sql(self) -> &'static CStr {
         match self {
-            Self::Begin => c"BEGIN",
+            Self::BeginDeferred => c"BEGIN",
             Self::BeginImmediate => c"BEGIN IMMEDIATE",
             Self::Commit => c"COMMIT",
             Self::Rollback => c"ROLLBACK",
@@ -42,7 +42,7 @@ impl Control {
     }
 }
 
-/// Each is null until first used. They must be dropped before their connection.
+/// Each statement is null until first used. They must be dropped before their connection.
 #[derive(Default)]
 pub(super) struct Statements([*mut ffi::sqlite3_stmt; Control::COUNT]);
 
@@ -56,7 +56,9 @@ impl Statements {
         // SAFETY: the handle is open, and the statement is null or was prepared on it. The message
         // is copied before the next call on the connection.
         unsafe {
-            let (db, mut code, mut number) = (connection.handle(), ffi::SQLITE_OK, 0);
+            let db = connection.handle();
+            let mut code = ffi::SQLITE_OK;
+            let mut number = 0;
             if statement.is_null() {
                 let sql = control.sql().as_ptr();
                 code = ffi::sqlite3_prepare_v2(db, sql, -1, statement, ptr::null_mut());

@@ -1,23 +1,30 @@
 //! The one connection that writes to a database. Only this crate can commit on it.
+#![allow(unsafe_code)]
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::time::Duration;
 
-use rusqlite::{ErrorCode, ffi};
+use rusqlite::{Connection, ErrorCode, ffi};
 
-use super::prepared::{Prepared, number};
+use super::checkpoint::{Cycle, busy_timeout};
+use super::open::number;
+use super::session::Session;
 use super::statements::Control;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, failure};
 use crate::pragma::Reach;
 
-pub(crate) struct WriteConnection {
-    pub prepared: Prepared,
-    /// `wal_autocheckpoint`, or 0 if checkpoints are not this crate's to make.
-    pub autocheckpoint_frames: u64,
+/// Takes the write lock of the main file alone, and changes nothing.
+const LOCK_MAIN: &str = "BEGIN; SAVEPOINT split_lock; PRAGMA main.user_version = 0;
+                         ROLLBACK TO split_lock; RELEASE split_lock";
+
+pub(crate) struct Writer {
+    pub session: Session,
+    pub cycle: Cycle,
     hooks: Arc<Hooks>,
 }
 
-/// Shared with SQLite's hooks.
+/// What the writer shares with SQLite's hooks.
 #[derive(Default)]
 struct Hooks {
     may_commit: AtomicBool,
@@ -25,15 +32,15 @@ struct Hooks {
     wal_frames: AtomicU32,
 }
 
-impl WriteConnection {
-    pub fn new(mut prepared: Prepared, takes_checkpoints: bool) -> Result<Self> {
+impl Writer {
+    pub fn new(mut session: Session, takes_checkpoints: bool) -> Result<Self> {
         let hooks = Arc::<Hooks>::default();
         let [on_commit, on_rollback, on_wal] = [(); 3].map(|()| hooks.clone());
-        let autocheckpoint_frames = match takes_checkpoints && prepared.is_wal {
-            true => number(prepared.get(), "wal_autocheckpoint")?,
+        let autocheckpoint_frames = match takes_checkpoints && session.opened().is_wal {
+            true => number(session.connection(), "wal_autocheckpoint")?,
             false => 0,
         };
-        let connection = prepared.get_mut();
+        let connection = session.connection_mut();
         // A closure that goes on after SQLite has rolled back would commit each later statement,
         // and one that runs COMMIT would commit the writes before it. The hook refuses both.
         connection.commit_hook(Some(move || !on_commit.may_commit.load(Relaxed)))?;
@@ -49,18 +56,36 @@ impl WriteConnection {
                 Ok(())
             }))?;
         }
-        Ok(Self { prepared, autocheckpoint_frames, hooks })
+        Ok(Self { session, cycle: Cycle::new(autocheckpoint_frames), hooks })
     }
 
-    pub fn begin(&mut self) -> Result<()> {
+    /// Other databases may attach the same files as this one. So unless `locks_attached` is set, an
+    /// attached file is locked only when a statement writes to it.
+    pub fn begin(&mut self, locks_attached: bool) -> Result<()> {
         self.hooks.was_rolled_back.store(false, Relaxed);
-        self.prepared.reach = Reach::Nothing;
-        Ok(self.prepared.run(Control::BeginImmediate).map(drop)?)
+        self.session.reach = Reach::Nothing;
+        self.session.refresh_attached_schemas()?;
+        let begun = match locks_attached || !self.session.has_attachments() {
+            true => self.session.run(Control::BeginImmediate).map(drop),
+            false => self.session.connection().execute_batch(LOCK_MAIN),
+        };
+        let ready = begun.and_then(|()| self.session.refresh_schema());
+        Ok(ready.inspect_err(|_| self.roll_back())?)
+    }
+
+    /// Whether the last statement failed for a lock. Inside a write, that is an attached file's.
+    pub fn was_busy(connection: &Connection) -> bool {
+        // SAFETY: the handle is open.
+        unsafe { ffi::sqlite3_errcode(connection.handle()) & 0xff == ffi::SQLITE_BUSY }
+    }
+
+    pub fn busy_timeout(&self) -> Duration {
+        busy_timeout(self.session.connection()).unwrap_or_default()
     }
 
     /// Whether the transaction of `begin` is over, even if the closure has begun another.
     pub fn has_ended(&self) -> bool {
-        self.hooks.was_rolled_back.load(Relaxed) || self.prepared.get().is_autocommit()
+        self.hooks.was_rolled_back.load(Relaxed) || self.session.connection().is_autocommit()
     }
 
     /// Whether the transaction could be committed as it stands.
@@ -68,7 +93,13 @@ impl WriteConnection {
         if self.has_ended() {
             return Err(Error::TransactionEnded);
         }
-        Ok(self.prepared.check_foreign_keys()?)
+        match self.session.status(ffi::SQLITE_DBSTATUS_DEFERRED_FKS) {
+            0 => Ok(()),
+            _ => {
+                Err(failure(ffi::SQLITE_CONSTRAINT_FOREIGNKEY, "FOREIGN KEY constraint failed")
+                    .into())
+            }
+        }
     }
 
     /// After any error but [`Error::OutcomeUnknown`], the transaction is gone for good.
@@ -80,7 +111,7 @@ impl WriteConnection {
             // These come before any file is changed.
             Some((ErrorCode::DatabaseBusy | ErrorCode::ConstraintViolation, _)) => true,
             // The files commit one by one.
-            _ if self.prepared.has_attachments() => false,
+            _ if self.session.has_attachments() => false,
             // The record that marks a commit is written last.
             Some((_, ffi::SQLITE_FULL | ffi::SQLITE_IOERR_WRITE | ffi::SQLITE_IOERR_READ)) => true,
             Some((
@@ -95,10 +126,10 @@ impl WriteConnection {
     /// A commit whose sync failed is whole in the WAL. No reader sees it, but recovery after a
     /// crash would. A commit that changes nothing overwrites its first frame, which ends that.
     pub fn bury_failed_commit(&mut self) -> bool {
-        if !self.prepared.is_wal || self.prepared.run(Control::BeginImmediate).is_err() {
+        if !self.session.opened().is_wal || self.begin(false).is_err() {
             return false;
         }
-        let connection = self.prepared.get();
+        let connection = self.session.connection();
         let version =
             connection.pragma_query_value(None, "user_version", |row| row.get::<_, i32>(0));
         let rewritten = version.and_then(|it| connection.pragma_update(None, "user_version", it));
@@ -109,15 +140,15 @@ impl WriteConnection {
 
     fn run_commit(&mut self) -> rusqlite::Result<()> {
         self.hooks.may_commit.store(true, Relaxed);
-        let result = self.prepared.run(Control::Commit);
+        let result = self.session.run(Control::Commit);
         self.hooks.may_commit.store(false, Relaxed);
         result.map(drop)
     }
 
     /// If this fails, the lease closes the connection, which ends the transaction.
     pub fn roll_back(&mut self) {
-        if !self.prepared.get().is_autocommit() {
-            let _ = self.prepared.run(Control::Rollback);
+        if !self.session.connection().is_autocommit() {
+            let _ = self.session.run(Control::Rollback);
         }
     }
 

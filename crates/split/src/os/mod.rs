@@ -23,6 +23,12 @@ pub(crate) fn descriptor_limit() -> usize {
     usize::MAX
 }
 
+#[cfg(unix)]
 pub(crate) fn is_out_of_descriptors(error: &io::Error) -> bool {
-    cfg!(unix) && matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE))
+    matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE))
+}
+
+#[cfg(not(unix))]
+pub(crate) fn is_out_of_descriptors(_error: &io::Error) -> bool {
+    false
 }

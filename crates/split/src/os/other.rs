@@ -1,15 +1,23 @@
-//! Other systems: priorities stay as they are, and the kernel is asked nothing about pages.
+//! Other systems: the kernel is asked nothing about threads or pages.
+#![allow(unsafe_code)]
 
 use std::ffi::{CStr, c_int};
 use std::io::{self, ErrorKind};
 use std::ops::Range;
-use std::path::Path;
 
-pub fn niceness() -> i32 {
-    0
+#[derive(Clone, Copy)]
+pub struct ThreadProbe;
+
+impl ThreadProbe {
+    pub fn current() -> Self {
+        Self
+    }
+
+    /// Every job counts as sleeping, and so gets a thread.
+    pub fn is_computing(self) -> bool {
+        false
+    }
 }
-
-pub fn set_niceness(_niceness: i32) {}
 
 pub fn thread_waits() -> Option<u64> {
     None
@@ -19,18 +27,14 @@ pub fn device_of(_descriptor: c_int, _path: &CStr) -> Option<u64> {
     None
 }
 
-pub fn read_cached(_descriptor: c_int, _buffer: &mut [u8], _offset: u64) -> io::Result<bool> {
+pub fn skip_access_time(_descriptor: c_int) {}
+
+/// # Safety
+/// Always safe. The signature is that of the function for Linux.
+pub unsafe fn read_cached(_: c_int, _buffer: *mut u8, _bytes: usize, _: u64) -> io::Result<bool> {
     Err(ErrorKind::Unsupported.into())
 }
 
 pub fn write_out(_descriptor: c_int, _bytes: Range<u64>) -> io::Result<()> {
     Err(ErrorKind::Unsupported.into())
-}
-
-pub fn create_like(_path: &CStr, _model: &CStr) {}
-
-pub fn set_label(_path: &Path, _label: &[u8]) {}
-
-pub fn label<const N: usize>(_path: &Path) -> Option<[u8; N]> {
-    None
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -100,23 +100,13 @@ async fn the_budget_bounds_the_wals_of_idle_and_evicted_databases_too() {
 }
 
 #[tokio::test]
-async fn a_fast_cycle_is_stretched_unless_the_user_has_chosen_its_length() {
-    let pages = "INSERT INTO t VALUES (randomblob(1200 * 4096))";
-    let checkpoints = async |pragmas| {
-        let fixture = Fixture::with(Split::builder(), pragmas);
-        let (started, db) = (std::time::Instant::now(), fixture.open("a").await);
-        write(&db, pages).await.unwrap();
-        add_frames(&db, 0).await;
-        (db.stats().checkpoints, started.elapsed())
-    };
-    assert_eq!(checkpoints("PRAGMA wal_autocheckpoint = 1000").await.0, 1);
-    // On a busy machine the cycle's second may be over, and that run says nothing.
-    soon(async {
-        while let (count @ 1.., took) = checkpoints("").await {
-            assert!(took >= Duration::from_secs(1), "{count}");
-        }
-    })
-    .await;
+async fn a_wal_is_no_longer_than_that_of_plain_sqlite() {
+    let fixture = Fixture::new();
+    let db = fixture.open("a").await;
+    for _ in 0..100 {
+        write(&db, "REPLACE INTO t (rowid, x) VALUES (1, randomblob(100000))").await.unwrap();
+    }
+    assert!(fixture.size("a-wal").unwrap() / FRAME_BYTES < 1100);
 }
 
 #[tokio::test]
@@ -137,39 +127,30 @@ async fn a_wal_that_is_part_full_goes_on_with_its_cycle() {
 }
 
 #[tokio::test]
-async fn four_run_at_a_time_and_none_delays_the_answer() {
+async fn a_checkpoint_delays_neither_the_answer_nor_a_read() {
     let fixture = Fixture::with(Split::builder(), "PRAGMA wal_autocheckpoint = 10");
-    let (gate, arrivals, mut dbs) = (Gate::default(), Arc::new(AtomicUsize::new(0)), Vec::new());
-    for name in 0..10 {
-        let shared = (gate.clone(), arrivals.clone());
-        let hook = move |connection: &mut Connection| {
-            let (gate, arrivals) = shared.clone();
-            connection.authorizer(Some(move |context: AuthContext<'_>| {
-                if let AuthAction::Pragma { pragma_name: "wal_checkpoint", .. } = context.action {
-                    arrivals.fetch_add(1, Relaxed);
-                    gate.pass();
-                }
-                Authorization::Allow
-            }))
-        };
-        let db = fixture.split.open_with(fixture.path(&name.to_string()), hook).await.unwrap();
-        soon(write(&db, "CREATE TABLE t AS SELECT zeroblob(50000)")).await.unwrap();
-        gate.reached_by((name + 1).min(4)).await;
-        dbs.push(db);
-    }
-    for db in &dbs[4..] {
-        add_frames(db, 2).await;
-    }
-    assert_eq!(arrivals.load(Relaxed), 4);
+    let gate = Gate::default();
+    let held = gate.clone();
+    let hook = move |connection: &mut Connection| {
+        let gate = held.clone();
+        connection.authorizer(Some(move |context: AuthContext<'_>| {
+            if let AuthAction::Pragma { pragma_name: "wal_checkpoint", .. } = context.action {
+                gate.pass();
+            }
+            Authorization::Allow
+        }))
+    };
+    let db = fixture.split.open_with(fixture.path("a"), hook).await.unwrap();
+    soon(write(&db, "CREATE TABLE t AS SELECT 7 AS x, zeroblob(50000)")).await.unwrap();
+    gate.reached_by(1).await;
+    assert_eq!((rows(&db).await, db.stats().checkpoints), (vec![7], 0));
     gate.open();
-    until(|| fixture.split.stats().checkpoints == 4).await;
-    add_frames(&dbs[9], 1).await;
-    assert_eq!(fixture.split.stats().checkpoints, 5);
+    until(|| db.stats().checkpoints == 1).await;
 }
 
 #[tokio::test]
-async fn an_outside_reader_stalls_one_write_for_each_doubling_and_is_counted() {
-    let pragmas = "PRAGMA wal_autocheckpoint = 100; PRAGMA busy_timeout = 200";
+async fn an_outside_reader_stalls_no_write_and_is_counted_for_each_doubling() {
+    let pragmas = "PRAGMA wal_autocheckpoint = 100; PRAGMA busy_timeout = 20000000";
     let fixture = Fixture::with(Split::builder(), pragmas);
     let db = fixture.open("a").await;
     let outside = Connection::open(fixture.path("a")).unwrap();
@@ -177,7 +158,7 @@ async fn an_outside_reader_stalls_one_write_for_each_doubling_and_is_counted() {
     add_frames(&db, 1000).await;
     // At 400 and 800 frames.
     assert_eq!(fixture.split.stats().failed_checkpoints, 2);
-    assert_eq!(db.write(|tx| number(tx, "PRAGMA busy_timeout")).await.unwrap(), 200);
+    assert_eq!(db.write(|tx| number(tx, "PRAGMA busy_timeout")).await.unwrap(), 20_000_000);
 
     drop(outside);
     add_frames(&db, 20).await;
@@ -189,26 +170,29 @@ async fn an_outside_reader_stalls_one_write_for_each_doubling_and_is_counted() {
 #[tokio::test]
 async fn the_wal_stays_bounded_under_readers_that_always_overlap() {
     let pragmas = "PRAGMA wal_autocheckpoint = 100; PRAGMA busy_timeout = 1200000";
-    let (fixture, stop) =
-        (Fixture::with(Split::builder(), pragmas), Arc::new(AtomicBool::new(false)));
+    let fixture = Fixture::with(Split::builder(), pragmas);
     let db = fixture.open("a").await;
-    let (path, stopped) = (fixture.path("a"), stop.clone());
-    // Each snapshot is taken before the one before it is let go.
-    let relay = std::thread::spawn(move || {
-        let mut _held = None;
-        while !stopped.load(Relaxed) {
-            let reader = Connection::open(&path).unwrap();
-            reader.execute_batch("BEGIN; SELECT count(*) FROM t").unwrap();
-            _held = Some(reader);
-            std::thread::sleep(Duration::from_millis(40));
-        }
+    let stop = Arc::new(AtomicBool::new(false));
+    let relay = [0, 20].map(|delay_ms| {
+        let db = db.clone();
+        let stop = stop.clone();
+        tokio::spawn(async move {
+            tokio::time::sleep(Duration::from_millis(delay_ms)).await;
+            while !stop.load(Relaxed) {
+                let hold = |c: &Connection| {
+                    column(c).map(|_| std::thread::sleep(Duration::from_millis(40)))
+                };
+                db.read(hold).await.unwrap();
+            }
+        })
     });
+    until(|| db.stats().long_reads.count >= 2).await;
     let mut most_frames = 0;
     for _ in 0..2000 {
         soon(write(&db, ONE_FRAME)).await.unwrap();
         most_frames = most_frames.max(fixture.size("a-wal").unwrap() / FRAME_BYTES);
     }
     stop.store(true, Relaxed);
-    relay.join().unwrap();
+    assert!(join_all(relay).await.iter().all(Result::is_ok));
     assert!(most_frames <= 400, "{most_frames}");
 }

@@ -127,19 +127,55 @@ async fn exclusive_databases_have_no_index_file_and_lose_nothing_when_evicted() 
 }
 
 #[tokio::test]
-async fn closing_fails_while_another_reader_keeps_the_file_from_being_whole() {
-    let fixture = Fixture::with(Split::builder(), "PRAGMA busy_timeout = 10");
-    let db = fixture.open("a").await;
-    let outside = Connection::open(fixture.path("a")).unwrap();
-    outside.execute_batch("BEGIN; SELECT * FROM t").unwrap();
-    insert(&db, 1).await.unwrap();
-    let (first, second) = tokio::join!(db.close(), fixture.split.close());
-    for result in [first, second] {
-        assert!(result.unwrap_err().to_string().contains("not whole"));
+async fn dropping_the_last_handle_leaves_one_whole_file() {
+    let fixture = Fixture::new();
+    for x in 0..20 {
+        let db = fixture.open("a").await;
+        let captured = db.clone();
+        let insert = move |tx: &Connection| {
+            let _captured = &captured;
+            tx.execute("INSERT INTO t VALUES (?1)", [x])
+        };
+        db.write(insert).await.unwrap();
+        drop(db);
+        assert_eq!(fixture.size("a-wal"), None);
+        assert_eq!(rows_of_copy(&fixture.path("a")).last(), Some(&x));
     }
-    outside.execute_batch("COMMIT").unwrap();
-    db.close().await.unwrap();
+}
+
+#[tokio::test]
+async fn a_closure_may_hold_the_last_handle() {
+    let fixture = Fixture::new();
+    let db = fixture.open("a").await;
+    let gate = Gate::default();
+    let held = gate.clone();
+    let captured = db.clone();
+    let insert = move |tx: &Connection| {
+        held.pass();
+        drop(captured);
+        tx.execute_batch("INSERT INTO t VALUES (1)")
+    };
+    let abandoned = start(async move { db.write_once(insert).await });
+    gate.reached_by(1).await;
+    drop(abandoned);
+    gate.open();
+    until(|| fixture.size("a-wal").is_none()).await;
     assert_eq!(rows_of_copy(&fixture.path("a")), [1]);
+}
+
+#[tokio::test]
+async fn a_database_that_is_not_open_is_deleted_by_its_path() {
+    let fixture = Fixture::new();
+    let db = fixture.open("a").await;
+    for name in ["a", "a-wal"] {
+        assert!(matches!(fixture.split.delete(fixture.path(name)).await, Err(Error::Invalid(_))));
+    }
+    db.close().await.unwrap();
+    std::fs::write(fixture.path("a-wal"), "left by a crash").unwrap();
+    fixture.split.delete(fixture.path("a")).await.unwrap();
+    assert_eq!(fixture.files(), [""; 0]);
+    let again = fixture.split.delete(fixture.path("a")).await;
+    assert!(matches!(again, Err(Error::Io(error)) if error.kind() == std::io::ErrorKind::NotFound));
 }
 
 #[tokio::test]
@@ -207,7 +243,6 @@ async fn one_file_has_one_writer_however_it_is_named_and_can_be_opened_again() {
     insert(&same, 0).await.unwrap();
     db.close().await.unwrap();
     assert!(matches!(insert(&same, 1).await, Err(Error::Closed)));
-    // Each handle is dropped, and so is closing, when the next opening comes.
     for x in 1..30 {
         insert(&fixture.open("a").await, x).await.unwrap();
     }
@@ -237,7 +272,12 @@ async fn what_cannot_work_is_refused_with_its_cause() {
     fixture.open("a").await;
 
     let builder = Split::builder;
-    for too_small in [builder().max_open(0), builder().max_readers(0), builder().max_threads(2)] {
+    for too_small in [
+        builder().max_open(0),
+        builder().max_readers(0),
+        builder().max_threads(2),
+        builder().max_wait(std::time::Duration::ZERO),
+    ] {
         assert!(matches!(too_small.build(), Err(Error::Invalid(_))));
     }
 }

@@ -1,12 +1,8 @@
-//! `maintain`, `migrate` and `backup`.
-
-use std::os::unix::fs::PermissionsExt;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+//! `maintain`.
 
 use futures_util::future::join_all;
+use sqlite_split::Error;
 use sqlite_split::rusqlite::Connection;
-use sqlite_split::{Error, Split};
 
 use crate::support::*;
 
@@ -74,85 +70,24 @@ async fn a_vacuum_gives_the_space_back() {
 }
 
 #[tokio::test]
-async fn a_migration_runs_once_and_again_only_after_a_failure() {
-    let runs = Arc::new(AtomicUsize::new(0));
-    let counted = runs.clone();
-    let migrate = move |c: &mut Connection| {
-        if c.path().unwrap().ends_with("/a") {
-            anyhow::ensure!(counted.fetch_add(1, Relaxed) > 0, "not yet");
-            c.execute_batch("PRAGMA foreign_keys = OFF; BEGIN; CREATE TABLE t (x); COMMIT")?;
-        }
-        Ok(())
-    };
-    let fixture = Fixture::with(Split::builder().max_open(1).migrate(migrate), "");
-    let open = || soon(fixture.split.open(fixture.path("a")));
-    assert!(matches!(open().await, Err(Error::Migration(error)) if error.to_string() == "not yet"));
-    let dbs: Vec<_> =
-        join_all([(); 8].map(|()| open())).await.into_iter().map(Result::unwrap).collect();
-    insert(&dbs[7], 1).await.unwrap();
-    fixture.evict(&dbs[0]).await;
-    assert_eq!((rows(&open().await.unwrap()).await, runs.load(Relaxed)), (vec![1], 2));
-}
-
-#[tokio::test]
-async fn a_migration_may_choose_the_journal_mode() {
-    let builder =
-        Split::builder().wal(false).migrate(|c| c.execute_batch("PRAGMA journal_mode = WAL"));
-    let fixture = Fixture::with(builder, "");
-    let db = fixture.open("a").await;
-    soon(async {
-        while db.stats().inline_reads.count == 0 {
-            rows(&db).await;
-        }
-    })
-    .await;
-}
-
-#[tokio::test]
-async fn a_backup_is_one_snapshot_while_writes_go_on() {
+async fn foreign_keys_are_not_left_on_in_silence() {
     let fixture = Fixture::new();
     let db = fixture.open("a").await;
-    write(&db, "CREATE TABLE bulk AS SELECT zeroblob(8 << 20)").await.unwrap();
-    std::fs::set_permissions(fixture.path("a"), PermissionsExt::from_mode(0o640)).unwrap();
-    std::fs::write(fixture.path("b"), "an older backup").unwrap();
-    let writes = async {
-        for x in 1.. {
-            write(&db, format!("INSERT INTO t VALUES ({x}), (-{x})")).await.unwrap();
-        }
-    };
-    insert(&db, 0).await.unwrap();
-    tokio::select! {
-        () = writes => unreachable!(),
-        result = soon(db.backup(fixture.path("b"))) => result.unwrap(),
-    }
-    assert_eq!(fixture.files(), ["a", "a-shm", "a-wal", "b"]);
-    assert_eq!(fixture.path("b").metadata().unwrap().permissions().mode() & 0o777, 0o640);
-    let copied = rows_of_copy(&fixture.path("b"));
-    assert!(
-        copied[0] == 0 && copied.iter().sum::<i64>() == 0 && rows(&db).await.starts_with(&copied)
-    );
+    let late = db.maintain(|c| c.execute_batch("BEGIN; PRAGMA foreign_keys = OFF; COMMIT")).await;
+    assert!(late.unwrap_err().to_string().contains("before BEGIN"));
+    let early = "PRAGMA foreign_keys = OFF; BEGIN; PRAGMA foreign_keys = OFF; COMMIT";
+    db.maintain(move |c| c.execute_batch(early)).await.unwrap();
 }
 
+/// `.ci/library-test` runs this under Valgrind, which would see a statement of a closed connection.
 #[tokio::test]
-async fn a_backup_never_lands_on_a_database_in_use() {
-    let fixture = Fixture::new();
-    let (db, other) = (fixture.open("a").await, fixture.open("b").await);
-    let outside = Connection::open(fixture.path("c")).unwrap();
-    outside.execute_batch("PRAGMA journal_mode = WAL; CREATE TABLE t (x)").unwrap();
+async fn maintenance_may_keep_its_connection() {
+    let fixture = Fixture::with(sqlite_split::Split::builder(), "CREATE TEMP TABLE own (x)");
+    let db = fixture.open("a").await;
+    let take = |c: &mut Connection| Ok(std::mem::replace(c, Connection::open_in_memory()?));
+    let kept = db.maintain(take).await.unwrap();
+    assert!(column(&kept).unwrap().is_empty());
+    let close = move |c: &mut Connection| take(c)?.close().map_err(|(_, error)| error);
+    db.maintain(close).await.unwrap();
     insert(&db, 1).await.unwrap();
-    let files = fixture.files();
-    for (name, cause) in
-        [("a", "is open"), ("b", "is open"), ("c", "c-wal"), ("d/e", "No such file")]
-    {
-        let error = db.backup(fixture.path(name)).await.unwrap_err().to_string();
-        assert!(error.contains(cause), "{error}");
-    }
-    for name in ["a-wal", "b-shm", "b-journal"] {
-        assert!(matches!(db.backup(fixture.path(name)).await, Err(Error::Invalid(_))));
-    }
-    assert_eq!(fixture.files(), files);
-    // This is how a backup is restored.
-    drop(other);
-    db.backup(fixture.path("b")).await.unwrap();
-    assert_eq!(rows(&fixture.open("b").await).await, [1]);
 }

@@ -1,9 +1,11 @@
-//! Statistics and spans.
+//! Statistics, metrics, logs and spans.
 
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use sqlite_split::Stats;
 use tracing::{Instrument, Span};
+use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
 use crate::support::*;
 
@@ -51,4 +53,63 @@ async fn closures_run_in_the_span_of_their_caller() {
         assert_eq!(seen.unwrap().unwrap(), request.id().unwrap());
     }
     assert_eq!(db.write(current).await.unwrap(), None);
+}
+
+/// Collects what is logged, on any thread.
+#[derive(Clone, Default)]
+struct Log(Arc<Mutex<String>>);
+
+impl<S: tracing::Subscriber> Layer<S> for Log {
+    fn on_event(&self, event: &tracing::Event<'_>, _: Context<'_, S>) {
+        let mut text = self.0.lock().unwrap();
+        event.record(&mut |field: &tracing::field::Field, value: &dyn std::fmt::Debug| {
+            *text += &format!("{field}={value:?} ");
+        });
+    }
+}
+
+#[tokio::test]
+async fn a_call_that_holds_the_writer_while_others_wait_is_logged_with_its_place() {
+    if has_own_process() {
+        let log = Log::default();
+        tracing::subscriber::set_global_default(tracing_subscriber::registry().with(log.clone()))
+            .unwrap();
+        let fixture = Fixture::new();
+        let db = fixture.open("a").await;
+        let slow = |_: &_| {
+            std::thread::sleep(Duration::from_millis(150));
+            Ok(())
+        };
+        db.write(slow).await.unwrap();
+        assert_eq!(*log.0.lock().unwrap(), "");
+
+        let (gate, _held) = Gate::hold_writer(&db).await;
+        let its_db = db.clone();
+        let (line, holder) = (line!(), start(async move { its_db.write_once(slow).await }));
+        let waiter = insert(&db, 1);
+        gate.open();
+        tokio::try_join!(holder, waiter).unwrap();
+        let text = log.0.lock().unwrap();
+        assert!(text.contains(&format!("place={}:{line}:", file!())), "{text}");
+    }
+}
+
+#[tokio::test]
+async fn counters_and_histograms_reach_the_metrics_crate() {
+    if has_own_process() {
+        let recorder =
+            metrics_exporter_prometheus::PrometheusBuilder::new().install_recorder().unwrap();
+        let fixture = Fixture::new();
+        let db = fixture.open("a").await;
+        db.read(column).await.unwrap();
+        let text = recorder.render();
+        for line in [
+            "sqlite_commits_total 1",
+            "sqlite_calls_total{kind=\"long_read\"} 1",
+            "sqlite_wait_seconds_count{kind=\"write\"} 1",
+            "sqlite_run_seconds{kind=\"write\",quantile=\"0.99\"}",
+        ] {
+            assert!(text.contains(line), "{line} in {text}");
+        }
+    }
 }

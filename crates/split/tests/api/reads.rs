@@ -158,46 +158,77 @@ async fn a_read_that_meets_a_new_schema_loads_it_on_a_thread() {
 
 #[tokio::test]
 async fn a_flood_is_shed_by_its_cost_and_not_by_its_text() {
-    let (fixture, gate) = (Fixture::new(), Gate::default());
-    let (flooded, other) = (fixture.open("a").await, fixture.open("b").await);
-    let flood: Vec<_> = (0..100).map(|_| slow_read(&flooded, &gate)).collect();
-    until(|| flood.iter().filter(|read| read.is_finished()).count() == 100 - 64).await;
+    let fixture = Fixture::new();
+    let gate = Gate::default();
+    let flooded = fixture.open("a").await;
+    let other = fixture.open("b").await;
+    let mut flood = Vec::new();
+    for count in 1..=1024 {
+        flood.push(slow_read(&flooded, &gate));
+        if count % 64 == 0 {
+            until(|| flooded.stats().queued_reads == count).await;
+        }
+    }
 
     let count_to = |last: i64| {
         let sql = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?1)
                    SELECT max(i) FROM n";
         soon(flooded.read_inline(move |c| c.query_row(sql, [last], |row| row.get::<_, i64>(0))))
     };
-    assert!(matches!(count_to(5000).await, Err(Error::Overloaded(Queue::SlowReads))));
+    // Short reads run in their order, so after this one the whole flood is among the long reads.
     assert_eq!(count_to(3).await.unwrap(), 3);
+    assert!(matches!(count_to(5000).await, Err(Error::Overloaded(Queue::SlowReads))));
     assert!(!is_inline(&other, SLOW).await);
     soon(insert(&flooded, 1)).await.unwrap();
 
     gate.open();
-    let results = soon(join_all(flood)).await;
-    assert_eq!(results.into_iter().flat_map(Result::unwrap).count(), 64);
+    assert!(soon(join_all(flood)).await.into_iter().all(|read| read.unwrap().is_ok()));
     assert_eq!(count_to(5000).await.unwrap(), 5000);
 }
 
 #[tokio::test]
-async fn reads_that_wait_are_bounded() {
-    let (fixture, gate) = (Fixture::with(Split::builder().max_readers(1), ""), Gate::default());
+async fn a_batch_of_large_reads_is_served_while_a_long_read_runs() {
+    let fixture = Fixture::new();
+    let gate = Gate::default();
     let db = fixture.open("a").await;
-    let holder = slow_read(&db, &gate);
+    let long = slow_read(&db, &gate);
     gate.reached_by(1).await;
-    let read = |db: Db| start(async move { db.read_inline(column).await });
-    let waiting: Vec<_> = (0..1023).map(|_| tokio::spawn(wait(db.clone()))).collect();
-    // Each of them has been polled once the runtime has nothing else to do.
-    tokio::spawn(async {}).await.unwrap();
-    assert!(matches!(read(db.clone()).now_or_never(), Some(Err(Error::Overloaded(Queue::Reads)))));
-    assert!(matches!(db.read(column).await, Err(Error::Overloaded(Queue::Reads))));
+    let batch = (0..100).map(|_| db.read_inline(|c| number(c, SLOW)));
+    assert!(soon(join_all(batch)).await.into_iter().all(|read| read.unwrap() == 5000));
     gate.open();
-    holder.await.unwrap().unwrap();
-    assert!(soon(join_all(waiting)).await.into_iter().all(|read| read.unwrap().is_ok()));
+    long.await.unwrap().unwrap();
+}
 
-    async fn wait(db: Db) -> Result<Vec<i64>, Error> {
-        db.read_inline(column).await
+#[tokio::test]
+async fn four_connections_read_and_long_reads_leave_one_of_them() {
+    let fixture = Fixture::new();
+    let gate = Gate::default();
+    let db = fixture.open("a").await;
+    let long: Vec<_> = (0..5).map(|_| gate.hold_reader(&db)).collect();
+    gate.reached_by(3).await;
+    assert!(rows(&db).await.is_empty());
+    assert_eq!((gate.arrivals(), db.stats().queued_reads), (3, 5));
+    gate.open();
+    assert!(soon(join_all(long)).await.iter().all(Result::is_ok));
+}
+
+#[tokio::test]
+async fn reads_that_wait_are_bounded() {
+    let fixture = Fixture::with(Split::builder().max_readers(1), "");
+    let gate = Gate::default();
+    let db = fixture.open("a").await;
+    let holder = gate.hold_reader(&db);
+    gate.reached_by(1).await;
+    let short = |db: Db| start(async move { db.read_inline(column).await });
+    let long = |db: Db| start(async move { db.read(column).await });
+    let mut waiting: Vec<_> = (0..1024).map(|_| short(db.clone())).collect();
+    waiting.extend((1..1024).map(|_| long(db.clone())));
+    for one_more in [short(db.clone()), long(db.clone())] {
+        assert!(matches!(one_more.now_or_never(), Some(Err(Error::Overloaded(Queue::Reads)))));
     }
+    gate.open();
+    holder.await.unwrap();
+    assert!(soon(join_all(waiting)).await.iter().all(Result::is_ok));
 }
 
 #[tokio::test]

@@ -9,7 +9,7 @@ use crate::support::*;
 
 /// A database `a` with the row 1, and a file `backup` with the row 100.
 async fn set_up(builder: sqlite_split::Builder) -> (Fixture, Db) {
-    let fixture = Fixture::with(builder.max_open(1), "PRAGMA busy_timeout = 10");
+    let fixture = Fixture::with(builder.max_open(1), "PRAGMA busy_timeout = 0");
     let backup = fixture.open("backup").await;
     insert(&backup, 100).await.unwrap();
     backup.close().await.unwrap();
@@ -74,17 +74,10 @@ async fn a_file_that_takes_the_place_of_a_database_is_left_as_it_is() {
 }
 
 #[tokio::test]
-async fn the_writes_in_a_deleted_or_replaced_wal_are_saved() {
-    for (by, kind) in NOTICED_BY.iter().flat_map(|by| [(by, "a-wal"), (by, "a-shm"), (by, "other")])
-    {
+async fn the_writes_in_a_deleted_wal_are_saved() {
+    for (by, kind) in NOTICED_BY.iter().flat_map(|by| [(by, "a-wal"), (by, "a-shm")]) {
         let (fixture, db) = set_up(Split::builder()).await;
-        if kind == "other" {
-            let other = Connection::open(fixture.path("backup")).unwrap();
-            other.execute_batch("INSERT INTO t VALUES (101)").unwrap();
-            fs::rename(fixture.path("backup-wal"), fixture.path("a-wal")).unwrap();
-        } else {
-            fs::remove_file(fixture.path(kind)).unwrap();
-        }
+        fs::remove_file(fixture.path(kind)).unwrap();
         notice(&fixture, &db, by).await;
         assert_eq!(rows(&fixture.open("a").await).await, [1], "{by} {kind}");
     }
@@ -96,7 +89,7 @@ async fn a_database_that_is_renamed_takes_its_writes_along() {
     fs::rename(fixture.path("a"), fixture.path("b")).unwrap();
     assert_eq!(rows(&fixture.open("b").await).await, [1]);
     assert!(matches!(insert(&db, 2).await, Err(Error::Replaced(_))));
-    assert_eq!(fixture.size("a-wal"), None);
+    assert_eq!(fixture.size("a-wal"), Some(0));
 }
 
 #[tokio::test]
@@ -116,11 +109,11 @@ async fn another_program_may_use_an_evicted_database() {
     outside.execute_batch("BEGIN; SELECT * FROM t").unwrap();
     insert(&db, 2).await.unwrap();
     fixture.evict(&db).await;
-    until(|| db.stats().failed_checkpoints == 1).await;
     outside.execute_batch("COMMIT; INSERT INTO t VALUES (3)").unwrap();
     drop(outside);
     insert(&db, 4).await.unwrap();
     assert_eq!(rows(&db).await, [1, 2, 3, 4]);
+    assert_eq!(db.stats().failed_checkpoints, 0);
 }
 
 #[tokio::test]
@@ -129,9 +122,6 @@ async fn the_new_wal_of_another_program_is_left_alone_after_an_eviction() {
     let outside = Connection::open(fixture.path("a")).unwrap();
     outside.execute_batch("BEGIN; SELECT * FROM t").unwrap();
     fixture.evict(&db).await;
-    until(|| db.stats().evictions == 1).await;
-    // A read waits for the eviction. Its pragma then makes its connection close.
-    let _ = db.read(|c| c.execute_batch("PRAGMA cache_size = 1")).await;
     drop(outside);
     let outside = Connection::open(fixture.path("a")).unwrap();
     outside.execute_batch("INSERT INTO t VALUES (2)").unwrap();
@@ -140,28 +130,17 @@ async fn the_new_wal_of_another_program_is_left_alone_after_an_eviction() {
     assert_eq!(rows(&db).await, [1, 2, 3, 4]);
 }
 
-#[cfg(target_os = "linux")]
 #[tokio::test]
-async fn the_wal_of_a_crash_is_not_applied_to_a_restored_backup() {
-    if let Some(path) = role() {
-        let db = Split::builder().build().unwrap().open(path).await.unwrap();
-        insert(&db, 2).await.unwrap();
-        std::process::exit(0);
-    }
+async fn reads_go_on_from_a_replaced_file_until_something_notices() {
     let (fixture, db) = set_up(Split::builder()).await;
-    db.close().await.unwrap();
-    assert!(child(fixture.path("a").to_str().unwrap()).output().unwrap().status.success());
-    fs::rename(fixture.path("a"), fixture.path("aside")).unwrap();
+    assert_eq!(rows(&db).await, [1]);
     fs::rename(fixture.path("backup"), fixture.path("a")).unwrap();
-    let error = fixture.split.open(fixture.path("a")).await.unwrap_err().to_string();
-    assert!(error.contains("a-wal was written for another file"), "{error}");
-    assert_eq!(rows_of_copy(&fixture.path("a")), [100]);
-    fs::rename(fixture.path("aside"), fixture.path("a")).unwrap();
-    assert_eq!(rows(&fixture.open("a").await).await, [1, 2]);
+    assert_eq!(rows(&db).await, [1]);
+    notice(&fixture, &db, "write").await;
 }
 
 #[tokio::test]
-async fn a_dangling_link_and_its_target_are_one_database_and_hard_links_are_refused() {
+async fn a_dangling_link_and_its_target_are_one_database_and_a_second_hard_link_is_refused() {
     let fixture = Fixture::new();
     for (link, target) in [("link", "middle"), ("middle", "a"), ("circle", "circle")] {
         std::os::unix::fs::symlink(target, fixture.path(link)).unwrap();
@@ -175,4 +154,8 @@ async fn a_dangling_link_and_its_target_are_one_database_and_hard_links_are_refu
     insert(&db, 1).await.unwrap();
     linked.delete().await.unwrap();
     assert_eq!(fixture.files(), ["b", "circle", "link", "middle"]);
+
+    // A snapshot by `cp -al` keeps no database from opening.
+    fs::hard_link(fixture.path("b"), fixture.path("snapshot")).unwrap();
+    assert_eq!(rows(&fixture.open("b").await).await, [1]);
 }

@@ -93,39 +93,14 @@ async fn a_hook_whose_pragmas_write_does_not_make_a_new_reader_wait_for_the_writ
     [writing, reading].iter().for_each(Gate::open);
 }
 
-/// The nice values of a short read, a long read and a write, above that of the process.
-#[cfg(target_os = "linux")]
-async fn lowered_by(builder: sqlite_split::Builder) -> [i32; 3] {
-    fn niceness() -> i32 {
-        let stat = std::fs::read_to_string("/proc/thread-self/stat").unwrap();
-        stat.rsplit(") ").next().unwrap().split(' ').nth(16).unwrap().parse().unwrap()
-    }
-    let (fixture, ask) = (Fixture::with(builder.inline_reads(false), ""), |_: &_| Ok(niceness()));
-    let db = fixture.open("a").await;
-    let seen = [db.read_inline(ask).await, db.read(ask).await, db.write(ask).await];
-    seen.map(|seen| seen.unwrap() - niceness())
-}
-
-#[cfg(target_os = "linux")]
 #[tokio::test]
-async fn by_default_memory_is_not_counted_and_writes_and_long_reads_give_way() {
+async fn the_heap_limits_of_other_connections_keep_working() {
     if has_own_process() {
-        let [short, long, write] = lowered_by(Split::builder()).await;
-        assert!(short == 0 && (1..=10).contains(&long) && (long..=15).contains(&write));
-        assert_eq!(lowered_by(Split::builder().low_priority(false)).await, [0; 3]);
-        let fixture = Fixture::with(Split::builder(), "PRAGMA hard_heap_limit = 1000000000");
-        let error = fixture.split.open(fixture.path("a")).await.unwrap_err();
-        assert!(error.to_string().contains("memory_statistics"), "{error}");
-    }
-}
-
-#[cfg(target_os = "linux")]
-#[tokio::test]
-async fn no_thread_gives_way_while_memory_is_counted() {
-    if has_own_process() {
-        assert_eq!(lowered_by(Split::builder().memory_statistics(true)).await, [0; 3]);
-        // SQLite is in use now, so it is too late to stop counting.
-        assert_eq!(lowered_by(Split::builder()).await, [0; 3]);
-        Fixture::with(Split::builder(), "PRAGMA hard_heap_limit = 1000000000").open("a").await;
+        let fixture = Fixture::new();
+        let _db = fixture.open("a").await;
+        let other = Connection::open_in_memory().unwrap();
+        number(&other, "PRAGMA hard_heap_limit = 20000000").unwrap();
+        let error = number(&other, "SELECT length(randomblob(50000000))").unwrap_err();
+        assert_eq!(error.sqlite_error_code(), Some(sqlite_split::rusqlite::ErrorCode::OutOfMemory));
     }
 }

@@ -112,8 +112,12 @@ impl Gate {
         drop(self.0.1.wait_timeout_while(state, PATIENCE * 2, |state| !state.1).unwrap());
     }
 
+    pub fn arrivals(&self) -> usize {
+        self.0.0.lock().unwrap().0
+    }
+
     pub async fn reached_by(&self, count: usize) {
-        until(|| self.0.0.lock().unwrap().0 >= count).await;
+        until(|| self.arrivals() >= count).await;
     }
 
     pub fn open(&self) {
@@ -152,10 +156,16 @@ impl Fixture {
     }
 
     pub fn with(builder: Builder, pragmas: &'static str) -> Self {
-        let builder = builder.on_open(move |connection| {
+        // On a busy machine, a test may hold its calls back for longer than the default wait.
+        let builder = builder.max_wait(PATIENCE).on_open(move |connection| {
             connection.execute_batch("PRAGMA synchronous = OFF")?;
             connection.execute_batch(pragmas)
         });
+        Self::plain(builder)
+    }
+
+    /// With nothing added to the builder's settings.
+    pub fn plain(builder: Builder) -> Self {
         Self { split: builder.build().unwrap(), folder: TempDir::new().unwrap() }
     }
 
@@ -175,8 +185,10 @@ impl Fixture {
 
     /// Needs `max_open(1)`. A database that has just answered may still be in use, and so stay.
     pub async fn evict(&self, db: &Db) {
-        while db.stats().open_databases > 0 {
+        let evictions = db.stats().evictions;
+        while db.stats().evictions == evictions && !db.is_closed() {
             self.open("spare").await.close().await.unwrap();
+            tokio::time::sleep(Duration::from_millis(1)).await;
         }
     }
 

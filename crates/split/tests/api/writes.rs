@@ -217,3 +217,22 @@ async fn max_threads_holds_under_any_number_of_calls() {
     assert!(soon(join_all(calls)).await.iter().all(Result::is_ok));
     assert!(fixture.split.stats().threads <= 8);
 }
+
+#[tokio::test]
+async fn a_commit_holds_at_most_256_writes_and_takes_none_after_10_ms() {
+    let fixture = Fixture::new();
+    let db = fixture.open("a").await;
+    let nothing: Closure = |_| Ok(());
+    let slow: Closure = |_| {
+        std::thread::sleep(std::time::Duration::from_millis(11));
+        Ok(())
+    };
+    for (closure, writes, least_commits) in [(nothing, 513, 3), (slow, 4, 4)] {
+        let before = db.stats().commits;
+        let (gate, _held) = Gate::hold_writer(&db).await;
+        let calls: Vec<_> = (0..writes).map(|_| call(&db, closure)).collect();
+        gate.open();
+        soon(join_all(calls)).await;
+        assert!(db.stats().commits - before > least_commits);
+    }
+}

@@ -9,7 +9,7 @@ use sqlite_split::rusqlite::Connection;
 use sqlite_split::{Error, Split};
 
 use crate::support::*;
-use crate::system::{Faults, Syscall};
+use crate::system::{Faults, Syscall, small_volume};
 
 const DURABLE: &str = "PRAGMA synchronous = FULL";
 
@@ -89,23 +89,48 @@ async fn closing_on_a_full_disk_fails_until_the_file_is_whole() {
 }
 
 #[tokio::test]
-async fn a_close_waits_for_an_eviction_and_a_read_of_another_database_does_not() {
-    let (fixture, gate) = (Fixture::with(Split::builder().max_open(1), DURABLE), Gate::default());
+async fn a_close_waits_for_an_eviction_and_no_read_does() {
+    let fixture = Fixture::with(Split::builder().max_open(1), DURABLE);
+    let gate = Gate::default();
     let db = fixture.open("a").await;
     insert(&db, 1).await.unwrap();
     let held = gate.clone();
     let _faults = Faults::new(fixture.path(""), move |call, name| {
         (call == Syscall::Write && name == "a").then(|| held.pass()).and(None)
     });
-    soon(fixture.evict(&db)).await;
-    gate.reached_by(1).await;
+    tokio::select! {
+        () = fixture.evict(&db) => panic!("it made no checkpoint"),
+        () = gate.reached_by(1) => {}
+    }
     assert!(rows(&fixture.open("b").await).await.is_empty());
+    assert_eq!(rows(&db).await, [1]);
     let mut closing = start(async move { db.close().await });
     tokio::time::sleep(std::time::Duration::from_millis(50)).await;
     assert!(closing.as_mut().now_or_never().is_none());
     gate.open();
     soon(closing).await.unwrap();
     assert_eq!((rows_of_copy(&fixture.path("a")), fixture.size("a-wal")), (vec![1], None));
+}
+
+#[tokio::test]
+async fn reads_wait_for_no_eviction_however_many_are_stuck() {
+    let fixture = Fixture::with(Split::builder().max_open(40).max_threads(64), DURABLE);
+    let gate = Gate::default();
+    let closed = fixture.open_many(40).await;
+    let mut written = Vec::new();
+    for number in 0..40 {
+        written.push(fixture.open(&format!("w{number}")).await);
+        rows(&written[number]).await;
+    }
+    let held = gate.clone();
+    let _faults = Faults::new(fixture.path(""), move |call, name| {
+        (call == Syscall::Sync && name.starts_with('w')).then(|| held.pass()).and(None)
+    });
+    // Each of these reads has one of the others evicted, and is answered while that is stuck.
+    soon(join_all(closed.iter().map(rows))).await;
+    gate.reached_by(1).await;
+    soon(join_all(written.iter().map(rows))).await;
+    gate.open();
 }
 
 #[tokio::test]
@@ -145,5 +170,41 @@ async fn a_backup_that_fails_leaves_the_earlier_one() {
         db.backup(fixture.path("b")).await.unwrap_err();
         assert_eq!(fixture.files(), ["a", "a-shm", "a-wal", "b"]);
         assert!(rows_of_copy(&fixture.path("b")).is_empty());
+    }
+}
+
+#[tokio::test]
+async fn a_small_volume_takes_as_many_writes_as_with_plain_sqlite() {
+    let fixture = Fixture::new();
+    let db = fixture.open("a").await;
+    let _volume = small_volume(&fixture.path(""), 6 << 20);
+    for _ in 0..150 {
+        write(&db, "REPLACE INTO t (rowid, x) VALUES (1, randomblob(100000))").await.unwrap();
+    }
+}
+
+#[tokio::test]
+async fn a_full_disk_is_named_and_a_closed_database_can_be_deleted_from_it() {
+    let fixture = Fixture::new();
+    fixture.open("a").await.close().await.unwrap();
+    let _volume = small_volume(&fixture.path(""), 0);
+    let error = fixture.split.open(fixture.path("a")).await.unwrap_err().to_string();
+    assert!(error.contains("disk is full"), "{error}");
+    fixture.split.delete(fixture.path("a")).await.unwrap();
+    assert_eq!(fixture.files(), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_restore_that_fails_changes_nothing() {
+    for call in [Syscall::Write, Syscall::Sync] {
+        let fixture = Fixture::new();
+        let db = fixture.open("a").await;
+        db.backup(fixture.path("b")).await.unwrap();
+        insert(&db, 1).await.unwrap();
+        db.close().await.unwrap();
+        let faults = fail(&fixture, call, "a-wal", usize::MAX, libc::ENOSPC);
+        fixture.split.restore(fixture.path("b"), fixture.path("a")).await.unwrap_err();
+        drop(faults);
+        assert_eq!(rows(&fixture.open("a").await).await, [1]);
     }
 }

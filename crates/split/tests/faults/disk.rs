@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
-use sqlite_split::rusqlite::Connection;
+use sqlite_split::rusqlite::{Connection, ErrorCode};
 use sqlite_split::{Builder, Db, Split};
 
 use crate::support::*;
@@ -41,6 +41,37 @@ async fn an_inline_read_that_meets_a_cold_page_runs_again_on_a_thread() {
         assert_eq!((seen, place == thread::current().id()), (vec![7], stays_inline), "{answer}");
         assert_eq!(db.stats().cold_reads, u64::from(!stays_inline));
     }
+}
+
+#[tokio::test]
+async fn a_closure_sees_a_cold_page_as_an_interruption() {
+    let (fixture, db) = with_unread_row(Split::builder()).await;
+    let folder = fixture.path("");
+    let errors = Arc::new(Mutex::new(Vec::new()));
+    let seen = errors.clone();
+    let read = move |c: &Connection| {
+        let cold = |call, _: &str| (call == Syscall::ReadCached).then_some(libc::EAGAIN);
+        let _faults = Faults::new(folder.clone(), cold);
+        column(c).inspect_err(|error| seen.lock().unwrap().push(error.sqlite_error_code()))
+    };
+    assert_eq!(db.read_inline(read).await.unwrap(), [7]);
+    assert_eq!(*errors.lock().unwrap(), [Some(ErrorCode::OperationInterrupted)]);
+}
+
+#[tokio::test]
+async fn reads_do_not_update_the_access_time() {
+    let (fixture, _db) = with_unread_row(Split::builder()).await;
+    let mut checked = 0;
+    for descriptor in std::fs::read_dir("/proc/self/fd").unwrap().flatten() {
+        if descriptor.path().read_link().is_ok_and(|file| file == fixture.path("a")) {
+            let info = std::path::Path::new("/proc/self/fdinfo").join(descriptor.file_name());
+            let info = std::fs::read_to_string(info).unwrap();
+            let flags = info.lines().find_map(|line| line.strip_prefix("flags:")).unwrap();
+            assert_ne!(i32::from_str_radix(flags.trim(), 8).unwrap() & libc::O_NOATIME, 0);
+            checked += 1;
+        }
+    }
+    assert_eq!(checked, 2);
 }
 
 /// The write-outs and syncs of the WAL in one checkpoint beside cold reads. Write-outs get `errno`.

@@ -71,3 +71,28 @@ async fn a_kill_in_a_paced_checkpoint_loses_nothing() {
 async fn two_hundred_kills_in_paced_checkpoints_lose_nothing() {
     kill(200).await;
 }
+
+#[tokio::test]
+async fn the_next_backup_removes_the_files_of_killed_ones() {
+    if let Some(folder) = role().map(PathBuf::from) {
+        let db = Split::builder().build().unwrap().open(folder.join("a")).await.unwrap();
+        let gate = Gate::default();
+        let held = gate.clone();
+        let _faults = Faults::new(folder.clone(), move |call, name| {
+            (call == Syscall::Sync && name.starts_with(".partial")).then(|| held.pass()).and(None)
+        });
+        let kill = async {
+            gate.reached_by(1).await;
+            kill_process(getpid(), Signal::KILL).unwrap();
+        };
+        let _ =
+            tokio::join!(db.backup(folder.join("monday")), db.backup(folder.join("tuesday")), kill);
+    }
+    let fixture = Fixture::new();
+    let db = fixture.open("a").await;
+    let output = child(fixture.path("").to_str().unwrap()).output().unwrap();
+    assert_eq!(output.status.signal(), Some(libc::SIGKILL), "{output:?}");
+    assert!(fixture.files()[0].starts_with(".partial"));
+    db.backup(fixture.path("friday")).await.unwrap();
+    assert_eq!(fixture.files(), ["a", "a-shm", "a-wal", "friday"]);
+}

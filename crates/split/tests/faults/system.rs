@@ -1,6 +1,7 @@
 //! Stands in for libc's file calls, so that a test can watch, hold or fail those in its folder.
 #![allow(unsafe_code)]
 
+use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_int, c_long, c_uint, c_void};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, RwLock};
@@ -43,6 +44,29 @@ impl Drop for Faults {
     }
 }
 
+/// Fails writes with `ENOSPC` once the files in `folder` have so many bytes, whoever wrote them.
+/// As on a real disk, a file can still be overwritten.
+pub fn small_volume(folder: &Path, bytes: u64) -> Faults {
+    let its_folder = folder.to_owned();
+    Faults::new(folder.to_owned(), move |call, name| {
+        let size = |path: PathBuf| path.metadata().map_or(0, |file| file.len());
+        let used =
+            || its_folder.read_dir().unwrap().flatten().map(|file| size(file.path())).sum::<u64>();
+        let grows = call == Syscall::Write && END_OF_WRITE.get() > size(its_folder.join(name));
+        (grows && used() >= bytes).then_some(libc::ENOSPC)
+    })
+}
+
+thread_local! {
+    /// Where in its file the present write ends.
+    static END_OF_WRITE: Cell<u64> = const { Cell::new(0) };
+}
+
+fn note_write(bytes: usize, at: i64) -> Syscall {
+    END_OF_WRITE.set(at as u64 + bytes as u64);
+    Syscall::Write
+}
+
 fn intercept(call: Syscall, path: &Path, real: impl FnOnce() -> c_long) -> c_long {
     if let Syscall::WriteOut { .. } = call {
         // A slow device, so that the steps stay small, whichever test has run before.
@@ -77,7 +101,7 @@ replace! { fsync(), Syscall::Sync, SYS_fsync() }
 replace! { fdatasync(), Syscall::Sync, SYS_fdatasync() }
 replace! {
     pwrite64(from: *const c_void, bytes: usize, at: i64),
-    Syscall::Write, SYS_pwrite64(from, bytes, at)
+    note_write(bytes, at), SYS_pwrite64(from, bytes, at)
 }
 replace! {
     sync_file_range(at: i64, bytes: i64, flags: c_uint),

@@ -41,7 +41,6 @@ pub fn driver(limits: &Limits) -> io::Result<Box<dyn Driver>> {
         .inline_reads(has(Part::Inline))
         .cold_reads_on_threads(has(Part::ColdReads))
         .paced_writes(has(Part::Pacing))
-        .low_priority(has(Part::Priority))
         .background_checkpoints(has(Part::Checkpointer))
         .group_commit(has(Part::GroupCommit))
         .build()
@@ -57,7 +56,6 @@ struct SplitDriver {
 /// Undoes the WAL hook that all strategies get, which has cleared `wal_autocheckpoint`.
 #[allow(unsafe_code)]
 fn restore_autocheckpoint(connection: &Connection, given: Option<&str>) -> rusqlite::Result<()> {
-    // The crate takes the pragma for its user's choice, and so the default must not come by it.
     // SAFETY: the handle is open.
     unsafe { ffi::sqlite3_wal_autocheckpoint(connection.handle(), CHECKPOINT_FRAMES) };
     given.map_or(Ok(()), |frames| {
