@@ -15,9 +15,10 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 /// A service that cannot be reached is an error. One that refuses a request is still measured.
 pub fn try_each(api: &Client, access: &Access, file: &RequestFile, seeds: Seeds) -> Result<()> {
     let (client, url) = (builtin::Client::new(&api.base, access)?, &api.base);
-    // The path is shown as the file has it, since a value may be a secret.
+    // The path is shown as the file has it and without its query, since a value may be a secret.
     let refusal = |name: &str, path: &str, request: Outgoing| {
         api.pacer.wait()?;
+        let path = path.split('?').next().unwrap_or_default();
         let shown = format!("the request {name} ({} {url}{path:.200})", request.method);
         let expect = request.expect.clone();
         let head = client.send_once(request, TIMEOUT);
