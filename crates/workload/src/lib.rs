@@ -24,6 +24,7 @@ pub mod value;
 
 pub use draw::Draw;
 pub use entry::{Entry, RowSource};
+pub use migrations::LeftOut;
 pub use param::{Param, Values};
 pub use request_file::{Request, RequestFile};
 pub use sql_file::{Call, Data, SqlFile};

@@ -1,5 +1,6 @@
 //! The file of `--sql`.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -7,7 +8,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use crate::entry::{self, Keys, Params, RowSource};
-use crate::{Entry, migrations, toml_file};
+use crate::{Entry, LeftOut, migrations, toml_file};
 
 /// Over all calls. They must fit each connection's cache of prepared statements.
 const MAX_STATEMENTS: usize = 500;
@@ -17,6 +18,8 @@ pub struct SqlFile {
     pub path: PathBuf,
     pub data: Data,
     pub calls: Vec<Call>,
+    /// The files in the folders of `schema` that do not run.
+    pub left_out: Vec<LeftOut>,
 }
 
 /// What each database starts from.
@@ -72,12 +75,24 @@ impl OneOrMore {
 }
 
 /// A folder stands for the migrations in it.
-fn schema_files(path: &Path, named: Vec<String>) -> Result<Vec<PathBuf>> {
+fn schema_files(
+    path: &Path,
+    named: &[String],
+    left_out: &mut Vec<LeftOut>,
+) -> Result<Vec<PathBuf>> {
     ensure!(!named.is_empty(), "schema is an empty list");
     let mut files = Vec::new();
-    for found in named.iter().map(|name| entry::beside(path, name.as_ref())) {
+    // An absolute path is the same however a name spells its leading `./`.
+    let base = std::path::absolute(entry::beside(path, ".".as_ref()))?;
+    let resolve = |name: &String| base.join(name);
+    let listed = HashSet::from_iter(named.iter().map(resolve));
+    for name in named {
+        let found = resolve(name);
         if found.is_dir() {
-            files.extend(migrations::files_in(&found)?);
+            let label = Path::new(name).file_name().unwrap_or(name.as_ref()).to_string_lossy();
+            let migrations = migrations::read(&found, &format!("{label}/"), &listed)?;
+            files.extend(migrations.files);
+            left_out.extend(migrations.left_out);
         } else {
             ensure!(found.is_file(), "there is no file or folder {}", found.display());
             files.push(found);
@@ -97,10 +112,12 @@ impl SqlFile {
             "expected a TOML file of calls, which names this one as its schema"
         );
         let (text, file): (_, TypedFile) = entry::read(path)?;
+        let mut left_out = Vec::new();
         let data = match (file.schema, file.database) {
             (Some(schema), None) => {
                 let place = toml_file::place(&text, schema.span().start);
-                Data::Schema(schema_files(path, schema.into_inner().into_list()).context(place)?)
+                let named = schema.into_inner().into_list();
+                Data::Schema(schema_files(path, &named, &mut left_out).context(place)?)
             }
             (None, Some(database)) => {
                 let found = entry::beside(path, database.get_ref());
@@ -123,6 +140,6 @@ impl SqlFile {
         entry::check_names(calls.iter().map(|call| &call.entry))?;
         let count: usize = calls.iter().map(|call| call.statements.len()).sum();
         ensure!(count <= MAX_STATEMENTS, "it has more than {MAX_STATEMENTS} statements");
-        Ok(Self { path: path.to_owned(), data, calls })
+        Ok(Self { path: path.to_owned(), data, calls, left_out })
     }
 }

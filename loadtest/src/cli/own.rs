@@ -112,7 +112,9 @@ impl OwnArgs {
                     !settings.server.sweeps.start.contains(&Start::Aged),
                     "--start aged cannot apply to --sql, whose WALs start empty: raise --warmup"
                 );
-                Subject::Sql(SqlFile::load(path)?)
+                let file = SqlFile::load(path)?;
+                file.left_out.iter().for_each(|files| eprintln!("{}", files.sentence));
+                Subject::Sql(file)
             }
             (Some(remote), ..) if let Some(path) = &self.replay => {
                 refuse("--replay", &[&NOT_FOR_A_LOG[..], &ROSETTA_ONLY].concat())?;

@@ -34,6 +34,7 @@ pub struct Trial {
     pub cancelled: IsCancelled,
 }
 
+pub(crate) const MAX_SCHEMA_MIB: u64 = 256;
 /// For one call, or one `from`.
 const CALL_TIME_LIMIT: Duration = Duration::from_secs(60);
 /// These two name a folder for the whole process.
@@ -98,7 +99,7 @@ fn cause(error: rusqlite::Error) -> anyhow::Error {
     if code == Some(ErrorCode::OperationInterrupted) {
         anyhow!("it was stopped at its time limit")
     } else if message.starts_with("too many attached") || message == "not authorized" {
-        anyhow!("ATTACH, VACUUM and pragmas that name a folder are refused: they reach other files")
+        anyhow!("ATTACH, VACUUM INTO and pragmas that name a folder reach other files: remove it")
     } else {
         anyhow!("{message:.300}")
     }

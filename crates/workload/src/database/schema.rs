@@ -4,14 +4,17 @@ use std::ffi::CString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use rusqlite::Connection;
+use rusqlite::limits::Limit;
 
-use super::{IsCancelled, cause, limit_time, open_for_filling, without_leading_comments};
+use super::{
+    IsCancelled, MAX_SCHEMA_MIB, cause, limit_time, open_for_filling, without_leading_comments,
+};
 use crate::{migrations, text, toml_file};
 
-const MAX_MIB: u64 = 256;
 const TIME_LIMIT: Duration = Duration::from_secs(600);
+const NOTHING_TO_COMMIT: &str = "cannot commit - no transaction is active";
 /// How each kind of string, name and comment begins and ends. A doubled quote reads as two strings.
 const QUOTES: [(&str, &str); 6] =
     [("'", "'"), ("\"", "\""), ("`", "`"), ("[", "]"), ("--", "\n"), ("/*", "*/")];
@@ -20,8 +23,8 @@ pub fn load(files: &[PathBuf], database: &Path, cancelled: IsCancelled) -> Resul
     let mut connection = open_for_filling(database)?;
     limit_time(&mut connection, TIME_LIMIT, cancelled)?;
     for file in files {
-        text::read_exact(file, MAX_MIB)
-            .and_then(|sql| run(&connection, migrations::upward(&sql), cancelled))
+        text::read_exact(file, MAX_SCHEMA_MIB)
+            .and_then(|sql| run(&connection, &migrations::upward(&sql), cancelled))
             .with_context(|| format!("in {}", file.display()))?;
     }
     let objects: i64 =
@@ -33,19 +36,45 @@ pub fn load(files: &[PathBuf], database: &Path, cancelled: IsCancelled) -> Resul
 /// One statement at a time, so that an error has a line.
 fn run(connection: &Connection, schema: &str, cancelled: IsCancelled) -> Result<()> {
     let mut rest = without_leading_comments(schema);
+    // Most tools open a transaction around a file. The file may commit that one, to set a pragma,
+    // and then begins another for the tool to commit.
+    let mut has_left_tools_transaction = false;
     while !rest.is_empty() {
         let place = || toml_file::place(schema, schema.len() - rest.len());
         ensure!(!cancelled(), "cancelled");
         ensure!(!rest.starts_with('.'), "{}: a command of the shell is not SQL", place());
         let (statement, after) = rest.split_at(statement_length(rest).with_context(place)?);
-        match connection.execute_batch(statement).map_err(cause) {
+        match execute(connection, statement) {
+            Err(error) if error.to_string() == NOTHING_TO_COMMIT => {
+                has_left_tools_transaction = true
+            }
+            Err(error) if statement.contains("${") => {
+                bail!("{}: {error}. Put its value in the place of each ${{placeholder}}", place())
+            }
             Err(error) if is_made_by_sqlite(connection, &error.to_string())? => {}
             result => result.with_context(place)?,
         }
         rest = without_leading_comments(after);
     }
-    ensure!(connection.is_autocommit(), "it ends inside a transaction: is it cut short?");
+    if !connection.is_autocommit() {
+        ensure!(has_left_tools_transaction, "it ends inside a transaction: is it cut short?");
+        execute(connection, "COMMIT")?;
+    }
     Ok(())
+}
+
+/// `VACUUM` attaches a temporary file. No other statement may attach one.
+fn execute(connection: &Connection, statement: &str) -> Result<()> {
+    let after_vacuum = after_word(statement, "VACUUM");
+    let after_name = after_vacuum.map(|rest| after_word(rest, "main").unwrap_or(rest));
+    let is_plain_vacuum = matches!(after_name, Some("" | ";"));
+    connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, is_plain_vacuum.into())?;
+    connection.execute_batch(statement).map_err(cause)
+}
+
+fn after_word<'a>(sql: &'a str, word: &str) -> Option<&'a str> {
+    let (start, rest) = sql.split_at_checked(word.len())?;
+    start.eq_ignore_ascii_case(word).then(|| without_leading_comments(rest))
 }
 
 /// `.schema` lists SQLite's own tables, and those in which a virtual table keeps its data.

@@ -70,9 +70,13 @@ impl Workload {
             let name = entry.name.clone();
             (name, Requests::Call { entry: Arc::new(entry), first_db: 0, db_weights: Vec::new() })
         });
+        let left_out = file.left_out.iter().filter(|files| files.may_matter);
         Ok(Self {
             partial_sample: checked.partial_sample,
-            notes: checked.idle_writes,
+            notes: left_out
+                .map(|files| files.sentence.clone())
+                .chain(checked.idle_writes)
+                .collect(),
             ..Self::own(calls.chain([probe("/health")]))
         })
     }

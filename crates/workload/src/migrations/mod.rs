@@ -1,0 +1,120 @@
+//! Which files of a folder of migrations run, and in which order, by the rules of the usual tools.
+
+mod journal;
+mod numbered;
+mod prefixed;
+mod sections;
+mod walk;
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+
+pub use self::sections::upward;
+use self::walk::File;
+
+const MAX_FILES: usize = 20_000;
+const MAX_NAMED_FOLDERS: usize = 10;
+
+/// Why a file does not run as a migration.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Reason {
+    GoesBack,
+    BelowBaseline,
+    Hidden,
+    Code,
+    NoVersion,
+    InSubfolder,
+    OtherDatabase,
+    NotInJournal,
+}
+
+impl Reason {
+    fn text(self) -> &'static str {
+        match self {
+            Self::GoesBack => "that undo a migration",
+            Self::BelowBaseline => "that the latest baseline replaces",
+            Self::Hidden => "that are hidden",
+            Self::Code => "that are code and not SQL (if they matter, name a `database` instead)",
+            Self::NoVersion => "not named as its migrations are (to run one, list it in `schema`)",
+            Self::InSubfolder => "in subfolders (to run them, list those in `schema`)",
+            Self::OtherDatabase => "of other databases than `main`",
+            Self::NotInJournal => "that meta/_journal.json does not list",
+        }
+    }
+}
+
+/// The files of a folder that do not run for one reason.
+#[derive(Clone, Debug)]
+pub struct LeftOut {
+    /// It names every file.
+    pub sentence: String,
+    /// Whether the database may lack something that the user expects in it.
+    pub may_matter: bool,
+}
+
+pub struct Migrations {
+    /// In the order in which they run.
+    pub files: Vec<PathBuf>,
+    pub left_out: Vec<LeftOut>,
+}
+
+/// The names of the files that do not run.
+#[derive(Default)]
+struct Omitted(BTreeMap<Reason, BTreeSet<String>>);
+
+impl Omitted {
+    /// Gives the files for which `reason` has none, and remembers the others.
+    fn sift(
+        &mut self,
+        mut files: Vec<File>,
+        reason: impl Fn(&File) -> Option<Reason>,
+    ) -> Vec<File> {
+        files.retain(|file| match reason(file) {
+            Some(reason) => {
+                self.0.entry(reason).or_default().insert(file.relative.clone());
+                false
+            }
+            None => true,
+        });
+        files
+    }
+}
+
+/// `label` stands for the folder in sentences, which a report may show. What `apart` lists below
+/// the folder runs in a place of its own.
+pub fn read(folder: &Path, label: &str, apart: &HashSet<PathBuf>) -> Result<Migrations> {
+    let mut omitted = Omitted::default();
+    let found = omitted.sift(walk::files_below(folder, apart)?, |file| {
+        let hidden = file.name().starts_with('.').then_some(Reason::Hidden);
+        hidden.or((!file.is_sql()).then_some(Reason::Code))
+    });
+    let files = if let Some(names) = journal::names_in(folder)? {
+        journal::order(&names, found, &mut omitted)?
+    } else if prefixed::is_layout_of(&found) {
+        prefixed::order(found, &mut omitted)?
+    } else {
+        numbered::order(found, &mut omitted)?
+    };
+    if let Some(below) = omitted.0.get(&Reason::InSubfolder).filter(|_| files.is_empty()) {
+        let folders = BTreeSet::from_iter(below.iter().filter_map(|name| name.split('/').next()));
+        let folders = Vec::from_iter(folders.into_iter().take(MAX_NAMED_FOLDERS)).join(", ");
+        bail!(
+            "{label} has SQL only in subfolders, such as {folders}: name one, or a list in order"
+        );
+    }
+    ensure!(!files.is_empty(), "{} holds no .sql file that goes forward", folder.display());
+    let left_out = omitted.0.into_iter().map(|(reason, names)| {
+        let count = names.len();
+        let names = Vec::from_iter(names).join(", ").replace(char::is_control, " ");
+        LeftOut {
+            sentence: format!("Left out {count} file(s) of {label} {}: {names}.", reason.text()),
+            may_matter: !matches!(reason, Reason::GoesBack | Reason::BelowBaseline),
+        }
+    });
+    Ok(Migrations {
+        files: files.into_iter().map(|file| file.path).collect(),
+        left_out: left_out.collect(),
+    })
+}

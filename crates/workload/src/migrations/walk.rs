@@ -1,0 +1,78 @@
+//! Finds the files below a folder that could be migrations.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::MAX_FILES;
+
+/// Links are followed, and this bound ends a loop of them.
+const MAX_ENTRIES: usize = 200_000;
+/// goose, refinery, Flyway and others also take migrations that are programs.
+const CODE_EXTENSIONS: [&str; 7] = ["go", "rs", "java", "kt", "js", "ts", "py"];
+
+#[derive(Clone)]
+pub struct File {
+    pub path: PathBuf,
+    /// The path below the folder of migrations.
+    pub relative: String,
+}
+
+impl File {
+    pub fn name(&self) -> &str {
+        self.relative.rsplit_once('/').map_or(&self.relative, |(_, name)| name)
+    }
+
+    /// Empty for a file that is not in a subfolder.
+    pub fn subfolder(&self) -> &str {
+        self.relative.rsplit_once('/').map_or("", |(subfolder, _)| subfolder)
+    }
+
+    pub fn stem(&self) -> &str {
+        self.name().rsplit_once('.').map_or(self.name(), |(stem, _)| stem)
+    }
+
+    pub fn is_sql(&self) -> bool {
+        self.has_extension("sql")
+    }
+
+    fn has_extension(&self, extension: &str) -> bool {
+        self.path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
+    }
+
+    fn is_versioned_code(&self) -> bool {
+        CODE_EXTENSIONS.iter().any(|extension| self.has_extension(extension))
+            && self.name().trim_start_matches(['V', 'U']).starts_with(|c: char| c.is_ascii_digit())
+    }
+}
+
+/// Sorted by path. Hidden folders are passed over, and so are the paths in `apart`.
+pub fn files_below(folder: &Path, apart: &HashSet<PathBuf>) -> Result<Vec<File>> {
+    let mut files = Vec::new();
+    let mut unread = vec![(folder.to_owned(), String::new())];
+    let mut entry_count = 0;
+    while let Some((folder, prefix)) = unread.pop() {
+        let entries = folder.read_dir();
+        for entry in entries.with_context(|| format!("cannot read {}", folder.display()))? {
+            let entry = entry?;
+            let relative = format!("{prefix}{}", entry.file_name().to_string_lossy());
+            let file = File { path: entry.path(), relative };
+            let is_wanted = !apart.contains(&file.path);
+            if file.path.is_dir() {
+                if is_wanted && !file.name().starts_with('.') {
+                    unread.push((file.path, file.relative + "/"));
+                }
+            } else if is_wanted && (file.is_sql() || file.is_versioned_code()) {
+                files.push(file);
+            }
+            entry_count += 1;
+            ensure!(
+                files.len() <= MAX_FILES && entry_count <= MAX_ENTRIES,
+                "it has more than {MAX_FILES} SQL files, or {MAX_ENTRIES} files of any kind"
+            );
+        }
+    }
+    files.sort_by(|a, b| a.relative.cmp(&b.relative));
+    Ok(files)
+}
