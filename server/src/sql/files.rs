@@ -13,6 +13,7 @@ const DRAFTS: &str = "sql-drafts.tmp";
 /// Makes the databases that `folder` lacks, and resumes the others.
 pub fn prepare(file: &Path, folder: &Path, count: usize) -> Result<(Vec<Compiled>, Vec<PathBuf>)> {
     let file = SqlFile::load(file)?;
+    file.left_out.iter().for_each(|files| eprintln!("{}", files.sentence));
     let paths: Vec<_> = (0..count).map(|number| database::file_in(folder, number)).collect();
     let (existing, missing): (Vec<_>, Vec<_>) =
         paths.iter().partition(|path| path.symlink_metadata().is_ok());
