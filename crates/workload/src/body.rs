@@ -8,6 +8,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use bytes::Bytes;
 use serde_json::Value;
 
+use crate::rows::Rows;
 use crate::template::{self, percent_encoded};
 use crate::value::from_toml;
 use crate::{MAX_BODY_BYTES, Values};
@@ -66,14 +67,14 @@ impl Body {
     }
 
     /// In text, values are escaped for the content type.
-    pub fn fill(&self, values: &Values, content_type: &str) -> Result<Bytes> {
+    pub fn fill(&self, values: &Values, rows: Option<&Rows>, content_type: &str) -> Result<Bytes> {
         let text = match self {
-            Self::Json(json) => template::fill_json(json, values)?.to_string(),
+            Self::Json(json) => template::fill_json(json, values, rows)?.to_string(),
             Self::Form(form) => {
                 let pair = |(key, value): (&String, _)| {
                     [key.clone(), template::plain(value)].map(percent_encoded).join("=")
                 };
-                let form = template::fill_json(form, values)?;
+                let form = template::fill_json(form, values, None)?;
                 form.as_object().into_iter().flatten().map(pair).collect::<Vec<_>>().join("&")
             }
             Self::Text(text) => template::fill(text, values, escape_for(content_type))?,

@@ -195,7 +195,11 @@ impl Request {
             })?);
         }
         let in_body = self.body.as_ref().map_or(Ok(Vec::new()), Body::names)?;
-        Ok([template::names(&self.path)?, in_body, in_headers])
+        // The template's own error would quote the query, which may hold a key.
+        let in_path = template::names(&self.path).ok();
+        let in_path =
+            in_path.context("the path has a brace that is no {name}: double it to send it")?;
+        Ok([in_path, in_body, in_headers])
     }
 
     fn check_values(&self) -> Result<()> {
@@ -230,7 +234,7 @@ impl Request {
             ..Outgoing::default()
         };
         if let Some((body, content_type)) = self.body.as_ref().zip(self.content_type.as_ref()) {
-            request.body = body.fill(values, content_type)?;
+            request.body = body.fill(values, self.entry.rows.as_ref(), content_type)?;
             request.headers.extend([outgoing::header("content-type", content_type)?]);
         }
         for (name, value) in &self.headers {

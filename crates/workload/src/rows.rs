@@ -1,13 +1,14 @@
 //! Rows whose columns are parameters that belong together, such as a tenant and its token.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use csv::StringRecord;
 use serde_json::{Number, Value};
 
+use crate::csv_file::below_header;
 use crate::draw::zipf_totals;
 use crate::template::plain;
 use crate::{Draw, Values};
@@ -16,9 +17,8 @@ const MAX_FILE_MIB: u64 = 64;
 /// Over the different rows that one workload file takes from data files.
 const MAX_VALUES: usize = 4_000_000;
 const MAX_BYTES: usize = 256 << 20;
-const SEPARATORS: [u8; 4] = *b",;\t|";
-/// A title, or a spreadsheet's `sep=;`, may stand above the names of the columns.
-const MAX_ROWS_ABOVE_HEADER: usize = 20;
+/// A decimal with no more digits than this keeps its value as a float.
+const MAX_EXACT_DIGITS: usize = 15;
 
 /// Never empty. The values may be secrets, so `Debug` leaves them out, and no error quotes one.
 #[derive(Clone)]
@@ -27,6 +27,8 @@ pub struct Rows {
     /// Row by row.
     values: Arc<[Value]>,
     max_bytes: Vec<usize>,
+    /// The columns of a CSV file whose text stands for numbers. A path gets it as it is spelled.
+    numeric_names: BTreeSet<String>,
     /// Empty while all rows are equally likely.
     running_weights: Arc<[f64]>,
 }
@@ -42,7 +44,38 @@ impl Rows {
         let column = |at| values.iter().skip(at).step_by(names.len());
         let longest = |at| column(at).map(|value| plain(value).len()).max().unwrap_or(0);
         let max_bytes = (0..names.len()).map(longest).collect();
-        Self { names, values: values.into(), max_bytes, running_weights: Arc::default() }
+        Self {
+            names,
+            values: values.into(),
+            max_bytes,
+            numeric_names: BTreeSet::new(),
+            running_weights: Arc::default(),
+        }
+    }
+
+    fn of_cells(names: Vec<String>, cells: Vec<String>) -> Self {
+        let column = |at| cells.iter().skip(at).step_by(names.len()).map(String::as_str);
+        let numeric = (0..).zip(&names).filter(|&(at, _)| is_numeric(column(at)));
+        let numeric_names = numeric.map(|(_, name)| name.clone()).collect();
+        Self { numeric_names, ..Self::new(names, cells.into_iter().map(Value::from).collect()) }
+    }
+
+    /// A value of the column `name` with its type. An empty cell among numbers is null.
+    pub fn typed(&self, name: &str, value: &Value) -> Value {
+        match value.as_str().filter(|_| self.numeric_names.contains(name)) {
+            Some(cell) => number(cell).map_or(Value::Null, Value::Number),
+            None => value.clone(),
+        }
+    }
+
+    /// For a call, all of whose places have types.
+    fn into_typed(self) -> Self {
+        if self.numeric_names.is_empty() {
+            return self;
+        }
+        let typed = self.values.iter().zip(self.names.iter().cycle());
+        let values = typed.map(|(value, name)| self.typed(name, value)).collect();
+        Self { values, numeric_names: BTreeSet::new(), ..self }
     }
 
     pub fn count(&self) -> usize {
@@ -80,18 +113,25 @@ impl Rows {
 /// Whether a column's title means this parameter, as `Tenant ID` means `tenant_id`.
 pub fn is_titled(title: &str, name: &str) -> bool {
     let plain = |text: &str| text.trim().to_lowercase().replace([' ', '-', '\u{a0}'], "_");
-    plain(title) == plain(name)
+    // A cell may be megabytes long, and no change of case makes a name four times as long.
+    title.trim().len() <= 4 * name.len() && plain(title) == plain(name)
 }
 
 /// Reads the same columns of a file once, and bounds what all files hold together.
 #[derive(Default)]
 pub struct DataFiles {
+    /// Whether numbers lose their spelling as they are read, as those for SQL do.
+    is_typed: bool,
     read: Vec<(std::path::PathBuf, Rows)>,
     value_count: usize,
     bytes: usize,
 }
 
 impl DataFiles {
+    pub fn for_calls() -> Self {
+        Self { is_typed: true, ..Self::default() }
+    }
+
     pub fn columns(&mut self, path: &Path, names: &BTreeSet<&str>) -> Result<Rows> {
         let is_same = |(own, rows): &&(_, Rows)| own == path && rows.names.iter().eq(names);
         if let Some((_, rows)) = self.read.iter().find(is_same) {
@@ -101,7 +141,8 @@ impl DataFiles {
         let cells = crate::text::read_exact(path, MAX_FILE_MIB)
             .and_then(|text| self.cells(&text, &names))
             .with_context(|| path.display().to_string())?;
-        let rows = Rows::new(names.clone(), typed(cells, names.len()));
+        let rows = Rows::of_cells(names, cells);
+        let rows = if self.is_typed { rows.into_typed() } else { rows };
         self.read.push((path.to_owned(), rows.clone()));
         Ok(rows)
     }
@@ -145,47 +186,25 @@ fn is_total(record: &StringRecord) -> bool {
     ["total", "grand total", "sum"].contains(&&*label) && record.iter().any(str::is_empty)
 }
 
-/// The header is the first row that has all the names, under whichever separator gives one.
-fn below_header(
-    text: &str,
-    names: &[String],
-) -> Result<(StringRecord, impl Iterator<Item = StringRecord>)> {
-    let mut missing = Vec::from_iter(names);
-    for separator in SEPARATORS {
-        let mut format = csv::ReaderBuilder::new();
-        format.delimiter(separator).has_headers(false).flexible(true).trim(csv::Trim::All);
-        // Text in memory, with rows of any length, cannot fail to be read.
-        let records = format.from_reader(text.as_bytes()).into_records().flatten();
-        let mut records = records.filter(|record| record.iter().any(|cell| !cell.is_empty()));
-        for _ in 0..=MAX_ROWS_ABOVE_HEADER {
-            let Some(row) = records.next() else { break };
-            let lacks = |name: &&String| !row.iter().any(|title| is_titled(title, name));
-            match Vec::from_iter(names.iter().filter(lacks)) {
-                lacking if lacking.is_empty() => return Ok((row, records)),
-                lacking if lacking.len() < missing.len() => missing = lacking,
-                _ => {}
-            }
-        }
-    }
-    bail!(
-        "it has no column named {}: name the columns in its first row, or add it to params",
-        missing[0]
-    )
+/// A column is numbers if each of its values is one or is empty. Versions such as `1.1` and `1.10`
+/// stay text, since they would become the same number.
+fn is_numeric<'a>(column: impl Iterator<Item = &'a str> + Clone) -> bool {
+    let mut filled = column.filter(|cell| !cell.is_empty());
+    let mut spellings = HashMap::new();
+    filled.clone().next().is_some()
+        && filled.all(|cell| {
+            let digits = cell.trim_end_matches('0');
+            number(cell).is_some()
+                && (!cell.contains('.') || *spellings.entry(digits).or_insert(cell) == cell)
+        })
 }
 
-/// A column is numbers if each of its values is a number that is written back as it stands, so
-/// `007` and `1.10` stay text. An empty cell among numbers is null.
-fn typed(cells: Vec<String>, width: usize) -> Vec<Value> {
-    let number = |cell: &str| cell.parse().ok().filter(|it: &Number| it.to_string() == cell);
-    let fits_sqlite = |number: Number| number.is_i64() || number.is_f64();
-    let is_numeric = |at| {
-        let mut filled = cells.iter().skip(at).step_by(width).filter(|cell| !cell.is_empty());
-        filled.clone().next().is_some() && filled.all(|it| number(it).is_some_and(fits_sqlite))
-    };
-    let numeric: Vec<_> = (0..width).map(is_numeric).collect();
-    let value = |(cell, &is_number): (String, &bool)| match is_number {
-        true => number(&cell).map_or(Value::Null, Value::Number),
-        false => cell.into(),
-    };
-    cells.into_iter().zip(numeric.iter().cycle()).map(value).collect()
+/// `12.50` is a number. `007`, `1e5` and what has too many digits for SQLite are not.
+fn number(cell: &str) -> Option<Number> {
+    let number: Number = cell.parse().ok()?;
+    let is_short_decimal = cell.contains('.')
+        && !cell.contains(['e', 'E'])
+        && cell.bytes().filter(u8::is_ascii_digit).count() <= MAX_EXACT_DIGITS;
+    let fits_sqlite = number.is_i64() || number.is_f64();
+    (is_short_decimal || (fits_sqlite && number.to_string() == cell)).then_some(number)
 }

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::Values;
 use crate::entry::is_name;
+use crate::rows::Rows;
 
 /// All but RFC 3986's unreserved characters, so that a value is safe in any part of a URL.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
@@ -72,18 +73,22 @@ pub fn fill(template: &str, values: &Values, escape: fn(String) -> String) -> Re
     Ok(pieces(template)?.into_iter().map(text).collect())
 }
 
-/// A string that is only `{name}` becomes the value itself, so a number stays a number.
-pub fn fill_json(template: &Value, values: &Values) -> Result<Value> {
+/// A string that is only `{name}` becomes the value itself, so a number stays a number. `rows`
+/// says which of its columns are numbers.
+pub fn fill_json(template: &Value, values: &Values, rows: Option<&Rows>) -> Result<Value> {
     Ok(match template {
         Value::String(text) => match pieces(text)?[..] {
-            [Piece::Text(""), Piece::Param(name), Piece::Text("")] => values[name].clone(),
+            [Piece::Text(""), Piece::Param(name), Piece::Text("")] => {
+                rows.map_or_else(|| values[name].clone(), |rows| rows.typed(name, &values[name]))
+            }
             _ => fill(text, values, std::convert::identity)?.into(),
         },
         Value::Array(items) => {
-            items.iter().map(|item| fill_json(item, values)).collect::<Result<_>>()?
+            items.iter().map(|item| fill_json(item, values, rows)).collect::<Result<_>>()?
         }
         Value::Object(pairs) => {
-            let pairs = pairs.iter().map(|(key, item)| Ok((key.clone(), fill_json(item, values)?)));
+            let pairs =
+                pairs.iter().map(|(key, item)| Ok((key.clone(), fill_json(item, values, rows)?)));
             Value::Object(pairs.collect::<Result<_>>()?)
         }
         other => other.clone(),

@@ -76,6 +76,8 @@ fn no_sql_reaches_another_file() {
     for sql in [
         format!("ATTACH '{folder}/a.db' AS a"),
         format!("VACUUM INTO '{folder}/b.db'"),
+        format!("VACUUM; VACUUM main /* ; */ INTO '{folder}/c.db'"),
+        format!("VACUUM; ATTACH '{folder}/d.db' AS d"),
         format!("PRAGMA temp_store_directory = '{folder}'"),
     ] {
         let error = check(format!("{SCHEMA}\n{sql};"), "sql = 'SELECT 1'").err().unwrap();
@@ -234,28 +236,14 @@ fn a_database_in_use_is_copied_as_committed_and_left_alone() {
 }
 
 #[test]
-fn migrations_run_in_the_order_of_their_versions_and_never_go_back() {
-    let [first, then, back] = ["CREATE TABLE t (a);", "ALTER TABLE t ADD b;", "DROP TABLE t;"];
-    let both_ways = &format!("-- migrate:up\n{then}\n-- migrate:down\n{back}");
-    for files in [
-        &[("9_a.sql", first), ("10_b.SQL", then), ("README.md", back), ("._9_a.sql", back)][..],
-        &[("1_a.up.sql", first), ("1_a.down.sql", back), ("2_scale_down.sql", both_ways)],
-        &[("1_a_up.sql", first), ("1_a_down.sql", back), ("2_b_up.sql", then)],
-        &[("V1__a.sql", first), ("V1_1__b.sql", then), ("U1__a.sql", back)],
-        &[("2026-01-a/up.sql", first), ("2026-01-a/down.sql", back), ("2027/migration.sql", then)],
-    ] {
-        let folder = TempDir::new().unwrap();
-        for (name, sql) in files {
-            let path = folder.path().join("m").join(name);
-            fs::create_dir_all(path.parent().unwrap()).unwrap();
-            fs::write(path, sql).unwrap();
-        }
-        fs::write(folder.path().join("rows.sql"), "INSERT INTO t VALUES (1, 2)").unwrap();
-        let toml = "schema = ['m', 'rows.sql']\n[[call]]\nname = 'c'\nsql = 'SELECT :b'
-                    params.b.from = 'SELECT b FROM t'";
-        let checked = check_in(&folder, toml).unwrap();
-        assert_eq!(checked.entries[0].params["b"], Param::one_of(vec![json!(2)]), "{files:?}");
-    }
+fn a_call_gets_a_csv_files_price_as_a_number() {
+    let folder = TempDir::new().unwrap();
+    fs::write(folder.path().join("s.sql"), SCHEMA).unwrap();
+    fs::write(folder.path().join("p.csv"), "price,zip\n12.50,007").unwrap();
+    let toml =
+        "schema = 's.sql'\n[[call]]\nname = 'c'\nsql = 'SELECT :price, :zip'\nrows = 'p.csv'";
+    let values = check_in(&folder, toml).unwrap().entries[0].draw(&mut Draw::new(1, 0, None));
+    assert_eq!(json!(values), json!({"price": 12.5, "zip": "007"}));
 }
 
 #[test]

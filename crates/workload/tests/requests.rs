@@ -45,10 +45,12 @@ fn a_value_is_escaped_for_its_place() {
 fn a_request_that_cannot_be_sent_as_written_is_refused_and_no_secret_is_quoted() {
     let rows = "path = '/'\nrows = 'data'\nheaders.A = '{token}'";
     let large = format!("path = '/'\njson = [{}]\nparams.x.text = 1048576", "'{x}',".repeat(5000));
+    let wide = format!("token{}\nsecret", ",".repeat(20_000));
     for (keys, data, expected) in [
         ("path = '/{x}'\nparams.x.from = 'SELECT 1'", "", "line 4, r, parameter `x`: from needs"),
         ("path = '/{x}'", "", "parameter `x`: missing"),
         ("path = '/{x'", "", "has a brace"),
+        ("path = '/?key=secret{'", "", "has a brace"),
         ("path = 'users'", "", "starts with /"),
         ("path = '/'\nexpect = [42]", "", "from 200 to 599"),
         ("path = '/'\nslo_p99 = 'fast'", "", "line 2, r: slo_p99 takes a time"),
@@ -61,6 +63,10 @@ fn a_request_that_cannot_be_sent_as_written_is_refused_and_no_secret_is_quoted()
         (rows, "a,token\n1,secret\n2", "line 3 has no token"),
         (rows, "a,token\n1,5,secret", "line 2 has more values"),
         (rows, "a,token,n\nb,secret,1\nTotal,,1", "line 3 looks like a spreadsheet's total"),
+        (rows, "a,token\n1,b\n2,\"secret\n3,c\n", "line 3 has a quote that is not closed"),
+        (rows, "a;token\n\"1;secret\n\"2\";c\n", "line 2 has a quote that is not closed"),
+        (rows, "a,\"token\n1,secret", "line 1 has a quote that is not closed"),
+        (rows, &wide, "line 1 has more than 16384 columns"),
         (rows, "token\n\n", "no row below"),
         (rows, "token\n\"secret\nB: 1\"", "value 1 of `token` has a control character"),
     ] {
@@ -86,12 +92,35 @@ fn a_data_file_gives_the_same_row_however_it_was_saved() {
 }
 
 #[test]
+fn a_price_is_a_number_in_json_and_keeps_its_spelling_in_text() {
+    let keys = "path = '/{v}'\nrows = 'data'\njson = ['{v}', 'v{v}']";
+    for (column, expected) in [
+        ("12.50\n9.99\n3", r#"[12.5,"v12.50"]"#),
+        ("7\n-0.10", r#"[7,"v7"]"#),
+        ("1.10\n1.1", r#"["1.10","v1.10"]"#),
+        ("7\n007", r#"["7","v7"]"#),
+        ("7\n1e5", r#"["7","v7"]"#),
+        ("7\n0.12345678901234567890", r#"["7","v7"]"#),
+        ("\"5\"\" nail\"\n3\" nail\n\"two\nlines\"", r#"["5\" nail","v5\" nail"]"#),
+    ] {
+        let mut request = load(keys, format!("v\n{column}")).unwrap();
+        // Such a skew draws only the first row.
+        request.entry.set_skew(100.0);
+        let sent = request.fill(&request.entry.draw(&mut Draw::new(1, 0, None))).unwrap();
+        assert_eq!(sent.body, expected);
+    }
+    assert_eq!(first(keys, "v\n12.50").path, "/12.50");
+}
+
+#[test]
 fn skew_favours_the_first_rows() {
     let mut entry = load("path = '/{n}'\nrows = 'data'", "n\n0\n1\n2").unwrap().entry;
     for (skew, expected) in [(0.0, [11, 11, 11]), (1.0, [18, 9, 6])] {
         entry.set_skew(skew);
         let (draw, mut counts) = (&mut Draw::new(1, 0, None), [0; 3]);
-        (0..33_000).for_each(|_| counts[entry.draw(draw)["n"].as_u64().unwrap() as usize] += 1);
+        (0..33_000).for_each(|_| {
+            counts[entry.draw(draw)["n"].as_str().unwrap().parse::<usize>().unwrap()] += 1
+        });
         assert_eq!(counts.map(|count| (count + 500) / 1000), expected);
     }
 }

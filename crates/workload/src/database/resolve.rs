@@ -33,7 +33,7 @@ impl Resolver {
             query_count: of_params.collect::<HashSet<_>>().len() + of_rows.count(),
             cancelled,
             params: HashMap::new(),
-            data_files: DataFiles::default(),
+            data_files: DataFiles::for_calls(),
             partial_sample: None,
         }
     }

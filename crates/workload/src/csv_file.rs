@@ -1,0 +1,112 @@
+//! Finds the table in a CSV file, as people and spreadsheets save one.
+
+use anyhow::{Result, bail};
+use csv::StringRecord;
+
+use crate::rows::is_titled;
+use crate::toml_file;
+
+const SEPARATORS: [u8; 4] = *b",;\t|";
+/// A title, or a spreadsheet's `sep=;`, may stand above the names of the columns.
+const MAX_ROWS_ABOVE_HEADER: usize = 20;
+/// A spreadsheet has no more.
+const MAX_COLUMNS: usize = 16_384;
+
+/// A row that the `csv` crate would read without complaint, but wrongly or in too much memory.
+struct Fault {
+    row_offset: usize,
+    offset: usize,
+    cause: String,
+}
+
+/// The header is the first row that has all the names, under whichever separator gives one.
+pub fn below_header(
+    text: &str,
+    names: &[String],
+) -> Result<(StringRecord, impl Iterator<Item = StringRecord>)> {
+    let explain =
+        |fault: Fault| format!("{} {}", toml_file::place(text, fault.offset), fault.cause);
+    let mut missing = Vec::from_iter(names);
+    let mut fault_in_the_way = None;
+    let is_used = |separator: &u8| *separator == b',' || text.as_bytes().contains(separator);
+    for separator in SEPARATORS.into_iter().filter(is_used) {
+        let fault = first_fault(text, separator);
+        let sound = &text[..fault.as_ref().map_or(text.len(), |fault| fault.row_offset)];
+        let mut format = csv::ReaderBuilder::new();
+        format.delimiter(separator).has_headers(false).flexible(true).trim(csv::Trim::All);
+        // Text in memory, with rows of any length, cannot fail to be read.
+        let records = format.from_reader(sound.as_bytes()).into_records().flatten();
+        let mut records = records.filter(|record| record.iter().any(|cell| !cell.is_empty()));
+        for _ in 0..=MAX_ROWS_ABOVE_HEADER {
+            let Some(row) = records.next() else {
+                fault_in_the_way = fault_in_the_way.or(fault);
+                break;
+            };
+            let lacks = |name: &&String| !row.iter().any(|title| is_titled(title, name));
+            let lacking = Vec::from_iter(names.iter().filter(lacks));
+            if lacking.is_empty() {
+                let Some(fault) = fault else { return Ok((row, records)) };
+                bail!(explain(fault));
+            }
+            if lacking.len() < missing.len() {
+                missing = lacking;
+            }
+        }
+    }
+    if let Some(fault) = fault_in_the_way.filter(|_| missing.len() == names.len()) {
+        bail!(explain(fault));
+    }
+    bail!(
+        "it has no column named {}: name the columns in its first row, or add it to params",
+        missing[0]
+    )
+}
+
+fn first_fault(text: &str, separator: u8) -> Option<Fault> {
+    let is_end = |byte: &u8| *byte == separator || *byte == b'\n';
+    let bytes = text.as_bytes();
+    let end_from = |from| bytes[from..].iter().position(is_end).map_or(bytes.len(), |at| from + at);
+    let mut row_offset = 0;
+    let mut offset = 0;
+    let mut column_count = 0;
+    while offset < bytes.len() {
+        let fault = |cause| Some(Fault { row_offset, offset, cause });
+        let end = if bytes[offset] == b'"' {
+            // An open quote runs to the end of the file, or to the start of a later quoted value.
+            let closed = closing_quote(bytes, offset).filter(|&close| {
+                text[close + 1..end_from(close)].trim().is_empty()
+                    || !bytes[offset..close].iter().any(is_end)
+            });
+            let Some(close) = closed else {
+                return fault(
+                    "has a quote that is not closed: close it, and double any inside it".into(),
+                );
+            };
+            end_from(close)
+        } else {
+            end_from(offset)
+        };
+        column_count += 1;
+        if column_count > MAX_COLUMNS {
+            return fault(format!("has more than {MAX_COLUMNS} columns"));
+        }
+        offset = end + 1;
+        if bytes.get(end) == Some(&b'\n') {
+            row_offset = offset;
+            column_count = 0;
+        }
+    }
+    None
+}
+
+/// A doubled quote is a part of the value.
+fn closing_quote(bytes: &[u8], opening: usize) -> Option<usize> {
+    let mut from = opening + 1;
+    loop {
+        let quote = from + bytes[from..].iter().position(|&byte| byte == b'"')?;
+        if bytes.get(quote + 1) != Some(&b'"') {
+            return Some(quote);
+        }
+        from = quote + 2;
+    }
+}
