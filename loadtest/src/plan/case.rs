@@ -13,6 +13,8 @@ const FIRST_WRITE_MARGIN: Duration = Duration::from_millis(200);
 const MAX_REQUESTS_PER_RUN: f64 = 10e6;
 /// oha's timer adds about a millisecond to each pause, so shorter ones would lower the rate.
 const MIN_BURST_PERIOD_SECS: f64 = 0.01;
+/// The part of an endpoint's rate by which a whole number may differ from it.
+const MAX_ROUNDING: f64 = 0.05;
 /// Guesses at the time to start and stop a server, and to copy and age each database.
 const START_TIME: Duration = Duration::from_secs(2);
 const START_TIME_PER_DB: Duration = Duration::from_millis(15);
@@ -70,6 +72,9 @@ pub struct Case {
 }
 
 impl Case {
+    /// Load goes on past the window, so that its last requests meet the same traffic as its first.
+    pub const TAIL: Duration = Duration::from_millis(500);
+
     /// Zero for a server at a URL.
     pub fn planned_write_delay(&self) -> Duration {
         self.server.as_ref().map_or(Duration::ZERO, |server| server.options.write_delay)
@@ -109,6 +114,17 @@ impl Case {
         (limit as u32).min(MAX_RATE_PER_SEC)
     }
 
+    /// Each endpoint's rate. Whole rates give every second the same requests, and oha takes no
+    /// others. The built-in generator has fractions wherever whole rates would change the mix.
+    pub fn rates_per_sec(&self, total: u32) -> Vec<(&str, f64)> {
+        let whole = self.mix.shares(total).into_iter().map(|(name, rate)| (name, f64::from(rate)));
+        let whole = Vec::from_iter(whole);
+        let exact = Vec::from_iter(self.mix.exact_shares(total));
+        let is_close = (whole.iter().zip(&exact))
+            .all(|((_, whole), (_, exact))| (whole - exact).abs() <= MAX_ROUNDING * exact);
+        if is_close || self.generator == GeneratorKind::Oha { whole } else { exact }
+    }
+
     /// Whether its generator can send this load.
     pub fn check(&self) -> Result<()> {
         let (mix, burst) = (&self.mix, self.burst);
@@ -120,10 +136,15 @@ impl Case {
                 mix.endpoints().len() == 1,
                 "--readers ties a connection to one endpoint: give one, as in --mix balance"
             ),
-            Load::RatePerSec(total) | Load::Connections(total) => ensure!(
+            Load::Connections(total) => ensure!(
                 mix.shares(total).iter().all(|&(_, share)| share > 0),
-                "{total} is too few to share out over \"{mix}\": raise it, or use fewer or closer \
-                 weights"
+                "{total} connections are too few to give one to each of \"{mix}\": raise it, use \
+                 closer weights, or use --rate"
+            ),
+            Load::RatePerSec(total) => ensure!(
+                self.rates_per_sec(total).iter().all(|&(_, rate)| rate > 0.0),
+                "at {total} requests a second, some of \"{mix}\" come less than once a second, \
+                 which oha cannot time: raise --rate, or use --generator builtin"
             ),
         }
         let Load::RatePerSec(rate) = self.load else {
@@ -142,9 +163,11 @@ impl Case {
              oha cannot time: raise --burst, or use --generator builtin"
         );
         let window_secs = self.timing.duration.as_secs_f64();
-        for (endpoint, share) in mix.shares(rate).into_iter().filter(|_| burst > 1) {
+        // An endpoint that is rarer than once a second has no bursts.
+        let has_bursts = |&(_, share): &(&str, f64)| burst > 1 && share >= 1.0;
+        for (endpoint, share) in self.rates_per_sec(rate).into_iter().filter(has_bursts) {
             ensure!(
-                f64::from(burst) <= f64::from(share) * window_secs,
+                f64::from(burst) <= share * window_secs,
                 "--burst {burst} is more than all the {endpoint} requests of a window: lower it, \
                  or raise --rate or --duration"
             );

@@ -30,6 +30,13 @@ impl Mix {
         weights().fold(0.0, f64::max) / weights().sum::<f64>()
     }
 
+    /// Each endpoint's part of `total`, with its fraction.
+    pub fn exact_shares(&self, total: u32) -> impl Iterator<Item = (&str, f64)> {
+        let weights: f64 = self.0.iter().map(|&(_, weight)| f64::from(weight)).sum();
+        let share = move |weight| f64::from(weight) * f64::from(total) / weights;
+        self.0.iter().map(move |(endpoint, weight)| (endpoint.as_str(), share(*weight)))
+    }
+
     /// Whole shares that add up to `total`, by largest remainder.
     pub fn shares(&self, total: u32) -> Vec<(&str, u32)> {
         let weights: u64 = self.0.iter().map(|&(_, weight)| u64::from(weight)).sum();

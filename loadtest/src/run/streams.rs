@@ -16,8 +16,6 @@ const MAX_PROBE_RATE_PER_SEC: u32 = 100;
 const REQUESTS_PER_PROBE: u32 = 10;
 const MAX_RECOVERY_RATE_PER_SEC: u32 = 500;
 const RECOVERY_WINDOW: Duration = Duration::from_secs(2);
-/// Load goes on past the window, so that its last requests meet the same traffic as its first.
-const TAIL: Duration = Duration::from_millis(500);
 /// Processes start one after another, and each counts its window from its own start.
 const TAIL_PER_PROCESS: Duration = Duration::from_millis(20);
 const MAX_PROCESSES: usize = 500;
@@ -25,6 +23,8 @@ const MAX_OPEN_LOOP_CONNECTIONS: f64 = 2048.0;
 /// Real work holds requests too, without any write delay. A generator that then runs out of
 /// connections turns a slow strategy into one that seems to miss its rate.
 const MIN_HOLD: Duration = Duration::from_secs(1);
+/// A schedule counts nanoseconds in 64 bits, and no run lasts anything like a year.
+const MAX_PERIOD: Duration = Duration::from_secs(365 * 86_400);
 const SPARE_CONNECTIONS: u32 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,7 +88,7 @@ impl Layout<'_> {
         Ok(match self.case.load {
             Load::RatePerSec(total) => {
                 let paced = |(endpoint, rate)| self.paced(endpoint, rate, total);
-                mix.shares(total).into_iter().map(paced).collect()
+                self.case.rates_per_sec(total).into_iter().map(paced).collect()
             }
             Load::Connections(total) => {
                 mix.shares(total).into_iter().map(|(name, count)| flat_out(name, count)).collect()
@@ -109,23 +109,23 @@ impl Layout<'_> {
     }
 
     /// Processes cannot time a burst together, so each sends whole bursts at its own rate.
-    fn paced(&self, endpoint: &str, rate_per_sec: u32, total_per_sec: u32) -> Part {
-        let size = self.case.burst;
-        let pace = match size {
-            1 => Pace::Even { rate_per_sec },
-            _ => Pace::Bursts { size, period: Duration::from_secs(size.into()) / rate_per_sec },
+    fn paced(&self, endpoint: &str, rate_per_sec: f64, total_per_sec: u32) -> Part {
+        let size = if rate_per_sec < 1.0 { 1 } else { self.case.burst };
+        let pace = if size == 1 && rate_per_sec.fract() == 0.0 {
+            Pace::Even { rate_per_sec: rate_per_sec as u32 }
+        } else {
+            let period = Duration::from_secs_f64(f64::from(size) / rate_per_sec);
+            Pace::Bursts { size, period: period.min(MAX_PERIOD) }
         };
         let connections = match self.case.rate_connections {
-            Some(all) => {
-                (u64::from(all) * u64::from(rate_per_sec)).div_ceil(total_per_sec.into()) as u32
-            }
+            Some(all) => (f64::from(all) * rate_per_sec / f64::from(total_per_sec)).ceil() as u32,
             None => self.enough_connections(rate_per_sec, total_per_sec) + size - 1,
         };
         self.part(Role::Mix, endpoint, pace, connections)
     }
 
     fn probe(&self, role: Role, endpoint: &str, rate_per_sec: u32) -> Part {
-        let connections = self.enough_connections(rate_per_sec, rate_per_sec);
+        let connections = self.enough_connections(rate_per_sec.into(), rate_per_sec);
         self.part(role, endpoint, Pace::Even { rate_per_sec }, connections)
     }
 
@@ -133,7 +133,7 @@ impl Layout<'_> {
     fn recovery(&self, load: &[Part], start: Duration) -> Part {
         let endpoint = &load[0].endpoint;
         let share = self.case.load.rate_per_sec().map(|total| self.case.mix.shares(total)[0].1);
-        let rate_per_sec = share.unwrap_or(u32::MAX).min(MAX_RECOVERY_RATE_PER_SEC);
+        let rate_per_sec = share.unwrap_or(u32::MAX).clamp(1, MAX_RECOVERY_RATE_PER_SEC);
         let mut part = self.probe(Role::Recovery, endpoint, rate_per_sec);
         if share.is_none() {
             let own = load.iter().filter(|own| own.role == Role::Mix && own.endpoint == *endpoint);
@@ -142,22 +142,22 @@ impl Layout<'_> {
             part.stream.pace = Pace::AtMost { rate_per_sec };
         }
         part.window = Window { start, length: RECOVERY_WINDOW };
-        part.stream.length = start + RECOVERY_WINDOW + TAIL;
+        part.stream.length = start + RECOVERY_WINDOW + Case::TAIL;
         part
     }
 
     /// As many as if every request were held for two write delays.
-    fn enough_connections(&self, rate_per_sec: u32, total_per_sec: u32) -> u32 {
+    fn enough_connections(&self, rate_per_sec: f64, total_per_sec: u32) -> u32 {
         let held_secs = (2 * self.write_delay).max(MIN_HOLD).as_secs_f64();
         let held_secs = held_secs.min(MAX_OPEN_LOOP_CONNECTIONS / f64::from(total_per_sec));
-        (f64::from(rate_per_sec) * held_secs).ceil() as u32 + SPARE_CONNECTIONS
+        (rate_per_sec * held_secs).ceil() as u32 + SPARE_CONNECTIONS
     }
 
     fn part(&self, role: Role, endpoint: &str, pace: Pace, connections: u32) -> Part {
         let timing = &self.case.timing;
         let window = Window { start: timing.warmup(self.write_delay), length: timing.duration };
         let (length, timeout) =
-            (window.start + window.length + TAIL, timing.timeout(self.write_delay));
+            (window.start + window.length + Case::TAIL, timing.timeout(self.write_delay));
         let stream = Stream { pace, connections, threads: 1, length, timeout };
         Part { role, endpoint: endpoint.to_owned(), stream, tokens: self.tokens.clone(), window }
     }
@@ -188,6 +188,20 @@ mod tests {
         assert_eq!((role, window.start), (Role::Recovery, Duration::from_secs(3)));
         assert_eq!(window.length, Duration::from_secs(2));
         assert!(stream.length > Duration::from_secs(5));
+    }
+
+    #[test]
+    fn a_rare_endpoint_keeps_its_own_rate() {
+        let paces = |flags: &str| {
+            let parts = parts_of(&format!("--generator builtin {flags}"));
+            [parts[0].stream.pace, parts[1].stream.pace]
+        };
+        let every = |size, secs| Pace::Bursts { size, period: Duration::from_secs_f64(secs) };
+        let rare = "--rate 200 --mix balance=999,block=1";
+        assert_eq!(paces(rare), [every(1, 1.0 / 199.8), every(1, 5.0)]);
+        assert_eq!(paces(&format!("{rare} --burst 9")), [every(9, 9.0 / 199.8), every(1, 5.0)]);
+        assert_eq!(paces("--rate 100 --mix balance=985,block=15")[1], every(1, 1.0 / 1.5));
+        assert_eq!(paces("--rate 100 --mix balance=2,block=1")[1], Pace::Even { rate_per_sec: 33 });
     }
 
     #[test]

@@ -48,6 +48,24 @@ fn a_service_gets_only_the_files_requests_and_no_header_value_is_kept() {
 }
 
 #[test]
+fn a_request_may_be_rarer_than_once_a_second_and_its_query_is_never_shown() {
+    let server = Scripted::answering(|request| {
+        Some((if request.path.contains("key") { 404 } else { 200 }, String::new()))
+    });
+    let requests = "[[request]]\nname = 'usual'\npath = '/'\nweight = 390000000
+        [[request]]\nname = 'rare'\npath = '/rare'\nweight = 10000000
+        [[request]]\nname = 'hardly_ever'\npath = '/export?key=hunter2'";
+    let files = Files::new(&[("r.toml", requests)]);
+    let flags = "--rate 20 --duration 2 --warmup 0 --timeout 60 --seed 1";
+    let run =
+        Invocation::run(&format!("run --url {} --requests {files}/r.toml {flags}", server.url), 0);
+    let endpoints = &run.record()["runs"][0]["endpoints"];
+    assert_eq!([0, 1, 2].map(|at| &endpoints[at]["scheduled"]), [39, 1, 0]);
+    assert!(run.text("stderr").contains("/export) got status 404"));
+    assert!(!run.everything().contains("hunter2"));
+}
+
+#[test]
 fn unique_keys_insert_and_a_write_that_finds_no_row_is_named() {
     let schema = "CREATE TABLE seat (team, member, n, PRIMARY KEY (team, member));
         WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 200)
