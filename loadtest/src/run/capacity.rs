@@ -91,8 +91,8 @@ pub fn check(plan: &Plan) -> Result<()> {
              to start from"
         );
         ensure!(
-            case.mix.shares(MIN_RATE_PER_SEC).iter().all(|&(_, share)| share > 0),
-            "capacity needs each endpoint of the mix to have at least 1% of it"
+            case.rates_per_sec(MIN_RATE_PER_SEC).iter().all(|&(_, rate)| rate > 0.0),
+            "with oha, capacity needs each endpoint to have 1% of the mix: use --generator builtin"
         );
     }
     Ok(())
