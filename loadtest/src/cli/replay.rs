@@ -5,8 +5,8 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use own_workload::log::Log;
 
-use crate::plan::RunSettings;
 use crate::plan::settings::{MAX_RATE_PER_SEC, REPLAY_CONNECTIONS};
+use crate::plan::{Case, RunSettings};
 use crate::progress::whole_seconds;
 use crate::values::{Count, Secs};
 
@@ -19,10 +19,11 @@ pub fn parse_speed(text: &str) -> Result<f64, &'static str> {
 }
 
 /// The window is the whole log, without any `--warmup` and up to any `--duration`. The rate is the
-/// window's mean, rounded up.
+/// window's mean, rounded up. It also tells the user how many writes will be sent.
 pub fn fit(settings: &mut RunSettings, log: &Log, speed: f64, has_duration: bool) -> Result<()> {
-    let (whole, warmup) =
-        (log.length.div_f64(speed), settings.warmup.map_or(Duration::ZERO, |it| it.0));
+    // A high speed would round the length of a log of one moment to nothing.
+    let whole = log.length.div_f64(speed).max(Duration::from_nanos(1));
+    let warmup = settings.warmup.map_or(Duration::ZERO, |it| it.0);
     let left = Duration::from_secs(whole.saturating_sub(warmup).as_secs_f64().ceil() as u64);
     let length = if has_duration { left.min(settings.duration.0) } else { left };
     ensure!(
@@ -31,19 +32,27 @@ pub fn fit(settings: &mut RunSettings, log: &Log, speed: f64, has_duration: bool
         whole_seconds(whole)
     );
     let mut count = log.request_count;
+    let mut write_count = log.write_count;
     if !warmup.is_zero() || length < left {
         count = 0;
+        write_count = 0;
         for line in log.requests() {
             crate::interrupt::check()?;
-            match line?.at.div_f64(speed) {
-                at if at >= warmup + length => break,
-                at => count += u64::from(at >= warmup),
+            let line = line?;
+            let at = line.at.div_f64(speed);
+            if at >= warmup + length + Case::TAIL {
+                break;
             }
+            count += u64::from((warmup..warmup + length).contains(&at));
+            write_count += u64::from(!line.request.method.is_safe());
         }
     }
     ensure!(count > 0, "the log has no request in the window: lower --warmup");
     let rate = (count as f64 / length.as_secs_f64()).ceil() as u32;
     ensure!(rate <= MAX_RATE_PER_SEC, "that is {rate} requests a second: lower --speed");
+    if write_count > 0 {
+        eprintln!("Each run sends {write_count} write(s) of the log, such as POST or DELETE.");
+    }
     (settings.rate, settings.duration) = (vec![Count(rate)], Secs(length));
     settings.warmup = Some(Secs(warmup));
     settings.rate_connections.get_or_insert(Count(REPLAY_CONNECTIONS));

@@ -47,12 +47,12 @@ fn a_log_is_sent_once_in_its_order_and_only_to_the_url() {
         .map(|it| json!([it["endpoint"], it["completed"], it["failed"]]));
     assert_eq!(
         json!(Vec::from_iter(counts)),
-        json!([["GET /users/{id}", 2, 0], ["GET /gone", 1, 0], ["HEAD /moved", 0, 1]])
+        json!([["GET /{id}/{id}", 2, 0], ["GET /{id}", 1, 0], ["HEAD /{id}", 0, 1]])
     );
     assert_eq!(run.rows()[0].number("test_duration_secs"), 3.0);
     let text = run.everything();
     assert!(text.contains("Left out 1 line(s) of the log, from line 3 on: neither GET nor HEAD"));
-    assert!(["hunter2", "/98765", "10.1.2.3"].iter().all(|value| !text.contains(value)));
+    assert!(["hunter2", "/98765", "/moved", "10.1.2.3"].iter().all(|value| !text.contains(value)));
 }
 
 #[test]
@@ -63,7 +63,8 @@ fn a_log_with_bodies_sends_its_writes_and_the_users_header_replaces_the_logged_o
         json!({ "time": 0, "method": "POST", "path": "/n", "body": "a\nb", "headers": headers });
     let files = Files::new(&[("log", &line.to_string())]);
     let flags = format!("--replay {files}/log -H Authorization:new --slo-p99 1m --timeout 60");
-    Invocation::run(&format!("run --url {} {flags}", server.url), 0);
+    let run = Invocation::run(&format!("run --url {} {flags}", server.url), 0);
+    assert!(run.text("stderr").contains("sends 1 write(s)"));
     let [request] = &server.requests()[..] else { panic!("{:?}", server.requests()) };
     assert!(request.bytes == b"a\nb" && request.has("x-tenant: acme"), "{request:?}");
     assert!(request.has("authorization: new") && !request.has("authorization: expired"));

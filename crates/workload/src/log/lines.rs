@@ -7,12 +7,15 @@ use std::sync::Arc;
 
 use http::Method;
 
-use super::line::{self, Line, Omission};
+use super::SECOND_US;
+use super::line::{Body, Line, Omission};
+use super::order::Key;
+use super::traits::Traits;
 use crate::text;
 
 const MAX_LINE_BYTES: u64 = 1 << 20;
-/// Apache writes a line when its request ends, with the time when it began.
-const MAX_DISORDER_US: i64 = 60_000_000;
+/// One long download or one wrong clock must not put a long silence before the replay.
+const MAX_DISORDER_US: i64 = 300 * SECOND_US;
 
 /// The bytes that a file had when it was opened. A service may go on writing to its log, and the
 /// replay itself may be what it logs.
@@ -35,32 +38,34 @@ impl Read for Snapshot {
     }
 }
 
-/// Empty lines are passed over. Times never go back.
+/// In the order of the file. Empty lines are passed over.
 pub struct Lines {
     text: BufReader<Box<dyn Read + Send>>,
     buffer: Vec<u8>,
-    sends_writes: bool,
-    latest_us: Option<i64>,
-    /// Of the line that was read last, from 1.
+    traits: Traits,
+    latest_us: i64,
+    /// The number of the line that was read last, from 1.
     pub number: u64,
-    /// How many lines were over a second earlier than one above them.
-    pub early_count: u64,
 }
 
 impl Lines {
-    pub fn new(snapshot: Snapshot, sends_writes: bool) -> Self {
+    pub fn new(snapshot: Snapshot, traits: Traits) -> Self {
         Self {
             text: BufReader::new(Box::new(text::streamed(snapshot))),
             buffer: Vec::new(),
-            sends_writes,
-            latest_us: None,
+            traits,
+            latest_us: i64::MIN,
             number: 0,
-            early_count: 0,
         }
     }
 
-    /// `None` at the end.
+    /// The next line as it is sent, or why it is not. `None` at the end.
     pub fn read(&mut self) -> io::Result<Option<Result<Line, Omission>>> {
+        Ok(self.read_any()?.map(|line| self.admit(line?)))
+    }
+
+    /// The next line, whatever the rest of the log says about it.
+    pub fn read_any(&mut self) -> io::Result<Option<Result<Line, Omission>>> {
         loop {
             self.buffer.clear();
             let mut limited = (&mut self.text).take(MAX_LINE_BYTES + 1);
@@ -76,31 +81,40 @@ impl Lines {
             let text = String::from_utf8_lossy(&self.buffer);
             let text = text.trim().trim_start_matches('\u{feff}');
             if !text.is_empty() {
-                return Ok(Some(line::parse(text).and_then(|line| self.admit(line))));
+                return Ok(Some(Line::parse(text)));
             }
         }
     }
 
-    /// The next line that is sent.
-    pub fn read_sendable(&mut self) -> io::Result<Option<Line>> {
-        while let Some(line) = self.read()? {
-            if let Ok(line) = line {
-                return Ok(Some(line));
-            }
-        }
-        Ok(None)
+    /// The length of the line that was read last.
+    pub fn length_bytes(&self) -> usize {
+        self.buffer.len()
     }
 
-    fn admit(&mut self, line: Line) -> Result<Line, Omission> {
-        if !self.sends_writes && ![Method::GET, Method::HEAD].contains(&line.request.method) {
+    /// The place in the replay of the line that was read last. In a log of whole seconds, a request
+    /// is taken to have ended in the middle of its second, and gets the second in which it began.
+    pub fn key_of(&self, line: &Line) -> Key {
+        let grain_us = if self.traits.has_whole_seconds { SECOND_US } else { 1 };
+        let duration_us = (line.duration_us + grain_us / 2) / grain_us * grain_us;
+        (line.time_us - duration_us, self.number)
+    }
+
+    fn admit(&mut self, mut line: Line) -> Result<Line, Omission> {
+        if line.has_message && line.status.is_none() && self.traits.has_statuses {
+            return Err(Omission::Remark);
+        }
+        let is_whole = self.traits.has_bodies && line.body != Body::Unknown;
+        if !is_whole && ![Method::GET, Method::HEAD].contains(&line.request.method) {
             return Err(Omission::NoBody);
         }
-        let time_us = line.time_us.max(self.latest_us.unwrap_or(line.time_us));
-        self.latest_us = Some(time_us);
-        self.early_count += u64::from(time_us - line.time_us > 1_000_000);
-        match time_us - line.time_us {
-            ..=MAX_DISORDER_US => Ok(Line { time_us, ..line }),
-            _ => Err(Omission::OutOfOrder),
+        if line.duration_us > MAX_DISORDER_US {
+            return Err(Omission::TooSlow);
         }
+        self.latest_us = self.latest_us.max(line.time_us);
+        if self.latest_us - line.time_us > MAX_DISORDER_US {
+            return Err(Omission::OutOfOrder);
+        }
+        line.name = line.name.filter(|_| !self.traits.has_one_name);
+        Ok(line)
     }
 }

@@ -1,8 +1,15 @@
-//! The file of `--replay`. It is read once to learn what it holds, and again for each run.
+//! The file of `--replay`. It is read twice to learn what it holds, and again for each run.
 
+mod common;
+mod json;
+mod keys;
 mod line;
 mod lines;
+mod order;
 mod routes;
+mod statuses;
+mod times;
+mod traits;
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -12,26 +19,32 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
-use self::line::Omission;
+use self::line::{Line, Omission};
 use self::lines::{Lines, Snapshot};
+use self::order::{Buffer, LateLines};
 use self::routes::{Census, Routes};
+use self::statuses::Statuses;
+use self::traits::Traits;
 use crate::database::IsCancelled;
 use crate::outgoing::Outgoing;
 
 const SECOND_US: i64 = 1_000_000;
 const GZIP: [u8; 2] = [0x1f, 0x8b];
+const MAX_LATE_MIB: usize = 256;
 
 pub struct Log {
     snapshot: Snapshot,
-    has_bodies: bool,
-    has_whole_seconds: bool,
+    traits: Traits,
     first_us: i64,
+    late: LateLines,
     routes: Routes,
-    /// For each reason: how many lines, and the number of the first.
-    omissions: BTreeMap<Omission, (u64, u64)>,
+    statuses: Statuses,
+    notes: Vec<String>,
     pub request_count: u64,
+    /// How many of the requests may change data.
+    pub write_count: u64,
     /// From the first request to just after the last.
     pub length: Duration,
 }
@@ -50,45 +63,44 @@ impl Log {
     }
 
     fn survey(snapshot: Snapshot, cancelled: IsCancelled) -> Result<Self> {
-        let has_bodies = any_body(&snapshot, cancelled)?;
-        let mut lines = Lines::new(snapshot.clone(), has_bodies);
-        let (mut census, mut omissions) = (Census::default(), BTreeMap::new());
-        let (mut request_count, mut span_us, mut has_whole_seconds) = (0, None, true);
+        let traits = Traits::of(&snapshot, cancelled)?;
+        let mut lines = Lines::new(snapshot.clone(), traits);
+        let mut survey = Survey::default();
         while let Some(line) = lines.read()? {
             ensure!(!cancelled(), "cancelled");
             match line {
-                Ok(line) => {
-                    census.add(&line);
-                    request_count += 1;
-                    span_us.get_or_insert((line.time_us, 0)).1 = line.time_us;
-                    has_whole_seconds &= line.time_us % SECOND_US == 0;
+                Ok(line) => survey.add(line, &lines)?,
+                Err(omission) => {
+                    survey.omissions.entry(omission).or_insert((0, lines.number)).0 += 1
                 }
-                Err(omission) => omissions.entry(omission).or_insert((0, lines.number)).0 += 1,
             }
         }
-        let Some((first_us, last_us)) = span_us else {
-            bail!(
+        let notes = survey.notes();
+        let (first_us, last_us) = survey.span_us.with_context(|| {
+            format!(
                 "it has no request to send. Expected the common or combined log format, or JSON \
-                 lines with time, method and path. {}",
-                sentences(&omissions).join(" ")
+                 lines with a time, a method and a path. {}",
+                notes.join(" ")
+            )
+        })?;
+        if let Some(&(count, first)) = survey.omissions.get(&Omission::OutOfOrder) {
+            ensure!(
+                count <= 2.max(survey.request_count / 10),
+                "{count} lines, from line {first} on, are {}: sort it by time, oldest first",
+                Omission::OutOfOrder.reason()
             );
-        };
-        // Such lines go out at once, which would be a flood that never happened.
-        let read_count = request_count + omissions.get(&Omission::OutOfOrder).map_or(0, |it| it.0);
-        ensure!(
-            lines.early_count <= 2.max(read_count / 4),
-            "{} lines are earlier than one above them: sort it by time, oldest first",
-            lines.early_count
-        );
-        let length_us = last_us - first_us + if has_whole_seconds { SECOND_US } else { 1 };
+        }
+        let length_us = last_us - first_us + if traits.has_whole_seconds { SECOND_US } else { 1 };
         Ok(Self {
             snapshot,
-            has_bodies,
-            has_whole_seconds,
+            traits,
             first_us,
-            routes: census.routes(),
-            omissions,
-            request_count,
+            late: survey.late,
+            routes: survey.census.routes(),
+            statuses: survey.statuses,
+            notes,
+            request_count: survey.request_count,
+            write_count: survey.write_count,
             length: Duration::from_micros(length_us as u64),
         })
     }
@@ -98,23 +110,82 @@ impl Log {
         &self.routes.names
     }
 
-    /// A sentence on each kind of line that is left out.
+    /// A sentence on each kind of line that is left out, and on any part of one that is.
     pub fn omissions(&self) -> Vec<String> {
-        sentences(&self.omissions)
+        self.notes.clone()
     }
 
-    /// In the order of the log. Where it has whole seconds, the requests of each are spread evenly.
+    /// In the order in which they began. Where a log has whole seconds, each is filled evenly.
     pub fn requests(&self) -> impl Iterator<Item = io::Result<Logged>> {
-        let open = || Lines::new(self.snapshot.clone(), self.has_bodies);
-        let (mut lines, mut spreader) =
-            (open(), self.has_whole_seconds.then(|| Spreader::new(open())));
-        let mut next = move || {
-            let Some(line) = lines.read_sendable()? else { return Ok(None) };
-            let offset_us = spreader.as_mut().map_or(Ok(0), Spreader::next_offset_us)?;
-            let at = Duration::from_micros((line.time_us - self.first_us + offset_us) as u64);
-            Ok(Some(Logged { at, route: self.routes.of(&line), request: line.request }))
+        let sorted = || order::sorted(Lines::new(self.snapshot.clone(), self.traits), &self.late);
+        let spread = || order::spread_us(sorted().map(|line| Ok(line?.0)));
+        let mut offsets_us = self.traits.has_whole_seconds.then(spread).into_iter().flatten();
+        sorted().map(move |line| {
+            let (start_us, line) = line?;
+            let offset_us = offsets_us.next().transpose()?.unwrap_or(0);
+            Ok(Logged {
+                at: Duration::from_micros((start_us - self.first_us + offset_us) as u64),
+                route: self.routes.of(&line),
+                request: Outgoing { expect: self.statuses.expect(&line), ..line.request },
+            })
+        })
+    }
+}
+
+/// What has been learned from the lines so far.
+#[derive(Default)]
+struct Survey {
+    census: Census,
+    statuses: Statuses,
+    /// It finds the lines for which the buffer of a run will be too short.
+    buffer: Buffer<()>,
+    late: LateLines,
+    late_bytes: usize,
+    /// The earliest and the latest start.
+    span_us: Option<(i64, i64)>,
+    request_count: u64,
+    write_count: u64,
+    has_unread_durations: bool,
+    /// For each reason: how many lines, and the number of the first.
+    omissions: BTreeMap<Omission, (u64, u64)>,
+}
+
+impl Survey {
+    /// `line` is the last that `lines` gave.
+    fn add(&mut self, line: Line, lines: &Lines) -> Result<()> {
+        self.census.add(&line);
+        self.statuses.add(&line);
+        self.request_count += 1;
+        self.write_count += u64::from(!line.request.method.is_safe());
+        self.has_unread_durations |= line.has_unread_duration;
+        let key @ (start_us, _) = lines.key_of(&line);
+        let (first_us, last_us) = self.span_us.unwrap_or((start_us, start_us));
+        self.span_us = Some((first_us.min(start_us), last_us.max(start_us)));
+        if self.buffer.is_too_late(key) {
+            // A node of the map may be half empty.
+            self.late_bytes += lines.length_bytes() + 2 * size_of::<Line>();
+            self.late.insert(key, line);
+        } else {
+            self.buffer.push(key, ());
+        }
+        ensure!(
+            self.late_bytes <= MAX_LATE_MIB << 20,
+            "sorting its lines takes over {MAX_LATE_MIB} MiB: sort it by time, or take a part of it"
+        );
+        Ok(())
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let sentence = |(omission, (count, first)): (&Omission, &(u64, u64))| {
+            let reason = omission.reason();
+            format!("Left out {count} line(s) of the log, from line {first} on: {reason}.")
         };
-        std::iter::from_fn(move || next().transpose())
+        let unread = self.has_unread_durations.then(|| {
+            "The log's durations have no unit, so requests are sent at the logged times. If those \
+             are their ends, name the key `duration_ms`, or `request_time` for seconds."
+                .to_owned()
+        });
+        self.omissions.iter().map(sentence).chain(unread).collect()
     }
 }
 
@@ -125,50 +196,4 @@ fn snapshot(path: &Path) -> Result<Snapshot> {
     file.read_at(&mut start, 0)?;
     ensure!(start != GZIP, "it is compressed: unpack it with gunzip");
     Ok(Snapshot { file: Arc::new(file), offset: 0, length: metadata.len() })
-}
-
-/// Only JSON can have one, so the first request tells whether to read on.
-fn any_body(snapshot: &Snapshot, cancelled: IsCancelled) -> Result<bool> {
-    let mut lines = Lines::new(snapshot.clone(), true);
-    while let Some(line) = lines.read_sendable()?.filter(|_| !cancelled()) {
-        if line.has_body != Some(false) {
-            return Ok(line.has_body.is_some());
-        }
-    }
-    Ok(false)
-}
-
-fn sentences(omissions: &BTreeMap<Omission, (u64, u64)>) -> Vec<String> {
-    let sentence = |(omission, (count, first)): (&Omission, &(u64, u64))| {
-        format!("Left out {count} line(s) of the log, from line {first} on: {}.", omission.reason())
-    };
-    omissions.iter().map(sentence).collect()
-}
-
-/// Reads a second ahead to count its lines, and so need not keep them.
-struct Spreader {
-    ahead: Lines,
-    /// Of the line that was read last, which starts the next second.
-    next_time_us: Option<i64>,
-    count: i64,
-    done: i64,
-}
-
-impl Spreader {
-    fn new(ahead: Lines) -> Self {
-        Self { ahead, next_time_us: None, count: 0, done: 0 }
-    }
-
-    fn next_offset_us(&mut self) -> io::Result<i64> {
-        if self.done == self.count {
-            let mut read = || io::Result::Ok(self.ahead.read_sendable()?.map(|line| line.time_us));
-            let second = if self.count == 0 { read()? } else { self.next_time_us };
-            (self.count, self.done, self.next_time_us) = (1, 0, read()?);
-            while second.is_some() && self.next_time_us == second {
-                (self.count, self.next_time_us) = (self.count + 1, read()?);
-            }
-        }
-        self.done += 1;
-        Ok((self.done - 1) * SECOND_US / self.count)
-    }
 }

@@ -1,6 +1,9 @@
-//! Groups a log's paths into routes, whose names hold no id and no query.
+//! Groups a log's paths into routes, whose names hold no query and no rare segment.
+//!
+//! A report is made to be shared, and a segment that few requests or few clients have may be a
+//! person's name, a file's name or a token.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::line::Line;
 
@@ -13,6 +16,14 @@ const MAX_WORD_BYTES: usize = 24;
 const MAX_NAME_CHARS: usize = 64;
 /// With more different words than this in one place, they are values, such as names of users.
 const MAX_WORDS: usize = 20;
+/// A word is rare if it is in fewer lines than this, or than one in `MAX_LINES_PER_USE`.
+const MIN_LINES: u64 = 5;
+const MAX_LINES_PER_USE: u64 = 1000;
+/// A word is rare if it comes from fewer clients than half of this, or than half of all.
+const COUNTED_CLIENTS: usize = 6;
+/// A name with any other ending is that of a user's file, or is one such as `ann.lee`.
+const ROUTE_EXTENSIONS: [&str; 9] =
+    ["php", "aspx", "jsp", "html", "json", "xml", "js", "css", "ico"];
 /// The tree of paths starts no new branch beyond this size.
 const MAX_NODES: usize = 20_000;
 
@@ -23,11 +34,29 @@ struct Node {
     /// The lines whose path ends here, by method.
     ends: BTreeMap<String, u64>,
     line_count: u64,
+    /// Up to `COUNTED_CLIENTS` of them.
+    clients: BTreeSet<u64>,
+}
+
+/// What a word needs in order to be shown.
+#[derive(Clone, Copy)]
+struct Minimum {
+    lines: u64,
+    clients: usize,
 }
 
 impl Node {
+    fn count(&mut self, line_count: u64, clients: impl IntoIterator<Item = u64>) {
+        self.line_count += line_count;
+        for client in clients {
+            if self.clients.len() < COUNTED_CLIENTS {
+                self.clients.insert(client);
+            }
+        }
+    }
+
     fn absorb(&mut self, other: Self) {
-        self.line_count += other.line_count;
+        self.count(other.line_count, other.clients);
         for (method, count) in other.ends {
             *self.ends.entry(method).or_default() += count;
         }
@@ -36,15 +65,19 @@ impl Node {
         }
     }
 
-    /// Among many words, only those with over a tenth of the lines are parts of a route.
-    fn fold_values(&mut self) {
-        if self.children.len() > MAX_WORDS {
-            for (word, child) in std::mem::take(&mut self.children) {
-                let word = if 10 * child.line_count > self.line_count { word } else { ID.into() };
-                self.children.entry(word).or_default().absorb(child);
-            }
+    /// Merges the rare words into `{id}`. Among many words, only those with over a tenth of the
+    /// lines are parts of a route. At the root such a word may have one client, as `/health` has.
+    fn hide_values(&mut self, minimum: Minimum, is_root: bool) {
+        let has_many = self.children.len() > MAX_WORDS;
+        for (word, child) in std::mem::take(&mut self.children) {
+            let is_busy = 10 * child.line_count > self.line_count;
+            let is_common = child.line_count >= minimum.lines
+                && (child.clients.len() >= minimum.clients || (is_root && is_busy));
+            let is_shown =
+                word.is_empty() || is_version(&word) || (is_common && (is_busy || !has_many));
+            self.children.entry(if is_shown { word } else { ID.into() }).or_default().absorb(child);
         }
-        self.children.values_mut().for_each(Self::fold_values);
+        self.children.values_mut().for_each(|child| child.hide_values(minimum, false));
     }
 
     fn list(&self, path: &str, routes: &mut Vec<(String, u64)>) {
@@ -74,15 +107,15 @@ impl Census {
             return;
         }
         let mut node = &mut self.root;
-        for mut word in words(&line.request.path) {
-            node.line_count += 1;
+        for mut word in words(line) {
+            node.count(1, [line.client]);
             if !node.children.contains_key(word) {
                 word = if self.node_count < MAX_NODES { word } else { ID };
                 self.node_count += 1;
             }
             node = node.children.entry(word.to_owned()).or_default();
         }
-        node.line_count += 1;
+        node.count(1, [line.client]);
         let method = line.request.method.as_str();
         match node.ends.len() < MAX_WORDS || node.ends.contains_key(method) {
             true => *node.ends.entry(method.to_owned()).or_default() += 1,
@@ -92,7 +125,11 @@ impl Census {
 
     /// The busiest routes.
     pub fn routes(mut self) -> Routes {
-        self.root.fold_values();
+        let minimum = Minimum {
+            lines: MIN_LINES.max(self.root.line_count / MAX_LINES_PER_USE),
+            clients: self.root.clients.len().div_ceil(2),
+        };
+        self.root.hide_values(minimum, true);
         let mut all = Vec::from_iter(self.named);
         self.root.list("", &mut all);
         all.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
@@ -120,7 +157,7 @@ impl Routes {
     pub fn of(&self, line: &Line) -> usize {
         let name = own_name(line).or_else(|| {
             let (mut node, mut name) = (&self.root, format!("{} ", line.request.method));
-            for word in words(&line.request.path) {
+            for word in words(line) {
                 let known = |word| node.children.get_key_value(word);
                 let (word, child) = known(word).or_else(|| known(ID))?;
                 name.extend(["/", word]);
@@ -134,17 +171,29 @@ impl Routes {
 }
 
 fn own_name(line: &Line) -> Option<String> {
-    let name = line.name.as_ref()?.chars().take(MAX_NAME_CHARS);
+    let name = line.name.as_ref()?.split('?').next()?.chars().take(MAX_NAME_CHARS);
     Some(name.map(|c| if c.is_control() { ' ' } else { c }).collect())
 }
 
-/// A segment is an id unless it is a short word, or a version such as `v2`.
-fn words(path: &str) -> impl Iterator<Item = &str> {
-    let path = path.split('?').next().unwrap_or_default();
-    path.split('/').skip(1).take(MAX_DEPTH).map(|segment| {
-        let is_version = matches!(segment.as_bytes(), [b'v', b'0'..=b'9']);
+/// Whether two lines differ only in their ids and queries.
+pub fn look_alike(one: &Line, other: &Line) -> bool {
+    one.request.method == other.request.method && words(one).eq(words(other))
+}
+
+/// A segment is an id unless it is a short word or a version.
+fn words(line: &Line) -> impl Iterator<Item = &str> {
+    line.path_without_query().split('/').skip(1).take(MAX_DEPTH).map(|segment| {
+        let stem = match segment.rsplit_once('.') {
+            Some(("", hidden)) => hidden,
+            Some((stem, extension)) if ROUTE_EXTENSIONS.contains(&extension) => stem,
+            _ => segment,
+        };
         let is_word = segment.len() <= MAX_WORD_BYTES
-            && segment.bytes().all(|byte| byte.is_ascii_alphabetic() || b"-_.".contains(&byte));
-        if is_version || is_word { segment } else { ID }
+            && stem.bytes().all(|byte| byte.is_ascii_alphabetic() || b"-_".contains(&byte));
+        if is_version(segment) || is_word { segment } else { ID }
     })
+}
+
+fn is_version(segment: &str) -> bool {
+    matches!(segment.as_bytes(), [b'v', b'0'..=b'9'])
 }

@@ -1,0 +1,59 @@
+//! The times and durations of a log, as microseconds. Pure.
+
+use std::sync::LazyLock;
+
+use serde_json::Value;
+use time::OffsetDateTime;
+use time::format_description;
+use time::format_description::well_known::Rfc3339;
+
+use super::keys;
+
+const UNITS_SECS: [(&str, f64); 6] =
+    [("ns", 1e-9), ("us", 1e-6), ("\u{b5}s", 1e-6), ("\u{3bc}s", 1e-6), ("ms", 1e-3), ("s", 1.0)];
+
+pub fn of_json_us(value: &Value) -> Option<i64> {
+    keys::number(value).map_or_else(|| of_text_us(value.as_str()?.trim()), numeric_time_us)
+}
+
+pub fn of_text_us(text: &str) -> Option<i64> {
+    const COMMON: &str = "[day]/[month repr:short case_sensitive:false]/[year]:[hour]:[minute]:\
+                          [second][optional [.[subsecond]]] [offset_hour][offset_minute]";
+    static FORMAT: LazyLock<format_description::OwnedFormatItem> = LazyLock::new(|| {
+        format_description::parse_owned::<2>(COMMON).expect("the description is valid")
+    });
+    let micros = |time: OffsetDateTime| (time.unix_timestamp_nanos() / 1000) as i64;
+    let parsed = |text: &str| OffsetDateTime::parse(text, &Rfc3339);
+    let time = OffsetDateTime::parse(text, &*FORMAT).or_else(|_| parsed(text));
+    // strftime writes the zone without its colon.
+    let time = time.or_else(|error| {
+        let (start, minutes) = text.split_at_checked(text.len().saturating_sub(2)).ok_or(error)?;
+        parsed(&format!("{start}:{minutes}"))
+    });
+    // A time without a zone will do, since only differences count.
+    let plain = || text.replace('/', "-").replace(',', ".");
+    time.or_else(|_| parsed(&format!("{}Z", plain()))).ok().map(micros)
+}
+
+/// Seconds, or a finer unit where the number is too large to be seconds since 1970.
+fn numeric_time_us(number: f64) -> Option<i64> {
+    let units = [(1e11, 1e6), (1e14, 1e3), (1e17, 1.0), (1e20, 1e-3)];
+    let (_, us) = units.into_iter().find(|&(limit, _)| (0.0..limit).contains(&number))?;
+    Some((number * us).round() as i64)
+}
+
+/// A duration such as `31 ms`, `1.5s` or Go's `1m0.5s`.
+pub fn with_unit_us(text: &str) -> Option<i64> {
+    let in_minutes = |(minutes, rest): (&str, _)| Some((minutes.parse::<u32>().ok()?, rest));
+    let split = text.split_once('m').filter(|(_, rest)| rest.starts_with(char::is_numeric));
+    let (minutes, rest) = split.and_then(in_minutes).unwrap_or((0, text));
+    let secs = UNITS_SECS.into_iter().find_map(|(unit, secs)| {
+        Some(rest.trim().strip_suffix(unit)?.trim().parse::<f64>().ok()? * secs)
+    });
+    micros(60.0 * f64::from(minutes) + secs?)
+}
+
+/// `None` for what cannot be a duration.
+pub fn micros(secs: f64) -> Option<i64> {
+    (secs >= 0.0).then(|| (secs * 1e6).round() as i64)
+}
