@@ -71,6 +71,7 @@ bench-pragmas: build-with-oha ## Nine SQL steps, then the default HTTP load, und
 		$(QUICK_FLAG) $(COMMON_FLAGS)
 
 bench-split: build-with-oha ## Hold split against its targets, and show what each part earns (an hour)
+	cargo bench --locked -p sqlite-split --bench targets
 	@$(EXPERIMENT) split-targets,split-parts
 
 bench-real-disk: build-with-oha ## Run production on real ext4 over an emulated cloud disk (needs root)
