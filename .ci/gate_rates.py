@@ -3,9 +3,9 @@
 Usage: gate_rates.py FOLDER_OF_BINARIES FOLDER_OF_RUNS [SECONDS]
 
 It adds rounds to FOLDER_OF_RUNS for about SECONDS, and then prints the rates over all that the
-folder holds. A round is three invocations of three repeats each: the Rosetta load,
-three SQL calls, and the same calls with one of them made twice as slow. Every ordered pair of rounds
-is compared, and so is one repeat of each, so the pairs are not independent.
+folder holds. A round is four invocations of three repeats each: the Rosetta load, three SQL calls,
+the same calls with one of them twice as slow, and the same with a slow tail in one of them. Every
+ordered pair of rounds is compared, and so is one repeat of each, so the pairs are not independent.
 """
 
 import itertools
@@ -22,21 +22,38 @@ from pathlib import Path
 REPEATS = 3
 RUN = f"run --strategies r2d2 --rate 1000 --duration 1 --warmup 0.2 --repeats {REPEATS}".split()
 ROSETTA = shlex.split("--dbs 4 --write-delays 0 --start fresh -- --initial-blocks 200")
-# `report` has a tenth of the requests, and nearly all of its time goes into counting.
+# Nearly all the time of `report` goes into counting. `search` has 50 requests a run, too few for a
+# p99, and 4 in 10 of them count more rows.
 CALLS = """
 schema = "schema.sql"
-call = [
-    { name = "get", weight = 60, sql = "SELECT i FROM t WHERE i = 7" },
-    { name = "list", weight = 30, sql = "SELECT i FROM t LIMIT 20" },
-    { name = "report", weight = 10, sql = "SELECT sum(i % 7) FROM t WHERE i <= ROWS" },
-]
+[[call]]
+name = "get"
+weight = 60
+sql = "SELECT i FROM t WHERE i = 7"
+[[call]]
+name = "list"
+weight = 25
+sql = "SELECT i FROM t LIMIT 20"
+[[call]]
+name = "report"
+weight = 10
+sql = "SELECT sum(i % 7) FROM t WHERE i <= {report_rows}"
+[[call]]
+name = "search"
+weight = 5
+sql = "SELECT sum(i % 7) FROM t WHERE i <= iif(:draw <= 4, {tail_rows}, 100)"
+params.draw.int = [1, 10]
 """
 SCHEMA = """
 CREATE TABLE t (i INTEGER PRIMARY KEY);
 WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 50000)
 INSERT INTO t SELECT i FROM n;
 """
-COUNTED_ROWS = {"sql": 20_000, "doubled": 45_000}
+COUNTED_ROWS = {
+    "sql": {"report_rows": 20_000, "tail_rows": 100},
+    "doubled": {"report_rows": 45_000, "tail_rows": 100},
+    "tail": {"report_rows": 20_000, "tail_rows": 45_000},
+}
 STATUSES = {3: "regression (exit 3)", 1: "INCONCLUSIVE (exit 1)", 0: "pass"}
 
 
@@ -44,13 +61,15 @@ def measure(program: Path, folder: Path, scratch: Path, seconds: float) -> None:
     (scratch / "schema.sql").write_text(SCHEMA)
     loads = {"rosetta": ROSETTA}
     for name, rows in COUNTED_ROWS.items():
-        (scratch / f"{name}.toml").write_text(CALLS.replace("ROWS", str(rows)))
+        (scratch / f"{name}.toml").write_text(CALLS.format(**rows))
         loads[name] = ["--sql", str(scratch / f"{name}.toml")]
     end, round_secs = time.monotonic() + seconds, 0.0
     while (start := time.monotonic()) + round_secs < end:
         for name, flags in loads.items():
             command = [str(program), "-o", str(folder / name), *RUN, *flags]
-            subprocess.run(command, check=True, capture_output=True)
+            done = subprocess.run(command, capture_output=True, text=True, check=False)
+            # A run that a busy machine spoiled is part of what the gate must cope with.
+            assert done.returncode in STATUSES and "error: " not in done.stderr, done.stderr
         round_secs = time.monotonic() - start
 
 
@@ -93,6 +112,7 @@ def print_table(program: Path, folder: Path, scratch: Path) -> None:
         print_rates(program, f"Rosetta against itself, {size}", files["rosetta"], files["rosetta"])
         print_rates(program, f"SQL against itself, {size}", files["sql"], files["sql"])
         print_rates(program, f"one call doubled, {size}", files["sql"], files["doubled"])
+        print_rates(program, f"a tail in a rare call, {size}", files["sql"], files["tail"])
 
 
 if __name__ == "__main__":

@@ -87,7 +87,7 @@ enum Command {
         /// The result to judge
         new: PathBuf,
         /// Exit with status 3 if a case is worse beyond the noise, is missing or has failed, and
-        /// with 1 if it looks worse but the runs cannot tell
+        /// with 1 if the runs cannot tell
         #[arg(long)]
         fail_on_regression: bool,
     },

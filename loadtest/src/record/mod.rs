@@ -177,6 +177,12 @@ pub struct EndpointFigures {
 }
 
 impl EndpointFigures {
+    /// From the histogram, in which a missed request is infinitely slow.
+    pub fn percentile_ms(&self, parts_per_million: u64) -> Option<f64> {
+        let missed = self.failed.saturating_add(self.unanswered);
+        Some(Latencies::new(self.latency_us.clone(), missed).percentile(parts_per_million)?.0)
+    }
+
     /// How many requests got each status that was not expected.
     pub fn error_statuses(&self) -> BTreeMap<u16, u64> {
         let others = self.statuses.iter().filter(|(status, _)| !(200..300).contains(*status));

@@ -10,11 +10,12 @@ const MAX_NAMED: usize = 10;
 
 /// Two records without a case in common are an error, unless this `is_gate` and so fails.
 pub fn comparison_document(differences: Differences, is_gate: bool) -> Result<Document> {
-    let Differences { matched, changes, lost, warnings } = &differences;
+    let Differences { matched, changes, lost, without_baseline, unjudged, warnings } = &differences;
     let lost = format::first_few(lost, MAX_NAMED, "; ");
     ensure!(
         *matched > 0 || is_gate,
-        "the records have no case in common. Only the old one has {lost}. {}",
+        "the records have no case in common. Only the old one has {lost}. Not judged: {}. {}",
+        format::first_few(unjudged, MAX_NAMED, "; "),
         format::first_few(warnings, MAX_NAMED, " ")
     );
     let mut verdict = Vec::new();
@@ -24,8 +25,14 @@ pub fn comparison_document(differences: Differences, is_gate: bool) -> Result<Do
     let [better, worse] = [true, false].map(|side| differences.count(Evidence::Clear, side));
     if differences.outcome() == Outcome::Inconclusive {
         verdict.push(format!(
-            "INCONCLUSIVE: {} figure(s) look worse, but the runs are too few or were disturbed.",
-            differences.count(Evidence::Undecided, false)
+            "INCONCLUSIVE: {}.",
+            match differences.count(Evidence::Undecided, false) {
+                0 => "a regression would not show".to_owned(),
+                count => format!(
+                    "{count} figure(s) look worse, but the runs are too few or too short, disagree \
+                 or were disturbed"
+                ),
+            }
         ));
     } else if better + worse == 0 {
         verdict.push(format!("No change beyond the noise in {matched} case(s)."));
@@ -33,6 +40,14 @@ pub fn comparison_document(differences: Differences, is_gate: bool) -> Result<Do
         verdict.push(format!(
             "Beyond the noise in {matched} case(s): {better} figure(s) better, {worse} worse."
         ));
+    }
+    if !without_baseline.is_empty() {
+        let cases = format::first_few(without_baseline, MAX_NAMED, "; ");
+        verdict
+            .push(format!("Measure the old record again: it is disturbed or failed in {cases}."));
+    }
+    if !unjudged.is_empty() {
+        verdict.push(format!("Not judged: {}.", unjudged.join("; ")));
     }
     if changes.iter().any(|change| change.evidence == Evidence::Weak) {
         verdict.push("Two runs of one build can differ as much as those marked \"maybe\".".into());

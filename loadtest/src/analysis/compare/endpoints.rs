@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::noise::{APART, MIN_REPEATS, weigh};
+use super::noise::{APART, FAR_APART, weigh};
 use super::{Change, Differences, Evidence, Pair};
-use crate::analysis::metric::{ENDPOINT_ANSWERED, ENDPOINT_P50, ENDPOINT_P99, Gate};
+use crate::analysis::metric::{self, ENDPOINT_ANSWERED, ENDPOINT_P50, ENDPOINT_P99, Gate, Metric};
 use crate::analysis::slo::{error_statuses, is_refused};
 use crate::analysis::{Spread, format};
 use crate::lists::group_by;
@@ -12,9 +12,13 @@ use crate::record::{EndpointFigures, Run};
 
 /// As for a target, an endpoint may lose 1% of its requests.
 const ANSWERED: Gate = Gate::Steady { factor: 1.01 };
+const TAIL: Gate = Gate::Speed { jitter: 0.25 };
 /// A run needs this many requests of an endpoint to tell its p50, and its p99.
 const MIN_P50_REQUESTS: u64 = 30;
 const MIN_P99_REQUESTS: u64 = 1000;
+/// What stands in for the p99, each with the requests that leave ten samples beyond it.
+const LOWER_PERCENTILES: [(u64, &Metric<EndpointFigures>); 3] =
+    [(200, &metric::ENDPOINT_P95), (100, &metric::ENDPOINT_P90), (40, &metric::ENDPOINT_P75)];
 /// A machine that got faster hides no more of a regression than this.
 const LEAST_DRIFT: f64 = 0.8;
 /// More endpoints than this tell the drift no better.
@@ -38,9 +42,7 @@ fn slowdown(pair: &Pair<'_, EndpointFigures>) -> Option<f64> {
 pub fn changes(runs: &Pair<'_, Run>, all: &mut Differences) -> Vec<Change> {
     let (old, new) = (by_name(runs.old), HashMap::<_, _>::from_iter(by_name(runs.new)));
     if old.is_empty() || new.is_empty() {
-        let text = "A record has no figures by endpoint, so a change in a rare one cannot show. \
-                    Compare the run_*.json files.";
-        all.warnings.push(text.to_owned());
+        all.unjudged.push("each endpoint (only a run_*.json has their figures)".to_owned());
         return Vec::new();
     }
     let mut pairs = Vec::new();
@@ -50,6 +52,8 @@ pub fn changes(runs: &Pair<'_, Run>, all: &mut Differences) -> Vec<Change> {
             None => all.lost.push(format!("{name} of {}", runs.name)),
         }
     }
+    let added = by_name(runs.new).into_iter().filter(|it| old.iter().all(|known| known.0 != it.0));
+    all.unjudged.extend(added.map(|(name, _)| format!("{name} (in the new record only)")));
     let slowdowns: Vec<_> = pairs.iter().filter_map(|it| Some((it.name, slowdown(it)?))).collect();
     let mut changes = Vec::new();
     for pair in &pairs {
@@ -58,20 +62,20 @@ pub fn changes(runs: &Pair<'_, Run>, all: &mut Differences) -> Vec<Change> {
             let others = slowdowns.iter().filter(|(name, _)| *name != pair.name).take(MAX_OTHERS);
             let drift = Spread::of(others.map(|&(_, ratio)| ratio), false).map(|it| it.median);
             found.extend(typical_latency(pair, drift));
-        } else {
-            all.warnings.push(format!(
-                "{} has under {MIN_P50_REQUESTS} requests a run, too few for a gate on its \
-                 latency. Raise --duration.",
-                pair.name
-            ));
         }
-        // The tail of a lone endpoint is that of the whole.
-        if pairs.len() > 1
-            && has(pair, MIN_P99_REQUESTS)
-            && pair.old.len().min(pair.new.len()) >= MIN_REPEATS
-        {
-            let tail = pair.change(&ENDPOINT_P99, Gate::Speed { jitter: 0.25 });
-            found.extend(tail.map(|it| weigh(it, &ENDPOINT_P99, runs)));
+        // The p99 of a lone endpoint is that of the whole.
+        if pairs.len() > 1 {
+            found.extend(p99(pair).map(|it| weigh(it, &ENDPOINT_P99, runs)));
+        }
+        if !has(pair, MIN_P99_REQUESTS) {
+            let lower = LOWER_PERCENTILES.iter().find(|(requests, _)| has(pair, *requests));
+            found.extend(lower.and_then(|(_, it)| Some(weigh(pair.change(it, TAIL)?, it, runs))));
+            let limit = match lower {
+                Some((_, metric)) => format!("enough requests only for a {}", metric.name),
+                None if has(pair, MIN_P50_REQUESTS) => "enough requests only for a p50".to_owned(),
+                None => "too few requests even for a p50".to_owned(),
+            };
+            all.unjudged.push(format!("p99 of {} ({limit})", pair.name));
         }
         changes.extend(found.into_iter().map(|change| Change {
             case: runs.name.to_owned(),
@@ -80,6 +84,17 @@ pub fn changes(runs: &Pair<'_, Run>, all: &mut Differences) -> Vec<Change> {
         }));
     }
     changes
+}
+
+/// A p99 of few requests rests on a handful of them. It can raise a doubt, but not settle one.
+fn p99(pair: &Pair<'_, EndpointFigures>) -> Option<Change> {
+    let change = pair.change(&ENDPOINT_P99, TAIL)?;
+    if has(pair, MIN_P99_REQUESTS) {
+        return Some(change);
+    }
+    let ratio = ENDPOINT_P99.spread(pair.new)?.median / ENDPOINT_P99.spread(pair.old)?.median;
+    let is_large = change.evidence == Evidence::Clear || ratio.max(1.0 / ratio) >= FAR_APART;
+    Some(change.at_most(if is_large { Evidence::Undecided } else { Evidence::Weak }))
 }
 
 fn errors(pair: &Pair<'_, EndpointFigures>) -> Option<Change> {

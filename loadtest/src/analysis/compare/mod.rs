@@ -8,7 +8,7 @@ use std::collections::HashMap;
 
 use anyhow::{Result, bail};
 pub use noise::Evidence;
-use noise::{MIN_REPEATS, evidence, weigh};
+use noise::{MIN_REPEATS, evidence, is_disturbed, weigh};
 
 use super::metric::{self, Gate, Metric};
 use super::{AXES, Outcome, label, varied_axes};
@@ -24,12 +24,22 @@ pub struct Change {
     pub evidence: Evidence,
 }
 
+impl Change {
+    fn at_most(self, evidence: Evidence) -> Self {
+        Self { evidence: self.evidence.min(evidence), ..self }
+    }
+}
+
 #[derive(Default)]
 pub struct Differences {
     pub matched: usize,
     pub changes: Vec<Change>,
     /// The cases and endpoints that the new record lacks, and the cases in which a run of it failed.
     pub lost: Vec<String>,
+    /// The cases whose old runs were disturbed or failed, and so could hide any regression.
+    pub without_baseline: Vec<String>,
+    /// Each figure that could not be compared, with the reason.
+    pub unjudged: Vec<String>,
     pub warnings: Vec<String>,
 }
 
@@ -45,7 +55,7 @@ impl Differences {
     pub fn outcome(&self) -> Outcome {
         if !self.lost.is_empty() || self.count(Evidence::Clear, false) > 0 {
             Outcome::Fail
-        } else if self.count(Evidence::Undecided, false) > 0 {
+        } else if self.count(Evidence::Undecided, false) > 0 || !self.without_baseline.is_empty() {
             Outcome::Inconclusive
         } else {
             Outcome::Pass
@@ -64,9 +74,10 @@ impl<R> Pair<'_, R> {
     /// `None` if the figure is the same within the noise, or one side lacks it.
     fn change(&self, metric: &Metric<R>, gate: Gate) -> Option<Change> {
         let (before, after) = (metric.spread(self.old)?, metric.spread(self.new)?);
-        let is_better = metric.times_worse(after.median, before.median) < 1.0;
-        let [worse, better] = if is_better { [before, after] } else { [after, before] };
-        self.described(metric, is_better, evidence(metric, gate, &worse, &better)?)
+        let worse = evidence(metric, gate, &after, &before);
+        let better = evidence(metric, gate, &before, &after);
+        // Repeats that disagree can give evidence for both.
+        self.described(metric, better > worse, worse.max(better)?)
     }
 
     fn described(&self, metric: &Metric<R>, is_better: bool, evidence: Evidence) -> Option<Change> {
@@ -81,8 +92,18 @@ impl<R> Pair<'_, R> {
         })
     }
 
-    fn changes<'m>(&self, all: &'m [Metric<R>]) -> Vec<(&'m Metric<R>, Change)> {
-        all.iter().filter_map(|it| Some((it, self.change(it, it.gate?)?))).collect()
+    /// Also notes in `all` the gated figures that only one side has.
+    fn changes<'m>(
+        &self,
+        metrics: &'m [Metric<R>],
+        all: &mut Differences,
+    ) -> Vec<(&'m Metric<R>, Change)> {
+        for metric in metrics.iter().filter(|metric| metric.gate.is_some()) {
+            if metric.spread(self.old).is_some() != metric.spread(self.new).is_some() {
+                all.unjudged.push(format!("{} of {} (in one record only)", metric.name, self.name));
+            }
+        }
+        metrics.iter().filter_map(|it| Some((it, self.change(it, it.gate?)?))).collect()
     }
 }
 
@@ -101,16 +122,18 @@ impl Compared for Run {
         let is_overloaded =
             |runs| metric::P99.spread(runs).is_some_and(|it| it.median.is_infinite());
         let mut changes: Vec<_> = pair
-            .changes(metric::RUNS)
+            .changes(metric::RUNS, all)
             .into_iter()
             .map(|(it, change)| weigh(change, it, pair))
             .collect();
         changes.extend(endpoints::changes(pair, all));
         // The figures of such a server swing widely from run to run.
         if is_overloaded(pair.old) && is_overloaded(pair.new) {
-            changes.iter_mut().for_each(|change| change.evidence = Evidence::Weak);
-            let text = "misses its p99 in both records, so none of its figures can fail a build.";
-            all.warnings.push(format!("{} {text}", pair.name));
+            changes = changes.into_iter().map(|it| it.at_most(Evidence::Undecided)).collect();
+            all.unjudged.push(format!("p99 of {} (missed in both records)", pair.name));
+        }
+        if is_disturbed(pair.old) {
+            all.without_baseline.push(pair.name.to_owned());
         }
         all.changes.extend(changes);
     }
@@ -122,7 +145,8 @@ impl Compared for InsertRow {
     }
 
     fn compare(pair: &Pair<'_, Self>, all: &mut Differences) {
-        all.changes.extend(pair.changes(metric::INSERTS).into_iter().map(|(_, change)| change));
+        let changes = pair.changes(metric::INSERTS, all);
+        all.changes.extend(changes.into_iter().map(|(_, change)| change));
     }
 }
 
@@ -132,7 +156,8 @@ impl Compared for StepRow {
     }
 
     fn compare(pair: &Pair<'_, Self>, all: &mut Differences) {
-        all.changes.extend(pair.changes(metric::STEPS).into_iter().map(|(_, change)| change));
+        let changes = pair.changes(metric::STEPS, all);
+        all.changes.extend(changes.into_iter().map(|(_, change)| change));
     }
 }
 
@@ -158,6 +183,7 @@ pub fn compare(old: &Record, new: &Record) -> Result<Differences> {
     };
     let warnings =
         conditions::mismatches(old, new).into_iter().chain(conditions::disturbances(old, new));
+    differences.unjudged = distinct(differences.unjudged);
     differences.warnings = distinct(warnings.chain(differences.warnings));
     Ok(differences)
 }
@@ -177,6 +203,9 @@ fn by_case<R: Compared>(old: &[R], new: &[R], name: impl Fn(&R) -> String) -> Di
         if has_failed(old) {
             all.warnings.push(format!("A run of {name} failed in the old record."));
         }
+        if old.iter().all(|row| row.has_failed()) {
+            all.without_baseline.push(name.clone());
+        }
         if old.len().min(new.len()) < MIN_REPEATS {
             all.warnings.push(format!(
                 "Fewer than {MIN_REPEATS} repeats a side cannot support a gate on the tail or on \
@@ -187,7 +216,7 @@ fn by_case<R: Compared>(old: &[R], new: &[R], name: impl Fn(&R) -> String) -> Di
     for (name, rows) in &new {
         all.lost.extend(has_failed(rows).then(|| name.clone()));
         if unmatched.contains_key(name) {
-            all.warnings.push(format!("Only the new record has {name}."));
+            all.unjudged.push(format!("{name} (in the new record only)"));
         }
     }
     all

@@ -1,7 +1,7 @@
 //! Whether a difference is more than two runs of one build show.
 
 use super::{Change, Pair};
-use crate::analysis::metric::{self, Gate, Metric};
+use crate::analysis::metric::{Gate, Metric};
 use crate::analysis::{Spread, disturbance};
 use crate::record::Run;
 
@@ -12,23 +12,22 @@ const MIN_CHANGE: f64 = 1.05;
 pub const APART: f64 = 1.5;
 /// With overlapping ranges or too few repeats: a doubling, less a little for rounding.
 const DOUBLED: f64 = 1.9;
-/// A busy host can stall a run for this long, and spoil up to a fifth of its seconds.
-const MAX_STALL_MS: f64 = 100.0;
-const STALLED_SHARE: usize = 5;
+/// A single repeat, or a handful of requests, raises a doubt only from this factor.
+pub const FAR_APART: f64 = 4.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Evidence {
     /// Two runs of one build can differ as much.
     Weak,
-    /// Large enough to count, but from too few repeats or from disturbed ones.
+    /// Large enough to count, but from too few samples, or from disturbed or disagreeing repeats.
     Undecided,
     Clear,
 }
 
-/// `None` if the difference is not worth a line.
+/// The evidence that `worse` is worse than `better`. `None` if it is not worth a line.
 ///
-/// Noise only slows a run down, so the best repeats are compared as well as the medians. One
-/// spoiled repeat then neither hides a regression nor makes one.
+/// Noise only slows a run down, so the best repeats are compared as well as the medians. Where
+/// only one of the two has changed, noise and a regression cannot be told apart.
 pub fn evidence<R>(
     metric: &Metric<R>,
     gate: Gate,
@@ -43,44 +42,35 @@ pub fn evidence<R>(
         Gate::Speed { jitter } => (if are_apart { APART } else { DOUBLED }, jitter, true),
     };
     let best = |all: &Spread| if metric.higher_is_better { all.high } else { all.low };
+    let worst = |all: &Spread| if metric.higher_is_better { all.low } else { all.high };
+    let has_changed = |value: f64, reference: f64| {
+        metric.times_worse(value, reference) >= factor && (value - reference).abs() >= jitter
+    };
     let times_worse = metric.times_worse(worse.median, better.median);
-    if times_worse >= factor
-        && metric.times_worse(best(worse), best(better)) >= factor
-        && metric.times_worse(best(worse), better.median) > 1.0
-        && (worse.median - better.median).abs() >= jitter
+    if has_changed(worse.median, better.median) {
+        let is_in_every_repeat = metric.times_worse(best(worse), best(better)) >= factor
+            && metric.times_worse(best(worse), better.median) > 1.0;
+        let is_clear = is_in_every_repeat && (is_decided || times_worse.is_infinite());
+        return Some(if is_clear { Evidence::Clear } else { Evidence::Undecided });
+    }
+    if has_changed(best(worse), best(better))
+        && metric.times_worse(best(worse), best(better)) >= FAR_APART
     {
-        let is_missed = times_worse.is_infinite();
-        return Some(if is_decided || is_missed { Evidence::Clear } else { Evidence::Undecided });
+        return Some(Evidence::Undecided);
     }
     let least = if repeats > 1 { MIN_CHANGE } else { factor };
-    (are_apart && times_worse >= least).then_some(Evidence::Weak)
+    let is_slightly_worse = are_apart && times_worse >= least;
+    (is_slightly_worse || has_changed(worst(worse), worst(better))).then_some(Evidence::Weak)
 }
 
 /// Lowers the evidence of a change in an HTTP run where the machine may have made it.
 pub fn weigh<R>(change: Change, metric: &Metric<R>, pair: &Pair<'_, Run>) -> Change {
-    let [worse, better] =
-        if change.is_better { [pair.old, pair.new] } else { [pair.new, pair.old] };
+    let worse = if change.is_better { pair.old } else { pair.new };
     let is_speed = !matches!(metric.gate, Some(Gate::Steady { .. }));
-    let most = if metric.key == metric::P99.key && is_short_stall(worse, better) {
-        Evidence::Weak
-    } else if is_speed && worse.iter().all(|run| disturbance(run).is_some()) {
-        Evidence::Undecided
-    } else {
-        Evidence::Clear
-    };
-    Change { evidence: change.evidence.min(most), ..change }
+    if is_speed && is_disturbed(worse) { change.at_most(Evidence::Undecided) } else { change }
 }
 
-/// Whether a single run's higher p99 comes from a short stall, while its typical second is as
-/// fast as the other run's.
-fn is_short_stall(worse: &[&Run], better: &[&Run]) -> bool {
-    let ([worse], [better]) = (worse, better) else { return false };
-    let seconds = |run: &Run| run.series.iter().filter_map(|it| Some(it.p99_ms?.0)).collect();
-    let (seconds_ms, others_ms): (Vec<_>, Vec<_>) = (seconds(worse), seconds(better));
-    let typical = |seconds: &[f64]| Spread::of(seconds.iter().copied(), false).map(|it| it.median);
-    let p99_ms = (metric::P99.of)(worse).unwrap_or(f64::INFINITY);
-    let stalled = seconds_ms.iter().filter(|&&ms| ms >= p99_ms).count();
-    p99_ms <= MAX_STALL_MS
-        && (1..=seconds_ms.len().div_ceil(STALLED_SHARE)).contains(&stalled)
-        && typical(&seconds_ms).zip(typical(&others_ms)).is_some_and(|(a, b)| a < DOUBLED * b)
+/// Whether the median of these repeats comes from a disturbed one.
+pub fn is_disturbed(repeats: &[&Run]) -> bool {
+    2 * repeats.iter().filter(|run| disturbance(run).is_some()).count() >= repeats.len()
 }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::analysis::Outcome::{Fail, Inconclusive, Pass};
-use crate::record::{EndpointFigures, Ms, Second};
+use crate::record::{EndpointFigures, Latencies, Ms, P50, P99};
 
 const INF: f64 = f64::INFINITY;
 
@@ -48,17 +48,72 @@ fn single_runs_cannot_decide_a_doubled_tail_and_say_so() {
         [Inconclusive, Inconclusive, Fail]
     );
     assert_eq!([(0.24, 0.56), (90.0, 140.0), (INF, INF)].map(single), [Pass; 3]);
-    let warnings = differences(&plain(&[1.0]), &plain(&[1.0])).warnings.join(" ");
-    assert!(warnings.contains("cannot support a gate") && warnings.contains("no figures by endp"));
+    assert_eq!(single((0.7, 29.0)), Inconclusive);
+    let same = differences(&plain(&[1.0]), &plain(&[1.0]));
+    assert!(same.warnings[0].contains("cannot support a gate"));
+    assert!(same.unjudged[0].starts_with("each endpoint"));
+}
 
-    let with_seconds = |p99_ms, seconds_ms: [f64; 5]| {
-        let second = |ms| Second { p99_ms: Some(Ms(ms)), ..Second::default() };
-        [Run { series: seconds_ms.map(second).into(), ..plain(&[p99_ms]).remove(0) }]
+#[test]
+fn repeats_that_disagree_about_a_large_change_are_never_a_pass() {
+    let old = plain(&[61.0, 13.0, 10.0]);
+    assert_eq!(gate(&old, &plain(&[430.0, 138.0, 11.0])), Inconclusive);
+    assert_eq!(gate(&plain(&[10.0, 200.0, 300.0]), &plain(&[150.0, 190.0, 250.0])), Inconclusive);
+    let one_spoiled = differences(&old, &plain(&[430.0, 12.0, 11.0]));
+    assert_eq!((one_spoiled.outcome(), one_spoiled.count(Evidence::Weak, false)), (Pass, 1));
+}
+
+/// Repeats in which `slow` of the `count` requests to `export` take 141 ms, and the others 9 ms.
+fn with_rare_tail(repeats: usize, count: u64, slow: u64) -> Vec<Run> {
+    let endpoint = |name: &str, latency_us: Vec<(u64, u64)>| {
+        let latencies = Latencies::new(latency_us.clone(), 0);
+        EndpointFigures {
+            endpoint: name.into(),
+            scheduled: latencies.count(),
+            completed: latencies.count(),
+            p50_ms: latencies.percentile(P50),
+            p99_ms: latencies.percentile(P99),
+            latency_us,
+            ..EndpointFigures::default()
+        }
     };
-    let calm = with_seconds(0.7, [0.6, 0.7, 0.8, 0.6, 0.7]);
-    let stalled = differences(&calm, &with_seconds(29.0, [0.6, 0.7, 41.0, 0.9, 0.7]));
-    assert_eq!((stalled.outcome(), stalled.changes.len()), (Pass, 1));
-    assert_eq!(gate(&calm, &with_seconds(900.0, [0.6, 0.7, 990.0, 0.9, 0.7])), Inconclusive);
+    let endpoints = vec![
+        endpoint("read", vec![(9000, 20_000)]),
+        endpoint("export", vec![(9000, count - slow), (141_000, slow)]),
+    ];
+    vec![Run { endpoints, ..plain(&[9.0]).remove(0) }; repeats]
+}
+
+#[test]
+fn the_tail_of_a_rare_endpoint_is_judged_as_far_as_its_requests_allow() {
+    for (repeats, count, slow, outcome, figure) in [
+        (3, 2000, 40, Fail, "export: p99, ms"),
+        (1, 2000, 40, Inconclusive, "export: p99, ms"),
+        (3, 300, 30, Fail, "export: p95, ms"),
+        (3, 120, 20, Fail, "export: p90, ms"),
+        (3, 50, 15, Fail, "export: p75, ms"),
+        (3, 300, 6, Inconclusive, "export: p99, ms"),
+        (1, 300, 6, Inconclusive, "export: p99, ms"),
+        (3, 10, 10, Inconclusive, "export: p99, ms"),
+    ] {
+        let old = with_rare_tail(repeats, count, 0);
+        let found = differences(&old, &with_rare_tail(repeats, count, slow));
+        assert_eq!(found.outcome(), outcome, "{slow} of {count}");
+        assert!(found.changes.iter().any(|it| it.metric == figure), "{slow} of {count}");
+    }
+    let same = with_rare_tail(3, 300, 0);
+    let found = differences(&same, &same);
+    assert_eq!(found.unjudged, ["p99 of export (enough requests only for a p95)"]);
+    assert_eq!(found.outcome(), Pass);
+}
+
+#[test]
+fn a_disturbed_baseline_passes_nothing_and_a_vanished_figure_is_named() {
+    let disturbed = runs(&[100.0; 3], json!({"generator_late_p99_ms": 70}));
+    assert_eq!(gate(&disturbed, &plain(&[100.0; 3])), Inconclusive);
+    let with_lag = runs(&[1.0; 3], json!({"sync_lag_secs_max": 1}));
+    let found = differences(&with_lag, &plain(&[1.0; 3]));
+    assert_eq!(found.unjudged[0], "sync lag of a (in one record only)");
 }
 
 /// One run of a common and a rare endpoint, with the same figures for the whole mix.
@@ -104,14 +159,14 @@ fn a_missing_or_failed_case_is_a_regression_and_an_added_one_is_not() {
     let failed = [Run::of(json!({"approach": "a", "error": "it died"}))];
     assert_eq!(differences(&two, &one).lost, ["b"]);
     assert_eq!([gate(&two, &one), gate(&one, &failed)], [Fail; 2]);
-    assert_eq!([gate(&one, &two), gate(&failed, &one)], [Pass; 2]);
+    assert_eq!([gate(&one, &two), gate(&failed, &one)], [Pass, Inconclusive]);
 }
 
 #[test]
-fn sync_that_falls_behind_is_a_regression_unless_the_server_was_overloaded_before() {
+fn sync_that_falls_behind_is_a_regression_or_in_an_overload_a_doubt() {
     let with = |p99_ms, lag_secs: f64| runs(&[p99_ms; 3], json!({"sync_lag_secs_max": lag_secs}));
     assert_eq!(gate(&with(1.0, 1.2), &with(0.5, 12.0)), Fail);
-    assert_eq!(gate(&with(INF, 4.0), &with(INF, 12.0)), Pass);
+    assert_eq!(gate(&with(INF, 4.0), &with(INF, 12.0)), Inconclusive);
 }
 
 #[test]

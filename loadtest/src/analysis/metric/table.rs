@@ -121,6 +121,9 @@ pub const ENDPOINTS: &[Metric<EndpointFigures>] = &[
     Metric::cost("max", "max", "ms", |own| Some(own.max_ms?.0)),
 ];
 pub const ENDPOINT_P50: Metric<EndpointFigures> = Metric::cost("p50", "p50", "ms", |own| Some(own.p50_ms?.0));
+pub const ENDPOINT_P75: Metric<EndpointFigures> = Metric::cost("p75", "p75", "ms", |own| own.percentile_ms(750_000));
+pub const ENDPOINT_P90: Metric<EndpointFigures> = Metric::cost("p90", "p90", "ms", |own| own.percentile_ms(900_000));
+pub const ENDPOINT_P95: Metric<EndpointFigures> = Metric::cost("p95", "p95", "ms", |own| own.percentile_ms(950_000));
 pub const ENDPOINT_P99: Metric<EndpointFigures> = Metric::cost("p99", "p99", "ms", |own| Some(own.p99_ms?.0));
 pub const ENDPOINT_ANSWERED: Metric<EndpointFigures> = Metric::share("answered", "answered", |own| {
     (own.scheduled > 0).then(|| 100.0 * (own.completed as f64 / own.scheduled as f64))
