@@ -18,6 +18,7 @@ struct Origin {
     is_search: bool,
     is_sharded: bool,
     starts_fresh: bool,
+    is_server_cpu_known: bool,
 }
 
 impl Origin {
@@ -30,6 +31,7 @@ impl Origin {
             is_search: matches!(record.body, Body::Search { .. }),
             is_sharded: any(|run| run.shard.is_some() || run.row.conditions.shards > Some(1)),
             starts_fresh: any(|run| run.row.conditions.start == "fresh"),
+            is_server_cpu_known: any(|run| run.row.figures.server_cpu_pct.is_some()),
         }
     }
 
@@ -45,7 +47,11 @@ fn explain(warning: Warning, origin: &Origin) -> [&'static str; 2] {
         Warning::GeneratorSaturated => [
             "The generator was saturated or late, so the server may be faster than shown.",
             if origin.is_sharded { "Divide the load among more hosts." }
-            else { "Give it more cores (--load-cpus), or use a larger machine." }],
+            else { "Stop other programs, or give it more cores (--load-cpus)." }],
+        Warning::SharedCoresFull if !origin.is_server_cpu_known => [
+            "The generator's cores were full, whether with the server or with other programs, so \
+             the server may be faster than shown.",
+            "Stop other programs, or send the load from another machine."],
         Warning::SharedCoresFull => [
             "The server and the generator filled the cores that they share, so each slowed the \
              other.",

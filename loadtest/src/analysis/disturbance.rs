@@ -14,6 +14,8 @@ pub const MAX_GENERATOR_LATE_MS: f64 = 10.0;
 const CROWDING_PCT_PER_CORE: f64 = 50.0;
 /// A stall raises the p99 to more than this many times that of the typical second.
 const STANDS_OUT: f64 = 2.0;
+/// The load goes on for at least this long after the window.
+const LOAD_AFTER_WINDOW_MS: f64 = 500.0;
 /// For a record that does not state its time-out.
 const USUAL_TIMEOUT_SECS: f64 = 5.0;
 
@@ -60,13 +62,22 @@ impl fmt::Display for Disturbance {
 /// strategy's own result.
 pub fn disturbance(run: &Run) -> Option<Disturbance> {
     let p99_ms = run.row.figures.p99_read_latency_ms.filter(|_| !run.row.has_failed())?.0;
-    let p99_ms = if p99_ms.is_finite() { p99_ms } else { timeout_ms(run) };
+    let p99_ms = if p99_ms.is_finite() { p99_ms } else { missed_wait_ms(run) };
     [steal(run), late_generator(run)].into_iter().flatten().find(|cause| cause.explains(p99_ms))
 }
 
-/// How long a request that went unanswered has waited at least.
-pub fn timeout_ms(run: &Run) -> f64 {
-    1e3 * run.timeout_secs.unwrap_or(USUAL_TIMEOUT_SECS)
+/// The shortest delay that could have left the run's unanswered requests without an answer.
+pub fn missed_wait_ms(run: &Run) -> f64 {
+    let timeout_ms = 1e3 * run.timeout_secs.unwrap_or(USUAL_TIMEOUT_SECS);
+    let Row { conditions, figures, .. } = &run.row;
+    // Requests that are still unsent when the load ends are lost before their time-out.
+    let unsent = figures.requests_never_sent.filter(|&count| count > 0);
+    match unsent.zip(conditions.rate_per_sec) {
+        Some((count, rate)) if unsent == figures.requests_unanswered => {
+            timeout_ms.min(LOAD_AFTER_WINDOW_MS + 1e3 * count as f64 / f64::from(rate))
+        }
+        _ => timeout_ms,
+    }
 }
 
 /// Some hosts take a little all the time. That does not account for a tail that most seconds have,
@@ -97,17 +108,15 @@ fn late_generator(run: &Run) -> Option<Disturbance> {
         .then_some(Disturbance::LateGenerator { late_ms })
 }
 
-/// Over the whole run, or in one of the seconds that make its tail.
+/// Whether the server is known to have taken the generator's cores, over the whole run or in one
+/// of the seconds that make its tail. Full cores alone prove nothing: any program can fill them.
 fn server_crowds_generator(run: &Run) -> bool {
     let figures = &run.row.figures;
     let shares_cores = run.server_cpus.iter().any(|cpu| run.load_cpus.contains(cpu));
     let limit_pct = CROWDING_PCT_PER_CORE * run.server_cpus.len() as f64;
     let slow_pcts = slow_seconds(run).map(|second| second.server_cpu_pct);
     let mut cpu_pcts = slow_pcts.chain([figures.server_cpu_pct]);
-    // Where the server's own use is not known, full cores may be its doing.
-    let is_unknown = run.server_cpus.is_empty() || figures.server_cpu_pct.is_none();
-    (shares_cores && cpu_pcts.any(|pct| pct > Some(limit_pct)))
-        || (is_unknown && run.row.warnings.has(Warning::SharedCoresFull))
+    shares_cores && cpu_pcts.any(|pct| pct > Some(limit_pct))
 }
 
 #[cfg(test)]
@@ -115,6 +124,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::analysis::{Outcome, Slo, Standing};
     use crate::record::Ms;
 
     fn run(columns: Value) -> Run {
@@ -152,6 +162,29 @@ mod tests {
         assert!(with([(4.0, 0.0), (95.0, 15.0), (5.0, 0.0)]));
         assert!(!with([(4.0, 7.0), (95.0, 0.5), (5.0, 7.0)]));
         assert!(!with([(78.0, 5.0), (95.0, 5.0), (75.0, 5.0)]));
+    }
+
+    #[test]
+    fn a_starved_generator_never_fails_a_server_whose_cpu_use_is_unknown() {
+        let outcome = |columns: Value| {
+            let usual = json!({
+                "rate_per_sec": 100, "requests_scheduled": 1000, "generator": "builtin",
+                "p99_read_latency_ms": 2900, "generator_late_p99_ms": 2867,
+                "warnings": "generator_saturated shared_cores_full",
+            });
+            let run = Run { timeout_secs: Some(60.0), ..Run::of(usual).with(columns) };
+            Standing::of(&[&run], Slo { p99_ms: Some(50.0), is_lag_ignored: false }).outcome
+        };
+        let with_lost = |never_sent: u64| {
+            json!({
+                "p99_read_latency_ms": "inf", "requests_unanswered": 200,
+                "requests_never_sent": never_sent,
+            })
+        };
+        assert_eq!(outcome(json!({})), Outcome::Inconclusive);
+        assert_eq!(outcome(with_lost(200)), Outcome::Inconclusive);
+        assert_eq!(outcome(with_lost(0)), Outcome::Fail);
+        assert_eq!(outcome(json!({"generator_late_p99_ms": 30})), Outcome::Fail);
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::disturbance::timeout_ms;
+use super::disturbance::missed_wait_ms;
 use super::{format, metric};
 use crate::record::{EndpointFigures, Latencies, P99, Record, Row, Run, Warning};
 
@@ -135,7 +135,7 @@ fn lost_requests(run: &Run) -> Vec<Miss> {
             figures.requests_scheduled.unwrap_or(0),
         );
         let reason = format!("{share} of {name}requests answered");
-        Miss { reason, excess_ms: is_late.then(|| timeout_ms(run)) }
+        Miss { reason, excess_ms: is_late.then(|| missed_wait_ms(run)) }
     };
     // In closed loop a starved connection sends few requests, which a p99 would not notice.
     let is_starved =

@@ -95,7 +95,7 @@ fn is_generator_behind(run: &Run) -> bool {
 fn are_shared_cores_full(run: &Run, symptoms: &Symptoms) -> bool {
     let row = &run.row;
     if run.server_cpus.is_empty() {
-        // A server that tells nothing of itself shows as the rest of the cores' load.
+        // A server that tells nothing of itself is an unknown part of the rest of the cores' load.
         return symptoms.local_busy_pct > Some(BUSY_PCT_PER_CORE)
             && !fills(row.figures.generator_cpu_pct, run.load_cpus.len());
     }

@@ -16,7 +16,7 @@ use tokio::time::{sleep, sleep_until, timeout, timeout_at};
 
 use super::alarm::Alarm;
 use super::client::{Client, Connection};
-use super::ledger::{Fate, Ledger, Sent};
+use super::ledger::{Fate, Ledger};
 use super::schedule::{Schedule, Times};
 use crate::run::load::{Job, Pace, Seeds};
 use crate::run::workload::Requests;
@@ -124,16 +124,26 @@ impl Lane {
                 permit = waiting.await.ok().transpose()?;
                 waited_until = self.now();
             }
+            let could_go = due.max(waited_until);
             let Some(permit) = permit.filter(|_| self.now() < stream.length) else {
-                let (job, end) = (self.job, self.now());
-                self.enter(Fate { job, route, due, sent: None, end, answer: None });
+                let end = self.now();
+                let late = end.saturating_sub(could_go);
+                self.enter(Fate {
+                    job: self.job,
+                    route,
+                    due,
+                    sent_at: None,
+                    late,
+                    end,
+                    answer: None,
+                });
                 task::coop::consume_budget().await;
                 continue;
             };
-            let (lane, pool, could_go) = (self.clone(), pool.clone(), due.max(waited_until));
+            let (lane, pool) = (self.clone(), pool.clone());
             task::spawn_local(async move {
-                let (mut kept, at) = (pool.borrow_mut().take(), lane.now());
-                lane.send(&mut kept, request, route, due, Sent { at, late: at - could_go }).await;
+                let mut kept = pool.borrow_mut().take();
+                lane.send(&mut kept, request, route, due, could_go).await;
                 pool.borrow_mut().idle.extend(kept);
                 drop(permit);
             });
@@ -173,7 +183,7 @@ impl Lane {
             if at >= stream.length {
                 return Ok(());
             }
-            self.send(&mut kept, request, 0, at, Sent { at, late: Duration::ZERO }).await;
+            self.send(&mut kept, request, 0, at, at).await;
             if kept.is_none() {
                 sleep(PAUSE_AFTER_FAILURE).await;
             }
@@ -186,13 +196,22 @@ impl Lane {
         mut request: Outgoing,
         route: usize,
         due: Duration,
-        sent: Sent,
+        could_go: Duration,
     ) {
+        let sent_at = self.now();
         let expect = std::mem::take(&mut request.expect);
         let sending = timeout(self.job().stream.timeout, self.load.client.send(kept, request));
         let head = sending.await.ok().and_then(Result::ok);
         let answer = head.as_ref().map(|head| (head, expect.allows(head.status.as_u16())));
-        self.enter(Fate { job: self.job, route, due, sent: Some(sent), end: self.now(), answer });
+        self.enter(Fate {
+            job: self.job,
+            route,
+            due,
+            sent_at: Some(sent_at),
+            late: sent_at - could_go,
+            end: self.now(),
+            answer,
+        });
     }
 
     fn enter(&self, fate: Fate<'_>) {

@@ -22,17 +22,12 @@ pub struct Fate<'a> {
     /// In closed loop, when it was sent.
     pub due: Duration,
     /// `None` if it never got a connection.
-    pub sent: Option<Sent>,
+    pub sent_at: Option<Duration>,
+    /// How long after it could have gone the generator took it up.
+    pub late: Duration,
     pub end: Duration,
     /// With whether its status was expected.
     pub answer: Option<(&'a Parts, bool)>,
-}
-
-#[derive(Clone, Copy)]
-pub struct Sent {
-    pub at: Duration,
-    /// Since it was due and had a connection.
-    pub late: Duration,
 }
 
 struct Book {
@@ -77,7 +72,7 @@ impl Ledger {
         }
     }
 
-    pub fn enter(&mut self, Fate { job, route, due, sent, end, answer }: Fate<'_>) {
+    pub fn enter(&mut self, Fate { job, route, due, sent_at, late, end, answer }: Fate<'_>) {
         let Book { window, is_closed_loop, is_mix, ref mut tallies } = self.books[job];
         let (tally, times) = (&mut tallies[route], window.start..window.start + window.length);
         let completed = answer.filter(|&(_, is_expected)| is_expected);
@@ -87,14 +82,12 @@ impl Ledger {
             return;
         }
         tally.scheduled += 1;
-        match sent {
-            None => tally.never_sent += 1,
-            Some(Sent { at, late }) if !is_closed_loop => {
-                record(&mut tally.generator_late_us, late);
-                tally.waited_for_connection +=
-                    u64::from(answer.is_some() && at > due + late + CONNECTION_WAIT);
-            }
-            Some(_) => {}
+        tally.never_sent += u64::from(sent_at.is_none());
+        if !is_closed_loop {
+            // A generator that stood still until the load ended sent none of the late requests.
+            record(&mut tally.generator_late_us, late);
+            tally.waited_for_connection +=
+                u64::from(answer.is_some() && sent_at > Some(due + late + CONNECTION_WAIT));
         }
         if let Some((head, is_expected)) = answer {
             tally.count_status(head.status.as_u16(), is_expected);
@@ -166,9 +159,17 @@ mod tests {
         let (head, ()) = hyper::Response::new(()).into_parts();
         for number in 0..7300 {
             let due = second * number / 2;
-            let (sent, end) = (Some(Sent { at: due, late: Duration::ZERO }), due + second / 5000);
+            let end = due + second / 5000;
             let answer = Some((&head, number % 2 == 0));
-            ledger.enter(Fate { job: 0, route: 0, due, sent, end, answer });
+            ledger.enter(Fate {
+                job: 0,
+                route: 0,
+                due,
+                sent_at: Some(due),
+                late: Duration::ZERO,
+                end,
+                answer,
+            });
             assert!(ledger.open.len() <= 9);
         }
         let Account { tallies, seconds, .. } = ledger.close();
