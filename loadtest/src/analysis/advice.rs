@@ -3,7 +3,7 @@
 
 use super::{Comparison, StrategyRuns, format, metric};
 use crate::lists::{distinct, group_by};
-use crate::record::{Body, Record, Run, Warning};
+use crate::record::{Body, EndpointFigures, Record, Run, Warning};
 
 const MAX_REPEAT_RATIO: f64 = 2.0;
 const MAX_NAMED: usize = 4;
@@ -137,7 +137,7 @@ fn remedy_for_status(status: u16, origin: &Origin) -> &'static str {
 fn refusals(strategy: &StrategyRuns<'_>, origin: &Origin) -> Vec<String> {
     let endpoints = strategy.runs.iter().flat_map(|run| &run.endpoints);
     let pairs = endpoints.flat_map(|own| own.error_statuses().into_keys().map(move |it| (it, own)));
-    let sentence = |(status, group): (u16, Vec<(u16, &crate::record::EndpointFigures)>)| {
+    let sentence = |(status, group): (u16, Vec<(u16, &EndpointFigures)>)| {
         let names = distinct(group.iter().map(|(_, own)| own.endpoint.as_str()));
         let (names, remedy) =
             (format::first_few(&names, MAX_NAMED, ", "), remedy_for_status(status, origin));
@@ -146,10 +146,34 @@ fn refusals(strategy: &StrategyRuns<'_>, origin: &Origin) -> Vec<String> {
     group_by(pairs, |(status, _)| *status).into_iter().map(sentence).collect()
 }
 
+/// A sentence on the requests whose connection the server closed, for each way that they went on.
+fn closed_connections(strategy: &StrategyRuns<'_>) -> impl Iterator<Item = String> {
+    let sentence = |count: fn(&EndpointFigures) -> u64, sequel: &str| {
+        let endpoints = strategy.runs.iter().flat_map(|run| &run.endpoints);
+        let met: Vec<_> = endpoints.filter(|own| count(own) > 0).collect();
+        let total = met.iter().map(|own| count(own) as f64).reduce(|a, b| a + b)?;
+        let names = distinct(met.iter().map(|own| own.endpoint.as_str()));
+        Some(format!(
+            "{} request(s) to {} met a connection that the server was closing, as at the end of \
+             its keep-alive. {sequel}",
+            format::count(total),
+            format::first_few(&names, MAX_NAMED, ", ")
+        ))
+    };
+    let resent = sentence(|own| own.resent, "They were sent again, and both tries are timed.");
+    let dropped = sentence(
+        |own| own.dropped,
+        "They were not sent again, and count as missed. Lengthen the server's keep-alive, or see \
+         whether its log shows a crash.",
+    );
+    resent.into_iter().chain(dropped)
+}
+
 /// Of one strategy in one case.
 fn remarks(strategy: &StrategyRuns<'_>, origin: &Origin) -> Vec<String> {
     let mut texts = refusals(strategy, origin);
     let has_statuses = !texts.is_empty();
+    texts.extend(closed_connections(strategy));
     texts.extend(
         strategy.runs.iter().flat_map(|run| &run.notes).map(|it| crate::text::one_line(it)),
     );

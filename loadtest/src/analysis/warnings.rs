@@ -39,7 +39,9 @@ pub fn find(run: &Run, symptoms: &Symptoms) -> Warnings {
                 && row.figures.requests_scheduled < Some(100 * symptoms.waited_for_connection)
         }
         Warning::TimedOut => {
-            row.figures.requests_unanswered > Some(row.figures.requests_never_sent.unwrap_or(0))
+            let dropped: u64 = run.endpoints.iter().map(|own| own.dropped).sum();
+            let explained = dropped + row.figures.requests_never_sent.unwrap_or(0);
+            row.figures.requests_unanswered > Some(explained)
         }
         Warning::FewSamples => has_few_samples(row),
         Warning::FewRounds => {

@@ -171,6 +171,12 @@ pub struct EndpointFigures {
     pub statuses: BTreeMap<u16, u64>,
     /// The same, of the failed ones. In older records they are all that are not 2xx.
     pub failed_statuses: Option<BTreeMap<u16, u64>>,
+    /// Requests that were sent again, since the server closed their connection before any answer.
+    #[serde(default)]
+    pub resent: u64,
+    /// Of the unanswered: those that met such a connection, and were not sent again.
+    #[serde(default)]
+    pub dropped: u64,
     /// Its own target, in place of the record's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub slo_p99_ms: Option<f64>,

@@ -36,6 +36,8 @@ pub fn fill(run: &mut Run, parts: &[Part], measurement: &Measurement) {
                     latency_us: buckets(&tally.latency_us),
                     statuses: tally.statuses.clone(),
                     failed_statuses: Some(tally.failed_statuses.clone()),
+                    resent: tally.resent,
+                    dropped: tally.dropped,
                     slo_p99_ms: None,
                 });
             }

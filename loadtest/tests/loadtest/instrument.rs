@@ -38,6 +38,7 @@ fn the_counts_are_those_of_the_server(generator: &str) {
         [arrived - not_found - overloaded - broken, not_found + overloaded, 100 - arrived + broken]
     );
     assert_eq!(run.record()["runs"][0]["endpoints"][0]["statuses"]["404"], not_found);
+    assert_eq!(run.record()["runs"][0]["endpoints"][0]["dropped"], broken);
 }
 
 fn a_one_second_freeze_shows_in_the_tail_and_misses_the_target(generator: &str) {

@@ -31,6 +31,8 @@ pub struct Request {
     /// Null without one.
     pub body: Value,
     pub arrived: Instant,
+    /// Whether its connection has carried a request before.
+    pub is_on_used_connection: bool,
     /// Among the balance requests, from 0.
     number: u64,
     /// How many connections that ask for balances were open when this one began to.
@@ -144,6 +146,7 @@ impl Scripted {
 
 fn serve(stream: impl Read + Write, state: &State) -> Option<()> {
     let (mut reader, connection) = (BufReader::new(stream), OnceLock::new());
+    let mut is_used = false;
     loop {
         let head: Vec<_> = reader
             .by_ref()
@@ -165,6 +168,7 @@ fn serve(stream: impl Read + Write, state: &State) -> Option<()> {
             body: serde_json::from_slice(&bytes).unwrap_or_default(),
             bytes,
             arrived: Instant::now(),
+            is_on_used_connection: std::mem::replace(&mut is_used, true),
             number: 0,
             earlier_connections: 0,
         };

@@ -11,7 +11,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use serde_json::json;
 
-use crate::scripted::{Request, Scripted};
+use crate::scripted::{BROKEN, Request, Scripted};
 use crate::support::{Files, Invocation, LIGHT, wait_for};
 
 const SHORT: &str = "--rate 50 --duration 1 --warmup 0 --timeout 60";
@@ -110,6 +110,27 @@ fn a_connection_that_the_server_closes_is_replaced_without_a_loss() {
     server.set_header("Connection: close");
     let run = run(&server.url, &Files::new(&[("r.toml", HOME)]), "--rate-connections 2", 0);
     assert_eq!(run.rows()[0].number("read_requests_completed"), 50.0);
+}
+
+#[test]
+fn only_a_safe_method_is_sent_again_when_its_connection_closes_under_it() {
+    let measure = |method: &str, status| {
+        let server = Scripted::answering(|request| {
+            Some((if request.is_on_used_connection { BROKEN } else { 200 }, String::new()))
+        });
+        let files = Files::new(&[("r.toml", &format!("{HOME}method = '{method}'"))]);
+        let run = run(&server.url, &files, "--rate-connections 1 --slo-p99 1m", status);
+        let report = std::fs::read_to_string(run.result("summary_")).unwrap();
+        assert!(
+            report.contains("to home met a connection that the server was closing"),
+            "{report}"
+        );
+        assert!(!report.contains("timed out"), "{report}");
+        let home = run.record()["runs"][0]["endpoints"][0].take();
+        ["completed", "resent", "dropped"].map(|key| home[key].clone())
+    };
+    assert_eq!(measure("GET", 0), [50, 49, 0]);
+    assert_eq!(measure("POST", 3), [25, 0, 25]);
 }
 
 /// A server on `host` with the key and certificate that these commands of openssl leave.

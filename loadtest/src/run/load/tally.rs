@@ -31,6 +31,10 @@ pub struct Tally {
     pub failed_statuses: BTreeMap<u16, u64>,
     /// Of the unanswered: those that never got a connection.
     pub never_sent: u64,
+    /// Requests that were sent again, since the server closed their connection before any answer.
+    pub resent: u64,
+    /// Of the unanswered: those that met such a connection, and were not sent again.
+    pub dropped: u64,
     /// Of the answered: those that were held up by a wait for a free connection.
     pub waited_for_connection: u64,
     /// Completed inside the window, whenever they were scheduled.
@@ -72,6 +76,8 @@ impl Default for Tally {
             statuses: BTreeMap::new(),
             failed_statuses: BTreeMap::new(),
             never_sent: 0,
+            resent: 0,
+            dropped: 0,
             waited_for_connection: 0,
             finished_in_window: 0,
             latency_us: new_histogram(3),
@@ -115,6 +121,8 @@ impl Tally {
             *self.failed_statuses.entry(status).or_default() += count;
         }
         self.never_sent += other.never_sent;
+        self.resent += other.resent;
+        self.dropped += other.dropped;
         self.waited_for_connection += other.waited_for_connection;
         self.finished_in_window += other.finished_in_window;
         self.latency_us += &other.latency_us;

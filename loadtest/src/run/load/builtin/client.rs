@@ -34,6 +34,14 @@ pub struct Client {
     headers: HeaderMap,
 }
 
+/// Whether a kept connection closed under a request before any answer, and what followed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reuse {
+    Fine,
+    Resent,
+    Dropped,
+}
+
 /// Closed on drop.
 pub struct Connection {
     sender: SendRequest<Full<Bytes>>,
@@ -66,8 +74,14 @@ impl Client {
     }
 
     /// Reads the whole answer, and gives its head. `kept` has a connection afterwards only if that
-    /// went well. A request is never sent twice.
-    pub async fn send(&self, kept: &mut Option<Connection>, request: Outgoing) -> Result<Parts> {
+    /// went well. A server may close an idle connection just as a request sets out on it: a safe
+    /// method is then sent once more, on a new connection, and any other fails.
+    pub async fn send(
+        &self,
+        kept: &mut Option<Connection>,
+        request: Outgoing,
+        reuse: &mut Reuse,
+    ) -> Result<Parts> {
         let mut request = self.prepared(request)?;
         let (connection, answer) = loop {
             let is_new = kept.is_none();
@@ -75,15 +89,22 @@ impl Client {
                 Some(connection) => connection,
                 None => self.connect().await?,
             };
+            let copy = (!is_new && request.method().is_safe()).then(|| request.clone());
             // If the server has closed it meanwhile, the request comes back unsent.
             let _ = connection.sender.ready().await;
-            match connection.sender.try_send_request(request).await {
+            let mut failure = match connection.sender.try_send_request(request).await {
                 Ok(answer) => break (connection, answer),
-                Err(mut error) => match error.take_message().filter(|_| !is_new) {
-                    Some(unsent) => request = unsent,
-                    None => return Err(error.into_error().into()),
-                },
+                Err(failure) => failure,
+            };
+            let unsent = failure.take_message();
+            let error = failure.into_error();
+            if is_new || error.is_parse() {
+                return Err(error.into());
             }
+            if unsent.is_none() {
+                *reuse = if copy.is_some() { Reuse::Resent } else { Reuse::Dropped };
+            }
+            request = unsent.or(copy).ok_or(error)?;
         };
         let (head, mut body) = answer.into_parts();
         while body.frame().await.transpose()?.is_some() {}
@@ -93,7 +114,7 @@ impl Client {
 
     /// For a single request outside the load.
     pub fn send_once(&self, request: Outgoing, timeout: Duration) -> Result<Parts> {
-        wait_for(self.send(&mut None, request), timeout)
+        wait_for(self.send(&mut None, request, &mut Reuse::Fine), timeout)
     }
 
     pub fn connect_once(&self, timeout: Duration) -> Result<()> {

@@ -15,7 +15,7 @@ use tokio::task::{self, JoinSet};
 use tokio::time::{sleep, sleep_until, timeout, timeout_at};
 
 use super::alarm::Alarm;
-use super::client::{Client, Connection};
+use super::client::{Client, Connection, Reuse};
 use super::ledger::{Fate, Ledger};
 use super::schedule::{Schedule, Times};
 use crate::run::load::{Job, Pace, Seeds};
@@ -136,6 +136,7 @@ impl Lane {
                     late,
                     end,
                     answer: None,
+                    reuse: Reuse::Fine,
                 });
                 task::coop::consume_budget().await;
                 continue;
@@ -200,8 +201,9 @@ impl Lane {
     ) {
         let sent_at = self.now();
         let expect = std::mem::take(&mut request.expect);
-        let sending = timeout(self.job().stream.timeout, self.load.client.send(kept, request));
-        let head = sending.await.ok().and_then(Result::ok);
+        let mut reuse = Reuse::Fine;
+        let sending = self.load.client.send(kept, request, &mut reuse);
+        let head = timeout(self.job().stream.timeout, sending).await.ok().and_then(Result::ok);
         let answer = head.as_ref().map(|head| (head, expect.allows(head.status.as_u16())));
         self.enter(Fate {
             job: self.job,
@@ -211,6 +213,7 @@ impl Lane {
             late: sent_at - could_go,
             end: self.now(),
             answer,
+            reuse,
         });
     }
 

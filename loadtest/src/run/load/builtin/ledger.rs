@@ -7,6 +7,7 @@ use hdrhistogram::Histogram;
 use hyper::http::response::Parts;
 use rosetta_mock::telemetry::new_histogram;
 
+use super::client::Reuse;
 use super::server_timing::ServerTiming;
 use crate::run::load::{Account, Job, Pace, SecondTally, Tally, Window};
 
@@ -28,6 +29,7 @@ pub struct Fate<'a> {
     pub end: Duration,
     /// With whether its status was expected.
     pub answer: Option<(&'a Parts, bool)>,
+    pub reuse: Reuse,
 }
 
 struct Book {
@@ -72,7 +74,8 @@ impl Ledger {
         }
     }
 
-    pub fn enter(&mut self, Fate { job, route, due, sent_at, late, end, answer }: Fate<'_>) {
+    pub fn enter(&mut self, fate: Fate<'_>) {
+        let Fate { job, route, due, sent_at, late, end, answer, reuse } = fate;
         let Book { window, is_closed_loop, is_mix, ref mut tallies } = self.books[job];
         let (tally, times) = (&mut tallies[route], window.start..window.start + window.length);
         let completed = answer.filter(|&(_, is_expected)| is_expected);
@@ -83,6 +86,8 @@ impl Ledger {
         }
         tally.scheduled += 1;
         tally.never_sent += u64::from(sent_at.is_none());
+        tally.resent += u64::from(reuse == Reuse::Resent);
+        tally.dropped += u64::from(reuse == Reuse::Dropped);
         if !is_closed_loop {
             // A generator that stood still until the load ended sent none of the late requests.
             record(&mut tally.generator_late_us, late);
@@ -169,6 +174,7 @@ mod tests {
                 late: Duration::ZERO,
                 end,
                 answer,
+                reuse: Reuse::Fine,
             });
             assert!(ledger.open.len() <= 9);
         }

@@ -10,6 +10,8 @@ use super::accounting::{Accounting, Answer};
 use crate::run::load::{Pace, Window};
 
 const UNREADABLE: &str = "cannot read oha's output";
+/// hyper's words for a connection that the server closed under a request.
+const CLOSED: &str = "connection closed before message completed";
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -73,6 +75,10 @@ fn tally(output: &Output, answers: &Connection, pace: Pace, window: Window) -> R
             accounting.bursts(rows, size.into(), period.as_secs_f64(), errors)?;
         }
     }
+    // An error has no time, so those of the warm-up are among these.
+    let closed = output.error_distribution.iter().filter(|(text, _)| text.contains(CLOSED));
+    let lost = accounting.tally.unanswered().saturating_sub(accounting.tally.never_sent);
+    accounting.tally.dropped = lost.min(closed.map(|(_, count)| count).sum());
     Ok(accounting)
 }
 

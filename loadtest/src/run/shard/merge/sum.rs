@@ -98,6 +98,8 @@ fn endpoints(parts: &[Part<'_>], missing: u64) -> Vec<EndpointFigures> {
             latency_us,
             statuses: totals(shards().flat_map(|own| own.statuses.clone())),
             failed_statuses: Some(totals(shards().flat_map(EndpointFigures::error_statuses))),
+            resent: shards().map(|own| own.resent).fold(0, u64::saturating_add),
+            dropped: shards().map(|own| own.dropped).fold(0, u64::saturating_add),
             slo_p99_ms: first.slo_p99_ms,
         }
     };
