@@ -18,13 +18,16 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    /// `None` without a target. A search passes if any strategy holds any rate.
-    pub fn of(record: &Record) -> Option<Self> {
-        let slo = Slo::of(record)?;
+    /// A search passes if any strategy holds any rate.
+    pub fn of(record: &Record) -> Self {
+        let Some(slo) = Slo::of(record) else { return Self::without_target(record) };
         let Body::Search { trials, capacities } = &record.body else {
             let strategies =
                 comparisons(record.body.runs()).into_iter().flat_map(|case| case.strategies);
-            return strategies.map(|strategy| Standing::of(&strategy.runs, slo).outcome).max();
+            return strategies
+                .map(|strategy| Standing::of(&strategy.runs, slo).outcome)
+                .max()
+                .unwrap_or(Self::Pass);
         };
         let is_in_doubt = |found: &Capacity| {
             let mut last = trials.iter().filter(|run| run.row == found.row);
@@ -32,11 +35,22 @@ impl Outcome {
         };
         let (held, lost): (Vec<_>, Vec<_>) =
             capacities.iter().partition(|found| found.passed_per_sec.is_some());
-        Some(match lost.into_iter().any(is_in_doubt) {
+        match lost.into_iter().any(is_in_doubt) {
             true => Self::Inconclusive,
             false if held.is_empty() => Self::Fail,
             false => Self::Pass,
-        })
+        }
+    }
+
+    /// A strategy that loses requests is a finding of a comparison. If all do, in every case,
+    /// nothing has been shown to work.
+    fn without_target(record: &Record) -> Self {
+        let cases = comparisons(record.body.runs());
+        let strategies = cases.iter().flat_map(|case| &case.strategies);
+        let outcomes = strategies.map(|it| Standing::in_keeping_up(&it.runs, true).outcome);
+        let outcomes: Vec<_> = outcomes.collect();
+        let worst = outcomes.iter().copied().max();
+        worst.filter(|_| !outcomes.contains(&Self::Pass)).unwrap_or(Self::Pass)
     }
 }
 

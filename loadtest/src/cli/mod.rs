@@ -39,8 +39,8 @@ Examples:
   rosetta-loadtest capacity --slo-p99 50ms
   rosetta-loadtest report --csv results/benchmark_20260101_120000.csv
 
-Exit status: 0 done, 1 an error, a failed run or INCONCLUSIVE, 2 bad settings, 3 target missed,
-130 interrupted.";
+Exit status: 0 done, 1 an error, a failed run or INCONCLUSIVE, 2 bad settings, 3 target missed
+or requests lost under every strategy, 130 interrupted.";
 
 const BAD_SETTINGS: u8 = 2;
 const TARGET_MISSED: u8 = 3;
@@ -145,7 +145,7 @@ fn dispatch(Cli { command, output: folder }: Cli) -> Result<ExitCode> {
         }
         Command::Compare { old, new, fail_on_regression } => {
             let differences = compare(&report::load(&old)?, &report::load(&new)?)?;
-            let outcome = fail_on_regression.then(|| differences.outcome());
+            let outcome = if fail_on_regression { differences.outcome() } else { Outcome::Pass };
             print(&terminal::render(&report::comparison_document(
                 differences,
                 fail_on_regression,
@@ -200,11 +200,11 @@ fn conclude(output: &Output, result: Result<()>) -> Result<ExitCode> {
     Ok(exit_status(Outcome::of(record)))
 }
 
-fn exit_status(outcome: Option<Outcome>) -> ExitCode {
+fn exit_status(outcome: Outcome) -> ExitCode {
     match outcome {
-        None | Some(Outcome::Pass) => ExitCode::SUCCESS,
-        Some(Outcome::Fail) => TARGET_MISSED.into(),
-        Some(Outcome::Inconclusive) => ExitCode::FAILURE,
+        Outcome::Pass => ExitCode::SUCCESS,
+        Outcome::Fail => TARGET_MISSED.into(),
+        Outcome::Inconclusive => ExitCode::FAILURE,
     }
 }
 

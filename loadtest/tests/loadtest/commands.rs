@@ -77,7 +77,7 @@ fn a_starved_server_is_reported_and_stopped() {
     // One worker, held for an hour by the first write.
     let flags = "--strategies direct --dbs 1 -w 1 --write-delays 1h --rate 50 \
                  -d 1 --warmup 1 --timeout 0.5";
-    let run = Invocation::run(&format!("run {flags} -- --initial-blocks 20 --backlog 1"), 0);
+    let run = Invocation::run(&format!("run {flags} -- --initial-blocks 20 --backlog 1"), 3);
     let row = run.rows().remove(0);
     assert_eq!(
         (row.number("requests_unanswered"), row.number("write_completion_ratio")),

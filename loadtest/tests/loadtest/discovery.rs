@@ -103,7 +103,7 @@ fn an_error_that_is_retriable_is_retried_a_few_times() {
 fn the_faults_of_our_own_server_reach_the_run_and_not_discovery() {
     let faults = "--fault error:0=100% --fault=stall --fault latency:1=1ms";
     let flags = "--strategies split --dbs 2 --mix balance --rate 100 -d 1";
-    let row = Invocation::run(&format!("run {flags} {LIGHT} {faults}"), 0).rows().remove(0);
+    let row = Invocation::run(&format!("run {flags} {LIGHT} {faults}"), 3).rows().remove(0);
     assert!(row.number("requests_failed") > 0.0 && row.number("read_requests_completed") > 0.0);
     assert_eq!((row.number("num_databases"), row.number("write_ops_completed")), (2.0, 0.0));
 }

@@ -99,7 +99,7 @@ fn a_server_that_hangs_or_fails_gets_no_second_chance(generator: &str) {
         let flags = "--connections 1 --mix balance -d 1 --warmup 0 --timeout 4 --reruns 2";
         let run = Invocation::run(
             &format!("run --generator {generator} --url {} {flags}", server.url),
-            0,
+            3,
         );
         assert_eq!(run.rows()[0].0["p99_read_latency_ms"], "inf");
         assert!(run.record()["runs"][0]["disturbed_attempts"].is_null());

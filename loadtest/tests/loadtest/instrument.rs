@@ -26,7 +26,7 @@ fn the_counts_are_those_of_the_server(generator: &str) {
     });
     let flags = "--mix balance --rate 100 --rate-connections 1 -d 1 --warmup 0 --timeout 60";
     let run =
-        Invocation::run(&format!("run --generator {generator} --url {} {flags}", server.url), 0);
+        Invocation::run(&format!("run --generator {generator} --url {} {flags}", server.url), 3);
     // A slow machine may leave some of them unsent.
     let arrived = server.balance_requests().min(100);
     let among = |numbers: &[u64]| numbers.iter().filter(|&&number| number < arrived).count() as u64;
@@ -84,7 +84,7 @@ fn fast_errors_never_improve_a_percentile(generator: &str) {
         sleep(Duration::from_millis(30));
         Some(200)
     });
-    let row = measure(generator, &server, "--rate 100 -d 2 --timeout 60", 0);
+    let row = measure(generator, &server, "--rate 100 -d 2 --timeout 60", 3);
     assert!(row.number("requests_failed") > 0.0 && row.0["warnings"].contains("requests_failed"));
     assert!(row.number("p50_read_latency_ms") >= 30.0 && row.number("avg_read_latency_ms") >= 30.0);
     assert_eq!(row.0["p99_read_latency_ms"], "inf");
@@ -96,7 +96,7 @@ fn a_hung_server_ends_as_misses_in_both_loops(generator: &str) {
             generator,
             &Scripted::start(|_| None),
             &format!("{load} -d 1 --timeout 0.4"),
-            0,
+            3,
         );
         assert!(row.number("requests_unanswered") >= 3.0, "{load}");
         assert_eq!(

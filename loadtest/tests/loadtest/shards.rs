@@ -29,9 +29,9 @@ fn merged_counts_are_sums_and_a_missing_shard_is_unanswered(generator: &str) {
     let (start_at, flags) =
         (time(1), &format!("--generator {generator} --rate 101 --mix balance=3,status=1"));
     let shards = ["0/2", "1/2"].map(|position| shard(&server.url, position, &start_at, flags));
-    let [first, second] = &shards.map(|shard| shard.ends_with(0));
+    let [first, second] = &shards.map(|shard| shard.ends_with(3));
 
-    let merged = merge(&[second, first], 0);
+    let merged = merge(&[second, first], 3);
     let [row, first_row, second_row] = [&merged, first, second].map(|own| own.rows().remove(0));
     for column in ["read_requests_completed", "requests_failed", "requests_unanswered"] {
         assert_eq!(row.number(column), first_row.number(column) + second_row.number(column));
@@ -46,7 +46,7 @@ fn merged_counts_are_sums_and_a_missing_shard_is_unanswered(generator: &str) {
     assert!(!row.0["health_p99_ms"].is_empty() && second_row.0["health_p99_ms"].is_empty());
     Invocation::run(&format!("report {}", merged.result("run_").display()), 0);
 
-    let partial = merge(&[first], 0);
+    let partial = merge(&[first], 3);
     let row = partial.rows().remove(0);
     assert_eq!(row.number("requests_scheduled"), 101.0);
     assert_eq!(row.number("requests_unanswered"), first_row.number("requests_unanswered") + 50.0);
@@ -95,7 +95,7 @@ fn a_shard_reads_the_servers_clock_and_other_requests_are_not_merged(generator: 
     let offset = first.record()["runs"][0]["shard"]["clock_offset"].take();
     let [least, most] = ["least_secs", "most_secs"].map(|bound| offset[bound].as_f64().unwrap());
     assert!((least..=most).contains(&90.4), "{offset}");
-    assert!(!merge(&[first, same], 0).text("stderr").contains("clock"));
+    assert!(!merge(&[first, same], 3).text("stderr").contains("clock"));
     assert!(merge(&[first, other], 1).text("stderr").contains("they differ in their requests"));
 }
 

@@ -86,6 +86,13 @@ fn a_redirect_is_a_failure_and_is_not_followed() {
 }
 
 #[test]
+fn a_service_that_refuses_its_requests_fails_without_a_target() {
+    let server = Scripted::answering(|_| Some((401, String::new())));
+    let run = run(&server.url, &Files::new(&[("r.toml", HOME)]), "", 3);
+    assert!(run.text("stdout").starts_with("\nexternal does not keep up: home got status 401"));
+}
+
+#[test]
 fn a_target_of_its_own_takes_the_place_of_the_general_one() {
     let server = Scripted::answering(|request| {
         sleep(Duration::from_millis(20));

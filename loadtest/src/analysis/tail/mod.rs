@@ -17,6 +17,9 @@ const NEAR: f64 = 2.0;
 const MIN_NOTABLE_MS: f64 = 2.0;
 /// Beyond this, a `/health` that is as slow is held up too, and is no yardstick.
 const MAX_CALM_MS: f64 = 10.0;
+/// A p99 stands out if it is this many times the latency of the quickest tenth.
+const STANDS_OUT: f64 = 3.0;
+const P10: u64 = 100_000;
 /// A part is named as the cause only from this share of the time.
 const MIN_SHARE: f64 = 0.25;
 /// Of the names that a `Server-Timing` header gives. The others are unattributed.
@@ -83,6 +86,15 @@ pub fn share(ms: f64, whole_ms: f64) -> String {
 pub fn typical_runs<'a>(comparison: &Comparison<'a>) -> Vec<&'a Run> {
     let strategies = comparison.strategies.iter();
     strategies.filter_map(|it| it.median_run(|run| run.tail.is_some())).collect()
+}
+
+/// Whether the p99 is far above the quick answers. Only the client's figures decide it, so a
+/// service gets the same verdict whatever it tells of itself.
+pub fn stands_out(run: &Run) -> bool {
+    let quick = Latencies::new(run.latency_us.clone(), 0).percentile(P10);
+    // A CSV has no histogram.
+    let quick_ms = quick.or(run.row.figures.p50_read_latency_ms).map(|ms| ms.0);
+    quick_ms.is_some_and(|ms| p99_ms(run) > MAX_CALM_MS.max(STANDS_OUT * ms))
 }
 
 /// Whether the report has something to say about its tail.

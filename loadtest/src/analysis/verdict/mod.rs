@@ -140,7 +140,7 @@ fn judge<'a>(strategies: &'a [StrategyRuns<'a>], slo: Option<Slo>) -> Verdict<'a
         && let Some(ranking) = rank(&[only], speed)
     {
         let costs = costs(&[only]);
-        let is_slow = only.median_run(|_| true).is_some_and(tail::is_slow);
+        let is_slow = only.median_run(|_| true).is_some_and(tail::stands_out);
         let state =
             if is_slow && slo.is_none() && is_open_loop { "has a slow tail" } else { "keeps up" };
         verdict.paragraphs.push(format!("{} {state} ({}).{costs}", only.name, ranking.figure()));

@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::analysis::comparisons;
-use crate::record::Record;
+use crate::record::{Record, Tail};
 
 const P99_50: Option<Slo> = Some(Slo { p99_ms: Some(50.0), is_lag_ignored: false });
 
@@ -143,7 +143,7 @@ fn a_disturbed_run_that_decides_the_outcome_is_inconclusive() {
     let outcome = |best: Vec<Run>| {
         let all = [best, plain("b", &[12.0; 3])];
         let record = Record { slo_p99_ms: Some(50.0), ..Record::of(all.concat()) };
-        (Outcome::of(&record).unwrap(), verdict(all, P99_50))
+        (Outcome::of(&record), verdict(all, P99_50))
     };
     let (found, text) = outcome(disturbed(plain("a", &[4.9, 80.0, 4.8]), 1));
     assert_eq!(found, Outcome::Inconclusive);
@@ -272,4 +272,25 @@ fn cases_of_one_figure_get_a_pick_over_all_of_them_too() {
     let paragraphs = of_rankings(&[("1", ranking(3.0, 8.0)), ("3", ranking(1.0, 8.0))]);
     assert_eq!(paragraphs[0], "Pick b: best or close to it in all 2 cases.");
     assert!(paragraphs[2].starts_with("3: b measured best"));
+}
+
+#[test]
+fn a_slow_tail_is_told_by_the_clients_figures_alone() {
+    for (p50_ms, p99_ms, expected) in
+        [(1, 260.0, "a has a slow tail"), (1, 6.0, "a keeps up"), (140, 150.0, "a keeps up")]
+    {
+        for tail in [None, Some(Tail::default())] {
+            let run = runs("a", &[p99_ms], json!({"p50_read_latency_ms": p50_ms})).remove(0);
+            let text = verdict([vec![Run { tail, ..run }]], None);
+            assert!(text.starts_with(expected), "{text}");
+        }
+    }
+}
+
+#[test]
+fn without_a_target_a_record_fails_only_if_every_strategy_lost_requests() {
+    let lost = |name| plain(name, &[f64::INFINITY]);
+    let outcome = |runs: [Vec<Run>; 2]| Outcome::of(&Record::of(runs.concat()));
+    assert_eq!(outcome([lost("a"), lost("b")]), Outcome::Fail);
+    assert_eq!(outcome([lost("a"), plain("b", &[900.0])]), Outcome::Pass);
 }
