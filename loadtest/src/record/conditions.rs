@@ -50,6 +50,13 @@ pub struct Conditions {
 pub struct CaseKey(String);
 
 impl Conditions {
+    /// The `approach` of a server that has not told us that it is `rosetta-mock`.
+    pub const EXTERNAL: &str = "external";
+
+    pub fn is_external(&self) -> bool {
+        self.approach == Self::EXTERNAL
+    }
+
     pub fn set_server(
         &mut self,
         settings: &telemetry::ServerSettings,

@@ -43,17 +43,17 @@ pub fn chart<'a>(cases: impl IntoIterator<Item = &'a Comparison<'a>>) -> Option<
         for run in tail::typical_runs(case) {
             let name = format!("{}, {}", run.row.conditions.approach, case.label);
             let name = name.trim_end_matches(", ");
-            for (part, ms) in run.tail.iter().flat_map(tail::parts) {
+            for (part, ms) in tail::bar_parts(run) {
                 let point = Point::new(name, Spread::of([ms], false)?, format::number);
                 points.push((part, Point { text: caption(run)?, ..point }));
             }
         }
     }
-    let mut names = distinct(points.iter().map(|(part, _)| *part));
-    names.sort_by_key(|&name| order(name));
+    let mut names = distinct(points.iter().map(|(part, _)| part.clone()));
+    names.sort_by_key(|name| order(name));
     let series = names.into_iter().map(|name| Series {
-        name: name.to_owned(),
         points: points.extract_if(.., |(part, _)| *part == name).map(|(_, it)| it).collect(),
+        name,
     });
     let chart = Chart {
         title: "Where the slowest 1% spent their time".to_owned(),
@@ -71,9 +71,8 @@ fn order(part: &str) -> (bool, Option<usize>) {
 
 /// Such as "98.2 ms, 97% write".
 fn caption(run: &Run) -> Option<String> {
-    let own = run.tail.as_ref()?;
-    let (total_ms, parts) = (tail::total_ms(own), tail::parts(own));
-    let (name, ms) = parts.into_iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
+    let total_ms = tail::total_ms(run);
+    let (name, ms) = tail::bar_parts(run).into_iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
     let time = metric::P99.with_unit(total_ms);
     Some(match tail::is_slow(run) {
         false => format!("{time}, {}", tail::calm(run)),
@@ -84,14 +83,18 @@ fn caption(run: &Run) -> Option<String> {
     })
 }
 
+/// The table also has the parts that the bar leaves out.
+fn all_parts(run: &Run) -> impl Iterator<Item = (String, f64)> {
+    tail::named_parts(run).into_iter().chain(tail::bar_parts(run))
+}
+
 pub fn table(case: &Comparison<'_>) -> Table {
     let runs = tail::typical_runs(case);
-    let tails = runs.iter().filter_map(|run| run.tail.as_ref());
-    let mut names = distinct(tails.flat_map(tail::parts).map(|(name, _)| name));
-    names.sort_by_key(|&name| order(name));
+    let mut names = distinct(runs.iter().flat_map(|run| all_parts(run)).map(|(name, _)| name));
+    names.sort_by_key(|name| order(name));
     let parts = names.into_iter().map(|name| {
         Column::new(format!("{name}, ms"), move |run: &&Run| {
-            let found = tail::parts(run.tail.as_ref()?).into_iter().find(|it| it.0 == name);
+            let found = all_parts(run).find(|it| it.0 == name);
             Some(format::number(found.map_or(0.0, |(_, ms)| ms)))
         })
     });

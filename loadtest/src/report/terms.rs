@@ -19,7 +19,8 @@ const TERMS: [(&str, &str); 26] = [
                     worker that SQL had blocked. write: a connection or lock that a write held. \
                     reads: a connection or thread that other reads held. disk: the device. sql: \
                     their own statements. cpu: a core. none: nothing of note."),
-    ("unattributed", "Time outside the server, such as in the generator, or in it for no known cause."),
+    ("unattributed", "Time outside the server, such as in the generator, or in it for no known cause. \
+                      Of a Server-Timing header, all but the largest part, as parts may overlap."),
     ("missed", "The percentile lands on a request without a good answer, which counts as \
                 infinitely slow."),
     ("/health", "A route that touches no database. It is slow when the Tokio workers are blocked."),

@@ -9,7 +9,7 @@ use crate::record::{self, Row, Run};
 pub fn blank_run(case: &Case, plan: &Plan, repeat: u32) -> Run {
     let working_set = plan.sampling.working_set;
     let mut conditions = record::Conditions {
-        approach: "external".to_owned(),
+        approach: record::Conditions::EXTERNAL.to_owned(),
         test_duration_secs: Some(case.timing.duration.as_secs_f64()),
         mix: case.mix.to_string(),
         flood_connections: case.flood_connections,

@@ -4,7 +4,7 @@
 use super::Gate::{Speed, Steady};
 use super::Place::{Main, Resources, Sync};
 use super::Metric;
-use crate::analysis::format;
+use crate::analysis::{format, tail};
 use crate::record::{Capacity, EndpointFigures, InsertRow, Run, Second, StepRow};
 
 pub const RUNS: &[Metric] = &[
@@ -36,8 +36,7 @@ pub const RUNS: &[Metric] = &[
     Metric::cost("canary_p99", "canary p99", "ms", |run: &Run| Some(run.row.figures.canary_p99_ms?.0))
         .shown(Sync),
     Metric::share("tail_in_server", "slowest 1%: server over client", |run: &Run| {
-        let tail = run.tail.as_ref()?;
-        Some(100.0 * tail.parts_ms.values().sum::<f64>() / tail.client_ms.filter(|&ms| ms > 0.0)?)
+        Some(100.0 * tail::in_server_ms(run) / run.tail.as_ref()?.client_ms.filter(|&ms| ms > 0.0)?)
     }).shown(Sync),
     Metric::rate("scans", "flood scans/s", |run: &Run| run.row.figures.flood_throughput_per_sec)
         .shown(Sync),

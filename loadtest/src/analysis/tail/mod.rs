@@ -1,12 +1,14 @@
 //! Why the slowest 1% of a run's requests were slow.
 
+mod parts;
 mod remedy;
 
 use sqlite_strategies::Cause;
 
+pub use self::parts::{bar_parts, in_server_ms, named_parts, total_ms};
 pub use self::remedy::Remedy;
 use super::{Comparison, format, metric};
-use crate::record::{Latencies, P99, Run, Tail, Warning};
+use crate::record::{Latencies, P99, Run, Warning};
 
 /// The `tail_cause` of a run without a tail of note.
 pub const NONE: &str = "none";
@@ -22,8 +24,8 @@ const STANDS_OUT: f64 = 3.0;
 const P10: u64 = 100_000;
 /// A part is named as the cause only from this share of the time.
 const MIN_SHARE: f64 = 0.25;
-/// Of the names that a `Server-Timing` header gives. The others are unattributed.
-const MAX_PARTS: usize = 8;
+/// How many of another server's parts the sentence names.
+const MAX_SAID_PARTS: usize = 3;
 
 /// Completes the tail of a run whose latencies and warnings are final, and names its cause.
 pub fn conclude(run: &mut Run) {
@@ -34,11 +36,9 @@ pub fn conclude(run: &mut Run) {
 }
 
 fn cause(run: &Run, answered: &Latencies) -> Option<&'static str> {
-    let (tail, figures) = (run.tail.as_ref()?, &run.row.figures);
-    let named =
-        tail.parts_ms.iter().filter_map(|(name, &ms)| Some((name.parse::<Cause>().ok()?, ms)));
-    let largest =
-        named.filter(|(cause, _)| *cause != Cause::Other).max_by(|a, b| a.1.total_cmp(&b.1));
+    let figures = &run.row.figures;
+    let mut named = named_parts(run).into_iter();
+    let largest = named.find_map(|(name, ms)| Some((name.parse::<Cause>().ok()?, ms)));
     let (p99_ms, health_ms) = (answered.percentile(P99)?.0, figures.health_p99_ms.map(|ms| ms.0));
     let is_near_health = health_ms.is_some_and(|ms| p99_ms <= MAX_CALM_MS.min(NEAR * ms))
         && largest.is_none_or(|(cause, _)| cause != Cause::Workers);
@@ -47,34 +47,16 @@ fn cause(run: &Run, answered: &Latencies) -> Option<&'static str> {
         return figures.p99_read_latency_ms?.0.is_finite().then_some(NONE);
     }
     let has_any = |warnings: &[Warning]| warnings.iter().any(|&it| run.row.warnings.has(it));
-    let in_server_ms: f64 = tail.parts_ms.values().sum();
+    let in_server_ms = in_server_ms(run);
     // Requests that queued in the generator waited for those that were in the server.
     let has_queued = has_any(&[Warning::NeverSent, Warning::ConnectionsBusy]);
-    let whole_ms = if has_queued { in_server_ms } else { total_ms(tail) };
+    let whole_ms = if has_queued { in_server_ms } else { total_ms(run) };
     let is_machine_full =
         has_any(&[Warning::Steal, Warning::SharedCoresFull, Warning::GeneratorSaturated]);
     match largest? {
         (cause, ms) if ms >= MIN_SHARE * whole_ms => Some(cause.into()),
         _ => (is_machine_full && in_server_ms < whole_ms / 2.0).then_some(Cause::Cpu.into()),
     }
-}
-
-pub fn total_ms(tail: &Tail) -> f64 {
-    tail.parts_ms.values().sum::<f64>().max(tail.client_ms.unwrap_or(0.0))
-}
-
-/// The largest first, and then all that the client measured beyond them.
-pub fn parts(tail: &Tail) -> Vec<(&str, f64)> {
-    let named = tail.parts_ms.iter().map(|(name, &ms)| (name.as_str(), ms));
-    let is_part = |&(name, ms): &(&str, f64)| {
-        ms > 0.0 && name.parse() != Ok(Cause::Other) && name != UNATTRIBUTED
-    };
-    let mut parts: Vec<_> = named.filter(is_part).collect();
-    parts.sort_by(|a, b| b.1.total_cmp(&a.1));
-    parts.truncate(MAX_PARTS);
-    let rest_ms = total_ms(tail) - parts.iter().map(|(_, ms)| ms).sum::<f64>();
-    parts.push((UNATTRIBUTED, rest_ms.max(0.0)));
-    parts
 }
 
 /// Such as "98%".
@@ -138,10 +120,10 @@ pub fn sentence(name: &str, run: &Run) -> Option<String> {
         let time = metric::P99.with_unit(p99_ms);
         format!("1 request in 100 takes {time} or more{}.", times.unwrap_or_default())
     } else {
-        let time = metric::P99.with_unit(total_ms(tail));
+        let time = metric::P99.with_unit(total_ms(run));
         format!("over 1 request in 100 gets no good answer, and the slowest that do take {time}.")
     };
-    text += &format!(" {}", shares(tail, &figures.tail_cause));
+    text += &format!(" {}", shares(run));
     let places = [tail.endpoint.clone(), tail.database.map(|number| format!("database {number}"))];
     if let Some(place) = places.into_iter().flatten().reduce(|a, b| format!("{a} on {b}")) {
         text += &format!(" Most of it is in requests to {place}.");
@@ -149,20 +131,28 @@ pub fn sentence(name: &str, run: &Run) -> Option<String> {
     Some(format!("With {name}, {text}"))
 }
 
-fn shares(tail: &Tail, cause: &str) -> String {
-    let (parts, total_ms) = (parts(tail), total_ms(tail));
+fn shares(run: &Run) -> String {
+    let (parts, total_ms) = (bar_parts(run), total_ms(run));
     let of = |name| share(parts.iter().find(|it| it.0 == name).map_or(0.0, |it| it.1), total_ms);
-    let (largest, largest_ms) = parts[0];
-    let is_minor = largest == UNATTRIBUTED || largest_ms < MIN_SHARE * total_ms;
+    let (largest, largest_ms) = &parts[0];
+    let is_minor = largest == UNATTRIBUTED || *largest_ms < MIN_SHARE * total_ms;
     let unknown = format!("{} of that time cannot be attributed", of(UNATTRIBUTED));
-    match cause.parse() {
-        Ok(Cause::Cpu) if is_minor => {
+    let cause = &run.row.figures.tail_cause;
+    // An earlier release may have stored one of our causes for another server.
+    match cause.parse().ok().filter(|_| !run.row.conditions.is_external()) {
+        Some(Cause::Cpu) if is_minor => {
             format!("{unknown}, and most passed outside the server, on a machine short of CPU.")
         }
-        Ok(known) if is_minor => format!("{unknown}, and {} is {}.", of(cause), waiting(known)),
-        Ok(known) => format!("{} of that time is {}.", of(cause), waiting(known)),
-        Err(_) if is_minor => format!("{unknown}."),
-        Err(_) => format!("{} of that time is in what the server calls {largest}.", of(largest)),
+        Some(known) if is_minor => format!("{unknown}, and {} is {}.", of(cause), waiting(known)),
+        Some(known) => format!("{} of that time is {}.", of(cause), waiting(known)),
+        None if is_minor => format!("{unknown}."),
+        None => {
+            let named = named_parts(run).into_iter().take(MAX_SAID_PARTS);
+            let said = named.map(|(name, ms)| format!("{} in {name}", share(ms, total_ms)));
+            let said: Vec<_> = said.collect();
+            let caveat = if said.len() > 1 { " These may overlap." } else { "" };
+            format!("Of that time, the server reports {}.{caveat}", format::list(&said, "and"))
+        }
     }
 }
 

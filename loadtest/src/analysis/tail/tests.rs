@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 
 use super::*;
+use crate::record::Tail;
 
 /// 1% and more of its answers take `slow_ms`.
 fn run(slow_ms: u64, parts_ms: &[(&str, f64)], columns: Value) -> Run {
@@ -59,7 +60,21 @@ fn shares_are_of_what_the_client_measured() {
          time is waiting for a connection or a lock while a write holds it."
     );
     assert!(said(&[("write", 3.0)]).ends_with("97% of that time cannot be attributed."));
-    assert!(said(&[("db", 70.0)]).ends_with("70% of that time is in what the server calls db."));
+}
+
+#[test]
+fn another_servers_parts_keep_their_own_meaning_and_are_never_added() {
+    let external = |parts_ms| run(100, parts_ms, json!({"approach": "external"}));
+    let cpu = external(&[("cpu", 70.0)]);
+    assert_eq!(cpu.row.figures.tail_cause, "");
+    let text = sentence("x", &cpu).unwrap();
+    assert!(text.ends_with(r#"Of that time, the server reports 70% in "cpu"."#), "{text}");
+
+    let nested = external(&[("action", 90.0), ("view", 80.0), ("sql", 60.0)]);
+    assert_eq!(bar_parts(&nested), [(r#""action""#.into(), 90.0), (UNATTRIBUTED.into(), 10.0)]);
+    let text = sentence("x", &nested).unwrap();
+    assert!(text.contains(r#"90% in "action", 80% in "view" and 60% in "sql"."#), "{text}");
+    assert_eq!(total_ms(&external(&[("cached", 5000.0)])), 100.0);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use hyper::HeaderMap;
 use crate::record::Tail;
 
 const MAX_NAMES: usize = 16;
-const MAX_NAME_BYTES: usize = 32;
+const MAX_NAME_BYTES: usize = 64;
 /// Answers whose latencies are within 2% of each other are added up, so none need be kept.
 const BUCKETS_PER_E: f64 = 50.0;
 
@@ -34,7 +34,9 @@ impl ServerTiming {
         }
         let sums = &mut self.by_latency[bucket];
         sums.count += 1;
-        sums.latency_ms += latency.as_secs_f64() * 1e3;
+        let latency_ms = latency.as_secs_f64() * 1e3;
+        sums.latency_ms += latency_ms;
+        let mut parts_ms = [0.0; MAX_NAMES];
         let values = headers.get_all("server-timing").iter();
         for value in values.map(|value| String::from_utf8_lossy(value.as_bytes())) {
             for (name, ms) in split(&value, ',').filter_map(metric) {
@@ -42,9 +44,13 @@ impl ServerTiming {
                     self.names.push(name.to_owned());
                 }
                 if let Some(position) = self.names.iter().position(|known| known == name) {
-                    sums.parts_ms[position] += ms;
+                    parts_ms[position] += ms;
                 }
             }
+        }
+        // Work done side by side, or a header from a cache, can claim more time than has passed.
+        for (sum_ms, ms) in sums.parts_ms.iter_mut().zip(parts_ms) {
+            *sum_ms += ms.min(latency_ms);
         }
     }
 
@@ -106,8 +112,8 @@ mod tests {
         assert!(add(100, 1, "miss, total;dur=1, <b>;dur=1, a;dur=NaN").is_none());
         add(98, 2, "app;dur=2");
         add(1, 100, r#"db;desc="a\", x;dur=9";DUR="80", app ; dur=10"#);
-        let tail = add(1, 300, "db;dur=200,db;dur=20").unwrap();
+        let tail = add(1, 300, "db;dur=200,db;dur=200").unwrap();
         assert_eq!(tail.client_ms, Some(200.0));
-        assert_eq!(tail.parts_ms, [("app".into(), 5.0), ("db".into(), 150.0)].into());
+        assert_eq!(tail.parts_ms, [("app".into(), 5.0), ("db".into(), 190.0)].into());
     }
 }
