@@ -13,7 +13,7 @@ type Change = (&'static str, String);
 
 pub struct Remedy {
     pub sentence: String,
-    /// Absent if the record has measured the change already, or cannot be measured again by `run`.
+    /// Absent if no flag makes the change, the record has measured it already, or `run` cannot.
     pub command: Option<String>,
 }
 
@@ -23,7 +23,10 @@ impl Remedy {
         let strategy: Strategy = run.row.conditions.approach.parse().ok()?;
         let is_new = |name: &str| measured.iter().all(|it| it.row.conditions.approach != name);
         let cause = run.row.figures.tail_cause.parse().ok()?;
-        let (advice, (flag, value)) = choose(cause, strategy, run, is_new("split"))?;
+        let (advice, change) = choose(cause, strategy, run, is_new("split"))?;
+        let Some((flag, value)) = change else {
+            return Some(Self { sentence: format!("{advice}."), command: None });
+        };
         let mut changes = vec![("strategies", strategy.to_string())];
         if flag == "strategies" {
             changes[0].1 = value.split(',').filter(|it| is_new(it)).collect::<Vec<_>>().join(",");
@@ -31,7 +34,7 @@ impl Remedy {
                 let sentence = format!("{advice}, as {} do.", value.replace(',', " and "));
                 return Some(Self { sentence, command: None });
             }
-        } else if !flag.is_empty() {
+        } else {
             changes.push((flag, value));
         }
         // A server at a URL is not ours to change.
@@ -43,50 +46,90 @@ impl Remedy {
     }
 }
 
+/// The advice, and the change of a flag that follows it. No change leaves the run as it was.
 fn choose(
     cause: Cause,
     strategy: Strategy,
     run: &Run,
     is_split_new: bool,
-) -> Option<(&'static str, Change)> {
+) -> Option<(&'static str, Option<Change>)> {
     let case = &run.row.conditions;
     let pool_size = case.pool_size?;
-    let pools = ("strategies", "r2d2,split".to_owned());
-    let split = ("strategies", "split".to_owned());
-    let larger_pool = ("pool-sizes", pool_size.saturating_mul(4).min(MAX_POOL_SIZE).to_string());
+    let set = |flag, value: &str| Some((flag, value.to_owned()));
+    let moved = |flag, from: u32, to: u32| (from != to).then(|| (flag, to.to_string()));
+    let pools = set("strategies", "r2d2,split");
+    let split = set("strategies", "split");
+    let larger_pool =
+        moved("pool-sizes", pool_size, pool_size.saturating_mul(4).min(MAX_POOL_SIZE));
     let journal = run.server.as_ref().and_then(|server| server.pragmas.get("journal_mode"));
-    let half = |flag, count: Option<u32>| Some((flag, count?.div_ceil(2).to_string()));
-    let less_load = half("rate", case.rate_per_sec)
-        .or(half("readers", case.readers_per_db))
-        .or(half("connections", case.connections))?;
+    let loads = [
+        ("rate", case.rate_per_sec),
+        ("readers", case.readers_per_db),
+        ("connections", case.connections),
+    ];
+    let (load_flag, load) = loads.into_iter().find_map(|(flag, count)| Some((flag, count?)))?;
+    let less_load = moved(load_flag, load, load.div_ceil(2));
+    let mut parts_off: Vec<_> = case.split_without.split_whitespace().collect();
     Some(match cause {
         Cause::Workers if strategy.blocks_worker() => ("Take SQL off the workers", pools),
-        Cause::Workers => ("Run no read on a worker", ("split-without", "inline".into())),
+        Cause::Workers if strategy.name() == "split" && !parts_off.contains(&"inline") => {
+            parts_off.push("inline");
+            ("Run no read on a worker", set("split-without", &parts_off.join(",")))
+        }
         Cause::Write if !strategy.reads_pass_writes() => ("Read on a second connection", pools),
         Cause::Write if journal.is_some_and(|mode| mode != "wal") => {
-            ("Use a WAL, so that reads can pass a write", ("pragmas", "wal".into()))
+            // With this profile, only a `--pragma` can have set another mode.
+            let profile = set("pragmas", "wal").filter(|_| case.pragmas != "wal");
+            ("Use a WAL, so that reads can pass a write", profile)
         }
         Cause::Write if strategy.max_connections(pool_size) == 1 => {
             ("Read on a second connection", larger_pool)
         }
         Cause::Write if is_split_new => ("Queue the writes, and let them share commits", split),
         Cause::Write => {
-            let dbs = case.num_databases?.saturating_mul(2).min(rosetta_mock::config::MAX_DBS);
-            ("Spread the writes over more databases", ("dbs", dbs.to_string()))
+            let dbs = case.num_databases?;
+            let more = dbs.saturating_mul(2).min(rosetta_mock::config::MAX_DBS);
+            ("Spread the writes over more databases", moved("dbs", dbs, more))
         }
         Cause::Reads if strategy.max_connections(MAX_POOL_SIZE) == 1 => {
             ("Read on several connections", pools)
         }
-        Cause::Reads => ("Give reads more connections", larger_pool),
-        Cause::Disk if is_split_new => ("Pace the checkpoints, so that reads come first", split),
+        Cause::Reads if larger_pool.is_some() => ("Give reads more connections", larger_pool),
+        Cause::Reads => ("Lower the load", less_load),
+        Cause::Disk if is_split_new && run.row.figures.checkpoints != Some(0) => {
+            ("Pace the checkpoints, so that reads come first", split)
+        }
         Cause::Disk if !["", "none", "ssd"].contains(&&*case.disk) => {
-            ("See what a faster disk would give", ("disk", "ssd".into()))
+            ("See what a faster disk would give", set("disk", "ssd"))
         }
         Cause::Disk => ("Use a faster disk or more memory, or lower the load", less_load),
-        Cause::Sql => ("Add an index or ask for fewer rows, and measure again", Change::default()),
+        Cause::Sql => (advice_on_sql(run), None),
         Cause::Cpu => ("Use more cores, or a quieter machine, or lower the load", less_load),
-        Cause::Other => return None,
+        Cause::Workers | Cause::Other => return None,
     })
+}
+
+/// The report shows the query plan below this, so an index is advised only where the plan lacks one.
+fn advice_on_sql(run: &Run) -> &'static str {
+    let plan = run.tail.as_ref().and_then(|tail| tail.query_plan.as_ref());
+    let steps: Vec<_> = plan.iter().flat_map(|plan| plan.steps.lines()).map(str::trim).collect();
+    let is_computed = |source: &str| {
+        let mut made = steps.iter().filter_map(|step| step.split_once(' '));
+        made.any(|(kind, name)| ["MATERIALIZE", "CO-ROUTINE"].contains(&kind) && name == source)
+    };
+    let lacks_index = |step: &&str| match step.strip_prefix("SCAN ") {
+        Some(source) => {
+            !is_computed(source) && !source.contains("CONSTANT ROW") && !source.contains("VIRTUAL")
+        }
+        None => step.contains("AUTOMATIC"),
+    };
+    if steps.iter().any(lacks_index) {
+        "The plan reads a whole table: add an index, or have the statement visit fewer rows"
+    } else if steps.iter().any(|step| step.contains("TEMP B-TREE")) {
+        "The plan sorts its rows: have the statement visit fewer, or keep an index in that order"
+    } else {
+        "Have the statement visit fewer rows, or do less with each"
+    }
 }
 
 /// `None` unless it is a command of `run` in which the changes would take effect.

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::record::Tail;
+use crate::record::{QueryPlan, Tail};
 
 /// 1% and more of its answers take `slow_ms`.
 fn run(slow_ms: u64, parts_ms: &[(&str, f64)], columns: Value) -> Run {
@@ -104,4 +104,58 @@ fn the_best_run_is_explained_unless_it_needs_no_work() {
     assert_eq!(explained(&[&blocked, &queued], Some(60.0)), 900.0);
     assert_eq!(explained(&[&noisy, &queued], None), 50.0);
     assert_eq!(explained(&[&noisy, &queued], Some(10.0)), 20.0);
+}
+
+#[test]
+fn an_index_is_advised_only_where_the_plan_lacks_one() {
+    for (steps, is_advised) in [
+        ("SCAN t", true),
+        ("SEARCH t USING AUTOMATIC COVERING INDEX (a=?)", true),
+        ("SEARCH t USING INTEGER PRIMARY KEY (rowid<?)", false),
+        (
+            "CO-ROUTINE n\n  SETUP\n    SCAN CONSTANT ROW\n  RECURSIVE STEP\n    SCAN n\nSCAN n",
+            false,
+        ),
+        ("SCAN notes VIRTUAL TABLE INDEX 0:M1", false),
+        ("", false),
+    ] {
+        let mut run = run(90, &[("sql", 90.0)], json!({}));
+        run.tail.as_mut().unwrap().query_plan =
+            Some(QueryPlan { endpoint: "find".into(), steps: steps.into() });
+        let remedy = Remedy::of(&run, &[&run], Some("x run")).unwrap();
+        assert_eq!(
+            (remedy.sentence.contains("index"), remedy.command),
+            (is_advised, None),
+            "{steps}"
+        );
+    }
+}
+
+#[test]
+fn no_command_repeats_the_run_or_changes_what_played_no_part() {
+    for (cause, columns, expected) in [
+        ("cpu", json!({"rate_per_sec": 1}), ""),
+        ("write", json!({"approach": "split", "num_databases": 10_000}), ""),
+        ("workers", json!({"approach": "r2d2"}), ""),
+        ("workers", json!({"approach": "split", "split_without": "inline"}), ""),
+        (
+            "workers",
+            json!({"approach": "split", "split_without": "pacing"}),
+            "x run --strategies split --split-without pacing,inline",
+        ),
+        (
+            "reads",
+            json!({"approach": "r2d2", "pool_size": 1024}),
+            "x run --strategies r2d2 --rate 500",
+        ),
+        (
+            "disk",
+            json!({"approach": "r2d2", "checkpoints": 0}),
+            "x run --strategies r2d2 --rate 500",
+        ),
+    ] {
+        let run = run(90, &[(cause, 90.0)], columns.clone());
+        let command = Remedy::of(&run, &[&run], Some("x run")).and_then(|remedy| remedy.command);
+        assert_eq!(command.unwrap_or_default(), expected, "{columns}");
+    }
 }
