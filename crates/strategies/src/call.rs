@@ -50,7 +50,7 @@ pub struct ResultSize {
 pub struct Outcome {
     /// The rows of each statement.
     pub results: Vec<Rows>,
-    pub(crate) in_sql: Duration,
+    pub in_sql: Duration,
 }
 
 impl Call {

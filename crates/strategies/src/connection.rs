@@ -61,8 +61,6 @@ impl ConnectionSettings {
 
     /// The part of the set-up that takes no lock and reads no file.
     pub(crate) fn configure_after_pragmas(&self, connection: &Connection) -> rusqlite::Result<()> {
-        // The bundled SQLite has STAT4: without this, new bindings have a statement prepared again.
-        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         connection.set_prepared_statement_cache_capacity(STATEMENT_CACHE_SIZE);
         let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DIRECTONLY;
         connection.create_scalar_function("stall", 1, flags, |call| {

@@ -39,7 +39,7 @@ fn a_sweep_accounts_for_every_request_and_writes_every_report() {
         .map(|figures| figures["scheduled"].as_u64().unwrap());
     assert_eq!(scheduled.collect::<Vec<_>>(), [100, 40, 20, 20, 20]);
     assert_eq!(first["series"].as_array().unwrap().len(), 2);
-    assert_eq!(first["server"]["pragmas"]["qpsg"], "1");
+    assert_eq!(first["server"]["pragmas"]["qpsg"], "0");
     assert!(record["machine"]["oha"].is_string() && record["machine"]["tokio"].is_string());
 
     // With no program on PATH, the reports come out the same from the record alone.

@@ -1,6 +1,7 @@
 //! `--sql`: serves a user's own calls in place of Rosetta.
 
 mod files;
+mod plans;
 mod route;
 
 use std::collections::{BTreeMap, HashMap};
@@ -10,6 +11,7 @@ use anyhow::{Context, Result};
 use own_workload::database::Compiled;
 use sqlite_strategies::{ConnectionSettings, Db, Location, Opener};
 
+use self::plans::QueryPlans;
 pub use self::route::router;
 use crate::options::Options;
 use crate::telemetry::Metrics;
@@ -17,6 +19,7 @@ use crate::telemetry::Metrics;
 pub struct Service {
     /// They live as long as the process, since a `Statement` holds its SQL as a `'static`.
     calls: HashMap<&'static str, &'static Compiled>,
+    plans: QueryPlans,
     pub databases: Vec<(Db, Location)>,
     /// As SQLite reports them.
     pub pragmas: BTreeMap<String, String>,
@@ -36,6 +39,7 @@ impl Service {
         let count = options.dbs as usize;
         let prepare = move || files::prepare(&file, &folder, count);
         let (calls, paths) = tokio::task::spawn_blocking(prepare).await??;
+        let plans = QueryPlans::new(&paths[0], &calls)?;
         let (mut databases, mut pragmas) = (Vec::new(), BTreeMap::new());
         for path in paths {
             let refusal = format!("cannot use {}", path.display());
@@ -47,7 +51,7 @@ impl Service {
             databases.push((metrics.observe(db, databases.len()), location));
         }
         let calls = calls.leak().iter().map(|call| (call.name.as_str(), call)).collect();
-        Ok(Some(Self { calls, databases, pragmas }))
+        Ok(Some(Self { calls, plans, databases, pragmas }))
     }
 
     pub fn welcome(&self, host: &str) -> String {
@@ -58,10 +62,8 @@ impl Service {
         )
     }
 
-    /// Of each of the call's statements.
     pub fn query_plan(&self, name: &str) -> Option<String> {
-        let statements = self.calls.get(name)?.statements.iter();
-        Some(statements.map(|each| each.query_plan.as_str()).collect::<Vec<_>>().join("\n"))
+        self.plans.of(self.calls.get(name)?)
     }
 
     fn names(&self) -> String {

@@ -15,8 +15,9 @@ use own_workload::value::to_json;
 use own_workload::{MAX_BODY_BYTES, MAX_RESULT_BYTES, MAX_RESULT_ROWS, Values};
 use serde::Serialize;
 use serde_json::{Value, json};
-use sqlite_strategies::{Call, Db, DbError, ResultSize, Rows, Statement};
+use sqlite_strategies::{Call, Db, DbError, Outcome, ResultSize, Rows, Statement};
 
+use super::Service;
 use crate::app::App;
 use crate::http::{Json, Sampled};
 
@@ -64,7 +65,7 @@ async fn serve(
         let (db, _) = (number.parse().ok().and_then(|number: usize| service.databases.get(number)))
             .ok_or_else(|| not_found(format!("expected a database number below {count}")))?;
         let unknown = || not_found(format!("no such call: choose from {}", service.names()));
-        answer(db, call.ok_or_else(unknown)?, values).await
+        answer(service, db, call.ok_or_else(unknown)?, values).await
     };
     let handler = handler.map(IntoResponse::into_response);
     match sampled {
@@ -75,8 +76,14 @@ async fn serve(
     }
 }
 
-async fn answer(db: &Db, call: &'static Compiled, values: Values) -> Result<Json, Refusal> {
-    let results = db.call(bind(call, &values)?).await.map_err(failure)?.results;
+async fn answer(
+    service: &Service,
+    db: &Db,
+    call: &'static Compiled,
+    values: Values,
+) -> Result<Json, Refusal> {
+    let Outcome { results, in_sql } = db.call(bind(call, &values)?).await.map_err(failure)?;
+    service.plans.note(call, in_sql, values);
     if call.is_write {
         db.check_files().map_err(failure)?;
     }

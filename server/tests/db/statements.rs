@@ -52,7 +52,7 @@ fn prepared_statements(handle: usize) -> Vec<(String, i32)> {
 
 #[tokio::test(flavor = "multi_thread")]
 #[allow(unsafe_code)]
-async fn no_statement_is_prepared_twice() {
+async fn only_sqlite_prepares_a_statement_again_and_only_to_plan_by_its_values() {
     let ledger = Ledger::new(1, Token::numbered(0).canister_id, Account::population(1, 8));
     for strategy in Strategy::all() {
         let folder = tempfile::tempdir().unwrap();
@@ -79,7 +79,10 @@ async fn no_statement_is_prepared_twice() {
         let mut distinct = BTreeSet::new();
         for &handle in open.lock().iter() {
             let statements = prepared_statements(handle);
-            assert!(statements.iter().all(|(_, again)| *again == 0), "{strategy}: {statements:?}");
+            for (text, again) in &statements {
+                let is_planned_by_values = text.contains("LIMIT ?") || text == store::sql::BALANCE;
+                assert_eq!(*again > 0, is_planned_by_values, "{strategy}: {again} of {text}");
+            }
             let texts: BTreeSet<_> = statements.iter().map(|(text, _)| text.clone()).collect();
             assert_eq!(texts.len(), statements.len(), "{strategy}: {statements:?}");
             distinct.extend(texts);

@@ -3,6 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
+use rosetta_mock::telemetry::Timings;
 use rustix::process::Signal;
 use sqlite_strategies::Strategy;
 use tempfile::TempDir;
@@ -115,5 +116,33 @@ fn the_temporary_store_is_private_and_no_write_to_a_deleted_file_is_confirmed() 
         }
         fs::remove_file(store.join("sql-0.db")).unwrap();
         assert_eq!(add(&server, 2).0, 500, "{strategy}");
+    }
+}
+
+/// `checked` overflows in any row but the one that is asked for, so a scan fails the call.
+#[test]
+fn a_bound_value_chooses_the_index_and_the_reported_plan_says_so() {
+    let folder = TempDir::new().unwrap();
+    let schema = "CREATE TABLE t (name TEXT COLLATE NOCASE, state, checked);
+        CREATE INDEX by_name ON t (name);
+        CREATE INDEX only_open ON t (name) WHERE state = 'open';
+        INSERT INTO t VALUES ('ann', 'done', -9223372036854775808), ('bob', 'open', 1)";
+    let calls = "schema = 'schema.sql'
+        [[call]]\nname = 'like'\nparams.v.text = 1
+        sql = 'SELECT name FROM t WHERE abs(checked) AND name LIKE :v'
+        [[call]]\nname = 'partial'\nparams.v.text = 1
+        sql = 'SELECT name FROM t WHERE abs(checked) AND state = :v ORDER BY name'";
+    let flags = flags(&folder);
+    fs::write(folder.path().join("schema.sql"), schema).unwrap();
+    fs::write(folder.path().join("calls.toml"), calls).unwrap();
+    for strategy in Strategy::all() {
+        let server = Server::start(&format!("{flags} --strategy {strategy}"));
+        for (call, value, index) in [("like", "bo%", "by_name"), ("partial", "open", "only_open")] {
+            let body = format!(r#"{{"v":"{value}"}}"#);
+            let (status, answer) = server.post_bytes(&format!("/sql/0/{call}"), body.as_bytes());
+            assert!(status == 200 && answer.contains("bob"), "{strategy}: {answer}");
+            let timings: Timings = serde_json::from_str(&server.admin("/timings")).unwrap();
+            assert!(timings.query_plans[call].contains(index), "{:?}", timings.query_plans);
+        }
     }
 }

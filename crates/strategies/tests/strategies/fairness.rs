@@ -6,7 +6,7 @@ use sqlite_strategies::{Pragmas, Profile, Statement, Strategy, Value};
 use crate::support::{Fixture, opener, soon, sql, until};
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 4)]
-async fn every_connection_has_the_same_pragmas_and_qpsg() {
+async fn every_connection_has_the_same_pragmas_and_sqlites_own_planner() {
     let mut seen = Vec::new();
     for strategy in Strategy::all() {
         let overrides = vec!["cache_size=-777".parse().unwrap()];
@@ -31,7 +31,7 @@ async fn every_connection_has_the_same_pragmas_and_qpsg() {
     seen.dedup();
     assert_eq!(seen.len(), 1, "{seen:?}");
     for setting in
-        [r#""qpsg": "1""#, r#""cache_size": "-777""#, r#""synchronous": "2""#, r#""wal""#]
+        [r#""qpsg": "0""#, r#""cache_size": "-777""#, r#""synchronous": "2""#, r#""wal""#]
     {
         assert!(seen[0].contains(setting), "{setting} is not in {seen:?}");
     }
