@@ -24,9 +24,6 @@ impl Options {
         if self.sql.is_some() && self.store_type == StoreType::InMemory {
             return Err("--sql copies database files: drop --store-type in-memory".to_owned());
         }
-        if self.sql.is_some() && self.start == super::Start::Aged {
-            return Err("--sql has no sync that could age its WALs: drop --start aged".to_owned());
-        }
         self.check_pairing()
     }
 

@@ -14,6 +14,7 @@ use sqlite_strategies::{ConnectionSettings, Db, Location, Opener};
 use self::plans::QueryPlans;
 pub use self::route::router;
 use crate::options::Options;
+use crate::startup::Cycle;
 use crate::telemetry::Metrics;
 
 pub struct Service {
@@ -41,13 +42,22 @@ impl Service {
         let (calls, paths) = tokio::task::spawn_blocking(prepare).await??;
         let plans = QueryPlans::new(&paths[0], &calls)?;
         let (mut databases, mut pragmas) = (Vec::new(), BTreeMap::new());
+        // Calls that only read would never have filled a WAL.
+        let has_writes = calls.iter().any(|call| call.is_write);
         for path in paths {
             let refusal = format!("cannot use {}", path.display());
             let settings = ConnectionSettings::new(Location::File(path), options.pragmas());
             let (location, first) = (settings.location.clone(), settings.open());
             let first = first.with_context(|| refusal.clone())?;
             pragmas = ConnectionSettings::read_back(&first)?;
-            let db = opener.open(first, settings).await.context(refusal)?;
+            let cycle = Cycle::new(&pragmas, options, &options.limits()).filter(|_| has_writes);
+            if cycle.is_some() {
+                Cycle::begin_padding(&first).with_context(|| refusal.clone())?;
+            }
+            let db = opener.open(first, settings).await.with_context(|| refusal.clone())?;
+            if let Some(cycle) = cycle {
+                cycle.pad(databases.len(), &location, &db).await.context(refusal)?;
+            }
             databases.push((metrics.observe(db, databases.len()), location));
         }
         let calls = calls.leak().iter().map(|call| (call.name.as_str(), call)).collect();

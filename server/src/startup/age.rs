@@ -1,7 +1,8 @@
 //! `--start aged`: brings each WAL to its own point of the checkpoint cycle.
 //!
 //! It runs ordinary sync rounds through the strategy, without their waits. So the WAL holds what
-//! sync would have written, and a strategy that does not keep a WAL gets none.
+//! sync would have written, and a strategy that does not keep a WAL gets none. `--sql` has no
+//! sync, so its WALs are filled with pages that hold no data.
 
 use std::collections::BTreeMap;
 use std::fs::OpenOptions;
@@ -9,7 +10,7 @@ use std::io::ErrorKind;
 
 use anyhow::Result;
 use rusqlite::Connection;
-use sqlite_strategies::{Call, Db, Limits, Location};
+use sqlite_strategies::{Call, Db, Limits, Location, Statement};
 
 use crate::ledger::{Ledger, MAX_BLOCKS};
 use crate::options::{Options, Shape, Start};
@@ -23,6 +24,7 @@ const GOLDEN_RATIO: f64 = 1.618_033_988_749_895;
 #[derive(Clone, Copy)]
 pub struct Cycle {
     wal_bytes: u64,
+    page_bytes: u64,
     /// Whether the file keeps its length after a checkpoint.
     is_file_reused: bool,
     batch_size: u64,
@@ -39,12 +41,14 @@ impl Cycle {
         let number = |name| pragmas.get(name)?.parse::<u64>().ok();
         let frames = number("wal_autocheckpoint").filter(|&frames| frames > 0)?;
         let frames = options.strategy.checkpoint_frames(limits, frames);
-        let wal_bytes = WAL_HEADER_BYTES + frames * (number("page_size")? + FRAME_HEADER_BYTES);
+        let page_bytes = number("page_size")?;
+        let wal_bytes = WAL_HEADER_BYTES + frames * (page_bytes + FRAME_HEADER_BYTES);
         // A strategy that closes idle databases removes their WALs.
         let is_file_reused = options.strategy.max_open_databases(limits) >= limits.databases
             && number("journal_size_limit").is_none_or(|limit| limit >= wal_bytes);
         (pragmas.get("journal_mode")? == "wal").then_some(Self {
             wal_bytes,
+            page_bytes,
             is_file_reused,
             batch_size,
         })
@@ -104,6 +108,21 @@ impl Cycle {
         Ok(self.lengthen(location)?)
     }
 
+    /// Does for a database of `--sql` what [`Self::begin`] does for a token.
+    pub fn begin_padding(connection: &Connection) -> Result<()> {
+        Call::write(padding(0)).run(connection)?;
+        Ok(())
+    }
+
+    /// Does for the database of `--sql` with this number what [`Self::age`] does for a token.
+    pub async fn pad(self, number: usize, location: &Location, db: &Db) -> Result<()> {
+        let target_bytes = (self.wal_bytes as f64 * position(number)) as u64;
+        let missing_bytes = target_bytes.saturating_sub(location.wal_bytes());
+        let pages = missing_bytes / (self.page_bytes + FRAME_HEADER_BYTES);
+        db.write(padding(pages * self.page_bytes)).await?;
+        Ok(self.lengthen(location)?)
+    }
+
     /// After its first cycle a WAL file keeps its full length, and SQLite ignores what follows the
     /// last valid frame.
     fn lengthen(self, location: &Location) -> std::io::Result<()> {
@@ -117,6 +136,16 @@ impl Cycle {
             file => file?.set_len(self.wal_bytes),
         }
     }
+}
+
+/// One transaction that writes this many bytes of pages and frees them, so no row changes.
+fn padding(bytes: u64) -> Vec<Statement> {
+    let bytes = i64::try_from(bytes).unwrap_or(i64::MAX);
+    vec![
+        Statement::new("CREATE TABLE rosetta_mock_padding (bytes)", []),
+        Statement::new("INSERT INTO rosetta_mock_padding VALUES (zeroblob(?1))", [bytes.into()]),
+        Statement::new("DROP TABLE rosetta_mock_padding", []),
+    ]
 }
 
 /// From 0 to 1. Multiples of the golden ratio spread evenly over any run of neighbouring tokens, so

@@ -14,7 +14,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use sqlite_strategies::{ConnectionSettings, Db, Location, Opener};
 use tokio::runtime::Handle;
 
-use self::age::Cycle;
+pub(crate) use self::age::Cycle;
 pub use self::resources::max_clients;
 use crate::app::{App, Chain};
 use crate::ledger::{Account, Hash, Ledger, Token};

@@ -8,7 +8,7 @@ use rustix::process::Signal;
 use sqlite_strategies::Strategy;
 use tempfile::TempDir;
 
-use crate::support::Server;
+use crate::support::{Server, wait_for};
 
 const CALLS: &str = r#"
 schema = "schema.sql"
@@ -80,10 +80,8 @@ fn a_bad_request_or_flag_is_refused_with_its_cause() {
         let answer = server.post_bytes(path, body.as_bytes());
         assert!(answer.0 == status && answer.1.contains(cause), "{answer:?}");
     }
-    for flag in ["--write-delay", "--start"] {
-        let value = if flag == "--start" { "aged" } else { "5" };
-        assert!(Server::refusal(&format!("{} {flag} {value}", flags(&folder))).contains(flag));
-    }
+    let refusal = Server::refusal(&format!("{} --write-delay 5", flags(&folder)));
+    assert!(refusal.contains("--write-delay"), "{refusal}");
 }
 
 fn add(server: &Server, id: u32) -> (u16, String) {
@@ -144,5 +142,34 @@ fn a_bound_value_chooses_the_index_and_the_reported_plan_says_so() {
             let timings: Timings = serde_json::from_str(&server.admin("/timings")).unwrap();
             assert!(timings.query_plans[call].contains(index), "{:?}", timings.query_plans);
         }
+    }
+}
+
+#[test]
+fn aged_wals_are_spread_over_the_cycle_and_hold_no_data() {
+    for strategy in Strategy::all().filter(|strategy| strategy.name() != "per_call") {
+        let folder = TempDir::new().unwrap();
+        // Without the pragma, `split` would stretch a cycle that passes within a second.
+        let server = Server::start(&format!(
+            "{} --strategy {strategy} --start aged --dbs 3 --pragma wal_autocheckpoint=1000 \
+             --store-dir {}",
+            flags(&folder),
+            folder.path().display()
+        ));
+        // The golden ratio's multiples, in frames.
+        for (number, target) in [809, 427, 45].into_iter().enumerate() {
+            let file = own_workload::database::file_in(folder.path(), number);
+            let connection = rusqlite::Connection::open(file).unwrap();
+            let read = |sql, column| -> u32 {
+                connection.query_row(sql, [], |row| row.get(column)).unwrap()
+            };
+            let frames = read("PRAGMA wal_checkpoint(NOOP)", 1);
+            assert!(frames.abs_diff(target) <= 12, "{strategy}: {frames}");
+            assert_eq!(read("SELECT count(*) FROM sqlite_schema", 0), 1);
+        }
+        assert_eq!(server.stats().checkpoints, Some(0), "{strategy}");
+        // An empty WAL would need a thousand commits.
+        (1..=250).for_each(|id| assert_eq!(add(&server, id).0, 200));
+        wait_for("a checkpoint", || server.stats().checkpoints.filter(|&count| count > 0));
     }
 }
