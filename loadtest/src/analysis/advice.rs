@@ -84,8 +84,8 @@ fn explain(warning: Warning, origin: &Origin) -> [&'static str; 2] {
         Warning::WalGrowing => [
             "The WAL grew and no checkpoint ended in the window, so their cost is not in the \
              figures.",
-            if !origin.is_own_server || origin.is_own_workload { "Raise --warmup or --duration." }
-            else if origin.starts_fresh { "Use --start aged, or raise --duration." }
+            if origin.is_own_server && origin.starts_fresh { "Use --start aged, or raise --duration." }
+            else if !origin.is_own_server || origin.is_own_workload { "Raise --duration." }
             else { "Raise --dbs or --duration." }],
         Warning::Unsteady => [
             "The end of the window differs from its start, so a longer run may end elsewhere.",

@@ -107,8 +107,12 @@ fn are_shared_cores_full(run: &Run, symptoms: &Symptoms) -> bool {
     cores < run.server_cpus.len() + run.load_cpus.len() && fills(both_pct, cores)
 }
 
-/// By more than a tenth over the last third of the window.
+/// An aged WAL has writers, and fills a file that has its full length already. Any other must grow
+/// by more than a tenth over the last third of the window.
 fn wal_is_growing(run: &Run) -> bool {
+    if run.row.conditions.start == "aged" && run.row.figures.wal_mb_max > Some(0.0) {
+        return true;
+    }
     let sizes_mb: Vec<_> = run.series.iter().filter_map(|second| second.wal_mb).collect();
     let earlier = sizes_mb.get((sizes_mb.len() * 2 / 3).saturating_sub(1));
     earlier.zip(sizes_mb.last()).is_some_and(|(earlier, last)| *last > 1.1 * earlier)
@@ -154,6 +158,8 @@ mod tests {
             codes(&Run { series: (1..10).map(second).collect(), ..run }, None)
         };
         assert_eq!([with(0), with(25)], ["wal_growing", ""]);
+        let aged = |mb: f64| run(json!({"start": "aged", "checkpoints": 0, "wal_mb_max": mb}));
+        assert_eq!([codes(&aged(4.1), None), codes(&aged(0.0), None)], ["wal_growing", ""]);
     }
 
     #[test]

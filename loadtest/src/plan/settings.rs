@@ -24,8 +24,7 @@ pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 const DEFAULT_RECOVERY_AFTER: Duration = Duration::from_secs(1);
 /// As scenario keys. A server at a URL may be far away, and in use, so fewer blocks are read.
 pub const URL_DEFAULTS: &str = "working_set = 1000";
-/// A server of a user's SQL has no sync, and so nothing that could age its WALs.
-pub const SQL_DEFAULTS: &str = "dbs = 1\nstart = 'fresh'";
+pub const SQL_DEFAULTS: &str = "dbs = 1";
 /// The quick form of a scenario that has none.
 pub const QUICK_DEFAULTS: &str = "duration = '3s'\nrepeats = 1";
 
