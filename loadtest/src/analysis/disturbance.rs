@@ -1,4 +1,4 @@
-//! Whether the host or the generator, and not the strategy, held a run up.
+//! Whether the host, another program or the generator, and not the strategy, held a run up.
 
 use std::fmt;
 
@@ -14,6 +14,10 @@ pub const MAX_GENERATOR_LATE_MS: f64 = 10.0;
 const CROWDING_PCT_PER_CORE: f64 = 50.0;
 /// A stall raises the p99 to more than this many times that of the typical second.
 const STANDS_OUT: f64 = 2.0;
+/// Other programs that take this share of the cores lengthen a tail.
+const OTHER_PROGRAMS_PCT: f64 = 20.0;
+/// They add up to this much to a request, which waits for its turns on a core.
+const MAX_WAIT_FOR_CORE_MS: f64 = 100.0;
 /// The load goes on for at least this long after the window.
 const LOAD_AFTER_WINDOW_MS: f64 = 500.0;
 /// For a record that does not state its time-out.
@@ -25,20 +29,28 @@ pub enum Disturbance {
     Steal { pct: f64, stolen_ms: f64 },
     /// The generator sent late, which counts towards each latency.
     LateGenerator { late_ms: f64 },
+    /// Programs other than the server and the generator ran on their cores.
+    OtherPrograms { pct: f64 },
 }
 
 impl Disturbance {
     /// Whether it can have added this much to a latency or a lag.
     pub fn explains(self, added_ms: f64) -> bool {
-        let (Self::Steal { stolen_ms: ms, .. } | Self::LateGenerator { late_ms: ms }) = self;
-        added_ms <= QUEUE_FACTOR * ms
+        match self {
+            Self::Steal { stolen_ms: ms, .. } | Self::LateGenerator { late_ms: ms } => {
+                added_ms <= QUEUE_FACTOR * ms
+            }
+            Self::OtherPrograms { .. } => added_ms <= MAX_WAIT_FOR_CORE_MS,
+        }
     }
 
     /// The best that the run's p99, or one of its rates, might have been without it.
     pub fn at_best(self, value: f64, is_rate: bool) -> f64 {
         match self {
             _ if !is_rate => 0.0,
-            Self::Steal { pct, .. } => value * (1.0 + QUEUE_FACTOR * pct / 100.0),
+            Self::Steal { pct, .. } | Self::OtherPrograms { pct } => {
+                value * (1.0 + QUEUE_FACTOR * pct / 100.0)
+            }
             Self::LateGenerator { .. } => value,
         }
     }
@@ -49,6 +61,9 @@ impl fmt::Display for Disturbance {
         match *self {
             Self::Steal { pct, .. } => {
                 write!(f, "the host took {} of the CPU time", format::percent(pct))
+            }
+            Self::OtherPrograms { pct } => {
+                write!(f, "other programs took {} of the CPU time", format::percent(pct))
             }
             Self::LateGenerator { late_ms } => {
                 write!(f, "the generator was {} ms late", format::number(late_ms))
@@ -63,7 +78,8 @@ impl fmt::Display for Disturbance {
 pub fn disturbance(run: &Run) -> Option<Disturbance> {
     let p99_ms = run.row.figures.p99_read_latency_ms.filter(|_| !run.row.has_failed())?.0;
     let p99_ms = if p99_ms.is_finite() { p99_ms } else { missed_wait_ms(run) };
-    [steal(run), late_generator(run)].into_iter().flatten().find(|cause| cause.explains(p99_ms))
+    let causes = [steal(run), late_generator(run), other_programs(run)];
+    causes.into_iter().flatten().find(|cause| cause.explains(p99_ms))
 }
 
 /// The shortest delay that could have left the run's unanswered requests without an answer.
@@ -106,6 +122,11 @@ fn late_generator(run: &Run) -> Option<Disturbance> {
     let late_ms = run.row.figures.generator_late_p99_ms?.0;
     (late_ms > MAX_GENERATOR_LATE_MS && !server_crowds_generator(run))
         .then_some(Disturbance::LateGenerator { late_ms })
+}
+
+pub fn other_programs(run: &Run) -> Option<Disturbance> {
+    let pct = run.row.figures.other_programs_pct?;
+    (pct >= OTHER_PROGRAMS_PCT).then_some(Disturbance::OtherPrograms { pct })
 }
 
 /// Whether the server is known to have taken the generator's cores, over the whole run or in one
@@ -162,6 +183,15 @@ mod tests {
         assert!(with([(4.0, 0.0), (95.0, 15.0), (5.0, 0.0)]));
         assert!(!with([(4.0, 7.0), (95.0, 0.5), (5.0, 7.0)]));
         assert!(!with([(78.0, 5.0), (95.0, 5.0), (75.0, 5.0)]));
+    }
+
+    #[test]
+    fn other_programs_explain_a_short_tail_and_no_long_one() {
+        let with = |p99_ms: f64, pct: f64| {
+            cause(&run(json!({"p99_read_latency_ms": p99_ms, "other_programs_pct": pct})))
+        };
+        assert_eq!(with(60.0, 45.0), "other programs took 45% of the CPU time");
+        assert_eq!([with(60.0, 5.0), with(900.0, 45.0)], ["", ""]);
     }
 
     #[test]

@@ -55,4 +55,6 @@ pub struct Figures {
     pub generator_late_p99_ms: Option<Ms>,
     /// The share of the cores' time that the host gave to other virtual machines.
     pub steal_pct: Option<f64>,
+    /// The share of their time that went to programs other than the server and the generator.
+    pub other_programs_pct: Option<f64>,
 }

@@ -8,7 +8,7 @@ use crate::record::{Body, Record};
 #[rustfmt::skip]
 const TERMS: [(&str, &str); 26] = [
     ("PASS", "Every repeat met the target. One repeat that misses it makes a FAIL."),
-    ("INCONCLUSIVE", "The host or the generator disturbed the run that decides the outcome."),
+    ("INCONCLUSIVE", "The host, another program or the generator disturbed the deciding run."),
     ("The lead", "Strategies are compared within each round of repeats. A lead is clear from five \
                   rounds won of five, or from three that are each won by 2x."),
     ("answered", "The share of the scheduled requests that got a good answer."),

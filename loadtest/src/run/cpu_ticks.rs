@@ -5,6 +5,8 @@
 pub struct CpuTicks {
     pub total: u64,
     pub idle: u64,
+    /// Programs ran, in their own code or in system calls. Interrupts are not counted.
+    pub in_programs: u64,
     /// The host ran something else while this virtual machine had work.
     pub stolen: u64,
 }
@@ -24,9 +26,12 @@ impl CpuTicks {
             if number.is_some_and(|number| cpus.contains(&number)) {
                 // user, nice, system, idle, iowait, irq, softirq, steal
                 let ticks: Vec<u64> = words.take(8).map_while(|word| word.parse().ok()).collect();
-                let [_, _, _, idle, iowait, _, _, steal] = ticks[..] else { return None };
+                let [user, nice, system, idle, iowait, _, _, steal] = ticks[..] else {
+                    return None;
+                };
                 sum.total += ticks.iter().sum::<u64>();
                 sum.idle += idle + iowait;
+                sum.in_programs += user + nice + system;
                 sum.stolen += steal;
             }
         }

@@ -6,6 +6,7 @@ use super::load::{SecondTally, Tally};
 use super::measure::{Measurement, Sample};
 use super::streams::{Part, Role};
 use super::sync_figures::fill_sync;
+use crate::lists::distinct;
 use crate::record::{EndpointFigures, Figures, Latencies, P50, P99, P100, P999, Row, Run, Second};
 
 const BYTES_PER_MB: f64 = 1e6;
@@ -68,6 +69,10 @@ pub fn fill(run: &mut Run, parts: &[Part], measurement: &Measurement) {
         .collect();
     if let [first, .., last] = &measurement.samples[..] {
         fill_resources(figures, &resources(first, last), &run.series);
+        let cores = distinct(run.server_cpus.iter().chain(&run.load_cpus)).len();
+        // A server without known cores may be on another machine.
+        figures.other_programs_pct =
+            other_programs_pct(figures, first, last, cores).filter(|_| !run.server_cpus.is_empty());
         if let Some((before, after)) = first.stats.as_ref().zip(last.stats.as_ref()) {
             fill_sync(figures, before, after);
             figures.canary_p99_ms = canary(&before.canary, &after.canary).percentile(P99);
@@ -137,6 +142,13 @@ fn fill_resources(figures: &mut Figures, whole: &Second, series: &[Second]) {
     figures.wal_mb_max = series.iter().filter_map(|second| second.wal_mb).reduce(f64::max);
 }
 
+/// What all programs took of the run's cores, less the server and the generator.
+fn other_programs_pct(figures: &Figures, from: &Sample, to: &Sample, cores: usize) -> Option<f64> {
+    let all_pct = to.cpu_ticks?.pct_since(from.cpu_ticks?, |ticks| ticks.in_programs)?;
+    let ours_pct = (figures.server_cpu_pct? + figures.generator_cpu_pct?) / cores as f64;
+    Some((all_pct - ours_pct).max(0.0))
+}
+
 /// The ticks that fired in the window, and those still waiting at its end, as late as they are.
 fn canary(before: &CanaryStats, after: &CanaryStats) -> Latencies {
     let mut late_us = Latencies::between(&before.late_us, &after.late_us);
@@ -149,6 +161,25 @@ fn canary(before: &CanaryStats, after: &CanaryStats) -> Latencies {
 mod tests {
     use super::*;
     use crate::record::Ms;
+    use crate::run::cpu_ticks::CpuTicks;
+
+    #[test]
+    fn other_programs_took_what_neither_the_server_nor_the_generator_did() {
+        let sample = |total, in_programs| Sample {
+            at: std::time::Instant::now(),
+            stats: None,
+            timings: None,
+            sync_lag_secs: None,
+            cpu_ticks: Some(CpuTicks { total, in_programs, ..CpuTicks::default() }),
+            generator_cpu: None,
+        };
+        let with = |server_cpu_pct| {
+            let figures =
+                Figures { server_cpu_pct, generator_cpu_pct: Some(20.0), ..Figures::default() };
+            other_programs_pct(&figures, &sample(0, 0), &sample(200, 180), 2)
+        };
+        assert_eq!([Some(40.0), Some(170.0), None].map(with), [Some(60.0), Some(0.0), None]);
+    }
 
     #[test]
     fn a_canary_that_never_fires_is_late_and_not_absent() {

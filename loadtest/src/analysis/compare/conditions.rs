@@ -1,6 +1,7 @@
 //! Differences between two records other than their figures.
 
-use crate::analysis::{common_settings, disturbance, modelled_disks};
+use super::noise::interference;
+use crate::analysis::{common_settings, modelled_disks};
 use crate::lists::distinct;
 use crate::record::{Body, Machine, Record};
 
@@ -57,7 +58,7 @@ pub fn mismatches(old: &Record, new: &Record) -> Vec<String> {
 /// A sentence on each record that was measured on a machine with too little CPU to spare.
 pub fn disturbances<'a>(old: &'a Record, new: &'a Record) -> impl Iterator<Item = String> {
     [("old", old), ("new", new)].into_iter().filter_map(|(side, record)| {
-        let cause = record.body.runs().iter().find_map(disturbance)?;
+        let cause = record.body.runs().iter().find_map(interference)?;
         Some(format!(
             "In the {side} record {cause}, which can hide a change or feign one. Measure again on \
              a quiet machine."

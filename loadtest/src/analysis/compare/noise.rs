@@ -1,8 +1,9 @@
 //! Whether a difference is more than two runs of one build show.
 
 use super::{Change, Pair};
+use crate::analysis::Spread;
+use crate::analysis::disturbance::{Disturbance, disturbance, other_programs};
 use crate::analysis::metric::{Gate, Metric};
-use crate::analysis::{Spread, disturbance};
 use crate::record::Run;
 
 pub const MIN_REPEATS: usize = 3;
@@ -72,5 +73,10 @@ pub fn weigh<R>(change: Change, metric: &Metric<R>, pair: &Pair<'_, Run>) -> Cha
 
 /// Whether the median of these repeats comes from a disturbed one.
 pub fn is_disturbed(repeats: &[&Run]) -> bool {
-    2 * repeats.iter().filter(|run| disturbance(run).is_some()).count() >= repeats.len()
+    2 * repeats.iter().filter(|run| interference(run).is_some()).count() >= repeats.len()
+}
+
+/// A comparison needs equal conditions, so other programs count however long the tail is.
+pub fn interference(run: &Run) -> Option<Disturbance> {
+    disturbance(run).or_else(|| other_programs(run))
 }

@@ -191,3 +191,11 @@ fn a_p99_that_rose_with_the_generators_lateness_is_inconclusive() {
     assert!(busy.warnings[0].starts_with("In the new record the generator was 67.6 ms late"));
     assert_eq!([2.0, 15.0].map(|late_ms| gate(&calm, &with(slow_ms, late_ms))), [Fail; 2]);
 }
+
+#[test]
+fn a_change_beside_other_programs_is_inconclusive_at_any_size() {
+    let with = |p99_ms, pct: f64| runs(&[p99_ms; 3], json!({"other_programs_pct": pct}));
+    assert_eq!(gate(&with(14.0, 0.0), &with(216.0, 45.0)), Inconclusive);
+    assert_eq!(gate(&with(216.0, 45.0), &with(216.0, 0.0)), Inconclusive);
+    assert_eq!(gate(&with(14.0, 0.0), &with(216.0, 5.0)), Fail);
+}

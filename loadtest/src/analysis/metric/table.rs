@@ -54,6 +54,8 @@ pub const RUNS: &[Metric] = &[
     Metric::cost("lateness_p99", "generator lateness p99", "ms", |run: &Run| Some(run.row.figures.generator_late_p99_ms?.0))
         .shown(Resources),
     Metric::cost("steal", "steal", "% of the cores", |run: &Run| run.row.figures.steal_pct).shown(Resources),
+    Metric::cost("other_programs", "other programs", "% of the cores", |run: &Run| run.row.figures.other_programs_pct)
+        .shown(Resources),
 
     Metric::cost("p999", "p99.9", "ms", |run| Some(run.row.figures.p999_read_latency_ms?.0)),
     Metric::rate("rate", "offered, requests/s", |run| Some(run.row.conditions.rate_per_sec?.into())),

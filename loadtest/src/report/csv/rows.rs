@@ -46,7 +46,8 @@ impl CsvRow for Row {
         flood_throughput_per_sec worst_write_completion_ratio sync_blocks_per_sec \
         generator_late_p99_ms recovery_p99_ms error disk checkpoints sync_lag_secs_max \
         cpu_us_per_request shards steal_pct pool_size start skew burst working_set split_without \
-        sync_lag_limit_secs tokens_catching_up other_settings tail_cause generator";
+        sync_lag_limit_secs tokens_catching_up other_settings tail_cause generator \
+        other_programs_pct";
     const REQUIRED_COLUMNS: &[&str] =
         &["approach", "num_databases", "read_throughput_per_sec", "p99_read_latency_ms"];
     const MAX_ROWS: usize = MAX_RUNS;

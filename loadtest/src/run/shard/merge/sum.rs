@@ -51,6 +51,8 @@ pub(super) fn sum(parts: &[Part<'_>], missing_per_sec: u32) -> Run {
         rows().filter_map(|row| row.figures.flood_throughput_per_sec).reduce(|a, b| a + b);
     row.figures.generator_cpu_pct = rows().map(|row| row.figures.generator_cpu_pct).sum();
     row.figures.steal_pct = rows().filter_map(|row| row.figures.steal_pct).reduce(f64::max);
+    // To each shard, the other shards on its host are other programs.
+    row.figures.other_programs_pct = None;
     // A missing shard may have loaded the server all the same.
     let answered_per_sec =
         row.figures.read_throughput_per_sec.filter(|&rate| rate > 0.0 && missing == 0);
