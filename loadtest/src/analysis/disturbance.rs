@@ -18,8 +18,6 @@ const STANDS_OUT: f64 = 2.0;
 const OTHER_PROGRAMS_PCT: f64 = 20.0;
 /// They add up to this much to a request, which waits for its turns on a core.
 const MAX_WAIT_FOR_CORE_MS: f64 = 100.0;
-/// The load goes on for at least this long after the window.
-const LOAD_AFTER_WINDOW_MS: f64 = 500.0;
 /// For a record that does not state its time-out.
 const USUAL_TIMEOUT_SECS: f64 = 5.0;
 
@@ -29,6 +27,9 @@ pub enum Disturbance {
     Steal { pct: f64, stolen_ms: f64 },
     /// The generator sent late, which counts towards each latency.
     LateGenerator { late_ms: f64 },
+    /// The generator was so late that the requests due meanwhile used up its connections. Its
+    /// queue can then grow to any length, however fast the server is.
+    StarvedGenerator { late_ms: f64 },
     /// Programs other than the server and the generator ran on their cores.
     OtherPrograms { pct: f64 },
 }
@@ -40,6 +41,7 @@ impl Disturbance {
             Self::Steal { stolen_ms: ms, .. } | Self::LateGenerator { late_ms: ms } => {
                 added_ms <= QUEUE_FACTOR * ms
             }
+            Self::StarvedGenerator { .. } => true,
             Self::OtherPrograms { .. } => added_ms <= MAX_WAIT_FOR_CORE_MS,
         }
     }
@@ -51,7 +53,7 @@ impl Disturbance {
             Self::Steal { pct, .. } | Self::OtherPrograms { pct } => {
                 value * (1.0 + QUEUE_FACTOR * pct / 100.0)
             }
-            Self::LateGenerator { .. } => value,
+            Self::LateGenerator { .. } | Self::StarvedGenerator { .. } => value,
         }
     }
 }
@@ -65,7 +67,7 @@ impl fmt::Display for Disturbance {
             Self::OtherPrograms { pct } => {
                 write!(f, "other programs took {} of the CPU time", format::percent(pct))
             }
-            Self::LateGenerator { late_ms } => {
+            Self::LateGenerator { late_ms } | Self::StarvedGenerator { late_ms } => {
                 write!(f, "the generator was {} ms late", format::number(late_ms))
             }
         }
@@ -77,23 +79,14 @@ impl fmt::Display for Disturbance {
 /// strategy's own result.
 pub fn disturbance(run: &Run) -> Option<Disturbance> {
     let p99_ms = run.row.figures.p99_read_latency_ms.filter(|_| !run.row.has_failed())?.0;
-    let p99_ms = if p99_ms.is_finite() { p99_ms } else { missed_wait_ms(run) };
+    let p99_ms = if p99_ms.is_finite() { p99_ms } else { timeout_ms(run) };
     let causes = [steal(run), late_generator(run), other_programs(run)];
     causes.into_iter().flatten().find(|cause| cause.explains(p99_ms))
 }
 
-/// The shortest delay that could have left the run's unanswered requests without an answer.
-pub fn missed_wait_ms(run: &Run) -> f64 {
-    let timeout_ms = 1e3 * run.timeout_secs.unwrap_or(USUAL_TIMEOUT_SECS);
-    let Row { conditions, figures, .. } = &run.row;
-    // Requests that are still unsent when the load ends are lost before their time-out.
-    let unsent = figures.requests_never_sent.filter(|&count| count > 0);
-    match unsent.zip(conditions.rate_per_sec) {
-        Some((count, rate)) if unsent == figures.requests_unanswered => {
-            timeout_ms.min(LOAD_AFTER_WINDOW_MS + 1e3 * count as f64 / f64::from(rate))
-        }
-        _ => timeout_ms,
-    }
+/// How long a request that went unanswered has waited at least.
+pub fn timeout_ms(run: &Run) -> f64 {
+    1e3 * run.timeout_secs.unwrap_or(USUAL_TIMEOUT_SECS)
 }
 
 /// Some hosts take a little all the time. That does not account for a tail that most seconds have,
@@ -120,8 +113,16 @@ fn slow_seconds(run: &Run) -> impl Iterator<Item = &Second> {
 
 fn late_generator(run: &Run) -> Option<Disturbance> {
     let late_ms = run.row.figures.generator_late_p99_ms?.0;
-    (late_ms > MAX_GENERATOR_LATE_MS && !server_crowds_generator(run))
-        .then_some(Disturbance::LateGenerator { late_ms })
+    if late_ms <= MAX_GENERATOR_LATE_MS || server_crowds_generator(run) {
+        return None;
+    }
+    let conditions = &run.row.conditions;
+    let due_per_ms = f64::from(conditions.rate_per_sec.unwrap_or(0)) / 1e3;
+    let is_used_up = |count| f64::from(count) <= due_per_ms * QUEUE_FACTOR * late_ms;
+    if late_ms > MAX_WAIT_FOR_CORE_MS && conditions.connections.is_some_and(is_used_up) {
+        return Some(Disturbance::StarvedGenerator { late_ms });
+    }
+    Some(Disturbance::LateGenerator { late_ms })
 }
 
 pub fn other_programs(run: &Run) -> Option<Disturbance> {
@@ -196,25 +197,20 @@ mod tests {
 
     #[test]
     fn a_starved_generator_never_fails_a_server_whose_cpu_use_is_unknown() {
-        let outcome = |columns: Value| {
-            let usual = json!({
-                "rate_per_sec": 100, "requests_scheduled": 1000, "generator": "builtin",
-                "p99_read_latency_ms": 2900, "generator_late_p99_ms": 2867,
+        let outcome = |p99_ms: f64, late_ms: f64, connections: u32| {
+            let columns = json!({
+                "rate_per_sec": 200, "connections": connections, "generator": "builtin",
+                "p99_read_latency_ms": Ms(p99_ms), "generator_late_p99_ms": late_ms,
                 "warnings": "generator_saturated shared_cores_full",
             });
-            let run = Run { timeout_secs: Some(60.0), ..Run::of(usual).with(columns) };
+            // Not one answer came within the target.
+            let run = Run { latency_us: vec![(730_000, 800)], ..Run::of(columns) };
             Standing::of(&[&run], Slo { p99_ms: Some(50.0), is_lag_ignored: false }).outcome
         };
-        let with_lost = |never_sent: u64| {
-            json!({
-                "p99_read_latency_ms": "inf", "requests_unanswered": 200,
-                "requests_never_sent": never_sent,
-            })
-        };
-        assert_eq!(outcome(json!({})), Outcome::Inconclusive);
-        assert_eq!(outcome(with_lost(200)), Outcome::Inconclusive);
-        assert_eq!(outcome(with_lost(0)), Outcome::Fail);
-        assert_eq!(outcome(json!({"generator_late_p99_ms": 30})), Outcome::Fail);
+        assert_eq!(outcome(2900.0, 2867.0, 204), Outcome::Inconclusive);
+        assert_eq!(outcome(f64::INFINITY, 297.0, 20), Outcome::Inconclusive);
+        assert_eq!(outcome(f64::INFINITY, 150.0, 204), Outcome::Fail);
+        assert_eq!(outcome(2900.0, 30.0, 2), Outcome::Fail);
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::disturbance::missed_wait_ms;
+use super::disturbance::timeout_ms;
 use super::{format, metric};
 use crate::record::{EndpointFigures, Latencies, P99, Record, Row, Run, Warning};
 
@@ -58,7 +58,7 @@ fn misses_by_endpoint(run: &Run, slo: Slo) -> Vec<Miss> {
         // Lost requests are named by themselves.
         (ms > limit_ms && ms.is_finite()).then(|| Miss {
             reason: format!("p99 of {p99} ms for {name}, over {limit} ms"),
-            excess_ms: can_pass.then_some(ms - limit_ms),
+            excess_ms: Some(if can_pass { ms - limit_ms } else { f64::INFINITY }),
         })
     };
     groups.chain([("the other endpoints", others, slo.p99_ms)]).filter_map(miss).collect()
@@ -67,7 +67,8 @@ fn misses_by_endpoint(run: &Run, slo: Slo) -> Vec<Miss> {
 pub struct Miss {
     /// Such as "p99 of 91.0 ms".
     pub reason: String,
-    /// The delay that would account for it. `None` if no delay could, as for a 404.
+    /// The delay that would account for it: infinite if not one answer met the target, and `None`
+    /// if no delay could, as for a 404.
     pub excess_ms: Option<f64>,
 }
 
@@ -94,7 +95,13 @@ pub fn misses(run: &Run, slo: Slo) -> Vec<Miss> {
             let can_pass =
                 run.latency_us.first().is_none_or(|&(us, _)| us as f64 <= limit_ms * 1e3);
             let reason = format!("p99 of {} ms", format::above(ms, limit_ms));
-            misses.insert(0, Miss { reason, excess_ms: can_pass.then_some(ms - limit_ms) });
+            misses.insert(
+                0,
+                Miss {
+                    reason,
+                    excess_ms: Some(if can_pass { ms - limit_ms } else { f64::INFINITY }),
+                },
+            );
         }
         // A target of lag alone would otherwise pass with nothing checked.
         (None, _) if !slo.is_lag_ignored && run.row.figures.sync_lag_secs_max.is_none() => {
@@ -135,7 +142,7 @@ fn lost_requests(run: &Run) -> Vec<Miss> {
             figures.requests_scheduled.unwrap_or(0),
         );
         let reason = format!("{share} of {name}requests answered");
-        Miss { reason, excess_ms: is_late.then(|| missed_wait_ms(run)) }
+        Miss { reason, excess_ms: is_late.then(|| timeout_ms(run)) }
     };
     // In closed loop a starved connection sends few requests, which a p99 would not notice.
     let is_starved =
