@@ -1,6 +1,7 @@
 //! One thread's part of one job: its connections, and the loop that keeps them sending.
 
 use std::cell::{Cell, RefCell};
+use std::pin::pin;
 use std::rc::Rc;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -10,7 +11,7 @@ use hyper::HeaderMap;
 use own_workload::Draw;
 use own_workload::log::Logged;
 use own_workload::outgoing::Outgoing;
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::{self, JoinSet};
 use tokio::time::{sleep, sleep_until, timeout, timeout_at};
 
@@ -23,6 +24,8 @@ use crate::run::workload::Requests;
 
 /// A closed loop would otherwise try a server that is down as fast as a core allows.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(10);
+/// How often a request that waits for a connection checks that its thread still runs.
+const STALL_CHECK: Duration = Duration::from_millis(5);
 
 /// What all threads share.
 pub struct Load {
@@ -120,9 +123,9 @@ impl Lane {
             let give_up = stream.length.min(due + stream.timeout);
             let mut permit = free.clone().try_acquire_owned().ok();
             if permit.is_none() && self.now() < give_up {
-                let waiting = timeout_at((start + give_up).into(), free.clone().acquire_owned());
-                permit = waiting.await.ok().transpose()?;
-                waited_until = self.now();
+                let stall;
+                (permit, stall) = wait_for_connection(&free, start + give_up).await?;
+                waited_until = self.now().saturating_sub(stall);
             }
             let could_go = due.max(waited_until);
             let Some(permit) = permit.filter(|_| self.now() < stream.length) else {
@@ -219,5 +222,43 @@ impl Lane {
 
     fn enter(&self, fate: Fate<'_>) {
         self.load.ledger.lock().unwrap_or_else(PoisonError::into_inner).enter(fate);
+    }
+}
+
+/// Also gives the longest that this thread stood still meanwhile. A connection may have been free
+/// by then, so that part of the wait is the generator's lateness and not the server's doing.
+async fn wait_for_connection(
+    free: &Arc<Semaphore>,
+    deadline: Instant,
+) -> Result<(Option<OwnedSemaphorePermit>, Duration)> {
+    let mut acquiring = pin!(free.clone().acquire_owned());
+    let mut stall = Duration::ZERO;
+    loop {
+        let check = deadline.min(Instant::now() + STALL_CHECK);
+        let permit = timeout_at(check.into(), &mut acquiring).await.ok().transpose()?;
+        stall = stall.max(check.elapsed());
+        if permit.is_some() || check == deadline {
+            return Ok((permit, stall));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stall_during_the_wait_for_a_connection_is_the_generators() {
+        let free = Arc::new(Semaphore::new(0));
+        let waiting = wait_for_connection(&free, Instant::now() + Duration::from_secs(600));
+        let stalling = async {
+            std::thread::sleep(10 * STALL_CHECK);
+            sleep(STALL_CHECK).await;
+            free.add_permits(1);
+        };
+        let both = async { tokio::join!(biased; waiting, stalling).0 };
+        let (permit, stall) = super::super::runtime().unwrap().block_on(both).unwrap();
+        // A busy machine can only lengthen the stall.
+        assert!(permit.is_some() && stall >= 9 * STALL_CHECK, "{stall:?}");
     }
 }
