@@ -7,7 +7,6 @@ use anyhow::{Result, bail, ensure};
 use clap::Args;
 use own_workload::log::Log;
 use own_workload::{RequestFile, SqlFile};
-use rosetta_mock::config::Start;
 
 use super::given::{Given, key};
 use super::replay;
@@ -107,10 +106,6 @@ impl OwnArgs {
                 ensure!(
                     settings.slo_lag.is_none_or(|lag| lag == LagLimit::Off),
                     "--slo-lag cannot apply to --sql: there is no sync"
-                );
-                ensure!(
-                    !settings.server.sweeps.start.contains(&Start::Aged),
-                    "--start aged cannot apply to --sql, whose WALs start empty: raise --warmup"
                 );
                 let file = SqlFile::load(path)?;
                 file.left_out.iter().for_each(|files| eprintln!("{}", files.sentence));

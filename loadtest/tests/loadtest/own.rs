@@ -18,7 +18,7 @@ fn sql_has_figures_for_each_call_and_none_of_sync(generator: &str) {
     assert_eq!(row.number("read_requests_completed"), row.number("requests_scheduled"));
     assert_eq!(
         ["mix", "start", "num_databases"].map(|c| &row.0[c]),
-        ["user=90 order=10", "fresh", "2"]
+        ["user=90 order=10", "aged", "2"]
     );
     for column in ["write_delay_ms", "write_ops_completed", "sync_lag_blocks_max", "working_set"] {
         assert_eq!(row.0[column], "", "{column}");
@@ -87,6 +87,20 @@ fn unique_keys_insert_and_a_write_that_finds_no_row_is_named() {
 }
 
 #[test]
+fn a_scan_is_warned_of_only_if_the_bound_value_leads_to_one() {
+    let schema = "CREATE TABLE t (name TEXT COLLATE NOCASE, v); CREATE INDEX by_name ON t (name)";
+    let call = |name: &str, pattern: &str| {
+        let sql = "sql = 'SELECT v FROM t WHERE name LIKE :p'";
+        format!("[[call]]\nname = '{name}'\n{sql}\nparams.p.from = \"SELECT '{pattern}'\"\n")
+    };
+    let calls = format!("schema = 's.sql'\n{}{}", call("prefix", "a%"), call("suffix", "%a"));
+    let files = Files::new(&[("s.sql", schema), ("calls.toml", &calls)]);
+    let text =
+        Invocation::run(&format!("run --sql {files}/calls.toml --dry-run"), 0).text("stderr");
+    assert!(text.contains("suffix scans") && !text.contains("prefix scans"), "{text}");
+}
+
+#[test]
 fn a_dry_run_refuses_what_a_run_would_and_states_the_space() {
     let folder = tempfile::tempdir().unwrap();
     let (schema, file) = (folder.path().join("schema.sql"), folder.path().join("calls.toml"));
@@ -135,7 +149,6 @@ fn a_flag_that_cannot_apply_is_refused() {
     for (workload, flag, cause) in [
         (&sql, "--write-delays 5", "there is no sync"),
         (&sql, "--slo-lag 5", "there is no sync"),
-        (&sql, "--start aged", "WALs start empty"),
         (&sql, "--mix balance", "weights are in the file"),
         (&requests, "--skew 1", "--skew cannot apply"),
         (&requests, "-H secret", "expected 'Name: value'"),

@@ -28,7 +28,7 @@ fn a_log_is_sent_once_in_its_order_and_only_to_the_url() {
     let files = Files::new(&[("access.log", &log.concat())]);
     let flags = format!("--replay {files}/access.log --speed 2 --rate-connections 1 --timeout 60");
     let started = std::time::Instant::now();
-    let run = Invocation::run(&format!("run --url {}/base {flags} -H A:1", server.url), 0);
+    let run = Invocation::run(&format!("run --url {}/base {flags} -H A:1", server.url), 3);
 
     let requests = server.requests();
     let sent: Vec<_> =

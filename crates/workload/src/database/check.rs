@@ -7,8 +7,7 @@ use rusqlite::{Connection, StatementStatus, params_from_iter};
 
 use super::resolve::Resolver;
 use super::{
-    CALL_TIME_LIMIT, Compiled, CompiledStatement, Trial, cause, compile, idle, limit_time,
-    open_confined,
+    CALL_TIME_LIMIT, Compiled, Trial, cause, compile, idle, limit_time, open_confined, query_plan,
 };
 use crate::value::bytes_of;
 use crate::{Draw, Entry, MAX_RESULT_BYTES, MAX_RESULT_ROWS, SqlFile, Values};
@@ -98,7 +97,9 @@ fn run(connection: &Connection, call: &Compiled, values: &Values) -> Result<Vec<
         let is_limited =
             statement.sql.to_uppercase().split_whitespace().any(|word| word == "LIMIT")
                 && prepared.get_status(StatementStatus::FullscanStep) < MAX_LIMITED_SCAN_ROWS;
-        for scan in scans(statement).into_iter().filter(|_| !is_limited) {
+        // SQLite plans a LIKE, or a query on a partial index, by the bound values.
+        let with_values = prepared.expanded_sql().and_then(|sql| query_plan(connection, &sql).ok());
+        for scan in scans(&with_values.unwrap_or_default()).into_iter().filter(|_| !is_limited) {
             warnings.push(format!("scans a whole table ({scan}): an index may help"));
         }
     }
@@ -106,8 +107,8 @@ fn run(connection: &Connection, call: &Compiled, values: &Values) -> Result<Vec<
 }
 
 /// The steps of the query plan that read a whole stored table or index.
-fn scans(statement: &CompiledStatement) -> Vec<String> {
-    let steps: Vec<_> = statement.query_plan.lines().map(|step| step.trim().to_owned()).collect();
+fn scans(plan: &str) -> Vec<String> {
+    let steps: Vec<_> = plan.lines().map(|step| step.trim().to_owned()).collect();
     let is_computed = |name: &str| {
         ["MATERIALIZE", "CO-ROUTINE"].iter().any(|kind| steps.contains(&format!("{kind} {name}")))
     };

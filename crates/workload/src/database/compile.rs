@@ -32,7 +32,6 @@ pub struct CompiledStatement {
     /// In the order of their numbers.
     pub params: Vec<String>,
     pub columns: Vec<String>,
-    pub query_plan: String,
 }
 
 impl Compiled {
@@ -111,8 +110,7 @@ pub(super) fn compile_statement(
     let params = used.iter().map(name).collect();
     let sql = marked.replace(&format!("'{MARK}?"), "?").replace(&format!("{MARK}'"), "");
     let columns = prepared.column_names().map(str::to_owned).collect();
-    let query_plan = query_plan(connection, &sql)?;
-    Ok((CompiledStatement { sql, params, columns, query_plan }, !prepared.readonly()))
+    Ok((CompiledStatement { sql, params, columns }, !prepared.readonly()))
 }
 
 /// A line for each step, indented under its parent.
