@@ -14,11 +14,7 @@ use crate::{Cause, timing};
 /// Must come before any other use of SQLite.
 pub fn configure() {
     static ONCE: Once = Once::new();
-    // Memory statistics put one process-wide mutex around every allocation in SQLite.
     ONCE.call_once(|| {
-        // SAFETY: the option takes one int. This runs once, before our first connection; if SQLite
-        // is in use already, the call changes nothing and returns SQLITE_MISUSE.
-        unsafe { ffi::sqlite3_config(ffi::SQLITE_CONFIG_MEMSTATUS, 0) };
         // SAFETY: a null name asks for the default VFS, which lives as long as the process. No
         // connection is using it yet, and the VFSes that wrap it are made later.
         if let Some(vfs) = unsafe { ffi::sqlite3_vfs_find(std::ptr::null()).as_mut() } {
