@@ -144,8 +144,12 @@ impl Builder {
     /// file `NAME-migrate`.
     ///
     /// Foreign keys are off, so that rebuilding a table deletes no row of another, and no `ON
-    /// DELETE` action runs. A transaction that would leave more keys broken than it found is rolled
-    /// back, and fails the migration. Statements outside `BEGIN` and `COMMIT` cannot be rolled
+    /// DELETE` or `ON UPDATE` action runs; a hook that needs those begins with `PRAGMA foreign_keys =
+    /// ON`. A transaction that would leave more keys broken than it found is rolled back, and fails
+    /// the migration. So is one that leaves an action undone and then goes on to insert or update,
+    /// unless it has itself said `PRAGMA foreign_keys = OFF`.
+    ///
+    /// Statements outside `BEGIN` and `COMMIT` cannot be rolled
     /// back: if they break a key, that one `open` fails. The check takes the connection's trace,
     /// commit and update hooks.
     ///

@@ -77,8 +77,8 @@ impl Split {
     /// next `open` migrates the restored database. Restoring goes on if this future is dropped.
     ///
     /// # Errors
-    /// If `to` is open in this `Split`; if `from` is damaged, empty or encrypted; or if the disk
-    /// has no room for a second copy.
+    /// If `to` is open in this `Split`; if `from` is empty or encrypted, or `PRAGMA quick_check` finds
+    /// a broken page in it; or if the disk has no room for a second copy.
     pub async fn restore(&self, from: impl AsRef<Path>, to: impl AsRef<Path>) -> Result<()> {
         let from = from.as_ref().to_owned();
         let restore =

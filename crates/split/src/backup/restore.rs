@@ -91,7 +91,11 @@ fn overwrite(
     match copy_pages(source, &mut target, may_go_on) {
         // The size of a page cannot change in WAL mode. Leaving that needs the file to itself.
         Err(error) if error.code() == Some(ErrorCode::ReadOnly) => {
-            target.query_row("PRAGMA journal_mode = DELETE", [], |_| Ok(()))?;
+            let left = target.query_row("PRAGMA journal_mode = DELETE", [], |_| Ok(()));
+            left.map_err(|error| match error.sqlite_error_code() {
+                Some(ErrorCode::DatabaseBusy) => Error::Invalid("the backup has another page size, so no other process may have the database open"),
+                _ => error.into(),
+            })?;
             copy_pages(source, &mut target, may_go_on)
         }
         result => result,

@@ -127,7 +127,7 @@ impl Session {
     /// Brings the charge for the page cache up to date.
     pub fn measure_cache(&mut self) {
         if !self.opened.has_own_cache_size {
-            let bytes = self.status(ffi::SQLITE_DBSTATUS_CACHE_USED);
+            let bytes = status(self.connection(), ffi::SQLITE_DBSTATUS_CACHE_USED);
             self.cache_bytes.set(bytes.unsigned_abs().into());
         }
     }
@@ -139,17 +139,6 @@ impl Session {
             unsafe { ffi::sqlite3_db_release_memory(self.connection().handle()) };
             self.cache_bytes.set(0);
         }
-    }
-
-    pub(super) fn status(&self, parameter: c_int) -> c_int {
-        let mut current = 0;
-        let mut highest = 0;
-        // SAFETY: the handle is open, and both pointers are to live integers.
-        unsafe {
-            let db = self.connection().handle();
-            ffi::sqlite3_db_status(db, parameter, &raw mut current, &raw mut highest, 0);
-        }
-        current
     }
 
     fn schema_count(&self) -> c_int {
@@ -184,4 +173,25 @@ impl Drop for Session {
 fn reload(connection: &Connection, schema: &str) -> rusqlite::Result<()> {
     connection.flush_prepared_statement_cache();
     load_schema(connection, schema)
+}
+
+/// A count that wraps around. It moves inside a transaction once that outgrows the page cache.
+pub(crate) fn pages_written(connection: &Connection) -> c_int {
+    status(connection, ffi::SQLITE_DBSTATUS_CACHE_WRITE)
+}
+
+pub(super) fn status(connection: &Connection, parameter: c_int) -> c_int {
+    let mut current = 0;
+    let mut highest = 0;
+    // SAFETY: the handle is open, and both pointers are to live integers.
+    unsafe {
+        ffi::sqlite3_db_status(
+            connection.handle(),
+            parameter,
+            &raw mut current,
+            &raw mut highest,
+            0,
+        )
+    };
+    current
 }

@@ -9,7 +9,7 @@ use rusqlite::{Connection, ErrorCode, ffi};
 
 use super::checkpoint::{Cycle, busy_timeout};
 use super::open::number;
-use super::session::Session;
+use super::session::{Session, status};
 use super::statements::Control;
 use crate::error::{Error, Result, failure};
 use crate::pragma::Reach;
@@ -93,7 +93,7 @@ impl Writer {
         if self.has_ended() {
             return Err(Error::TransactionEnded);
         }
-        match self.session.status(ffi::SQLITE_DBSTATUS_DEFERRED_FKS) {
+        match status(self.session.connection(), ffi::SQLITE_DBSTATUS_DEFERRED_FKS) {
             0 => Ok(()),
             _ => {
                 Err(failure(ffi::SQLITE_CONSTRAINT_FOREIGNKEY, "FOREIGN KEY constraint failed")

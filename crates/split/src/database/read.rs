@@ -14,7 +14,7 @@ use super::state::{Phase, ReadLane, State};
 use crate::caller::Activity;
 use crate::connection::{Attempt, CAN_INTERRUPT, Interruption, Limit, Reader};
 use crate::error::{Error, catch_panic};
-use crate::pool::Next;
+use crate::pool::{Claim, Next};
 use crate::stats::{CallKind, Event};
 use crate::vfs::ColdReads;
 
@@ -44,6 +44,15 @@ impl State {
         let long = self.long_reads.connections();
         self.inline_reads + self.short_reads.connections() + long < max_readers
             && (lane == Lane::Short || long < (max_readers - 1).max(1))
+    }
+
+    /// A flood of reads that passed their budget must not take the cores from other databases.
+    fn claim(&self, lane: Lane) -> Claim {
+        let next = self.long_reads.waiting.front().map(|job| &job.kind);
+        let is_flood = lane == Lane::Long
+            && self.long_reads.connections() > 1
+            && matches!(next, Some(Kind::LongRead { is_slow: true, .. }));
+        if is_flood { Claim::SpareCore } else { Claim::AnyCore }
     }
 
     /// Gives a connection to the lane whose read has waited longest for one.
@@ -179,19 +188,20 @@ impl Database {
         let mut next = Next::Done;
         let mut lanes = Vec::new();
         while let Some(lane) = state.call_next_lane(self.shared.settings.max_readers) {
+            let claim = state.claim(lane);
             match next {
-                Next::Done if own_lane == Some(lane) => next = Next::Again,
-                _ => lanes.push(lane),
+                Next::Done if own_lane == Some(lane) => next = Next::Again(claim),
+                _ => lanes.push((lane, claim)),
             }
         }
         drop(state);
-        for lane in lanes {
+        for (lane, claim) in lanes {
             let pool = match lane {
                 Lane::Short => &self.shared.short_reads,
                 Lane::Long => &self.shared.long_reads,
             };
             let database = self.clone();
-            pool.spawn_steps(move || database.run_next_read(lane));
+            pool.spawn_steps(claim, move || database.run_next_read(lane));
         }
         next
     }

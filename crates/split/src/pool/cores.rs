@@ -8,8 +8,16 @@ use std::time::{Duration, Instant};
 
 use crate::os::ThreadProbe;
 
-/// A job that was seen asleep is looked at again after this long.
+/// A job that was excused as a sleeper is looked at again after this long.
 const SLEEP_TRUST: Duration = Duration::from_millis(10);
+
+/// How many cores a job may find taken, and still start.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Claim {
+    AnyCore,
+    /// For a job that is one of many from one database. It leaves half of the cores to the others.
+    SpareCore,
+}
 
 pub(crate) struct Cores {
     count: usize,
@@ -22,7 +30,9 @@ struct Running {
     thread: ThreadId,
     probe: ThreadProbe,
     started_at: Instant,
-    seen_asleep_at: Option<Instant>,
+    seen_computing_at: Instant,
+    /// When the job was last found to be a sleeper.
+    excused_at: Option<Instant>,
 }
 
 impl Cores {
@@ -35,8 +45,14 @@ impl Cores {
         Self::new(usize::MAX, Duration::ZERO)
     }
 
-    pub(super) fn has_free(&self) -> bool {
-        self.running.len() < self.count || self.counted().count() < self.count
+    /// Says for each claim whether it can be met now.
+    pub(super) fn availability(&self) -> impl Fn(Claim) -> bool + use<> {
+        let count = self.count;
+        let taken = if self.running.len() < count / 2 { 0 } else { self.counted().count() };
+        move |claim| match claim {
+            Claim::AnyCore => taken < count,
+            Claim::SpareCore => taken < count.div_ceil(2),
+        }
     }
 
     /// The threads that are taken to be computing.
@@ -44,20 +60,32 @@ impl Cores {
         let now = Instant::now();
         let counts = move |job: &&Running| {
             now - job.started_at < self.long_job
-                && job.seen_asleep_at.is_none_or(|seen_at| now - seen_at > SLEEP_TRUST)
+                && job.excused_at.is_none_or(|excused_at| now - excused_at > SLEEP_TRUST)
         };
         self.running.iter().filter(counts).map(|job| (job.thread, job.probe))
     }
 
-    pub(super) fn note_asleep(&mut self, thread: ThreadId) {
-        if let Some(job) = self.running.iter_mut().find(|job| job.thread == thread) {
-            job.seen_asleep_at = Some(Instant::now());
+    /// A job is excused once it has slept for as long as it was seen to compute. Otherwise each
+    /// short wait of a heavy job, as for a mutex, would let another heavy job in.
+    pub(super) fn note(&mut self, thread: ThreadId, is_computing: bool) {
+        let Some(job) = self.running.iter_mut().find(|job| job.thread == thread) else { return };
+        let now = Instant::now();
+        if is_computing {
+            job.seen_computing_at = now;
+        } else if now - job.seen_computing_at >= job.seen_computing_at - job.started_at {
+            job.excused_at = Some(now);
         }
     }
 
     pub(super) fn start(&mut self, thread: ThreadId, probe: ThreadProbe) {
-        let started_at = Instant::now();
-        self.running.push(Running { thread, probe, started_at, seen_asleep_at: None });
+        let now = Instant::now();
+        self.running.push(Running {
+            thread,
+            probe,
+            started_at: now,
+            seen_computing_at: now,
+            excused_at: None,
+        });
     }
 
     pub(super) fn finish(&mut self, thread: ThreadId) {

@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::oneshot;
 
-pub(crate) use self::cores::Cores;
+pub(crate) use self::cores::{Claim, Cores};
 use crate::error::{Result, catch_panic, no_reply};
 use crate::lock::Lock;
 use crate::os::ThreadProbe;
@@ -29,7 +29,7 @@ const LOOK_INTERVAL: Duration = Duration::from_millis(1);
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Next {
     /// The job goes to the back of the line. With nobody else there, it keeps its thread.
-    Again,
+    Again(Claim),
     Done,
 }
 
@@ -44,7 +44,7 @@ pub(crate) struct Pool {
 
 struct State {
     /// The callers bound this queue: each database has only a few jobs here at a time.
-    jobs: VecDeque<Job>,
+    jobs: VecDeque<(Claim, Job)>,
     cores: Cores,
     /// A stack. Whoever removes a thread from it wakes that thread.
     idle: Vec<Thread>,
@@ -56,6 +56,15 @@ struct State {
     is_closed: bool,
     #[cfg(test)]
     refuses_threads: bool,
+}
+
+impl State {
+    /// The place of the first job that a core is free for.
+    fn next_job(&self) -> Option<usize> {
+        let is_available = self.cores.availability();
+        is_available(Claim::AnyCore)
+            .then(|| self.jobs.iter().position(|job| is_available(job.0)))?
+    }
 }
 
 impl Pool {
@@ -76,25 +85,29 @@ impl Pool {
 
     /// If the pool has no thread and the system refuses one, the job runs here, as it would on
     /// plain SQLite. So the caller must hold no lock.
-    pub fn spawn_steps(self: &Arc<Self>, mut job: impl FnMut() -> Next + Send + 'static) {
+    pub fn spawn_steps(
+        self: &Arc<Self>,
+        claim: Claim,
+        mut job: impl FnMut() -> Next + Send + 'static,
+    ) {
         let mut state = self.state.lock();
         if state.threads == 0 {
             // The lock is held, so that no other job comes to rely on a thread that never starts.
             if self.thread_builder(&state).spawn(self.thread_main()).is_err() {
                 drop(state);
-                while let Ok(Next::Again) = catch_panic(&mut job) {}
+                while let Ok(Next::Again(_)) = catch_panic(&mut job) {}
                 return;
             }
             state.threads = 1;
             state.has_called = true;
         }
-        state.jobs.push_back(Box::new(job));
+        state.jobs.push_back((claim, Box::new(job)));
         self.call_thread(state);
     }
 
     pub fn spawn(self: &Arc<Self>, job: impl FnOnce() + Send + 'static) {
         let mut job = Some(job);
-        self.spawn_steps(move || {
+        self.spawn_steps(Claim::AnyCore, move || {
             job.take().into_iter().for_each(|job| job());
             Next::Done
         });
@@ -131,7 +144,7 @@ impl Pool {
             return;
         }
         if state.has_called {
-            let waiting = state.waiting_for_core.as_ref().filter(|_| state.cores.has_free());
+            let waiting = state.waiting_for_core.as_ref().filter(|_| state.next_job().is_some());
             waiting.into_iter().for_each(Thread::unpark);
         } else if let Some(thread) = state.idle.pop() {
             state.has_called = true;
@@ -178,16 +191,20 @@ impl Pool {
     }
 
     fn wait_for_core<'a>(&'a self, mut state: Guard<'a>) -> Guard<'a> {
-        while !state.jobs.is_empty() && !state.cores.has_free() {
-            let mut counted: Vec<_> = state.cores.counted().collect();
+        let must_wait = |state: &State| !state.jobs.is_empty() && state.next_job().is_none();
+        while must_wait(&state) {
+            let counted: Vec<_> = state.cores.counted().collect();
             state.waiting_for_core = Some(thread::current());
             drop(state);
-            counted.retain(|(_, probe)| !probe.is_computing());
-            if counted.is_empty() {
-                thread::park_timeout(LOOK_INTERVAL);
-            }
+            let seen: Vec<_> =
+                counted.iter().map(|(id, probe)| (*id, probe.is_computing())).collect();
             state = self.state.lock();
-            counted.into_iter().for_each(|(thread, _)| state.cores.note_asleep(thread));
+            seen.into_iter().for_each(|(id, is_computing)| state.cores.note(id, is_computing));
+            if must_wait(&state) {
+                drop(state);
+                thread::park_timeout(LOOK_INTERVAL);
+                state = self.state.lock();
+            }
         }
         state.waiting_for_core = None;
         state.has_called = false;
@@ -196,13 +213,14 @@ impl Pool {
 
     fn run_jobs<'a>(self: &'a Arc<Self>, mut state: Guard<'a>, probe: ThreadProbe) -> Guard<'a> {
         let me = thread::current().id();
-        while state.cores.has_free()
-            && let Some(mut job) = state.jobs.pop_front()
-        {
+        while let Some((_, mut job)) = state.next_job().and_then(|place| state.jobs.remove(place)) {
             state.cores.start(me, probe);
             self.call_thread(state);
             // A job that is done is dropped here, outside the lock.
-            let again = catch_panic(move || (job() == Next::Again).then_some(job));
+            let again = catch_panic(move || match job() {
+                Next::Again(claim) => Some((claim, job)),
+                Next::Done => None,
+            });
             state = self.state.lock();
             state.cores.finish(me);
             state.jobs.extend(again.ok().flatten());

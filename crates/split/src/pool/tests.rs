@@ -89,3 +89,14 @@ async fn jobs_go_to_the_running_thread_or_their_caller_when_no_other_starts() {
     assert_ne!(place().await.unwrap(), thread::current().id());
     assert_eq!(pool.threads(), 1);
 }
+
+#[test]
+fn a_job_that_is_one_of_many_leaves_half_of_the_cores() {
+    let mut cores = Cores::new(4, NEVER);
+    let mut seen = Vec::new();
+    for _ in 0..5 {
+        seen.push([Claim::SpareCore, Claim::AnyCore].map(cores.availability()));
+        cores.start(thread::current().id(), ThreadProbe::current());
+    }
+    assert_eq!(seen, [[true, true], [true, true], [false, true], [false, true], [false, false]]);
+}

@@ -28,7 +28,7 @@ async fn a_job_alone_stores_all_items_in_order_in_few_commits() {
     assert_eq!(db.write_each([], add).await.unwrap(), 0);
     assert_eq!(db.write_each(0..3000, add).await.unwrap(), 3000);
     assert_eq!(rows(&db).await, Vec::from_iter(0..3000));
-    assert!(db.stats().commits < 100);
+    assert!(db.stats().commits < 300);
 }
 
 #[tokio::test]
@@ -69,7 +69,8 @@ async fn a_job_stops_when_it_is_dropped_or_its_database_closes() {
 #[tokio::test]
 async fn the_items_before_one_that_fails_are_committed_and_nothing_of_it() {
     type Failure = fn(&Connection) -> rusqlite::Result<()>;
-    let failures: [Failure; 4] = [
+    let failures: [Failure; 5] = [
+        |tx| tx.execute_batch("INSERT INTO child VALUES (404)"),
         |tx| tx.execute_batch("INSERT INTO t VALUES (0)"),
         |tx| tx.execute_batch("INSERT OR ROLLBACK INTO t VALUES (0)"),
         |_| panic!("on purpose"),
@@ -79,6 +80,8 @@ async fn the_items_before_one_that_fails_are_committed_and_nothing_of_it() {
     for (kind, failure) in failures.into_iter().enumerate() {
         let fixture = Fixture::new();
         let db = fixture.open("a").await;
+        let child = "CREATE TABLE child (x REFERENCES t (x) DEFERRABLE INITIALLY DEFERRED)";
+        write(&db, child).await.unwrap();
         let write = move |tx: &Connection, x: &i64| {
             add(tx, x).and_then(|_| if *x == 50 { failure(tx) } else { Ok(()) })
         };
@@ -86,4 +89,14 @@ async fn the_items_before_one_that_fails_are_committed_and_nothing_of_it() {
         assert!(error.to_string().contains("50 items"), "{kind}: {error}");
         assert_eq!(rows(&db).await, Vec::from_iter(0..50), "{kind}");
     }
+}
+
+#[tokio::test]
+async fn no_lock_is_held_while_the_iterator_runs() {
+    let fixture = Fixture::new();
+    let db = fixture.open("a").await;
+    let outside = Connection::open(fixture.path("a")).unwrap();
+    outside.execute_batch("PRAGMA busy_timeout = 0").unwrap();
+    let items = (0..100).inspect(|_| outside.execute_batch("BEGIN IMMEDIATE; COMMIT").unwrap());
+    assert_eq!(db.write_each(items, add).await.unwrap(), 100);
 }

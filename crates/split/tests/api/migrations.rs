@@ -46,6 +46,10 @@ async fn a_migration_that_breaks_a_key_is_rolled_back() {
     for step in [
         "DELETE FROM t WHERE x = 1",
         "UPDATE t SET x = 9 WHERE x = 1",
+        // Plain SQLite would cascade. Here the children would pass to the new row.
+        "DELETE FROM t WHERE x = 1; INSERT INTO t VALUES (1)",
+        "DELETE FROM t; INSERT INTO t VALUES (1), (2)",
+        "UPDATE t SET x = 9 WHERE x = 1; UPDATE t SET x = 1 WHERE x = 2; UPDATE t SET x = 2 WHERE x = 9",
         "/* A rebuild that forgets the rows. */ DROP TABLE t; CREATE TABLE t (x UNIQUE)",
         "CREATE TABLE u (x PRIMARY KEY REFERENCES t (x)) WITHOUT ROWID; INSERT INTO u VALUES (9)",
     ] {
@@ -56,6 +60,19 @@ async fn a_migration_that_breaks_a_key_is_rolled_back() {
             assert_eq!(rows_of_copy(&fixture.path("a")), [1, 2], "{step}");
             assert!(fixture.split.open(fixture.path("a")).await.is_err(), "{step}");
         }
+    }
+}
+
+#[tokio::test]
+async fn a_migration_that_says_whether_it_wants_the_keys_gets_that() {
+    for (keys, children) in [("ON", 1), ("OFF", 2)] {
+        let sql = format!(
+            "PRAGMA foreign_keys = {keys}; BEGIN; DELETE FROM t WHERE x = 1; INSERT INTO t VALUES (1); COMMIT"
+        );
+        let fixture = Fixture::with(Split::builder().migrate(move |c| c.execute_batch(&sql)), "");
+        Connection::open(fixture.path("a")).unwrap().execute_batch(FAMILY).unwrap();
+        let db = fixture.open("a").await;
+        assert_eq!(db.read(|c| number(c, "SELECT count(*) FROM child")).await.unwrap(), children);
     }
 }
 

@@ -208,3 +208,19 @@ async fn a_restore_that_fails_changes_nothing() {
         assert_eq!(rows(&fixture.open("a").await).await, [1]);
     }
 }
+
+#[tokio::test]
+async fn a_bulk_job_needs_no_more_room_than_a_loop_of_commits() {
+    let fixture = Fixture::new();
+    let db = fixture.open("a").await;
+    let put = |tx: &Connection, id: &i64| {
+        tx.execute("REPLACE INTO big VALUES (?1, randomblob(40000))", [id])
+    };
+    write(&db, "CREATE TABLE big (id INTEGER PRIMARY KEY, body)").await.unwrap();
+    db.write_each(0..300, put).await.unwrap();
+    db.close().await.unwrap();
+    let _volume = small_volume(&fixture.path(""), fixture.size("a").unwrap() + (4500 << 10));
+    let db = fixture.open("a").await;
+    assert_eq!(db.write_each(0..300, put).await.unwrap(), 300);
+    db.close().await.unwrap();
+}

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use super::Turn;
 use super::batch::{self, Outcome};
-use crate::connection::checkpoint;
+use crate::connection::truncate_wal;
 use crate::database::job::{Job, Kind, WriteMode};
 use crate::database::state::Phase;
 use crate::error::Error;
@@ -19,8 +19,7 @@ impl Turn<'_> {
             Err(error) => return self.settle_loss(vec![first], error, false),
         };
         let (outcome, seen) = vfs::watching(|| batch::run(database, &mut writer, first));
-        // After a checkpoint, the next write uses the WAL's file again from its start.
-        let has_made_room = seen.full_disk && checkpoint(writer.session.connection()) == Ok(true);
+        let has_made_room = seen.full_disk && truncate_wal(writer.session.connection()) == Ok(true);
         match outcome {
             Outcome::Committed(jobs) => {
                 database.count(Event::Commit);

@@ -8,7 +8,7 @@ use rusqlite::{Connection, ffi};
 use tokio::sync::oneshot;
 
 use crate::caller::{Activity, Caller};
-use crate::connection::{BrokenKeys, Purpose, run_without_foreign_keys};
+use crate::connection::{BrokenKeys, Purpose, Scope, run_without_foreign_keys};
 use crate::database::Database;
 use crate::database::state::Phase;
 use crate::error::{Error, Result, cannot, failure, no_reply};
@@ -74,10 +74,10 @@ impl Database {
 
     fn migrate(self: &Arc<Self>, migration: &Migration, is_wal: bool) -> Result<()> {
         let database = self.clone();
-        let find_committed = move || {
+        let find_committed = move |scope: Scope<'_>| {
             // Without WAL, the migration's own lock would keep this reader out.
             let reader = is_wal.then(|| database.lend_reader())?.ok()?;
-            BrokenKeys::find(reader.session.connection()).ok()
+            BrokenKeys::find(reader.session.connection(), scope).ok()
         };
         let mut result = Ok(());
         let run = |connection: &mut Connection| {

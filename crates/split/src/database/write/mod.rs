@@ -20,7 +20,7 @@ use super::job::{Access, Answer, Job, Kind, Place, WriteMode};
 use super::state::{Phase, State};
 use crate::caller::Activity;
 use crate::error::Error;
-use crate::pool::Next;
+use crate::pool::{Claim, Next};
 use crate::stats::CallKind;
 
 /// A call that holds the writer for this long, while another waits as long, is logged.
@@ -82,11 +82,11 @@ impl Database {
     /// Hands the turn, which the caller has, to a write thread.
     pub(super) fn spawn_turns(self: &Arc<Self>) {
         let database = self.clone();
-        self.shared.writes.spawn_steps(move || {
+        self.shared.writes.spawn_steps(Claim::AnyCore, move || {
             let turn = || database.shared.paced(|| database.take_turn());
             // Closures have their own guard. This one is for destructors, which are callers' too.
             let _ = Activity::Write(database.number).run(turn);
-            if database.keeps_turn() { Next::Again } else { Next::Done }
+            if database.keeps_turn() { Next::Again(Claim::AnyCore) } else { Next::Done }
         });
     }
 
