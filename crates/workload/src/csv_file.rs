@@ -3,7 +3,6 @@
 use anyhow::{Result, bail};
 use csv::StringRecord;
 
-use crate::rows::is_titled;
 use crate::toml_file;
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
@@ -19,47 +18,71 @@ struct Fault {
     cause: String,
 }
 
-/// The header is the first row that has all the names, under whichever separator gives one.
-pub fn below_header(
-    text: &str,
-    names: &[String],
-) -> Result<(StringRecord, impl Iterator<Item = StringRecord>)> {
-    let explain =
-        |fault: Fault| format!("{} {}", toml_file::place(text, fault.offset), fault.cause);
-    let mut missing = Vec::from_iter(names);
-    let mut fault_in_the_way = None;
-    let is_used = |separator: &u8| *separator == b',' || text.as_bytes().contains(separator);
-    for separator in SEPARATORS.into_iter().filter(is_used) {
-        let fault = first_fault(text, separator);
-        let sound = &text[..fault.as_ref().map_or(text.len(), |fault| fault.row_offset)];
-        let mut format = csv::ReaderBuilder::new();
-        format.delimiter(separator).has_headers(false).flexible(true).trim(csv::Trim::All);
-        // Text in memory, with rows of any length, cannot fail to be read.
-        let records = format.from_reader(sound.as_bytes()).into_records().flatten();
-        let mut records = records.filter(|record| record.iter().any(|cell| !cell.is_empty()));
-        for _ in 0..=MAX_ROWS_ABOVE_HEADER {
-            let Some(row) = records.next() else {
-                fault_in_the_way = fault_in_the_way.or(fault);
-                break;
-            };
-            let lacks = |name: &&String| !row.iter().any(|title| is_titled(title, name));
-            let lacking = Vec::from_iter(names.iter().filter(lacks));
-            if lacking.is_empty() {
-                let Some(fault) = fault else { return Ok((row, records)) };
-                bail!(explain(fault));
-            }
-            if lacking.len() < missing.len() {
-                missing = lacking;
+pub struct Table<'a> {
+    pub header: StringRecord,
+    /// The rows below the header that are not blank, with their cells trimmed.
+    pub rows: Box<dyn Iterator<Item = StringRecord> + 'a>,
+    pub separator: u8,
+}
+
+impl<'a> Table<'a> {
+    /// The header is the first row that has all the names, under whichever separator gives one.
+    /// `remedy` ends the error about a missing column.
+    pub fn find(text: &'a str, names: &[String], remedy: &str) -> Result<Self> {
+        let explain =
+            |fault: Fault| format!("{} {}", toml_file::place(text, fault.offset), fault.cause);
+        let mut missing = Vec::from_iter(names);
+        let mut fault_in_the_way = None;
+        let is_used = |separator: &u8| *separator == b',' || text.as_bytes().contains(separator);
+        for separator in SEPARATORS.into_iter().filter(is_used) {
+            let fault = first_fault(text, separator);
+            let sound = &text[..fault.as_ref().map_or(text.len(), |fault| fault.row_offset)];
+            let mut format = csv::ReaderBuilder::new();
+            format.delimiter(separator).has_headers(false).flexible(true).trim(csv::Trim::All);
+            // Text in memory, with rows of any length, cannot fail to be read.
+            let records = format.from_reader(sound.as_bytes()).into_records().flatten();
+            let mut records = records.filter(|record| record.iter().any(|cell| !cell.is_empty()));
+            for _ in 0..=MAX_ROWS_ABOVE_HEADER {
+                let Some(row) = records.next() else {
+                    fault_in_the_way = fault_in_the_way.or(fault);
+                    break;
+                };
+                let lacks = |name: &&String| !row.iter().any(|title| is_titled(title, name));
+                let lacking = Vec::from_iter(names.iter().filter(lacks));
+                if lacking.is_empty() {
+                    let Some(fault) = fault else {
+                        return Ok(Self { header: row, rows: Box::new(records), separator });
+                    };
+                    bail!(explain(fault));
+                }
+                if lacking.len() < missing.len() {
+                    missing = lacking;
+                }
             }
         }
+        if let Some(fault) = fault_in_the_way.filter(|_| missing.len() == names.len()) {
+            bail!(explain(fault));
+        }
+        bail!("it has no column named {}: {remedy}", missing[0])
     }
-    if let Some(fault) = fault_in_the_way.filter(|_| missing.len() == names.len()) {
-        bail!(explain(fault));
-    }
-    bail!(
-        "it has no column named {}: name the columns in its first row, or add it to params",
-        missing[0]
-    )
+}
+
+/// The name that a column's title stands for, as `Tenant ID` stands for `tenant_id`.
+pub fn column_name(title: &str) -> String {
+    title.trim().to_lowercase().replace([' ', '-', '\n', '\u{a0}'], "_")
+}
+
+pub(crate) fn is_titled(title: &str, name: &str) -> bool {
+    // A cell may be megabytes long, and no change of case makes a name four times as long.
+    title.trim().len() <= 4 * name.len() && column_name(title) == column_name(name)
+}
+
+/// The line of `text` on which one of its rows begins.
+pub fn line_number(text: &str, row: &StringRecord) -> u64 {
+    let Some(position) = row.position() else { return 0 };
+    // The `csv` crate gives the position of any empty lines above the row.
+    let rest = &text.as_bytes()[position.byte() as usize..];
+    position.line() + rest.iter().take_while(|&&byte| byte == b'\n').count() as u64
 }
 
 fn first_fault(text: &str, separator: u8) -> Option<Fault> {

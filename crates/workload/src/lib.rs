@@ -6,7 +6,7 @@
 #![doc(hidden)]
 
 mod body;
-mod csv_file;
+pub mod csv_file;
 pub mod database;
 mod draw;
 mod entry;

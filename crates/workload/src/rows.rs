@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use csv::StringRecord;
 use serde_json::{Number, Value};
 
-use crate::csv_file::below_header;
+use crate::csv_file::{Table, is_titled, line_number};
 use crate::draw::zipf_totals;
 use crate::template::plain;
 use crate::{Draw, Values};
@@ -110,13 +110,6 @@ impl Rows {
     }
 }
 
-/// Whether a column's title means this parameter, as `Tenant ID` means `tenant_id`.
-pub fn is_titled(title: &str, name: &str) -> bool {
-    let plain = |text: &str| text.trim().to_lowercase().replace([' ', '-', '\u{a0}'], "_");
-    // A cell may be megabytes long, and no change of case makes a name four times as long.
-    title.trim().len() <= 4 * name.len() && plain(title) == plain(name)
-}
-
 /// Reads the same columns of a file once, and bounds what all files hold together.
 #[derive(Default)]
 pub struct DataFiles {
@@ -149,7 +142,8 @@ impl DataFiles {
 
     /// Row by row, in the order of `names`.
     fn cells(&mut self, text: &str, names: &[String]) -> Result<Vec<String>> {
-        let (header, records) = below_header(text, names)?;
+        let remedy = "name the columns in its first row, or add it to params";
+        let Table { header, rows, .. } = Table::find(text, names, remedy)?;
         let mut positions = Vec::new();
         for name in names {
             let mut titled = (0..header.len()).filter(|&at| is_titled(&header[at], name));
@@ -157,8 +151,8 @@ impl DataFiles {
             ensure!(titled.next().is_none(), "it has two columns named {name}");
         }
         let mut cells = Vec::new();
-        for record in records.filter(|record| !record.iter().eq(&header)) {
-            let line = record.position().map_or(0, csv::Position::line);
+        for record in rows.filter(|record| !record.iter().eq(&header)) {
+            let line = line_number(text, &record);
             ensure!(
                 record.iter().skip(header.len()).all(str::is_empty),
                 "line {line} has more values than there are columns: put quotes around a value \

@@ -7,8 +7,9 @@ use rusqlite::Connection;
 
 use super::sample::{self, Sample};
 use super::{CALL_TIME_LIMIT, Compiled, IsCancelled, limit_time};
+use crate::csv_file::is_titled;
 use crate::entry::RowSource;
-use crate::rows::{DataFiles, Rows, is_titled};
+use crate::rows::{DataFiles, Rows};
 use crate::{Draw, Entry, Param, SqlFile};
 
 /// Shared equally by the different `from` queries of a file.
