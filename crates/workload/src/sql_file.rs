@@ -8,6 +8,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use crate::entry::{self, Keys, Params, RowSource};
+use crate::migrations::{Script, Tool};
 use crate::{Entry, LeftOut, migrations, toml_file};
 
 /// Over all calls. They must fit each connection's cache of prepared statements.
@@ -25,8 +26,12 @@ pub struct SqlFile {
 /// What each database starts from.
 #[derive(Clone, Debug)]
 pub enum Data {
-    /// Files of SQL, in the order in which they run.
-    Schema(Vec<PathBuf>),
+    Schema {
+        /// The scripts run in this order.
+        scripts: Vec<Script>,
+        /// Whether migrations run with foreign keys on, if the user says.
+        foreign_keys: Option<bool>,
+    },
     Database(PathBuf),
 }
 
@@ -41,6 +46,7 @@ pub struct Call {
 #[serde(deny_unknown_fields)]
 struct TypedFile {
     schema: Option<Spanned<OneOrMore>>,
+    migrate_with_foreign_keys: Option<bool>,
     database: Option<Spanned<PathBuf>>,
     #[serde(default)]
     call: Vec<TypedCall>,
@@ -75,13 +81,13 @@ impl OneOrMore {
 }
 
 /// A folder stands for the migrations in it.
-fn schema_files(
+fn schema_scripts(
     path: &Path,
     named: &[String],
     left_out: &mut Vec<LeftOut>,
-) -> Result<Vec<PathBuf>> {
+) -> Result<Vec<Script>> {
     ensure!(!named.is_empty(), "schema is an empty list");
-    let mut files = Vec::new();
+    let mut scripts = Vec::new();
     // An absolute path is the same however a name spells its leading `./`.
     let base = std::path::absolute(entry::beside(path, ".".as_ref()))?;
     let resolve = |name: &String| base.join(name);
@@ -91,14 +97,14 @@ fn schema_files(
         if found.is_dir() {
             let label = Path::new(name).file_name().unwrap_or(name.as_ref()).to_string_lossy();
             let migrations = migrations::read(&found, &format!("{label}/"), &listed)?;
-            files.extend(migrations.files);
+            scripts.extend(migrations.scripts);
             left_out.extend(migrations.left_out);
         } else {
             ensure!(found.is_file(), "there is no file or folder {}", found.display());
-            files.push(found);
+            scripts.push(Script { path: found, tool: Tool::Shell });
         }
     }
-    Ok(files)
+    Ok(scripts)
 }
 
 impl SqlFile {
@@ -117,7 +123,8 @@ impl SqlFile {
             (Some(schema), None) => {
                 let place = toml_file::place(&text, schema.span().start);
                 let named = schema.into_inner().into_list();
-                Data::Schema(schema_files(path, &named, &mut left_out).context(place)?)
+                let scripts = schema_scripts(path, &named, &mut left_out).context(place)?;
+                Data::Schema { scripts, foreign_keys: file.migrate_with_foreign_keys }
             }
             (None, Some(database)) => {
                 let found = entry::beside(path, database.get_ref());

@@ -19,8 +19,12 @@ fn build(files: &[(&str, &str)]) -> Result<Built, String> {
 
 /// The files are in the folder `m`.
 fn build_listed(list: &str, files: &[(&str, &str)]) -> Result<Built, String> {
+    build_with(&format!("schema = ['start.sql', {list}]"), files)
+}
+
+fn build_with(keys: &str, files: &[(&str, &str)]) -> Result<Built, String> {
     let folder = tempfile::tempdir().unwrap();
-    let toml = format!("schema = ['start.sql', {list}]\n[[call]]\nname = 'c'\nsql = 'SELECT 1'");
+    let toml = format!("{keys}\n[[call]]\nname = 'c'\nsql = 'SELECT 1'");
     fs::write(folder.path().join("calls.toml"), toml).unwrap();
     fs::write(folder.path().join("start.sql"), "CREATE TABLE ran (name)").unwrap();
     for (name, text) in files {
@@ -58,6 +62,8 @@ fn each_tools_files_run_in_its_order_and_all_others_are_named() {
         // No tool, or sqlx.
         ("9_a.sql 10_b.SQL seed.sql", "._9_a.sql old/1_a.sql 11_c.go"),
         ("1_a_up.sql 2_scale_down.sql 3_c.sql", "1_a_down.sql 3_c_down.sql 3_c.rollback.sql"),
+        ("1_a.sql 2_set_up.sql 3_undo_b.sql", "1_a_rollback.sql 2_set_up-undo.sql revert_1_a.sql"),
+        ("1_a.sql", "rollback.sql"),
         ("schema.sql", "old/V1__a.sql"),
         // golang-migrate.
         ("1_a.up.sql 2_b.up.sql", "1_a.down.sql reset.sql"),
@@ -126,6 +132,14 @@ fn only_the_forward_parts_of_a_file_run() {
         format!("-- +goose Up\n{a}\n-- +goose downloads\n{b}\n--  +goose  Down\n{back}"),
         format!("-- +migrate Down\n{back}\n-- +migrate Up\n{a}{b}"),
         format!("-- Up\n{a}{b}\n-- Down\n{back}"),
+        format!("-- +goose Up\n{a}\n-- Down migration: none\n{b}"),
+        format!("-- Up Migration\n{a}\n-- ROLLBACK;\n{b}\n-- Down Migration\n{back}"),
+        format!("-- ==== UP ====\n{a}{b}\n-- ==== DOWN ====\n{back}"),
+        format!("# --- !Ups\n{a}{b}\n# --- !Downs\n{back}"),
+        format!("-- !Ups\n{a}{b}\n-- !Downs\n{back}"),
+        format!("-- // First\n{a}{b}\n-- //@UNDO\n{back}"),
+        format!("{a}{b}\n---- create above / drop below ----\n{back}"),
+        format!("-- atlas:txtar\n-- down.sql --\n{back}\n-- migration.sql --\n{a}{b}"),
     ] {
         assert_eq!(build(&[("1_a.sql", &sql), ("dump.sql", &back)]).unwrap().ran, "a b", "{sql}");
     }
@@ -144,5 +158,101 @@ fn a_file_may_vacuum_and_may_leave_its_tools_transaction() {
     assert_eq!(built.unwrap().ran, "a b 2");
     for (sql, cause) in [("BEGIN;", "is it cut short?"), ("SELECT ${limit}", "${placeholder}")] {
         assert!(build(&[("1.sql", sql)]).unwrap_err().contains(cause));
+    }
+}
+
+#[test]
+fn what_may_undo_a_migration_is_refused() {
+    let error = build(&[("1.sql", "CREATE TABLE t (a);\n-- Rollback\nDROP TABLE t;")]).unwrap_err();
+    assert!(error.contains("line 2 may start a section"), "{error}");
+    let error = build_named("2_add.sql 2_rollback.sql").unwrap_err();
+    assert!(error.contains("2_rollback.sql may undo"), "{error}");
+}
+
+#[test]
+fn flyways_settings_can_disable_a_file() {
+    let [a, b] = ["a", "b"].map(insert);
+    let build =
+        |setting| build(&[("V1__a.sql", &a), ("V2__b.sql", &b), ("V2__b.sql.conf", setting)]);
+    assert_eq!(build("shouldExecute=true").unwrap().ran, "a b");
+    let built = build("encoding=UTF-8\nshouldExecute = false").unwrap();
+    assert_eq!(built.ran, "a");
+    assert!(built.left_out.contains("V2__b.sql"), "{built:?}");
+    assert!(build("shouldExecute=${env}==test").unwrap_err().contains("is an expression"));
+}
+
+#[test]
+fn text_that_a_tool_would_replace_is_not_stored_as_it_stands() {
+    let goose = "-- +goose Up\n-- +goose ENVSUB ON\n";
+    for (name, sql) in [
+        ("1.sql", format!("{goose}{}", insert("${REGION:-eu}"))),
+        ("1.sql", format!("{goose}{}", insert("$REGION"))),
+        ("V1__a.sql", format!("-- ${{note}}\n\n{}", insert("${tenant}"))),
+    ] {
+        let error = build(&[(name, &sql)]).unwrap_err();
+        assert!(error.contains("line 3: put its value"), "{error}");
+    }
+    let switched_off = format!("{goose}-- +goose ENVSUB OFF\n{}", insert("${a}"));
+    assert_eq!(build(&[("1.sql", &switched_off)]).unwrap().ran, "${a}");
+    assert_eq!(build(&[("1.sql", &format!("-- !Ups\n{}", insert("a;;b")))]).unwrap().ran, "a;b");
+}
+
+const FAMILY: &str = "CREATE TABLE parent (id INTEGER PRIMARY KEY);
+    CREATE TABLE child (id REFERENCES parent ON DELETE CASCADE);
+    INSERT INTO parent VALUES (1), (2);
+    INSERT INTO child VALUES (1), (2);";
+const REBUILD: &str = "CREATE TABLE new (id INTEGER PRIMARY KEY);
+    INSERT INTO new SELECT id FROM parent;
+    DROP TABLE parent;
+    ALTER TABLE new RENAME TO parent;";
+const DELETE: &str = "DELETE FROM parent WHERE id = 1;";
+
+/// Returns how many rows of `child` are left after the files.
+fn children_after(keys: &str, files: &[(&str, &str)]) -> Result<String, String> {
+    let count = [("count.sql", "INSERT INTO ran SELECT count(id) FROM child")];
+    let keys = format!("schema = ['start.sql', 'm', 'm/count.sql']\n{keys}");
+    build_with(&keys, &[files, &count].concat()).map(|built| built.ran)
+}
+
+#[test]
+fn foreign_keys_follow_the_rule_of_the_tool() {
+    let on = "PRAGMA foreign_keys = ON;";
+    let off = "PRAGMA foreign_keys = OFF;";
+    let dbmate = ["1.sql", "2.sql"];
+    let prisma = ["1_a/migration.sql", "2_b/migration.sql"];
+    for (names, second, expected) in [
+        (dbmate, format!("-- migrate:up\n{REBUILD}"), "2"),
+        (dbmate, format!("-- migrate:up\n{on}{DELETE}"), "2"),
+        (dbmate, format!("-- migrate:up transaction:false\n{on}{DELETE}"), "1"),
+        (dbmate, format!("-- +goose NO TRANSACTION\n-- +goose Up\n{on}{DELETE}"), "1"),
+        (prisma, DELETE.into(), "1"),
+        (prisma, format!("{off}{REBUILD}{on}"), "2"),
+        (["V1__a.sql", "V2__b.sql"], format!("{off}{REBUILD}{on}"), "2"),
+        (["1.up.sql", "2.up.sql"], format!("{off}BEGIN;{REBUILD}COMMIT;{on}"), "2"),
+        (["1.sql", "2.sql"], format!("{on}{DELETE}"), "1"),
+        // Only a tool without foreign keys can insert the orphan.
+        (["1.sql", "2.sql"], format!("{DELETE}INSERT INTO child VALUES (9);"), "3"),
+    ] {
+        let marker = if second.starts_with("--") { "-- migrate:up\n" } else { "" };
+        let first = format!("{marker}{on}{FAMILY}");
+        let files = [(names[0], &*first), (names[1], &second), ("migration_lock.toml", "")];
+        assert_eq!(children_after("", &files).as_deref(), Ok(expected), "{second}");
+    }
+}
+
+#[test]
+fn rows_that_depend_on_an_unknown_setting_of_foreign_keys_need_the_users_word() {
+    let set_null = FAMILY.replace("CASCADE", "SET NULL");
+    let ignored_pragma = format!("PRAGMA foreign_keys = OFF; {REBUILD}");
+    for (first, second, with_keys) in
+        [(FAMILY, DELETE, "1"), (FAMILY, &ignored_pragma, "0"), (&set_null, REBUILD, "0")]
+    {
+        let files = [("1_a.sql", first), ("2_b.sql", second)];
+        let error = children_after("", &files).unwrap_err();
+        assert!(error.contains("child.id depend on whether"), "{error}");
+        let stated =
+            |value| children_after(&format!("migrate_with_foreign_keys = {value}"), &files);
+        assert_eq!(stated(true).unwrap(), with_keys);
+        assert_eq!(stated(false).unwrap(), "2");
     }
 }

@@ -13,11 +13,14 @@ use crate::{Data, private};
 pub fn create(data: &Data, path: &Path, cancelled: IsCancelled) -> Result<()> {
     // SQLite gives its other files the permissions of this one.
     private::create_file(path).with_context(|| format!("cannot write {}", path.display()))?;
-    let fold = || open_confined(path)?.execute_batch("PRAGMA journal_mode = delete").map_err(cause);
+    let leave_wal_mode =
+        || open_confined(path)?.execute_batch("PRAGMA journal_mode = delete").map_err(cause);
     match data {
-        Data::Schema(files) => schema::load(files, path, cancelled).and_then(|()| fold()),
+        Data::Schema { scripts, foreign_keys } => {
+            schema::load(scripts, *foreign_keys, path, cancelled).and_then(|()| leave_wal_mode())
+        }
         Data::Database(original) => snapshot::take(original, path, cancelled)
-            .and_then(|()| fold())
+            .and_then(|()| leave_wal_mode())
             .with_context(|| format!("cannot copy {}", original.display())),
     }
 }

@@ -1,53 +1,119 @@
-//! Loads files of SQL as the sqlite3 shell would.
+//! Runs files of SQL, each as its migration tool or the sqlite3 shell would.
 
+use std::collections::BTreeMap;
 use std::ffi::CString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use rusqlite::Connection;
 use rusqlite::limits::Limit;
 
-use super::{
-    IsCancelled, MAX_SCHEMA_MIB, cause, limit_time, open_for_filling, without_leading_comments,
-};
-use crate::{migrations, text, toml_file};
+use super::{IsCancelled, cause, limit_time, open_for_filling, without_leading_comments};
+use crate::migrations::{Plan, Script};
+use crate::toml_file;
 
 const TIME_LIMIT: Duration = Duration::from_secs(600);
 const NOTHING_TO_COMMIT: &str = "cannot commit - no transaction is active";
 /// How each kind of string, name and comment begins and ends. A doubled quote reads as two strings.
 const QUOTES: [(&str, &str); 6] =
     [("'", "'"), ("\"", "\""), ("`", "`"), ("[", "]"), ("--", "\n"), ("/*", "*/")];
+/// A file with one of these statements above any `COMMIT` cannot be meant for a tool's transaction.
+const NOT_IN_A_TRANSACTION: [&str; 4] =
+    ["BEGIN", "VACUUM", "PRAGMA journal_mode", "PRAGMA synchronous"];
 
-pub fn load(files: &[PathBuf], database: &Path, cancelled: IsCancelled) -> Result<()> {
-    let mut connection = open_for_filling(database)?;
-    limit_time(&mut connection, TIME_LIMIT, cancelled)?;
-    for file in files {
-        text::read_exact(file, MAX_SCHEMA_MIB)
-            .and_then(|sql| run(&connection, &migrations::upward(&sql), cancelled))
-            .with_context(|| format!("in {}", file.display()))?;
+/// `foreign_keys` is the user's word on whether migrations run with them.
+pub fn load(
+    scripts: &[Script],
+    foreign_keys: Option<bool>,
+    database: &Path,
+    cancelled: IsCancelled,
+) -> Result<()> {
+    let open = |path: &Path| {
+        let mut connection = open_for_filling(path)?;
+        limit_time(&mut connection, TIME_LIMIT, cancelled)?;
+        anyhow::Ok(connection)
+    };
+    let run_all = |connection: &Connection, scripts: &[Script], assumed: bool| {
+        scripts.iter().try_for_each(|script| {
+            let plan = script.plan(foreign_keys, assumed);
+            plan.and_then(|plan| run(connection, &plan, cancelled))
+                .with_context(|| format!("in {}", script.path.display()))
+        })
+    };
+    // Where the setting is not known, the scripts run both ways, and the results must agree.
+    let is_in_doubt = |script: &Script| foreign_keys.or(script.tool.foreign_keys()).is_none();
+    let doubtful_count = scripts.iter().rposition(is_in_doubt).map_or(0, |last| last + 1);
+    let (doubtful, certain) = scripts.split_at(doubtful_count);
+    let connection = open(database)?;
+    run_all(&connection, doubtful, false)?;
+    let without_keys = count_child_rows(&connection)?;
+    if without_keys.values().any(|counts| counts.rows > 0) {
+        // An empty name gives a temporary database.
+        let other = open(Path::new(""))?;
+        // Migrations that fail with foreign keys are evidently run without them.
+        if run_all(&other, doubtful, true).is_ok() {
+            let with_keys = count_child_rows(&other)?;
+            for (column, counts) in &without_keys {
+                ensure!(
+                    with_keys.get(column) == Some(counts),
+                    "the values of {column} depend on whether the migrations run with foreign keys \
+                     on, as sqlx runs them, or off, as golang-migrate and the shell do: put \
+                     migrate_with_foreign_keys = true or false below `schema`"
+                );
+            }
+        }
     }
+    run_all(&connection, certain, false)?;
     let objects: i64 =
         connection.query_row("SELECT count(*) FROM sqlite_schema", [], |row| row.get(0))?;
     ensure!(objects > 0, "the schema creates no table");
     Ok(())
 }
 
-/// One statement at a time, so that an error has a line.
-fn run(connection: &Connection, schema: &str, cancelled: IsCancelled) -> Result<()> {
-    let mut rest = without_leading_comments(schema);
-    // Most tools open a transaction around a file. The file may commit that one, to set a pragma,
-    // and then begins another for the tool to commit.
-    let mut has_left_tools_transaction = false;
+#[derive(PartialEq)]
+struct RowCounts {
+    rows: i64,
+    with_key: i64,
+    /// SQLite cannot count orphans if a key refers to a column that is not unique.
+    orphans: Option<i64>,
+}
+
+/// Counts the rows for each `table.column` that an action such as `ON DELETE CASCADE` can change.
+fn count_child_rows(connection: &Connection) -> Result<BTreeMap<String, RowCounts>> {
+    let mut keys = connection.prepare(
+        r#"SELECT t.name, k."from", format('SELECT count(*), count("%w") FROM "%w"', k."from", t.name)
+           FROM sqlite_schema t, pragma_foreign_key_list(t.name) k
+           WHERE t.type = 'table' AND (k.on_delete NOT IN ('NO ACTION', 'RESTRICT')
+                                    OR k.on_update NOT IN ('NO ACTION', 'RESTRICT'))"#,
+    )?;
+    let mut counts = BTreeMap::new();
+    for key in keys.query_map([], |row| <(String, String, String)>::try_from(row))? {
+        let (table, column, count_rows) = key?;
+        let (rows, with_key) = connection.query_row(&count_rows, [], |row| row.try_into())?;
+        let count_orphans = "SELECT count(*) FROM pragma_foreign_key_check(?1)";
+        let orphans = connection.query_row(count_orphans, [&table], |row| row.get(0)).ok();
+        counts.insert(format!("{table}.{column}"), RowCounts { rows, with_key, orphans });
+    }
+    Ok(counts)
+}
+
+/// Runs one statement at a time, so that an error has a line.
+fn run(connection: &Connection, plan: &Plan, cancelled: IsCancelled) -> Result<()> {
+    connection.pragma_update(None, "foreign_keys", plan.has_foreign_keys)?;
+    // A file may commit its tool's transaction, to set a pragma, and begin another for the tool.
+    let mut tool_commits = plan.has_transaction && fits_a_transaction(&plan.sql)?;
+    if tool_commits {
+        execute(connection, "BEGIN")?;
+    }
+    let mut rest = without_leading_comments(&plan.sql);
     while !rest.is_empty() {
-        let place = || toml_file::place(schema, schema.len() - rest.len());
+        let place = || toml_file::place(&plan.sql, plan.sql.len() - rest.len());
         ensure!(!cancelled(), "cancelled");
         ensure!(!rest.starts_with('.'), "{}: a command of the shell is not SQL", place());
         let (statement, after) = rest.split_at(statement_length(rest).with_context(place)?);
         match execute(connection, statement) {
-            Err(error) if error.to_string() == NOTHING_TO_COMMIT => {
-                has_left_tools_transaction = true
-            }
+            Err(error) if error.to_string() == NOTHING_TO_COMMIT => tool_commits = true,
             Err(error) if statement.contains("${") => {
                 bail!("{}: {error}. Put its value in the place of each ${{placeholder}}", place())
             }
@@ -57,10 +123,25 @@ fn run(connection: &Connection, schema: &str, cancelled: IsCancelled) -> Result<
         rest = without_leading_comments(after);
     }
     if !connection.is_autocommit() {
-        ensure!(has_left_tools_transaction, "it ends inside a transaction: is it cut short?");
+        ensure!(tool_commits, "it ends inside a transaction: is it cut short?");
         execute(connection, "COMMIT")?;
     }
     Ok(())
+}
+
+fn fits_a_transaction(sql: &str) -> Result<bool> {
+    let mut rest = without_leading_comments(sql);
+    while !rest.is_empty() {
+        let starts_with = |words: &str| words.split(' ').try_fold(rest, after_word).is_some();
+        if starts_with("COMMIT") || starts_with("END") {
+            break;
+        }
+        if NOT_IN_A_TRANSACTION.into_iter().any(starts_with) {
+            return Ok(false);
+        }
+        rest = without_leading_comments(&rest[statement_length(rest)?..]);
+    }
+    Ok(true)
 }
 
 /// `VACUUM` attaches a temporary file. No other statement may attach one.

@@ -3,6 +3,7 @@
 mod journal;
 mod numbered;
 mod prefixed;
+mod script;
 mod sections;
 mod walk;
 
@@ -11,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 
-pub use self::sections::upward;
+pub use self::script::{Plan, Script, Tool};
 use self::walk::File;
 
 const MAX_FILES: usize = 20_000;
@@ -28,6 +29,7 @@ enum Reason {
     InSubfolder,
     OtherDatabase,
     NotInJournal,
+    Disabled,
 }
 
 impl Reason {
@@ -41,6 +43,7 @@ impl Reason {
             Self::InSubfolder => "in subfolders (to run them, list those in `schema`)",
             Self::OtherDatabase => "of other databases than `main`",
             Self::NotInJournal => "that meta/_journal.json does not list",
+            Self::Disabled => "that have shouldExecute=false",
         }
     }
 }
@@ -55,8 +58,8 @@ pub struct LeftOut {
 }
 
 pub struct Migrations {
-    /// In the order in which they run.
-    pub files: Vec<PathBuf>,
+    /// The scripts run in this order.
+    pub scripts: Vec<Script>,
     pub left_out: Vec<LeftOut>,
 }
 
@@ -90,9 +93,11 @@ pub fn read(folder: &Path, label: &str, apart: &HashSet<PathBuf>) -> Result<Migr
         let hidden = file.name().starts_with('.').then_some(Reason::Hidden);
         hidden.or((!file.is_sql()).then_some(Reason::Code))
     });
-    let files = if let Some(names) = journal::names_in(folder)? {
-        journal::order(&names, found, &mut omitted)?
-    } else if prefixed::is_layout_of(&found) {
+    let journal = journal::names_in(folder)?;
+    let is_prefixed = prefixed::is_layout_of(&found);
+    let files = if let Some(names) = &journal {
+        journal::order(names, found, &mut omitted)?
+    } else if is_prefixed {
         prefixed::order(found, &mut omitted)?
     } else {
         numbered::order(found, &mut omitted)?
@@ -113,8 +118,16 @@ pub fn read(folder: &Path, label: &str, apart: &HashSet<PathBuf>) -> Result<Migr
             may_matter: !matches!(reason, Reason::GoesBack | Reason::BelowBaseline),
         }
     });
+    let script = |file: File| {
+        let tool = match journal {
+            Some(_) => Tool::Transactional,
+            None if is_prefixed => Tool::Flyway,
+            None => Tool::of_numbered(&file.path),
+        };
+        Script { path: file.path, tool }
+    };
     Ok(Migrations {
-        files: files.into_iter().map(|file| file.path).collect(),
+        scripts: files.into_iter().map(script).collect(),
         left_out: left_out.collect(),
     })
 }

@@ -3,23 +3,25 @@
 
 use std::collections::HashSet;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
-use super::{File, Omitted, Reason, sections};
+use super::sections::{self, DOWN_WORDS};
+use super::{File, Omitted, Reason};
 use crate::database::MAX_SCHEMA_MIB;
 use crate::text;
 
 /// Where a migration is a folder: that of Diesel and rusqlite_migration, and that of Prisma.
 const IN_A_FOLDER: [&str; 2] = ["up", "migration"];
-/// A part of a name between dots, as in `1_a.down.sql`.
-const BACKWARD: [&str; 3] = ["down", "undo", "rollback"];
+const UP_WORDS: [&str; 4] = ["up", "do", "apply", "forward"];
 
 pub fn order(files: Vec<File>, omitted: &mut Omitted) -> Result<Vec<File>> {
-    let paths: HashSet<_> = files.iter().map(|file| file.relative.to_lowercase()).collect();
+    let names_of = |file| [words_without(file, &[]), words_without(file, &UP_WORDS)];
+    let forward_names = files.iter().flat_map(names_of).collect();
     let mut files = omitted.sift(files, |file| {
-        let backward = goes_back(file, &paths).then_some(Reason::GoesBack);
+        let backward = goes_back(file, &forward_names).then_some(Reason::GoesBack);
         backward.or((!is_at_top(file)).then_some(Reason::InSubfolder))
     });
+    refuse_doubtful_names(&files)?;
     // A folder that no tool manages may have `seed.sql` after its numbered files.
     if files.iter().find(|file| has_version(file)).map(is_of_a_tool).transpose()? == Some(true) {
         files = omitted.sift(files, |file| {
@@ -53,15 +55,39 @@ fn title(file: &File) -> String {
     file.relative.split('/').next().unwrap_or_default().to_lowercase()
 }
 
-fn goes_back(file: &File, lower_case_paths: &HashSet<String>) -> bool {
-    let stem = file.stem().to_lowercase();
-    // A description may end in the word too, so `1_a_down` goes back only beside `1_a_up` or `1_a`.
-    let has_twin = file.relative.to_lowercase().strip_suffix("down.sql").is_some_and(|start| {
-        let twins =
-            [format!("{start}up.sql"), format!("{}.sql", start.trim_end_matches(['_', '-']))];
-        twins.iter().any(|twin| lower_case_paths.contains(twin))
-    });
-    has_twin || stem == "down" || stem.split('.').skip(1).any(|part| BACKWARD.contains(&part))
+/// Returns the words of the file's path, in lower case, without the last that is in `unwanted`.
+fn words_without(file: &File, unwanted: &[&str]) -> Vec<String> {
+    let words = file.relative.split(['_', '-', '.', ' ', '/']).filter(|word| !word.is_empty());
+    let mut words = Vec::from_iter(words.map(str::to_lowercase));
+    if let Some(position) = words.iter().rposition(|word| unwanted.contains(&word.as_str())) {
+        words.remove(position);
+    }
+    words
+}
+
+fn has_down_word(file: &File) -> bool {
+    words_without(file, &DOWN_WORDS) != words_without(file, &[])
+}
+
+fn goes_back(file: &File, forward_names: &HashSet<Vec<String>>) -> bool {
+    // A description may have the word too, so `1_a_down` goes back only beside `1_a_up` or `1_a`.
+    let has_twin = has_down_word(file) && forward_names.contains(&words_without(file, &DOWN_WORDS));
+    has_twin || file.stem().to_lowercase().split('.').any(|part| DOWN_WORDS.contains(&part))
+}
+
+/// Beside `2_add_index.sql`, `2_rollback.sql` may be its undoing or another migration.
+fn refuse_doubtful_names(files: &[File]) -> Result<()> {
+    let forward = files.iter().filter(|file| has_version(file) && !has_down_word(file));
+    let versions: HashSet<_> = forward.map(version).collect();
+    for file in files.iter().filter(|file| has_down_word(file)) {
+        ensure!(
+            !versions.contains(&version(file)),
+            "{} may undo the other file of its number: if so, end its name in .down.sql, and if \
+             not, list it in `schema`",
+            file.relative
+        );
+    }
+    Ok(())
 }
 
 fn is_of_a_tool(file: &File) -> Result<bool> {
@@ -69,7 +95,7 @@ fn is_of_a_tool(file: &File) -> Result<bool> {
         return Ok(true);
     }
     let sql = text::read_exact(&file.path, MAX_SCHEMA_MIB);
-    Ok(sections::has_marks(&sql.with_context(|| format!("in {}", file.path.display()))?))
+    Ok(sections::has_markers(&sql.with_context(|| format!("in {}", file.path.display()))?))
 }
 
 /// Whether its name starts as `2018-02-10` does, or it is a folder that starts as `20180210` does.

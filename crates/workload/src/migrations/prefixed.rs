@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::{File, MAX_FILES, Omitted, Reason, numbered};
+use crate::text;
 
 /// Flyway runs the files of these names at their points of a migration.
 const CALLBACKS: [&str; 7] = [
@@ -83,6 +84,14 @@ pub fn order(files: Vec<File>, omitted: &mut Omitted) -> Result<Vec<File>> {
     if has_undo(&files) {
         files = omitted.sift(files, |file| has_prefix_u(file).then_some(Reason::GoesBack));
     }
+    let mut disabled = HashSet::new();
+    for file in &files {
+        if !should_execute(file).with_context(|| format!("in {}.conf", file.relative))? {
+            disabled.insert(file.relative.clone());
+        }
+    }
+    files =
+        omitted.sift(files, |file| disabled.contains(&file.relative).then_some(Reason::Disabled));
     let baselines = files.iter().filter_map(|file| match kind(file)? {
         Kind::Baseline(version) => Some(version),
         _ => None,
@@ -107,6 +116,20 @@ pub fn order(files: Vec<File>, omitted: &mut Omitted) -> Result<Vec<File>> {
         }
     }
     with_callbacks(&sorted)
+}
+
+/// Flyway reads the settings of `V1__a.sql` from `V1__a.sql.conf`.
+fn should_execute(file: &File) -> Result<bool> {
+    let path = file.path.with_added_extension("conf");
+    if !path.is_file() {
+        return Ok(true);
+    }
+    let settings = text::read_exact(&path, 1)?.replace([' ', '\t'], "").to_lowercase();
+    match settings.lines().find_map(|line| line.strip_prefix("shouldexecute=")) {
+        None | Some("true") => Ok(true),
+        Some("false") => Ok(false),
+        Some(_) => bail!("shouldExecute is an expression: write true or false in its place"),
+    }
 }
 
 fn has_prefix_u(file: &File) -> bool {
