@@ -85,6 +85,20 @@ pub fn line_number(text: &str, row: &StringRecord) -> u64 {
     position.line() + rest.iter().take_while(|&&byte| byte == b'\n').count() as u64
 }
 
+/// Returns the exact value of each cell of a row that is in quotes. The table's rows are trimmed.
+pub(crate) fn quoted_cells(text: &str, row: &StringRecord, separator: u8) -> Vec<Option<String>> {
+    let start = row.position().map_or(0, |position| position.byte() as usize);
+    let mut rest = text[start..].trim_start_matches('\n');
+    let next_cell = |_| {
+        let close = rest.starts_with('"').then(|| closing_quote(rest.as_bytes(), 0)).flatten();
+        let quoted = close.map(|close| rest[1..close].replace("\"\"", "\""));
+        let end = rest[close.unwrap_or(0)..].split_once([char::from(separator), '\n']);
+        rest = end.map_or("", |(_, after)| after);
+        quoted
+    };
+    (0..row.len()).map(next_cell).collect()
+}
+
 fn first_fault(text: &str, separator: u8) -> Option<Fault> {
     let is_end = |byte: &u8| *byte == separator || *byte == b'\n';
     let bytes = text.as_bytes();

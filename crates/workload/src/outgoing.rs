@@ -7,6 +7,7 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
 /// The `http` crate takes a URL of up to 65,534 bytes.
 pub(crate) const MAX_PATH_BYTES: usize = 60_000;
+pub(crate) const MAX_HEADERS: usize = 100;
 const NOT_IN_A_PATH: &AsciiSet =
     &CONTROLS.add(b' ').add(b'"').add(b'#').add(b'<').add(b'>').add(b'`').add(b'\\');
 

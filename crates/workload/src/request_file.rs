@@ -10,12 +10,11 @@ use toml::Spanned;
 
 use crate::body::Body;
 use crate::entry::{self, Keys, Params, RowSource};
-use crate::outgoing::{self, Expect, MAX_PATH_BYTES, Outgoing, escaped_path};
+use crate::outgoing::{self, Expect, MAX_HEADERS, MAX_PATH_BYTES, Outgoing, escaped_path};
 use crate::rows::DataFiles;
 use crate::template::{self, plain};
 use crate::{Entry, MAX_BODY_BYTES, Param, Values, toml_file};
 
-const MAX_HEADERS: usize = 100;
 const MAX_HEADER_BYTES: usize = 1 << 20;
 
 #[derive(Debug)]

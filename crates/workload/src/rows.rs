@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use csv::StringRecord;
 use serde_json::{Number, Value};
 
-use crate::csv_file::{Table, is_titled, line_number};
+use crate::csv_file::{Table, is_titled, line_number, quoted_cells};
 use crate::draw::zipf_totals;
 use crate::template::plain;
 use crate::{Draw, Values};
@@ -143,7 +143,7 @@ impl DataFiles {
     /// Row by row, in the order of `names`.
     fn cells(&mut self, text: &str, names: &[String]) -> Result<Vec<String>> {
         let remedy = "name the columns in its first row, or add it to params";
-        let Table { header, rows, .. } = Table::find(text, names, remedy)?;
+        let Table { header, rows, separator } = Table::find(text, names, remedy)?;
         let mut positions = Vec::new();
         for name in names {
             let mut titled = (0..header.len()).filter(|&at| is_titled(&header[at], name));
@@ -159,10 +159,16 @@ impl DataFiles {
                  with the separator in it"
             );
             ensure!(!is_total(&record), "line {line} looks like a spreadsheet's total: remove it");
+            let quoted = quoted_cells(text, &record, separator);
             for (&position, name) in positions.iter().zip(names) {
                 let cell = record.get(position);
                 let cell = cell.with_context(|| format!("line {line} has no {name}"))?;
-                (self.value_count, self.bytes) = (self.value_count + 1, self.bytes + cell.len());
+                let cell = quoted[position]
+                    .as_deref()
+                    .filter(|exact| exact.trim() == cell)
+                    .unwrap_or(cell);
+                self.value_count += 1;
+                self.bytes += cell.len();
                 cells.push(cell.to_owned());
             }
             ensure!(

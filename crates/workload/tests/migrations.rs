@@ -144,6 +144,8 @@ fn only_the_forward_parts_of_a_file_run() {
         assert_eq!(build(&[("1_a.sql", &sql), ("dump.sql", &back)]).unwrap().ran, "a b", "{sql}");
     }
     assert_eq!(build(&[("1_a.sql", &format!("{a}\n-- down\n{b}"))]).unwrap().ran, "a b");
+    let markdown = "\n# Up\n# Down\n";
+    assert_eq!(build(&[("1_a.sql", &insert(markdown))]).unwrap().ran, markdown);
 }
 
 #[test]

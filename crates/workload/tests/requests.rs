@@ -113,6 +113,12 @@ fn a_price_is_a_number_in_json_and_keeps_its_spelling_in_text() {
 }
 
 #[test]
+fn quotes_keep_the_spaces_around_a_value() {
+    let keys = "path = '/{a}/{b}/{c}'\nrows = 'data'";
+    assert_eq!(first(keys, "a, b,c\n\n\" x,\"\"\", y ,\"z \"").path, "/%20x%2C%22/y/z%20");
+}
+
+#[test]
 fn skew_favours_the_first_rows() {
     let mut entry = load("path = '/{n}'\nrows = 'data'", "n\n0\n1\n2").unwrap().entry;
     for (skew, expected) in [(0.0, [11, 11, 11]), (1.0, [18, 9, 6])] {

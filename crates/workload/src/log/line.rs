@@ -3,6 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use http::Method;
+use serde_json::Value;
 
 use super::{common, json, keys};
 use crate::outgoing::{MAX_PATH_BYTES, Outgoing, escaped_path};
@@ -12,6 +13,11 @@ use crate::outgoing::{MAX_PATH_BYTES, Outgoing, escaped_path};
 pub enum Omission {
     Unreadable,
     NoMethod,
+    /// The line has only the status of a request that another line describes.
+    Response {
+        request_id: u64,
+        status: u16,
+    },
     NoPath,
     NoTime,
     Remark,
@@ -29,8 +35,8 @@ impl Omission {
         };
         match self {
             Self::Unreadable => "not a request in a known format".into(),
-            Self::NoMethod => lacks("method", &keys::METHOD[..2]),
-            Self::NoPath => lacks("path", &keys::PATH[..3]),
+            Self::NoMethod | Self::Response { .. } => lacks("method", &keys::METHOD[..2]),
+            Self::NoPath => lacks("path", &keys::PATH[1..4]),
             Self::NoTime => lacks("RFC 3339 or Unix time", &keys::TIME[1..4]),
             Self::Remark => {
                 "a remark on a request, and not its line with status and duration".into()
@@ -53,6 +59,8 @@ pub enum Body {
     /// The request had none, or the log has none for any request.
     Empty,
     Logged,
+    /// A `GET` has prose under `body`, so that key holds this log's messages.
+    Message,
 }
 
 #[derive(Clone)]
@@ -72,6 +80,9 @@ pub struct Line {
     pub client: u64,
     /// A logger that writes messages may write several for one request.
     pub has_message: bool,
+    /// A hash of the id that the lines of one request share.
+    pub request_id: Option<u64>,
+    pub unread_query_key: Option<String>,
 }
 
 impl Line {
@@ -95,6 +106,8 @@ impl Line {
             name: None,
             client: 0,
             has_message: false,
+            request_id: None,
+            unread_query_key: None,
         })
     }
 
@@ -120,6 +133,15 @@ pub fn is_method(text: &str) -> bool {
 pub fn split_request(request: &str) -> Option<(&str, &str)> {
     let (method, target) = request.split_once(' ')?;
     Some((method, target.rsplit_once(" HTTP/").map_or(target, |(target, _)| target)))
+}
+
+pub fn one_or_more(values: &Value) -> &[Value] {
+    values.as_array().map_or(std::slice::from_ref(values), Vec::as_slice)
+}
+
+/// nginx writes each quote and backslash as `\x22` or `\x5C`, so such text has no other.
+pub fn is_nginx_escaped(text: &str) -> bool {
+    !text.contains('"') && text.split('\\').skip(1).all(|rest| rest.starts_with('x'))
 }
 
 pub fn hash(value: impl Hash) -> u64 {

@@ -8,9 +8,9 @@ use std::sync::Arc;
 use http::Method;
 
 use super::SECOND_US;
+use super::format::Format;
 use super::line::{Body, Line, Omission};
 use super::order::Key;
-use super::traits::Traits;
 use crate::text;
 
 const MAX_LINE_BYTES: u64 = 1 << 20;
@@ -42,18 +42,18 @@ impl Read for Snapshot {
 pub struct Lines {
     text: BufReader<Box<dyn Read + Send>>,
     buffer: Vec<u8>,
-    traits: Traits,
+    format: Arc<Format>,
     latest_us: i64,
     /// The number of the line that was read last, from 1.
     pub number: u64,
 }
 
 impl Lines {
-    pub fn new(snapshot: Snapshot, traits: Traits) -> Self {
+    pub fn new(snapshot: Snapshot, format: Arc<Format>) -> Self {
         Self {
             text: BufReader::new(Box::new(text::streamed(snapshot))),
             buffer: Vec::new(),
-            traits,
+            format,
             latest_us: i64::MIN,
             number: 0,
         }
@@ -61,11 +61,17 @@ impl Lines {
 
     /// The next line as it is sent, or why it is not. `None` at the end.
     pub fn read(&mut self) -> io::Result<Option<Result<Line, Omission>>> {
-        Ok(self.read_any()?.map(|line| self.admit(line?)))
+        loop {
+            return Ok(match self.read_unfiltered()? {
+                Some(Err(Omission::Response { .. })) if self.joins_statuses() => continue,
+                Some(Err(Omission::Response { .. })) => Some(Err(Omission::NoMethod)),
+                line => line.map(|line| self.admit(line?)),
+            });
+        }
     }
 
     /// The next line, whatever the rest of the log says about it.
-    pub fn read_any(&mut self) -> io::Result<Option<Result<Line, Omission>>> {
+    pub fn read_unfiltered(&mut self) -> io::Result<Option<Result<Line, Omission>>> {
         loop {
             self.buffer.clear();
             let mut limited = (&mut self.text).take(MAX_LINE_BYTES + 1);
@@ -94,16 +100,29 @@ impl Lines {
     /// The place in the replay of the line that was read last. In a log of whole seconds, a request
     /// is taken to have ended in the middle of its second, and gets the second in which it began.
     pub fn key_of(&self, line: &Line) -> Key {
-        let grain_us = if self.traits.has_whole_seconds { SECOND_US } else { 1 };
+        let grain_us = if self.format.has_whole_seconds { SECOND_US } else { 1 };
         let duration_us = (line.duration_us + grain_us / 2) / grain_us * grain_us;
         (line.time_us - duration_us, self.number)
     }
 
+    fn joins_statuses(&self) -> bool {
+        !self.format.later_statuses.is_empty()
+    }
+
     fn admit(&mut self, mut line: Line) -> Result<Line, Omission> {
-        if line.has_message && line.status.is_none() && self.traits.has_statuses {
+        // Fastify repeats the request in the line about its error.
+        if self.joins_statuses() && line.request_id.is_some() && line.status.is_some() {
             return Err(Omission::Remark);
         }
-        let is_whole = self.traits.has_bodies && line.body != Body::Unknown;
+        let later_status = self.format.later_statuses.get(self.number as usize).copied().flatten();
+        line.status = line.status.or(later_status.map(u16::from));
+        if self.format.has_messages_as_bodies {
+            line.request.body.clear();
+        }
+        if line.has_message && line.status.is_none() && self.format.has_statuses {
+            return Err(Omission::Remark);
+        }
+        let is_whole = self.format.has_bodies && line.body != Body::Unknown;
         if !is_whole && ![Method::GET, Method::HEAD].contains(&line.request.method) {
             return Err(Omission::NoBody);
         }
@@ -114,7 +133,7 @@ impl Lines {
         if self.latest_us - line.time_us > MAX_DISORDER_US {
             return Err(Omission::OutOfOrder);
         }
-        line.name = line.name.filter(|_| !self.traits.has_one_name);
+        line.name = line.name.filter(|_| !self.format.has_one_name);
         Ok(line)
     }
 }

@@ -1,6 +1,8 @@
 //! The file of `--replay`. It is read twice to learn what it holds, and again for each run.
 
 mod common;
+mod content;
+mod format;
 mod json;
 mod keys;
 mod line;
@@ -8,8 +10,8 @@ mod lines;
 mod order;
 mod routes;
 mod statuses;
+mod target;
 mod times;
-mod traits;
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -21,12 +23,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
+use self::format::Format;
 use self::line::{Line, Omission};
 use self::lines::{Lines, Snapshot};
 use self::order::{Buffer, LateLines};
 use self::routes::{Census, Routes};
 use self::statuses::Statuses;
-use self::traits::Traits;
 use crate::database::IsCancelled;
 use crate::outgoing::Outgoing;
 
@@ -36,7 +38,7 @@ const MAX_LATE_MIB: usize = 256;
 
 pub struct Log {
     snapshot: Snapshot,
-    traits: Traits,
+    format: Arc<Format>,
     first_us: i64,
     late: LateLines,
     routes: Routes,
@@ -63,8 +65,8 @@ impl Log {
     }
 
     fn survey(snapshot: Snapshot, cancelled: IsCancelled) -> Result<Self> {
-        let traits = Traits::of(&snapshot, cancelled)?;
-        let mut lines = Lines::new(snapshot.clone(), traits);
+        let format = Format::detect(&snapshot, cancelled)?;
+        let mut lines = Lines::new(snapshot.clone(), format.clone());
         let mut survey = Survey::default();
         while let Some(line) = lines.read()? {
             ensure!(!cancelled(), "cancelled");
@@ -90,10 +92,10 @@ impl Log {
                 Omission::OutOfOrder.reason()
             );
         }
-        let length_us = last_us - first_us + if traits.has_whole_seconds { SECOND_US } else { 1 };
+        let length_us = last_us - first_us + if format.has_whole_seconds { SECOND_US } else { 1 };
         Ok(Self {
             snapshot,
-            traits,
+            format,
             first_us,
             late: survey.late,
             routes: survey.census.routes(),
@@ -117,9 +119,10 @@ impl Log {
 
     /// In the order in which they began. Where a log has whole seconds, each is filled evenly.
     pub fn requests(&self) -> impl Iterator<Item = io::Result<Logged>> {
-        let sorted = || order::sorted(Lines::new(self.snapshot.clone(), self.traits), &self.late);
+        let sorted =
+            || order::sorted(Lines::new(self.snapshot.clone(), self.format.clone()), &self.late);
         let spread = || order::spread_us(sorted().map(|line| Ok(line?.0)));
-        let mut offsets_us = self.traits.has_whole_seconds.then(spread).into_iter().flatten();
+        let mut offsets_us = self.format.has_whole_seconds.then(spread).into_iter().flatten();
         sorted().map(move |line| {
             let (start_us, line) = line?;
             let offset_us = offsets_us.next().transpose()?.unwrap_or(0);
@@ -146,6 +149,7 @@ struct Survey {
     request_count: u64,
     write_count: u64,
     has_unread_durations: bool,
+    unread_query_key: Option<String>,
     /// For each reason: how many lines, and the number of the first.
     omissions: BTreeMap<Omission, (u64, u64)>,
 }
@@ -158,6 +162,7 @@ impl Survey {
         self.request_count += 1;
         self.write_count += u64::from(!line.request.method.is_safe());
         self.has_unread_durations |= line.has_unread_duration;
+        self.unread_query_key = self.unread_query_key.take().or(line.unread_query_key.clone());
         let key @ (start_us, _) = lines.key_of(&line);
         let (first_us, last_us) = self.span_us.unwrap_or((start_us, start_us));
         self.span_us = Some((first_us.min(start_us), last_us.max(start_us)));
@@ -185,7 +190,13 @@ impl Survey {
              are their ends, name the key `duration_ms`, or `request_time` for seconds."
                 .to_owned()
         });
-        self.omissions.iter().map(sentence).chain(unread).collect()
+        let unread_query = self.unread_query_key.as_ref().map(|key| {
+            format!(
+                "The log's key `{key}` is not sent. If it holds the query, name it `query` and give \
+                 it as in `a=1&b=2`."
+            )
+        });
+        self.omissions.iter().map(sentence).chain(unread).chain(unread_query).collect()
     }
 }
 

@@ -24,6 +24,10 @@ const COUNTED_CLIENTS: usize = 6;
 /// A name with any other ending is that of a user's file, or is one such as `ann.lee`.
 const ROUTE_EXTENSIONS: [&str; 9] =
     ["php", "aspx", "jsp", "html", "json", "xml", "js", "css", "ico"];
+/// No word has more consonants in a row than `healthcheck`.
+const MAX_CONSONANTS: usize = 5;
+/// Any other part of a name in camel case has three letters and a vowel.
+const SHORT_WORDS: &str = "as at by db id in is me my of on or to up csv html pdf sql xml";
 /// The tree of paths starts no new branch beyond this size.
 const MAX_NODES: usize = 20_000;
 
@@ -188,10 +192,25 @@ fn words(line: &Line) -> impl Iterator<Item = &str> {
             Some((stem, extension)) if ROUTE_EXTENSIONS.contains(&extension) => stem,
             _ => segment,
         };
-        let is_word = segment.len() <= MAX_WORD_BYTES
-            && stem.bytes().all(|byte| byte.is_ascii_alphabetic() || b"-_".contains(&byte));
+        let is_word = segment.len() <= MAX_WORD_BYTES && stem.split(['-', '_']).all(is_readable);
         if is_version(segment) || is_word { segment } else { ID }
     })
+}
+
+/// Tells words such as `users`, `API` and `getUserById` from tokens such as `kQzXvBnMwE`.
+fn is_readable(text: &str) -> bool {
+    let is_vowel = |letter: &u8| b"aeiouy".contains(&letter.to_ascii_lowercase());
+    let is_word = |word: &[u8]| {
+        (word.len() >= 3 && word.iter().any(is_vowel))
+            || SHORT_WORDS.split(' ').any(|short| short.as_bytes().eq_ignore_ascii_case(word))
+    };
+    let letters = text.as_bytes();
+    let has_inner_capital = letters.iter().skip(1).any(u8::is_ascii_uppercase);
+    let is_acronym = letters.len() <= 4 && letters.iter().all(u8::is_ascii_uppercase);
+    let mut camel_case_words = letters.chunk_by(|_, next| next.is_ascii_lowercase());
+    letters.iter().all(u8::is_ascii_alphabetic)
+        && letters.split(is_vowel).all(|consonants| consonants.len() <= MAX_CONSONANTS)
+        && (!has_inner_capital || is_acronym || camel_case_words.all(is_word))
 }
 
 fn is_version(segment: &str) -> bool {

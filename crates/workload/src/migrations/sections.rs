@@ -37,10 +37,10 @@ enum Section {
     Down,
 }
 
-/// Returns the text of a comment line, in lower case and with single spaces. Play also takes `#`.
+/// Returns the text of a comment line, in lower case and with single spaces. Play's start with `#`.
 fn comment(line: &str) -> Option<String> {
     let line = line.trim();
-    let text = line.strip_prefix("--").or(line.strip_prefix('#'))?;
+    let text = line.strip_prefix("--").or(line.strip_prefix('#').filter(|_| line.contains('!')))?;
     let words = text.trim_start_matches(['-', ' ']).split_whitespace();
     Some(Vec::from_iter(words).join(" ").to_lowercase())
 }
@@ -109,7 +109,9 @@ pub fn up_sections(sql: &str, has_placeholders: bool) -> Result<String> {
             started = None;
         }
         section = started.or(section);
-        if started.is_some() || section == Some(Section::Down) {
+        if (started.is_some() && line.trim_start().starts_with('#'))
+            || section == Some(Section::Down)
+        {
             kept.push('\n');
             continue;
         }
