@@ -18,12 +18,12 @@ pub enum Body {
     Json(Value),
     Form(Value),
     Text(String),
-    /// Sent unchanged.
+    /// A file is sent unchanged.
     File(Bytes),
 }
 
 impl Body {
-    /// From the keys of a request, of which one at most may be given.
+    /// Takes the four keys of a request that give a body, of which one at most may be set.
     pub fn new(
         json: Option<toml::Value>,
         form: Option<toml::Table>,
@@ -57,7 +57,7 @@ impl Body {
         }
     }
 
-    /// Each use of a parameter.
+    /// Returns each use of a parameter.
     pub fn names(&self) -> Result<Vec<&str>> {
         match self {
             Self::Json(value) | Self::Form(value) => template::json_names(value),

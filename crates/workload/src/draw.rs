@@ -43,22 +43,22 @@ impl Draw {
         self
     }
 
-    /// From 0 to `highest`, which is included.
+    /// Returns a number from 0 to `highest`, both included.
     pub fn up_to(&mut self, highest: u64) -> u64 {
         scaled(self.choices.next_u64(), highest)
     }
 
-    /// `items` is not empty.
+    /// `items` must not be empty.
     pub fn one_of<'a, T>(&mut self, items: &'a [T]) -> &'a T {
         &items[self.up_to(items.len() as u64 - 1) as usize]
     }
 
-    /// From 0 up to, and without, 1.
+    /// Returns a number that is at least 0 and below 1.
     pub fn fraction(&mut self) -> f64 {
         (self.choices.next_u64() >> 11) as f64 / (1_u64 << 53) as f64
     }
 
-    /// A position in `running_totals`, the sums of the weights up to each. It is not empty.
+    /// Returns a position in `running_totals`, the cumulative weights, which must not be empty.
     pub fn weighted(&mut self, running_totals: &[f64]) -> usize {
         let last = running_totals.len() - 1;
         let point = self.fraction() * running_totals[last];
@@ -77,7 +77,7 @@ impl Draw {
     }
 
     pub(crate) fn unique_int(&self) -> u64 {
-        // From an `Instant`, so that a step of the wall clock cannot make it wait.
+        // The time comes from an `Instant`, so that a step of the wall clock causes no wait.
         static START: LazyLock<(Duration, Instant)> = LazyLock::new(|| {
             (
                 SystemTime::now().duration_since(UNIX_EPOCH + EPOCH).unwrap_or_default(),
@@ -98,7 +98,7 @@ fn scaled(random: u64, highest: u64) -> u64 {
     ((u128::from(random) * (u128::from(highest) + 1)) >> 64) as u64
 }
 
-/// The running totals of Zipf weights, which favour the first of `count` items.
+/// Returns the running totals of Zipf weights, which favour the first of `count` items.
 pub(crate) fn zipf_totals(count: usize, skew: f64) -> Vec<f64> {
     let add = |total: &mut f64, rank: usize| {
         *total += (rank as f64).powf(-skew);
@@ -115,7 +115,8 @@ mod tests {
 
     #[test]
     fn unique_values_differ_under_one_seed_and_shards_cannot_share_a_number() {
-        let (mut ints, mut uuids) = (BTreeSet::new(), BTreeSet::new());
+        let mut ints = BTreeSet::new();
+        let mut uuids = BTreeSet::new();
         for shard in [0, 0, 7] {
             let draw = &mut Draw::new(1, 0, Some(shard));
             for _ in 0..10_000 {

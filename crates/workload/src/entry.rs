@@ -27,7 +27,7 @@ pub enum RowSource {
 }
 
 /// The keys that both kinds of table have.
-pub(crate) struct Keys {
+pub(crate) struct RawEntry {
     pub name: Spanned<String>,
     pub weight: Option<Spanned<u32>>,
     pub params: Params,
@@ -41,16 +41,16 @@ pub struct Entry {
     pub weight: u32,
     pub params: BTreeMap<String, Param>,
     pub row_source: Option<RowSource>,
-    /// Read once it is known which columns are used.
+    /// The rows are read once it is known which columns are used.
     pub rows: Option<Rows>,
     pub slo_p99: Option<Duration>,
-    /// `line N` of each parameter.
+    /// The place of each parameter in the file, as `line N`.
     param_places: BTreeMap<String, String>,
-    /// `line N` of the name.
+    /// The place of the name in the file, as `line N`.
     place: String,
 }
 
-/// The file's text, and what it holds.
+/// Returns the file's text and its parsed content.
 pub(crate) fn read<T: DeserializeOwned>(path: &Path) -> Result<(String, T)> {
     let text = crate::text::read_exact(path, MAX_FILE_MIB)?;
     let file = toml::from_str(&text).map_err(|error| toml_file::explain(&text, &error))?;
@@ -73,9 +73,9 @@ pub(crate) fn check_names<'a>(entries: impl Iterator<Item = &'a Entry>) -> Resul
 }
 
 impl Entry {
-    /// `text` is that of the file at `path`.
-    pub(crate) fn new(path: &Path, text: &str, keys: Keys) -> Result<Self> {
-        let Keys { name, weight, params, rows, slo_p99 } = keys;
+    /// `text` is the content of the file at `path`.
+    pub(crate) fn new(path: &Path, text: &str, keys: RawEntry) -> Result<Self> {
+        let RawEntry { name, weight, params, rows, slo_p99 } = keys;
         let place = toml_file::place(text, name.span().start);
         let name = name.into_inner();
         ensure!(
@@ -86,7 +86,7 @@ impl Entry {
             let place = toml_file::place(text, zero.span().start);
             bail!("{place}: {name} has a weight of 0: raise it, or remove {name}");
         }
-        // Looked up, since counting the lines for each of many parameters takes too long.
+        // Lines are looked up, since counting them for each of many parameters takes too long.
         let line_ends: Vec<_> = text.match_indices('\n').map(|(offset, _)| offset).collect();
         let place_of = |key: &Spanned<String>| {
             let line = line_ends.partition_point(|&end| end < key.span().start) + 1;
@@ -94,12 +94,12 @@ impl Entry {
         };
         let slo_p99 = slo_p99.map(|value| {
             let expected = "slo_p99 takes a time above 0, such as \"100ms\"";
-            target(&value).with_context(|| format!("{place}, {name}: {expected}"))
+            parse_slo(&value).with_context(|| format!("{place}, {name}: {expected}"))
         });
         Ok(Self {
             slo_p99: slo_p99.transpose()?,
             row_source: rows.map(|source| match source {
-                RowSource::File(file) => RowSource::File(beside(path, &file)),
+                RowSource::File(file) => RowSource::File(resolve_path(path, &file)),
                 query => query,
             }),
             rows: None,
@@ -117,44 +117,44 @@ impl Entry {
         values
     }
 
-    /// The same values, but for those that never repeat: as alike as two requests can be.
+    /// Draws again only the values that never repeat, to make two requests as alike as they can be.
     pub fn draw_again(&self, mut values: Values, draw: &mut Draw) -> Values {
         let fresh = self.params.iter().filter(|(_, param)| param.never_repeats());
         values.extend(fresh.map(|(name, param)| (name.clone(), param.draw(draw))));
         values
     }
 
-    /// A Zipf exponent over its rows.
+    /// Sets the Zipf exponent over the entry's rows.
     pub fn set_skew(&mut self, skew: f64) {
         self.rows.iter_mut().for_each(|rows| rows.set_skew(skew));
     }
 
-    /// How many different sets of values it has, or `u64::MAX` if more.
+    /// Returns how many different sets of values the entry has, or `u64::MAX` if more.
     pub fn value_count(&self) -> u64 {
         let rows = self.rows.as_ref().map_or(1, Rows::count) as u64;
         self.params.values().map(Param::value_count).fold(rows, u64::saturating_mul)
     }
 
-    /// How an error about it starts.
+    /// Returns the start of an error about this entry.
     pub fn label(&self) -> String {
         format!("{}, {}", self.place, self.name)
     }
 
-    /// How an error about one of its parameters starts.
+    /// Returns the start of an error about one of this entry's parameters.
     pub(crate) fn param_label(&self, param: &str) -> String {
         let place = self.param_places.get(param).unwrap_or(&self.place);
         format!("{place}, {}, parameter `{param}`", self.name)
     }
 
-    /// The most that these uses of its parameters can take, so that a request that is too large is
-    /// refused before it is made.
+    /// Returns the most bytes that these uses of parameters can take, so that a request that is too
+    /// large is refused before it is made.
     pub(crate) fn max_bytes<'a>(&self, uses: impl IntoIterator<Item = &'a str>) -> usize {
         let column = |name| self.rows.as_ref()?.max_bytes(name);
         let longest = |name| self.params.get(name).map(Param::max_bytes).or_else(|| column(name));
         uses.into_iter().filter_map(longest).sum()
     }
 
-    /// For a call, whose body has each parameter once.
+    /// Checks the size of a call's body, which has each parameter once.
     pub(crate) fn check_values_fit(&self) -> Result<()> {
         let columns = self.rows.iter().flat_map(|rows| &rows.names);
         let bytes = self.max_bytes(self.params.keys().chain(columns).map(String::as_str));
@@ -166,7 +166,8 @@ impl Entry {
         Ok(())
     }
 
-    /// Fails unless it uses all that it declares. Gives the names that are left to its rows.
+    /// Fails unless the entry uses every parameter that it declares. Returns the names that its
+    /// rows must supply.
     pub(crate) fn check_used<'a>(&self, used: &BTreeSet<&'a str>) -> Result<BTreeSet<&'a str>> {
         let mut columns = used.clone();
         columns.retain(|name| !self.params.contains_key(*name));
@@ -188,13 +189,13 @@ impl Entry {
     }
 }
 
-/// A file that the workload file at `path` names.
-pub(crate) fn beside(path: &Path, named: &Path) -> PathBuf {
+/// Resolves a path that the workload file at `path` names.
+pub(crate) fn resolve_path(path: &Path, named: &Path) -> PathBuf {
     path.with_file_name("").join(named)
 }
 
 /// A bare number is milliseconds, as in `--slo-p99`.
-fn target(value: &toml::Value) -> Option<Duration> {
+fn parse_slo(value: &toml::Value) -> Option<Duration> {
     let text = value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_lowercase());
     let time = match text.parse::<f64>() {
         Ok(ms) => Duration::try_from_secs_f64(ms / 1e3).ok(),

@@ -11,11 +11,11 @@ pub(crate) const MAX_HEADERS: usize = 100;
 const NOT_IN_A_PATH: &AsciiSet =
     &CONTROLS.add(b' ').add(b'"').add(b'#').add(b'<').add(b'>').add(b'`').add(b'\\');
 
-/// It may hold secrets, so it has no `Debug`.
+/// A request may hold secrets, so this type has no `Debug`.
 #[derive(Clone, Default)]
 pub struct Outgoing {
     pub method: Method,
-    /// With its query. It starts with a slash, and follows the base path of `--url`.
+    /// The path includes the query, starts with a slash, and follows the base path of `--url`.
     pub path: String,
     pub headers: HeaderMap,
     pub body: Bytes,
@@ -58,7 +58,7 @@ pub(crate) fn escaped_path(path: &str) -> String {
     utf8_percent_encode(path, NOT_IN_A_PATH).to_string()
 }
 
-/// An error quotes neither, since a value may stand in the place of the name.
+/// An error quotes neither the name nor the value, since a secret may stand in place of either.
 pub fn header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue)> {
     let name: HeaderName = name.trim().parse().ok().context("expected 'Name: value'")?;
     ensure!(

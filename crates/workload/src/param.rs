@@ -20,18 +20,18 @@ const KINDS: &str = "give one of int, text, one_of, unique and from, as in { int
 pub type Values = BTreeMap<String, Value>;
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(try_from = "Typed")]
+#[serde(try_from = "RawParam")]
 pub enum Param {
     /// Both ends are included.
     Int(i64, i64),
-    /// That many lower-case letters.
+    /// A text has that many lower-case letters.
     Text(usize),
-    /// Never empty. Shared by the parameters that have the same `from`.
+    /// The list is never empty. Parameters with the same `from` share it.
     OneOf {
         values: Arc<[Value]>,
         max_bytes: usize,
     },
-    /// A query. The rows that it gives take its place before any value is drawn.
+    /// The rows of this query take its place before any value is drawn.
     From(String),
     Unique(Unique),
 }
@@ -45,7 +45,7 @@ pub enum Unique {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table such as { int = [1, 1000] }")]
-struct Typed {
+struct RawParam {
     int: Option<Vec<i64>>,
     text: Option<usize>,
     one_of: Option<Vec<toml::Value>>,
@@ -53,10 +53,10 @@ struct Typed {
     unique: Option<Unique>,
 }
 
-impl TryFrom<Typed> for Param {
+impl TryFrom<RawParam> for Param {
     type Error = String;
 
-    fn try_from(Typed { int, text, one_of, from, unique }: Typed) -> Result<Self, String> {
+    fn try_from(RawParam { int, text, one_of, from, unique }: RawParam) -> Result<Self, String> {
         match (int, text, one_of, from) {
             (None, None, None, None) => unique.map(Self::Unique).ok_or(KINDS.into()),
             _ if unique.is_some() => Err(KINDS.into()),
@@ -91,7 +91,8 @@ impl Param {
         if let Self::From(query) = self { Some(query) } else { None }
     }
 
-    /// The length of its longest value, before any escaping. Not known yet for a query.
+    /// Returns the length of the longest value before any escaping, or 0 for a query that has not
+    /// run.
     pub(crate) fn max_bytes(&self) -> usize {
         match self {
             Self::Int(low, high) => low.to_string().len().max(high.to_string().len()),
@@ -101,7 +102,7 @@ impl Param {
         }
     }
 
-    /// How many values it can take, or `u64::MAX` if more.
+    /// Returns how many values the parameter can take, or `u64::MAX` if more.
     pub fn value_count(&self) -> u64 {
         match self {
             Self::Int(low, high) => high.abs_diff(*low).saturating_add(1),
@@ -111,7 +112,7 @@ impl Param {
         }
     }
 
-    /// Whether each draw gives a new value.
+    /// Tells whether each draw gives a new value.
     pub fn never_repeats(&self) -> bool {
         matches!(self, Self::Unique(_) | Self::Text(MIN_UNREPEATED_CHARS..))
     }
@@ -138,9 +139,9 @@ mod tests {
 
     #[test]
     fn both_ends_of_a_range_are_drawn_and_nothing_beyond() {
-        let random = &mut Draw::new(1, 0, None);
+        let draw = &mut Draw::new(1, 0, None);
         for (low, high) in [(-1, 1), (i64::MAX - 2, i64::MAX), (i64::MIN, i64::MIN + 2)] {
-            let drawn = (0..100).map(|_| Param::Int(low, high).draw(random).as_i64().unwrap());
+            let drawn = (0..100).map(|_| Param::Int(low, high).draw(draw).as_i64().unwrap());
             assert_eq!(drawn.collect::<BTreeSet<_>>(), (low..=high).collect());
         }
     }

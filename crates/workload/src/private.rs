@@ -7,12 +7,12 @@ use std::path::Path;
 
 use tempfile::TempDir;
 
-/// Fails if it exists.
+/// Fails if the file exists.
 pub fn create_file(path: &Path) -> io::Result<File> {
     File::options().write(true).create_new(true).mode(0o600).open(path)
 }
 
-/// Removed on drop.
+/// The folder is removed on drop.
 pub fn temporary_folder(prefix: &str) -> io::Result<TempDir> {
     tempfile::Builder::new().prefix(prefix).permissions(Permissions::from_mode(0o700)).tempdir()
 }

@@ -1,4 +1,4 @@
-//! The file of `--requests`.
+//! Reads the file of `--requests`.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -9,7 +9,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use crate::body::Body;
-use crate::entry::{self, Keys, Params, RowSource};
+use crate::entry::{self, Params, RawEntry, RowSource};
 use crate::outgoing::{self, Expect, MAX_HEADERS, MAX_PATH_BYTES, Outgoing, escaped_path};
 use crate::rows::DataFiles;
 use crate::template::{self, plain};
@@ -24,14 +24,14 @@ pub struct RequestFile {
     pub health: Option<String>,
 }
 
-/// A template. Its `Debug` may show a secret that the file has in a header.
+/// The template of a request. Its `Debug` may show a secret that the file has in a header.
 #[derive(Clone, Debug)]
 pub struct Request {
     pub entry: Entry,
     pub method: Method,
     pub path: String,
     pub headers: BTreeMap<String, String>,
-    /// `Some` exactly if it has a body.
+    /// The type is `Some` exactly if the request has a body.
     pub content_type: Option<String>,
     pub body_file: Option<PathBuf>,
     pub expect: Expect,
@@ -40,26 +40,26 @@ pub struct Request {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct TypedFile {
+struct RawFile {
     health: Option<Spanned<String>>,
     #[serde(default)]
-    request: Vec<TypedRequest>,
+    request: Vec<RawRequest>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct TypedRequest {
+struct RawRequest {
     name: Spanned<String>,
     method: Option<String>,
     path: String,
-    /// Not typed, since serde's refusal would quote the value.
+    /// The headers stay untyped here, since serde's error would quote a secret value.
     headers: Option<toml::Value>,
     json: Option<toml::Value>,
     form: Option<toml::Table>,
     body: Option<String>,
     body_file: Option<PathBuf>,
     content_type: Option<String>,
-    expect: Option<Statuses>,
+    expect: Option<RawStatuses>,
     #[serde(default)]
     params: Params,
     weight: Option<Spanned<u32>>,
@@ -69,7 +69,7 @@ struct TypedRequest {
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "expected a status, or a list such as [201, 303]")]
-enum Statuses {
+enum RawStatuses {
     One(u16),
     Several(Vec<u16>),
 }
@@ -80,10 +80,10 @@ impl RequestFile {
     }
 
     fn read(path: &Path) -> Result<Self> {
-        let (text, file): (_, TypedFile) = entry::read(path)?;
+        let (text, file): (_, RawFile) = entry::read(path)?;
         entry::check_count("request", file.request.len())?;
         let data_files = &mut DataFiles::default();
-        let request = |typed| Request::new(path, &text, typed)?.checked(data_files);
+        let request = |raw| Request::new(path, &text, raw)?.checked(data_files);
         let requests = file.request.into_iter().map(request).collect::<Result<Vec<_>>>()?;
         entry::check_names(requests.iter().map(|request| &request.entry))?;
         if let Some(health) = &file.health {
@@ -116,45 +116,47 @@ fn method(name: Option<String>) -> Result<Method> {
     Ok(name.parse()?)
 }
 
-fn headers(typed: Option<toml::Value>) -> Result<BTreeMap<String, String>> {
+fn headers(raw: Option<toml::Value>) -> Result<BTreeMap<String, String>> {
     const EXPECTED: &str = "headers takes a table of strings, as in { Accept = \"text/html\" }";
     let headers: BTreeMap<_, _> =
-        typed.map_or(Ok(BTreeMap::new()), toml::Value::try_into).ok().context(EXPECTED)?;
+        raw.map_or(Ok(BTreeMap::new()), toml::Value::try_into).ok().context(EXPECTED)?;
     ensure!(headers.len() <= MAX_HEADERS, "it has more than {MAX_HEADERS} headers");
     Ok(headers)
 }
 
-fn expect(typed: Option<Statuses>) -> Result<Expect> {
-    let statuses = match typed {
+fn expect(raw: Option<RawStatuses>) -> Result<Expect> {
+    let statuses = match raw {
         None => return Ok(Expect::default()),
-        Some(Statuses::One(only)) => vec![only],
-        Some(Statuses::Several(all)) => all,
+        Some(RawStatuses::One(only)) => vec![only],
+        Some(RawStatuses::Several(all)) => all,
     };
     ensure!(
-        (1..=100).contains(&statuses.len()) && statuses.iter().all(|it| (200..600).contains(it)),
+        (1..=100).contains(&statuses.len())
+            && statuses.iter().all(|status| (200..600).contains(status)),
         "expect takes statuses from 200 to 599, as in [201, 303]"
     );
     Ok(Expect { statuses, any_2xx: false })
 }
 
 impl Request {
-    fn new(file: &Path, text: &str, typed: TypedRequest) -> Result<Self> {
-        let TypedRequest { name, weight, params, rows, slo_p99, .. } = typed;
-        let entry = Entry::new(file, text, Keys { name, weight, params, rows, slo_p99 })?;
+    fn new(file: &Path, text: &str, raw: RawRequest) -> Result<Self> {
+        let RawRequest { name, weight, params, rows, slo_p99, .. } = raw;
+        let entry = Entry::new(file, text, RawEntry { name, weight, params, rows, slo_p99 })?;
         let label = entry.label();
         let request = || {
-            let body_file = typed.body_file.map(|named| entry::beside(file, &named));
-            let body = Body::new(typed.json, typed.form, typed.body, body_file.as_ref())?;
-            ensure!(body.is_some() || typed.content_type.is_none(), "content_type needs a body");
-            let headers = headers(typed.headers)?;
-            let in_headers = headers.iter().find(|(it, _)| it.eq_ignore_ascii_case("content-type"));
-            let given = in_headers.map(|(_, value)| value.clone()).or(typed.content_type);
+            let body_file = raw.body_file.map(|named| entry::resolve_path(file, &named));
+            let body = Body::new(raw.json, raw.form, raw.body, body_file.as_ref())?;
+            ensure!(body.is_some() || raw.content_type.is_none(), "content_type needs a body");
+            let headers = headers(raw.headers)?;
+            let in_headers =
+                headers.iter().find(|(name, _)| name.eq_ignore_ascii_case("content-type"));
+            let given = in_headers.map(|(_, value)| value.clone()).or(raw.content_type);
             Ok(Self {
-                method: method(typed.method)?,
-                path: typed.path,
+                method: method(raw.method)?,
+                path: raw.path,
                 content_type: (body.as_ref())
                     .map(|body| given.unwrap_or_else(|| body.usual_content_type().to_owned())),
-                expect: expect(typed.expect)?,
+                expect: expect(raw.expect)?,
                 headers,
                 body_file,
                 body,
@@ -164,7 +166,7 @@ impl Request {
         request().context(label)
     }
 
-    /// Reads its rows, and refuses what could not be sent.
+    /// Reads the request's rows, and refuses what could not be sent.
     fn checked(mut self, data_files: &mut DataFiles) -> Result<Self> {
         let entry = &self.entry;
         let uses = check_path(&self.path).and_then(|()| self.uses());
@@ -183,7 +185,7 @@ impl Request {
         Ok(self)
     }
 
-    /// Each use of a parameter: in the path, in the body and in the headers.
+    /// Returns each use of a parameter: in the path, in the body and in the headers.
     pub fn uses(&self) -> Result<[Vec<&str>; 3]> {
         let mut in_headers = Vec::new();
         for (name, value) in &self.headers {
@@ -202,7 +204,8 @@ impl Request {
     }
 
     fn check_values(&self) -> Result<()> {
-        let (entry, [in_path, in_body, in_headers]) = (&self.entry, self.uses()?);
+        let entry = &self.entry;
+        let [in_path, in_body, in_headers] = self.uses()?;
         // Escaping makes three bytes of one at most.
         let may_grow = |name: &&str| !matches!(entry.params.get(*name), Some(Param::Text(_)));
         let growth = 2 * entry.max_bytes(in_path.iter().copied().filter(may_grow));
@@ -249,13 +252,11 @@ impl Request {
         matches!(self.body, Some(Body::Text(_) | Body::File(_)))
     }
 
-    /// What it sends, without the values of its headers and rows.
+    /// Describes what the request sends, without the values of its headers and rows.
     pub fn outline(&self) -> String {
         let Self { entry, method, path, content_type, expect, body, .. } = self;
-        let (params, rows, headers) = (&entry.params, &entry.rows, self.headers.keys());
-        format!(
-            "{:?}",
-            (method, path, headers, content_type, body, expect, params, rows, entry.slo_p99)
-        )
+        let Entry { params, rows, slo_p99, .. } = entry;
+        let headers = self.headers.keys();
+        format!("{:?}", (method, path, headers, content_type, body, expect, params, rows, slo_p99))
     }
 }

@@ -8,28 +8,29 @@ use anyhow::{Context, Result, ensure};
 use csv::StringRecord;
 use serde_json::{Number, Value};
 
-use crate::csv_file::{Table, is_titled, line_number, quoted_cells};
+use crate::csv_file::{Table, line_number, quoted_cells, title_matches};
 use crate::draw::zipf_totals;
 use crate::template::plain;
 use crate::{Draw, Values};
 
 const MAX_FILE_MIB: u64 = 64;
-/// Over the different rows that one workload file takes from data files.
+/// These limits cover all the rows that one workload file takes from data files.
 const MAX_VALUES: usize = 4_000_000;
 const MAX_BYTES: usize = 256 << 20;
 /// A decimal with no more digits than this keeps its value as a float.
 const MAX_EXACT_DIGITS: usize = 15;
 
-/// Never empty. The values may be secrets, so `Debug` leaves them out, and no error quotes one.
+/// A table of at least one row. The values may be secrets, so `Debug` leaves them out, and no error
+/// quotes one.
 #[derive(Clone)]
 pub struct Rows {
     pub names: Vec<String>,
-    /// Row by row.
+    /// The values are stored row by row.
     values: Arc<[Value]>,
     max_bytes: Vec<usize>,
-    /// The columns of a CSV file whose text stands for numbers. A path gets it as it is spelled.
+    /// These columns of a CSV file stand for numbers. A path still gets their spelling.
     numeric_names: BTreeSet<String>,
-    /// Empty while all rows are equally likely.
+    /// The list is empty while all rows are equally likely.
     running_weights: Arc<[f64]>,
 }
 
@@ -53,14 +54,14 @@ impl Rows {
         }
     }
 
-    fn of_cells(names: Vec<String>, cells: Vec<String>) -> Self {
+    fn from_cells(names: Vec<String>, cells: Vec<String>) -> Self {
         let column = |at| cells.iter().skip(at).step_by(names.len()).map(String::as_str);
         let numeric = (0..).zip(&names).filter(|&(at, _)| is_numeric(column(at)));
         let numeric_names = numeric.map(|(_, name)| name.clone()).collect();
         Self { numeric_names, ..Self::new(names, cells.into_iter().map(Value::from).collect()) }
     }
 
-    /// A value of the column `name` with its type. An empty cell among numbers is null.
+    /// Returns a value of the column `name` with its type. An empty cell among numbers is null.
     pub fn typed(&self, name: &str, value: &Value) -> Value {
         match value.as_str().filter(|_| self.numeric_names.contains(name)) {
             Some(cell) => number(cell).map_or(Value::Null, Value::Number),
@@ -68,7 +69,7 @@ impl Rows {
         }
     }
 
-    /// For a call, all of whose places have types.
+    /// Converts all numbers at once, since a call never needs their spelling.
     fn into_typed(self) -> Self {
         if self.numeric_names.is_empty() {
             return self;
@@ -110,10 +111,10 @@ impl Rows {
     }
 }
 
-/// Reads the same columns of a file once, and bounds what all files hold together.
+/// A cache that reads the same columns of a file once, and bounds what all files hold together.
 #[derive(Default)]
 pub struct DataFiles {
-    /// Whether numbers lose their spelling as they are read, as those for SQL do.
+    /// Whether numbers lose their spelling as they are read, as numbers for SQL do.
     is_typed: bool,
     read: Vec<(std::path::PathBuf, Rows)>,
     value_count: usize,
@@ -134,19 +135,19 @@ impl DataFiles {
         let cells = crate::text::read_exact(path, MAX_FILE_MIB)
             .and_then(|text| self.cells(&text, &names))
             .with_context(|| path.display().to_string())?;
-        let rows = Rows::of_cells(names, cells);
+        let rows = Rows::from_cells(names, cells);
         let rows = if self.is_typed { rows.into_typed() } else { rows };
         self.read.push((path.to_owned(), rows.clone()));
         Ok(rows)
     }
 
-    /// Row by row, in the order of `names`.
+    /// Returns the cells row by row, in the order of `names`.
     fn cells(&mut self, text: &str, names: &[String]) -> Result<Vec<String>> {
         let remedy = "name the columns in its first row, or add it to params";
         let Table { header, rows, separator } = Table::find(text, names, remedy)?;
         let mut positions = Vec::new();
         for name in names {
-            let mut titled = (0..header.len()).filter(|&at| is_titled(&header[at], name));
+            let mut titled = (0..header.len()).filter(|&at| title_matches(&header[at], name));
             positions.extend(titled.next());
             ensure!(titled.next().is_none(), "it has two columns named {name}");
         }

@@ -1,4 +1,4 @@
-//! The file of `--sql`.
+//! Reads the file of `--sql`.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -7,11 +7,11 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use toml::Spanned;
 
-use crate::entry::{self, Keys, Params, RowSource};
+use crate::entry::{self, Params, RawEntry, RowSource};
 use crate::migrations::{Script, Tool};
 use crate::{Entry, LeftOut, migrations, toml_file};
 
-/// Over all calls. They must fit each connection's cache of prepared statements.
+/// The statements of all calls together must fit each connection's cache of prepared statements.
 const MAX_STATEMENTS: usize = 500;
 
 #[derive(Clone, Debug)]
@@ -38,23 +38,23 @@ pub enum Data {
 #[derive(Clone, Debug)]
 pub struct Call {
     pub entry: Entry,
-    /// One transaction.
+    /// The statements run as one transaction.
     pub statements: Vec<String>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct TypedFile {
+struct RawFile {
     schema: Option<Spanned<OneOrMore>>,
     migrate_with_foreign_keys: Option<bool>,
     database: Option<Spanned<PathBuf>>,
     #[serde(default)]
-    call: Vec<TypedCall>,
+    call: Vec<RawCall>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct TypedCall {
+struct RawCall {
     name: Spanned<String>,
     sql: OneOrMore,
     #[serde(default)]
@@ -89,7 +89,7 @@ fn schema_scripts(
     ensure!(!named.is_empty(), "schema is an empty list");
     let mut scripts = Vec::new();
     // An absolute path is the same however a name spells its leading `./`.
-    let base = std::path::absolute(entry::beside(path, ".".as_ref()))?;
+    let base = std::path::absolute(entry::resolve_path(path, ".".as_ref()))?;
     let resolve = |name: &String| base.join(name);
     let listed = HashSet::from_iter(named.iter().map(resolve));
     for name in named {
@@ -117,7 +117,7 @@ impl SqlFile {
             path.extension().is_none_or(|extension| !extension.eq_ignore_ascii_case("sql")),
             "expected a TOML file of calls, which names this one as its schema"
         );
-        let (text, file): (_, TypedFile) = entry::read(path)?;
+        let (text, file): (_, RawFile) = entry::read(path)?;
         let mut left_out = Vec::new();
         let data = match (file.schema, file.database) {
             (Some(schema), None) => {
@@ -127,7 +127,7 @@ impl SqlFile {
                 Data::Schema { scripts, foreign_keys: file.migrate_with_foreign_keys }
             }
             (None, Some(database)) => {
-                let found = entry::beside(path, database.get_ref());
+                let found = entry::resolve_path(path, database.get_ref());
                 let place = toml_file::place(&text, database.span().start);
                 ensure!(found.is_file(), "{place}: there is no file {}", found.display());
                 Data::Database(found)
@@ -135,9 +135,9 @@ impl SqlFile {
             _ => bail!("give either schema = \"FILE\" or database = \"FILE\", above the calls"),
         };
         entry::check_count("call", file.call.len())?;
-        let calls = file.call.into_iter().map(|typed| {
-            let TypedCall { name, sql, params, weight, rows, slo_p99 } = typed;
-            let entry = Entry::new(path, &text, Keys { name, weight, params, rows, slo_p99 })?;
+        let calls = file.call.into_iter().map(|raw| {
+            let RawCall { name, sql, params, weight, rows, slo_p99 } = raw;
+            let entry = Entry::new(path, &text, RawEntry { name, weight, params, rows, slo_p99 })?;
             entry.check_values_fit()?;
             let statements = sql.into_list();
             ensure!(!statements.is_empty(), "{}: sql is an empty list", entry.label());

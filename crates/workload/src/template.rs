@@ -1,4 +1,4 @@
-//! Text with `{name}` in it. `{{` and `}}` stand for one brace.
+//! Fills templates, which are text with `{name}` in it. `{{` and `}}` stand for one brace.
 
 use anyhow::{Result, bail};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -8,7 +8,7 @@ use crate::Values;
 use crate::entry::is_name;
 use crate::rows::Rows;
 
-/// All but RFC 3986's unreserved characters, so that a value is safe in any part of a URL.
+/// This set has all but RFC 3986's unreserved characters, so a value is safe anywhere in a URL.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 enum Piece<'a> {
@@ -17,9 +17,12 @@ enum Piece<'a> {
 }
 
 fn pieces(whole: &str) -> Result<Vec<Piece<'_>>> {
-    let (mut pieces, mut rest) = (Vec::new(), whole);
+    let mut pieces = Vec::new();
+    let mut rest = whole;
     while let Some(start) = rest.find(['{', '}']) {
-        let (text, brace, after) = (&rest[..start], &rest[start..=start], &rest[start + 1..]);
+        let text = &rest[..start];
+        let brace = &rest[start..=start];
+        let after = &rest[start + 1..];
         let (piece, after) = match (after.strip_prefix(brace), after.split_once('}')) {
             (Some(after), _) => (Piece::Text(brace), after),
             (None, Some((name, after))) if brace == "{" && is_name(name) => {
@@ -54,7 +57,7 @@ pub fn names(template: &str) -> Result<Vec<&str>> {
     Ok(pieces(template)?.into_iter().filter_map(name).collect())
 }
 
-/// Those in all the strings of a JSON value. Keys are not templates.
+/// Returns the parameter names in all the strings of a JSON value. Keys are not templates.
 pub fn json_names(template: &Value) -> Result<Vec<&str>> {
     let children: Vec<_> = match template {
         Value::String(text) => return names(text),
@@ -95,7 +98,7 @@ pub fn fill_json(template: &Value, values: &Values, rows: Option<&Rows>) -> Resu
     })
 }
 
-/// A string without its quotes, and nothing for null.
+/// Returns a value as text: a string without its quotes, and nothing for null.
 pub fn plain(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
@@ -104,7 +107,7 @@ pub fn plain(value: &Value) -> String {
     }
 }
 
-/// As [`percent_encoded`], and `..` does not lead to another path.
+/// Works like [`percent_encoded`], and also keeps `..` from leading to another path.
 pub fn in_a_path(text: String) -> String {
     if [".", ".."].contains(&&*text) { text.replace('.', "%2E") } else { percent_encoded(text) }
 }

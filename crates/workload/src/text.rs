@@ -1,4 +1,4 @@
-//! Text files as editors and spreadsheets save them.
+//! Reads text files as editors and spreadsheets save them.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -9,17 +9,18 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 const MAX_FILE_BYTES: usize = 256 << 20;
 
-/// UTF-8, or UTF-16 with a byte order mark, with any line ending. Other bytes become U+FFFD.
+/// Reads UTF-8, or UTF-16 with a byte order mark, with any line ending. Other bytes become U+FFFD.
 pub fn read(path: &Path) -> Result<String> {
     File::open(path)
         .and_then(|file| io::read_to_string(decoded(file)))
         .with_context(|| format!("cannot read {}", path.display()))
 }
 
-/// As [`read`], for text that is sent or stored, and so must not change: other bytes are refused.
-/// The caller names the file.
+/// Works like [`read`] but refuses invalid bytes, for text that is sent or stored and so must not
+/// change. The caller names the file in an error.
 pub fn read_exact(path: &Path, max_mib: u64) -> Result<String> {
-    let (mut bytes, max_bytes) = (Vec::new(), max_mib << 20);
+    let mut bytes = Vec::new();
+    let max_bytes = max_mib << 20;
     File::open(path)
         .and_then(|file| file.take(max_bytes + 1).read_to_end(&mut bytes))
         .context("cannot read it")?;
@@ -37,12 +38,12 @@ pub fn read_exact(path: &Path, max_mib: u64) -> Result<String> {
     Ok(text)
 }
 
-/// What [`read`] gives, as a stream.
+/// Decodes like [`read`], as a stream.
 pub fn decoded(bytes: impl Read) -> impl Read {
     decoded_up_to(bytes, MAX_FILE_BYTES)
 }
 
-/// For a reader that keeps none of it.
+/// Decodes with no limit on the size, for a caller that keeps none of the text.
 pub(crate) fn streamed(bytes: impl Read) -> impl Read {
     decoded_up_to(bytes, usize::MAX)
 }
@@ -50,21 +51,22 @@ pub(crate) fn streamed(bytes: impl Read) -> impl Read {
 fn decoded_up_to(bytes: impl Read, max_bytes: usize) -> impl Read {
     let mut decoder = DecodeReaderBytesBuilder::new();
     let text = decoder.encoding(Some(encoding_rs::UTF_8)).bom_override(true).build(bytes);
-    Lines { text, total_bytes: 0, max_bytes, follows_return: false }
+    NewlineReader { text, total_bytes: 0, max_bytes, follows_return: false }
 }
 
-/// Ends every line with `\n`, and fails on too much text.
-struct Lines<R> {
+/// A reader that ends every line with `\n`, and fails on too much text.
+struct NewlineReader<R> {
     text: R,
     total_bytes: usize,
     max_bytes: usize,
     follows_return: bool,
 }
 
-impl<R: Read> Read for Lines<R> {
+impl<R: Read> Read for NewlineReader<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
-            let (count, mut kept) = (self.text.read(buffer)?, 0);
+            let count = self.text.read(buffer)?;
+            let mut kept = 0;
             for position in 0..count {
                 let byte = buffer[position];
                 if !(byte == b'\n' && self.follows_return) {
@@ -94,7 +96,7 @@ mod tests {
         let utf16 = |bytes: fn(u16) -> [u8; 2]| saved.encode_utf16().flat_map(bytes).collect();
         for bytes in [saved.into(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
             let bytes: Vec<u8> = bytes;
-            // In two reads, so that a line ending or a character is cut in half.
+            // The bytes come in two reads, so that a line ending or a character is cut in half.
             for (start, end) in (0..bytes.len()).map(|middle| bytes.split_at(middle)) {
                 assert_eq!(io::read_to_string(decoded(start.chain(end))).unwrap(), "é\n\nb\n");
             }

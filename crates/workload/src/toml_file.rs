@@ -1,9 +1,9 @@
-//! TOML that people type, with errors that name the line.
+//! Parses TOML that people type, with errors that name the line.
 
 use anyhow::{Result, anyhow};
 use toml::de::DeTable;
 
-/// Characters that arrive by pasting, and look like the ones that TOML wants.
+/// These characters arrive by pasting, and look like the ones that TOML wants.
 const LOOKALIKES: [(&str, &str); 5] = [
     ("\u{a0}\u{202f}\u{2007}", "a no-break space"),
     ("\u{2002}\u{2003}\u{2009}\u{3000}", "a typographic space"),
@@ -16,7 +16,7 @@ pub fn parse(text: &str) -> Result<DeTable<'_>> {
     DeTable::parse(text).map(toml::Spanned::into_inner).map_err(|error| explain(text, &error))
 }
 
-/// `line N`, for a byte offset.
+/// Returns `line N` for a byte offset.
 pub fn place(text: &str, offset: usize) -> String {
     format!("line {}", line_index(text, offset) + 1)
 }
@@ -25,7 +25,7 @@ fn line_index(text: &str, offset: usize) -> usize {
     text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
 }
 
-/// One line, without the copy of the source that the library's own message has.
+/// Returns an error of one line, without the copy of the source that the library's message has.
 pub fn explain(text: &str, error: &toml::de::Error) -> anyhow::Error {
     let message = format!("{:.300}", error.message());
     let Some(span) = error.span() else { return anyhow!(message) };

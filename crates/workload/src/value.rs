@@ -1,4 +1,4 @@
-//! Values between TOML, JSON and SQLite.
+//! Converts values between TOML, JSON and SQLite.
 //!
 //! JSON has no bytes and no infinity, so those are `{"hex": "00ff"}` and `{"real": "inf"}`.
 
@@ -22,7 +22,7 @@ pub(crate) fn from_toml(value: toml::Value) -> Result<Json, String> {
     })
 }
 
-/// A number or a NULL counts as eight.
+/// A number or a NULL counts as eight bytes.
 pub(crate) fn bytes_of(value: ValueRef<'_>) -> usize {
     value.as_bytes().map_or(size_of::<i64>(), <[u8]>::len)
 }
@@ -38,7 +38,7 @@ pub fn to_json(value: Sql) -> Json {
     }
 }
 
-/// `None` for a value that SQLite cannot hold exactly.
+/// Returns `None` for a value that SQLite cannot hold exactly.
 pub fn to_sql(value: &Json) -> Option<Sql> {
     Some(match value {
         Json::Null => Sql::Null,

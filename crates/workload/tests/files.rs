@@ -16,7 +16,8 @@ const SCHEMA: &str = "CREATE TABLE t (id INTEGER PRIMARY KEY, name TEXT UNIQUE, 
                       INSERT INTO t VALUES (1, 'a;b', 0), (2, NULL, 0);";
 
 fn check_in(folder: &TempDir, toml: &str) -> Result<Checked, String> {
-    let (path, copy) = (folder.path().join("calls.toml"), folder.path().join("copy.db"));
+    let path = folder.path().join("calls.toml");
+    let copy = folder.path().join("copy.db");
     fs::write(&path, toml).unwrap();
     let check = || {
         let file = SqlFile::load(&path)?;
@@ -66,7 +67,8 @@ fn a_mistake_in_a_call_has_its_line_and_cause() {
 fn only_a_scan_of_a_whole_table_gets_a_warning() {
     let count = |sql| check(SCHEMA, &format!("sql = '{sql}'")).unwrap().warnings.len();
     let others = ["SELECT 1", "SELECT * FROM t WHERE id = 1", "SELECT * FROM t LIMIT 1"];
-    assert_eq!((count("SELECT * FROM t WHERE n = 1"), others.map(count)), (1, [0; 3]));
+    assert_eq!(count("SELECT * FROM t WHERE n = 1"), 1);
+    assert_eq!(others.map(count), [0; 3]);
 }
 
 #[test]
@@ -100,7 +102,8 @@ fn the_output_of_the_shell_is_a_schema() {
     assert_eq!(checked.entries[0].params["x"], Param::one_of(vec![json!("Blue; Green")]));
 }
 
-/// From the shell of SQLite 3.53, which no longer writes `IF NOT EXISTS` for shadow tables.
+/// The schema comes from the shell of SQLite 3.53, which no longer writes `IF NOT EXISTS` for
+/// shadow tables.
 #[test]
 fn only_the_shadow_tables_of_a_virtual_table_may_be_created_twice() {
     let call =
@@ -111,7 +114,7 @@ fn only_the_shadow_tables_of_a_virtual_table_may_be_created_twice() {
     assert!(error.contains("line 24: table 'Shop' already exists"), "{error}");
 }
 
-/// It would take hours if each semicolon had the statement read again.
+/// Loading would take hours if each semicolon had the statement read again.
 #[test]
 fn a_schema_may_have_many_semicolons_in_a_string() {
     let schema = format!("CREATE TABLE t AS SELECT length('{}') x", ";".repeat(4 << 20));
@@ -130,7 +133,7 @@ fn a_file_that_is_not_utf_8_is_refused_by_name_and_line() {
     assert!(error.contains(&format!("{}: line 3 is not", file.path().display())), "{error}");
 }
 
-/// Each of these would take gigabytes or minutes if it were checked after the work.
+/// Each of these files would take gigabytes or minutes if it were checked after the work.
 #[test]
 fn what_passes_a_limit_is_refused_before_it_is_made() {
     let many = |count, each: fn(u32) -> String| (0..count).map(each).collect::<String>();
@@ -152,7 +155,7 @@ fn names_and_bytes(folder: &Path) -> Vec<(std::ffi::OsString, Vec<u8>)> {
     files
 }
 
-/// Gives the number of rows in the copy.
+/// Returns the number of rows in the copy.
 fn snapshot(original: &Path, cancelled: fn() -> bool) -> Result<i64, String> {
     let folder = TempDir::new().unwrap();
     let copy = folder.path().join("copy.db");
@@ -175,7 +178,8 @@ fn the_copy_is_private_and_the_originals_folder_is_left_as_it_was() {
         ("delete", &[]),
         ("delete", &["", "-journal"]),
     ] {
-        let (live, folder) = (TempDir::new().unwrap(), TempDir::with_prefix("a ?#%é").unwrap());
+        let live = TempDir::new().unwrap();
+        let folder = TempDir::with_prefix("a ?#%é").unwrap();
         let file = |folder: &TempDir, suffix| folder.path().join(format!("app.db{suffix}"));
         let program = Connection::open(file(&live, "")).unwrap();
         program.execute_batch(&format!("PRAGMA journal_mode = {mode}; {SCHEMA} {open}")).unwrap();
@@ -196,7 +200,7 @@ fn the_copy_is_private_and_the_originals_folder_is_left_as_it_was() {
 fn commits_during_a_snapshot_succeed_at_once_and_make_it_start_again() {
     static PROGRAM: std::sync::Mutex<Option<Connection>> = std::sync::Mutex::new(None);
     static COMMITS_LEFT: AtomicU32 = AtomicU32::new(0);
-    // The copy asks this while it is under way.
+    // The copy calls this function while it is under way.
     let commit = || {
         if COMMITS_LEFT.try_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok() {
             let program = PROGRAM.lock().unwrap();

@@ -14,7 +14,7 @@ fn open(bytes: impl AsRef<[u8]>) -> Result<Log, String> {
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(bytes.as_ref()).unwrap();
     let log = Log::open(file.path(), || false).map_err(|error| format!("{error:#}"));
-    // What a service logs from now on is no part of it.
+    // What a service logs from now on is no part of the replay.
     file.write_all(line(0, "GET /later", 200).as_bytes()).unwrap();
     log
 }
@@ -24,22 +24,27 @@ fn line(second: u64, request: &str, status: u16) -> String {
     format!("::1 - bob [{time}] \"{request} HTTP/1.1\" {status} 12 \"-\" \"a [b] \\\"c\\\"\"\n")
 }
 
-/// Each as its millisecond, its route and its path.
+/// Returns each request's millisecond, route and path.
 fn sent(log: &Log) -> Vec<String> {
     let all = log.requests().map(Result::unwrap);
     let route = |number: usize| &log.route_names()[number];
-    all.map(|it| format!("{} {} {}", it.at.as_millis(), route(it.route), it.request.path)).collect()
+    all.map(|logged| {
+        format!("{} {} {}", logged.at.as_millis(), route(logged.route), logged.request.path)
+    })
+    .collect()
 }
 
 fn json_log(lines: impl IntoIterator<Item = Value>) -> Result<Log, String> {
     open(lines.into_iter().map(|line| format!("{line}\n")).collect::<String>())
 }
 
-/// Each as its millisecond, its method and its path.
+/// Returns each request's millisecond, method and path.
 fn timed(log: &Log) -> Vec<String> {
     let all = log.requests().map(Result::unwrap);
-    all.map(|it| format!("{} {} {}", it.at.as_millis(), it.request.method, it.request.path))
-        .collect()
+    all.map(|logged| {
+        format!("{} {} {}", logged.at.as_millis(), logged.request.method, logged.request.path)
+    })
+    .collect()
 }
 
 #[test]
@@ -81,7 +86,8 @@ fn lines_in_any_order_within_five_minutes_are_sent_in_the_order_of_their_times()
     let text = lines.iter().map(|(second, number)| line(*second, &format!("GET /{number}"), 200));
     let log = open(text.collect::<String>()).unwrap();
     let sent = log.requests().map(Result::unwrap);
-    let sent = sent.map(|it| (it.at.as_secs(), it.request.path[1..].parse::<i32>().unwrap()));
+    let sent =
+        sent.map(|logged| (logged.at.as_secs(), logged.request.path[1..].parse::<i32>().unwrap()));
     lines.sort_unstable();
     assert_eq!(Vec::from_iter(sent), lines);
 }
@@ -102,7 +108,7 @@ fn a_stall_is_sent_as_its_requests_arrived_and_not_as_they_ended() {
     ];
     for format in formats {
         let log = open(durations().map(|secs| format(secs) + "\n").collect::<String>()).unwrap();
-        let times_ms = log.requests().map(|it| it.unwrap().at.as_millis());
+        let times_ms = log.requests().map(|logged| logged.unwrap().at.as_millis());
         assert!(times_ms.eq((0..400).map(|tenth| 100 * tenth)), "{}", format("1".into()));
     }
     // Apache logs the start, and then microseconds.
@@ -174,8 +180,8 @@ fn a_path_with_several_statuses_may_get_its_success_but_a_success_stays_one() {
     let logged = [("/", 301), ("/?a", 200), ("/old", 301), ("/no", 301), ("/no", 404), ("/", 401)];
     let lines = logged.map(|(path, status)| line(0, &format!("GET {path}"), status));
     let log = open(lines.concat()).unwrap();
-    let allowed = log.requests().map(|it| {
-        let expect = it.unwrap().request.expect;
+    let allowed = log.requests().map(|logged| {
+        let expect = logged.unwrap().request.expect;
         Vec::from_iter([200, 301, 404].into_iter().filter(|&status| expect.allows(status)))
     });
     let expected: [&[u16]; 6] = [&[200, 301], &[200], &[301], &[301, 404], &[404], &[200]];
@@ -238,7 +244,8 @@ fn a_rare_segment_is_never_shown() {
 #[test]
 fn json_lines_have_bodies_headers_and_any_usual_time() {
     let lines = [
-        json!({"time": "2026-01-01T01:00:00.25+0100", "method": "delete", "path": "/a", "name": "drop"}),
+        json!({"time": "2026-01-01T01:00:00.25+0100", "method": "delete", "path": "/a",
+               "name": "drop"}),
         json!({"time": 1_767_225_600.5, "method": "PUT", "path": "/a", "body": {"n": 1},
                "headers": {"Host": "elsewhere.invalid", "X-A": ["1", "2"]}, "status": "303"}),
         json!({"Time": 1_767_225_601_000_u64, "Method": "GET", "Path": "/a", "Status": 304}),
@@ -250,12 +257,13 @@ fn json_lines_have_bodies_headers_and_any_usual_time() {
         ["0 drop /a", "250 PUT /{id} /a", "750 GET /{id} /a", "1750 GET /{id} /a"]
     );
     let requests: Vec<_> = log.requests().map(|line| line.unwrap().request).collect();
-    assert_eq!((&requests[1].body[..], requests[1].headers.len()), (&br#"{"n":1}"#[..], 3));
+    assert_eq!(requests[1].body, r#"{"n":1}"#);
+    assert_eq!(requests[1].headers.len(), 3);
     assert!(!requests[1].headers.contains_key("host"));
     let allowed = |at: usize| {
         [200, 303, 304, 404]
             .into_iter()
-            .filter(|&it| requests[at].expect.allows(it))
+            .filter(|&status| requests[at].expect.allows(status))
             .collect::<Vec<_>>()
     };
     assert_eq!([0, 1, 2, 3].map(allowed), [vec![200], vec![303], vec![200, 304], vec![200, 404]]);
@@ -304,7 +312,9 @@ fn a_log_that_cannot_be_replayed_is_refused_with_the_cause() {
 fn every_line_of_a_random_log_is_sent_or_counted() {
     for seed in 0..300 {
         let draw = &mut Draw::new(seed, 0, None);
-        let (is_json, mut second, mut paths) = (draw.fraction() < 0.5, 0, Vec::new());
+        let is_json = draw.fraction() < 0.5;
+        let mut second = 0;
+        let mut paths = Vec::new();
         let mut text = String::from(*draw.one_of(&["", "\u{feff}"]));
         for _ in 0..=draw.up_to(30) {
             second += draw.up_to(2);
@@ -318,7 +328,7 @@ fn every_line_of_a_random_log_is_sent_or_counted() {
         }
         let log = open(&text).unwrap();
         assert_eq!(
-            Vec::from_iter(log.requests().map(|it| it.unwrap().request.path)),
+            Vec::from_iter(log.requests().map(|logged| logged.unwrap().request.path)),
             paths,
             "{seed}"
         );
@@ -336,11 +346,12 @@ fn every_line_of_a_random_log_is_sent_or_counted() {
         let lines = text.split(['\r', '\n']).filter(|line| !line.trim().is_empty());
         assert_eq!(all.len() + left_out, lines.count(), "{seed}");
         assert!(
-            all.is_sorted_by_key(|it| it.at) && all.iter().all(|it| it.at < log.length),
+            all.is_sorted_by_key(|logged| logged.at)
+                && all.iter().all(|logged| logged.at < log.length),
             "{seed}"
         );
-        for it in all {
-            assert!(http::uri::PathAndQuery::try_from(&it.request.path).is_ok(), "{seed}");
+        for logged in all {
+            assert!(http::uri::PathAndQuery::try_from(&logged.request.path).is_ok(), "{seed}");
         }
     }
 }

@@ -40,7 +40,7 @@ fn build_with(keys: &str, files: &[(&str, &str)]) -> Result<Built, String> {
         let ran = Connection::open(copy)?.query_row(all, [], |row| row.get(0))?;
         anyhow::Ok(Built {
             ran,
-            left_out: file.left_out.into_iter().map(|it| it.sentence).collect(),
+            left_out: file.left_out.into_iter().map(|left_out| left_out.sentence).collect(),
         })
     };
     build().map_err(|error| format!("{error:#}"))

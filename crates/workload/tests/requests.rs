@@ -123,7 +123,8 @@ fn skew_favours_the_first_rows() {
     let mut entry = load("path = '/{n}'\nrows = 'data'", "n\n0\n1\n2").unwrap().entry;
     for (skew, expected) in [(0.0, [11, 11, 11]), (1.0, [18, 9, 6])] {
         entry.set_skew(skew);
-        let (draw, mut counts) = (&mut Draw::new(1, 0, None), [0; 3]);
+        let draw = &mut Draw::new(1, 0, None);
+        let mut counts = [0; 3];
         (0..33_000).for_each(|_| {
             counts[entry.draw(draw)["n"].as_str().unwrap().parse::<usize>().unwrap()] += 1
         });

@@ -7,7 +7,8 @@ use rusqlite::{Connection, StatementStatus, params_from_iter};
 
 use super::resolve::Resolver;
 use super::{
-    CALL_TIME_LIMIT, Compiled, Trial, cause, compile, idle, limit_time, open_confined, query_plan,
+    CALL_TIME_LIMIT, Compiled, Trial, compile, explain_error, idle, limit_time, open_confined,
+    query_plan,
 };
 use crate::value::bytes_of;
 use crate::{Draw, Entry, MAX_RESULT_BYTES, MAX_RESULT_ROWS, SqlFile, Values};
@@ -18,7 +19,7 @@ const REPEATED_VALUES: &str = "Its values can repeat, so the call would fail und
     parameter { unique = \"uuid\" } or { unique = \"int\" }, or add ON CONFLICT DO UPDATE";
 
 pub struct Checked {
-    /// One for each call, with its rows, and with every `from` replaced by its values.
+    /// Each call has an entry, with its rows, and with every `from` replaced by its values.
     pub entries: Vec<Entry>,
     pub warnings: Vec<String>,
     /// A sentence on each write that mostly changes nothing, and so would flatter a result.
@@ -31,7 +32,8 @@ pub fn check(file: &SqlFile, path: &Path, trial: Trial, draw: &mut Draw) -> Resu
     let calls = compile(file, path)?;
     let mut connection = open_confined(path)?;
     connection.pragma_update(None, "foreign_keys", trial.checks_foreign_keys)?;
-    let (mut entries, mut warnings) = (Vec::new(), Vec::new());
+    let mut entries = Vec::new();
+    let mut warnings = Vec::new();
     let mut resolver = Resolver::new(file, trial.cancelled);
     let mut check_call = |(call, compiled): (&crate::Call, &Compiled)| {
         let mut entry = resolver.resolve(&mut connection, &call.entry, compiled, draw)?;
@@ -49,14 +51,14 @@ pub fn check(file: &SqlFile, path: &Path, trial: Trial, draw: &mut Draw) -> Resu
     Ok(Checked { entries, warnings, idle_writes, partial_sample: resolver.partial_sample })
 }
 
-/// Gives warnings. A write runs twice, as it will when its values are drawn again.
+/// Returns warnings. A write runs twice, as it will when its values are drawn again.
 fn try_call(
     connection: &Connection,
     call: &Compiled,
     entry: &Entry,
     draw: &mut Draw,
 ) -> Result<Vec<String>> {
-    // Dropping it rolls back.
+    // Dropping the transaction rolls it back.
     let _transaction = connection.unchecked_transaction()?;
     let values = entry.draw(draw);
     let shown = format!("with {:.200}", serde_json::json!(values).to_string());
@@ -78,18 +80,20 @@ fn try_call(
 }
 
 fn run(connection: &Connection, call: &Compiled, values: &Values) -> Result<Vec<String>> {
-    let (mut count, mut bytes, mut warnings) = (0, 0, Vec::new());
+    let mut count = 0;
+    let mut bytes = 0;
+    let mut warnings = Vec::new();
     for (statement, params) in call.statements.iter().zip(call.bind(values)?) {
         let mut prepared = connection.prepare(&statement.sql)?;
         let mut rows = prepared.query(params_from_iter(params))?;
-        while let Some(row) = rows.next().map_err(cause)? {
+        while let Some(row) = rows.next().map_err(explain_error)? {
             count += 1;
             for column in 0..statement.columns.len() {
                 bytes += bytes_of(row.get_ref(column)?);
                 ensure!(
                     count <= MAX_RESULT_ROWS && bytes <= MAX_RESULT_BYTES,
-                    "it returns more than {MAX_RESULT_ROWS} rows or {MAX_RESULT_BYTES} bytes: add a \
-                 LIMIT"
+                    "it returns more than {MAX_RESULT_ROWS} rows or {MAX_RESULT_BYTES} bytes: \
+                     add a LIMIT"
                 );
             }
         }
@@ -106,7 +110,7 @@ fn run(connection: &Connection, call: &Compiled, values: &Values) -> Result<Vec<
     Ok(warnings)
 }
 
-/// The steps of the query plan that read a whole stored table or index.
+/// Returns the steps of the query plan that read a whole stored table or index.
 fn scans(plan: &str) -> Vec<String> {
     let steps: Vec<_> = plan.lines().map(|step| step.trim().to_owned()).collect();
     let is_computed = |name: &str| {

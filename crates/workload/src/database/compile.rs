@@ -1,4 +1,4 @@
-//! What SQLite says about each call: its parameters, its columns, and whether it writes.
+//! Asks SQLite for each call's parameters and columns, and whether the call writes.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use rusqlite::Connection;
 use rusqlite::types::Value;
 
-use super::{cause, open_confined, without_leading_comments};
+use super::{explain_error, open_confined, without_leading_comments};
 use crate::value::{bytes_of, to_sql};
 use crate::{Call, SqlFile, Values};
 
@@ -27,19 +27,19 @@ pub struct Compiled {
 
 #[derive(Debug)]
 pub struct CompiledStatement {
-    /// With `?1`, `?2`... for the parameters, since sqlx takes no names.
+    /// The SQL has `?1`, `?2` and so on for the parameters, since sqlx takes no names.
     pub sql: String,
-    /// In the order of their numbers.
+    /// The names are in the order of the parameters' numbers.
     pub params: Vec<String>,
     pub columns: Vec<String>,
 }
 
 impl Compiled {
     pub(super) fn params(&self) -> BTreeSet<&str> {
-        self.statements.iter().flat_map(|each| &each.params).map(String::as_str).collect()
+        self.statements.iter().flat_map(|statement| &statement.params).map(String::as_str).collect()
     }
 
-    /// The parameters of each statement. An error names the parameter.
+    /// Returns the parameters of each statement. An error names the parameter.
     pub fn bind(&self, values: &Values) -> Result<Vec<Vec<Value>>> {
         let mut bytes = 0;
         let mut bind = |name: &String| {
@@ -51,7 +51,10 @@ impl Compiled {
             ensure!(bytes <= MAX_BOUND_BYTES, "{name}: the statements get over 64 MiB in all");
             Ok(value)
         };
-        self.statements.iter().map(|each| each.params.iter().map(&mut bind).collect()).collect()
+        self.statements
+            .iter()
+            .map(|statement| statement.params.iter().map(&mut bind).collect())
+            .collect()
     }
 }
 
@@ -63,7 +66,8 @@ pub fn compile(file: &SqlFile, path: &Path) -> Result<Vec<Compiled>> {
 }
 
 fn compile_call(connection: &Connection, call: &Call) -> Result<Compiled> {
-    let (mut is_write, mut statements) = (false, Vec::new());
+    let mut is_write = false;
+    let mut statements = Vec::new();
     for sql in &call.statements {
         let (statement, writes) =
             compile_statement(connection, sql).with_context(|| call.entry.label())?;
@@ -75,7 +79,7 @@ fn compile_call(connection: &Connection, call: &Call) -> Result<Compiled> {
     Ok(compiled)
 }
 
-/// Also tells whether it writes.
+/// Returns the statement, and whether it writes.
 pub(super) fn compile_statement(
     connection: &Connection,
     sql: &str,
@@ -88,7 +92,7 @@ pub(super) fn compile_statement(
         VERBS.join(", ")
     );
     ensure!(!sql.contains([MARK, '\0']), "the SQL has a control character");
-    let mut prepared = connection.prepare(sql).map_err(cause)?;
+    let mut prepared = connection.prepare(sql).map_err(explain_error)?;
     let count = prepared.parameter_count();
     // SQLite's own tokenizer puts the marks in, so a colon in a string or a comment is left alone.
     let mut marked_with = |numbers: &[usize]| {
@@ -113,13 +117,15 @@ pub(super) fn compile_statement(
     Ok((CompiledStatement { sql, params, columns }, !prepared.readonly()))
 }
 
-/// A line for each step, indented under its parent.
+/// Returns a line for each step of the plan, indented under its parent.
 pub fn query_plan(connection: &Connection, sql: &str) -> rusqlite::Result<String> {
     let mut explained = connection.prepare(&format!("EXPLAIN QUERY PLAN {sql}"))?;
-    let (mut steps, mut parents, mut lines) =
-        (explained.raw_query(), Vec::<i64>::new(), Vec::new());
+    let mut steps = explained.raw_query();
+    let mut parents = Vec::<i64>::new();
+    let mut lines = Vec::new();
     while let Some(step) = steps.next()? {
-        let (parent, text): (i64, String) = (step.get(1)?, step.get(3)?);
+        let parent: i64 = step.get(1)?;
+        let text: String = step.get(3)?;
         parents.truncate(parents.iter().position(|&id| id == parent).map_or(0, |found| found + 1));
         lines.push("  ".repeat(parents.len()) + &text);
         parents.push(step.get(0)?);

@@ -1,4 +1,4 @@
-//! A new database, from a schema or as a snapshot of the user's.
+//! Creates a database from a schema, or as a snapshot of the user's.
 
 use std::fs;
 use std::io::ErrorKind;
@@ -6,15 +6,16 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::{IsCancelled, beside, cause, open_confined, schema, snapshot};
+use super::{IsCancelled, explain_error, open_confined, schema, side_file, snapshot};
 use crate::{Data, private};
 
-/// Makes one whole file at `path`, which must not exist. Only its owner can read it.
+/// Makes one self-contained file at `path`, which must not exist. Only its owner can read it.
 pub fn create(data: &Data, path: &Path, cancelled: IsCancelled) -> Result<()> {
     // SQLite gives its other files the permissions of this one.
     private::create_file(path).with_context(|| format!("cannot write {}", path.display()))?;
-    let leave_wal_mode =
-        || open_confined(path)?.execute_batch("PRAGMA journal_mode = delete").map_err(cause);
+    let leave_wal_mode = || {
+        open_confined(path)?.execute_batch("PRAGMA journal_mode = delete").map_err(explain_error)
+    };
     match data {
         Data::Schema { scripts, foreign_keys } => {
             schema::load(scripts, *foreign_keys, path, cancelled).and_then(|()| leave_wal_mode())
@@ -25,10 +26,10 @@ pub fn create(data: &Data, path: &Path, cancelled: IsCancelled) -> Result<()> {
     }
 }
 
-/// Removes the files that SQLite keeps beside a database. Those of one that was deleted would
-/// corrupt the next of that name.
+/// Removes the files that SQLite keeps beside a database. The leftovers of a deleted database would
+/// corrupt the next one of that name.
 pub fn remove_side_files(path: &Path) -> Result<()> {
-    for file in ["-wal", "-shm", "-journal"].map(|suffix| beside(path, suffix)) {
+    for file in ["-wal", "-shm", "-journal"].map(|suffix| side_file(path, suffix)) {
         match fs::remove_file(&file) {
             Err(error) if error.kind() == ErrorKind::NotFound => {}
             removed => removed.with_context(|| format!("cannot remove {}", file.display()))?,

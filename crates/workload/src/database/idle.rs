@@ -10,11 +10,11 @@ use crate::{Draw, Entry, Values};
 
 const MAX_WRITES: f64 = 100_000.0;
 const MAX_TIME: Duration = Duration::from_secs(2);
-/// Of each call, where the time allows. Fewer would say little.
+/// Each call is tried this often if time allows, since fewer tries would say little.
 const MIN_TRIES: u64 = 20;
 
 /// Runs the writes of one run in their mix, since one may use up what another adds, and rolls them
-/// back. Gives a sentence on each that is idle.
+/// back. Returns a sentence on each write that mostly changes no row.
 pub fn writes(
     connection: &mut Connection,
     entries: &[Entry],
@@ -23,25 +23,28 @@ pub fn writes(
     draw: &mut Draw,
 ) -> Result<Vec<String>> {
     let writes: Vec<_> = entries.iter().zip(calls).filter(|(_, call)| call.is_write).collect();
-    let running = writes.iter().scan(0.0, |total, (entry, _)| {
+    let running_weights = writes.iter().scan(0.0, |total, (entry, _)| {
         *total += f64::from(entry.weight);
         Some(*total)
     });
-    let running: Vec<_> = running.collect();
+    let running_weights: Vec<_> = running_weights.collect();
     let all_weights: f64 = entries.iter().map(|entry| f64::from(entry.weight)).sum();
-    let share = running.last().unwrap_or(&0.0) / all_weights;
-    let mixed = (trial.call_count as f64 * share).min(MAX_WRITES) as u64;
+    let share = running_weights.last().unwrap_or(&0.0) / all_weights;
+    let mixed_count = (trial.call_count as f64 * share).min(MAX_WRITES) as u64;
 
     limit_time(connection, CALL_TIME_LIMIT, trial.cancelled)?;
-    let (_transaction, started) = (connection.unchecked_transaction()?, Instant::now());
+    let _transaction = connection.unchecked_transaction()?;
+    let started = Instant::now();
     let mut counts = vec![(0, 0); writes.len()];
     for turn in 0.. {
         let rarely_tried = || counts.iter().position(|&(tries, _)| tries < MIN_TRIES);
-        let next = if turn < mixed { Some(draw.weighted(&running)) } else { rarely_tried() };
+        let next =
+            if turn < mixed_count { Some(draw.weighted(&running_weights)) } else { rarely_tried() };
         // A failure may have ended the transaction, and later writes would then stay.
         let may_go_on = started.elapsed() < MAX_TIME && !connection.is_autocommit();
         let Some(next) = next.filter(|_| may_go_on) else { break };
-        let ((entry, call), (tries, idle)) = (writes[next], &mut counts[next]);
+        let (entry, call) = writes[next];
+        let (tries, idle) = &mut counts[next];
         *tries += 1;
         // A call that fails shows in the result by itself.
         *idle += u64::from(is_idle(connection, call, &entry.draw(draw)).unwrap_or(false));

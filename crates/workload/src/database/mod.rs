@@ -1,4 +1,4 @@
-//! The user's database: making a copy of it, and trying the calls on that copy.
+//! Makes a copy of the user's database, and tries the calls on that copy.
 
 mod check;
 mod compile;
@@ -20,7 +20,7 @@ use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
-/// Asked often during long work, which ends with an error once it says yes.
+/// Long work calls this function often, and ends with an error once it returns true.
 pub type IsCancelled = fn() -> bool;
 
 /// How the calls will be run.
@@ -35,25 +35,25 @@ pub struct Trial {
 }
 
 pub(crate) const MAX_SCHEMA_MIB: u64 = 256;
-/// For one call, or one `from`.
+/// This limit applies to one call, or to one `from` query.
 const CALL_TIME_LIMIT: Duration = Duration::from_secs(60);
-/// These two name a folder for the whole process.
+/// These pragmas name a folder for the whole process.
 const FOLDER_PRAGMAS: [&str; 2] = ["temp_store_directory", "data_store_directory"];
 const STEPS_BETWEEN_CHECKS: i32 = 100_000;
 
-/// Where the server keeps the database with this number.
+/// Returns the path at which the server keeps the database with this number.
 pub fn file_in(folder: &Path, number: usize) -> PathBuf {
     folder.join(format!("sql-{number}.db"))
 }
 
-/// The file that SQLite keeps beside a database, such as its `-wal`.
-fn beside(database: &Path, suffix: &str) -> PathBuf {
+/// Returns the path of a file that SQLite keeps beside a database, such as its `-wal`.
+fn side_file(database: &Path, suffix: &str) -> PathBuf {
     let mut name = database.as_os_str().to_owned();
     name.push(suffix);
     name.into()
 }
 
-/// For a file that is thrown away if filling it fails. Like the shell, it checks no foreign keys.
+/// Opens a file without durability, since it is thrown away if filling it fails.
 fn open_for_filling(path: &Path) -> Result<Connection> {
     let connection = open_confined(path)?;
     connection.execute_batch(
@@ -62,11 +62,11 @@ fn open_for_filling(path: &Path) -> Result<Connection> {
     Ok(connection)
 }
 
-/// A connection whose SQL can reach no other file.
+/// Opens a connection whose SQL can reach no other file.
 fn open_confined(path: &Path) -> Result<Connection> {
     let mut connection =
         Connection::open_with_flags(path, OpenFlags::default() - OpenFlags::SQLITE_OPEN_URI)?;
-    // This stops VACUUM INTO as well.
+    // This limit stops VACUUM INTO as well.
     connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
     connection.authorizer(Some(|context: AuthContext<'_>| match context.action {
         AuthAction::Pragma { pragma_name, .. }
@@ -86,8 +86,8 @@ fn limit_time(connection: &mut Connection, limit: Duration, cancelled: IsCancell
     Ok(connection.progress_handler(STEPS_BETWEEN_CHECKS, Some(should_stop))?)
 }
 
-/// SQLite's message, without the copy of the SQL and the code that rusqlite adds.
-fn cause(error: rusqlite::Error) -> anyhow::Error {
+/// Returns SQLite's message, without the copy of the SQL and the code that rusqlite adds.
+fn explain_error(error: rusqlite::Error) -> anyhow::Error {
     let code = error.sqlite_error_code();
     let message = match error {
         rusqlite::Error::SqlInputError { msg, .. } => msg,
@@ -105,7 +105,7 @@ fn cause(error: rusqlite::Error) -> anyhow::Error {
     }
 }
 
-/// From the first word that is not in a comment.
+/// Returns the SQL from its first word that is not in a comment.
 fn without_leading_comments(mut sql: &str) -> &str {
     loop {
         sql = sql.trim_start();

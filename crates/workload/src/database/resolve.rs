@@ -7,12 +7,12 @@ use rusqlite::Connection;
 
 use super::sample::{self, Sample};
 use super::{CALL_TIME_LIMIT, Compiled, IsCancelled, limit_time};
-use crate::csv_file::is_titled;
+use crate::csv_file::title_matches;
 use crate::entry::RowSource;
 use crate::rows::{DataFiles, Rows};
 use crate::{Draw, Entry, Param, SqlFile};
 
-/// Shared equally by the different `from` queries of a file.
+/// The different `from` queries of a file share these bytes equally.
 const MAX_SAMPLED_BYTES: usize = 128 << 20;
 const MAX_QUERIES: usize = 1000;
 
@@ -28,10 +28,12 @@ pub struct Resolver {
 impl Resolver {
     pub fn new(file: &SqlFile, cancelled: IsCancelled) -> Self {
         let entries = || file.calls.iter().map(|call| &call.entry);
-        let of_params = entries().flat_map(|entry| entry.params.values()).filter_map(Param::query);
-        let of_rows = entries().filter(|it| matches!(it.row_source, Some(RowSource::Query { .. })));
+        let param_queries =
+            entries().flat_map(|entry| entry.params.values()).filter_map(Param::query);
+        let row_queries =
+            entries().filter(|entry| matches!(entry.row_source, Some(RowSource::Query { .. })));
         Self {
-            query_count: of_params.collect::<HashSet<_>>().len() + of_rows.count(),
+            query_count: param_queries.collect::<HashSet<_>>().len() + row_queries.count(),
             cancelled,
             params: HashMap::new(),
             data_files: DataFiles::for_calls(),
@@ -42,25 +44,26 @@ impl Resolver {
     pub fn resolve(
         &mut self,
         connection: &mut Connection,
-        typed: &Entry,
+        unresolved: &Entry,
         call: &Compiled,
         draw: &mut Draw,
     ) -> Result<Entry> {
-        let mut entry = typed.clone();
+        let mut entry = unresolved.clone();
         for (name, param) in &mut entry.params {
             let Some(query) = param.query().map(str::to_owned) else { continue };
             if !self.params.contains_key(&query) {
                 let values = self.sample(connection, &query, draw).and_then(only_column);
-                self.params.insert(query.clone(), values.with_context(|| typed.param_label(name))?);
+                self.params
+                    .insert(query.clone(), values.with_context(|| unresolved.param_label(name))?);
             }
             *param = self.params[&query].clone();
         }
-        let names = typed.check_used(&call.params())?;
-        let rows = typed.row_source.as_ref().map(|source| match source {
+        let names = unresolved.check_used(&call.params())?;
+        let rows = unresolved.row_source.as_ref().map(|source| match source {
             RowSource::File(path) => self.data_files.columns(path, &names),
             RowSource::Query { from } => columns(self.sample(connection, from, draw)?, &names),
         });
-        entry.rows = rows.transpose().with_context(|| format!("{}, rows", typed.label()))?;
+        entry.rows = rows.transpose().with_context(|| format!("{}, rows", unresolved.label()))?;
         Ok(entry)
     }
 
@@ -92,7 +95,7 @@ fn columns(Sample { columns, rows, .. }: Sample, names: &BTreeSet<&str>) -> Resu
     let position = |name: &&str| {
         let by_number =
             || name.parse::<usize>().ok()?.checked_sub(1).filter(|&at| at < columns.len());
-        let found = columns.iter().position(|title| is_titled(title, name)).or_else(by_number);
+        let found = columns.iter().position(|title| title_matches(title, name)).or_else(by_number);
         found.with_context(|| {
             format!("it has no column {name}: name one with AS, or add it to params")
         })

@@ -9,13 +9,13 @@ use anyhow::{Context, Result, bail, ensure};
 use rusqlite::Connection;
 use rusqlite::limits::Limit;
 
-use super::{IsCancelled, cause, limit_time, open_for_filling, without_leading_comments};
+use super::{IsCancelled, explain_error, limit_time, open_for_filling, without_leading_comments};
 use crate::migrations::{Plan, Script};
 use crate::toml_file;
 
 const TIME_LIMIT: Duration = Duration::from_secs(600);
 const NOTHING_TO_COMMIT: &str = "cannot commit - no transaction is active";
-/// How each kind of string, name and comment begins and ends. A doubled quote reads as two strings.
+/// These pairs begin and end strings, names and comments. A doubled quote reads as two strings.
 const QUOTES: [(&str, &str); 6] =
     [("'", "'"), ("\"", "\""), ("`", "`"), ("[", "]"), ("--", "\n"), ("/*", "*/")];
 /// A file with one of these statements above any `COMMIT` cannot be meant for a tool's transaction.
@@ -82,7 +82,8 @@ struct RowCounts {
 /// Counts the rows for each `table.column` that an action such as `ON DELETE CASCADE` can change.
 fn count_child_rows(connection: &Connection) -> Result<BTreeMap<String, RowCounts>> {
     let mut keys = connection.prepare(
-        r#"SELECT t.name, k."from", format('SELECT count(*), count("%w") FROM "%w"', k."from", t.name)
+        r#"SELECT t.name, k."from",
+                  format('SELECT count(*), count("%w") FROM "%w"', k."from", t.name)
            FROM sqlite_schema t, pragma_foreign_key_list(t.name) k
            WHERE t.type = 'table' AND (k.on_delete NOT IN ('NO ACTION', 'RESTRICT')
                                     OR k.on_update NOT IN ('NO ACTION', 'RESTRICT'))"#,
@@ -150,7 +151,7 @@ fn execute(connection: &Connection, statement: &str) -> Result<()> {
     let after_name = after_vacuum.map(|rest| after_word(rest, "main").unwrap_or(rest));
     let is_plain_vacuum = matches!(after_name, Some("" | ";"));
     connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, is_plain_vacuum.into())?;
-    connection.execute_batch(statement).map_err(cause)
+    connection.execute_batch(statement).map_err(explain_error)
 }
 
 fn after_word<'a>(sql: &'a str, word: &str) -> Option<&'a str> {
@@ -168,13 +169,14 @@ fn is_made_by_sqlite(connection: &Connection, error: &str) -> Result<bool> {
     Ok(connection.prepare(shadows)?.exists([name])?)
 }
 
-/// Of the first statement, with its semicolon. Each byte is read a few times at most.
+/// Returns the length of the first statement, with its semicolon. Each byte is read a few times at
+/// most.
 fn statement_length(sql: &str) -> Result<usize> {
     let mut length = through_semicolon(sql);
     if is_complete(&sql[..length])? {
         return Ok(length);
     }
-    // A trigger, which goes on until `; END;`.
+    // The statement is a trigger, which goes on until `; END;`.
     while length < sql.len() {
         let word = without_leading_comments(&sql[length..]).get(..3).unwrap_or_default();
         length += through_semicolon(&sql[length..]);
@@ -185,7 +187,7 @@ fn statement_length(sql: &str) -> Result<usize> {
     Ok(length)
 }
 
-/// The length up to and with the first semicolon outside quotes and comments, or of it all.
+/// Returns the length through the first semicolon outside quotes and comments, or the whole length.
 fn through_semicolon(sql: &str) -> usize {
     let mut rest = sql;
     while let Some(start) = rest.find([';', '\'', '"', '`', '[', '-', '/']) {
@@ -204,7 +206,7 @@ fn through_semicolon(sql: &str) -> usize {
 #[allow(unsafe_code)]
 fn is_complete(sql: &str) -> Result<bool> {
     let sql = CString::new(sql).context("expected SQL text")?;
-    // SAFETY: it only reads the string, which ends in a zero. rusqlite has no call for it.
+    // SAFETY: SQLite only reads the string, which ends in a zero. rusqlite has no call for this.
     Ok(unsafe { rusqlite::ffi::sqlite3_complete(sql.as_ptr()) } != 0)
 }
 

@@ -1,17 +1,17 @@
-//! One line in the common or combined format of nginx and Apache. Pure.
+//! Reads one line in the common or combined format of nginx and Apache.
 
 use super::line::{self, Line, Omission};
 use super::times;
 
-/// The labels that people give to nginx's `$request_time`.
+/// People give these labels to nginx's `$request_time`.
 const DURATION_LABELS: [&str; 4] = ["rt", "request_time", "req_time", "duration"];
 
-/// `client - user [10/Oct/2026:13:55:36 -0700] "GET /a HTTP/1.1" 200 2326`, and whatever follows.
+/// Reads `client - user [10/Oct/2026:13:55:36 -0700] "GET /a HTTP/1.1" 200 2326` and what follows.
 pub fn parse(text: &str) -> Result<Line, Omission> {
     let (before, rest) = text.split_once('"').ok_or(Omission::Unreadable)?;
     let (start, in_brackets) = before.rsplit_once('[').ok_or(Omission::Unreadable)?;
     let (time, after_time) = in_brackets.split_once(']').ok_or(Omission::Unreadable)?;
-    let time_us = times::of_text_us(time).ok_or(Omission::Unreadable)?;
+    let time_us = times::parse_text_us(time).ok_or(Omission::Unreadable)?;
     let (request, rest) = unquoted(rest).ok_or(Omission::Unreadable)?;
     let (method, target) = line::split_request(&request).ok_or(Omission::Unreadable)?;
     let status = rest.split_whitespace().next().ok_or(Omission::Unreadable)?.parse().ok();
@@ -22,7 +22,7 @@ pub fn parse(text: &str) -> Result<Line, Omission> {
     Ok(line)
 }
 
-/// Up to the closing quote, with nginx's `\x22` and Apache's `\"` as a URL has them, and the rest.
+/// Splits the text at the closing quote, and spells nginx's `\x22` and Apache's `\"` as a URL does.
 fn unquoted(text: &str) -> Option<(String, &str)> {
     let mut plain = String::new();
     let mut rest = text;
@@ -48,7 +48,7 @@ fn duration_us(text: &str) -> Option<i64> {
     });
     let bare = || {
         let (at, number) =
-            (0..).zip(&fields).find_map(|(at, it)| Some((at, with_three_decimals(it)?)))?;
+            (0..).zip(&fields).find_map(|(at, field)| Some((at, with_three_decimals(field)?)))?;
         Some(if fields.get(at + 1) == Some(&"ms") { number / 1e3 } else { number })
     };
     times::micros(labelled.or_else(bare)?)

@@ -11,7 +11,7 @@ pub fn parse(text: &str) -> Result<Line, Omission> {
     let object: Map<_, _> = serde_json::from_str(text)
         .or_else(|_| serde_json::from_str(&text.replace(r"\x", r"\\x")))
         .map_err(|_| Omission::Unreadable)?;
-    let event = Fields::of(&object);
+    let event = Fields::new(&object);
     let span = method(&event).is_none().then(|| request_span(&object)).flatten();
     let status = event.number(keys::STATUS).map(|status| status as u16);
     if is_remark(&event, span.is_some(), status) {
@@ -26,8 +26,8 @@ pub fn parse(text: &str) -> Result<Line, Omission> {
         });
     };
     let target = target::read(fields, &method).ok_or(Omission::NoPath)?;
-    let start_us = event.all(keys::START).find_map(times::of_json_us);
-    let time_us = start_us.or_else(|| event.all(keys::TIME).find_map(times::of_json_us));
+    let start_us = event.all(keys::START).find_map(times::parse_json_us);
+    let time_us = start_us.or_else(|| event.all(keys::TIME).find_map(times::parse_json_us));
     let mut line = Line::new(time_us.ok_or(Omission::NoTime)?, &method, &target, status)?;
     // Envoy's time is the start under any name, and only Envoy has this key.
     if start_us.is_none() && !object.contains_key("response_flags") {
@@ -53,7 +53,7 @@ pub fn parse(text: &str) -> Result<Line, Omission> {
 fn request_span(object: &Map<String, Value>) -> Option<Fields<'_>> {
     let outermost_first = object.get("spans").and_then(Value::as_array).into_iter().flatten();
     let spans = outermost_first.chain(object.get("span")).filter_map(Value::as_object);
-    spans.map(Fields::of).find(|span| method(span).is_some())
+    spans.map(Fields::new).find(|span| method(span).is_some())
 }
 
 /// Tells whether a line only mentions a request that has a line of its own.
@@ -89,7 +89,7 @@ fn duration_us(event: &Fields<'_>) -> Option<i64> {
                 None
             }
             Some(number) => times::micros(number * unit_secs.or(caddys_unit_secs)?),
-            None => times::with_unit_us(value.as_str()?),
+            None => times::parse_duration_us(value.as_str()?),
         }
     })
 }

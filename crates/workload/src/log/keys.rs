@@ -115,7 +115,7 @@ pub const LOGGER: Names = &["level", "levelname", "severity", "logger", "message
 pub struct Fields<'a>(BTreeMap<String, &'a Value>);
 
 impl<'a> Fields<'a> {
-    pub fn of(object: &'a Map<String, Value>) -> Self {
+    pub fn new(object: &'a Map<String, Value>) -> Self {
         let normalize = |key: &str| key.trim().to_ascii_lowercase().replace('-', "_");
         let mut fields = BTreeMap::new();
         for (key, value) in object {

@@ -1,6 +1,6 @@
-//! One request of a log, whatever its format, or the reason why a line has none. Pure.
+//! One request of a log, whatever its format, or the reason why a line has none.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
 use http::Method;
 use serde_json::Value;
@@ -65,7 +65,7 @@ pub enum Body {
 
 #[derive(Clone)]
 pub struct Line {
-    /// Since 1970, as it was logged.
+    /// The logged time, counted from 1970.
     pub time_us: i64,
     /// How long before that time the request began.
     pub duration_us: i64,
@@ -129,7 +129,7 @@ pub fn is_method(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_uppercase()) && text.len() <= 20
 }
 
-/// The method and the target of `GET /a HTTP/1.1`.
+/// Splits `GET /a HTTP/1.1` into its method and its target.
 pub fn split_request(request: &str) -> Option<(&str, &str)> {
     let (method, target) = request.split_once(' ')?;
     Some((method, target.rsplit_once(" HTTP/").map_or(target, |(target, _)| target)))
@@ -145,12 +145,10 @@ pub fn is_nginx_escaped(text: &str) -> bool {
 }
 
 pub fn hash(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
 }
 
-/// Of a whole URL only the path and the query count. `..` could leave the base path.
+/// Keeps only the path and the query of a URL, and refuses `..`, which could leave the base path.
 fn path(target: &str) -> Option<String> {
     let target = target.trim();
     let path = match target.split_once("://").filter(|_| !target.starts_with('/')) {

@@ -1,4 +1,4 @@
-//! A log's lines, one at a time, in memory that does not depend on its length.
+//! Reads a log's lines one at a time, in memory that does not depend on its length.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
@@ -38,7 +38,7 @@ impl Read for Snapshot {
     }
 }
 
-/// In the order of the file. Empty lines are passed over.
+/// A reader that returns lines in the order of the file, and skips empty lines.
 pub struct Lines {
     text: BufReader<Box<dyn Read + Send>>,
     buffer: Vec<u8>,
@@ -59,18 +59,18 @@ impl Lines {
         }
     }
 
-    /// The next line as it is sent, or why it is not. `None` at the end.
+    /// Returns the next line as it is sent, or the reason why it is not, or `None` at the end.
     pub fn read(&mut self) -> io::Result<Option<Result<Line, Omission>>> {
         loop {
             return Ok(match self.read_unfiltered()? {
                 Some(Err(Omission::Response { .. })) if self.joins_statuses() => continue,
                 Some(Err(Omission::Response { .. })) => Some(Err(Omission::NoMethod)),
-                line => line.map(|line| self.admit(line?)),
+                line => line.map(|line| self.filter(line?)),
             });
         }
     }
 
-    /// The next line, whatever the rest of the log says about it.
+    /// Returns the next line, whatever the rest of the log says about it.
     pub fn read_unfiltered(&mut self) -> io::Result<Option<Result<Line, Omission>>> {
         loop {
             self.buffer.clear();
@@ -92,16 +92,16 @@ impl Lines {
         }
     }
 
-    /// The length of the line that was read last.
+    /// Returns the length of the line that was read last.
     pub fn length_bytes(&self) -> usize {
         self.buffer.len()
     }
 
-    /// The place in the replay of the line that was read last. In a log of whole seconds, a request
-    /// is taken to have ended in the middle of its second, and gets the second in which it began.
-    pub fn key_of(&self, line: &Line) -> Key {
-        let grain_us = if self.format.has_whole_seconds { SECOND_US } else { 1 };
-        let duration_us = (line.duration_us + grain_us / 2) / grain_us * grain_us;
+    /// Returns the sort key of the line that was read last. In a log of whole seconds, a request is
+    /// taken to have ended in the middle of its second, and gets the second in which it began.
+    pub fn sort_key(&self, line: &Line) -> Key {
+        let resolution_us = if self.format.has_whole_seconds { SECOND_US } else { 1 };
+        let duration_us = (line.duration_us + resolution_us / 2) / resolution_us * resolution_us;
         (line.time_us - duration_us, self.number)
     }
 
@@ -109,7 +109,7 @@ impl Lines {
         !self.format.later_statuses.is_empty()
     }
 
-    fn admit(&mut self, mut line: Line) -> Result<Line, Omission> {
+    fn filter(&mut self, mut line: Line) -> Result<Line, Omission> {
         // Fastify repeats the request in the line about its error.
         if self.joins_statuses() && line.request_id.is_some() && line.status.is_some() {
             return Err(Omission::Remark);

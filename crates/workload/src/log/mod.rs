@@ -1,4 +1,4 @@
-//! The file of `--replay`. It is read twice to learn what it holds, and again for each run.
+//! Reads the log of `--replay`: twice to learn what it holds, and again for each run.
 
 mod common;
 mod content;
@@ -27,7 +27,7 @@ use self::format::Format;
 use self::line::{Line, Omission};
 use self::lines::{Lines, Snapshot};
 use self::order::{Buffer, LateLines};
-use self::routes::{Census, Routes};
+use self::routes::{RouteCounter, Routes};
 use self::statuses::Statuses;
 use crate::database::IsCancelled;
 use crate::outgoing::Outgoing;
@@ -47,7 +47,7 @@ pub struct Log {
     pub request_count: u64,
     /// How many of the requests may change data.
     pub write_count: u64,
-    /// From the first request to just after the last.
+    /// The time from the first request to just after the last.
     pub length: Duration,
 }
 
@@ -98,7 +98,7 @@ impl Log {
             format,
             first_us,
             late: survey.late,
-            routes: survey.census.routes(),
+            routes: survey.route_counter.routes(),
             statuses: survey.statuses,
             notes,
             request_count: survey.request_count,
@@ -107,17 +107,18 @@ impl Log {
         })
     }
 
-    /// The busiest first.
+    /// Returns the busiest route first.
     pub fn route_names(&self) -> &[String] {
         &self.routes.names
     }
 
-    /// A sentence on each kind of line that is left out, and on any part of one that is.
+    /// Returns a sentence on each kind of line that is left out, and on each key that is not read.
     pub fn omissions(&self) -> Vec<String> {
         self.notes.clone()
     }
 
-    /// In the order in which they began. Where a log has whole seconds, each is filled evenly.
+    /// Returns the requests in the order in which they began. Where a log has whole seconds, each
+    /// second is filled evenly.
     pub fn requests(&self) -> impl Iterator<Item = io::Result<Logged>> {
         let sorted =
             || order::sorted(Lines::new(self.snapshot.clone(), self.format.clone()), &self.late);
@@ -128,7 +129,7 @@ impl Log {
             let offset_us = offsets_us.next().transpose()?.unwrap_or(0);
             Ok(Logged {
                 at: Duration::from_micros((start_us - self.first_us + offset_us) as u64),
-                route: self.routes.of(&line),
+                route: self.routes.position(&line),
                 request: Outgoing { expect: self.statuses.expect(&line), ..line.request },
             })
         })
@@ -138,9 +139,9 @@ impl Log {
 /// What has been learned from the lines so far.
 #[derive(Default)]
 struct Survey {
-    census: Census,
+    route_counter: RouteCounter,
     statuses: Statuses,
-    /// It finds the lines for which the buffer of a run will be too short.
+    /// This buffer finds the lines for which the buffer of a run will be too short.
     buffer: Buffer<()>,
     late: LateLines,
     late_bytes: usize,
@@ -150,20 +151,20 @@ struct Survey {
     write_count: u64,
     has_unread_durations: bool,
     unread_query_key: Option<String>,
-    /// For each reason: how many lines, and the number of the first.
+    /// Each reason has its count of lines, and the number of its first line.
     omissions: BTreeMap<Omission, (u64, u64)>,
 }
 
 impl Survey {
-    /// `line` is the last that `lines` gave.
+    /// `line` must be the line that `lines` returned last.
     fn add(&mut self, line: Line, lines: &Lines) -> Result<()> {
-        self.census.add(&line);
+        self.route_counter.add(&line);
         self.statuses.add(&line);
         self.request_count += 1;
         self.write_count += u64::from(!line.request.method.is_safe());
         self.has_unread_durations |= line.has_unread_duration;
         self.unread_query_key = self.unread_query_key.take().or(line.unread_query_key.clone());
-        let key @ (start_us, _) = lines.key_of(&line);
+        let key @ (start_us, _) = lines.sort_key(&line);
         let (first_us, last_us) = self.span_us.unwrap_or((start_us, start_us));
         self.span_us = Some((first_us.min(start_us), last_us.max(start_us)));
         if self.buffer.is_too_late(key) {
@@ -192,8 +193,8 @@ impl Survey {
         });
         let unread_query = self.unread_query_key.as_ref().map(|key| {
             format!(
-                "The log's key `{key}` is not sent. If it holds the query, name it `query` and give \
-                 it as in `a=1&b=2`."
+                "The log's key `{key}` is not sent. If it holds the query, log it as `a=1&b=2` \
+                 under `query`."
             )
         });
         self.omissions.iter().map(sentence).chain(unread).chain(unread_query).collect()
@@ -203,7 +204,8 @@ impl Survey {
 fn snapshot(path: &Path) -> Result<Snapshot> {
     let metadata = path.metadata().context("cannot read it")?;
     ensure!(metadata.is_file(), "it is read more than once, so it must be an ordinary file");
-    let (file, mut start) = (File::open(path).context("cannot read it")?, [0; 2]);
+    let file = File::open(path).context("cannot read it")?;
+    let mut start = [0; 2];
     file.read_at(&mut start, 0)?;
     ensure!(start != GZIP, "it is compressed: unpack it with gunzip");
     Ok(Snapshot { file: Arc::new(file), offset: 0, length: metadata.len() })

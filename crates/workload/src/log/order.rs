@@ -17,7 +17,7 @@ const BUFFERED_LINES: usize = 256;
 pub type Key = (i64, u64);
 pub type LateLines = BTreeMap<Key, Line>;
 
-/// It holds a line until `BUFFERED_LINES` others wait behind it.
+/// A buffer holds each line until `BUFFERED_LINES` others wait behind it.
 #[derive(Default)]
 pub struct Buffer<T> {
     waiting: BTreeMap<Key, T>,
@@ -29,7 +29,7 @@ impl<T> Buffer<T> {
         Some(key) < self.last_released
     }
 
-    /// Gives the earliest item once the buffer is full.
+    /// Returns the earliest item once the buffer is full.
     pub fn push(&mut self, key: Key, item: T) -> Option<(Key, T)> {
         self.waiting.insert(key, item);
         if self.waiting.len() <= BUFFERED_LINES {
@@ -39,13 +39,13 @@ impl<T> Buffer<T> {
     }
 }
 
-/// Each line that is sent, with the time at which its request began.
+/// Returns each line that is sent, with the time at which its request began.
 pub fn sorted(mut lines: Lines, late: &LateLines) -> impl Iterator<Item = io::Result<(i64, Line)>> {
     let mut buffer = Buffer { waiting: BTreeMap::new(), last_released: None };
     let mut next_buffered = move || {
         while let Some(line) = lines.read()? {
             let Ok(line) = line else { continue };
-            let key = lines.key_of(&line);
+            let key = lines.sort_key(&line);
             if !buffer.is_too_late(key)
                 && let Some(earliest) = buffer.push(key, line)
             {
@@ -67,8 +67,8 @@ pub fn sorted(mut lines: Lines, late: &LateLines) -> impl Iterator<Item = io::Re
     })
 }
 
-/// For a log of whole seconds: the offset within its second of each of these sorted times, which
-/// spreads the requests of a second evenly. It counts them without keeping them.
+/// Takes sorted times in whole seconds, and returns offsets that spread the requests of each second
+/// evenly. The requests are counted and not kept.
 pub fn spread_us(
     times_us: impl Iterator<Item = io::Result<i64>>,
 ) -> impl Iterator<Item = io::Result<i64>> {

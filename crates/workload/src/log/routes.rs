@@ -8,13 +8,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::line::Line;
 
 const ID: &str = "{id}";
-/// The name of the last route, if the others do not cover the log.
+/// The last route has this name if the others do not cover the log.
 const OTHER: &str = "other";
 const MAX_ROUTES: usize = 50;
 const MAX_DEPTH: usize = 8;
 const MAX_WORD_BYTES: usize = 24;
 const MAX_NAME_CHARS: usize = 64;
-/// With more different words than this in one place, they are values, such as names of users.
+/// If one position has more different words than this, the words are values, such as user names.
 const MAX_WORDS: usize = 20;
 /// A word is rare if it is in fewer lines than this, or than one in `MAX_LINES_PER_USE`.
 const MIN_LINES: u64 = 5;
@@ -31,20 +31,20 @@ const SHORT_WORDS: &str = "as at by db id in is me my of on or to up csv html pd
 /// The tree of paths starts no new branch beyond this size.
 const MAX_NODES: usize = 20_000;
 
-/// The paths that start alike.
+/// A node counts the paths that share a prefix.
 #[derive(Default)]
 struct Node {
     children: BTreeMap<String, Node>,
-    /// The lines whose path ends here, by method.
+    /// The number of lines whose path ends here, by method.
     ends: BTreeMap<String, u64>,
     line_count: u64,
-    /// Up to `COUNTED_CLIENTS` of them.
+    /// The set holds at most `COUNTED_CLIENTS` clients.
     clients: BTreeSet<u64>,
 }
 
 /// What a word needs in order to be shown.
 #[derive(Clone, Copy)]
-struct Minimum {
+struct Threshold {
     lines: u64,
     clients: usize,
 }
@@ -59,29 +59,29 @@ impl Node {
         }
     }
 
-    fn absorb(&mut self, other: Self) {
+    fn merge(&mut self, other: Self) {
         self.count(other.line_count, other.clients);
         for (method, count) in other.ends {
             *self.ends.entry(method).or_default() += count;
         }
         for (word, child) in other.children {
-            self.children.entry(word).or_default().absorb(child);
+            self.children.entry(word).or_default().merge(child);
         }
     }
 
     /// Merges the rare words into `{id}`. Among many words, only those with over a tenth of the
     /// lines are parts of a route. At the root such a word may have one client, as `/health` has.
-    fn hide_values(&mut self, minimum: Minimum, is_root: bool) {
+    fn hide_values(&mut self, threshold: Threshold, is_root: bool) {
         let has_many = self.children.len() > MAX_WORDS;
         for (word, child) in std::mem::take(&mut self.children) {
             let is_busy = 10 * child.line_count > self.line_count;
-            let is_common = child.line_count >= minimum.lines
-                && (child.clients.len() >= minimum.clients || (is_root && is_busy));
+            let is_common = child.line_count >= threshold.lines
+                && (child.clients.len() >= threshold.clients || (is_root && is_busy));
             let is_shown =
                 word.is_empty() || is_version(&word) || (is_common && (is_busy || !has_many));
-            self.children.entry(if is_shown { word } else { ID.into() }).or_default().absorb(child);
+            self.children.entry(if is_shown { word } else { ID.into() }).or_default().merge(child);
         }
-        self.children.values_mut().for_each(|child| child.hide_values(minimum, false));
+        self.children.values_mut().for_each(|child| child.hide_values(threshold, false));
     }
 
     fn list(&self, path: &str, routes: &mut Vec<(String, u64)>) {
@@ -94,14 +94,14 @@ impl Node {
 
 /// What the first reading of a log learns of its paths.
 #[derive(Default)]
-pub struct Census {
+pub struct RouteCounter {
     root: Node,
     node_count: usize,
     named: BTreeMap<String, u64>,
     has_uncounted: bool,
 }
 
-impl Census {
+impl RouteCounter {
     pub fn add(&mut self, line: &Line) {
         if let Some(name) = own_name(line) {
             match self.named.len() < MAX_NODES || self.named.contains_key(&name) {
@@ -127,20 +127,21 @@ impl Census {
         }
     }
 
-    /// The busiest routes.
+    /// Returns the busiest routes.
     pub fn routes(mut self) -> Routes {
-        let minimum = Minimum {
+        let threshold = Threshold {
             lines: MIN_LINES.max(self.root.line_count / MAX_LINES_PER_USE),
             clients: self.root.clients.len().div_ceil(2),
         };
-        self.root.hide_values(minimum, true);
+        self.root.hide_values(threshold, true);
         let mut all = Vec::from_iter(self.named);
         self.root.list("", &mut all);
         all.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
         let mut routes = Routes { root: self.root, names: Vec::new(), numbers: HashMap::new() };
-        let is_cut = all.len() > MAX_ROUTES || self.has_uncounted;
-        let kept = all.into_iter().map(|(name, _)| name).take(MAX_ROUTES - usize::from(is_cut));
-        for name in kept.chain(is_cut.then(|| OTHER.to_owned())) {
+        let is_truncated = all.len() > MAX_ROUTES || self.has_uncounted;
+        let kept =
+            all.into_iter().map(|(name, _)| name).take(MAX_ROUTES - usize::from(is_truncated));
+        for name in kept.chain(is_truncated.then(|| OTHER.to_owned())) {
             routes.numbers.entry(name.clone()).or_insert_with(|| {
                 routes.names.push(name);
                 routes.names.len() - 1
@@ -157,10 +158,11 @@ pub struct Routes {
 }
 
 impl Routes {
-    /// A position in `names`.
-    pub fn of(&self, line: &Line) -> usize {
+    /// Returns the position of the line's route in `names`.
+    pub fn position(&self, line: &Line) -> usize {
         let name = own_name(line).or_else(|| {
-            let (mut node, mut name) = (&self.root, format!("{} ", line.request.method));
+            let mut node = &self.root;
+            let mut name = format!("{} ", line.request.method);
             for word in words(line) {
                 let known = |word| node.children.get_key_value(word);
                 let (word, child) = known(word).or_else(|| known(ID))?;
@@ -179,7 +181,7 @@ fn own_name(line: &Line) -> Option<String> {
     Some(name.map(|c| if c.is_control() { ' ' } else { c }).collect())
 }
 
-/// Whether two lines differ only in their ids and queries.
+/// Tells whether two lines differ only in their ids and queries.
 pub fn look_alike(one: &Line, other: &Line) -> bool {
     one.request.method == other.request.method && words(one).eq(words(other))
 }

@@ -1,4 +1,4 @@
-//! The times and durations of a log, as microseconds. Pure.
+//! Reads the times and durations of a log as microseconds.
 
 use std::sync::LazyLock;
 
@@ -12,11 +12,11 @@ use super::keys;
 const UNITS_SECS: [(&str, f64); 6] =
     [("ns", 1e-9), ("us", 1e-6), ("\u{b5}s", 1e-6), ("\u{3bc}s", 1e-6), ("ms", 1e-3), ("s", 1.0)];
 
-pub fn of_json_us(value: &Value) -> Option<i64> {
-    keys::number(value).map_or_else(|| of_text_us(value.as_str()?.trim()), numeric_time_us)
+pub fn parse_json_us(value: &Value) -> Option<i64> {
+    keys::number(value).map_or_else(|| parse_text_us(value.as_str()?.trim()), numeric_time_us)
 }
 
-pub fn of_text_us(text: &str) -> Option<i64> {
+pub fn parse_text_us(text: &str) -> Option<i64> {
     const COMMON: &str = "[day]/[month repr:short case_sensitive:false]/[year]:[hour]:[minute]:\
                           [second][optional [.[subsecond]]] [offset_hour][offset_minute]";
     static FORMAT: LazyLock<format_description::OwnedFormatItem> = LazyLock::new(|| {
@@ -35,15 +35,15 @@ pub fn of_text_us(text: &str) -> Option<i64> {
     time.or_else(|_| parsed(&format!("{}Z", plain()))).ok().map(micros)
 }
 
-/// Seconds, or a finer unit where the number is too large to be seconds since 1970.
+/// Reads seconds since 1970, or a finer unit where the number is too large to be seconds.
 fn numeric_time_us(number: f64) -> Option<i64> {
     let units = [(1e11, 1e6), (1e14, 1e3), (1e17, 1.0), (1e20, 1e-3)];
     let (_, us) = units.into_iter().find(|&(limit, _)| (0.0..limit).contains(&number))?;
     Some((number * us).round() as i64)
 }
 
-/// A duration such as `31 ms`, `1.5s` or Go's `1m0.5s`.
-pub fn with_unit_us(text: &str) -> Option<i64> {
+/// Reads a duration such as `31 ms`, `1.5s` or Go's `1m0.5s`.
+pub fn parse_duration_us(text: &str) -> Option<i64> {
     let in_minutes = |(minutes, rest): (&str, _)| Some((minutes.parse::<u32>().ok()?, rest));
     let split = text.split_once('m').filter(|(_, rest)| rest.starts_with(char::is_numeric));
     let (minutes, rest) = split.and_then(in_minutes).unwrap_or((0, text));
@@ -53,7 +53,7 @@ pub fn with_unit_us(text: &str) -> Option<i64> {
     micros(60.0 * f64::from(minutes) + secs?)
 }
 
-/// `None` for what cannot be a duration.
+/// Returns `None` for a number that cannot be a duration.
 pub fn micros(secs: f64) -> Option<i64> {
     (secs >= 0.0).then(|| (secs * 1e6).round() as i64)
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-use super::{File, MAX_FILES, Omitted, Reason};
+use super::{File, MAX_FILES, Reason, Skipped};
 use crate::text;
 
 const MAX_MIB: u64 = 4;
@@ -21,7 +21,7 @@ struct Entry {
     tag: String,
 }
 
-/// `None` if the folder has no journal.
+/// Returns `None` if the folder has no journal.
 pub fn names_in(folder: &Path) -> Result<Option<Vec<String>>> {
     let path = folder.join("meta/_journal.json");
     let read = || {
@@ -32,10 +32,10 @@ pub fn names_in(folder: &Path) -> Result<Option<Vec<String>>> {
     path.is_file().then(read).transpose().with_context(|| format!("in {}", path.display()))
 }
 
-pub fn order(names: &[String], files: Vec<File>, omitted: &mut Omitted) -> Result<Vec<File>> {
+pub fn order(names: &[String], files: Vec<File>, skipped: &mut Skipped) -> Result<Vec<File>> {
     let listed: HashSet<_> = names.iter().collect();
     let unlisted = |file: &File| (!listed.contains(&file.relative)).then_some(Reason::NotInJournal);
-    let files = omitted.sift(files, unlisted);
+    let files = skipped.skip(files, unlisted);
     let by_name: HashMap<_, _> = files.iter().map(|file| (&file.relative, file)).collect();
     let find = |name| {
         let file = by_name.get(name).copied().cloned();

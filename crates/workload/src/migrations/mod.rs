@@ -1,4 +1,4 @@
-//! Which files of a folder of migrations run, and in which order, by the rules of the usual tools.
+//! Decides which files of a folder of migrations run, and in which order, as the usual tools do.
 
 mod journal;
 mod numbered;
@@ -21,7 +21,7 @@ const MAX_NAMED_FOLDERS: usize = 10;
 /// Why a file does not run as a migration.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Reason {
-    GoesBack,
+    Down,
     BelowBaseline,
     Hidden,
     Code,
@@ -35,7 +35,7 @@ enum Reason {
 impl Reason {
     fn text(self) -> &'static str {
         match self {
-            Self::GoesBack => "that undo a migration",
+            Self::Down => "that undo a migration",
             Self::BelowBaseline => "that the latest baseline replaces",
             Self::Hidden => "that are hidden",
             Self::Code => "that are code and not SQL (if they matter, name a `database` instead)",
@@ -51,7 +51,7 @@ impl Reason {
 /// The files of a folder that do not run for one reason.
 #[derive(Clone, Debug)]
 pub struct LeftOut {
-    /// It names every file.
+    /// The sentence names every file.
     pub sentence: String,
     /// Whether the database may lack something that the user expects in it.
     pub may_matter: bool,
@@ -65,11 +65,11 @@ pub struct Migrations {
 
 /// The names of the files that do not run.
 #[derive(Default)]
-struct Omitted(BTreeMap<Reason, BTreeSet<String>>);
+struct Skipped(BTreeMap<Reason, BTreeSet<String>>);
 
-impl Omitted {
-    /// Gives the files for which `reason` has none, and remembers the others.
-    fn sift(
+impl Skipped {
+    /// Returns the files for which `reason` returns `None`, and records the others as skipped.
+    fn skip(
         &mut self,
         mut files: Vec<File>,
         reason: impl Fn(&File) -> Option<Reason>,
@@ -85,24 +85,24 @@ impl Omitted {
     }
 }
 
-/// `label` stands for the folder in sentences, which a report may show. What `apart` lists below
-/// the folder runs in a place of its own.
-pub fn read(folder: &Path, label: &str, apart: &HashSet<PathBuf>) -> Result<Migrations> {
-    let mut omitted = Omitted::default();
-    let found = omitted.sift(walk::files_below(folder, apart)?, |file| {
+/// `label` stands for the folder in sentences, which a report may show. The paths in `listed` are
+/// passed over, since `schema` gives each its own turn.
+pub fn read(folder: &Path, label: &str, listed: &HashSet<PathBuf>) -> Result<Migrations> {
+    let mut skipped = Skipped::default();
+    let found = skipped.skip(walk::files_below(folder, listed)?, |file| {
         let hidden = file.name().starts_with('.').then_some(Reason::Hidden);
         hidden.or((!file.is_sql()).then_some(Reason::Code))
     });
     let journal = journal::names_in(folder)?;
-    let is_prefixed = prefixed::is_layout_of(&found);
+    let is_prefixed = prefixed::matches_layout(&found);
     let files = if let Some(names) = &journal {
-        journal::order(names, found, &mut omitted)?
+        journal::order(names, found, &mut skipped)?
     } else if is_prefixed {
-        prefixed::order(found, &mut omitted)?
+        prefixed::order(found, &mut skipped)?
     } else {
-        numbered::order(found, &mut omitted)?
+        numbered::order(found, &mut skipped)?
     };
-    if let Some(below) = omitted.0.get(&Reason::InSubfolder).filter(|_| files.is_empty()) {
+    if let Some(below) = skipped.0.get(&Reason::InSubfolder).filter(|_| files.is_empty()) {
         let folders = BTreeSet::from_iter(below.iter().filter_map(|name| name.split('/').next()));
         let folders = Vec::from_iter(folders.into_iter().take(MAX_NAMED_FOLDERS)).join(", ");
         bail!(
@@ -110,12 +110,12 @@ pub fn read(folder: &Path, label: &str, apart: &HashSet<PathBuf>) -> Result<Migr
         );
     }
     ensure!(!files.is_empty(), "{} holds no .sql file that goes forward", folder.display());
-    let left_out = omitted.0.into_iter().map(|(reason, names)| {
+    let left_out = skipped.0.into_iter().map(|(reason, names)| {
         let count = names.len();
         let names = Vec::from_iter(names).join(", ").replace(char::is_control, " ");
         LeftOut {
             sentence: format!("Left out {count} file(s) of {label} {}: {names}.", reason.text()),
-            may_matter: !matches!(reason, Reason::GoesBack | Reason::BelowBaseline),
+            may_matter: !matches!(reason, Reason::Down | Reason::BelowBaseline),
         }
     });
     let script = |file: File| {

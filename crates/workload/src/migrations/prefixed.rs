@@ -1,10 +1,10 @@
-//! Names such as `V1__users.sql`, in any subfolder: Flyway, refinery and TrailBase.
+//! Orders files such as `V1__users.sql`, in any subfolder, as Flyway, refinery and TrailBase do.
 
 use std::collections::HashSet;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{File, MAX_FILES, Omitted, Reason, numbered};
+use super::{File, MAX_FILES, Reason, Skipped, numbered};
 use crate::text;
 
 /// Flyway runs the files of these names at their points of a migration.
@@ -20,15 +20,15 @@ const CALLBACKS: [&str; 7] = [
 
 type Version = Vec<u128>;
 
-/// The order of the kinds is that in which they run.
+/// The kinds are declared in the order in which they run.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Kind {
     Baseline(Version),
-    /// With its prefix, `V` or `U`.
+    /// The character is the prefix, `V` or `U`.
     Versioned(Version, char),
-    /// With its description.
+    /// The string is the description.
     Repeatable(String),
-    /// With its event and its description.
+    /// The strings are the event and the description.
     Callback(&'static str, String),
 }
 
@@ -56,7 +56,7 @@ fn kind(file: &File) -> Option<Kind> {
 }
 
 /// Subfolders decide only where the folder itself has no file of another layout.
-pub fn is_layout_of(files: &[File]) -> bool {
+pub fn matches_layout(files: &[File]) -> bool {
     let is_versioned = |file: &File| {
         file.stem().contains("__")
             && matches!(kind(file), Some(Kind::Baseline(_) | Kind::Versioned(..)))
@@ -71,18 +71,18 @@ pub fn is_layout_of(files: &[File]) -> bool {
             && files.iter().any(|file| file.stem().contains("__") && kind(file).is_some()))
 }
 
-pub fn order(files: Vec<File>, omitted: &mut Omitted) -> Result<Vec<File>> {
-    let mut files = omitted.sift(files, |file| kind(file).is_none().then_some(Reason::NoVersion));
+pub fn order(files: Vec<File>, skipped: &mut Skipped) -> Result<Vec<File>> {
+    let mut files = skipped.skip(files, |file| kind(file).is_none().then_some(Reason::NoVersion));
     // TrailBase has a subfolder for each database. The files above them belong to `main`.
     let is_in_main = |file: &&File| file.relative.starts_with("main/");
     let main = Vec::from_iter(files.iter().filter(is_in_main).cloned());
     if main.iter().any(has_prefix_u) && !has_undo(&main) {
-        files = omitted.sift(files, |file| {
+        files = skipped.skip(files, |file| {
             (!file.subfolder().is_empty() && !is_in_main(&file)).then_some(Reason::OtherDatabase)
         });
     }
     if has_undo(&files) {
-        files = omitted.sift(files, |file| has_prefix_u(file).then_some(Reason::GoesBack));
+        files = skipped.skip(files, |file| has_prefix_u(file).then_some(Reason::Down));
     }
     let mut disabled = HashSet::new();
     for file in &files {
@@ -91,13 +91,13 @@ pub fn order(files: Vec<File>, omitted: &mut Omitted) -> Result<Vec<File>> {
         }
     }
     files =
-        omitted.sift(files, |file| disabled.contains(&file.relative).then_some(Reason::Disabled));
+        skipped.skip(files, |file| disabled.contains(&file.relative).then_some(Reason::Disabled));
     let baselines = files.iter().filter_map(|file| match kind(file)? {
         Kind::Baseline(version) => Some(version),
         _ => None,
     });
     if let Some(latest) = baselines.max() {
-        files = omitted.sift(files, |file| match kind(file)? {
+        files = skipped.skip(files, |file| match kind(file)? {
             Kind::Baseline(version) if version < latest => Some(Reason::BelowBaseline),
             Kind::Versioned(version, _) if version <= latest => Some(Reason::BelowBaseline),
             _ => None,
@@ -150,14 +150,14 @@ fn has_undo(files: &[File]) -> bool {
 }
 
 fn with_callbacks(sorted: &[(Kind, File)]) -> Result<Vec<File>> {
-    let those = |is_wanted: &dyn Fn(&Kind) -> bool| -> Vec<&File> {
+    let select = |is_wanted: &dyn Fn(&Kind) -> bool| -> Vec<&File> {
         sorted.iter().filter(|(kind, _)| is_wanted(kind)).map(|(_, file)| file).collect()
     };
     let [before, before_each, after_each, after_versioned, before_repeatables, applied, after] =
         CALLBACKS
-            .map(|event| those(&|kind| matches!(kind, Kind::Callback(own, _) if *own == event)));
-    let versioned = those(&|kind| matches!(kind, Kind::Baseline(_) | Kind::Versioned(..)));
-    let repeatable = those(&|kind| matches!(kind, Kind::Repeatable(_)));
+            .map(|event| select(&|kind| matches!(kind, Kind::Callback(own, _) if *own == event)));
+    let versioned = select(&|kind| matches!(kind, Kind::Baseline(_) | Kind::Versioned(..)));
+    let repeatable = select(&|kind| matches!(kind, Kind::Repeatable(_)));
     ensure!(
         sorted.len() * (1 + before_each.len() + after_each.len()) <= MAX_FILES,
         "with its callbacks, it runs more than {MAX_FILES} files"

@@ -44,9 +44,9 @@ impl Tool {
     pub(super) fn of_numbered(path: &Path) -> Self {
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
         let diesel_settings = || fs::read_to_string(path.with_file_name("metadata.toml"));
-        let is_of_prisma = || path.with_file_name("../migration_lock.toml").exists();
+        let has_prisma_lock = || path.with_file_name("../migration_lock.toml").exists();
         match name.as_str() {
-            "migration.sql" if is_of_prisma() => Self::Prisma,
+            "migration.sql" if has_prisma_lock() => Self::Prisma,
             "migration.sql" => Self::NonTransactional,
             "up.sql" if diesel_settings().is_ok_and(|text| text.contains("false")) => {
                 Self::NonTransactional

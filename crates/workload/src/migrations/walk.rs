@@ -24,7 +24,7 @@ impl File {
         self.relative.rsplit_once('/').map_or(&self.relative, |(_, name)| name)
     }
 
-    /// Empty for a file that is not in a subfolder.
+    /// Returns an empty string for a file that is not in a subfolder.
     pub fn subfolder(&self) -> &str {
         self.relative.rsplit_once('/').map_or("", |(subfolder, _)| subfolder)
     }
@@ -47,8 +47,8 @@ impl File {
     }
 }
 
-/// Sorted by path. Hidden folders are passed over, and so are the paths in `apart`.
-pub fn files_below(folder: &Path, apart: &HashSet<PathBuf>) -> Result<Vec<File>> {
+/// Returns the files sorted by path. Hidden folders and the paths in `listed` are passed over.
+pub fn files_below(folder: &Path, listed: &HashSet<PathBuf>) -> Result<Vec<File>> {
     let mut files = Vec::new();
     let mut unread = vec![(folder.to_owned(), String::new())];
     let mut entry_count = 0;
@@ -58,7 +58,7 @@ pub fn files_below(folder: &Path, apart: &HashSet<PathBuf>) -> Result<Vec<File>>
             let entry = entry?;
             let relative = format!("{prefix}{}", entry.file_name().to_string_lossy());
             let file = File { path: entry.path(), relative };
-            let is_wanted = !apart.contains(&file.path);
+            let is_wanted = !listed.contains(&file.path);
             if file.path.is_dir() {
                 if is_wanted && !file.name().starts_with('.') {
                     unread.push((file.path, file.relative + "/"));
