@@ -13,6 +13,8 @@ use crate::pragma::{self, Place, Reach};
 
 /// `main` and `temp` come before the attached databases.
 const OWN_SCHEMAS: c_int = 2;
+/// SQLite allocates this many pages at once for a cache, but counts only those that it has filled.
+const FIRST_PAGES: u64 = 20;
 
 /// No user's code gets `&mut Connection` from here, so the statements never outlive their
 /// connection. The fields are dropped in this order.
@@ -128,7 +130,10 @@ impl Session {
     pub fn measure_cache(&mut self) {
         if !self.opened.has_own_cache_size {
             let bytes = status(self.connection(), ffi::SQLITE_DBSTATUS_CACHE_USED);
-            self.cache_bytes.set(bytes.unsigned_abs().into());
+            let bytes = u64::from(bytes.unsigned_abs());
+            let page_bytes = self.opened.page_bytes;
+            let has_pages = bytes > 2 * page_bytes;
+            self.cache_bytes.set(if has_pages { bytes.max(FIRST_PAGES * page_bytes) } else { 0 });
         }
     }
 

@@ -97,3 +97,17 @@ pub fn write_out(descriptor: c_int, bytes: Range<u64>) -> io::Result<()> {
         error => Err(error),
     }
 }
+
+/// Makes an empty file with the permissions of `model`, if there is none. It takes no
+/// descriptor, since closing one would drop the process's locks on the file.
+pub fn create_like(path: &CStr, model: &CStr) {
+    // SAFETY: `stat` is plain integers, so zeroes are valid, and the calls write only to it.
+    unsafe {
+        let mut status: libc::stat = std::mem::zeroed();
+        // Asking first spares the folder's lock. SQLite sets the owner, and the mode again.
+        let is_missing = libc::access(path.as_ptr(), libc::F_OK) != 0;
+        if is_missing && libc::stat(model.as_ptr(), &raw mut status) == 0 {
+            libc::mknod(path.as_ptr(), libc::S_IFREG | (status.st_mode & 0o777), 0);
+        }
+    }
+}

@@ -38,3 +38,5 @@ pub unsafe fn read_cached(_: c_int, _buffer: *mut u8, _bytes: usize, _: u64) -> 
 pub fn write_out(_descriptor: c_int, _bytes: Range<u64>) -> io::Result<()> {
     Err(ErrorKind::Unsupported.into())
 }
+
+pub fn create_like(_path: &CStr, _model: &CStr) {}

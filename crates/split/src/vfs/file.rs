@@ -5,16 +5,15 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::ptr;
 use std::sync::Arc;
-use std::sync::atomic::{Ordering, fence};
 
 use rusqlite::ffi::{self, sqlite3, sqlite3_file, sqlite3_io_methods, sqlite3_vfs};
 
 use super::context::{COLD_READS, ColdReads, IS_PACED, note};
-use super::descriptors;
 use super::dirty::Dirty;
+use super::index;
 use super::lower::{Lower, is_unix};
 use super::pacer::Pacer;
 use crate::pragma::{self, Ruling};
@@ -23,10 +22,10 @@ use crate::pragma::{self, Ruling};
 #[repr(C, align(8))]
 pub(super) struct File {
     base: sqlite3_file,
-    lower_vfs: *mut sqlite3_vfs,
-    is_unix: bool,
+    pub lower_vfs: *mut sqlite3_vfs,
+    pub is_unix: bool,
     /// SQLite keeps the text until the file closes.
-    path: *const c_char,
+    pub path: *const c_char,
     /// Where SQLite keeps the connection of a database file. Null for any other file.
     connection: *const *mut sqlite3,
     lower: Lower,
@@ -49,6 +48,7 @@ macro_rules! call_lower {
         unsafe { (*(*lower).pMethods).$method.map_or(missing, |call| call(lower, $($argument),*)) }
     }};
 }
+pub(super) use call_lower;
 
 macro_rules! passed_on {
     ($method:ident($($argument:ident: $type:ty),*)) => {{
@@ -70,9 +70,9 @@ const fn methods(version: c_int) -> sqlite3_io_methods {
         xWrite: Some(write),
         xSync: Some(sync),
         xFileControl: Some(control),
-        xShmMap: Some(map_index),
-        xShmBarrier: Some(barrier),
-        xShmUnmap: passed_on!(xShmUnmap(deletes: c_int)),
+        xShmMap: Some(index::map),
+        xShmBarrier: Some(index::barrier),
+        xShmUnmap: Some(index::unmap),
         xTruncate: passed_on!(xTruncate(size: i64)),
         xFileSize: passed_on!(xFileSize(size: *mut i64)),
         xLock: passed_on!(xLock(lock: c_int)),
@@ -176,52 +176,6 @@ unsafe extern "C" fn sync(file: *mut sqlite3_file, flags: c_int) -> c_int {
     };
     note(|seen| seen.failed_sync |= code != ffi::SQLITE_OK);
     code
-}
-
-/// Maps a part of the WAL's index, the `-shm` file, and notes the causes that SQLite's error hides.
-unsafe extern "C" fn map_index(
-    file: *mut sqlite3_file,
-    region: c_int,
-    bytes: c_int,
-    may_extend: c_int,
-    mapped: *mut *mut c_void,
-) -> c_int {
-    let map = || call_lower!(file.xShmMap(region, bytes, may_extend, mapped));
-    // SAFETY: `wrap` wrote a `File` there.
-    let File { is_unix, lower_vfs, path, .. } = *unsafe { &*file.cast() };
-    if !is_unix {
-        return map();
-    }
-    let code = descriptors::opening(true, map);
-    if code == ffi::SQLITE_IOERR_SHMSIZE {
-        let cause = io::Error::last_os_error().kind();
-        let is_full = matches!(cause, ErrorKind::StorageFull | ErrorKind::QuotaExceeded);
-        note(|seen| seen.full_disk |= is_full);
-    } else if code & 0xff == ffi::SQLITE_READONLY {
-        // SAFETY: the path lasts until the file closes, `lower_vfs` opened that file, and SQLite
-        // gave `mapped` to be written.
-        unsafe {
-            let index = CString::new([CStr::from_ptr(path).to_bytes(), b"-shm"].concat());
-            if index.is_ok_and(|index| descriptors::was_lacking(lower_vfs, &index)) {
-                *mapped = ptr::null_mut();
-                return ffi::SQLITE_CANTOPEN;
-            }
-        }
-    }
-    code
-}
-
-/// SQLite's barrier for Unix is this fence, and then its one lock for all files "for redundancy".
-/// That lock is held while any database opens or closes a file, and every read would wait for it.
-unsafe extern "C" fn barrier(file: *mut sqlite3_file) {
-    let lower = lower_file(file);
-    // SAFETY: `wrap` wrote a `File` there, and the lower file is open.
-    unsafe {
-        match (*(*lower).pMethods).xShmBarrier {
-            Some(barrier) if !(*file.cast::<File>()).is_unix => barrier(lower),
-            _ => fence(Ordering::SeqCst),
-        }
-    }
 }
 
 unsafe extern "C" fn control(

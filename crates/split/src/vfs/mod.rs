@@ -5,12 +5,13 @@
 //! synced as usual.
 //!
 //! A VFS is also the one place that sees each pragma, and the system's own reason for a failure.
-//! It passes both on. It creates, renames and removes no file.
+//! It passes both on.
 
 mod context;
 mod descriptors;
 mod dirty;
 mod file;
+mod index;
 mod lower;
 mod pacer;
 mod register;

@@ -22,7 +22,6 @@ fn forbid_resource_calls() {
         SYS_sched_setscheduler,
         SYS_mbind,
         SYS_set_mempolicy,
-        SYS_mknodat,
     ];
     let step = |code: u32, skip_if_false, k| sock_filter {
         code: code as u16,

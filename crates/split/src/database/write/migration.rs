@@ -60,7 +60,11 @@ impl Database {
         // The lock comes first, since a hook's pragmas may need what another migration has locked.
         let _lock = migration.map(|_| self.wait_for_migration_lock()).transpose()?;
         // This connection stays, so that a first read can run inline.
-        let is_wal = self.lend_reader_for(Purpose::First { may_create })?.session.opened().is_wal;
+        let mut first = self.lend_reader_for(Purpose::First { may_create })?;
+        let is_wal = first.session.opened().is_wal;
+        // A service often opens all of its databases at its start, and uses few of them.
+        first.session.empty_cache();
+        drop(first);
         if let Some(migration) = migration {
             let started_at = Instant::now();
             let result = self.migrate(migration, is_wal);
