@@ -1,4 +1,4 @@
-/// The server's allocator, since the `sql` experiments run its code in this process.
+/// The built-in generator allocates for each request, so it gets the server's fast allocator.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{self, Command, ExitStatus, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
-use rosetta_mock::os::Usage;
+use rosetta_protocol::os::Usage;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 use tempfile::TempDir;
 

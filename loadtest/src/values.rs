@@ -4,9 +4,9 @@ use std::fmt::{self, Display};
 use std::str::FromStr;
 use std::time::Duration;
 
-use rosetta_mock::config::duration;
-use sqlite_strategies::Strategy;
-use sqlite_strategies::disk::Disk;
+use rosetta_protocol::Disk;
+use rosetta_protocol::Strategy;
+use rosetta_protocol::duration;
 
 use crate::lists::distinct;
 

@@ -10,8 +10,10 @@ use axum::routing::get;
 
 use crate::app::App;
 use crate::http::Json;
-use crate::os::{self, Usage};
-use crate::telemetry::{ServerConditions, ServerSettings, Stats, SyncPace, SyncStats, Timings};
+use rosetta_protocol::os::{self, Usage};
+use rosetta_protocol::telemetry::{
+    ServerConditions, ServerSettings, Stats, SyncPace, SyncStats, Timings,
+};
 
 pub fn router(app: Arc<App>) -> Router {
     Router::new()

@@ -12,10 +12,10 @@ use sqlite_strategies::{Db, Location, Opener, disk};
 
 use crate::http::Sampled;
 use crate::ledger::{Hash, Ledger, Token};
-use crate::options::{Faults, Options};
 use crate::progress::Progress;
 use crate::store::{Inbox, Store, StoredAccount};
 use crate::telemetry::{self, Canary, Durations, Metrics, TimingTable, TokenMetrics};
+use rosetta_protocol::options::{Faults, Options};
 
 pub struct App {
     pub options: Options,

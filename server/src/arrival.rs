@@ -12,7 +12,7 @@ use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
 use tokio::net::TcpStream;
 
-use crate::os::wall_clock_ns;
+use rosetta_protocol::os::wall_clock_ns;
 
 /// When the bytes that a connection read last had arrived, in nanoseconds since 1970.
 #[derive(Clone, Default)]

@@ -3,8 +3,8 @@
 //! Dependencies point one way: `process` -> `api`, `admin`, `sync`, `startup` -> `app` -> `store`
 //! -> `ledger` and the `sqlite-strategies` crate.
 //!
-//! The flags and routes are the public interface. The Rust items serve only the load test and the
-//! tests, and may change in any release.
+//! The flags and routes are the public interface. The Rust items serve only the tests, and
+//! may change in any release.
 
 mod admin;
 mod api;
@@ -12,21 +12,15 @@ mod app;
 mod arrival;
 mod envelope;
 mod http;
-mod options;
 mod process;
 mod progress;
 mod sql;
 mod startup;
 mod submit;
 mod sync;
+mod telemetry;
 
 pub mod ledger;
-pub mod os;
+pub mod sql_benchmark;
 pub mod store;
-pub mod telemetry;
 pub use process::serve;
-
-/// The server's settings, from flags.
-pub mod config {
-    pub use crate::options::{MAX_DBS, MAX_WORKERS, Options, Start, StoreType, duration};
-}

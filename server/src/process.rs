@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use sqlite_strategies::DbError;
-use sqlite_strategies::disk::Disk;
+use sqlite_strategies::disk::{self, Disk};
 use tokio::runtime::{Builder, Handle};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
@@ -20,9 +20,9 @@ use tracing_subscriber::filter::LevelFilter;
 
 use crate::app::App;
 use crate::http::{Listener, WhenFull};
-use crate::options::{LogFormat, Options, StoreType};
 use crate::store::Folder;
 use crate::{admin, api, sql, startup, sync};
+use rosetta_protocol::options::{LogFormat, Options, StoreType};
 
 /// For running database calls, and again for closing the files. Whatever is cut off rolls back.
 const STOP_GRACE: Duration = Duration::from_secs(1);
@@ -58,7 +58,7 @@ pub fn serve(options: Options) -> Result<()> {
     });
 
     // On the modelled disk, closing the files could outlast the grace period.
-    let _real_disk = Disk::default().start();
+    let _real_disk = disk::start(&Disk::default());
     measured.shutdown_timeout(STOP_GRACE);
     // A temporary store is about to go: checkpointing it would only hold up the exit.
     if let Some(app) = app.as_ref().filter(|app| app.options.store_dir.is_some()) {

@@ -9,8 +9,8 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use crate::ledger::{MAX_BLOCKS, Placed, Submitted};
-use crate::options::Shape;
-use crate::telemetry::TokenSync;
+use rosetta_protocol::options::Shape;
+use rosetta_protocol::telemetry::TokenSync;
 
 pub struct Progress {
     shape: Shape,

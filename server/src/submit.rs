@@ -39,7 +39,7 @@ pub async fn submit(
         return Err(SubmitError::Unavailable(format!("{MAX_WAITING} transactions wait for sync")));
     }
     // Once it has expired, `refuse` may have forgotten it.
-    let now_ns = crate::os::wall_clock_ns();
+    let now_ns = rosetta_protocol::os::wall_clock_ns();
     if request.expiry_ns < now_ns {
         return Err(SubmitError::Unavailable("the request expired while it waited".to_owned()));
     }
@@ -49,7 +49,8 @@ pub async fn submit(
     // The ledger deduplicates only what has a creation time. The network runs no request twice.
     let key = transaction.created_at_ns.map_or(request.id, |_| transaction_hash(transaction));
     let standing = inbox.standing(&chain.store, &chain.ledger, transaction, key, &waiting).await?;
-    let allowance = match chain.ledger.rules().judge(transaction, standing, now_ns) {
+    let allowance = match crate::ledger::judge(chain.ledger.rules(), transaction, standing, now_ns)
+    {
         Ok(allowance) => allowance,
         Err(refusal) => {
             inbox.refuse(&chain.store, request, now_ns).await?;

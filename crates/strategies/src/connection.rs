@@ -9,7 +9,7 @@ use rusqlite::functions::FunctionFlags;
 use rusqlite::types::Value;
 use rusqlite::{Connection, OpenFlags, OptionalExtension};
 
-use crate::{Cause, DbError, Location, Pragmas, library, timing};
+use crate::{Cause, DbError, Location, Pragmas, library, pragmas, timing};
 
 /// More than the store or a user's SQL file has statements, so that none is ever evicted.
 pub(crate) const STATEMENT_CACHE_SIZE: usize = 512;
@@ -34,7 +34,7 @@ impl ConnectionSettings {
     pub fn open(&self) -> Result<Connection, DbError> {
         let connection = Connection::open(self.location.path())?;
         connection.execute_batch(&self.pragmas.sql())?;
-        self.pragmas.check(&Self::read_back(&connection)?, &self.location)?;
+        pragmas::check(&self.pragmas, &Self::read_back(&connection)?, &self.location)?;
         self.configure_after_pragmas(&connection)?;
         Ok(connection)
     }

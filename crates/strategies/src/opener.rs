@@ -10,6 +10,7 @@ use tokio::task::spawn_blocking;
 
 use crate::db::Slot;
 use crate::executor::{Driver, NewDb};
+use crate::strategies::new_driver;
 use crate::tracker::Tracker;
 use crate::{ConnectionSettings, Db, DbError, Limits, Location, Strategy};
 
@@ -25,7 +26,7 @@ pub struct Opener {
 impl Opener {
     pub fn new(strategy: Strategy, limits: Limits) -> std::io::Result<Self> {
         Ok(Self {
-            driver: strategy.driver(&limits)?,
+            driver: new_driver(strategy, &limits)?,
             max_connections: strategy.max_connections(limits.pool_size),
             checkpoints: Arc::default(),
             opened: Mutex::default(),

@@ -7,7 +7,7 @@ use std::ffi::CStr;
 use parking_lot::{Mutex, MutexGuard};
 use rusqlite::{Connection, ffi};
 use sqlite_split::disk::{Extent, READ_CACHED, WRITE_OUT};
-use sqlite_strategies::disk::Disk;
+use sqlite_strategies::disk::{self, Disk};
 use sqlite_strategies::{
     ConnectionSettings, Limits, Location, Opener, Pragmas, Profile, Statement, Strategy, Value,
 };
@@ -35,7 +35,7 @@ impl Setup {
             disk: spec.parse().unwrap(),
             folder: TempDir::new().unwrap(),
         };
-        setup.disk.install().unwrap();
+        disk::install(&setup.disk).unwrap();
         setup
     }
 
@@ -61,7 +61,7 @@ fn every_strategy_pays_for_its_reads_and_its_commits() {
         runtime.block_on(async {
             let opener = Opener::new(strategy, Limits::with_pool_size(2)).unwrap();
             let db = opener.open(first, settings).await.unwrap();
-            let model = setup.disk.start();
+            let model = disk::start(&setup.disk);
             for _ in 0..5 {
                 db.write(vec![Statement::new(UPDATE_ONE, [])]).await.unwrap();
             }
@@ -94,7 +94,7 @@ fn ask(connection: &Connection, operation: i32, pages: std::ops::Range<u64>) -> 
 fn a_cold_page_is_refused_until_its_one_read_has_ended() {
     let setup = Setup::new("read=10s,cache=1");
     let connection = setup.filled("a", Profile::Wal);
-    let model = setup.disk.start();
+    let model = disk::start(&setup.disk);
     let cold =
         (0..1000).find(|&page| ask(&connection, READ_CACHED, page..page + 1) == ffi::SQLITE_BUSY);
     let page = cold.unwrap();
@@ -106,7 +106,7 @@ fn a_cold_page_is_refused_until_its_one_read_has_ended() {
 fn writing_out_in_steps_costs_the_same_operations_and_a_latency_for_each_step() {
     let setup = Setup::new("read=10ms");
     let connection = setup.filled("a", Profile::Wal);
-    let model = setup.disk.start();
+    let model = disk::start(&setup.disk);
     let unsynced =
         "PRAGMA synchronous = OFF; UPDATE t SET n = 1 WHERE id % 10 = 0; PRAGMA wal_checkpoint";
     connection.execute_batch(unsynced).unwrap();
@@ -125,7 +125,7 @@ fn the_syncs_of_a_commit_follow_the_pragma_profile() {
     for (profile, syncs) in [(Profile::Wal, 0), (Profile::Durable, 1), (Profile::Icrc, 4)] {
         let connection = setup.filled(&profile.to_string(), profile);
         connection.execute_batch(UPDATE_ONE).unwrap();
-        let model = setup.disk.start();
+        let model = disk::start(&setup.disk);
         (0..10).for_each(|_| connection.execute_batch(UPDATE_ONE).unwrap());
         assert_eq!(model.counts().syncs, 10 * syncs, "{profile}");
     }
@@ -136,7 +136,7 @@ fn a_checkpoint_pays_for_the_whole_wal_and_for_each_scattered_page() {
     let setup = Setup::new("fsync=0");
     let connection = setup.filled("a", Profile::Wal);
     connection.execute_batch("UPDATE t SET n = 1 WHERE id % 10 = 0").unwrap();
-    let model = setup.disk.start();
+    let model = disk::start(&setup.disk);
     connection.execute_batch("PRAGMA wal_checkpoint").unwrap();
     let counts = model.counts();
     // The WAL's 100 frames and their headers lie in 101 adjacent pages, which is two operations.
@@ -148,7 +148,7 @@ fn reads_pay_only_when_the_data_exceeds_the_cache() {
     for (spec, expected) in [("read=0", 0..1), ("cache=8", 0..1), ("cache=1", 900..1000)] {
         let setup = Setup::new(spec);
         let connection = setup.filled("a", Profile::Wal);
-        let model = setup.disk.start();
+        let model = disk::start(&setup.disk);
         connection.execute_batch(SCAN).unwrap();
         assert!(expected.contains(&model.counts().reads), "{spec}: {:?}", model.counts());
     }
@@ -159,9 +159,9 @@ fn reads_pay_only_when_the_data_exceeds_the_cache() {
 fn nothing_waits_or_counts_before_the_start_or_after_the_end() {
     let setup = Setup::new("iops=1,fsync=10s,read=10s,cache=0");
     let connection = setup.filled("a", Profile::Icrc);
-    assert_eq!(setup.disk.start().counts(), Default::default());
+    assert_eq!(disk::start(&setup.disk).counts(), Default::default());
     connection.execute_batch(SCAN).unwrap();
-    let model = "fsync=0".parse::<Disk>().unwrap().start();
+    let model = disk::start(&"fsync=0".parse::<Disk>().unwrap());
     connection.execute_batch(UPDATE_ONE).unwrap();
     assert!(model.counts().written_bytes < 10 * 4096, "{:?}", model.counts());
 }
@@ -171,7 +171,7 @@ fn nothing_waits_or_counts_before_the_start_or_after_the_end() {
 fn the_caller_waits_for_the_device() {
     let setup = Setup::new("fsync=30ms,read=10ms,cache=0");
     let connection = setup.filled("a", Profile::Durable);
-    let (model, began) = (setup.disk.start(), std::time::Instant::now());
+    let (model, began) = (disk::start(&setup.disk), std::time::Instant::now());
     connection.execute_batch(UPDATE_ONE).unwrap();
     let counts = model.counts();
     assert!(counts.reads > 0 && counts.syncs > 0);

@@ -19,7 +19,7 @@ pub struct Topology {
 
 impl Topology {
     pub fn of_this_process() -> Self {
-        let allowed = rosetta_mock::os::cpus();
+        let allowed = rosetta_protocol::os::cpus();
         let core_of = |&cpu: &usize| {
             let path = format!("/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list");
             let siblings = std::fs::read_to_string(path).ok().and_then(|list| list.parse().ok());
@@ -27,7 +27,7 @@ impl Topology {
             threads.retain(|thread| allowed.contains(thread));
             threads
         };
-        Self { cores: distinct(allowed.iter().map(core_of)), usable: rosetta_mock::os::cores() }
+        Self { cores: distinct(allowed.iter().map(core_of)), usable: rosetta_protocol::os::cores() }
     }
 
     /// Core by core, as many as the quota allows.

@@ -1,7 +1,7 @@
 //! The servers that a sweep starts, as flags that `rosetta-mock` has been seen to accept.
 
 use anyhow::{Result, anyhow, bail, ensure};
-use rosetta_mock::config::{Options, StoreType};
+use rosetta_protocol::options::{Options, StoreType};
 
 use super::settings::ServerFlags;
 use super::{Subject, cross};

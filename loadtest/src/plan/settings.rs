@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::builder::ArgPredicate::IsPresent;
 use clap::{Args, Parser};
-use sqlite_strategies::Strategy;
+use rosetta_protocol::Strategy;
 
 use super::endpoint::endpoint_names;
 use super::generator::GeneratorKind;

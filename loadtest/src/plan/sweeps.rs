@@ -1,8 +1,8 @@
 //! The server's settings that a run can sweep. A new one is one more entry of the table.
 
 use clap::{ArgAction, Args};
-use rosetta_mock::config::{MAX_DBS, MAX_WORKERS, Start};
-use sqlite_strategies::{Profile, SplitWithout};
+use rosetta_protocol::options::{MAX_DBS, MAX_WORKERS, Start};
+use rosetta_protocol::{Profile, SplitWithout};
 
 use crate::values::{Count, Disks, Millis, Words};
 

@@ -1,6 +1,6 @@
 //! What a run was asked to do. Runs are repeats of each other exactly if these are equal.
 
-use rosetta_mock::telemetry;
+use rosetta_protocol::telemetry;
 use serde::{Deserialize, Serialize};
 
 use crate::text::one_line;

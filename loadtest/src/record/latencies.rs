@@ -1,6 +1,6 @@
 //! Percentiles in which a missed request counts as infinitely slow.
 
-use rosetta_mock::telemetry::Buckets;
+use rosetta_protocol::telemetry::Buckets;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// Percentiles in parts per million, so that ranks are exact.

@@ -28,9 +28,9 @@ impl Machine {
         let cpus = CpuInfo::from_file("/proc/cpuinfo").ok();
         Self {
             cpu: cpus.and_then(|cpus| cpus.model_name(0).map(String::from)),
-            cores: rosetta_mock::os::cores(),
+            cores: rosetta_protocol::os::cores(),
             kernel: kernel.join(" "),
-            file_system: rosetta_mock::os::file_system(&std::env::temp_dir()),
+            file_system: rosetta_protocol::os::file_system(&std::env::temp_dir()),
             version: env!("CARGO_PKG_VERSION").to_owned(),
             commit: option_env!("BUILD_COMMIT").map(String::from),
             debug_build: cfg!(debug_assertions),

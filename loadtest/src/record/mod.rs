@@ -20,7 +20,7 @@ pub use figures::Figures;
 pub use latencies::{Latencies, Ms, P50, P99, P100, P999};
 pub use load::{MAX_RUNS, MAX_SQL_ROWS};
 pub use machine::Machine;
-use rosetta_mock::telemetry::{self, Buckets};
+use rosetta_protocol::telemetry::{self, Buckets};
 pub use row::Row;
 use serde::{Deserialize, Serialize};
 pub use shard::{ClockOffset, ShardData, WholeLoad};

@@ -1,6 +1,6 @@
 //! What a shard records beyond an ordinary run, so that it can be merged exactly.
 
-use rosetta_mock::telemetry::Buckets;
+use rosetta_protocol::telemetry::Buckets;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -1,4 +1,4 @@
-//! The CSV lines of the two in-process experiments.
+//! The CSV lines of the two benchmarks without HTTP.
 
 use serde::{Deserialize, Serialize};
 

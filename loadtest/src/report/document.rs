@@ -1,6 +1,6 @@
 //! A report, apart from its format. All text is plain: each format escapes it.
 
-use sqlite_strategies::{Example, Strategy};
+use rosetta_protocol::{Example, Strategy};
 
 use crate::analysis::metric::Metric;
 use crate::analysis::{Spread, format};

@@ -3,8 +3,8 @@
 //! gnuplot's own reader cuts a cell at a comma or a quote, and then takes the wrong cell for each
 //! later column. So names go in a block of their own, which it neither parses nor expands.
 
+use rosetta_protocol::Strategy;
 use serde_json::json;
-use sqlite_strategies::Strategy;
 
 use super::csv::{CsvRow, cell_text};
 use crate::lists::group_by;

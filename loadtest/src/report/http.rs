@@ -1,6 +1,6 @@
 //! The document of a sweep of HTTP runs.
 
-use sqlite_strategies::Strategy;
+use rosetta_protocol::Strategy;
 
 use super::document::{Column, Document, Section, Table};
 use super::{charts, tail, timeline};

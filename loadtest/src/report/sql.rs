@@ -1,4 +1,4 @@
-//! The documents of the two in-process experiments.
+//! The documents of the two benchmarks without HTTP.
 
 use super::document::{Chart, Document, Section, Shape, Table};
 use crate::analysis::metric::{INSERT_P99, INSERT_RATE, INSERTS, Metric, STEP_TIME, STEPS};

@@ -1,6 +1,6 @@
 //! Why the tail is slow: the sentence, the picture and the table.
 
-use sqlite_strategies::Cause;
+use rosetta_protocol::Cause;
 
 use super::document::{Chart, Column, Explanation, Point, Series, Shape, Table};
 use crate::analysis::tail::{self, Remedy};

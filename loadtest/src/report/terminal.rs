@@ -1,7 +1,7 @@
 //! The report on standard output, within 100 columns.
 
 use comfy_table::{CellAlignment, ContentArrangement, presets};
-use sqlite_strategies::Cause;
+use rosetta_protocol::Cause;
 
 use super::document::{Chart, Document, Table};
 use crate::analysis::tail::UNATTRIBUTED;

@@ -1,6 +1,6 @@
 //! A line on each strategy and term that a report uses.
 
-use sqlite_strategies::Strategy;
+use rosetta_protocol::Strategy;
 
 use super::document::Document;
 use crate::record::{Body, Record};

@@ -150,7 +150,7 @@ fn charts_show_the_target_and_none_has_only_equal_bars() {
     assert_eq!(titles, ["p99, ms", "CPU per request, µs", "threads", "memory, MB"]);
     let file = svg(&charts[0]);
     assert!(file.starts_with("<svg xmlns=") && file.contains(">target 50<"), "{file}");
-    assert!(file.contains("split".parse::<sqlite_strategies::Strategy>().unwrap().colour()));
+    assert!(file.contains("split".parse::<rosetta_protocol::Strategy>().unwrap().colour()));
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::Result;
 use hyper::{Method, header};
 use own_workload::outgoing::Outgoing;
-use rosetta_mock::telemetry::buckets;
+use rosetta_protocol::telemetry::buckets;
 
 use super::load::Tally;
 use super::load::builtin::Client;

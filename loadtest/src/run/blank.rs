@@ -1,6 +1,6 @@
 //! A planned case as the conditions of its result.
 
-use rosetta_mock::telemetry::{ServerConditions, ServerSettings};
+use rosetta_protocol::telemetry::{ServerConditions, ServerSettings};
 
 use crate::plan::{Case, Load, Plan, Subject};
 use crate::record::{self, Row, Run};

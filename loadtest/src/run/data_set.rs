@@ -8,7 +8,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use rosetta_mock::config::Options;
+use rosetta_protocol::options::Options;
 use tempfile::TempDir;
 
 use super::server::Server;

@@ -1,6 +1,6 @@
 //! A measurement as the figures of a run. Pure.
 
-use rosetta_mock::telemetry::{Buckets, CanaryStats, buckets};
+use rosetta_protocol::telemetry::{Buckets, CanaryStats, buckets};
 
 use super::load::{SecondTally, Tally};
 use super::measure::{Measurement, Sample};

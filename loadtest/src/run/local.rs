@@ -4,8 +4,8 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use rosetta_mock::config::duration::millis;
-use rosetta_mock::telemetry::Stats;
+use rosetta_protocol::duration::millis;
+use rosetta_protocol::telemetry::Stats;
 
 use super::blank::blank_run;
 use super::load::builtin::Builtin;
@@ -133,7 +133,8 @@ fn describe_server(run: &mut Run, stats: Stats) {
     let (settings, conditions) = (stats.settings, stats.conditions);
     run.row.conditions.set_server(&settings, &conditions);
     // Containers on one kernel share its boot id, and number its CPUs alike.
-    let is_here = conditions.boot_id.is_some() && conditions.boot_id == rosetta_mock::os::boot_id();
+    let is_here =
+        conditions.boot_id.is_some() && conditions.boot_id == rosetta_protocol::os::boot_id();
     if run.server_cpus.is_empty() && is_here {
         run.server_cpus.clone_from(&conditions.cpus);
     }

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result};
-use rosetta_mock::telemetry::{Stats, Timings};
+use rosetta_protocol::telemetry::{Stats, Timings};
 
 use super::cpu_ticks::CpuTicks;
 use super::load::{CpuUse, Generator, Job, Running, SecondTally, Setup, Tally, Window};

@@ -28,7 +28,7 @@ mod workload;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use rosetta_mock::config::duration::millis;
+use rosetta_protocol::duration::millis;
 
 use self::blank::blank_run;
 use self::kubernetes::Cluster;

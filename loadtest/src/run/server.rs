@@ -7,7 +7,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use rosetta_mock::telemetry::{Stats, Timings};
+use rosetta_protocol::telemetry::{Stats, Timings};
 use tempfile::TempDir;
 
 use super::client::Client;

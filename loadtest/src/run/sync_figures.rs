@@ -1,6 +1,6 @@
 //! What the sync tasks did in a window, from the server's account at its two ends. Pure.
 
-use rosetta_mock::telemetry::Stats;
+use rosetta_protocol::telemetry::Stats;
 
 use crate::record::{Figures, Latencies, Ms, P99};
 

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
-use rosetta_mock::telemetry::{TimingGroup, Timings};
-use sqlite_strategies::Cause;
+use rosetta_protocol::Cause;
+use rosetta_protocol::telemetry::{TimingGroup, Timings};
 
 use crate::lists::{distinct, group_by};
 use crate::plan::endpoint::{Endpoint, HEALTH};

@@ -140,7 +140,7 @@ fn compare_fails_a_build_only_when_asked_and_only_for_a_regression() {
 fn inserts_are_counted_under_every_strategy() {
     let run = Invocation::run("sql inserts -c 1,4 -i 200", 0);
     let rows = run.rows();
-    assert_eq!(rows.len(), 2 * sqlite_strategies::Strategy::all().len());
+    assert_eq!(rows.len(), 2 * rosetta_protocol::Strategy::all().len());
     assert!(
         rows.iter().all(|row| row.0["error"].is_empty() && row.number("inserts_per_sec") > 0.0)
     );

@@ -69,7 +69,7 @@ fn a_kept_data_set_is_built_once_and_every_run_starts_from_it() {
 
     // With skew 1 the long chain has 6 of 11 requests.
     let skewed = export("--skew 1");
-    let second_token = rosetta_mock::ledger::Token::numbered(1).canister_id.to_text();
+    let second_token = rosetta_protocol::ledger::Token::numbered(1).canister_id.to_text();
     let share = skewed.matches(&second_token).count() as f64 / skewed.lines().count() as f64;
     assert!((share - 6.0 / 11.0).abs() < 0.001, "{share}");
     run("", "--seed 2");

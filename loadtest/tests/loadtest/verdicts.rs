@@ -88,7 +88,7 @@ fn every_flag_that_a_warning_advises_is_accepted_by_the_command_that_got_it() {
 }
 
 fn first_cpu() -> String {
-    rosetta_mock::os::cpus().first().unwrap_or(&0).to_string()
+    rosetta_protocol::os::cpus().first().unwrap_or(&0).to_string()
 }
 
 crate::support::under_both_generators!(

@@ -7,15 +7,13 @@ use icrc_ledger_types::icrc::generic_value::Value;
 use rand_pcg::Pcg64;
 use rand_pcg::rand_core::Rng;
 
+use rosetta_protocol::ledger::{MAX_BLOCKS, MAX_FEE};
+
 use super::{Account, AccountId, Block, Hash, Kind, Rules, Submitted, Transaction, icrc3};
 
 pub const SECOND_NS: u64 = 1_000_000_000;
 /// 2024-01-01T00:00:00Z.
 const GENESIS_NS: u64 = 1_704_067_200 * SECOND_NS;
-/// At a block a second this ends in 2039; Rosetta clients refuse timestamps from 2040 on.
-pub const MAX_BLOCKS: u64 = 500_000_000;
-pub const DEFAULT_FEE: u64 = 10;
-pub const MAX_FEE: u64 = 10_u64.pow(15);
 const MIN_AMOUNT: u64 = 10;
 const MAX_AMOUNT: u64 = 1_000_000_000;
 const FUNDING: u128 = 10_u128.pow(24);

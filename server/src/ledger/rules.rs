@@ -1,44 +1,11 @@
-//! The ledger's settings, and its verdict on a submitted transaction.
+//! The ledger's verdict on a submitted transaction.
 
-use std::fmt;
-
-use icrc_ledger_types::icrc1;
-
-use super::generate::{DEFAULT_FEE, SECOND_NS};
-use super::{Account, AccountId, Hash, Kind, Transaction};
+use super::generate::SECOND_NS;
+use super::{Account, AccountId, Hash, Kind, Rules, Transaction};
 
 /// The values of DFINITY's ICRC-1 ledger.
 const MAX_AGE_NS: u64 = 24 * 3600 * SECOND_NS;
 const MAX_DRIFT_NS: u64 = 60 * SECOND_NS;
-
-/// What shapes a chain besides its seed and accounts. It is fixed when a store is created.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Rules {
-    pub fee: u128,
-    /// Without one, fees are burned.
-    pub fee_collector: Option<Account>,
-    pub uses_wall_clock: bool,
-}
-
-impl Default for Rules {
-    fn default() -> Self {
-        Self { fee: DEFAULT_FEE.into(), fee_collector: None, uses_wall_clock: false }
-    }
-}
-
-/// As the flags that give these rules. A store keeps this text, so it must never change.
-impl fmt::Display for Rules {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let time = if self.uses_wall_clock { "now" } else { "fixed" };
-        write!(f, "--fee {} --chain-time {time}", self.fee)?;
-        match self.fee_collector {
-            Some(account) => {
-                write!(f, " --fee-collector {}", icrc1::account::Account::from(account))
-            }
-            None => write!(f, " and no --fee-collector"),
-        }
-    }
-}
 
 /// A transaction that the ledger has accepted.
 #[derive(Clone, Debug)]
@@ -109,46 +76,37 @@ pub enum Refusal {
     },
 }
 
-impl Rules {
-    /// Checks in the real ledger's order. Gives the new allowance, if the transaction changes it.
-    pub fn judge(
-        &self,
-        transaction: &Transaction<Account>,
-        standing: Standing,
-        now_ns: u64,
-    ) -> Result<Option<Allowance>, Refusal> {
-        let require = |holds: bool, refusal| holds.then_some(()).ok_or(refusal);
-        let has_expired = |time_ns: Option<u64>| time_ns.is_some_and(|time_ns| time_ns <= now_ns);
-        let Standing { is_duplicate, balance, allowance: stored } = standing;
-        let allowance = if has_expired(stored.expires_at_ns) { 0 } else { stored.amount };
-        let created_at_ns = transaction.created_at_ns.unwrap_or(now_ns);
-        let cost = transaction.moved().saturating_add(self.fee);
+/// Checks in the real ledger's order. Gives the new allowance, if the transaction changes it.
+pub fn judge(
+    rules: &Rules,
+    transaction: &Transaction<Account>,
+    standing: Standing,
+    now_ns: u64,
+) -> Result<Option<Allowance>, Refusal> {
+    let require = |holds: bool, refusal| holds.then_some(()).ok_or(refusal);
+    let has_expired = |time_ns: Option<u64>| time_ns.is_some_and(|time_ns| time_ns <= now_ns);
+    let Standing { is_duplicate, balance, allowance: stored } = standing;
+    let allowance = if has_expired(stored.expires_at_ns) { 0 } else { stored.amount };
+    let created_at_ns = transaction.created_at_ns.unwrap_or(now_ns);
+    let cost = transaction.moved().saturating_add(rules.fee);
 
-        let expected_fee = self.fee;
-        require(
-            transaction.fee.is_none_or(|fee| fee == self.fee),
-            Refusal::BadFee { expected_fee },
-        )?;
-        require(created_at_ns >= now_ns.saturating_sub(MAX_AGE_NS), Refusal::TooOld)?;
-        require(created_at_ns <= now_ns + MAX_DRIFT_NS, Refusal::CreatedInFuture)?;
-        require(!is_duplicate, Refusal::Duplicate)?;
-        let parties = transaction.from.zip(transaction.spender);
-        let spends_allowance = transaction.kind == Kind::Transfer
-            && parties.is_some_and(|(from, spender)| !from.is_same_as(&spender));
-        require(
-            !spends_allowance || allowance >= cost,
-            Refusal::InsufficientAllowance { allowance },
-        )?;
-        require(balance >= cost, Refusal::InsufficientFunds { balance })?;
-        if transaction.kind != Kind::Approve {
-            return Ok(spends_allowance.then(|| Allowance { amount: allowance - cost, ..stored }));
-        }
-        require(!has_expired(transaction.expires_at_ns), Refusal::Expired)?;
-        let is_as_expected =
-            transaction.expected_allowance.is_none_or(|amount| amount == allowance);
-        require(is_as_expected, Refusal::AllowanceChanged { current_allowance: allowance })?;
-        Ok(Some(Allowance { amount: transaction.amount, expires_at_ns: transaction.expires_at_ns }))
+    let expected_fee = rules.fee;
+    require(transaction.fee.is_none_or(|fee| fee == rules.fee), Refusal::BadFee { expected_fee })?;
+    require(created_at_ns >= now_ns.saturating_sub(MAX_AGE_NS), Refusal::TooOld)?;
+    require(created_at_ns <= now_ns + MAX_DRIFT_NS, Refusal::CreatedInFuture)?;
+    require(!is_duplicate, Refusal::Duplicate)?;
+    let parties = transaction.from.zip(transaction.spender);
+    let spends_allowance = transaction.kind == Kind::Transfer
+        && parties.is_some_and(|(from, spender)| !from.is_same_as(&spender));
+    require(!spends_allowance || allowance >= cost, Refusal::InsufficientAllowance { allowance })?;
+    require(balance >= cost, Refusal::InsufficientFunds { balance })?;
+    if transaction.kind != Kind::Approve {
+        return Ok(spends_allowance.then(|| Allowance { amount: allowance - cost, ..stored }));
     }
+    require(!has_expired(transaction.expires_at_ns), Refusal::Expired)?;
+    let is_as_expected = transaction.expected_allowance.is_none_or(|amount| amount == allowance);
+    require(is_as_expected, Refusal::AllowanceChanged { current_allowance: allowance })?;
+    Ok(Some(Allowance { amount: transaction.amount, expires_at_ns: transaction.expires_at_ns }))
 }
 
 #[cfg(test)]
@@ -162,7 +120,7 @@ mod tests {
         let judge = |amount, now_ns| {
             let allowance = Allowance { amount, expires_at_ns: Some(50) };
             let standing = Standing { balance: 100, allowance, is_duplicate: false };
-            Rules::default().judge(&transfer, standing, now_ns)
+            judge(&Rules::default(), &transfer, standing, now_ns)
         };
         assert_eq!(judge(100, 49), Ok(Some(Allowance { amount: 0, expires_at_ns: Some(50) })));
         assert_eq!(judge(99, 49), Err(Refusal::InsufficientAllowance { allowance: 99 }));

@@ -10,11 +10,11 @@ use std::io::ErrorKind;
 
 use anyhow::Result;
 use rusqlite::Connection;
-use sqlite_strategies::{Call, Db, Limits, Location, Statement};
+use sqlite_strategies::{Call, Db, Limits, Location, Statement, Upkeep};
 
 use crate::ledger::{Ledger, MAX_BLOCKS};
-use crate::options::{Options, Shape, Start};
 use crate::store::Cursor;
+use rosetta_protocol::options::{Options, Shape, Start};
 
 const WAL_HEADER_BYTES: u64 = 32;
 const FRAME_HEADER_BYTES: u64 = 24;
@@ -40,11 +40,12 @@ impl Cycle {
         let batch_size = (options.start == Start::Aged).then_some(options.batch_size)?;
         let number = |name| pragmas.get(name)?.parse::<u64>().ok();
         let frames = number("wal_autocheckpoint").filter(|&frames| frames > 0)?;
-        let frames = options.strategy.checkpoint_frames(limits, frames);
+        let upkeep = Upkeep::of(options.strategy, limits);
+        let frames = (upkeep.checkpoint_frames)(limits, frames);
         let page_bytes = number("page_size")?;
         let wal_bytes = WAL_HEADER_BYTES + frames * (page_bytes + FRAME_HEADER_BYTES);
         // A strategy that closes idle databases removes their WALs.
-        let is_file_reused = options.strategy.max_open_databases(limits) >= limits.databases
+        let is_file_reused = upkeep.max_open_databases >= limits.databases
             && number("journal_size_limit").is_none_or(|limit| limit >= wal_bytes);
         (pragmas.get("journal_mode")? == "wal").then_some(Self {
             wal_bytes,

@@ -11,17 +11,17 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use sqlite_strategies::{ConnectionSettings, Db, Location, Opener};
+use sqlite_strategies::{ConnectionSettings, Db, Location, Opener, disk};
 use tokio::runtime::Handle;
 
 pub(crate) use self::age::Cycle;
 pub use self::resources::max_clients;
 use crate::app::{App, Chain};
-use crate::ledger::{Account, Hash, Ledger, Token};
-use crate::options::{Options, Shape};
+use crate::ledger::{Account, Hash, Kind, Ledger, Token, Transaction};
 use crate::progress::Progress;
 use crate::store::{self, Cursor, Inbox, Store};
 use crate::telemetry::{Canary, Durations, Metrics, TimingTable};
+use rosetta_protocol::options::{Funding, Options, Shape};
 
 #[derive(Clone)]
 struct Plan {
@@ -42,7 +42,7 @@ struct Prepared {
 
 /// Opens every database, and gives each sync task's starting point. No folder: in memory.
 pub async fn open(options: Options, folder: Option<PathBuf>) -> Result<(App, Vec<Cursor>)> {
-    options.disk.install().context("cannot install the --disk model")?;
+    disk::install(&options.disk).context("cannot install the --disk model")?;
     let plans = if options.sql.is_some() { Vec::new() } else { plan(&options, folder.as_deref()) };
     let opener = Arc::new(Opener::new(options.strategy, options.limits())?);
     let mut prepared = prepare(&plans, &options, folder.as_deref(), opener.clone()).await?;
@@ -76,10 +76,10 @@ pub async fn open(options: Options, folder: Option<PathBuf>) -> Result<(App, Vec
     let app = App {
         sql,
         by_network: chains.iter().map(|chain| chain.token.canister_id.to_text()).zip(0..).collect(),
-        file_system: folder.as_deref().and_then(crate::os::file_system),
+        file_system: folder.as_deref().and_then(rosetta_protocol::os::file_system),
         checkpoints_at_start: opener.checkpoints(),
         opener,
-        _disk_model: options.disk.is_modelled().then(|| options.disk.start()),
+        _disk_model: options.disk.is_modelled().then(|| disk::start(&options.disk)),
         options,
         chains,
         metrics,
@@ -115,7 +115,7 @@ async fn prepare(
         if rewind {
             store::rewind(&mut connection, &plan.ledger)?;
         }
-        let (size, mints) = (plan.shape.initial_blocks, options.mints());
+        let (size, mints) = (plan.shape.initial_blocks, mints(&options));
         let mut cursor = store::prepare(&mut connection, &plan.ledger, size, &mints)?;
         let pragmas = ConnectionSettings::read_back(&connection)?;
         if let Some(cycle) = Cycle::new(&pragmas, &options, &limits) {
@@ -184,4 +184,13 @@ async fn for_each<I: Send + 'static, T: Send + 'static>(
     let done: BTreeMap<_, _> =
         tasks.buffer_unordered(resources::parallel_tasks()).try_collect().await?;
     Ok(done.into_values().collect())
+}
+
+/// The transactions that `--fund` asks for.
+fn mints(options: &Options) -> Vec<Transaction<Account>> {
+    let mint = |&Funding { account, amount }| Transaction {
+        to: Some(account),
+        ..Transaction::new(Kind::Mint, amount)
+    };
+    options.funds.iter().map(mint).collect()
 }

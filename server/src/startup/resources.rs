@@ -3,9 +3,11 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use rosetta_protocol::ledger::estimated_bytes;
+use sqlite_strategies::Upkeep;
 
-use crate::options::{Options, Shape, StoreType};
 use crate::store::{self, Contents};
+use rosetta_protocol::options::{Options, Shape, StoreType};
 
 /// For standard streams, listeners, the runtimes and the admin port's clients.
 const OTHER_DESCRIPTORS: u64 = 96;
@@ -25,10 +27,12 @@ pub fn max_clients(options: &Options) -> Result<usize> {
         StoreType::File => connections + 2,
     };
     let limits = options.limits();
-    let (dbs, open) = (limits.databases, options.strategy.max_open_databases(&limits));
+    let upkeep = Upkeep::of(options.strategy, &limits);
+    let dbs = limits.databases;
+    let open = upkeep.max_open_databases;
     let reserved = u64::from(open) * per_db + OTHER_DESCRIPTORS;
-    let limit = crate::os::raise_descriptor_limit();
-    let reserved = match options.strategy.fits_descriptor_limit() {
+    let limit = rosetta_protocol::os::raise_descriptor_limit();
+    let reserved = match upkeep.fits_descriptor_limit {
         true => reserved.min(limit.max(USUAL_LIMIT) - (limit / 8).max(MIN_CLIENTS)),
         false => reserved,
     };
@@ -45,7 +49,7 @@ pub fn max_clients(options: &Options) -> Result<usize> {
 /// How many databases are prepared at once: twice the cores, since much of the time goes to
 /// waiting for fsync.
 pub fn parallel_tasks() -> usize {
-    2 * crate::os::cores()
+    2 * rosetta_protocol::os::cores()
 }
 
 /// Refuses a first fill that would not fit the folder or, without one, the memory.
@@ -55,7 +59,7 @@ pub fn check_space(
 ) -> Result<()> {
     let (mut needed, mut journals) = (0, Vec::new());
     for (shape, contents) in tokens {
-        let bytes = |blocks| store::estimated_bytes(blocks, shape.accounts);
+        let bytes = |blocks| estimated_bytes(blocks, shape.accounts);
         let goal = contents.map_or(shape.initial_blocks, |stored| stored.initial_blocks);
         let blocks = contents.map_or(0, |stored| stored.blocks);
         if goal > blocks {
@@ -65,7 +69,10 @@ pub fn check_space(
     }
     journals.sort_unstable();
     let (free, place) = match folder {
-        None => (crate::os::available_memory_bytes().unwrap_or(u64::MAX), "memory".to_owned()),
+        None => (
+            rosetta_protocol::os::available_memory_bytes().unwrap_or(u64::MAX),
+            "memory".to_owned(),
+        ),
         Some(folder) => {
             needed += journals.iter().rev().take(parallel_tasks()).sum::<u64>();
             let place = folder.display().to_string();

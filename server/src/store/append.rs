@@ -55,7 +55,7 @@ impl Cursor {
             let time_ns = ledger
                 .rules()
                 .uses_wall_clock
-                .then(|| crate::os::wall_clock_ns().saturating_sub(age_ns));
+                .then(|| rosetta_protocol::os::wall_clock_ns().saturating_sub(age_ns));
             let block = match submitted.next_if(|placed| placed.index == index) {
                 None => ledger.generated_block(self.tip, time_ns),
                 Some(Placed { submitted, .. }) => {

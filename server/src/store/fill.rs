@@ -3,6 +3,7 @@
 use std::sync::mpsc;
 
 use anyhow::Result;
+use rosetta_protocol::ledger::estimated_bytes;
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params_from_iter};
 use sqlite_strategies::{Call, Statement};
 
@@ -20,11 +21,6 @@ const CACHE_KIB: i64 = 192 << 10;
 /// Hashed blocks go to the inserting thread in chunks, through a short queue.
 const CHUNK_BLOCKS: u64 = 500;
 const QUEUED_CHUNKS: usize = 4;
-
-/// The size of a database with this chain, a little above what is measured.
-pub fn estimated_bytes(blocks: u64, accounts: u32) -> u64 {
-    40_960 + 300 * blocks + 230 * blocks.min(accounts.into())
-}
 
 /// The most that the WAL or journal takes while `blocks` are added.
 pub fn estimated_journal_bytes(blocks: u64, accounts: u32) -> u64 {

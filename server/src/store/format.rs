@@ -1,15 +1,13 @@
 //! What marks a file as ours, and the step from format 1 to format 2.
 
+pub use rosetta_protocol::ledger::FORMAT_VERSION;
 use rusqlite::Connection;
 
 use crate::ledger::Rules;
 
 /// "RMck", in the file's header.
 pub const APPLICATION_ID: i32 = 0x524d_636b;
-/// The format of a store that was never given `--fund`, `--fee`, `--fee-collector` or
-/// `--chain-time`. It covers the schema and what a seed generates.
-pub const FORMAT_VERSION: i32 = 1;
-/// The format of any other store. A server that knows only format 1 could not continue its chain.
+/// The format of a store with rules or funds of its own. A server that knows only format 1 could not continue its chain.
 pub const EXTENDED_VERSION: i32 = 2;
 
 pub fn is_empty(connection: &Connection) -> rusqlite::Result<bool> {

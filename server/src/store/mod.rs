@@ -11,9 +11,8 @@ pub mod sql;
 
 pub use append::Cursor;
 pub use fill::prepare;
-pub(crate) use fill::{estimated_bytes, estimated_journal_bytes, genesis_hash, rewind};
+pub(crate) use fill::{estimated_journal_bytes, genesis_hash, rewind};
 pub(crate) use folder::Folder;
-pub use format::FORMAT_VERSION;
 pub(crate) use format::is_extended;
 pub(crate) use inbox::{Inbox, Request, accept};
 pub(crate) use inspect::{Contents, examine};

@@ -3,8 +3,9 @@
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use rosetta_protocol::telemetry::CanaryStats;
 
-use super::{CanaryStats, Durations, Metrics};
+use super::{Durations, Metrics};
 
 const PERIOD: Duration = Duration::from_millis(10);
 

@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use hdrhistogram::Histogram;
 use parking_lot::Mutex;
-
-use super::Buckets;
+use rosetta_protocol::telemetry::{Buckets, buckets, new_histogram};
 
 /// In microseconds, to three digits. The lock is held only to add or copy.
 pub struct Durations(Mutex<Histogram<u64>>);
@@ -26,15 +25,4 @@ impl Durations {
         let copy = self.0.lock().clone();
         buckets(&copy)
     }
-}
-
-/// Grows as needed.
-pub fn new_histogram(digits: u8) -> Histogram<u64> {
-    Histogram::new(digits).expect("at most 5 digits")
-}
-
-/// A bucket goes by its upper bound, so rounding never flatters.
-pub fn buckets(histogram: &Histogram<u64>) -> Buckets {
-    let recorded = histogram.iter_recorded();
-    recorded.map(|bucket| (bucket.value_iterated_to(), bucket.count_at_value())).collect()
 }

@@ -1,5 +1,4 @@
-//! The answer to `GET /timings`: a histogram of the requests' times, in which each bucket also sums
-//! their stages. So the stages of the slowest requests of any window follow from its two ends.
+//! Sums the stages of the requests that are followed, for `GET /timings`.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
@@ -9,7 +8,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use rand_pcg::Pcg32;
 use rand_pcg::rand_core::Rng;
-use serde::{Deserialize, Serialize};
+use rosetta_protocol::telemetry::{TimingGroup, Timings};
 use sqlite_strategies::{Cause, Stages};
 
 use super::Followed;
@@ -25,29 +24,7 @@ const MAX_WEIGHT: u32 = 64;
 const RATE_PERIOD: Duration = Duration::from_millis(200);
 
 thread_local! {
-    static RANDOM: RefCell<Pcg32> = RefCell::new(Pcg32::new(crate::os::wall_clock_ns(), 0));
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Timings {
-    /// The name of each of a group's `stages_us`.
-    pub stages: Vec<String>,
-    pub groups: Vec<TimingGroup>,
-    /// By route: that of the call on which it has spent the most CPU time.
-    pub query_plans: BTreeMap<String, String>,
-}
-
-/// Successful requests since the start. At a high rate, they are estimated from a sample.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct TimingGroup {
-    /// A path, or the name of a call of `--sql`.
-    pub route: String,
-    /// The first database always keeps its number, so that a flood of it can be left out.
-    pub database: Option<u32>,
-    /// Each took at least this long, and under a quarter more.
-    pub from_us: u64,
-    pub requests: u64,
-    pub stages_us: Vec<u64>,
+    static RANDOM: RefCell<Pcg32> = RefCell::new(Pcg32::new(rosetta_protocol::os::wall_clock_ns(), 0));
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

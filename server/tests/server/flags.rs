@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use clap::CommandFactory;
 use proptest::prelude::*;
-use rosetta_mock::config::{Options, duration};
+use rosetta_protocol::duration;
+use rosetta_protocol::options::Options;
 
 use crate::input::seeded_runner;
 use crate::support::{BINARY, Server};

@@ -67,7 +67,7 @@ fn stats_show_lag_and_writes_that_have_not_finished() {
     assert!(stuck.pace.lag_us.is_empty() && stuck.checkpoints == Some(0));
     assert_eq!(stuck.pace.tokens[0].period_secs, Some(3601.0));
     assert!(stuck.pace.tokens[1].since_round_secs < -1000.0);
-    assert_eq!(stuck.conditions.cpus, rosetta_mock::os::cpus());
+    assert_eq!(stuck.conditions.cpus, rosetta_protocol::os::cpus());
     assert_eq!((&*stuck.conditions.disk, &*stuck.conditions.start), ("none", "fresh"));
 }
 
@@ -113,6 +113,6 @@ fn stats_keeps_its_keys_and_an_older_servers_answer_parses() {
         "uptime_secs",
         "wal_bytes"
     ]));
-    let old: rosetta_mock::telemetry::Stats = serde_json::from_value(answer.into()).unwrap();
+    let old: rosetta_protocol::telemetry::Stats = serde_json::from_value(answer.into()).unwrap();
     assert_eq!((old.checkpoints, old.pace.lag_secs_max, old.settings.dbs), (None, None, 1));
 }

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use rosetta_mock::config::Options;
 use rosetta_mock::ledger::Token;
+use rosetta_protocol::options::Options;
 use rusqlite::Connection;
 use rustix::process::Signal;
 use serde_json::json;

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use rosetta_mock::telemetry::Timings;
+use rosetta_protocol::telemetry::Timings;
 use rustix::process::Signal;
 use sqlite_strategies::Strategy;
 use tempfile::TempDir;

@@ -4,7 +4,7 @@ use std::fs;
 use std::net::TcpStream;
 use std::time::Duration;
 
-use rosetta_mock::telemetry::Timings;
+use rosetta_protocol::telemetry::Timings;
 use serde_json::json;
 use sqlite_strategies::Strategy;
 use tempfile::TempDir;

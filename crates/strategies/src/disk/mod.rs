@@ -5,10 +5,12 @@
 //!
 //! ```no_run
 //! # fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! let disk: sqlite_strategies::disk::Disk = "cloud,cache=100".parse()?;
-//! disk.install()?;
+//! use sqlite_strategies::disk;
+//!
+//! let cloud = "cloud,cache=100".parse()?;
+//! disk::install(&cloud)?;
 //! // Open and fill the databases here, at the speed of the real disk.
-//! let model = disk.start();
+//! let model = disk::start(&cloud);
 //! // Measure here.
 //! drop(model);
 //! # Ok(()) }
@@ -18,31 +20,29 @@ mod cache;
 mod device;
 mod file;
 mod model;
-mod spec;
 mod vfs;
 
 use std::sync::Arc;
 
+pub use rosetta_protocol::Disk;
+
 use self::model::{CURRENT, Model};
-pub use self::spec::Disk;
 
 /// The unit of caching and of writing back, as in Linux.
 const PAGE_BYTES: u64 = 4096;
 
-impl Disk {
-    /// Puts the shim under the connections that open from now on; `none` gives them the real disk
-    /// alone. Nothing waits until [`Disk::start`].
-    pub fn install(&self) -> rusqlite::Result<()> {
-        vfs::set_installed(self.is_modelled())
-    }
+/// Puts the shim under the connections that open from now on; `none` gives them the real disk
+/// alone. Nothing waits until [`start`].
+pub fn install(disk: &Disk) -> rusqlite::Result<()> {
+    vfs::set_installed(disk.is_modelled())
+}
 
-    /// Switches the waits on, with an idle device and a new page cache, until the result is
-    /// dropped. It replaces any model that is running.
-    pub fn start(&self) -> Running {
-        let model = Arc::new(Model::new(self));
-        *CURRENT.write() = Some(model.clone());
-        Running(model)
-    }
+/// Switches the waits on, with an idle device and a new page cache, until the result is dropped.
+/// It replaces any model that is running.
+pub fn start(disk: &Disk) -> Running {
+    let model = Arc::new(Model::new(disk));
+    *CURRENT.write() = Some(model.clone());
+    Running(model)
 }
 
 /// A model whose waits are on.

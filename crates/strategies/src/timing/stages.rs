@@ -3,37 +3,8 @@
 use std::ops::{AddAssign, Index, IndexMut};
 use std::time::Duration;
 
+use rosetta_protocol::Cause;
 use strum::VariantArray;
-
-/// What a request waited for. Its name in lower case is used in every format.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    VariantArray,
-    strum::Display,
-    strum::EnumString,
-    strum::IntoStaticStr,
-)]
-#[strum(serialize_all = "lowercase")]
-pub enum Cause {
-    /// A Tokio worker that SQL had blocked.
-    Workers,
-    /// A connection or a lock that a write or a checkpoint held.
-    Write,
-    /// A connection or a thread that other reads held.
-    Reads,
-    /// The device, inside SQLite.
-    Disk,
-    /// Its own statements, on the CPU.
-    Sql,
-    /// A core.
-    Cpu,
-    /// None of those, as far as was measured.
-    Other,
-}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Stages([Duration; Cause::VARIANTS.len()]);

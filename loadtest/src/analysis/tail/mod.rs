@@ -3,7 +3,7 @@
 mod parts;
 mod remedy;
 
-use sqlite_strategies::Cause;
+use rosetta_protocol::Cause;
 
 pub use self::parts::{bar_parts, in_server_ms, named_parts, total_ms};
 pub use self::remedy::Remedy;

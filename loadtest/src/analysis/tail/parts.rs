@@ -3,7 +3,7 @@
 //! The mock's parts are its causes, and they add up. Another server's `Server-Timing` names mean
 //! what it likes, and one part may lie inside another, so they are quoted and never added.
 
-use sqlite_strategies::Cause;
+use rosetta_protocol::Cause;
 
 use super::UNATTRIBUTED;
 use crate::record::Run;

@@ -1,7 +1,7 @@
 //! One change to try against a tail, and the user's own command with that change.
 
 use clap::{Arg, CommandFactory};
-use sqlite_strategies::{Cause, Strategy};
+use rosetta_protocol::{Cause, Strategy};
 
 use crate::plan::RunSettings;
 use crate::record::{Run, quote};
@@ -88,7 +88,7 @@ fn choose(
         Cause::Write if is_split_new => ("Queue the writes, and let them share commits", split),
         Cause::Write => {
             let dbs = case.num_databases?;
-            let more = dbs.saturating_mul(2).min(rosetta_mock::config::MAX_DBS);
+            let more = dbs.saturating_mul(2).min(rosetta_protocol::options::MAX_DBS);
             ("Spread the writes over more databases", moved("dbs", dbs, more))
         }
         Cause::Reads if strategy.max_connections(MAX_POOL_SIZE) == 1 => {

@@ -2,10 +2,10 @@
 
 use anyhow::{Result, anyhow, ensure};
 use csv::StringRecord;
+use rosetta_protocol::Strategy;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
-use sqlite_strategies::Strategy;
 
 use super::numbers::Mark;
 use crate::lists::distinct;

@@ -2,7 +2,7 @@
 //! Lengths are percentages and text has a fixed size, so the chart fits a phone without shrinking.
 
 use maud::{Markup, html};
-use sqlite_strategies::Cause;
+use rosetta_protocol::Cause;
 
 use super::{Block, INK, LINE_HEIGHT, MUTED, px};
 use crate::analysis::tail::UNATTRIBUTED;

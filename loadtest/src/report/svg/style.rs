@@ -1,7 +1,7 @@
 //! The colour and marker of a series. Markers differ too, for readers who confuse the colours.
 
 use maud::{Markup, html};
-use sqlite_strategies::Strategy;
+use rosetta_protocol::Strategy;
 
 use super::px;
 

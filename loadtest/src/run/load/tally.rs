@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use hdrhistogram::Histogram;
-use rosetta_mock::telemetry::{Buckets, buckets, new_histogram};
+use rosetta_protocol::telemetry::{Buckets, buckets, new_histogram};
 
 use crate::record::{Latencies, Ms, P50, P99};
 

@@ -1,40 +1,22 @@
-//! Concurrent single-row inserts, after "15k inserts/s with Rust and SQLite" (kerkour.com).
+//! `sql inserts`: concurrent single-row inserts under each strategy.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use clap::Args;
-use hdrhistogram::Histogram;
-use rand_pcg::Pcg64;
-use rand_pcg::rand_core::{Rng, SeedableRng};
-use rosetta_mock::config::MAX_WORKERS;
-use rosetta_mock::telemetry::{buckets, new_histogram};
-use sqlite_strategies::disk::Disk;
-use sqlite_strategies::{
-    ConnectionSettings, Db, Limits, Location, Opener, Pragmas, Profile, Statement, Strategy, Value,
-};
-use tokio::task::JoinSet;
+use rosetta_protocol::options::MAX_WORKERS;
+use rosetta_protocol::sql_benchmark::{Benchmark, InsertFigures, Task};
+use rosetta_protocol::{Disk, Profile, Strategy};
 
 use crate::analysis::format;
-use crate::interrupt::{self, Interrupted};
+use crate::interrupt::Interrupted;
 use crate::lists::distinct;
-use crate::process::scratch_folder;
+use crate::process::find_server;
 use crate::progress::Progress;
 use crate::record::{Body, InsertRow, Latencies, P50, P99, P100};
 use crate::report::Output;
 use crate::values::{self, Count, OrAll};
 
-const SCHEMA: &str = "
-    CREATE TABLE users (id BLOB NOT NULL, created_at TEXT NOT NULL, username TEXT NOT NULL);
-    CREATE UNIQUE INDEX users_by_id ON users (id);";
-const INSERT: &str = "INSERT INTO users VALUES (?1, ?2, ?3)";
-/// The article's, on top of the profile.
-const PRAGMAS: [&str; 2] = ["temp_store=memory", "page_size=4096"];
-/// The article asks to map 30 GB, which SQLite cuts to this. A modelled disk cannot be mapped.
-const MMAP_PRAGMA: &str = "mmap_size=2147418112";
-const MAX_RUN_TIME: Duration = Duration::from_secs(3600);
 const GUESSED_INSERT_TIME: Duration = Duration::from_micros(50);
 
 #[derive(Args)]
@@ -86,8 +68,7 @@ impl InsertFlags {
 }
 
 pub fn run(flags: &InsertFlags, output: &mut Output) -> Result<()> {
-    flags.disk.install()?;
-    rosetta_mock::os::raise_descriptor_limit();
+    let server = find_server()?;
     let mut cases = Vec::new();
     for repeat in 1..=flags.repeats.0 {
         for concurrency in distinct(flags.concurrency.iter().map(|count| count.0)) {
@@ -114,21 +95,14 @@ pub fn run(flags: &InsertFlags, output: &mut Output) -> Result<()> {
             pragmas: flags.pragmas.to_string(),
             ..InsertRow::default()
         };
-        // A runtime for each run, so that no thread of the last one lingers.
-        let mut runtime = tokio::runtime::Builder::new_multi_thread();
-        let (folder, runtime) = (
-            scratch_folder()?,
-            runtime.worker_threads(flags.workers.0 as usize).enable_all().build()?,
-        );
-        let (location, mut measured) =
-            (Location::File(folder.path().join("users.db")), row.clone());
-        let measurement = measure(strategy, flags, location, &mut measured);
-        match interrupt::unpaused(|| runtime.block_on(measurement)) {
+        let benchmark =
+            Benchmark::Inserts { strategy, concurrency, inserts, workers: flags.workers.0 };
+        match super::measure(&server, &Task { profile: flags.pragmas, disk: flags.disk, benchmark })
+        {
             Err(error) if error.is::<Interrupted>() => return Err(error),
             Err(error) => row.error = crate::text::one_line(&format!("{error:#}")),
-            Ok(()) => row = measured,
+            Ok(figures) => fill(&mut row, figures),
         }
-        drop(runtime);
         let rate = row.inserts_per_sec.map(|rate| format!("{} inserts/s", format::count(rate)));
         progress.finish_run(&rate.unwrap_or_else(|| format!("FAILED: {}", row.error)));
         rows.push(row);
@@ -138,83 +112,12 @@ pub fn run(flags: &InsertFlags, output: &mut Output) -> Result<()> {
     Ok(())
 }
 
-async fn measure(
-    strategy: Strategy,
-    flags: &InsertFlags,
-    location: Location,
-    row: &mut InsertRow,
-) -> Result<()> {
-    let InsertFlags { disk, pragmas: profile, .. } = *flags;
-    let overrides = PRAGMAS
-        .into_iter()
-        .chain((!disk.is_modelled()).then_some(MMAP_PRAGMA))
-        .map(str::parse)
-        .collect::<Result<_, _>>()
-        .map_err(anyhow::Error::msg)?;
-    let settings = ConnectionSettings::new(location, Pragmas { profile, overrides });
-    let first = settings.open()?;
-    first.execute_batch(SCHEMA)?;
-    let opener = Opener::new(strategy, Limits::with_pool_size(row.concurrency))?;
-    let db = Arc::new(opener.open(first, settings).await?);
-
-    let model = disk.start();
-    let (next, started) = (Arc::new(AtomicU32::new(0)), Instant::now());
-    let writer = |_| write_until_done(db.clone(), next.clone(), row.inserts, started);
-    let mut writers: JoinSet<_> = (0..row.concurrency).map(writer).collect();
-    let (mut latency_us, mut busy_errors) = (new_histogram(3), 0);
-    while let Some(writer) = writers.join_next().await {
-        let (its_latency_us, its_busy_errors) = writer??;
-        latency_us += its_latency_us;
-        busy_errors += its_busy_errors;
-    }
-    let wall_secs = started.elapsed().as_secs_f64();
-    drop(model);
-
-    let count = db.read(Statement::new("SELECT count(*) FROM users", [])).await?.concat();
-    ensure!(count == [Value::from(row.inserts)], "{count:?} rows are stored, not {}", row.inserts);
-    opener.close().await?;
-    let latencies = Latencies::new(buckets(&latency_us), 0);
-    [row.p50_ms, row.p99_ms, row.max_ms] =
-        [P50, P99, P100].map(|parts| latencies.percentile(parts));
-    (row.wall_secs, row.inserts_per_sec) =
-        (Some(wall_secs), Some(f64::from(row.inserts) / wall_secs));
-    row.busy_errors = Some(busy_errors);
-    Ok(())
-}
-
-/// An insert's clock starts when the writer's last one ended, so waiting for a worker counts.
-async fn write_until_done(
-    db: Arc<Db>,
-    next: Arc<AtomicU32>,
-    inserts: u32,
-    started: Instant,
-) -> Result<(Histogram<u64>, u64)> {
-    let (mut latency_us, mut busy_errors, mut due) = (new_histogram(3), 0, started);
-    loop {
-        let number = next.fetch_add(1, Relaxed);
-        if number >= inserts {
-            return Ok((latency_us, busy_errors));
-        }
-        let mut id = vec![0; 16];
-        Pcg64::seed_from_u64(number.into()).fill_bytes(&mut id);
-        let params = [
-            id.into(),
-            "2024-01-01T00:00:00.000000Z".to_owned().into(),
-            format!("user{number}").into(),
-        ];
-        let insert = Statement::new(INSERT, params);
-        loop {
-            // Strategies that never await would otherwise keep the other writers from running.
-            tokio::task::yield_now().await;
-            interrupt::check()?;
-            ensure!(started.elapsed() < MAX_RUN_TIME, "it did not finish within an hour");
-            match db.write(vec![insert.clone()]).await {
-                Err(error) if error.is_busy() => busy_errors += 1,
-                result => break result.context("an insert failed")?,
-            }
-        }
-        let now = Instant::now();
-        latency_us.record((now - due).as_micros() as u64)?;
-        due = now;
-    }
+fn fill(row: &mut InsertRow, figures: InsertFigures) {
+    let latencies = Latencies::new(figures.latency_us, 0);
+    row.p50_ms = latencies.percentile(P50);
+    row.p99_ms = latencies.percentile(P99);
+    row.max_ms = latencies.percentile(P100);
+    row.wall_secs = Some(figures.wall_secs);
+    row.inserts_per_sec = Some(f64::from(row.inserts) / figures.wall_secs);
+    row.busy_errors = Some(figures.busy_errors);
 }

@@ -1,19 +1,15 @@
-//! The cost of each step under each pragma profile.
+//! `sql pragmas`: the cost of each step under each pragma profile.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::Args;
-use rosetta_mock::config::duration::millis;
-use rusqlite::{Connection, ffi};
-use rustix::time::{ClockId, clock_gettime};
-use sqlite_strategies::disk::Disk;
-use sqlite_strategies::{ConnectionSettings, Location, Pragmas, Profile};
+use rosetta_protocol::sql_benchmark::{Benchmark, STEP_COUNT, StepFigures, Task};
+use rosetta_protocol::{Disk, Profile};
 
-use super::steps::{SCHEMA, STEPS, Step, Work, final_orders};
 use crate::analysis::format;
 use crate::lists::distinct;
-use crate::process::scratch_folder;
+use crate::process::find_server;
 use crate::progress::Progress;
 use crate::record::{Body, StepRow};
 use crate::report::Output;
@@ -57,99 +53,37 @@ fn parse_scale(text: &str) -> Result<f64, &'static str> {
 }
 
 pub fn run(flags: &PragmaFlags, output: &mut Output) -> Result<()> {
-    flags.disk.install()?;
+    let server = find_server()?;
     let profiles = distinct(flags.pragmas.clone());
-    let (runs, planned) =
-        (profiles.len() * flags.repeats.0 as usize, GUESSED_FULL_SIZE_TIME.mul_f64(flags.scale));
-    output.record.planned_runs = Some(runs * STEPS.len());
-    let mut steps = Vec::new();
+    let runs = profiles.len() * flags.repeats.0 as usize;
+    let planned = GUESSED_FULL_SIZE_TIME.mul_f64(flags.scale);
+    let benchmark = Benchmark::Steps { users: (FULL_SIZE_USERS * flags.scale).round() as u32 };
+    output.record.planned_runs = Some(runs * STEP_COUNT);
+    let mut rows = Vec::new();
     let mut progress = Progress::new(runs, planned * runs as u32);
     for repeat in 1..=flags.repeats.0 {
         for &profile in &profiles {
             progress.start_run(&format!("profile {profile}"), planned);
-            let blank = StepRow {
+            let task = Task { profile, disk: flags.disk, benchmark };
+            let steps: Vec<StepFigures> = super::measure(&server, &task).context(profile)?;
+            let wall_ms = steps.iter().map(|step| step.wall_ms).sum();
+            progress.finish_run(&format!("{} ms", format::count(wall_ms)));
+            rows.extend(steps.into_iter().map(|step| StepRow {
                 pragmas: profile.to_string(),
+                step: step.step,
                 repeat,
                 scale: flags.scale,
+                rows: step.rows,
+                wall_ms: step.wall_ms,
+                cpu_ms: step.cpu_ms,
+                vm_steps: step.vm_steps,
+                pages_read: step.pages_read,
+                pages_written: step.pages_written,
                 disk: flags.disk.to_string(),
-                ..StepRow::default()
-            };
-            let rows = crate::interrupt::unpaused(|| run_steps(profile, flags.disk, &blank))?;
-            progress.finish_run(&format!(
-                "{} ms",
-                format::count(rows.iter().map(|row| row.wall_ms).sum())
-            ));
-            steps.extend(rows);
-            output.record.body = Body::Steps(steps.clone());
+            }));
+            output.record.body = Body::Steps(rows.clone());
             output.save()?;
         }
     }
     Ok(())
-}
-
-fn run_steps(profile: Profile, disk: Disk, blank: &StepRow) -> Result<Vec<StepRow>> {
-    let folder = scratch_folder()?;
-    let location = Location::File(folder.path().join("orders.db"));
-    let connection =
-        ConnectionSettings::new(location, Pragmas { profile, overrides: Vec::new() }).open()?;
-    connection.execute_batch(SCHEMA)?;
-    let users = (FULL_SIZE_USERS * blank.scale).round() as u32;
-    let measure = |step: &Step| {
-        measure(&connection, step, users, blank)
-            .with_context(|| format!("{profile}: {}", step.name))
-    };
-    let model = disk.start();
-    let rows = STEPS.iter().map(measure).collect::<Result<_>>()?;
-    drop(model);
-    let orders: u32 = connection.query_row("SELECT count(*) FROM orders", [], |row| row.get(0))?;
-    ensure!(
-        orders == final_orders(users),
-        "{profile}: {orders} orders are left after the rollback"
-    );
-    Ok(rows)
-}
-
-fn measure(connection: &Connection, step: &Step, users: u32, blank: &StepRow) -> Result<StepRow> {
-    connection.execute_batch(step.before)?;
-    take_page_counts(connection)?;
-    let mut work = Work { connection, users, rows: 0, vm_steps: 0 };
-    let (started, cpu_before) = (Instant::now(), cpu_time()?);
-    connection.execute_batch("BEGIN")?;
-    (step.run)(&mut work)?;
-    connection.execute_batch(step.end)?;
-    let (wall_ms, cpu_ms) = (millis(started.elapsed()), millis(cpu_time()? - cpu_before));
-
-    let (Work { rows, vm_steps, .. }, expected) = (work, (step.expected_rows)(users));
-    ensure!(rows == u64::from(expected), "it touched {rows} rows, not {expected}");
-    let [pages_read, pages_written] = take_page_counts(connection)?;
-    Ok(StepRow {
-        step: step.name.to_owned(),
-        rows,
-        wall_ms,
-        cpu_ms,
-        vm_steps,
-        pages_read,
-        pages_written,
-        ..blank.clone()
-    })
-}
-
-fn cpu_time() -> Result<Duration> {
-    Ok(clock_gettime(ClockId::ThreadCPUTime).try_into()?)
-}
-
-/// Pages that SQLite's cache has read and written since the last call. Checkpoints and the
-/// rollback journal go around the cache, and are not counted.
-#[allow(unsafe_code)]
-fn take_page_counts(connection: &Connection) -> Result<[u64; 2]> {
-    let take = |counter| {
-        let (mut count, mut highest) = (0, 0);
-        // SAFETY: the handle is open and this thread's alone, and both pointers are to live ints.
-        let code = unsafe {
-            ffi::sqlite3_db_status(connection.handle(), counter, &mut count, &mut highest, 1)
-        };
-        ensure!(code == ffi::SQLITE_OK, "sqlite3_db_status failed with {code}");
-        Ok(count as u64)
-    };
-    Ok([take(ffi::SQLITE_DBSTATUS_CACHE_MISS)?, take(ffi::SQLITE_DBSTATUS_CACHE_WRITE)?])
 }

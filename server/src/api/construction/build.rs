@@ -97,7 +97,7 @@ pub async fn payloads(exchange: &mut Exchange<'_>) -> Result<Value, ApiError> {
     };
     let signature_type = key.curve("public_keys[0]", Code::Construction)?.signature_type();
 
-    let now_ns = crate::os::wall_clock_ns();
+    let now_ns = rosetta_protocol::os::wall_clock_ns();
     let transaction = Transaction {
         memo: metadata.memo,
         created_at_ns: metadata.created_at_time.or(Some(now_ns)),

@@ -136,7 +136,9 @@ pub async fn submit(exchange: &mut Exchange<'_>) -> Result<Value, ApiError> {
         return Err(ApiError::new(Code::Construction, "an --offline server has no ledger to call"));
     }
     let transaction = signed.transaction().map_err(invalid(SIGNED))?;
-    let call = signed.verified_call(token, crate::os::wall_clock_ns()).map_err(invalid(SIGNED))?;
+    let call = signed
+        .verified_call(token, rosetta_protocol::os::wall_clock_ns())
+        .map_err(invalid(SIGNED))?;
     let call = Request { id: call.request_id(), expiry_ns: call.ingress_expiry };
     let hash = const_hex::encode(transaction_hash(&transaction));
 

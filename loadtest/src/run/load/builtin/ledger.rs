@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use hdrhistogram::Histogram;
 use hyper::http::response::Parts;
-use rosetta_mock::telemetry::new_histogram;
+use rosetta_protocol::telemetry::new_histogram;
 
 use super::client::Reuse;
 use super::server_timing::ServerTiming;

@@ -5,7 +5,7 @@
 
 use anyhow::{Result, ensure};
 use hdrhistogram::Histogram;
-use rosetta_mock::telemetry::new_histogram;
+use rosetta_protocol::telemetry::new_histogram;
 
 use crate::run::load::{Tally, Window};
 

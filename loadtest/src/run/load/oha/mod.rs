@@ -38,7 +38,11 @@ impl Oha {
         let numbers: Vec<u32> = version.split('.').map_while(|part| part.parse().ok()).collect();
         ensure!(numbers[..] >= OLDEST_VERSION[..], "oha {version} is older than 1.16: {INSTALL}");
         // oha inherits the limit.
-        Ok(Self { program, version, descriptor_limit: rosetta_mock::os::raise_descriptor_limit() })
+        Ok(Self {
+            program,
+            version,
+            descriptor_limit: rosetta_protocol::os::raise_descriptor_limit(),
+        })
     }
 
     /// Writes its requests to files whose names start with `stem`.

@@ -1,7 +1,7 @@
 //! Refuses results that cannot be added up.
 
 use anyhow::{Context, Result, bail, ensure};
-use rosetta_mock::telemetry::Buckets;
+use rosetta_protocol::telemetry::Buckets;
 use serde_json::{Value, json};
 
 use super::{Input, Part, Position};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rosetta_mock::telemetry::Buckets;
+use rosetta_protocol::telemetry::Buckets;
 
 use super::Part;
 use crate::record::{EndpointFigures, Latencies, P50, P99, P100, Run, Second};

@@ -1,0 +1,24 @@
+//! What `rosetta-mock` and `rosetta-loadtest` share: the server's options, its answers about
+//! itself, and the names of strategies and causes. It uses neither SQLite nor Tokio.
+//!
+//! The Rust items serve only those two programs, and may change in any release.
+
+mod cause;
+mod disk;
+pub mod duration;
+pub mod ledger;
+mod limits;
+pub mod options;
+pub mod os;
+mod pragmas;
+pub mod split_without;
+pub mod sql_benchmark;
+mod strategy;
+pub mod telemetry;
+
+pub use cause::Cause;
+pub use disk::Disk;
+pub use limits::Limits;
+pub use pragmas::{Pragma, Pragmas, Profile};
+pub use split_without::SplitWithout;
+pub use strategy::{Example, Strategy};

@@ -1,0 +1,127 @@
+//! Flags to validated settings.
+
+mod check;
+mod fault;
+mod flags;
+mod ledger;
+mod shape;
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use clap::error::ErrorKind;
+use clap::{Command, CommandFactory, FromArgMatches};
+
+pub use fault::Faults;
+pub use flags::{LogFormat, MAX_DBS, MAX_WORKERS, Options, Start, StoreType};
+pub use ledger::Funding;
+pub use shape::Shape;
+
+use crate::ledger::{FORMAT_VERSION, Token, estimated_bytes};
+use crate::{Limits, Pragmas};
+
+impl Options {
+    /// From the command line, then from `ROSETTA_<FLAG>` variables.
+    pub fn from_process() -> Result<Self, clap::Error> {
+        let command = Self::command().mut_args(|flag| {
+            let name = flag.get_long().unwrap_or_default();
+            let variable = format!("ROSETTA_{}", name.replace('-', "_").to_uppercase());
+            let is_common = flags::COMMON_FLAGS.contains(&name);
+            flag.env(variable).hide_short_help(!is_common)
+        });
+        Self::parse(command, std::env::args_os())
+    }
+
+    /// From these flags alone, whatever the environment holds.
+    pub fn from_flags<T: Into<OsString>>(
+        flags: impl IntoIterator<Item = T>,
+    ) -> Result<Self, clap::Error> {
+        Self::parse(Self::command().no_binary_name(true), flags.into_iter().map(Into::into))
+    }
+
+    fn parse(
+        mut command: Command,
+        words: impl Iterator<Item = OsString>,
+    ) -> Result<Self, clap::Error> {
+        let options = Self::from_arg_matches(&command.try_get_matches_from_mut(words)?)?;
+        options.check().map_err(|reason| command.error(ErrorKind::ArgumentConflict, reason))?;
+        Ok(options)
+    }
+
+    pub fn tokens(&self) -> Vec<Token> {
+        if self.multi_tokens.is_empty() {
+            return (0..self.dbs as usize).map(Token::numbered).collect();
+        }
+        self.multi_tokens.clone()
+    }
+
+    pub fn pragmas(&self) -> Pragmas {
+        Pragmas { profile: self.profile, overrides: self.pragma_overrides.clone() }
+    }
+
+    /// The time from one sync round to the next, when nothing holds sync up. With `token_sizes`,
+    /// it is that of a token of the last size.
+    pub fn sync_period(&self) -> Duration {
+        self.sync_period_at(self.block_rate)
+    }
+
+    /// Equal for two servers exactly if each can start from the files that the other has filled.
+    pub fn data_key(&self) -> String {
+        let tokens = self.tokens().into_iter().zip(self.shapes()).map(|(token, shape)| {
+            format!("{}:{}:{}", token.canister_id, shape.initial_blocks, shape.accounts)
+        });
+        let mints = self.funds.iter().map(|Funding { account, amount }| {
+            format!("{}:{:?}={amount};", account.owner, account.subaccount)
+        });
+        let pragmas = self.pragmas();
+        format!(
+            "format={} store={:?} seed={} page_size={} wal={} rules={} mints={} tokens={}",
+            FORMAT_VERSION,
+            self.store_type,
+            self.seed,
+            pragmas.get("page_size").unwrap_or("4096"),
+            pragmas.is_wal(),
+            self.rules(),
+            mints.collect::<String>(),
+            tokens.collect::<Vec<_>>().join(",")
+        )
+    }
+
+    /// Over all tokens.
+    pub fn initial_blocks_total(&self) -> u64 {
+        self.shapes().iter().map(|shape| shape.initial_blocks).sum()
+    }
+
+    /// The size of all databases after the first fill, without their WALs.
+    pub fn estimated_store_bytes(&self) -> u64 {
+        let bytes = |shape: &Shape| estimated_bytes(shape.initial_blocks, shape.accounts);
+        self.shapes().iter().map(bytes).sum()
+    }
+
+    /// A write that has been due for this long has stalled.
+    pub fn stall_limit(&self) -> Duration {
+        self.watchdog_timeout + self.write_delay
+    }
+
+    pub fn limits(&self) -> Limits {
+        Limits {
+            pool_size: self.pool_size,
+            max_blocking_threads: self.max_blocking_threads,
+            databases: self.tokens().len() as u32,
+            split_without: self.split_without,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_flag_of_the_short_help_exists() {
+        let command = Options::command();
+        for name in flags::COMMON_FLAGS {
+            assert!(command.get_arguments().any(|flag| flag.get_long() == Some(name)), "{name}");
+        }
+    }
+}

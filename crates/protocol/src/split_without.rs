@@ -1,0 +1,79 @@
+//! The parts of `split` that can be switched off, to measure what each earns.
+
+use std::fmt;
+use std::str::FromStr;
+
+#[derive(Clone, Copy)]
+pub enum Part {
+    Inline,
+    Checkpointer,
+    GroupCommit,
+    Pacing,
+    ColdReads,
+}
+
+/// In the order of [`Part`].
+const NAMES: [&str; 5] = ["inline", "checkpointer", "group_commit", "pacing", "cold_reads"];
+
+/// A set of parts, written as `none` or as names between commas. The default is `none`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct SplitWithout([bool; NAMES.len()]);
+
+impl SplitWithout {
+    /// For the flag that takes one.
+    pub fn help() -> String {
+        format!("Parts of split to switch off: none, or some of {}", NAMES.join(", "))
+    }
+
+    /// The parts that are switched off, always in the same order.
+    pub fn names(self) -> impl Iterator<Item = &'static str> {
+        NAMES.into_iter().zip(self.0).filter_map(|(name, is_off)| is_off.then_some(name))
+    }
+
+    pub fn is_empty(self) -> bool {
+        self == Self::default()
+    }
+
+    pub fn contains(self, part: Part) -> bool {
+        self.0[part as usize]
+    }
+}
+
+impl fmt::Display for SplitWithout {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names = self.names().collect::<Vec<_>>().join(",");
+        f.pad(if self.is_empty() { "none" } else { &names })
+    }
+}
+
+impl FromStr for SplitWithout {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (text, mut parts) =
+            (text.trim().to_ascii_lowercase().replace('-', "_"), Self::default());
+        if text == "none" {
+            return Ok(parts);
+        }
+        for name in text.split(',').map(str::trim).filter(|name| !name.is_empty()) {
+            let place = NAMES.iter().position(|known| *known == name).ok_or_else(|| {
+                format!("unknown part {name:?}: give none alone, or some of {}", NAMES.join(", "))
+            })?;
+            parts.0[place] = true;
+        }
+        Ok(parts)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_spelling_of_a_set_is_shown_in_one_form() {
+        let shown = |text: &str| text.parse::<SplitWithout>().map(|parts| parts.to_string());
+        assert_eq!(shown(" Group-Commit, inline,inline,").unwrap(), "inline,group_commit");
+        assert_eq!([shown("None").unwrap(), shown("").unwrap()], ["none", "none"]);
+        assert!(shown("inline,none").unwrap_err().contains("checkpointer"));
+    }
+}

@@ -1,0 +1,71 @@
+//! The answer to `GET /stats`. Counts run from the start, so a window is the difference of two.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Buckets, ServerConditions, ServerSettings};
+use crate::os::Usage;
+
+/// An older server's answer parses too: what it does not report is absent or empty.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Stats {
+    pub uptime_secs: f64,
+    pub settings: ServerSettings,
+    #[serde(default)]
+    pub conditions: ServerConditions,
+    pub sync: SyncStats,
+    #[serde(flatten)]
+    pub pace: SyncPace,
+    pub canary: CanaryStats,
+    /// Absent where the system does not tell.
+    pub process: Option<Usage>,
+    pub wal_bytes: u64,
+    /// Completed since serving began, over all databases.
+    pub checkpoints: Option<u64>,
+}
+
+/// What sync has done.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct SyncStats {
+    /// By token, in the order of `/network/list`.
+    pub rounds: Vec<u64>,
+    pub blocks_written: u64,
+    pub errors: u64,
+    pub lag_blocks_max: u64,
+    /// One sample per committed transaction.
+    pub write_us: Buckets,
+}
+
+/// Whether sync keeps to its schedule.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SyncPace {
+    /// The age of the oldest block that is not stored, on the worst token that has a
+    /// [`TokenSync::period_secs`]. Absent if no token has.
+    pub lag_secs_max: Option<f64>,
+    /// The lag of those tokens just before each of their commits.
+    pub lag_us: Buckets,
+    /// How long each write that is due and has not committed has waited so far.
+    pub unfinished_write_us: Vec<u64>,
+    /// In the order of `/network/list`.
+    pub tokens: Vec<TokenSync>,
+}
+
+/// Tells how many rounds a token should finish in a window.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TokenSync {
+    /// From round to round, when nothing holds sync up. Absent if the token was given a backlog,
+    /// or gets no blocks.
+    pub period_secs: Option<f64>,
+    /// Since its last round ended. Before the first, as if one had ended a period before the first
+    /// is due to end: so it is negative while that is more than a period away.
+    pub since_round_secs: f64,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct CanaryStats {
+    pub period_us: u64,
+    /// How long ago the oldest tick that has not fired was due.
+    pub overdue_us: u64,
+    pub late_us: Buckets,
+}
