@@ -1,12 +1,14 @@
 //! Single HTTP requests, for discovery and `/stats`. Never for load.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use own_workload::outgoing::Outgoing;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::load::builtin::Session;
 use crate::interrupt;
 use crate::plan::BaseUrl;
 
@@ -38,20 +40,15 @@ impl Pacer {
 }
 
 pub struct Client {
-    agent: ureq::Agent,
+    /// The first request opens it.
+    session: RefCell<Option<Session>>,
     pub base: BaseUrl,
     pub pacer: Pacer,
 }
 
 impl Client {
     pub fn new(base: BaseUrl) -> Self {
-        // Like the generators, it goes to the named server only: no proxy, no redirect.
-        let config = ureq::Agent::config_builder()
-            .timeout_global(Some(TIMEOUT))
-            .http_status_as_error(false)
-            .proxy(None)
-            .max_redirects(0);
-        Self { agent: config.build().into(), base, pacer: Pacer::new(None) }
+        Self { session: RefCell::default(), base, pacer: Pacer::new(None) }
     }
 
     pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
@@ -70,7 +67,7 @@ impl Client {
     /// An error names the request. Without a body, it is a GET.
     fn send<T>(&self, path: &str, body: Option<&String>, read: fn(&str) -> Result<T>) -> Result<T> {
         let url = format!("{}{path}", self.base);
-        let text = self.text_of(&url, body);
+        let text = self.text_of(path, body);
         interrupt::check()?;
         text.and_then(|text| read(&text)).with_context(|| match body {
             Some(body) => format!("POST {url} {}", quoted(body)),
@@ -78,15 +75,21 @@ impl Client {
         })
     }
 
-    fn text_of(&self, url: &str, body: Option<&String>) -> Result<String> {
+    fn text_of(&self, path: &str, body: Option<&String>) -> Result<String> {
+        let request = match body {
+            Some(body) => Outgoing::post_json(path.to_owned(), body.clone().into()),
+            None => Outgoing::get(path),
+        };
+        let mut session = self.session.borrow_mut();
+        let session = match &mut *session {
+            Some(session) => session,
+            unopened => unopened.insert(Session::new(&self.base)?),
+        };
         let mut retries = 0;
         loop {
             self.pacer.wait()?;
-            let mut response = match body {
-                Some(body) => self.agent.post(url).content_type("application/json").send(body),
-                None => self.agent.get(url).call(),
-            }?;
-            let (status, text) = (response.status(), response.body_mut().read_to_string()?);
+            let (status, answer) = session.fetch(&request, TIMEOUT)?;
+            let text = String::from_utf8_lossy(&answer).into_owned();
             if status == 200 {
                 return Ok(text);
             }

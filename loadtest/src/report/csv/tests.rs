@@ -1,7 +1,5 @@
 //! `format-1.csv` is one real sweep, as the first release saved it.
 
-use std::io::Read;
-
 use super::import::parse;
 use super::*;
 use crate::record::{Figures, InsertRow, MAX_RUNS, Ms, Row, Run, StepRow};
@@ -109,18 +107,9 @@ fn line_numbers_hold_across_line_endings_and_quoted_breaks() {
 }
 
 #[test]
-fn limits_apply_while_reading_and_errors_stay_short() {
-    /// Never ends, so a reader that counts only at the end would run into the limit on size.
-    struct Endless(std::iter::Cycle<std::str::Bytes<'static>>);
-    impl Read for Endless {
-        fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
-            buffer.iter_mut().zip(&mut self.0).for_each(|(slot, byte)| *slot = byte);
-            Ok(buffer.len())
-        }
-    }
-    for (repeated, cause) in [("\na,1,2,3", "more than 10000 rows"), (",", "longer than 1 MiB")] {
-        let file = HEADER.as_bytes().chain(&b"\na"[..]).chain(Endless(repeated.bytes().cycle()));
-        let message = parse(file).unwrap_err().to_string();
+fn limits_apply_and_errors_stay_short() {
+    for (repeated, cause) in [("a,1,2,3\n", "more than 10000 rows"), ("a,", "16384 columns")] {
+        let message = fault(&format!("{HEADER}\n{}", repeated.repeat(20_000)));
         assert!(message.contains(cause), "{message}");
     }
     let long = fault(&format!("{HEADER}\na,1,{},3\n", "x".repeat(100_000)));

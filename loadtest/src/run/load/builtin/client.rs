@@ -4,17 +4,18 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use http_body_util::{BodyExt, Full};
-use hyper::body::Bytes;
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::body::{Bytes, Incoming};
 use hyper::client::conn::http1::{self, SendRequest};
 use hyper::header::{self, HeaderMap, HeaderValue};
 use hyper::http::response::Parts;
-use hyper::{Method, Request};
+use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 use own_workload::outgoing::Outgoing;
 use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
+use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
 use tokio_rustls::TlsConnector;
 
@@ -23,6 +24,7 @@ use crate::interrupt;
 use crate::plan::{Access, BaseUrl};
 
 const USER_AGENT: &str = concat!("rosetta-loadtest/", env!("CARGO_PKG_VERSION"));
+const MAX_FETCHED_BYTES: usize = 10 << 20;
 const POLL: Duration = Duration::from_millis(20);
 
 pub struct Client {
@@ -74,16 +76,30 @@ impl Client {
     }
 
     /// Reads the whole answer, and gives its head. `kept` has a connection afterwards only if that
-    /// went well. A server may close an idle connection just as a request sets out on it: a safe
-    /// method is then sent once more, on a new connection, and any other fails.
+    /// went well.
     pub async fn send(
         &self,
         kept: &mut Option<Connection>,
         request: Outgoing,
         reuse: &mut Reuse,
     ) -> Result<Parts> {
+        let (connection, answer) = self.begin(kept, request, reuse).await?;
+        let (head, mut body) = answer.into_parts();
+        while body.frame().await.transpose()?.is_some() {}
+        *kept = Some(connection);
+        Ok(head)
+    }
+
+    /// A server may close an idle connection just as a request sets out on it: a safe method is
+    /// then sent once more, on a new connection, and any other fails.
+    async fn begin(
+        &self,
+        kept: &mut Option<Connection>,
+        request: Outgoing,
+        reuse: &mut Reuse,
+    ) -> Result<(Connection, Response<Incoming>)> {
         let mut request = self.prepared(request)?;
-        let (connection, answer) = loop {
+        loop {
             let is_new = kept.is_none();
             let mut connection = match kept.take() {
                 Some(connection) => connection,
@@ -93,7 +109,7 @@ impl Client {
             // If the server has closed it meanwhile, the request comes back unsent.
             let _ = connection.sender.ready().await;
             let mut failure = match connection.sender.try_send_request(request).await {
-                Ok(answer) => break (connection, answer),
+                Ok(answer) => return Ok((connection, answer)),
                 Err(failure) => failure,
             };
             let unsent = failure.take_message();
@@ -105,20 +121,16 @@ impl Client {
                 *reuse = if copy.is_some() { Reuse::Resent } else { Reuse::Dropped };
             }
             request = unsent.or(copy).ok_or(error)?;
-        };
-        let (head, mut body) = answer.into_parts();
-        while body.frame().await.transpose()?.is_some() {}
-        *kept = Some(connection);
-        Ok(head)
+        }
     }
 
     /// For a single request outside the load.
     pub fn send_once(&self, request: Outgoing, timeout: Duration) -> Result<Parts> {
-        wait_for(self.send(&mut None, request, &mut Reuse::Fine), timeout)
+        wait_for(&super::runtime()?, self.send(&mut None, request, &mut Reuse::Fine), timeout)
     }
 
     pub fn connect_once(&self, timeout: Duration) -> Result<()> {
-        wait_for(self.connect(), timeout).map(drop)
+        wait_for(&super::runtime()?, self.connect(), timeout).map(drop)
     }
 
     fn prepared(&self, outgoing: Outgoing) -> Result<Request<Full<Bytes>>> {
@@ -159,13 +171,50 @@ impl Client {
     }
 }
 
-fn wait_for<T>(work: impl Future<Output = Result<T>>, timeout: Duration) -> Result<T> {
+/// Asks a server one question at a time, outside the load, and keeps the connection.
+pub struct Session {
+    client: Client,
+    kept: Option<Connection>,
+    runtime: Runtime,
+}
+
+impl Session {
+    pub fn new(base: &BaseUrl) -> Result<Self> {
+        let client = Client::new(base, &Access::default())?;
+        Ok(Self { client, kept: None, runtime: super::runtime()? })
+    }
+
+    /// The request must change nothing, since it is sent again if the kept connection has closed.
+    pub fn fetch(&mut self, request: &Outgoing, timeout: Duration) -> Result<(StatusCode, Bytes)> {
+        let Self { client, kept, runtime } = self;
+        let exchange = async {
+            let mut reuse = Reuse::Fine;
+            let mut begun = client.begin(kept, request.clone(), &mut reuse).await;
+            if reuse == Reuse::Dropped {
+                begun = client.begin(kept, request.clone(), &mut reuse).await;
+            }
+            let (connection, answer) = begun?;
+            let status = answer.status();
+            let body = Limited::new(answer, MAX_FETCHED_BYTES).collect().await;
+            let body = body.map_err(anyhow::Error::from_boxed)?.to_bytes();
+            *kept = Some(connection);
+            Ok((status, body))
+        };
+        wait_for(runtime, exchange, timeout)
+    }
+}
+
+fn wait_for<T>(
+    runtime: &Runtime,
+    work: impl Future<Output = Result<T>>,
+    timeout: Duration,
+) -> Result<T> {
     let interrupted = async {
         while interrupt::check().is_ok() {
             tokio::time::sleep(POLL).await;
         }
     };
-    super::runtime()?.block_on(async {
+    runtime.block_on(async {
         tokio::select! {
             () = interrupted => Err(interrupt::Interrupted.into()),
             result = tokio::time::timeout(timeout, work) => {

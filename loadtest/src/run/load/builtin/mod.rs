@@ -14,7 +14,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-pub use client::Client;
+pub use client::{Client, Session};
 use rosetta_protocol::os::{self, Usage};
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::oneshot;
