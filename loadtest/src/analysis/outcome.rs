@@ -13,7 +13,7 @@ use crate::record::{Body, Capacity, Record, Run};
 pub enum Outcome {
     Pass,
     Fail,
-    /// The host or the generator decided it, and not the strategy.
+    /// The host or the generator decided it and not the strategy, or a target got no request.
     Inconclusive,
 }
 
@@ -85,16 +85,18 @@ impl Standing {
     fn of_worst(runs: &[&Run], misses: impl Fn(&Run) -> Vec<Miss>) -> Self {
         let judged = runs.iter().map(|run| (run, misses(run)));
         let bad: Vec<_> = judged.filter(|(_, misses)| !misses.is_empty()).collect();
-        let excuse = |(run, misses): &(&&Run, Vec<Miss>)| {
-            disturbance(run).filter(|cause| {
-                misses.iter().all(|miss| miss.excess_ms.is_some_and(|ms| cause.explains(ms)))
-            })
+        let is_own_fault = |(run, misses): &(&&Run, Vec<Miss>)| {
+            let cause = disturbance(run);
+            let is_explained = |miss: &Miss| {
+                cause.zip(miss.excess_ms).is_some_and(|(cause, ms)| cause.explains(ms))
+            };
+            misses.iter().any(|miss| !miss.is_unjudged && !is_explained(miss))
         };
         let badness = |one: &(&&Run, Vec<Miss>)| {
             let figures = [metric::ANSWERED, metric::P99, metric::SYNC_LAG].map(|metric| {
                 (metric.of)(one.0).map(|value| if metric.higher_is_better { -value } else { value })
             });
-            (excuse(one).is_none(), one.1.len(), figures)
+            (is_own_fault(one), one.1.len(), figures)
         };
         let Some(worst) = bad.iter().reduce(|a, b| if badness(b) > badness(a) { b } else { a })
         else {
@@ -104,12 +106,13 @@ impl Standing {
         if bad.len() < runs.len() {
             reasons += &format!(", in {} of {} runs", bad.len(), runs.len());
         }
-        match excuse(worst) {
-            Some(cause) => Self {
-                outcome: Outcome::Inconclusive,
-                reasons: format!("{reasons}, while {cause}"),
-            },
-            None => Self { outcome: Outcome::Fail, reasons },
+        if is_own_fault(worst) {
+            return Self { outcome: Outcome::Fail, reasons };
         }
+        let needs_excuse = worst.1.iter().any(|miss| !miss.is_unjudged);
+        if let Some(cause) = disturbance(worst.0).filter(|_| needs_excuse) {
+            reasons += &format!(", while {cause}");
+        }
+        Self { outcome: Outcome::Inconclusive, reasons }
     }
 }

@@ -52,13 +52,15 @@ fn misses_by_endpoint(run: &Run, slo: Slo) -> Vec<Miss> {
         let missed = group.iter().map(|it| it.failed.saturating_add(it.unanswered));
         let latencies = Latencies::new(answered_us, missed.fold(0, u64::saturating_add));
         let Some(ms) = latencies.percentile(P99).map(|ms| ms.0) else {
-            return Some(Miss::certain(format!("p99 of {name} not measured")));
+            return Some(Miss::unjudged(format!("p99 of {name} not measured")));
         };
         let (p99, limit) = (format::above(ms, limit_ms), format::setting(limit_ms));
         // Lost requests are named by themselves.
-        (ms > limit_ms && ms.is_finite()).then(|| Miss {
-            reason: format!("p99 of {p99} ms for {name}, over {limit} ms"),
-            excess_ms: Some(if can_pass { ms - limit_ms } else { f64::INFINITY }),
+        (ms > limit_ms && ms.is_finite()).then(|| {
+            Miss::by(
+                format!("p99 of {p99} ms for {name}, over {limit} ms"),
+                Some(if can_pass { ms - limit_ms } else { f64::INFINITY }),
+            )
         })
     };
     groups.chain([("the other endpoints", others, slo.p99_ms)]).filter_map(miss).collect()
@@ -70,11 +72,21 @@ pub struct Miss {
     /// The delay that would account for it: infinite if not one answer met the target, and `None`
     /// if no delay could, as for a 404.
     pub excess_ms: Option<f64>,
+    /// The window held no request to hold against the target, which says nothing of the server.
+    pub is_unjudged: bool,
 }
 
 impl Miss {
     fn certain(reason: impl Into<String>) -> Self {
-        Self { reason: reason.into(), excess_ms: None }
+        Self::by(reason.into(), None)
+    }
+
+    fn by(reason: String, excess_ms: Option<f64>) -> Self {
+        Self { reason, excess_ms, is_unjudged: false }
+    }
+
+    fn unjudged(reason: String) -> Self {
+        Self { is_unjudged: true, ..Self::certain(reason) }
     }
 }
 
@@ -97,10 +109,7 @@ pub fn misses(run: &Run, slo: Slo) -> Vec<Miss> {
             let reason = format!("p99 of {} ms", format::above(ms, limit_ms));
             misses.insert(
                 0,
-                Miss {
-                    reason,
-                    excess_ms: Some(if can_pass { ms - limit_ms } else { f64::INFINITY }),
-                },
+                Miss::by(reason, Some(if can_pass { ms - limit_ms } else { f64::INFINITY })),
             );
         }
         // A target of lag alone would otherwise pass with nothing checked.
@@ -142,7 +151,7 @@ fn lost_requests(run: &Run) -> Vec<Miss> {
             figures.requests_scheduled.unwrap_or(0),
         );
         let reason = format!("{share} of {name}requests answered");
-        Miss { reason, excess_ms: is_late.then(|| timeout_ms(run)) }
+        Miss::by(reason, is_late.then(|| timeout_ms(run)))
     };
     // In closed loop a starved connection sends few requests, which a p99 would not notice.
     let is_starved =
@@ -195,9 +204,11 @@ fn sync_fault(run: &Run) -> Option<Miss> {
     }
     if let Some((lag_secs, limit_secs)) = figures.sync_lag_secs_max.zip(lag_limit_secs(&run.row)) {
         let (lag, limit) = (format::above(lag_secs, limit_secs), format::setting(limit_secs));
-        return (lag_secs > limit_secs).then(|| Miss {
-            reason: format!("sync lag of {lag} s, over {limit} s"),
-            excess_ms: Some(1e3 * (lag_secs - limit_secs)),
+        return (lag_secs > limit_secs).then(|| {
+            Miss::by(
+                format!("sync lag of {lag} s, over {limit} s"),
+                Some(1e3 * (lag_secs - limit_secs)),
+            )
         });
     }
     // Records from before lag was measured. One round may fall just outside the window.
@@ -225,6 +236,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::analysis::Standing;
 
     const P99_50: Slo = Slo { p99_ms: Some(50.0), is_lag_ignored: false };
 
@@ -283,6 +295,26 @@ mod tests {
             assert_eq!(with(1, 2, slo), "98.5% of export requests answered");
             assert_eq!(with(1, 1, slo), "");
         }
+    }
+
+    #[test]
+    fn a_target_on_a_request_that_was_never_due_is_inconclusive() {
+        let judged = |common_us| {
+            let rare = EndpointFigures {
+                endpoint: "rare".into(),
+                slo_p99_ms: Some(20.0),
+                ..EndpointFigures::default()
+            };
+            let common = EndpointFigures {
+                latency_us: vec![(common_us, 100)],
+                ..EndpointFigures::default()
+            };
+            let run = Run { endpoints: vec![rare, common], ..run(json!({})) };
+            let standing = Standing::of(&[&run], P99_50);
+            standing.after(standing.outcome)
+        };
+        assert_eq!(judged(1000), "INCONCLUSIVE (p99 of rare not measured)");
+        assert!(judged(90_000).starts_with("FAIL"));
     }
 
     #[test]
