@@ -12,6 +12,7 @@ COPY Cargo.toml Cargo.lock README.md ./
 COPY crates crates
 COPY server server
 COPY loadtest loadtest
+COPY xtask xtask
 RUN cargo build --release --locked \
     && mkdir /out \
     && mv target/release/rosetta-mock target/release/rosetta-loadtest /out \

@@ -24,10 +24,10 @@ SQL_FLAGS = $(strip $(COMMON_FLAGS) $(ARGS))
 SERVE_FLAGS = $(strip $(call flag,--strategy,$(STRATEGY)) $(call flag,--dbs,$(DBS)) \
 	$(call flag,--write-delay,$(WRITE_DELAY)) $(call flag,--workers,$(WORKERS)) \
 	$(call flag,--disk,$(DISK)) $(ARGS))
-EXPERIMENT = $(LOADTEST) experiment $(strip $(RESULT_FLAGS) $(ARGS))
+EXPERIMENT = $(WITH_OHA) $(BIN)/xtask $(strip $(RESULT_FLAGS) $(ARGS))
 
-.PHONY: help build oha build-with-oha serve bench sweep capacity bench-inserts bench-pragmas bench-split \
-	bench-real-disk bench-scale results soak test lint compose-test kubernetes-test install-test
+.PHONY: help build oha build-with-oha xtask serve bench sweep capacity bench-inserts bench-pragmas \
+	bench-split bench-real-disk bench-scale experiment results soak test lint compose-test kubernetes-test install-test
 
 help: ## Show this list
 	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' Makefile
@@ -47,6 +47,10 @@ oha:
 build-with-oha:
 	@{ test $(CORES) -le 2 || $(ENSURE_OHA); } | $(MAKE) --no-print-directory build
 	@$(ENSURE_OHA)
+
+# With --workspace, the dependencies keep the features that they were built with.
+xtask: build-with-oha
+	cargo build --release --locked --workspace
 
 serve: build ## Run the mock server on 127.0.0.1:8080
 	$(BIN)/rosetta-mock $(SERVE_FLAGS)
@@ -70,20 +74,23 @@ bench-pragmas: build-with-oha ## Nine SQL steps, then the default HTTP load, und
 	@$(LOADTEST) run --strategies tokio_rusqlite,split --pragmas wal,durable,icrc,canister \
 		$(QUICK_FLAG) $(COMMON_FLAGS)
 
-bench-split: build-with-oha ## Hold split against its targets, and show what each part earns (an hour)
+bench-split: xtask ## Hold split against its targets, and show what each part earns (an hour)
 	cargo bench --locked -p sqlite-split --bench targets
 	@$(EXPERIMENT) split-targets,split-parts
 
-bench-real-disk: build-with-oha ## Run production on real ext4 over an emulated cloud disk (needs root)
+bench-real-disk: xtask ## Run production on real ext4 over an emulated cloud disk (needs root)
 	@$(EXPERIMENT) real-disk
 
-bench-scale: build-with-oha ## Hold the server against its size targets
+bench-scale: xtask ## Hold the server against its size targets
 	@$(EXPERIMENT) size-targets
 
-results: build-with-oha ## Measure docs/results.md again (an hour; needs root), or ONLY=a,b of it; ONLY=tables redraws
+experiment: xtask ## Make the measurements ONLY=a,b into OUT, and print their tables and targets
+	@$(EXPERIMENT) '$(ONLY)'
+
+results: xtask ## Measure docs/results.md again (an hour; needs root), or ONLY=a,b of it; ONLY=tables redraws
 	@$(EXPERIMENT) --publish '$(or $(ONLY),all)'
 
-soak: build-with-oha ## 1,000 kills, a full disk, the oracle and ten minutes of overload (50 minutes)
+soak: xtask ## 1,000 kills, a full disk, the oracle and ten minutes of overload (50 minutes)
 	scripts/soak
 	@$(EXPERIMENT) soak
 

@@ -4,7 +4,7 @@
 
 mod analysis;
 pub mod cli;
-mod experiment;
+pub mod for_xtask;
 mod interrupt;
 mod lists;
 mod plan;

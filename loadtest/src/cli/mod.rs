@@ -14,6 +14,7 @@ mod tests;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Parser, Subcommand};
@@ -22,7 +23,6 @@ use self::run::RunArgs;
 use self::scenario::Scenario;
 use crate::analysis::Outcome;
 use crate::analysis::compare::compare;
-use crate::experiment;
 use crate::interrupt::{self, Interrupted};
 use crate::record::{Machine, Record};
 use crate::report::{self, Output, terminal};
@@ -100,8 +100,6 @@ enum Command {
     /// Experiments without HTTP
     #[command(subcommand)]
     Sql(Experiment),
-    /// Measure the published tables and speed targets, in a checkout
-    Experiment(experiment::ExperimentArgs),
 }
 
 #[derive(Subcommand)]
@@ -153,7 +151,6 @@ fn dispatch(Cli { command, output: folder }: Cli) -> Result<ExitCode> {
             return Ok(exit_status(outcome));
         }
         Command::Merge { files } => return merge::run(&files, &folder),
-        Command::Experiment(settings) => experiment::run(&settings, &folder, estimate, print)?,
         Command::Sql(experiment) => {
             let (name, description) = match experiment {
                 Experiment::Inserts(_) => {
@@ -175,17 +172,15 @@ fn dispatch(Cli { command, output: folder }: Cli) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Plans one invocation of an experiment, and runs nothing.
-pub(crate) fn estimate(args: &[String]) -> Result<experiment::Estimate> {
+/// Checks the arguments of one invocation, and gives its number of runs and their time.
+pub fn estimate(args: &[String]) -> Result<(usize, Duration)> {
     let cli = Cli::try_parse_from(["rosetta-loadtest".to_owned()].iter().chain(args))?;
-    let (runs, time) = match cli.command {
-        Command::Run(args) => run::estimate(&args, false)?,
-        Command::Capacity(args) => run::estimate(&args, true)?,
-        Command::Sql(Experiment::Inserts(settings)) => settings.planned(),
-        Command::Sql(Experiment::Pragmas(settings)) => settings.planned(),
-        _ => bail!("only run, capacity and sql measure anything"),
-    };
-    Ok(experiment::Estimate { runs, time })
+    match cli.command {
+        Command::Run(args) => run::estimate(&args),
+        Command::Sql(Experiment::Inserts(settings)) => Ok(settings.planned()),
+        Command::Sql(Experiment::Pragmas(settings)) => Ok(settings.planned()),
+        _ => bail!("only run and sql can be estimated"),
+    }
 }
 
 /// Shows whatever has finished, also after an error.

@@ -197,10 +197,10 @@ fn check_remote(args: &RunArgs, given: &Given, settings: &RunSettings) -> Result
 }
 
 /// The number of runs, and the time that they need.
-pub fn estimate(args: &RunArgs, is_search: bool) -> Result<(usize, Duration)> {
-    let plan = plan(args, &Topology::of_this_process(), is_search)?;
-    let (runs, time) = (runs_per_case(&plan, is_search), plan.cases().map(Case::planned_time));
-    Ok((plan.cases().count() * runs as usize, time.sum::<Duration>() * runs))
+pub fn estimate(args: &RunArgs) -> Result<(usize, Duration)> {
+    let plan = plan(args, &Topology::of_this_process(), false)?;
+    let time: Duration = plan.cases().map(Case::planned_time).sum();
+    Ok((plan.runs().count(), time * plan.repeats))
 }
 
 fn runs_per_case(plan: &Plan, is_search: bool) -> u32 {

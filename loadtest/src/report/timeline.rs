@@ -11,15 +11,15 @@ const MAX_POINTS: usize = 300;
 /// Less steal than this explains nothing.
 const MIN_STEAL_PCT: f64 = 1.0;
 
-const P99: Metric<Second> = Metric::cost("p99", "p99", "ms", |second| Some(second.p99_ms?.0));
+const P99: Metric<Second> = Metric::cost("p99", "ms", |second| Some(second.p99_ms?.0));
 const CHECKPOINTS: Metric<Second> =
-    Metric::count("checkpoints", "checkpoints", |second| Some(second.checkpoints? as f64));
-const LAG: Metric<Second> = Metric::cost("lag", "lag", "s", |second| second.sync_lag_secs);
+    Metric::count("checkpoints", |second| Some(second.checkpoints? as f64));
+const LAG: Metric<Second> = Metric::cost("lag", "s", |second| second.sync_lag_secs);
 const LAG_BLOCKS: Metric<Second> =
-    Metric::count("blocks", "blocks", |second| Some(second.sync_lag_blocks? as f64));
+    Metric::count("blocks", |second| Some(second.sync_lag_blocks? as f64));
 const THREADS: Metric<Second> =
-    Metric::count("threads", "threads", |second| Some(second.server_threads? as f64));
-const STEAL: Metric<Second> = Metric::cost("steal", "steal", "%", |second| second.steal_pct);
+    Metric::count("threads", |second| Some(second.server_threads? as f64));
+const STEAL: Metric<Second> = Metric::cost("steal", "%", |second| second.steal_pct);
 
 pub fn charts(comparison: &Comparison<'_>, target: Option<Slo>) -> Vec<Chart> {
     // One real run, since a median over repeats would part a stall from its cause.

@@ -178,3 +178,14 @@ fn pragma_steps_have_costs_that_repeat_exactly() {
     assert_eq!(touched, [1e3, 1e4, 0.0, 90.0, 1e3, 1.0, 10.0, 1e4, 1e3]);
     assert!(first[1].number("vm_steps") > 1e4 && first[1].number("pages_written") > 10.0);
 }
+
+#[test]
+fn published_results_open_in_report_and_compare() {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/results");
+    for name in ["default", "inserts", "pragmas"] {
+        let report = Invocation::run(&format!("report {folder}/{name}.json"), 0).text("stdout");
+        assert!(report.contains("commit") && report.contains("Command: rosetta-load"), "{report}");
+    }
+    let default = format!("{folder}/default.json");
+    Invocation::run(&format!("compare {default} {default} --fail-on-regression"), 0);
+}

@@ -4,7 +4,6 @@
 mod commands;
 mod conditions;
 mod discovery;
-mod experiments;
 mod failures;
 mod instrument;
 mod kubernetes;

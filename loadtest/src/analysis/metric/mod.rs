@@ -11,8 +11,6 @@ use crate::record::Run;
 /// A figure of a result of type `R`.
 #[derive(Clone)]
 pub struct Metric<R = Run> {
-    /// Its name in an experiment file.
-    pub key: &'static str,
     pub name: &'static str,
     /// Empty where the name or the formatted value says it.
     pub unit: &'static str,
@@ -44,21 +42,21 @@ pub enum Gate {
 }
 
 impl<R> Metric<R> {
-    pub const fn cost(key: Text, name: Text, unit: Text, of: Reader<R>) -> Self {
+    pub const fn cost(name: Text, unit: Text, of: Reader<R>) -> Self {
         let format = format::number;
-        Self { key, name, unit, higher_is_better: false, format, of, place: None, gate: None }
+        Self { name, unit, higher_is_better: false, format, of, place: None, gate: None }
     }
 
-    pub const fn count(key: Text, name: Text, of: Reader<R>) -> Self {
-        Self::cost(key, name, "", of).written(format::count)
+    pub const fn count(name: Text, of: Reader<R>) -> Self {
+        Self::cost(name, "", of).written(format::count)
     }
 
-    pub const fn rate(key: Text, name: Text, of: Reader<R>) -> Self {
-        Self { higher_is_better: true, ..Self::cost(key, name, "", of) }
+    pub const fn rate(name: Text, of: Reader<R>) -> Self {
+        Self { higher_is_better: true, ..Self::cost(name, "", of) }
     }
 
-    pub const fn share(key: Text, name: Text, of: Reader<R>) -> Self {
-        Self::rate(key, name, of).written(format::percent)
+    pub const fn share(name: Text, of: Reader<R>) -> Self {
+        Self::rate(name, of).written(format::percent)
     }
 
     pub const fn written(self, format: fn(f64) -> String) -> Self {
@@ -75,8 +73,8 @@ impl<R> Metric<R> {
 
     /// Its name, unit and direction alone.
     pub fn description(&self) -> Metric<()> {
-        let Self { key, name, unit, higher_is_better, format, place, gate, .. } = *self;
-        Metric { key, name, unit, higher_is_better, format, of: |()| None, place, gate }
+        let Self { name, unit, higher_is_better, format, place, gate, .. } = *self;
+        Metric { name, unit, higher_is_better, format, of: |()| None, place, gate }
     }
 
     pub fn heading(&self) -> String {
