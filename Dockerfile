@@ -13,9 +13,9 @@ COPY crates crates
 COPY server server
 COPY loadtest loadtest
 COPY xtask xtask
-RUN cargo build --release --locked \
+RUN cargo build --profile dist --locked \
     && mkdir /out \
-    && mv target/release/rosetta-mock target/release/rosetta-loadtest /out \
+    && mv target/dist/rosetta-mock target/dist/rosetta-loadtest /out \
     && rm -rf target
 
 FROM ${RUNTIME_IMAGE}
