@@ -1,19 +1,15 @@
 //! Loads a server, accounts for every request, and reports what it measured.
 //!
-//! Data flows one way: `cli` -> `plan` -> `run` -> `record` -> `analysis` -> `report`.
+//! Data flows one way: `cli` -> `plan` -> `run`, and on to the crate `rosetta-results`.
 
-mod analysis;
 pub mod cli;
-pub mod for_xtask;
 mod interrupt;
-mod lists;
+pub mod machine;
 mod plan;
 mod process;
 mod progress;
-mod record;
-mod report;
 mod run;
-mod text;
 mod values;
 
 use own_workload::toml_file;
+use rosetta_results::{analysis, lists, record, report, text};

@@ -1,7 +1,9 @@
 //! An experiment is some measurements, and the tables and targets that are drawn from them.
 
 use anyhow::{Result, ensure};
-use rosetta_loadtest::for_xtask::{Record, Warnings, distinct, escape, group_by};
+use rosetta_results::lists::{distinct, group_by};
+use rosetta_results::record::{Record, Warnings};
+use rosetta_results::report::markdown::escape;
 
 use crate::measurement::Measurement;
 use crate::results::{Results, origin};

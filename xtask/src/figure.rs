@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use rosetta_loadtest::for_xtask::metric::Metric;
-use rosetta_loadtest::for_xtask::{Spread, distinct, format, group_by};
+use rosetta_results::analysis::metric::Metric;
+use rosetta_results::analysis::{Spread, format};
+use rosetta_results::lists::{distinct, group_by};
 
 use crate::rows::{Row, Rows};
 

@@ -19,7 +19,7 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use rosetta_loadtest::for_xtask::stamp;
+use rosetta_results::report::stamp;
 
 use crate::experiment::Page;
 use crate::measure::Session;

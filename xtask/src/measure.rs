@@ -7,7 +7,10 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use rosetta_loadtest::for_xtask::{Machine, Record, estimate, metric, replace_file};
+use rosetta_loadtest::cli::estimate;
+use rosetta_results::analysis::metric;
+use rosetta_results::record::Record;
+use rosetta_results::report::replace_file;
 
 use crate::measurement::{Measurement, PROBED_RATE, is_command_of, words};
 use crate::results;
@@ -60,8 +63,8 @@ impl Session {
     fn is_done(&self, measurement: &Measurement) -> Result<bool> {
         let Some(record) = results::load(&self.folder, measurement)? else { return Ok(false) };
         let args = measurement.words(self.max_repeats);
-        let is_this_build =
-            results::origin(&record.machine) == results::origin(&Some(Machine::this(None)));
+        let is_this_build = results::origin(&record.machine)
+            == results::origin(&Some(rosetta_loadtest::machine::this(None)));
         Ok(record.command.is_some_and(|command| is_command_of(&command, &args))
             && (is_this_build || self.reuses_other_builds))
     }

@@ -1,7 +1,8 @@
 //! The figures that only these tables and targets show. Those of the reports are here too.
 
-pub use rosetta_loadtest::for_xtask::metric::*;
-use rosetta_loadtest::for_xtask::{Run, Second, format};
+use rosetta_results::analysis::format;
+pub use rosetta_results::analysis::metric::*;
+use rosetta_results::record::{Run, Second};
 
 /// Only a queue gives a second this p99.
 const QUEUED_P99_MS: f64 = 500.0;

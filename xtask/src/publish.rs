@@ -4,7 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use rosetta_loadtest::for_xtask::{Record, escape, group_by, replace_file, svg};
+use rosetta_results::lists::group_by;
+use rosetta_results::record::Record;
+use rosetta_results::report::markdown::escape;
+use rosetta_results::report::{replace_file, svg};
 use serde_json::{Value, json};
 
 use crate::experiment::Page;
@@ -98,7 +101,7 @@ fn shorten(json: &mut Value) {
 
 #[cfg(test)]
 mod tests {
-    use rosetta_loadtest::for_xtask::Run;
+    use rosetta_results::record::Run;
 
     use super::*;
     use crate::metrics::P99;

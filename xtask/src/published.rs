@@ -1,9 +1,11 @@
 //! The tables and charts of `docs/results.md`. Each experiment fills the block of its name.
 
-use rosetta_loadtest::for_xtask::{
-    Body, Chart, InsertRow, Run, Shape, Spread, StepRow, Table, comparisons, escape, format,
-    group_by, tail_chart,
-};
+use rosetta_results::analysis::{Spread, comparisons, format};
+use rosetta_results::lists::group_by;
+use rosetta_results::record::{Body, InsertRow, Run, StepRow};
+use rosetta_results::report::document::{Chart, Shape, Table};
+use rosetta_results::report::markdown::escape;
+use rosetta_results::report::tail;
 
 use crate::experiment::{Experiment, experiment};
 use crate::measurement::{Measurement, measurement};
@@ -89,7 +91,7 @@ pub const EXPERIMENTS: &[Experiment] = &[
 /// Each chart comes with the name of its file, and is `None` if its runs have not been made.
 pub fn charts(results: &Results) -> [(&'static str, Option<Chart>); 2] {
     let production =
-        results.record(&PRODUCTION).and_then(|it| tail_chart(&comparisons(it.body.runs())));
+        results.record(&PRODUCTION).and_then(|it| tail::chart(&comparisons(it.body.runs())));
     let runs = results.rows::<Run>(&STARVATION_1S).all;
     let cases = group_by(runs, |run| (run.strategy(), run.row.conditions.num_databases));
     let points = cases.iter().filter_map(|((strategy, dbs), repeats)| {

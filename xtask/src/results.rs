@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use rosetta_loadtest::for_xtask::{Machine, Record};
+use rosetta_results::record::{Machine, Record};
 
 use crate::experiment;
 use crate::measurement::Measurement;

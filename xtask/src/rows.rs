@@ -1,7 +1,7 @@
 //! The rows of a record, whatever its kind, and ways to choose among them.
 
-use rosetta_loadtest::for_xtask::metric::Metric;
-use rosetta_loadtest::for_xtask::{Body, InsertRow, Run};
+use rosetta_results::analysis::metric::Metric;
+use rosetta_results::record::{Body, InsertRow, Run};
 
 pub trait Row: Sized {
     fn all_in(body: &Body) -> &[Self];

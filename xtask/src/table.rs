@@ -1,7 +1,10 @@
 //! The usual shapes of a table. A cell is the median of the repeats, with their range.
 
-use rosetta_loadtest::for_xtask::metric::Metric;
-use rosetta_loadtest::for_xtask::{Column, Table, distinct, format, grid, group_by};
+use rosetta_results::analysis::format;
+use rosetta_results::analysis::metric::Metric;
+use rosetta_results::lists::{distinct, group_by};
+use rosetta_results::report::document::{Column, Table};
+use rosetta_results::report::markdown::grid;
 
 use crate::rows::{Row, Rows};
 
@@ -82,7 +85,7 @@ pub fn titled(title: &str, table: Table) -> String {
 
 #[cfg(test)]
 mod tests {
-    use rosetta_loadtest::for_xtask::metric::{P99, SYNC_LAG};
+    use rosetta_results::analysis::metric::{P99, SYNC_LAG};
 
     use super::*;
     use crate::target::tests::{FAILED, measured};

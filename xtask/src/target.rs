@@ -1,6 +1,8 @@
 //! A bound on a figure, and whether it is met, missed or undecided.
 
-use rosetta_loadtest::for_xtask::{Table, distinct, grid};
+use rosetta_results::lists::distinct;
+use rosetta_results::report::document::Table;
+use rosetta_results::report::markdown::grid;
 
 use crate::figure::{Figure, MISSING};
 

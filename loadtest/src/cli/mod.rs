@@ -24,7 +24,7 @@ use self::scenario::Scenario;
 use crate::analysis::Outcome;
 use crate::analysis::compare::compare;
 use crate::interrupt::{self, Interrupted};
-use crate::record::{Machine, Record};
+use crate::record::Record;
 use crate::report::{self, Output, terminal};
 use crate::run::sql;
 
@@ -160,8 +160,10 @@ fn dispatch(Cli { command, output: folder }: Cli) -> Result<ExitCode> {
                     ("pragmas", "Nine users-and-orders steps, each one transaction")
                 }
             };
-            let mut output =
-                Output::create(&folder, Record::begin(name, description, Machine::this(None)))?;
+            let mut output = Output::create(
+                &folder,
+                Record::begin(name, description, crate::machine::this(None)),
+            )?;
             let result = match experiment {
                 Experiment::Inserts(settings) => sql::inserts::run(&settings, &mut output),
                 Experiment::Pragmas(settings) => sql::pragmas::run(&settings, &mut output),

@@ -187,3 +187,15 @@ fn sibling_threads_stay_together_and_a_quota_limits_the_cores() {
     let limited = Topology { usable: 2, ..cores(&[0, 1, 2, 3, 4, 5, 6, 7]) };
     assert_eq!(place("", &limited), "[([0, 1], [0, 1])]");
 }
+
+#[test]
+fn a_remedy_knows_every_spelling_of_the_flags_that_it_changes() {
+    let parser = <crate::plan::RunSettings as clap::CommandFactory>::command();
+    for (long, others) in crate::analysis::tail::remedy::CHANGED_FLAGS {
+        let flag = parser.get_arguments().find(|flag| flag.get_long() == Some(long)).unwrap();
+        let aliases = flag.get_all_aliases().unwrap_or_default();
+        let mut spellings: Vec<_> = aliases.iter().map(|alias| format!("--{alias}")).collect();
+        spellings.extend(flag.get_short().map(|short| format!("-{short}")));
+        assert_eq!(spellings, others, "{long}");
+    }
+}

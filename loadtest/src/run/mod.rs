@@ -41,7 +41,7 @@ use crate::analysis::{self, Slo};
 use crate::interrupt::{Disturbed, Interrupted};
 use crate::plan::{Case, GeneratorKind, Plan};
 use crate::progress::Progress;
-use crate::record::{DisturbedAttempt, Machine, Record, Row, Run, Warning};
+use crate::record::{DisturbedAttempt, Record, Row, Run, Warning};
 use crate::report::Output;
 use crate::values::LagLimit;
 
@@ -68,7 +68,7 @@ impl<'a> Runner<'a> {
     /// The quick checks come before the slow work of building data.
     pub fn new(plan: &'a Plan, hosts: Hosts, folder: &Path) -> Result<Self> {
         let output = |oha_version| {
-            let mut record = Record::begin(&plan.scenario, "", Machine::this(oha_version));
+            let mut record = Record::begin(&plan.scenario, "", crate::machine::this(oha_version));
             record.slo_p99_ms = plan.slo_p99.map(millis);
             record.is_lag_ignored = plan.slo_lag == Some(LagLimit::Off);
             Output::create(folder, record)

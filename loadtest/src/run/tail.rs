@@ -130,7 +130,8 @@ mod tests {
             ("find", 3, 8, 0, 20),
             ("get", 1, 986, 0, 1),
         ]);
-        let run = Run::of(json!({"num_databases": 4, "flood_connections": 2}));
+        let columns = json!({"figures": {"num_databases": 4, "flood_connections": 2}});
+        let run: Run = serde_json::from_value(columns).unwrap();
         let tail = between(&timings(&[warm_up]), &after, &run).unwrap();
         assert_eq!(tail.parts_ms, [("write".into(), 60.0), ("sql".into(), 8.0)].into());
         assert_eq!((tail.endpoint.as_deref(), tail.database), (Some("get"), Some(2)));

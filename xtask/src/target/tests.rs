@@ -1,5 +1,5 @@
-use rosetta_loadtest::for_xtask::Run;
-use rosetta_loadtest::for_xtask::metric::{P99, THROUGHPUT};
+use rosetta_results::analysis::metric::{P99, THROUGHPUT};
+use rosetta_results::record::Run;
 use serde_json::json;
 
 use super::Bound::{AtLeast, AtMost};

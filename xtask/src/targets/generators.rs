@@ -1,6 +1,6 @@
 //! The built-in generator beside oha.
 
-use rosetta_loadtest::for_xtask::Run;
+use rosetta_results::record::Run;
 
 use crate::experiment::{Experiment, experiment};
 use crate::figure::Figure;

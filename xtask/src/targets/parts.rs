@@ -1,6 +1,6 @@
 //! What each part of `split` earns: it is switched off in the load that it is there for.
 
-use rosetta_loadtest::for_xtask::Run;
+use rosetta_results::record::Run;
 
 use crate::experiment::{Experiment, experiment};
 use crate::measurement::{Measurement, measurement};

@@ -1,6 +1,6 @@
 //! The size targets of the server, for `make bench-scale`.
 
-use rosetta_loadtest::for_xtask::Run;
+use rosetta_results::record::Run;
 
 use crate::experiment::{Experiment, experiment};
 use crate::measurement::{Measurement, measurement};

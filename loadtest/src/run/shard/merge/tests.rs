@@ -35,7 +35,8 @@ fn shard(index: u32, count: u32, slow: u64) -> Input {
         }),
         ..Run::default()
     };
-    Input { name: format!("{index}.json"), record: Record::of([run]) }
+    let record = Record { body: crate::record::Body::Sweep(vec![run]), ..Record::default() };
+    Input { name: format!("{index}.json"), record }
 }
 
 fn changed(mut input: Input, change: impl FnOnce(&mut Run)) -> Input {

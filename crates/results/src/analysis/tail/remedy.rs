@@ -1,12 +1,23 @@
 //! One change to try against a tail, and the user's own command with that change.
 
-use clap::{Arg, CommandFactory};
 use rosetta_protocol::{Cause, Strategy};
 
-use crate::plan::RunSettings;
 use crate::record::{Run, quote};
 
 const MAX_POOL_SIZE: u32 = 1024;
+
+/// The flags that a remedy may change, each with its other spellings.
+pub const CHANGED_FLAGS: [(&str, &[&str]); 9] = [
+    ("strategies", &["--strategy"]),
+    ("pool-sizes", &["--pool-size"]),
+    ("dbs", &["--num-databases"]),
+    ("readers", &["--readers-per-db", "-r"]),
+    ("rate", &[]),
+    ("connections", &[]),
+    ("split-without", &[]),
+    ("pragmas", &[]),
+    ("disk", &[]),
+];
 
 /// A flag of `run`, without its dashes, and its new value.
 type Change = (&'static str, String);
@@ -136,13 +147,11 @@ fn advice_on_sql(run: &Run) -> &'static str {
 fn changed(command: &str, changes: &[Change]) -> Option<String> {
     let all = shlex::split(command)?;
     let (ours, servers) = all.split_at(all.iter().position(|it| it == "--").unwrap_or(all.len()));
-    let parser = RunSettings::command();
-    let is_changed = |flag: &&Arg| changes.iter().any(|(long, _)| flag.get_long() == Some(long));
     let mut spellings = Vec::new();
-    for flag in parser.get_arguments().filter(is_changed) {
-        let longs = flag.get_long().into_iter().chain(flag.get_all_aliases().unwrap_or_default());
-        spellings.extend(longs.map(|long| format!("--{long}")));
-        spellings.extend(flag.get_short().map(|short| format!("-{short}")));
+    for (long, _) in changes {
+        let (_, others) = CHANGED_FLAGS.iter().find(|(known, _)| known == long)?;
+        spellings.push(format!("--{long}"));
+        spellings.extend(others.iter().map(|&other| other.to_owned()));
     }
     let starts_flag = |word: &String| {
         let is_short = |spelling: &str| spelling.len() == 2 && word.starts_with(spelling);

@@ -6,7 +6,7 @@ use crate::record::{Figures, InsertRow, MAX_RUNS, Ms, Row, Run, StepRow};
 use crate::report::tests::record;
 use crate::report::{document, terminal};
 
-const CSV: &str = include_str!("../../../tests/loadtest/data/format-1.csv");
+const CSV: &str = include_str!("../../../../../loadtest/tests/loadtest/data/format-1.csv");
 const HEADER: &str = "approach,num_databases,read_throughput_per_sec,p99_read_latency_ms";
 
 fn runs(file: impl AsRef<[u8]>) -> Result<Vec<Row>> {

@@ -1,7 +1,7 @@
 //! Why the slowest 1% of a run's requests were slow.
 
 mod parts;
-mod remedy;
+pub mod remedy;
 
 use rosetta_protocol::Cause;
 

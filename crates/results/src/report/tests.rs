@@ -7,7 +7,8 @@ use crate::analysis::compare::compare;
 use crate::record::{DisturbedAttempt, Ms, QueryPlan, Row, Run, Second, Tail};
 
 pub fn record() -> Record {
-    serde_json::from_str(include_str!("../../tests/loadtest/data/format-1.json")).unwrap()
+    serde_json::from_str(include_str!("../../../../loadtest/tests/loadtest/data/format-1.json"))
+        .unwrap()
 }
 
 fn runs(record: &mut Record) -> &mut Vec<Run> {

@@ -29,6 +29,10 @@ impl Body {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
     pub fn failed_count(&self) -> usize {
         match self {
             Self::Inserts(rows) => rows.iter().filter(|row| !row.error.is_empty()).count(),

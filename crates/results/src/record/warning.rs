@@ -62,7 +62,7 @@ mod tests {
     /// Results are stored with these codes, and the test of the advice tries each.
     #[test]
     fn every_code_is_listed() {
-        let listed = include_str!("../../tests/loadtest/data/warnings.txt").trim();
+        let listed = include_str!("../../../../loadtest/tests/loadtest/data/warnings.txt").trim();
         assert_eq!(String::from(Warnings::those(|_| true)), listed.replace('\n', " "));
     }
 }

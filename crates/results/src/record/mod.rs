@@ -67,7 +67,7 @@ impl Record {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.body.len() == 0
+        self.body.is_empty()
     }
 }
 
