@@ -7,13 +7,13 @@ use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-
-use crate::app::App;
-use crate::http::Json;
 use rosetta_protocol::os::{self, Usage};
 use rosetta_protocol::telemetry::{
     ServerConditions, ServerSettings, Stats, SyncPace, SyncStats, Timings,
 };
+
+use crate::app::App;
+use crate::http::Json;
 
 pub fn router(app: Arc<App>) -> Router {
     Router::new()

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use axum::response::Response;
 use rand_pcg::Pcg64;
 use rand_pcg::rand_core::Rng;
+use rosetta_protocol::options::{Faults, Options};
 use sqlite_strategies::{Db, Location, Opener, disk};
 
 use crate::http::Sampled;
@@ -15,7 +16,6 @@ use crate::ledger::{Hash, Ledger, Token};
 use crate::progress::Progress;
 use crate::store::{Inbox, Store, StoredAccount};
 use crate::telemetry::{self, Canary, Durations, Metrics, TimingTable, TokenMetrics};
-use rosetta_protocol::options::{Faults, Options};
 
 pub struct App {
     pub options: Options,

@@ -9,10 +9,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
+use rosetta_protocol::os::wall_clock_ns;
 use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
 use tokio::net::TcpStream;
-
-use rosetta_protocol::os::wall_clock_ns;
 
 /// When the bytes that a connection read last had arrived, in nanoseconds since 1970.
 #[derive(Clone, Default)]

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use rosetta_protocol::options::{LogFormat, Options, StoreType};
 use sqlite_strategies::DbError;
 use sqlite_strategies::disk::{self, Disk};
 use tokio::runtime::{Builder, Handle};
@@ -22,7 +23,6 @@ use crate::app::App;
 use crate::http::{Listener, WhenFull};
 use crate::store::Folder;
 use crate::{admin, api, sql, startup, sync};
-use rosetta_protocol::options::{LogFormat, Options, StoreType};
 
 /// For running database calls, and again for closing the files. Whatever is cut off rolls back.
 const STOP_GRACE: Duration = Duration::from_secs(1);

@@ -6,11 +6,11 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use rosetta_protocol::options::Shape;
+use rosetta_protocol::telemetry::TokenSync;
 use tokio::sync::Notify;
 
 use crate::ledger::{MAX_BLOCKS, Placed, Submitted};
-use rosetta_protocol::options::Shape;
-use rosetta_protocol::telemetry::TokenSync;
 
 pub struct Progress {
     shape: Shape,

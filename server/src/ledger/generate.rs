@@ -6,7 +6,6 @@ use ic_principal::Principal;
 use icrc_ledger_types::icrc::generic_value::Value;
 use rand_pcg::Pcg64;
 use rand_pcg::rand_core::Rng;
-
 use rosetta_protocol::ledger::{MAX_BLOCKS, MAX_FEE};
 
 use super::{Account, AccountId, Block, Hash, Kind, Rules, Submitted, Transaction, icrc3};

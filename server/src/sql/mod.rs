@@ -9,13 +9,13 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use own_workload::database::Compiled;
+use rosetta_protocol::options::Options;
 use sqlite_strategies::{ConnectionSettings, Db, Location, Opener};
 
 use self::plans::QueryPlans;
 pub use self::route::router;
 use crate::startup::Cycle;
 use crate::telemetry::Metrics;
-use rosetta_protocol::options::Options;
 
 pub struct Service {
     /// They live as long as the process, since a `Statement` holds its SQL as a `'static`.

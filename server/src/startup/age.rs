@@ -9,12 +9,12 @@ use std::fs::OpenOptions;
 use std::io::ErrorKind;
 
 use anyhow::Result;
+use rosetta_protocol::options::{Options, Shape, Start};
 use rusqlite::Connection;
 use sqlite_strategies::{Call, Db, Limits, Location, Statement, Upkeep};
 
 use crate::ledger::{Ledger, MAX_BLOCKS};
 use crate::store::Cursor;
-use rosetta_protocol::options::{Options, Shape, Start};
 
 const WAL_HEADER_BYTES: u64 = 32;
 const FRAME_HEADER_BYTES: u64 = 24;

@@ -11,6 +11,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use futures_util::{StreamExt, TryStreamExt, stream};
+use rosetta_protocol::options::{Funding, Options, Shape};
 use sqlite_strategies::{ConnectionSettings, Db, Location, Opener, disk};
 use tokio::runtime::Handle;
 
@@ -21,7 +22,6 @@ use crate::ledger::{Account, Hash, Kind, Ledger, Token, Transaction};
 use crate::progress::Progress;
 use crate::store::{self, Cursor, Inbox, Store};
 use crate::telemetry::{Canary, Durations, Metrics, TimingTable};
-use rosetta_protocol::options::{Funding, Options, Shape};
 
 #[derive(Clone)]
 struct Plan {

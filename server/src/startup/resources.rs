@@ -4,10 +4,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use rosetta_protocol::ledger::estimated_bytes;
+use rosetta_protocol::options::{Options, Shape, StoreType};
 use sqlite_strategies::Upkeep;
 
 use crate::store::{self, Contents};
-use rosetta_protocol::options::{Options, Shape, StoreType};
 
 /// For standard streams, listeners, the runtimes and the admin port's clients.
 const OTHER_DESCRIPTORS: u64 = 96;

@@ -17,7 +17,6 @@ pub(crate) use format::is_extended;
 pub(crate) use inbox::{Inbox, Request, accept};
 pub(crate) use inspect::{Contents, examine};
 pub use rows::StoredAccount;
-
 use sqlite_strategies::{Db, DbError, Statement, Value};
 
 use self::rows::Columns;

@@ -11,7 +11,6 @@ use std::time::Duration;
 
 use clap::error::ErrorKind;
 use clap::{Command, CommandFactory, FromArgMatches};
-
 pub use fault::Faults;
 pub use flags::{LogFormat, MAX_DBS, MAX_WORKERS, Options, Start, StoreType};
 pub use ledger::Funding;
