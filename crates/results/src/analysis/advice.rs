@@ -122,7 +122,7 @@ fn remedy_for_status(status: u16, origin: &Origin) -> &'static str {
     match status {
         401 | 403 if is_request_file => "Give valid credentials with --header.",
         401 | 403 | 407 => "Measure the server at an address that needs no credentials.",
-        200..500 if origin.is_replay => "The log has another status: start from the data it met.",
+        200..500 if origin.is_replay => "The log has another status, or none: start from its data.",
         200..400 if is_request_file => "If that is right, give the request the key `expect`.",
         409 if is_request_file => "If its values repeat, give it a `unique` parameter.",
         300..400 => "Redirects are not followed: use the address that it redirects to.",
