@@ -6,8 +6,10 @@ use std::time::Instant;
 
 use rusqlite::Connection;
 
+use super::open::Opened;
 use super::session::Session;
 use super::statements::Control;
+use crate::budget::Budget;
 use crate::error::Result;
 use crate::lock::Lock;
 use crate::vfs::{self, ColdReads};
@@ -73,7 +75,14 @@ pub(crate) struct Reader {
 }
 
 impl Reader {
-    pub fn new(mut session: Session, is_closing: Arc<AtomicBool>) -> Result<Self> {
+    pub fn new(
+        opened: Opened,
+        cache_budget: &Arc<Budget>,
+        is_closing: Arc<AtomicBool>,
+    ) -> Result<Self> {
+        // This pragma expires every prepared statement, so it comes before the session's own.
+        opened.connection.execute_batch("PRAGMA query_only = ON")?;
+        let mut session = Session::new(opened, cache_budget)?;
         let progress = Arc::<Lock<Option<Progress>>>::default();
         let current = progress.clone();
         let mut ticks = 0_u32;
@@ -83,7 +92,6 @@ impl Reader {
                 && current.lock().as_mut().is_some_and(|it| it.must_stop(is_closing.load(Relaxed)))
         };
         let connection = session.connection_mut();
-        connection.execute_batch("PRAGMA query_only = ON")?;
         connection.commit_hook(Some(|| true))?;
         connection.progress_handler(STEPS_PER_TICK as i32, CAN_INTERRUPT.then_some(must_stop))?;
         Ok(Self { session, progress })

@@ -124,7 +124,7 @@ impl Database {
 
     pub(super) fn lend_reader_for(self: &Arc<Self>, purpose: Purpose) -> Result<Lease<'_, Reader>> {
         self.lend(purpose, |opened| {
-            Reader::new(Session::new(opened, &self.shared.cache_bytes)?, self.is_stopped.clone())
+            Reader::new(opened, &self.shared.cache_bytes, self.is_stopped.clone())
         })
     }
 
