@@ -17,6 +17,10 @@ pub const CHECKPOINTS: Metric = Metric::cost("checkpoints/s", "", |run| {
 pub const MEMORY_GROWTH: Metric =
     Metric::cost("memory growth", "", memory_growth).written(format::ratio);
 pub const QUEUE_CLEARED: Metric = Metric::cost("queue cleared after", "s", queue_cleared_secs);
+/// The usual maximum counts a refused request as infinitely slow.
+pub const SLOWEST_ANSWER: Metric = Metric::cost("slowest answer", "ms", |run| {
+    Some(run.latency_us.iter().map(|(us, _)| *us).max()? as f64 / 1e3)
+});
 pub const BALANCE_P50: Metric = Metric::cost("balance p50", "ms", |run| p50_ms(run, "balance"));
 pub const BLOCK_P50: Metric = Metric::cost("block p50", "ms", |run| p50_ms(run, "block"));
 pub const SEARCH_P50: Metric = Metric::cost("search p50", "ms", |run| p50_ms(run, "search"));

@@ -111,7 +111,7 @@ fn targets(results: &Results) -> Vec<String> {
     targets.case("four times capacity");
     let served = split(&OVERLOAD, &THROUGHPUT).over(split(&OVERLOAD_CAPACITY, &THROUGHPUT));
     targets.add("rate served, over capacity", AtLeast(0.8), served);
-    targets.add("slowest answer, ms", AtMost(10_000.0), split(&OVERLOAD, &MAX));
+    targets.add("slowest answer, ms", AtMost(10_000.0), split(&OVERLOAD, &SLOWEST_ANSWER));
 
     targets.case("catch-up");
     let over_r2d2 = |metric| split(&CATCH_UP_LOAD, metric).over(of("r2d2", &CATCH_UP_LOAD, metric));

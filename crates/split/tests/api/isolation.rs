@@ -100,3 +100,16 @@ async fn a_closure_that_waits_for_its_own_database_gets_an_error_and_not_a_hang(
     }
     soon(insert(&a, 1)).await.unwrap();
 }
+
+#[tokio::test]
+async fn long_reads_get_96_threads_and_leave_the_others() {
+    let fixture = Fixture::new();
+    let gate = Gate::default();
+    let dbs = fixture.open_many(34).await;
+    let held: Vec<_> = dbs.iter().cycle().take(102).map(|db| gate.hold_reader(db)).collect();
+    gate.reached_by(96).await;
+    soon(insert(&dbs[0], 1)).await.unwrap();
+    assert_eq!((rows(&dbs[0]).await, gate.arrivals()), (vec![1], 96));
+    gate.open();
+    assert!(soon(join_all(held)).await.iter().all(Result::is_ok));
+}

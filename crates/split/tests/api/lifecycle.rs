@@ -164,6 +164,19 @@ async fn a_closure_may_hold_the_last_handle() {
 }
 
 #[tokio::test]
+async fn a_drop_does_not_wait_for_ever_for_a_closure_that_waits_for_it() {
+    let fixture = Fixture::new();
+    let db = fixture.open("a").await;
+    insert(&db, 1).await.unwrap();
+    let (gate, abandoned) = Gate::hold_writer(&db).await;
+    drop((abandoned, db));
+    assert!(fixture.size("a-wal").is_some());
+    gate.open();
+    until(|| fixture.size("a-wal").is_none()).await;
+    assert_eq!(rows_of_copy(&fixture.path("a")), [1]);
+}
+
+#[tokio::test]
 async fn a_database_that_is_not_open_is_deleted_by_its_path() {
     let fixture = Fixture::new();
     let db = fixture.open("a").await;

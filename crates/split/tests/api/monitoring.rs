@@ -1,11 +1,9 @@
 //! Statistics, metrics, logs and spans.
 
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use sqlite_split::Stats;
 use tracing::{Instrument, Span};
-use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
 use crate::support::*;
 
@@ -55,25 +53,10 @@ async fn closures_run_in_the_span_of_their_caller() {
     assert_eq!(db.write(current).await.unwrap(), None);
 }
 
-/// Collects what is logged, on any thread.
-#[derive(Clone, Default)]
-struct Log(Arc<Mutex<String>>);
-
-impl<S: tracing::Subscriber> Layer<S> for Log {
-    fn on_event(&self, event: &tracing::Event<'_>, _: Context<'_, S>) {
-        let mut text = self.0.lock().unwrap();
-        event.record(&mut |field: &tracing::field::Field, value: &dyn std::fmt::Debug| {
-            *text += &format!("{field}={value:?} ");
-        });
-    }
-}
-
 #[tokio::test]
 async fn a_call_that_holds_the_writer_while_others_wait_is_logged_with_its_place() {
     if has_own_process() {
-        let log = Log::default();
-        tracing::subscriber::set_global_default(tracing_subscriber::registry().with(log.clone()))
-            .unwrap();
+        let log = Log::install();
         let fixture = Fixture::new();
         let db = fixture.open("a").await;
         let slow = |_: &_| {
@@ -81,7 +64,7 @@ async fn a_call_that_holds_the_writer_while_others_wait_is_logged_with_its_place
             Ok(())
         };
         db.write(slow).await.unwrap();
-        assert_eq!(*log.0.lock().unwrap(), "");
+        assert_eq!(log.text(), "");
 
         let (gate, _held) = Gate::hold_writer(&db).await;
         let its_db = db.clone();
@@ -89,7 +72,7 @@ async fn a_call_that_holds_the_writer_while_others_wait_is_logged_with_its_place
         let waiter = insert(&db, 1);
         gate.open();
         tokio::try_join!(holder, waiter).unwrap();
-        let text = log.0.lock().unwrap();
+        let text = log.text();
         assert!(text.contains(&format!("place={}:{line}:", file!())), "{text}");
     }
 }

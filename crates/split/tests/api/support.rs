@@ -10,6 +10,7 @@ use futures_util::FutureExt;
 use sqlite_split::rusqlite::{self, Connection};
 use sqlite_split::{Builder, Db, Result, Split};
 use tempfile::TempDir;
+use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
 /// Only a hang reaches this, however busy the machine.
 const PATIENCE: Duration = Duration::from_secs(90);
@@ -142,6 +143,33 @@ impl Gate {
         let call = start(async move { db.write_once(hold).await });
         gate.reached_by(1).await;
         (gate, call)
+    }
+}
+
+/// Collects what is logged, on any thread.
+#[derive(Clone, Default)]
+pub struct Log(Arc<Mutex<String>>);
+
+impl<S: tracing::Subscriber> Layer<S> for Log {
+    fn on_event(&self, event: &tracing::Event<'_>, _: Context<'_, S>) {
+        let mut text = self.0.lock().unwrap();
+        event.record(&mut |field: &tracing::field::Field, value: &dyn std::fmt::Debug| {
+            *text += &format!("{field}={value:?} ");
+        });
+    }
+}
+
+impl Log {
+    /// For a test that has a process of its own.
+    pub fn install() -> Self {
+        let log = Self::default();
+        tracing::subscriber::set_global_default(tracing_subscriber::registry().with(log.clone()))
+            .unwrap();
+        log
+    }
+
+    pub fn text(&self) -> String {
+        self.0.lock().unwrap().clone()
     }
 }
 

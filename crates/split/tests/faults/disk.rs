@@ -59,6 +59,21 @@ async fn a_closure_sees_a_cold_page_as_an_interruption() {
 }
 
 #[tokio::test]
+async fn a_file_system_that_hides_cold_pages_is_logged_once() {
+    if has_own_process() {
+        let log = Log::install();
+        let fixture = Fixture::new();
+        let _faults = Faults::new(fixture.path(""), |call, _| {
+            (call == Syscall::ReadCached).then_some(libc::EOPNOTSUPP)
+        });
+        for db in fixture.open_many(2).await {
+            rows(&db).await;
+        }
+        assert_eq!(log.text().matches("nothing on it is paced").count(), 1, "{}", log.text());
+    }
+}
+
+#[tokio::test]
 async fn reads_do_not_update_the_access_time() {
     let (fixture, _db) = with_unread_row(Split::builder()).await;
     let mut checked = 0;

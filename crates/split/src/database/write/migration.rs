@@ -19,7 +19,7 @@ use crate::vfs;
 
 /// The suffix is no longer than `-journal`, so it fits wherever SQLite's own do.
 const LOCK_SUFFIX: &str = "-migrate";
-const LOCK_PATIENCE: Duration = Duration::from_secs(600);
+const LOCK_PATIENCE: Duration = Duration::from_secs(if cfg!(test) { 1 } else { 600 });
 const LOCK_RETRY: Duration = Duration::from_millis(5);
 
 impl Database {
@@ -119,4 +119,19 @@ fn is_unlockable(kind: ErrorKind) -> bool {
         kind,
         PermissionDenied | ReadOnlyFilesystem | StorageFull | QuotaExceeded | Unsupported
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn the_wait_for_the_migration_of_another_process_ends() {
+        let folder = tempfile::tempdir().unwrap();
+        let split = crate::Split::builder().migrate(|it| it.execute_batch("")).build().unwrap();
+        let held = LockFile::try_take(&folder.path().join("a-migrate")).unwrap().unwrap();
+        assert!(split.open(folder.path().join("a")).await.unwrap_err().is_busy());
+        drop(held);
+        split.open(folder.path().join("a")).await.unwrap();
+    }
 }
