@@ -6,7 +6,7 @@ use std::time::Duration;
 use clap::CommandFactory;
 use proptest::prelude::*;
 use rosetta_protocol::duration;
-use rosetta_protocol::options::Options;
+use rosetta_protocol::options::{COMMON_FLAGS, Options};
 
 use crate::input::seeded_runner;
 use crate::support::{BINARY, Server};
@@ -178,6 +178,10 @@ fn the_short_help_fits_a_screen_and_the_long_one_has_every_flag() {
         String::from_utf8(Command::new(BINARY).arg(flag).output().unwrap().stdout).unwrap()
     });
     assert!(short.lines().count() <= 40 && short.contains("--strategy"), "{short}");
+    for flag in COMMON_FLAGS {
+        // The examples name flags too, but without a placeholder for the value.
+        assert!(short.contains(&format!("--{flag} <")), "--{flag} is not in {short}");
+    }
     let command = Options::command();
     let mut flags = command.get_arguments().filter_map(|flag| flag.get_long());
     assert!(flags.all(|flag| long.contains(&format!("--{flag}"))), "{long}");

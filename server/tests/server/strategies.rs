@@ -1,5 +1,6 @@
 //! One suite for all strategies.
 
+use std::net::Shutdown;
 use std::time::Duration;
 
 use rustix::process::Signal;
@@ -89,13 +90,41 @@ fn who_still_answers_while_a_write_is_held_open() {
     }
 }
 
+/// The test locks readers out of the file, so the first clients are sure to hang up before their
+/// calls end. They outnumber the connections, so some calls are running and some are queued.
 #[test]
 fn clients_that_hang_up_break_nothing() {
     for strategy in Strategy::all() {
+        let folder = TempDir::new().unwrap();
         let server = Server::start(&format!(
-            "--strategy {strategy} --dbs 1 --initial-blocks 500 --write-delay 20 --sync-interval 20"
+            "--strategy {strategy} --workers 1 --dbs 1 --initial-blocks 500 --write-delay 20 \
+             --sync-interval 20 --pragmas icrc --pragma synchronous=off,busy_timeout=100000 \
+             --store-dir {}",
+            folder.path().display()
         ));
         let body = json!({ "network_identifier": network(CKBTC) }).to_string();
+        let lock = rusqlite::Connection::open(db_file(folder.path())).unwrap();
+        lock.busy_timeout(Duration::ZERO).unwrap();
+        wait_for("the lock", || lock.execute_batch("BEGIN EXCLUSIVE").ok());
+        let clients = [(); 6].map(|()| server.send_post("/search/transactions", "", &body));
+        // A call that blocks its worker cannot be cancelled, and the server sees no hang-up yet.
+        if !strategy.blocks_worker() {
+            // The one worker has begun the searches by the time it has answered two later clients.
+            for _ in 0..2 {
+                assert!(
+                    answer_within(server.send_post("/network/list", "", "{}"), PATIENCE).is_some()
+                );
+            }
+            for client in &clients {
+                client.shutdown(Shutdown::Write).unwrap();
+                let answer = answer_within(client.try_clone().unwrap(), PATIENCE);
+                assert_eq!(answer.as_deref(), Some(""), "{strategy} must drop the request");
+            }
+        }
+        drop(clients);
+        drop(lock);
+
+        // Further clients hang up at other moments of a call.
         for pause_us in (0..20).map(|step| step * 300) {
             let _stream = server.send_post("/search/transactions", "", &body);
             std::thread::sleep(Duration::from_micros(pause_us));

@@ -12,7 +12,7 @@ use std::time::Duration;
 use clap::error::ErrorKind;
 use clap::{Command, CommandFactory, FromArgMatches};
 pub use fault::Faults;
-pub use flags::{LogFormat, MAX_DBS, MAX_WORKERS, Options, Start, StoreType};
+pub use flags::{COMMON_FLAGS, LogFormat, MAX_DBS, MAX_WORKERS, Options, Start, StoreType};
 pub use ledger::Funding;
 pub use shape::Shape;
 
@@ -25,7 +25,7 @@ impl Options {
         let command = Self::command().mut_args(|flag| {
             let name = flag.get_long().unwrap_or_default();
             let variable = format!("ROSETTA_{}", name.replace('-', "_").to_uppercase());
-            let is_common = flags::COMMON_FLAGS.contains(&name);
+            let is_common = COMMON_FLAGS.contains(&name);
             flag.env(variable).hide_short_help(!is_common)
         });
         Self::parse(command, std::env::args_os())
@@ -108,19 +108,6 @@ impl Options {
             max_blocking_threads: self.max_blocking_threads,
             databases: self.tokens().len() as u32,
             split_without: self.split_without,
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_flag_of_the_short_help_exists() {
-        let command = Options::command();
-        for name in flags::COMMON_FLAGS {
-            assert!(command.get_arguments().any(|flag| flag.get_long() == Some(name)), "{name}");
         }
     }
 }

@@ -42,8 +42,17 @@ async fn pools_open_connections_on_demand() {
     }
 }
 
+/// Counts this process's descriptors on `file`. Each connection has one from the moment it opens.
+#[cfg(target_os = "linux")]
+fn descriptors_on(file: &std::path::Path) -> usize {
+    let file = file.canonicalize().unwrap();
+    let descriptors = std::fs::read_dir("/proc/self/fd").unwrap().flatten();
+    descriptors.filter(|entry| entry.path().read_link().is_ok_and(|target| target == file)).count()
+}
+
 /// The runtime has one thread, which must stay free to release the lock. A connection that waited
 /// for the lock on that thread would hang the test.
+#[cfg(target_os = "linux")]
 #[tokio::test]
 async fn a_new_connection_waits_for_a_lock_off_the_worker() {
     for strategy in ["r2d2", "sqlx", "pool_writer", "deadpool", "per_call"].map(named) {
@@ -51,13 +60,19 @@ async fn a_new_connection_waits_for_a_lock_off_the_worker() {
         let fixture = Fixture::open(&opener(strategy, 4), pragmas).await;
         let other = Connection::open(fixture.location.path()).unwrap();
         other.execute_batch("BEGIN EXCLUSIVE").unwrap();
+        let descriptors_before = descriptors_on(fixture.location.path());
+        let configured_before = fixture.opened.lock().len();
         let reads = join_all((0..3).map(|_| fixture.db.read(sql("SELECT x FROM t"))));
         let release = async {
+            until(|| descriptors_on(fixture.location.path()) > descriptors_before).await;
+            // A new connection has opened the file. Let it go on to its pragmas, which need the lock.
             tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+            assert_eq!(fixture.opened.lock().len(), configured_before, "{strategy} did not wait");
             drop(other);
         };
         let (reads, ()) = soon(async { tokio::join!(reads, release) }).await;
         assert!(reads.iter().all(Result::is_ok), "{strategy}: {reads:?}");
+        until(|| fixture.opened.lock().len() > configured_before).await;
     }
 }
 
