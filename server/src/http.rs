@@ -6,10 +6,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::body::Body;
+use axum::body::{Body, Bytes};
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderValue, Request};
 use axum::response::{IntoResponse, Response};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -119,6 +120,30 @@ impl Listener {
             }
         }
         Ok(())
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum BodyError {
+    #[error("body: expected at most {0} bytes")]
+    TooLarge(usize),
+    #[error("body: expected it within {0:?}")]
+    TimedOut(Duration),
+    #[error("body: {0}")]
+    Unreadable(axum::BoxError),
+}
+
+/// Reads a request's whole body, within a size and a time.
+pub async fn read_body(
+    body: &mut Body,
+    max_bytes: usize,
+    timeout: Duration,
+) -> Result<Bytes, BodyError> {
+    match tokio::time::timeout(timeout, Limited::new(body, max_bytes).collect()).await {
+        Ok(Ok(body)) => Ok(body.to_bytes()),
+        Ok(Err(error)) if error.is::<LengthLimitError>() => Err(BodyError::TooLarge(max_bytes)),
+        Ok(Err(error)) => Err(BodyError::Unreadable(error)),
+        Err(_) => Err(BodyError::TimedOut(timeout)),
     }
 }
 

@@ -7,6 +7,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::duration::millis;
+
 const MAX_LATENCY: Duration = Duration::from_secs(10);
 const MAX_IOPS: u64 = 10_000_000;
 const MAX_MIB_PER_SEC: u64 = 1_000_000;
@@ -107,7 +109,6 @@ impl FromStr for Disk {
 
 impl fmt::Display for Disk {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let ms = |latency: Duration| latency.as_nanos() as f64 / 1e6;
         let device = Self { cache_mib: None, ..*self };
         let mut parts = Vec::new();
         if let Some((name, _)) = PRESETS.iter().find(|(_, preset)| *preset == device)
@@ -115,8 +116,8 @@ impl fmt::Display for Disk {
         {
             parts.push((*name).to_owned());
         } else {
-            parts.extend(self.fsync.map(|fsync| format!("fsync={}ms", ms(fsync))));
-            parts.extend(self.read.map(|read| format!("read={}ms", ms(read))));
+            parts.extend(self.fsync.map(|fsync| format!("fsync={}ms", millis(fsync))));
+            parts.extend(self.read.map(|read| format!("read={}ms", millis(read))));
             parts.extend(self.iops.map(|iops| format!("iops={iops}")));
             parts.extend(self.mib_per_sec.map(|rate| format!("mbps={rate}")));
         }

@@ -3,7 +3,10 @@
 use std::fmt;
 use std::str::FromStr;
 
-#[derive(Clone, Copy)]
+use strum::VariantNames;
+
+#[derive(Clone, Copy, VariantNames)]
+#[strum(serialize_all = "snake_case")]
 pub enum Part {
     Inline,
     Checkpointer,
@@ -12,8 +15,7 @@ pub enum Part {
     ColdReads,
 }
 
-/// In the order of [`Part`].
-const NAMES: [&str; 5] = ["inline", "checkpointer", "group_commit", "pacing", "cold_reads"];
+const NAMES: &[&str] = Part::VARIANTS;
 
 /// A set of parts, written as `none` or as names between commas. The default is `none`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -27,7 +29,7 @@ impl SplitWithout {
 
     /// The parts that are switched off, always in the same order.
     pub fn names(self) -> impl Iterator<Item = &'static str> {
-        NAMES.into_iter().zip(self.0).filter_map(|(name, is_off)| is_off.then_some(name))
+        NAMES.iter().copied().zip(self.0).filter_map(|(name, is_off)| is_off.then_some(name))
     }
 
     pub fn is_empty(self) -> bool {

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use axum::body::{Bytes, HttpBody};
 use axum::extract::Request;
 use axum::http::{HeaderMap, StatusCode};
-use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde::de::DeserializeOwned;
 
 use super::error::{ApiError, Code};
 use super::request::{BLOCKCHAIN, NetworkIdentifier};
 use crate::app::{App, Chain};
+use crate::http::{BodyError, read_body};
 
 const MAX_BODY_BYTES: usize = 64 << 10;
 
@@ -60,24 +60,21 @@ impl<'a> Exchange<'a> {
         Ok(chain)
     }
 
-    async fn body(&mut self) -> Result<Bytes, ApiError> {
-        let limit = self.max_body_bytes;
-        let too_large = || {
-            ApiError::new(Code::Parsing, format!("body: expected at most {limit} bytes"))
-                .with_status(StatusCode::PAYLOAD_TOO_LARGE)
-        };
+    async fn body(&mut self) -> Result<Bytes, BodyError> {
         let body = self.request.body_mut();
-        if body.size_hint().lower() > limit as u64 {
-            return Err(too_large());
+        if body.size_hint().lower() > self.max_body_bytes as u64 {
+            return Err(BodyError::TooLarge(self.max_body_bytes));
         }
-        let timeout = self.app.options.client_timeout;
-        match tokio::time::timeout(timeout, Limited::new(body, limit).collect()).await {
-            Ok(Ok(body)) => Ok(body.to_bytes()),
-            Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
-            Ok(Err(error)) => Err(ApiError::new(Code::Parsing, format!("body: {error}"))),
-            Err(_) => {
-                Err(ApiError::new(Code::Parsing, format!("body: expected it within {timeout:?}")))
-            }
+        read_body(body, self.max_body_bytes, self.app.options.client_timeout).await
+    }
+}
+
+impl From<BodyError> for ApiError {
+    fn from(cause: BodyError) -> Self {
+        let error = Self::new(Code::Parsing, cause.to_string());
+        match cause {
+            BodyError::TooLarge(_) => error.with_status(StatusCode::PAYLOAD_TOO_LARGE),
+            _ => error,
         }
     }
 }

@@ -9,7 +9,6 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use futures_util::FutureExt;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
 use own_workload::database::Compiled;
 use own_workload::value::to_json;
 use own_workload::{MAX_BODY_BYTES, MAX_RESULT_BYTES, MAX_RESULT_ROWS, Values};
@@ -19,7 +18,7 @@ use sqlite_strategies::{Call, Db, DbError, Outcome, ResultSize, Rows, Statement}
 
 use super::Service;
 use crate::app::App;
-use crate::http::{Json, Sampled};
+use crate::http::{BodyError, Json, Sampled, read_body};
 
 struct Refusal(StatusCode, String);
 
@@ -94,18 +93,12 @@ async fn answer(
 }
 
 /// An empty body stands for `{}`.
-async fn values(app: &App, body: Body) -> Result<Values, Refusal> {
-    let timeout = app.options.client_timeout;
-    let body =
-        match tokio::time::timeout(timeout, Limited::new(body, MAX_BODY_BYTES).collect()).await {
-            Ok(Ok(body)) => body.to_bytes(),
-            Ok(Err(error)) if error.is::<LengthLimitError>() => {
-                let cause = format!("body: expected at most {MAX_BODY_BYTES} bytes");
-                return Err(Refusal(StatusCode::PAYLOAD_TOO_LARGE, cause));
-            }
-            Ok(Err(error)) => return Err(bad_request(format!("body: {error}"))),
-            Err(_) => return Err(bad_request(format!("body: expected it within {timeout:?}"))),
-        };
+async fn values(app: &App, mut body: Body) -> Result<Values, Refusal> {
+    let body = read_body(&mut body, MAX_BODY_BYTES, app.options.client_timeout).await;
+    let body = body.map_err(|error| match error {
+        BodyError::TooLarge(_) => Refusal(StatusCode::PAYLOAD_TOO_LARGE, error.to_string()),
+        _ => bad_request(error),
+    })?;
     if body.trim_ascii().is_empty() {
         return Ok(Values::new());
     }
