@@ -86,8 +86,10 @@ impl AsyncWrite for Stamped {
 /// Accepted sockets inherit this. Linux stamps TCP data; macOS takes the option and stamps none.
 #[allow(unsafe_code)]
 pub fn ask_for_stamps(listener: &impl AsRawFd) -> io::Result<()> {
-    let (socket, on): (_, libc::c_int) = (listener.as_raw_fd(), 1);
-    let (value, size) = ((&raw const on).cast(), size_of_val(&on) as libc::socklen_t);
+    let socket = listener.as_raw_fd();
+    let on: libc::c_int = 1;
+    let value = (&raw const on).cast();
+    let size = size_of_val(&on) as libc::socklen_t;
     // SAFETY: the socket is open, and the option takes one int.
     match unsafe { libc::setsockopt(socket, libc::SOL_SOCKET, libc::SO_TIMESTAMP, value, size) } {
         0 => Ok(()),
@@ -107,7 +109,8 @@ fn receive(socket: RawFd, buffer: &mut ReadBuf<'_>) -> io::Result<Option<u64>> {
         let space = buffer.unfilled_mut();
         let mut space = libc::iovec { iov_base: space.as_mut_ptr().cast(), iov_len: space.len() };
         let mut message: libc::msghdr = std::mem::zeroed();
-        (message.msg_iov, message.msg_iovlen) = (&raw mut space, 1);
+        message.msg_iov = &raw mut space;
+        message.msg_iovlen = 1;
         message.msg_control = control.as_mut_ptr().cast();
         message.msg_controllen = size_of_val(&control) as _;
         let bytes = usize::try_from(libc::recvmsg(socket, &mut message, 0));

@@ -94,8 +94,10 @@ impl Listener {
             };
             // This fails only if the client has gone already.
             let _ = stream.set_nodelay(true);
-            let (routes, arrival) = (TowerToHyperService::new(router.clone()), Arrival::default());
-            let (stream, sample) = (Stamped(stream, arrival.clone()), sample.clone());
+            let routes = TowerToHyperService::new(router.clone());
+            let arrival = Arrival::default();
+            let stream = Stamped(stream, arrival.clone());
+            let sample = sample.clone();
             let service = service_fn(move |mut request: Request<_>| {
                 if let Some(weight) = sample() {
                     request.extensions_mut().insert(Sampled { arrival: arrival.clone(), weight });

@@ -43,7 +43,8 @@ pub fn serve(options: Options) -> Result<()> {
         .max_blocking_threads(options.max_blocking_threads as usize)
         .build()?;
 
-    let (mut folder, mut app) = (None, None);
+    let mut folder = None;
+    let mut app = None;
     let result = control.block_on(async {
         let mut interrupt = signal(SignalKind::interrupt())?;
         let mut terminate = signal(SignalKind::terminate())?;

@@ -171,7 +171,8 @@ impl Progress {
         let mut state = self.state.lock();
         self.stored_blocks.store(stored_blocks, Relaxed);
         while state.waiting.pop_front_if(|(placed, _)| placed.index < stored_blocks).is_some() {}
-        (state.error, state.attempt_due) = (None, None);
+        state.error = None;
+        state.attempt_due = None;
         state.write_due.take().map_or(Duration::ZERO, |due| due.elapsed())
     }
 

@@ -81,7 +81,8 @@ impl FromStr for Pragma {
         let text = text.to_ascii_lowercase();
         let (name, value) =
             text.split_once('=').ok_or("expected NAME=VALUE, such as cache_size=-8000")?;
-        let (name, value) = (name.trim(), value.trim());
+        let name = name.trim();
+        let value = value.trim();
         let Some(&(name, words)) = KNOWN.iter().find(|(known, _)| *known == name) else {
             let names = KNOWN.map(|(name, _)| name).join(", ");
             return Err(format!("unknown pragma {name:?}: choose from {names}"));

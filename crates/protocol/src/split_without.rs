@@ -52,8 +52,8 @@ impl FromStr for SplitWithout {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (text, mut parts) =
-            (text.trim().to_ascii_lowercase().replace('-', "_"), Self::default());
+        let text = text.trim().to_ascii_lowercase().replace('-', "_");
+        let mut parts = Self::default();
         if text == "none" {
             return Ok(parts);
         }

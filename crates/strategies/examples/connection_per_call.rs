@@ -20,7 +20,8 @@ impl Db {
         &self,
         work: impl FnOnce(&mut Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (permit, path) = (self.permits.clone().acquire_owned().await?, self.path.clone());
+        let permit = self.permits.clone().acquire_owned().await?;
+        let path = self.path.clone();
         let result = tokio::task::spawn_blocking(move || {
             let _permit = permit;
             work(&mut Connection::open(path)?)

@@ -116,7 +116,8 @@ impl Call {
     }
 
     fn query(&self, connection: &Connection) -> Result<Vec<Rows>, DbError> {
-        let (mut size, mut results) = (ResultSize::default(), Vec::new());
+        let mut size = ResultSize::default();
+        let mut results = Vec::new();
         for statement in &self.statements {
             let mut prepared = connection.prepare_cached(statement.sql)?;
             let width = prepared.column_count();

@@ -63,15 +63,18 @@ impl Db {
         let executor = self.slot.read().clone();
         let executor = executor.ok_or_else(|| self.loss().unwrap_or(DbError::Stopped))?;
         let Some(observer) = &self.observer else { return executor.execute(call).await };
-        let (is_write, sql) = (call.is_write, call.statements.first().map_or("", |it| it.sql));
-        let (activity, started) = (self.tracker.activity.clone(), Instant::now());
+        let is_write = call.is_write;
+        let sql = call.statements.first().map_or("", |it| it.sql);
+        let activity = self.tracker.activity.clone();
+        let started = Instant::now();
         call.timer = match (self.is_followed)() {
             true => Timer::Followed(Arc::new(Stopwatch::start(activity, is_write))),
             false => Timer::Bystander(Bystander { activity, is_write, started }),
         };
         let stopwatch = call.timer.stopwatch().cloned();
         let outcome = watch_worker(executor.execute(call)).await?;
-        let (in_sql, now) = (outcome.in_sql, Instant::now());
+        let in_sql = outcome.in_sql;
+        let now = Instant::now();
         let waiting = (now - started).saturating_sub(in_sql);
         let stages = stopwatch.map(|stopwatch| stopwatch.finish(now));
         observer(Timing { is_write, waiting, in_sql, stages, sql });

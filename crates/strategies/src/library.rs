@@ -40,7 +40,8 @@ pub fn default_vfs() -> *mut ffi::sqlite3_vfs {
 
 /// The name that SQLite gives to the file at `path`, from which it derives that of the WAL.
 pub fn full_path(path: &Path) -> Option<PathBuf> {
-    let (vfs, path) = (default_vfs(), CString::new(path.as_os_str().as_bytes()).ok()?);
+    let vfs = default_vfs();
+    let path = CString::new(path.as_os_str().as_bytes()).ok()?;
     // SAFETY: a VFS lives as long as the process, and these two fields never change.
     let (resolve, size) = unsafe {
         if vfs.is_null() {

@@ -46,7 +46,8 @@ impl Tracker {
     pub fn new(location: Location, checkpoints: Arc<AtomicU64>) -> Result<Arc<Self>, DbError> {
         let files = Files::new(&location)
             .map_err(|error| DbError::FileUnseen(location.path().to_owned(), error))?;
-        let (has_new_frames, connections) = (false.into(), watch::Sender::new(()));
+        let has_new_frames = false.into();
+        let connections = watch::Sender::new(());
         let activity = Arc::default();
         Ok(Arc::new(Self { location, files, activity, checkpoints, has_new_frames, connections }))
     }
@@ -61,7 +62,8 @@ impl Tracker {
 
     /// The same settings, with every connection that they open attached.
     pub fn attach_on_open(self: &Arc<Self>, settings: ConnectionSettings) -> ConnectionSettings {
-        let (tracker, callers_hook) = (self.clone(), settings.on_open);
+        let tracker = self.clone();
+        let callers_hook = settings.on_open;
         let on_open = move |connection: &Connection| {
             callers_hook.as_ref().map_or(Ok(()), |hook| hook(connection))?;
             tracker.attach(connection)
@@ -144,7 +146,9 @@ unsafe extern "C" fn after_commit(
     let attachment = unsafe { &*attachment.cast::<Attachment>() };
     attachment.tracker.has_new_frames.store(true, Relaxed);
     if (1..=frames).contains(&attachment.checkpoint_frames) {
-        let (mode, mut total, mut copied) = (ffi::SQLITE_CHECKPOINT_PASSIVE, 0, 0);
+        let mode = ffi::SQLITE_CHECKPOINT_PASSIVE;
+        let mut total = 0;
+        let mut copied = 0;
         let meter = Meter::start();
         // SAFETY: SQLite passed the handle and the name, and allows a checkpoint in this hook.
         let code = unsafe {
@@ -198,7 +202,8 @@ unsafe extern "C" fn on_event(
 #[allow(unsafe_code)]
 unsafe fn before_close(tracker: &Tracker, handle: *mut ffi::sqlite3) {
     if let Err(DbError::FileLost(_)) = tracker.files.closing(handle as usize) {
-        let (mode, no_count) = (ffi::SQLITE_CHECKPOINT_TRUNCATE, std::ptr::null_mut());
+        let mode = ffi::SQLITE_CHECKPOINT_TRUNCATE;
+        let no_count = std::ptr::null_mut();
         // SAFETY: the caller passes an open handle. If a call on another connection is in the way,
         // that connection does this again as it closes.
         unsafe {

@@ -76,7 +76,8 @@ fn every_strategy_pays_for_its_reads_and_its_commits() {
 /// Asks the database's file what sqlite-split asks it.
 #[allow(unsafe_code)]
 fn ask(connection: &Connection, operation: i32, pages: std::ops::Range<u64>) -> i32 {
-    let (offset, bytes) = (pages.start * 4096, (pages.end - pages.start) * 4096);
+    let offset = pages.start * 4096;
+    let bytes = (pages.end - pages.start) * 4096;
     let mut buffer = vec![0; bytes as usize];
     let mut extent = Extent { offset, bytes, buffer: buffer.as_mut_ptr() };
     // SAFETY: the handle is open, and both operations take an `Extent`.
@@ -171,7 +172,8 @@ fn nothing_waits_or_counts_before_the_start_or_after_the_end() {
 fn the_caller_waits_for_the_device() {
     let setup = Setup::new("fsync=30ms,read=10ms,cache=0");
     let connection = setup.filled("a", Profile::Durable);
-    let (model, began) = (disk::start(&setup.disk), std::time::Instant::now());
+    let model = disk::start(&setup.disk);
+    let began = std::time::Instant::now();
     connection.execute_batch(UPDATE_ONE).unwrap();
     let counts = model.counts();
     assert!(counts.reads > 0 && counts.syncs > 0);

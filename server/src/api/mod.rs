@@ -137,7 +137,8 @@ async fn handle(app: Arc<App>, endpoint: Endpoint, request: Request) -> Response
         tokio::time::sleep(chain.faults.latency).await;
     }
 
-    let (status, elapsed) = (response.status().as_u16(), started.elapsed());
+    let status = response.status().as_u16();
+    let elapsed = started.elapsed();
     tracing::debug!(endpoint = endpoint.path, status, ?elapsed, "answered");
     let token = exchange.addressed().map_or(&app.metrics.no_token, |chain| &chain.metrics.name);
     let labels = RequestLabels {

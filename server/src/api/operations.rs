@@ -83,7 +83,8 @@ impl<'a> Operations<'a> {
         metadata: Option<Metadata<'a>>,
     ) -> Option<Operation<'a>> {
         let operation_identifier = OperationIdentifier { index: 0 };
-        let (status, account) = (self.status, account?.into());
+        let status = self.status;
+        let account = account?.into();
         Some(Operation { operation_identifier, r#type, status, account, amount, metadata })
     }
 }
@@ -92,7 +93,8 @@ impl Serialize for Operations<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         use OperationType::*;
         let Self { transaction, effective_fee, token, .. } = *self;
-        let (from, to) = (transaction.from.as_ref(), transaction.to.as_ref());
+        let from = transaction.from.as_ref();
+        let to = transaction.to.as_ref();
         let credit =
             |name| self.operation(name, to, Some(Amount::credit(transaction.amount, token)), None);
         let debit =

@@ -87,7 +87,8 @@ pub fn check_hash(at: BlockSelector, found: BlockId) -> Result<(), ApiError> {
     if at.hash.is_none_or(|hash| hash == found.hash) {
         return Ok(());
     }
-    let (index, hash) = (found.index, const_hex::encode(found.hash));
+    let index = found.index;
+    let hash = const_hex::encode(found.hash);
     let cause = format!("block_identifier.hash: expected {hash}, the hash of block {index}");
     Err(ApiError::new(Code::InvalidBlock, cause))
 }

@@ -28,16 +28,20 @@ pub fn caller(transaction: &Transaction<Account>) -> Option<Principal> {
 /// The method and its argument.
 pub fn encode(transaction: &Transaction<Account>) -> Result<(&'static str, Vec<u8>), String> {
     let Transaction { kind, from, to, spender, created_at_ns: created_at_time, .. } = *transaction;
-    let (amount, fee) = (transaction.amount.into(), transaction.fee.map(Nat::from));
+    let amount = transaction.amount.into();
+    let fee = transaction.fee.map(Nat::from);
     let memo = transaction.memo.clone().map(Memo::from);
     let (method, argument) = match (kind, from, to, spender) {
         (Kind::Transfer, Some(from), Some(to), None) => {
-            let (from_subaccount, to) = (from.subaccount, to.into());
+            let from_subaccount = from.subaccount;
+            let to = to.into();
             let argument = TransferArg { from_subaccount, to, amount, fee, memo, created_at_time };
             (TRANSFER, candid::encode_one(argument))
         }
         (Kind::Transfer, Some(from), Some(to), Some(spender)) => {
-            let (spender_subaccount, from, to) = (spender.subaccount, from.into(), to.into());
+            let spender_subaccount = spender.subaccount;
+            let from = from.into();
+            let to = to.into();
             let argument = TransferFromArgs {
                 spender_subaccount,
                 from,
@@ -86,7 +90,8 @@ pub fn decode(
         TRANSFER_FROM => {
             let arg: TransferFromArgs = parse(argument)?;
             let terms = terms(Kind::Transfer, arg.amount, arg.fee, arg.memo, arg.created_at_time)?;
-            let (from, to) = (Some(arg.from.into()), Some(arg.to.into()));
+            let from = Some(arg.from.into());
+            let to = Some(arg.to.into());
             Ok(Transaction { from, to, spender: own(arg.spender_subaccount), ..terms })
         }
         APPROVE => {
@@ -120,7 +125,8 @@ fn terms(
     memo: Option<Memo>,
     created_at_ns: Option<u64>,
 ) -> Result<Transaction<Account>, String> {
-    let (fee, memo) = (fee.map(tokens).transpose()?, memo.map(|memo| memo.0.into_vec()));
+    let fee = fee.map(tokens).transpose()?;
+    let memo = memo.map(|memo| memo.0.into_vec());
     Ok(Transaction { fee, memo, created_at_ns, ..Transaction::new(kind, tokens(amount)?) })
 }
 

@@ -160,7 +160,8 @@ impl Signed {
         if content.canister_id.as_slice() != canister_id.as_slice() {
             return Err(format!("the call is for another ledger than {canister_id}"));
         }
-        let (key, sender) = (PublicKey::from_der(sender_pubkey)?, content.sender()?);
+        let key = PublicKey::from_der(sender_pubkey)?;
+        let sender = content.sender()?;
         if key.principal() != sender {
             return Err(format!("the key is that of {}, not of {sender}", key.principal()));
         }

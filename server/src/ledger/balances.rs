@@ -23,7 +23,8 @@ impl Balances {
         collector: Option<AccountId>,
     ) -> Result<Vec<(AccountId, u128)>, Overdraft> {
         let transaction = &block.transaction;
-        let (moved, collected) = (transaction.moved(), transaction.collected(block.effective_fee));
+        let moved = transaction.moved();
+        let collected = transaction.collected(block.effective_fee);
         let collector = collector.filter(|_| collected.is_some());
         let named = [transaction.from, transaction.to, transaction.spender, collector];
         // A submitted transaction can name an account for the first time.

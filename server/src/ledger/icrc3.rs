@@ -150,7 +150,8 @@ mod tests {
         assert_hash(&transfer, "700481a99b9a10cf4c4d037141ae5f1472fefe1f5be6b43d02577e398da4bdfe");
 
         let parent = hex("733a2ca495090d99c5e87898d16cc3903a351da436d57e795e01fcaeb37d3ddb");
-        let (parent, collector) = (parent.try_into().ok(), Some(("fee_col_block", nat(39_493))));
+        let parent = parent.try_into().ok();
+        let collector = Some(("fee_col_block", nat(39_493)));
         let hash = block_hash(parent, 1712825491835944099, None, transfer.hash(), collector);
         assert_eq!(
             const_hex::encode(hash),

@@ -35,7 +35,8 @@ pub fn prepare(file: &Path, folder: &Path, count: usize) -> Result<(Vec<Compiled
         return Ok((database::compile(&file, &paths[0])?, paths));
     };
     let drafts = tempfile::Builder::new().prefix(DRAFTS).rand_bytes(0).tempdir_in(folder)?;
-    let (draft, copy) = (drafts.path().join("first.db"), drafts.path().join("copy.db"));
+    let draft = drafts.path().join("first.db");
+    let copy = drafts.path().join("copy.db");
     database::create(&file.data, &draft, || false)?;
     let calls = database::compile(&file, &draft)?;
     for path in others {

@@ -41,13 +41,15 @@ impl Service {
         let prepare = move || files::prepare(&file, &folder, count);
         let (calls, paths) = tokio::task::spawn_blocking(prepare).await??;
         let plans = QueryPlans::new(&paths[0], &calls)?;
-        let (mut databases, mut pragmas) = (Vec::new(), BTreeMap::new());
+        let mut databases = Vec::new();
+        let mut pragmas = BTreeMap::new();
         // Calls that only read would never have filled a WAL.
         let has_writes = calls.iter().any(|call| call.is_write);
         for path in paths {
             let refusal = format!("cannot use {}", path.display());
             let settings = ConnectionSettings::new(Location::File(path), options.pragmas());
-            let (location, first) = (settings.location.clone(), settings.open());
+            let location = settings.location.clone();
+            let first = settings.open();
             let first = first.with_context(|| refusal.clone())?;
             pragmas = ConnectionSettings::read_back(&first)?;
             let cycle = Cycle::new(&pragmas, options, &options.limits()).filter(|_| has_writes);

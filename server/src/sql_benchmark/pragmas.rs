@@ -53,7 +53,8 @@ fn cpu_time() -> Result<Duration> {
 #[allow(unsafe_code)]
 fn take_page_counts(connection: &Connection) -> Result<[u64; 2]> {
     let take = |counter| {
-        let (mut count, mut highest) = (0, 0);
+        let mut count = 0;
+        let mut highest = 0;
         // SAFETY: the handle is open and this thread's alone, and both pointers are to live ints.
         let code = unsafe {
             ffi::sqlite3_db_status(connection.handle(), counter, &mut count, &mut highest, 1)

@@ -52,8 +52,10 @@ pub async fn open(options: Options, folder: Option<PathBuf>) -> Result<(App, Vec
         prepared = age(&plans, prepared, cycle).await?;
     }
 
-    let (metrics, started) = (Metrics::new(), Instant::now());
-    let (mut chains, mut cursors) = (Vec::new(), Vec::new());
+    let metrics = Metrics::new();
+    let started = Instant::now();
+    let mut chains = Vec::new();
+    let mut cursors = Vec::new();
     for (plan, Prepared { db, cursor, inbox, genesis_hash, .. }) in plans.into_iter().zip(prepared)
     {
         chains.push(Chain {
@@ -102,7 +104,9 @@ async fn prepare(
     opener: Arc<Opener>,
 ) -> Result<Vec<Prepared>> {
     let runtime = Handle::current();
-    let (rewind, limits, options) = (options.rewind, options.limits(), Arc::new(options.clone()));
+    let rewind = options.rewind;
+    let limits = options.limits();
+    let options = Arc::new(options.clone());
     // All are checked before any is changed.
     let contents = for_each(plans, repeat(()), move |plan, ()| match &plan.settings.location {
         Location::File(path) => store::examine(path, &plan.ledger, rewind),
@@ -115,7 +119,8 @@ async fn prepare(
         if rewind {
             store::rewind(&mut connection, &plan.ledger)?;
         }
-        let (size, mints) = (plan.shape.initial_blocks, mints(&options));
+        let size = plan.shape.initial_blocks;
+        let mints = mints(&options);
         let mut cursor = store::prepare(&mut connection, &plan.ledger, size, &mints)?;
         let pragmas = ConnectionSettings::read_back(&connection)?;
         if let Some(cycle) = Cycle::new(&pragmas, &options, &limits) {
@@ -177,7 +182,8 @@ async fn for_each<I: Send + 'static, T: Send + 'static>(
     let mut queue: Vec<_> = plans.iter().cloned().zip(inputs).collect();
     queue.sort_by_key(|(plan, _)| std::cmp::Reverse(plan.shape.initial_blocks));
     let tasks = stream::iter(queue).map(|(plan, input)| {
-        let (number, work) = (plan.number, work.clone());
+        let number = plan.number;
+        let work = work.clone();
         let run = move || work(&plan, input).with_context(|| plan.refusal());
         async move { anyhow::Ok((number, tokio::task::spawn_blocking(run).await??)) }
     });

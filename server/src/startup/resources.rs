@@ -57,7 +57,8 @@ pub fn check_space(
     folder: Option<&Path>,
     tokens: impl Iterator<Item = (Shape, Option<Contents>)>,
 ) -> Result<()> {
-    let (mut needed, mut journals) = (0, Vec::new());
+    let mut needed = 0;
+    let mut journals = Vec::new();
     for (shape, contents) in tokens {
         let bytes = |blocks| estimated_bytes(blocks, shape.accounts);
         let goal = contents.map_or(shape.initial_blocks, |stored| stored.initial_blocks);

@@ -49,7 +49,8 @@ impl Cursor {
     ) -> Result<Vec<Statement>, StoreError> {
         let mut batch =
             vec![Statement::new(sql::CHECK_LINK, [self.tip.hash.map(Vec::from).into()])];
-        let (mut submitted, collector) = (submitted.iter().peekable(), ledger.collector_id());
+        let mut submitted = submitted.iter().peekable();
+        let collector = ledger.collector_id();
         for index in self.tip.block_count..self.tip.block_count + count {
             let age_ns = self.history_blocks.saturating_sub(index + 1) * SECOND_NS;
             let time_ns = ledger

@@ -147,7 +147,8 @@ fn fill(
         let count = missing.min(cursor.block_count().clamp(MIN_COMMIT_BLOCKS, MAX_COMMIT_BLOCKS));
         commit_blocks(connection, ledger, cursor, count)?;
         if goal > MAX_COMMIT_BLOCKS {
-            let (token, blocks) = (ledger.canister_id(), cursor.block_count());
+            let token = ledger.canister_id();
+            let blocks = cursor.block_count();
             tracing::info!(%token, blocks, goal, "filling");
         }
     }

@@ -133,7 +133,8 @@ impl Inbox {
         let row = store.db.read(Statement::new(STANDING, params)).await?.pop();
         let mut columns = Columns::new(row.unwrap_or_default());
         let is_duplicate = columns.take::<u64>()? > 0;
-        let (tip, sender): (Option<u64>, Option<AccountId>) = (columns.take()?, columns.take()?);
+        let tip: Option<u64> = columns.take()?;
+        let sender: Option<AccountId> = columns.take()?;
         let mut balance = columns.take::<Option<u128>>()?.unwrap_or(0);
         let amount = columns.take::<Option<u128>>()?.unwrap_or(0);
         if let Some(sender) = sender {

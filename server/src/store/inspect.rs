@@ -54,7 +54,8 @@ fn check(
     will_rewind: bool,
 ) -> Result<Option<Contents>> {
     let header = |name| connection.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
-    let (application_id, version) = (header("application_id")?, header("user_version")?);
+    let application_id = header("application_id")?;
+    let version = header("user_version")?;
     // A kill before the first commit leaves an empty database.
     if application_id == 0 && version == 0 && is_empty(connection)? {
         return Ok(None);
@@ -120,7 +121,8 @@ fn check_tip(connection: &Connection, ledger: &Ledger) -> Result<u64> {
     let Some::<(u32, _, Hash, i64)>((index, parent_hash, hash, time_ns)) = row else {
         return Ok(0);
     };
-    let (parent, time_ns) = (Tip { block_count: index.into(), hash: parent_hash }, time_ns as u64);
+    let parent = Tip { block_count: index.into(), hash: parent_hash };
+    let time_ns = time_ns as u64;
     let expected = match submitted_at(connection, index).context(DAMAGED)? {
         Some((fee, transaction_hash)) => ledger.block_hash(parent, time_ns, fee, transaction_hash),
         None => {

@@ -134,11 +134,13 @@ impl Store {
                 Statement::new(sql::LATEST_BALANCE, [principal.into(), subaccount.into()])
             }
             (index, hash, subaccount) => {
-                let (index, hash) = (index.map(integer).into(), hash.map(Vec::from).into());
+                let index = index.map(integer).into();
+                let hash = hash.map(Vec::from).into();
                 Statement::new(sql::BALANCE, [index, hash, principal.into(), subaccount.into()])
             }
         };
-        let (mut block, mut sum) = (None, 0_u128);
+        let mut block = None;
+        let mut sum = 0_u128;
         for row in self.db.read(statement).await? {
             let mut columns = Columns::new(row);
             block = Some(BlockId { index: columns.take()?, hash: columns.take()? });

@@ -11,7 +11,8 @@ use crate::store::Cursor;
 
 /// Runs outside the `measured` runtime, so that it notices a stall of that runtime too.
 pub async fn supervise(app: Arc<App>, token_number: usize, cursor: Cursor, measured: Handle) {
-    let (chain, limit) = (&app.chains[token_number], app.options.stall_limit());
+    let chain = &app.chains[token_number];
+    let limit = app.options.stall_limit();
     let mut cursor = Some(cursor);
     loop {
         let run = writer::run(app.clone(), token_number, cursor.take(), Handle::current());

@@ -113,7 +113,8 @@ struct Writer<'a> {
 impl Writer<'_> {
     /// Stores the blocks that are waiting, up to one batch.
     async fn write(&mut self) -> Result<()> {
-        let (app, chain) = (self.app, self.chain);
+        let app = self.app;
+        let chain = self.chain;
         let Batch { cursor, mut statements, .. } = self.fetch().await?;
         let stored_blocks = cursor.block_count();
         if !app.options.write_delay.is_zero() {
@@ -163,7 +164,8 @@ impl Writer<'_> {
             self.chain.progress.ledger_blocks_at(Instant::now() + options.write_delay);
         let count = batch.missing(ledger_blocks, options.batch_size);
         let wait = MAX_PREFETCH_WAIT.min(options.write_delay / 4);
-        let (app, token_number) = (self.app.clone(), self.token_number);
+        let app = self.app.clone();
+        let token_number = self.token_number;
         Next::Prefetching(self.control.spawn(async move {
             tokio::time::sleep(wait).await;
             batch.extend(&app.chains[token_number], count).await

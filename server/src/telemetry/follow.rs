@@ -44,7 +44,8 @@ pub fn follow<T, F>(
 where
     F: Future<Output = T>,
 {
-    let (waited, started) = (arrival.elapsed(), Instant::now());
+    let waited = arrival.elapsed();
+    let started = Instant::now();
     let arrived = started.checked_sub(waited).unwrap_or(started);
     let before = Followed { stages: wait_for_worker(arrived..started), call: None };
     let finish = move |answer| {

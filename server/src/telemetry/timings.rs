@@ -72,12 +72,14 @@ impl TimingTable {
             let per_sec = *requests as f64 / (now - *began).as_secs_f64();
             let weight = (per_sec / MAX_FOLLOWED_PER_SEC).ceil() as u32;
             self.weight.store(weight.clamp(1, MAX_WEIGHT), Relaxed);
-            (*began, *requests) = (now, 0);
+            *began = now;
+            *requests = 0;
         }
     }
 
     pub fn record(&self, route: &'static str, request: &Followed, weight: u32) {
-        let (total, (database, sql)) = (request.stages.total(), request.call.unzip());
+        let total = request.stages.total();
+        let (database, sql) = request.call.unzip();
         let us = total.as_micros() as u64;
         let dropped_bits = us.max(1).ilog2().saturating_sub(2);
         let database = database.filter(|&number| number == 0 || total >= MIN_SLOW);
@@ -126,7 +128,8 @@ mod tests {
 
     #[test]
     fn a_high_rate_is_sampled_without_bias_and_a_low_one_is_not() {
-        let (table, mut now) = (TimingTable::default(), Instant::now());
+        let table = TimingTable::default();
+        let mut now = Instant::now();
         let request =
             Followed { stages: Stages::of(Cause::Sql, Duration::from_millis(1)), call: None };
         let mut followed_of = |count: u32, gap_us| {

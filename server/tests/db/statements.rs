@@ -35,7 +35,8 @@ impl Drop for Listed {
 /// The text of each statement that a connection holds, with how often SQLite prepared it again.
 #[allow(unsafe_code)]
 fn prepared_statements(handle: usize) -> Vec<(String, i32)> {
-    let (mut statement, mut found) = (std::ptr::null_mut(), Vec::new());
+    let mut statement = std::ptr::null_mut();
+    let mut found = Vec::new();
     loop {
         // SAFETY: the connection is open and idle: the test holds its `Db` and makes no call.
         unsafe {

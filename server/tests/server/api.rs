@@ -51,7 +51,8 @@ fn named_tokens_carry_their_symbol_and_decimals() {
 fn blocks_by_index_hash_both_or_neither() {
     let server = Server::start(SMALL);
     let block = server.block(40);
-    let (id, hash) = (&block["block_identifier"], &block["block_identifier"]["hash"]);
+    let id = &block["block_identifier"];
+    let hash = &block["block_identifier"]["hash"];
     let find = |id: Value| server.ok("/block", json!({ "block_identifier": id }))["block"].take();
     assert_eq!(find(json!({ "hash": hash })), block);
     assert_eq!(find(id.clone()), block);
@@ -74,12 +75,14 @@ fn blocks_by_index_hash_both_or_neither() {
 #[test]
 fn a_transaction_needs_its_own_block() {
     let server = Server::start(SMALL);
-    let (block, other) = (server.block(40), server.block(41));
+    let block = server.block(40);
+    let other = server.block(41);
     let request = |block_id: &Value, of: &Value| {
         let transaction = &of["transactions"][0]["transaction_identifier"];
         json!({ "block_identifier": block_id, "transaction_identifier": transaction })
     };
-    let (path, id) = ("/block/transaction", &block["block_identifier"]);
+    let path = "/block/transaction";
+    let id = &block["block_identifier"];
     assert_eq!(server.ok(path, request(id, &block))["transaction"], block["transactions"][0]);
     server.fails(path, request(id, &other), 5, "transaction_identifier.hash");
     server.fails(path, request(&json!({ "index": 41, "hash": id["hash"] }), &block), 3, "hash");

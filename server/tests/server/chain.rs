@@ -169,7 +169,8 @@ fn icrc3_transaction(block: &Value) -> Icrc3 {
     let mut fields = Vec::new();
     for operation in operations(block) {
         let account = Some(icrc3_account(&operation["account"]));
-        let (value, metadata) = (nat(&operation["amount"]), &operation["metadata"]);
+        let value = nat(&operation["amount"]);
+        let metadata = &operation["metadata"];
         let side = if amount(&operation["amount"]) > Some(0) { "to" } else { "from" };
         let op = |name| ("op", Some(Icrc3::text(name)));
         fields.extend(match operation["type"].as_str().unwrap() {
@@ -238,7 +239,8 @@ fn a_fee_collector_gets_every_fee_but_those_of_approvals() {
 #[test]
 fn under_the_wall_clock_the_chain_ends_now_and_resumes() {
     let now_ms = || std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as u64;
-    let (folder, before_ms) = (tempfile::TempDir::new().unwrap(), now_ms());
+    let folder = tempfile::TempDir::new().unwrap();
+    let before_ms = now_ms();
     let flags = format!(
         "--dbs 1 --accounts 8 --initial-blocks 50 --chain-time now --backlog 5 --block-rate 0 \
          --store-dir {}",

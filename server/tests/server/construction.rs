@@ -56,7 +56,8 @@ fn derive_preprocess_and_metadata() {
 
 #[test]
 fn parse_gives_back_what_payloads_was_given() {
-    let (server, bob) = (Server::start(SMALL), Wallet::bob());
+    let server = Server::start(SMALL);
+    let bob = Wallet::bob();
     let start_ns = now_ns() + 3600 * SECOND_NS;
     let metadata = json!({ "memo": [1, 2], "created_at_time": 7, "ingress_start": start_ns });
     let terms = json!({ "expected_allowance": { "value": "3" }, "expires_at": u64::MAX });
@@ -92,7 +93,8 @@ fn parse_gives_back_what_payloads_was_given() {
 
 #[test]
 fn payloads_and_combine_refuse_what_they_cannot_build() {
-    let (server, alice) = (Server::start(SMALL), Wallet::alice());
+    let server = Server::start(SMALL);
+    let alice = Wallet::alice();
     let operations = transfer(ALICE, BOB, 5);
     for (keys, metadata, code, field) in [
         (0, json!({}), 11, "public_keys"),
@@ -130,7 +132,8 @@ fn payloads_and_combine_refuse_what_they_cannot_build() {
 
 #[test]
 fn a_window_of_hours_passes_the_ordinary_body_limit() {
-    let (server, alice) = (Server::start(SMALL), Wallet::alice());
+    let server = Server::start(SMALL);
+    let alice = Wallet::alice();
     let metadata = json!({ "ingress_end": now_ns() + 3 * 3600 * SECOND_NS });
     let signed = alice.sign(&server, &transfer(ALICE, BOB, 5), metadata);
     assert!(signed.to_string().len() > 65_536);

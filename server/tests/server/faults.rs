@@ -16,8 +16,8 @@ fn second_token() -> Value {
 
 /// Of the first token.
 fn metric(server: &Server, name: &str) -> u64 {
-    let (page, series) =
-        (server.admin("/metrics"), format!("{name}{{token_display_name=\"ckBTC-mxzaz\"}} "));
+    let page = server.admin("/metrics");
+    let series = format!("{name}{{token_display_name=\"ckBTC-mxzaz\"}} ");
     page.lines().find_map(|line| line.strip_prefix(&series)).unwrap().parse().unwrap()
 }
 

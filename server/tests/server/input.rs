@@ -33,7 +33,8 @@ fn sloppy_requests_get_the_clean_answer() {
     padded["block_identifier"]["index"] = Value::Null;
     padded["network_identifier"]["sub_network_identifier"] = Value::Null;
     padded["extra"] = json!({ "a": [1, 1e300] });
-    let (text, address) = (clean.to_string(), account["address"].as_str().unwrap());
+    let text = clean.to_string();
+    let address = account["address"].as_str().unwrap();
     for body in [
         format!("\u{feff}{text}"),
         format!("{clean:#}\n").replace('\n', "\r\n"),

@@ -9,7 +9,8 @@ use crate::support::Server;
 fn run_commands(text: &str, server: &Server) -> usize {
     let text = text.replace("127.0.0.1:8080", &format!("127.0.0.1:{}", server.port));
     let text = text.replace("127.0.0.1:9090", &format!("127.0.0.1:{}", server.file("admin")));
-    let (mut lines, mut count) = (text.lines(), 0);
+    let mut lines = text.lines();
+    let mut count = 0;
     while let Some(first) = lines.find(|line| line.starts_with("curl ")) {
         let mut command = first.to_owned();
         while command.ends_with('\\') || command.matches('\'').count() % 2 == 1 {

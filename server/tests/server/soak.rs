@@ -104,7 +104,8 @@ impl<'a> Client<'a> {
 
 /// Every tenth kill comes while the server starts, and the others while it takes transactions.
 fn kill_repeatedly(strategies: &[Strategy], kills_each: usize) {
-    let (mut random, mut acknowledged) = (Pcg32::seed_from_u64(1), 0);
+    let mut random = Pcg32::seed_from_u64(1);
+    let mut acknowledged = 0;
     for &strategy in strategies {
         let folder = TempDir::new().unwrap();
         let mut client = Client::new(folder.path(), strategy);
@@ -126,7 +127,8 @@ fn kill_repeatedly(strategies: &[Strategy], kills_each: usize) {
         }
         acknowledged += client.finish();
     }
-    let (strategies, kills) = (strategies.len(), strategies.len() * kills_each);
+    let strategies = strategies.len();
+    let kills = strategies * kills_each;
     println!("{kills} kills, {strategies} strategies: all {acknowledged} transactions stored once");
 }
 

@@ -166,7 +166,8 @@ fn one_failing_token_holds_up_no_other_and_recovers() {
     let intruder = Connection::open(db_file(folder.path())).unwrap();
     wait_for("the write lock", || intruder.execute_batch("BEGIN IMMEDIATE").ok());
     wait_for("the failure", || (server.get("/ready").0 == 503).then_some(()));
-    let (stuck_at, rounds) = (server.tip(), server.stats().sync.rounds);
+    let stuck_at = server.tip();
+    let rounds = server.stats().sync.rounds;
     wait_for("the other token", || (server.stats().sync.rounds[1] > rounds[1]).then_some(()));
 
     drop(intruder);
@@ -180,7 +181,8 @@ fn one_failing_token_holds_up_no_other_and_recovers() {
 fn a_file_that_is_deleted_or_replaced_stops_its_sync_and_shows_in_ready() {
     for (more, cause) in [("--sync-interval 10", "deleted"), ("--offline", "replaced")] {
         let folder = TempDir::new().unwrap();
-        let (server, file) = (Server::start(&flags(&folder, more)), db_file(folder.path()));
+        let server = Server::start(&flags(&folder, more));
+        let file = db_file(folder.path());
         if cause == "deleted" {
             fs::remove_file(&file).unwrap();
             wait_for("a failed write", || (server.stats().sync.errors > 0).then_some(()));

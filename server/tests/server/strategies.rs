@@ -22,7 +22,8 @@ fn all_give_the_same_bytes() {
         ));
         wait_for("the backlog", || (server.tip() == 299).then_some(()));
         let block = server.block(250);
-        let (id, account) = (&block["block_identifier"], &operations(&block)[0]["account"]);
+        let id = &block["block_identifier"];
+        let account = &operations(&block)[0]["account"];
         let transaction = &block["transactions"][0]["transaction_identifier"];
         let range = json!({ "highest_block_index": 299, "number_of_blocks": 300 });
         let requests: [(&str, Value); 8] = [

@@ -80,7 +80,8 @@ fn a_commit_that_waits_for_the_device_is_charged_to_the_disk() {
         let disk = timings.stages.iter().position(|stage| stage == "disk").unwrap();
         assert_eq!((&*group.route, group.database, group.requests), ("add", Some(0), 1));
         assert!((group.stages_us[disk] as f64 / 1e3 - disk_ms).abs() < 0.01, "{group:?}");
-        let (metrics, series) = (server.admin("/metrics"), "stage_seconds_total{stage=\"disk\"} ");
+        let metrics = server.admin("/metrics");
+        let series = "stage_seconds_total{stage=\"disk\"} ";
         let secs = metrics.split_once(series).unwrap().1.lines().next().unwrap();
         assert!((1e3 * secs.parse::<f64>().unwrap() - disk_ms).abs() < 0.01, "{secs}");
     }

@@ -42,7 +42,8 @@ fn transfers_and_approvals_take_their_places_among_generated_blocks() {
         let server = Server::start(&flags(&format!(
             "--block-rate 60 --start aged {pace} --pragma wal_autocheckpoint=50"
         )));
-        let (alice, bob) = (Wallet::alice(), Wallet::bob());
+        let alice = Wallet::alice();
+        let bob = Wallet::bob();
         let rich = operations(&server.block(0))[0]["account"]["address"].clone();
         let spend =
             |amount| with(transfer(ALICE, "aaaaa-aa", amount), operation("SPENDER", BOB, None));
@@ -69,7 +70,8 @@ fn transfers_and_approvals_take_their_places_among_generated_blocks() {
 
 #[test]
 fn what_the_ledger_refuses_gets_its_hash_and_changes_nothing() {
-    let (server, alice) = (Server::start(&flags("--block-rate 0")), Wallet::alice());
+    let server = Server::start(&flags("--block-rate 0"));
+    let alice = Wallet::alice();
     let pay = |amount| transfer(ALICE, BOB, amount);
     let first = alice.sign(&server, &pay(100), Value::Null);
     synced(&server, &submit(&server, &first));
@@ -105,7 +107,9 @@ fn what_the_ledger_refuses_gets_its_hash_and_changes_nothing() {
 
 #[test]
 fn a_request_that_was_refused_stays_refused_even_after_a_restart() {
-    let (folder, alice, bob) = (TempDir::new().unwrap(), Wallet::alice(), Wallet::bob());
+    let folder = TempDir::new().unwrap();
+    let alice = Wallet::alice();
+    let bob = Wallet::bob();
     let flags = flags(&format!("--block-rate 0 --store-dir {}", folder.path().display()));
     let mut server = Server::start(&flags);
     // Its second envelope, which is another request, is then not valid for nearly two minutes.
@@ -125,7 +129,8 @@ fn a_request_that_was_refused_stays_refused_even_after_a_restart() {
 
 #[test]
 fn what_the_network_refuses_is_an_error() {
-    let (server, alice) = (Server::start(&flags("--block-rate 0")), Wallet::alice());
+    let server = Server::start(&flags("--block-rate 0"));
+    let alice = Wallet::alice();
     let pay = transfer(ALICE, BOB, 1);
     let mut forged = alice.signatures(&alice.payloads(&server, &pay, Value::Null));
     for signature in forged["signatures"].as_array_mut().unwrap() {
@@ -148,7 +153,8 @@ fn what_the_network_refuses_is_an_error() {
 
 #[test]
 fn concurrent_transfers_never_overdraw() {
-    let (server, alice) = (Server::start(&flags("--block-rate 100")), Wallet::alice());
+    let server = Server::start(&flags("--block-rate 100"));
+    let alice = Wallet::alice();
     let signed: Vec<_> = (0..12)
         .map(|n| alice.sign(&server, &transfer(ALICE, BOB, 190), json!({ "memo": [n] })))
         .collect();
@@ -164,7 +170,8 @@ fn concurrent_transfers_never_overdraw() {
 
 #[test]
 fn an_accepted_transaction_survives_a_kill_exactly_once() {
-    let (folder, alice) = (TempDir::new().unwrap(), Wallet::alice());
+    let folder = TempDir::new().unwrap();
+    let alice = Wallet::alice();
     let start =
         |more| Server::start(&flags(&format!("{more} --store-dir {}", folder.path().display())));
     let mut server = start("--fault stall --backlog 1000");
@@ -189,7 +196,8 @@ fn an_accepted_transaction_survives_a_kill_exactly_once() {
 
 #[test]
 fn a_format_1_store_keeps_its_hashes_when_it_is_funded() {
-    let (folder, alice) = (TempDir::new().unwrap(), Wallet::alice());
+    let folder = TempDir::new().unwrap();
+    let alice = Wallet::alice();
     std::fs::write(db_file(folder.path()), include_bytes!("format-1.db")).unwrap();
     let store = format!("--block-rate 0 --store-dir {}", folder.path().display());
     let version = || -> i32 {
@@ -240,12 +248,15 @@ fn a_chain_that_is_shorter_than_its_population_is_completed_first() {
 fn a_deleted_wal_shows_in_ready_and_loses_no_confirmed_transfer() {
     // `per_call` has no WAL between its calls.
     for strategy in Strategy::all().filter(|strategy| strategy.name() != "per_call") {
-        let (folder, alice) = (TempDir::new().unwrap(), Wallet::alice());
-        let (file, store) = (db_file(folder.path()), folder.path().display());
+        let folder = TempDir::new().unwrap();
+        let alice = Wallet::alice();
+        let file = db_file(folder.path());
+        let store = folder.path().display();
         let flags = flags(&format!("--block-rate 0 --strategy {strategy} --store-dir {store}"));
         let mut server = Server::start(&flags);
         synced(&server, &alice.send(&server, &transfer(ALICE, BOB, 300)));
-        let (late, without_it) = (transfer(ALICE, BOB, 1), std::fs::read(&file).unwrap());
+        let late = transfer(ALICE, BOB, 1);
+        let without_it = std::fs::read(&file).unwrap();
         let late = alice.sign(&server, &late, Value::Null);
 
         std::fs::remove_file(file.with_extension("db-wal")).unwrap();

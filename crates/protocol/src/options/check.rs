@@ -33,7 +33,8 @@ impl Options {
         if let Some(twice) = tokens.iter().find(|token| !seen.insert(token.canister_id)) {
             return Err(format!("--multi-tokens names {} twice", twice.canister_id));
         }
-        let (count, sizes) = (tokens.len(), self.token_sizes.len());
+        let count = tokens.len();
+        let sizes = self.token_sizes.len();
         if count > MAX_DBS as usize {
             return Err(format!("--multi-tokens takes at most {MAX_DBS} tokens"));
         }

@@ -47,7 +47,8 @@ impl Options {
         let is_behind = !self.offline && self.catching_up.is_none_or(|n| number < n as usize);
         let backlog = if is_behind { self.backlog } else { 0 };
 
-        let (gap, turn) = (block_gap(blocks_per_sec), self.round_time().mul_f64(phase));
+        let gap = block_gap(blocks_per_sec);
+        let turn = self.round_time().mul_f64(phase);
         let (first_block, first_round) = match gap {
             // Each round waits for its block, so only staggered ledgers keep the tokens apart.
             Some(gap) if gap > self.round_time() => {

@@ -148,7 +148,8 @@ impl Cache {
             };
             touched.map(pages).sum()
         };
-        let (mut low, mut high) = (0.0, MAX_STRETCH_LOG2);
+        let mut low = 0.0;
+        let mut high = MAX_STRETCH_LOG2;
         for _ in 0..BISECTIONS {
             let middle = f64::midpoint(low, high);
             if pages_after(middle.exp2()) < self.capacity as f64 {

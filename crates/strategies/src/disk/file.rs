@@ -58,7 +58,8 @@ impl File {
     pub fn truncate(&self, first: u32) {
         let mut inode = self.inode.lock();
         inode.pages = inode.pages.min(first);
-        let (mut dirty, word) = (self.dirty.lock(), (first / u64::BITS) as usize);
+        let mut dirty = self.dirty.lock();
+        let word = (first / u64::BITS) as usize;
         dirty.truncate(word + 1);
         if let Some(last) = dirty.get_mut(word) {
             *last &= (1 << (first % u64::BITS)) - 1;
@@ -79,12 +80,15 @@ impl File {
 
     /// The operations that write out the dirty ones of `pages`, as the number of pages in each.
     pub fn take_writes(&self, pages: Range<u32>) -> Vec<u64> {
-        let (mut dirty, mut writes, mut next_page) = (self.dirty.lock(), Vec::new(), 0);
+        let mut dirty = self.dirty.lock();
+        let mut writes = Vec::new();
+        let mut next_page = 0;
         let words = dirty.iter_mut().zip((0..pages.end).step_by(u64::BITS as usize));
         for (word, first_page) in words.skip((pages.start / u64::BITS) as usize) {
             let mut bits = *word;
             while bits != 0 {
-                let (bit, page) = (1 << bits.trailing_zeros(), first_page + bits.trailing_zeros());
+                let bit = 1 << bits.trailing_zeros();
+                let page = first_page + bits.trailing_zeros();
                 bits ^= bit;
                 if !pages.contains(&page) {
                     continue;
@@ -109,7 +113,8 @@ mod tests {
 
     #[test]
     fn a_sync_writes_metadata_for_growth_and_for_a_new_time_of_change() {
-        let (file, zero) = (File::at(c"grow"), Instant::now());
+        let file = File::at(c"grow");
+        let zero = Instant::now();
         let sync = |ticks, pages, has_changed: bool| {
             file.mark_dirty(0..u32::from(has_changed));
             file.take_writes(0..1);

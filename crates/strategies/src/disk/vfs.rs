@@ -29,7 +29,8 @@ static REAL_VFS: AtomicPtr<sqlite3_vfs> = AtomicPtr::new(null_mut());
 pub fn set_installed(is_wanted: bool) -> rusqlite::Result<()> {
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _guard = ONE_AT_A_TIME.lock();
-    let (default, real) = (library::default_vfs(), REAL_VFS.load(SeqCst));
+    let default = library::default_vfs();
+    let real = REAL_VFS.load(SeqCst);
     // SAFETY: `default` is checked for null, and every VFS here lives as long as the process.
     let code = unsafe {
         match (is_wanted, real.is_null()) {
@@ -148,7 +149,8 @@ unsafe extern "C" fn open(
 }
 
 unsafe extern "C" fn delete(_: *mut sqlite3_vfs, path: *const c_char, sync_folder: c_int) -> c_int {
-    let (vfs, began) = (REAL_VFS.load(SeqCst), Instant::now());
+    let vfs = REAL_VFS.load(SeqCst);
+    let began = Instant::now();
     // SAFETY: the arguments are SQLite's own, and `path` is a string.
     let (code, path) = unsafe {
         let code = (*vfs).xDelete.map_or(ffi::SQLITE_IOERR, |call| call(vfs, path, sync_folder));
@@ -219,7 +221,8 @@ unsafe extern "C" fn truncate(handle: *mut sqlite3_file, bytes: i64) -> c_int {
 unsafe extern "C" fn sync(handle: *mut sqlite3_file, flags: c_int) -> c_int {
     // SAFETY: `open` wrote a `Handle` there, and no other thread uses it now.
     let Handle { file, owes_folder_sync, .. } = unsafe { &mut *handle.cast() };
-    let (began, writes) = (Instant::now(), file.take_writes(0..u32::MAX));
+    let began = Instant::now();
+    let writes = file.take_writes(0..u32::MAX);
     let metadata_writes = file.take_metadata_writes(began, file_pages(handle));
     let syncs_folder = std::mem::take(owes_folder_sync);
     let code = call_real!(handle.xSync(flags));
@@ -244,7 +247,8 @@ unsafe extern "C" fn control(
     // SAFETY: `open` wrote a `Handle` there, and both operations take an `Extent`.
     let (Handle { file, .. }, &Extent { offset, bytes, buffer }) =
         unsafe { (&*handle.cast(), &*data.cast()) };
-    let (pages, model) = (pages(offset as i64, bytes as i64), current());
+    let pages = pages(offset as i64, bytes as i64);
+    let model = current();
     if operation == WRITE_OUT {
         model.inspect(|model| wait_until(model.write(Instant::now(), &file.take_writes(pages))));
         return ffi::SQLITE_OK;

@@ -67,7 +67,8 @@ fn restore_autocheckpoint(connection: &Connection, given: Option<&str>) -> rusql
 impl Driver for SplitDriver {
     async fn open(&self, db: NewDb) -> Result<Box<dyn Executor>, DbError> {
         let NewDb { first, settings, .. } = db;
-        let (path, has_checkpointer) = (settings.location.path().to_owned(), self.has_checkpointer);
+        let path = settings.location.path().to_owned();
+        let has_checkpointer = self.has_checkpointer;
         let _first = settings.keep_beside_pool(first);
         let configure = move |connection: &mut Connection| {
             settings.configure(connection)?;

@@ -78,9 +78,11 @@ fn account_for(sql: &str, call: &Call) {
 }
 
 async fn query(connection: &mut SqliteConnection, call: &Call) -> Result<Vec<Rows>, DbError> {
-    let (mut size, mut results) = (ResultSize::default(), Vec::new());
+    let mut size = ResultSize::default();
+    let mut results = Vec::new();
     for statement in &call.statements {
-        let (mut stream, mut rows) = (bind(statement).fetch(&mut *connection), Rows::new());
+        let mut stream = bind(statement).fetch(&mut *connection);
+        let mut rows = Rows::new();
         while let Some(row) = stream.try_next().await? {
             let row = values(&row)?;
             for (column, value) in row.iter().enumerate() {

@@ -84,7 +84,8 @@ impl Meter {
         if length < GRAIN {
             return Span { time, stages: Stages::of(Cause::Sql, length) };
         }
-        let (after, (sleeps, slept)) = (Reading::take(time.end), KNOWN_SLEEPS.get());
+        let after = Reading::take(time.end);
+        let (sleeps, slept) = KNOWN_SLEEPS.get();
         let mut stages = Stages::NONE;
         for (cause, total) in slept.iter() {
             stages[cause] = (total - self.known_sleeps.1[cause]).min(length - stages.total());
@@ -162,7 +163,8 @@ impl Events {
         if self.sleeps == 0 {
             return Stages::of(Cause::Cpu, off_cpu);
         }
-        let (preemptions, sleeps) = (f64::from(self.preemptions), f64::from(self.sleeps));
+        let preemptions = f64::from(self.preemptions);
+        let sleeps = f64::from(self.sleeps);
         let (preempted, sleep) = match self.blocks {
             0 => (off_cpu, Cause::Other),
             _ => (off_cpu.mul_f64(preemptions / (preemptions + sleeps)), Cause::Disk),

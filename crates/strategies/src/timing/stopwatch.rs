@@ -64,7 +64,8 @@ impl Stopwatch {
         let mut account = self.account.lock();
         let wait = account.until..now;
         account.stages += divide_wait(wait, &turn);
-        (account.until, account.for_write_before_turn) = (now, account.stages[Cause::Write]);
+        account.until = now;
+        account.for_write_before_turn = account.stages[Cause::Write];
         turn
     }
 

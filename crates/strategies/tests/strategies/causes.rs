@@ -40,15 +40,18 @@ fn write(text: &'static str) -> Call {
 
 /// The stages of `waiter`, which starts while `holder` stands at its gate.
 fn behind(runtime: &Runtime, holder: (&Fixture, Call), waiter: (&Fixture, Call)) -> Stages {
-    let (text, has_started) = (waiter.1.statements[0].sql, Arc::new(AtomicBool::new(false)));
+    let text = waiter.1.statements[0].sql;
+    let has_started = Arc::new(AtomicBool::new(false));
     let db = holder.0.db.clone();
     let first = runtime.spawn(async move {
         // As in the server, where sync's writes are never followed.
-        let (is_write, call) = (holder.1.is_write, db.call(holder.1));
+        let is_write = holder.1.is_write;
+        let call = db.call(holder.1);
         if is_write { UNFOLLOWED.scope((), call).await } else { call.await }.unwrap()
     });
     wait_until(|| holder.0.gate.arrivals() > 0);
-    let (db, flag) = (waiter.0.db.clone(), has_started.clone());
+    let db = waiter.0.db.clone();
+    let flag = has_started.clone();
     let second = runtime.spawn(async move {
         flag.store(true, Relaxed);
         db.call(waiter.1).await.unwrap()
@@ -61,7 +64,8 @@ fn behind(runtime: &Runtime, holder: (&Fixture, Call), waiter: (&Fixture, Call))
 }
 
 fn on_one_database(strategy: Strategy, pool_size: u32, holder: Call, waiter: Call) -> Stages {
-    let (runtime, opener) = (runtime(), opener(strategy, pool_size));
+    let runtime = runtime();
+    let opener = opener(strategy, pool_size);
     let fixture = runtime.block_on(Fixture::open(&opener, pragmas(&[])));
     behind(&runtime, (&fixture, holder), (&fixture, waiter))
 }
@@ -119,7 +123,8 @@ fn spin() {
 #[cfg(target_os = "linux")]
 fn crowd() {
     use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
-    let (all, mut one) = (sched_getaffinity(None).unwrap(), CpuSet::new());
+    let all = sched_getaffinity(None).unwrap();
+    let mut one = CpuSet::new();
     one.set(sched_getcpu());
     sched_setaffinity(None, &one).unwrap();
     let rival = thread::spawn(spin);
@@ -140,7 +145,8 @@ pub fn add_functions(connection: &Connection) -> rusqlite::Result<()> {
 }
 
 fn alone(strategy: Strategy, text: &'static str) -> Stages {
-    let (runtime, opener) = (runtime(), opener(strategy, 2));
+    let runtime = runtime();
+    let opener = opener(strategy, 2);
     let fixture = runtime.block_on(Fixture::open(&opener, pragmas(&[])));
     runtime.block_on(fixture.value(text));
     fixture.stages_of(text)

@@ -54,7 +54,8 @@ async fn a_database_that_is_moved_keeps_its_writes_and_its_successor_gets_none()
         let opener = opener(strategy, 2);
         let fixture = served(&opener).await;
         let path = fixture.location.path();
-        let (moved, successor) = (path.with_extension("old"), path.with_extension("new"));
+        let moved = path.with_extension("old");
+        let successor = path.with_extension("new");
         Connection::open(&successor).unwrap().execute_batch("CREATE TABLE other (y)").unwrap();
         let bytes = fs::read(&successor).unwrap();
         fs::rename(path, &moved).unwrap();

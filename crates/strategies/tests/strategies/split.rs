@@ -79,8 +79,8 @@ async fn inline_reads_and_group_commit_can_be_switched_off() {
 
 #[tokio::test]
 async fn its_threads_stay_within_max_blocking_threads() {
-    let (opener, mut fixtures) =
-        (opener_with(|limits| limits.max_blocking_threads = 3), Vec::new());
+    let opener = opener_with(|limits| limits.max_blocking_threads = 3);
+    let mut fixtures = Vec::new();
     for _ in 0..5 {
         fixtures.push(Fixture::open(&opener, Pragmas::default()).await);
     }
@@ -99,7 +99,8 @@ async fn a_wal_grows_to_the_length_that_the_strategy_states() {
         let split_without = without.parse().unwrap();
         let limits = Limits { databases: 32, split_without, ..Limits::default() };
         assert_eq!((Upkeep::of(split, &limits).checkpoint_frames)(&limits, 4200), expected);
-        let (opener, mut fixtures) = (Opener::new(split, limits).unwrap(), Vec::new());
+        let opener = Opener::new(split, limits).unwrap();
+        let mut fixtures = Vec::new();
         for _ in 0..32 {
             let pragmas = pragmas(&["wal_autocheckpoint=4200", "synchronous=off"]);
             fixtures.push(Fixture::open(&opener, pragmas).await);

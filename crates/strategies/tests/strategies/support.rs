@@ -85,9 +85,11 @@ impl Fixture {
     pub async fn open(opener: &Opener, pragmas: Pragmas) -> Self {
         let folder = TempDir::new().unwrap();
         let location = Location::File(folder.path().join("test.db"));
-        let (gate, opened) = (Arc::<Gate>::default(), Arc::<Mutex<Vec<_>>>::default());
+        let gate = Arc::<Gate>::default();
+        let opened = Arc::<Mutex<Vec<_>>>::default();
         let mut settings = ConnectionSettings::new(location.clone(), pragmas);
-        let (its_gate, log) = (gate.clone(), opened.clone());
+        let its_gate = gate.clone();
+        let log = opened.clone();
         settings.on_open = Some(Arc::new(move |connection| {
             log.lock().push(format!("{:?}", ConnectionSettings::read_back(connection)?));
             crate::causes::add_functions(connection)?;
@@ -95,8 +97,8 @@ impl Fixture {
         }));
         let first = settings.open().unwrap();
         first.execute_batch("CREATE TABLE t (x UNIQUE)").unwrap();
-        let (db, timings) =
-            (opener.open(first, settings).await.unwrap(), Arc::<Mutex<Vec<_>>>::default());
+        let db = opener.open(first, settings).await.unwrap();
+        let timings = Arc::<Mutex<Vec<_>>>::default();
         let log = timings.clone();
         let db = Arc::new(
             db.observed_by(move |timing| log.lock().push(timing))

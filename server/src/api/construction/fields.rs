@@ -26,7 +26,8 @@ impl Key {
     }
 
     pub fn parse(&self, field: &str, code: Code) -> Result<PublicKey, ApiError> {
-        let (curve, field) = (self.curve(field, code)?, format!("{field}.hex_bytes"));
+        let curve = self.curve(field, code)?;
+        let field = format!("{field}.hex_bytes");
         PublicKey::new(curve, &request::hex(&self.hex_bytes, &field, code)?)
             .map_err(|cause| ApiError::new(code, format!("{field}: {cause}")))
     }

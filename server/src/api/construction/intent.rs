@@ -83,7 +83,8 @@ impl Operation {
                 transaction.amount = size(self.amount.as_ref(), "amount")?;
             }
             Ok(OperationType::Approve) => {
-                (transaction.kind, transaction.from) = (Kind::Approve, account()?);
+                transaction.kind = Kind::Approve;
+                transaction.from = account()?;
                 transaction.amount = size(metadata.allowance.as_ref(), "metadata.allowance")?;
                 let expected = |amount| size(Some(&amount), "metadata.expected_allowance");
                 transaction.expected_allowance =

@@ -28,7 +28,8 @@ struct ParseRequest {
 pub async fn parse(exchange: &mut Exchange<'_>) -> Result<Value, ApiError> {
     let request: ParseRequest = exchange.json().await?;
     let chain = exchange.chain(&request.network_identifier)?;
-    let (text, field) = (&request.transaction, "transaction");
+    let text = &request.transaction;
+    let field = "transaction";
     let calls: Vec<Call> = if request.signed {
         from_blob::<Signed>(text, field)?.envelopes.into_iter().map(|each| each.content).collect()
     } else {
@@ -89,7 +90,8 @@ pub async fn combine(exchange: &mut Exchange<'_>) -> Result<Value, ApiError> {
     let request: CombineRequest = exchange.json().await?;
     exchange.chain(&request.network_identifier)?;
     let unsigned: Unsigned = from_blob(&request.unsigned_transaction, "unsigned_transaction")?;
-    let (count, code) = (unsigned.envelope_contents.len(), Code::Construction);
+    let count = unsigned.envelope_contents.len();
+    let code = Code::Construction;
     let not_one_each =
         || invalid("signatures")(format!("expected one for each of {count} payloads"));
     if request.signatures.len() != count {
