@@ -19,23 +19,23 @@ use crate::telemetry::{self, Canary, Durations, Metrics, TimingTable, TokenMetri
 
 pub struct App {
     pub options: Options,
-    /// In the order of `/network/list`.
+    /// The tokens, in the order of `/network/list`.
     pub chains: Vec<Chain>,
     pub by_network: HashMap<String, usize>,
-    /// With `--sql`, which leaves no chains.
+    /// The service of `--sql`. A server that has one has no chains.
     pub sql: Option<crate::sql::Service>,
     pub opener: Arc<Opener>,
-    /// Its waits are on for as long as this lives.
+    /// The modelled disk's waits are on for as long as this value lives.
     pub _disk_model: Option<disk::Running>,
     pub checkpoints_at_start: u64,
     pub metrics: Metrics,
     pub timings: TimingTable,
     pub canary: Canary,
-    /// From when a sync write was due until it committed.
+    /// The time from when each sync write was due until it committed.
     pub write_durations: Durations,
     /// The sync lag just before each commit.
     pub lags: Durations,
-    /// As SQLite reports them.
+    /// The pragmas, as SQLite reports them.
     pub pragmas: BTreeMap<String, String>,
     pub file_system: Option<String>,
     pub started: Instant,
@@ -59,7 +59,8 @@ pub struct Chain {
 }
 
 impl App {
-    /// The weight of a request that is to be followed. With `--server-timing`, all are.
+    /// Decides whether to sample a request, and returns its weight if so. `--server-timing` samples
+    /// every request.
     pub fn sample(&self) -> Option<u32> {
         if self.options.server_timing { Some(1) } else { self.timings.draw() }
     }
@@ -82,7 +83,7 @@ impl App {
         response
     }
 
-    /// Those of the tokens, or those of `--sql`.
+    /// Lists the databases of the tokens, or of `--sql`.
     pub fn databases(&self) -> impl Iterator<Item = (&Db, &Location)> {
         let of_sql = self.sql.iter().flat_map(|service| &service.databases);
         let of_tokens = self.chains.iter().map(|chain| (&chain.store.db, &chain.location));

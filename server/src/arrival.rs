@@ -39,8 +39,8 @@ impl AsyncRead for Stamped {
             let result = stream.try_io(Interest::READABLE, || {
                 let stamp_ns = receive(stream.as_raw_fd(), buffer)?;
                 arrival.0.store(stamp_ns.unwrap_or_else(wall_clock_ns), Relaxed);
-                // A short read has drained the socket. As in Tokio's own read, saying so here
-                // saves the system call that would find it empty.
+                // A short read has drained the socket. Saying so here saves the system call that
+                // would find it empty, as in Tokio's own read.
                 let is_drained = buffer.filled().len() > before && buffer.remaining() > 0;
                 if is_drained { Err(io::ErrorKind::WouldBlock.into()) } else { Ok(()) }
             });
@@ -97,10 +97,10 @@ pub fn ask_for_stamps(listener: &impl AsRawFd) -> io::Result<()> {
     }
 }
 
-/// One read. Gives the kernel's stamp, if there is one.
+/// Reads once, and returns the kernel's timestamp, if there is one.
 #[allow(unsafe_code)]
 fn receive(socket: RawFd, buffer: &mut ReadBuf<'_>) -> io::Result<Option<u64>> {
-    // Aligned for a header, and large enough for one with its time.
+    // The control buffer is aligned for a header, and large enough for one with its time.
     let mut control = [0_u64; 8];
     // SAFETY: the message points only to `control` and to the unfilled part of `buffer`, with their
     // true sizes. The kernel initialises as many bytes as it reports, and the header that it leaves

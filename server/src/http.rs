@@ -27,21 +27,21 @@ const LISTEN_BACKLOG: i32 = 4096;
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 const MAX_HEAD_BYTES: usize = 64 << 10;
 
-/// What a new client meets when every connection is taken.
+/// What happens to a new client when every connection is taken.
 #[derive(Clone, Copy, PartialEq)]
 pub enum WhenFull {
-    /// It waits in the listen backlog.
+    /// The client waits in the listen backlog.
     Wait,
-    /// It takes the place of the oldest. For a port whose answers are immediate, where idle
-    /// connections must not keep anyone out.
+    /// The client replaces the oldest connection. This suits a port whose answers are immediate,
+    /// where idle connections must not keep anyone out.
     CloseOldest,
 }
 
-/// The extension of a request that is to be followed.
+/// The extension of a request that is sampled.
 #[derive(Clone)]
 pub struct Sampled {
     pub arrival: Arrival,
-    /// For how many requests it stands.
+    /// How many requests this one stands for.
     pub weight: u32,
 }
 
@@ -56,7 +56,7 @@ impl Listener {
         let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
         socket.set_reuse_address(true)?;
         socket.set_nonblocking(true)?;
-        // Accepted sockets inherit this. It drops a client that stops reading its answer.
+        // Accepted sockets inherit this. The timeout drops a client that stops reading its answer.
         #[cfg(target_os = "linux")]
         socket.set_tcp_user_timeout(Some(client_timeout))?;
         arrival::ask_for_stamps(&socket)?;

@@ -24,7 +24,8 @@ use crate::http::{Listener, WhenFull};
 use crate::store::Folder;
 use crate::{admin, api, sql, startup, sync};
 
-/// For running database calls, and again for closing the files. Whatever is cut off rolls back.
+/// Running database calls get this long to end, and closing the files gets as long again. Whatever
+/// is cut off rolls back.
 const STOP_GRACE: Duration = Duration::from_secs(1);
 const MAX_ADMIN_CLIENTS: usize = 32;
 const FILE_CHECK_PERIOD: Duration = Duration::from_secs(1);
@@ -162,7 +163,7 @@ fn publish_port(file: Option<&Path>, address: SocketAddr) -> Result<()> {
     write().with_context(|| format!("cannot write the port to {}", file.display()))
 }
 
-/// Closing folds each WAL into its file. One that is left is read at the next start.
+/// Closing checkpoints each WAL into its database. A WAL that is left is read at the next start.
 async fn close(app: &App) {
     match tokio::time::timeout(STOP_GRACE, app.opener.close()).await {
         Ok(Ok(())) => {}

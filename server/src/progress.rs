@@ -16,11 +16,11 @@ pub struct Progress {
     shape: Shape,
     started: Instant,
     blocks_at_start: u64,
-    /// Both change only under the lock of `state`, and are read without it.
+    /// Both counts change only under the lock of `state`, and are read without it.
     stored_blocks: AtomicU64,
     submitted_blocks: AtomicU64,
     submission: Notify,
-    /// Never held across a wait, so the admin thread never waits for a starved task.
+    /// The lock is never held across a wait, so the admin thread never waits for a starved task.
     state: Mutex<State>,
 }
 
@@ -31,7 +31,7 @@ struct State {
     round_ended_secs: f64,
     /// When the next write is due, or was. A failed attempt does not move it.
     write_due: Option<Instant>,
-    /// When the next attempt at it is due, or was.
+    /// When the next attempt at that write is due, or was.
     attempt_due: Option<Instant>,
     /// Submitted transactions that are not stored, by index, with the time of each one's arrival.
     waiting: VecDeque<(Placed, Instant)>,
@@ -59,8 +59,8 @@ impl Progress {
         progress
     }
 
-    /// The earliest time for the first round. One that waits only for its block need not wait for
-    /// a submitted one.
+    /// The earliest time for the first round. A round that waits only for a generated block may
+    /// start earlier for a submitted one.
     pub fn first_round_at(&self) -> Instant {
         let Shape { first_block, first_round, .. } = self.shape;
         self.started + if first_block == Some(first_round) { Duration::ZERO } else { first_round }
@@ -105,7 +105,8 @@ impl Progress {
         self.next_block_at(&self.state.lock()).map_or(Duration::ZERO, |arrival| arrival.elapsed())
     }
 
-    /// When the ledger gets, or got, the first block that is not stored. `None`: never.
+    /// When the ledger gets, or got, the first block that is not stored. `None` means that it never
+    /// will.
     fn next_block_at(&self, state: &State) -> Option<Instant> {
         let index = Some(self.stored_blocks()).filter(|&index| index < MAX_BLOCKS)?;
         if let Some((_, arrival)) = state.waiting.front().filter(|(next, _)| next.index == index) {

@@ -7,7 +7,7 @@ use crate::store::{self, Inbox, Request, StoreError};
 
 /// The default of DFINITY's ledger.
 const MAX_MEMO_BYTES: usize = 32;
-/// For each token: transactions that are accepted and not synced.
+/// A token may have this many transactions that are accepted and not synced.
 const MAX_WAITING: usize = 10_000;
 
 #[derive(Debug, thiserror::Error)]
@@ -22,8 +22,8 @@ pub enum SubmitError {
     Store(#[from] StoreError),
 }
 
-/// Gives the ledger's refusal, or `None` once the transaction is committed to the store. It must
-/// run to its end, or an accepted transaction would wait for the next submission or start.
+/// Gives the ledger's refusal, or `None` once the transaction is committed to the store. The future
+/// must run to its end, or an accepted transaction would wait for the next submission or start.
 pub async fn submit(
     chain: &Chain,
     transaction: &Transaction<Account>,
@@ -38,7 +38,7 @@ pub async fn submit(
     if waiting.len() >= MAX_WAITING {
         return Err(SubmitError::Unavailable(format!("{MAX_WAITING} transactions wait for sync")));
     }
-    // Once it has expired, `refuse` may have forgotten it.
+    // Once the request has expired, `refuse` may have forgotten it.
     let now_ns = rosetta_protocol::os::wall_clock_ns();
     if request.expiry_ns < now_ns {
         return Err(SubmitError::Unavailable("the request expired while it waited".to_owned()));

@@ -24,8 +24,8 @@ const PRESETS: [(&str, Disk); 3] = [
 
 /// A modelled device: `none`, `ssd`, `cloud`, or `KEY=VALUE` pairs, which may follow a preset.
 ///
-/// The keys are `fsync` and `read` (latencies), `iops`, `mbps` (MiB a second) and `cache` (MiB).
-/// One that is not given costs nothing and limits nothing. Commas or `+` separate the parts, and
+/// The keys are `fsync` and `read` (latencies), `iops`, `mbps` (MiB a second) and `cache` (MiB). A
+/// key that is not given costs nothing and limits nothing. Commas or `+` separate the parts, and
 /// the text form uses `+`, so that it can stand in a list: `cloud+cache=100`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Disk {
@@ -37,7 +37,7 @@ pub struct Disk {
 }
 
 impl Disk {
-    /// False for `none`: the real disk alone.
+    /// Returns false for `none`, which is the real disk alone.
     pub fn is_modelled(&self) -> bool {
         *self != NONE
     }

@@ -11,12 +11,12 @@ pub struct Limits {
     pub max_blocking_threads: u32,
     /// How many databases will be opened.
     pub databases: u32,
-    /// Other strategies ignore this.
+    /// The parts of `split` that are switched off. Other strategies ignore this.
     pub split_without: SplitWithout,
 }
 
 impl Limits {
-    /// The defaults, but for the pool size.
+    /// Returns the default limits with another pool size.
     pub fn with_pool_size(pool_size: u32) -> Self {
         Self { pool_size, ..Self::default() }
     }

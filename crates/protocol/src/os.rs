@@ -39,8 +39,8 @@ pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
 
-/// The numbers of the CPUs that this process may run on. Where the system does not tell, the first
-/// [`cores`].
+/// The numbers of the CPUs that this process may run on. Where the system does not tell, the list
+/// has the first [`cores`] numbers.
 pub fn cpus() -> Vec<usize> {
     #[cfg(target_os = "linux")]
     if let Ok(set) = rustix::thread::sched_getaffinity(None) {
@@ -54,7 +54,8 @@ pub fn wall_clock_ns() -> u64 {
     std::time::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_nanos() as u64)
 }
 
-/// Equal for two processes that share a kernel, and so its CPUs, even from different containers.
+/// The boot id is equal for two processes that share a kernel, and so its CPUs, even from different
+/// containers.
 pub fn boot_id() -> Option<String> {
     #[cfg(target_os = "linux")]
     return procfs::sys::kernel::random::boot_id().ok();
@@ -88,7 +89,7 @@ fn mounted_at(path: &Path, mounts: procfs::process::MountInfos) -> Option<String
         let point = escapes.iter().fold(escaped, |text, (code, plain)| text.replace(code, plain));
         path.starts_with(&point).then_some((point.len(), mount.fs_type))
     });
-    // Of equal mount points this takes the last, which hides the others.
+    // When several mounts share a point, the last one wins, because it hides the others.
     above.max_by_key(|(length, _)| *length).map(|(_, name)| name)
 }
 

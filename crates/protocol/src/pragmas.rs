@@ -100,7 +100,7 @@ impl FromStr for Pragma {
 #[derive(Clone, Debug, Default)]
 pub struct Pragmas {
     pub profile: Profile,
-    /// The last one of a name wins.
+    /// When a pragma is given twice, the last value wins.
     pub overrides: Vec<Pragma>,
 }
 

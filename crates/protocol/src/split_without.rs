@@ -22,7 +22,7 @@ const NAMES: &[&str] = Part::VARIANTS;
 pub struct SplitWithout([bool; NAMES.len()]);
 
 impl SplitWithout {
-    /// For the flag that takes one.
+    /// Returns the help text of `--split-without`.
     pub fn help() -> String {
         format!("Parts of split to switch off: none, or some of {}", NAMES.join(", "))
     }

@@ -1,7 +1,7 @@
 //! How the load test has the server's program make one run of `sql inserts` or `sql pragmas`.
 //!
-//! It starts `rosetta-mock sql-benchmark TASK` in an empty folder, with a [`Task`] as JSON. The
-//! program makes its database there, and leaves its figures in [`FIGURES_FILE`].
+//! The load test starts `rosetta-mock sql-benchmark TASK` in an empty folder, with a [`Task`] as
+//! JSON. The program makes its database there, and leaves its figures in [`FIGURES_FILE`].
 
 use serde::{Deserialize, Serialize};
 

@@ -44,14 +44,14 @@ struct Row {
     colour: &'static str,
     connections: Connections,
     write_blocks: WriteBlocks,
-    /// `None` for a library whose own documentation is the example.
+    /// The example is `None` for a library whose own documentation is the example.
     example: Option<Example>,
 }
 
 /// A small program that takes the same approach with stock crates.
 #[derive(Clone, Copy)]
 pub struct Example {
-    /// In the repository.
+    /// The path of the file in the repository.
     pub path: &'static str,
     pub code: &'static str,
 }
@@ -183,7 +183,7 @@ impl Strategy {
         }
     }
 
-    /// In the order of the help text and the reports.
+    /// Lists the strategies in the order of the help text and the reports.
     pub fn all() -> impl ExactSizeIterator<Item = Self> + Clone {
         Self::VARIANTS.iter().copied()
     }
@@ -192,12 +192,12 @@ impl Strategy {
         self.into()
     }
 
-    /// What it is, in one line.
+    /// Describes the strategy in one line.
     pub fn summary(self) -> &'static str {
         self.row().summary
     }
 
-    /// Its colour in charts, as `#rrggbb`.
+    /// Returns the strategy's colour in charts, as `#rrggbb`.
     pub fn colour(self) -> &'static str {
         self.row().colour
     }
@@ -206,7 +206,7 @@ impl Strategy {
         self.row().example
     }
 
-    /// The most connections that it opens to one database.
+    /// The most connections that the strategy opens to one database.
     pub fn max_connections(self, pool_size: u32) -> u32 {
         match self.row().connections {
             Connections::One => 1,

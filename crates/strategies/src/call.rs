@@ -33,9 +33,10 @@ pub type Rows = Vec<Vec<Value>>;
 pub struct Call {
     pub statements: Vec<Statement>,
     pub is_write: bool,
-    /// Over all statements. Past it, reading stops and the transaction rolls back.
+    /// The limit on the results of all statements together. Past it, reading stops and the
+    /// transaction rolls back.
     pub max_result: ResultSize,
-    /// Set by [`crate::Db::call`].
+    /// [`crate::Db::call`] sets the timer.
     pub(crate) timer: Timer,
 }
 
@@ -71,12 +72,12 @@ impl Call {
         self.timed(Some(connection_id(connection)), || self.transact(connection))
     }
 
-    /// For a strategy that begins and ends the transaction itself.
+    /// Runs the statements alone, for a strategy that begins and ends the transaction itself.
     pub(crate) fn run_within(&self, connection: &Connection) -> Result<Outcome, DbError> {
         self.timed(Some(connection_id(connection)), || self.query(connection))
     }
 
-    /// Opening and closing the connection count as part of the call.
+    /// Runs the call on a new connection. Opening and closing it count as part of the call.
     pub(crate) fn run_on_new(&self, settings: &ConnectionSettings) -> Result<Outcome, DbError> {
         self.timed(None, || self.transact(&settings.connect()?))
     }
@@ -96,7 +97,8 @@ impl Call {
     }
 
     fn transact(&self, connection: &Connection) -> Result<Vec<Rows>, DbError> {
-        // Cached, where `Connection::transaction` would parse both statements on every call.
+        // BEGIN and COMMIT are cached here. `Connection::transaction` would parse both on every
+        // call.
         let execute = |sql| connection.prepare_cached(sql)?.execute([]);
         contained(connection, || {
             let Some(begin) = self.begin() else { return self.query(connection) };
@@ -107,7 +109,8 @@ impl Call {
         })
     }
 
-    /// `None` for a single read, which is a snapshot by itself.
+    /// Returns the statement that begins the transaction, or `None` for a single read, which is a
+    /// snapshot by itself.
     pub(crate) fn begin(&self) -> Option<&'static str> {
         if self.is_write {
             return Some("BEGIN IMMEDIATE");
@@ -139,7 +142,7 @@ impl Call {
 }
 
 impl Outcome {
-    /// Those of the last statement.
+    /// Returns the rows of the last statement.
     pub fn into_rows(mut self) -> Rows {
         self.results.pop().unwrap_or_default()
     }
@@ -164,7 +167,8 @@ impl ResultSize {
     }
 }
 
-/// An escaping panic would poison a mutex or end tokio-rusqlite's thread for good.
+/// Turns a panic into an error, and rolls back a transaction that is left open. An escaping panic
+/// would poison a mutex or end tokio-rusqlite's thread for good.
 fn contained<T>(
     connection: &Connection,
     work: impl FnOnce() -> Result<T, DbError>,

@@ -11,7 +11,8 @@ use rusqlite::{Connection, OpenFlags, OptionalExtension};
 
 use crate::{Cause, DbError, Location, Pragmas, library, pragmas, timing};
 
-/// More than the store or a user's SQL file has statements, so that none is ever evicted.
+/// The cache has room for every statement of the store or of a user's SQL file, so none is ever
+/// evicted.
 pub(crate) const STATEMENT_CACHE_SIZE: usize = 512;
 
 /// Runs last on each new connection, for instance to add SQL functions.
@@ -53,7 +54,7 @@ impl ConnectionSettings {
         (self.pragmas.get("locking_mode") != Some("exclusive")).then_some(first)
     }
 
-    /// For connections that a pool opened itself.
+    /// Sets up a connection that a pool opened itself.
     pub(crate) fn configure(&self, connection: &Connection) -> rusqlite::Result<()> {
         connection.execute_batch(&self.pragmas.sql())?;
         self.configure_after_pragmas(connection)

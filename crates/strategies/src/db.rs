@@ -10,17 +10,18 @@ use crate::timing::{Bystander, Stopwatch, Timer, watch_worker};
 use crate::tracker::Tracker;
 use crate::{Call, DbError, Outcome, Rows, Stages, Statement};
 
-/// Empty once the database is closed. Locked only to clone or take the executor.
+/// Holds the executor until the database is closed. The lock is held only to clone or take the
+/// executor.
 pub type Slot = RwLock<Option<Arc<dyn Executor>>>;
 
 /// Where a successful call spent its time.
 #[derive(Clone, Copy, Debug)]
 pub struct Timing {
     pub is_write: bool,
-    /// Waiting for a connection or a thread, and for the answer to come back.
+    /// The time spent waiting for a connection or a thread, and for the answer to come back.
     pub waiting: Duration,
     pub in_sql: Duration,
-    /// The whole of it, by cause, if the call was followed.
+    /// The call's whole time by cause, if the call was sampled.
     pub stages: Option<Stages>,
     /// The call's first statement.
     pub sql: &'static str,
@@ -43,7 +44,8 @@ impl Db {
         Self { observer: Some(Box::new(observer)), ..self }
     }
 
-    /// `is_followed` is asked as each call begins. Following one takes a microsecond or two.
+    /// `is_followed` is asked as each call begins. Timing a sampled call takes a microsecond or
+    /// two.
     pub fn following(self, is_followed: fn() -> bool) -> Self {
         Self { is_followed, ..self }
     }

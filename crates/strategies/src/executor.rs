@@ -7,8 +7,9 @@ use rusqlite::Connection;
 
 use crate::{Call, ConnectionSettings, DbError, Outcome};
 
-/// Runs the calls of one database. Dropping it must close its connections, now or in the background.
-/// It opens them with `ConnectionSettings::connect`, or passes a pool's own to `configure`.
+/// Runs the calls of one database. Dropping it must close its connections, now or in the
+/// background. An executor opens them with `ConnectionSettings::connect`, or passes a pool's own to
+/// `configure`.
 #[async_trait]
 pub trait Executor: Send + Sync + 'static {
     async fn execute(&self, call: Call) -> Result<Outcome, DbError>;
@@ -16,7 +17,8 @@ pub trait Executor: Send + Sync + 'static {
 
 /// A database that a strategy is to take over.
 pub struct NewDb {
-    /// Open and configured. A strategy that opens its own connections drops it.
+    /// The first connection is open and configured. A strategy that opens its own connections drops
+    /// it.
     pub first: Connection,
     pub settings: ConnectionSettings,
     pub max_connections: u32,

@@ -26,7 +26,7 @@ pub fn connection_id(connection: &rusqlite::Connection) -> ConnectionId {
 
 #[derive(Default)]
 pub struct Files {
-    /// `None` in memory.
+    /// The database's path and identity, or `None` for a database in memory.
     database: Option<(PathBuf, Identity)>,
     wal_path: Option<PathBuf>,
     /// The WAL that each connection has open. SQLite deletes a WAL only as its last connection
@@ -42,7 +42,7 @@ impl Files {
         Ok(Self { database, wal_path: location.wal_path(), ..Self::default() })
     }
 
-    /// What an earlier check has found. A loss is final.
+    /// Returns the loss that an earlier check has found. A loss is final.
     pub fn loss(&self) -> Option<DbError> {
         self.loss.get().cloned().map(DbError::FileLost)
     }
@@ -51,7 +51,8 @@ impl Files {
         self.check_against(&self.open_wals.lock())
     }
 
-    /// For a connection that has read the database, and so has opened its WAL if there is one.
+    /// Records a new connection's WAL. The connection must have read the database, which opens the
+    /// WAL if there is one.
     pub fn opened(&self, connection: ConnectionId) -> Result<(), DbError> {
         let mut open_wals = self.open_wals.lock();
         self.check_against(&open_wals)?;
@@ -61,7 +62,7 @@ impl Files {
         Ok(())
     }
 
-    /// For a connection that still has its files open.
+    /// Checks the files and forgets a connection. The connection must still have its files open.
     pub fn closing(&self, connection: ConnectionId) -> Result<(), DbError> {
         let mut open_wals = self.open_wals.lock();
         let checked = self.check_against(&open_wals);

@@ -1,7 +1,8 @@
-//! Ways of calling SQLite from async Rust, behind one interface. Knows no tables and no HTTP.
+//! Ways of calling SQLite from async Rust, behind one interface. The crate knows no tables and no
+//! HTTP.
 //!
 //! To keep a comparison fair, a strategy is handed a finished [`Call`], and connections set up by
-//! [`ConnectionSettings`]. It decides where the call runs and how its caller waits.
+//! [`ConnectionSettings`]. The strategy decides where the call runs and how its caller waits.
 
 mod call;
 mod connection;

@@ -11,7 +11,7 @@ use rusqlite::ffi;
 
 use crate::{Cause, timing};
 
-/// Must come before any other use of SQLite.
+/// This call must come before any other use of SQLite.
 pub fn configure() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
@@ -31,7 +31,7 @@ extern "C" fn sleep_for_lock(_: *mut ffi::sqlite3_vfs, micros: c_int) -> c_int {
     micros
 }
 
-/// The VFS that new connections get. Null if SQLite cannot start.
+/// Returns the VFS that new connections get, or null if SQLite cannot start.
 pub fn default_vfs() -> *mut ffi::sqlite3_vfs {
     configure();
     // SAFETY: a null name asks for the default.

@@ -26,7 +26,7 @@ impl Location {
         Some(wal.into())
     }
 
-    /// 0 where there is no WAL.
+    /// Returns the length of the WAL, or 0 if there is none.
     pub fn wal_bytes(&self) -> u64 {
         self.wal_path().and_then(|wal| wal.metadata().ok()).map_or(0, |file| file.len())
     }

@@ -19,7 +19,8 @@ pub struct Opener {
     driver: Box<dyn Driver>,
     max_connections: u32,
     checkpoints: Arc<AtomicU64>,
-    /// The slots are weak, so that dropping a [`Db`] closes it. Never locked across a wait.
+    /// The slots are weak, so that dropping a [`Db`] closes it. The lock is never held across a
+    /// wait.
     opened: Mutex<Vec<(Weak<Slot>, Arc<Tracker>)>>,
 }
 
@@ -33,8 +34,9 @@ impl Opener {
         })
     }
 
-    /// For start-up: this blocks on file I/O. `first` comes from `settings.open()`, and has set the
-    /// journal mode alone, which connections that race for it fail to do.
+    /// Hands a database to the strategy. This blocks on file I/O, so it is only for start-up.
+    /// `first` comes from `settings.open()`, and has set the journal mode alone, which connections
+    /// that race for it fail to do.
     pub async fn open(
         &self,
         first: Connection,
@@ -54,7 +56,7 @@ impl Opener {
         self.checkpoints.load(Relaxed) + self.driver.checkpoints()
     }
 
-    /// Closes every database, which folds its WAL into its file. Calls that have begun finish
+    /// Closes every database, which checkpoints its WAL into its file. Calls that have begun finish
     /// first, however long they take; later ones fail with [`DbError::Stopped`].
     pub async fn close(&self) -> Result<(), DbError> {
         let (slots, trackers): (Vec<_>, Vec<_>) = self.opened.lock().drain(..).unzip();
@@ -65,7 +67,7 @@ impl Opener {
         self.driver.close().await?;
         let closes = trackers.into_iter().map(|tracker| async move {
             tracker.all_closed().await;
-            // Another database may have its name by now.
+            // Another database may have taken the file's name by now.
             tracker.files.check()?;
             Ok(spawn_blocking(move || fold_wal(tracker.location())).await??)
         });

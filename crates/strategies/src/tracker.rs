@@ -1,4 +1,4 @@
-//! Follows one database's connections, whichever crate owns them: counts their checkpoints, knows
+//! Tracks one database's connections, whichever crate owns them: counts their checkpoints, knows
 //! which files they have open, when the last has closed, and what a crate runs on them by itself.
 
 use std::cell::RefCell;
@@ -34,7 +34,7 @@ pub struct Tracker {
     connections: watch::Sender<()>,
 }
 
-/// Owned by one connection, and dropped when that has closed its files.
+/// One connection owns each attachment, and drops it when it has closed its files.
 struct Attachment {
     tracker: Arc<Tracker>,
     /// The connection's `wal_autocheckpoint`; 0 for never.
@@ -60,7 +60,7 @@ impl Tracker {
         self.connections.closed().await;
     }
 
-    /// The same settings, with every connection that they open attached.
+    /// Returns the same settings, with a hook that attaches every connection that they open.
     pub fn attach_on_open(self: &Arc<Self>, settings: ConnectionSettings) -> ConnectionSettings {
         let tracker = self.clone();
         let callers_hook = settings.on_open;
@@ -88,7 +88,7 @@ impl Tracker {
         // SAFETY: only the address is taken here.
         let handle = unsafe { connection.handle() };
         if let Err(lost) = self.files.opened(handle as usize) {
-            // It may have opened another database, which the old WAL would corrupt.
+            // The connection may have opened another database, which the old WAL would corrupt.
             connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
             return Err(rusqlite::Error::UserFunctionError(lost.into()));
         }
@@ -134,7 +134,7 @@ impl Drop for Attachment {
     }
 }
 
-/// Like SQLite's own hook, it runs a passive checkpoint and never fails the commit.
+/// Like SQLite's own hook, this one runs a passive checkpoint and never fails the commit.
 #[allow(unsafe_code)]
 unsafe extern "C" fn after_commit(
     attachment: *mut c_void,

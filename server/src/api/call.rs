@@ -20,7 +20,7 @@ struct CallRequest {
     parameters: Option<Parameters>,
 }
 
-/// Optional here, so that an unknown method is reported before its parameters are.
+/// The fields are optional here, so that an unknown method is reported before its parameters are.
 #[derive(Default, Deserialize)]
 #[serde(expecting = "an object with `highest_block_index` and `number_of_blocks`")]
 struct Parameters {

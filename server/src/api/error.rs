@@ -28,7 +28,7 @@ pub enum Code {
 
 const FIRST_RETRIABLE: usize = Code::AboveTip as usize;
 
-/// By code, from 1. Clients compare the exact text.
+/// The messages are in the order of their codes, from 1. Clients compare the exact text.
 const MESSAGES: [&str; 16] = [
     "Invalid network identifier",
     "Unable to find block",
@@ -62,7 +62,7 @@ impl ErrorBody {
         Self { code, message: MESSAGES[code - 1], description, retriable: code >= FIRST_RETRIABLE }
     }
 
-    /// In the order in which ICRC Rosetta lists them.
+    /// Lists the errors in ICRC Rosetta's order.
     pub fn listed() -> [Self; MESSAGES.len()] {
         [1, 2, 3, 4, 5, 6, 7, 8, 9, 13, 10, 11, 12, 14, 15, 16].map(|code| Self::new(code, None))
     }
@@ -91,7 +91,8 @@ impl ApiError {
 }
 
 impl Code {
-    /// For `map_err`: a failure of the store, under the code that ICRC Rosetta gives it here.
+    /// Returns a function for `map_err` that reports a failure of the store under the code that
+    /// ICRC Rosetta gives it here.
     pub fn store_failure(self) -> impl Fn(StoreError) -> ApiError {
         move |error| match error {
             StoreError::Db(DbError::Overloaded(_)) => {

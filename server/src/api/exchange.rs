@@ -34,7 +34,7 @@ impl<'a> Exchange<'a> {
         self.addressed
     }
 
-    /// The body as JSON, whatever `Content-Type` says.
+    /// Parses the body as JSON, whatever `Content-Type` says.
     pub async fn json<T: DeserializeOwned>(&mut self) -> Result<T, ApiError> {
         parse(&self.body().await?).map_err(|cause| ApiError::new(Code::Parsing, cause))
     }
@@ -53,7 +53,7 @@ impl<'a> Exchange<'a> {
         let unknown = || invalid("network: expected a canister id from /network/list");
         let chain = self.addressed.ok_or_else(unknown)?;
         if chain.draws_error() {
-            // With the one status whose body, and so whose `retriable`, Rosetta's SDK reads.
+            // Rosetta's SDK reads the body, and so `retriable`, only under status 500.
             let error = ApiError::new(Code::Overloaded, "--fault error chose this request");
             return Err(error.with_status(StatusCode::INTERNAL_SERVER_ERROR));
         }

@@ -108,7 +108,7 @@ fn serve(
     let followed = async move {
         app.follow(endpoint.path, sampled, handle(app.clone(), endpoint, request)).await
     };
-    // Boxed, so that it does not enlarge the future of every request.
+    // This future is boxed, so that it does not enlarge that of every request.
     Box::pin(followed).right_future()
 }
 
@@ -167,7 +167,7 @@ async fn answer(route: Route, exchange: &mut Exchange<'_>) -> Result<Response, A
         Route::AccountBalance => account::balance(exchange).await?,
         Route::Search => search::transactions(exchange).await?,
         Route::Call => call::call(exchange).await?,
-        // Boxed, so that it does not enlarge the future of every read.
+        // This future is boxed, so that it does not enlarge that of every read.
         Route::Construction(step) => Box::pin(construction::answer(step, exchange)).await?,
         Route::Unknown => {
             let paths = ENDPOINTS.map(|(_, path, _)| path).join(", ");

@@ -79,7 +79,7 @@ pub async fn status(exchange: &mut Exchange<'_>) -> Result<Json, ApiError> {
     let genesis = BlockId { index: 0, hash: status.genesis_hash };
     let current_index = status.tip.index;
     let target_index = chain.progress.ledger_blocks().saturating_sub(1).max(current_index);
-    // Within reach of one write.
+    // A token is synced when one write can reach the target.
     let synced = target_index - current_index < exchange.app.options.batch_size;
     Ok(Json::of(&StatusResponse {
         current_block_identifier: status.tip.into(),

@@ -74,7 +74,8 @@ enum Metadata<'a> {
 }
 
 impl<'a> Operations<'a> {
-    /// `None` without an account: a mint has no sender, and most transactions have no spender.
+    /// Returns `None` without an account: a mint has no sender, and most transactions have no
+    /// spender.
     fn operation(
         &self,
         r#type: OperationType,

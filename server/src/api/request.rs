@@ -71,7 +71,7 @@ impl BlockIdentifier {
     }
 }
 
-/// Why `at` found nothing.
+/// Explains why `at` found no block.
 pub fn missing_block(at: BlockSelector) -> String {
     match (at.index, at.hash) {
         (Some(index), _) => {
@@ -140,7 +140,7 @@ impl AccountIdentifier {
     }
 }
 
-/// In either case, with or without `0x`.
+/// Decodes hex in upper or lower case, with or without `0x`.
 pub fn hex(text: &str, field: &str, code: Code) -> Result<Vec<u8>, ApiError> {
     const_hex::decode(text.strip_prefix("0X").unwrap_or(text))
         .map_err(|error| ApiError::new(code, format!("{field}: expected hex: {error}")))

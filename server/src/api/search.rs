@@ -76,7 +76,8 @@ pub async fn transactions(exchange: &mut Exchange<'_>) -> Result<Json, ApiError>
     Ok(json)
 }
 
-/// An empty page does not tell the tip, which two rare answers depend on. Gives `next_offset`.
+/// An empty page does not tell the tip, which two rare answers depend on. This function reads the
+/// tip, and returns `next_offset`.
 async fn empty_page(
     chain: &Chain,
     max_block: Option<u64>,
@@ -101,7 +102,8 @@ fn check_offset(offset: u64, max_block: u64) -> Result<(), ApiError> {
 }
 
 impl SearchRequest {
-    /// Also whether any block can match: none has the kind of a fee or a spender.
+    /// Returns the search, and whether any block can match it. No block has the kind of a fee or a
+    /// spender.
     fn into_search(self) -> Result<(Search, bool), ApiError> {
         let unsupported = [
             ("operator", self.operator),

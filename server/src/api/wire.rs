@@ -116,7 +116,7 @@ impl<'a> Block<'a> {
         }
     }
 
-    /// As ICRC Rosetta answers `/call`: every operation's status is null.
+    /// Makes every operation's status null, as in ICRC Rosetta's answer to `/call`.
     pub fn without_statuses(mut self) -> Self {
         self.transactions[0].operations.status = None;
         self

@@ -19,13 +19,13 @@ const DECODING_QUOTA: usize = 50_000;
 /// transaction repeats it.
 const MAX_ARGUMENT_BYTES: usize = 1024;
 
-/// Who must sign: the spender of a `transfer_from`, else the sender.
+/// Returns who must sign: the spender of a `transfer_from`, else the sender.
 pub fn caller(transaction: &Transaction<Account>) -> Option<Principal> {
     let spender = transaction.spender.filter(|_| transaction.kind == Kind::Transfer);
     Some(spender.or(transaction.from)?.owner)
 }
 
-/// The method and its argument.
+/// Returns the ledger method to call, and its argument.
 pub fn encode(transaction: &Transaction<Account>) -> Result<(&'static str, Vec<u8>), String> {
     let Transaction { kind, from, to, spender, created_at_ns: created_at_time, .. } = *transaction;
     let amount = transaction.amount.into();

@@ -16,7 +16,7 @@ pub enum Curve {
 }
 
 impl Curve {
-    /// Rosetta's name for its signatures.
+    /// Returns Rosetta's name for this curve's signatures.
     pub fn signature_type(self) -> &'static str {
         match self {
             Self::Edwards25519 => "ed25519",

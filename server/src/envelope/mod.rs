@@ -1,5 +1,6 @@
 //! Calls to a ledger canister as the Internet Computer carries them: Candid arguments in signed
-//! CBOR envelopes. Pure: no I/O, and the time is passed in. Errors are text for the client.
+//! CBOR envelopes. The module does no I/O, and the time is passed in. Errors are text for the
+//! client.
 
 mod arguments;
 mod keys;
@@ -82,7 +83,7 @@ impl Window {
 }
 
 impl Unsigned {
-    /// One call for each step of the window, all with the same argument.
+    /// Makes one call for each step of the window, all with the same argument.
     pub fn new(
         canister_id: Principal,
         transaction: &Transaction<Account>,

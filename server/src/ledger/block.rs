@@ -48,7 +48,7 @@ impl<A> Transaction<A> {
         if self.kind == Kind::Approve { 0 } else { self.amount }
     }
 
-    /// The part of its fee that goes to a fee collector. Fees of approvals are always burned.
+    /// The part of the fee that goes to a fee collector. Fees of approvals are always burned.
     pub(crate) fn collected(&self, effective_fee: Option<u128>) -> Option<u128> {
         effective_fee.or(self.fee).filter(|_| self.kind != Kind::Approve)
     }
@@ -73,7 +73,7 @@ impl<A> Transaction<A> {
 pub struct Block<A> {
     pub index: u64,
     pub hash: Hash,
-    /// Absent in genesis.
+    /// The genesis block has no parent.
     pub parent_hash: Option<Hash>,
     pub timestamp_ns: u64,
     /// The fee, if the ledger set it.

@@ -31,7 +31,7 @@ pub struct Ledger {
     seed: u64,
     canister_id: Principal,
     accounts: Arc<[Account]>,
-    /// Seed and token, mixed.
+    /// The key mixes the seed and the token.
     key: u64,
     rules: Rules,
     collector_id: Option<AccountId>,
@@ -85,7 +85,8 @@ impl Ledger {
         self.generated_block(tip, None)
     }
 
-    /// Without a time, a block has the fixed one of its index.
+    /// Generates the block after `tip`. Without `time_ns`, the block gets the fixed time of its
+    /// index.
     pub(crate) fn generated_block(&self, tip: Tip, time_ns: Option<u64>) -> Block<AccountId> {
         let index = tip.block_count;
         let (mut dice, timestamp_ns) = self.dice_and_time(index, time_ns);
@@ -112,7 +113,8 @@ impl Ledger {
         }
     }
 
-    /// Takes the place of the generated block of that index.
+    /// Makes the block of a submitted transaction, which replaces the generated block of that
+    /// index.
     pub(crate) fn submitted_block(
         &self,
         tip: Tip,

@@ -1,4 +1,4 @@
-//! The simulated chain. Pure: no I/O, no Tokio.
+//! The simulated chain. The module uses neither I/O nor Tokio.
 //!
 //! What a seed generates is part of the storage format: a store resumes from its tip alone.
 

@@ -10,10 +10,10 @@ const MAX_DRIFT_NS: u64 = 60 * SECOND_NS;
 /// A transaction that the ledger has accepted.
 #[derive(Clone, Debug)]
 pub struct Submitted {
-    /// Counts up from 1, in the order of acceptance.
+    /// The numbers count up from 1, in the order of acceptance.
     pub number: u64,
     pub transaction: Transaction<AccountId>,
-    /// From the accounts as the caller spelled them, which their ids do not tell.
+    /// The hash covers the accounts as the caller spelled them, which their ids do not tell.
     pub transaction_hash: Hash,
     pub effective_fee: Option<u128>,
 }
@@ -47,16 +47,16 @@ pub struct Allowance {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Standing {
     pub is_duplicate: bool,
-    /// The sender's.
+    /// The sender's balance.
     pub balance: u128,
-    /// From the sender to the spender.
+    /// The allowance that the sender has given the spender.
     pub allowance: Allowance,
 }
 
-/// Under the names of ICRC-1 and ICRC-2.
+/// The ledger's reasons to refuse a transaction, under the names of ICRC-1 and ICRC-2.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Refusal {
-    /// The network's own: it has passed this request on before, and the ledger refused it then.
+    /// The network has passed this request on before, and the ledger refused it then.
     KnownRequest,
     BadFee {
         expected_fee: u128,

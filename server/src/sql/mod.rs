@@ -18,16 +18,16 @@ use crate::startup::Cycle;
 use crate::telemetry::Metrics;
 
 pub struct Service {
-    /// They live as long as the process, since a `Statement` holds its SQL as a `'static`.
+    /// The calls live as long as the process, since a `Statement` holds its SQL as a `'static`.
     calls: HashMap<&'static str, &'static Compiled>,
     plans: QueryPlans,
     pub databases: Vec<(Db, Location)>,
-    /// As SQLite reports them.
+    /// The pragmas, as SQLite reports them.
     pub pragmas: BTreeMap<String, String>,
 }
 
 impl Service {
-    /// `None` without `--sql`.
+    /// Opens the databases of `--sql`, or returns `None` without that flag.
     pub async fn open(
         options: &Options,
         folder: Option<&Path>,

@@ -17,14 +17,16 @@ use rusqlite::{Connection, OpenFlags};
 pub struct QueryPlans {
     /// Only the admin port uses this connection.
     planner: Mutex<Connection>,
-    /// By call: its longest time in SQL, and its values then. Held only to compare or copy.
+    /// Each call's longest time in SQL, and its values in that run. A lock is held only to compare
+    /// or copy.
     slowest: HashMap<String, Mutex<(Duration, Values)>>,
 }
 
 impl QueryPlans {
     pub fn new(database: &Path, calls: &[Compiled]) -> rusqlite::Result<Self> {
         // An immutable connection takes no lock and leaves the WAL alone, so it changes nothing for
-        // a strategy. It reads only the schema and the statistics, which no call can change.
+        // a strategy. The planner reads only the schema and the statistics, which no call can
+        // change.
         let bytes = database.as_os_str().as_bytes().iter();
         let escaped: String = bytes.map(|byte| format!("%{byte:02x}")).collect();
         let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;

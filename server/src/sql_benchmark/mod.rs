@@ -12,7 +12,7 @@ use sqlite_strategies::{Location, disk};
 
 const DATABASE_FILE: &str = "benchmark.db";
 
-/// Works in the current folder.
+/// Runs the task in the current folder.
 pub fn run(task_json: &str) -> Result<()> {
     let task: Task = serde_json::from_str(task_json)
         .context("cannot read the task: install both programs from one version")?;

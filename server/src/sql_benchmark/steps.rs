@@ -17,7 +17,7 @@ const ORDERS_PER_USER: u32 = 10;
 /// What a step has done so far.
 pub struct Work<'a> {
     pub connection: &'a Connection,
-    /// 100,000 at full size; every other number follows from it.
+    /// The number of users is 100,000 at full size. Every other number follows from it.
     pub users: u32,
     pub rows: u64,
     pub vm_steps: u64,
@@ -25,10 +25,10 @@ pub struct Work<'a> {
 
 pub struct Step {
     pub name: &'static str,
-    /// Not timed.
+    /// This SQL runs before the step, and is not timed.
     pub before: &'static str,
     pub run: fn(&mut Work<'_>) -> Result<()>,
-    /// From the number of users.
+    /// Computes the rows that the step must touch from the number of users.
     pub expected_rows: fn(u32) -> u32,
     pub end: &'static str,
 }
@@ -41,7 +41,7 @@ const fn step(
     Step { name, before: "", run, expected_rows, end: "COMMIT" }
 }
 
-/// Each is one transaction.
+/// Each step is one transaction.
 pub const STEPS: [Step; STEP_COUNT] = [
     step(
         "insert users",
@@ -76,7 +76,8 @@ pub const STEPS: [Step; STEP_COUNT] = [
         |users| users,
         |work| work.fetch("SELECT * FROM users WHERE email LIKE 'user%'", []),
     ),
-    // For the last users, so that the next step deletes what it does in the original.
+    // These orders go to the last users, so that the next step deletes the same rows as in the
+    // original.
     step(
         "insert a few orders",
         |users| users / 1000,

@@ -1,7 +1,7 @@
 //! `--start aged`: brings each WAL to its own point of the checkpoint cycle.
 //!
-//! It runs ordinary sync rounds through the strategy, without their waits. So the WAL holds what
-//! sync would have written, and a strategy that does not keep a WAL gets none. `--sql` has no
+//! Ageing runs ordinary sync rounds through the strategy, without their waits. So the WAL holds
+//! what sync would have written, and a strategy that does not keep a WAL gets none. `--sql` has no
 //! sync, so its WALs are filled with pages that hold no data.
 
 use std::collections::BTreeMap;
@@ -20,7 +20,7 @@ const WAL_HEADER_BYTES: u64 = 32;
 const FRAME_HEADER_BYTES: u64 = 24;
 const GOLDEN_RATIO: f64 = 1.618_033_988_749_895;
 
-/// From an empty WAL to a checkpoint.
+/// The growth of a WAL from empty to its checkpoint.
 #[derive(Clone, Copy)]
 pub struct Cycle {
     wal_bytes: u64,
@@ -31,7 +31,8 @@ pub struct Cycle {
 }
 
 impl Cycle {
-    /// From the pragmas as SQLite reports them. `None` if there is nothing to age.
+    /// Derives the cycle from the pragmas as SQLite reports them. Returns `None` if there is
+    /// nothing to age.
     pub fn new(
         pragmas: &BTreeMap<String, String>,
         options: &Options,
@@ -55,8 +56,8 @@ impl Cycle {
         })
     }
 
-    /// The first round, before the strategy has the database. One that finds an empty WAL may take
-    /// it for a restart, and shorten its first cycle.
+    /// Runs the first round, before the strategy has the database. A strategy that finds an empty
+    /// WAL may take it for a restart, and shorten its first cycle.
     pub fn begin(
         self,
         shape: Shape,
@@ -70,7 +71,8 @@ impl Cycle {
         Ok(())
     }
 
-    /// `None` if the ledger has no further round.
+    /// Returns the number of blocks in the next round, or `None` if the ledger has no further
+    /// round.
     fn round_blocks(self, shape: Shape, cursor: &Cursor) -> Option<u64> {
         let blocks = (shape.blocks_per_sec * shape.period.as_secs_f64()).round() as u64;
         let blocks = blocks.clamp(1, self.batch_size);
@@ -78,7 +80,7 @@ impl Cycle {
             .then_some(blocks)
     }
 
-    /// The other rounds, for the token with this number.
+    /// Runs the remaining rounds for the token with this number.
     pub async fn age(
         self,
         number: usize,
@@ -149,8 +151,9 @@ fn padding(bytes: u64) -> Vec<Statement> {
     ]
 }
 
-/// From 0 to 1. Multiples of the golden ratio spread evenly over any run of neighbouring tokens, so
-/// the position does not follow the sync phase, which rises with the number.
+/// Returns a database's position in the cycle, from 0 to 1. Multiples of the golden ratio spread
+/// evenly over any run of neighbouring tokens, so the position does not follow the sync phase,
+/// which rises with the number.
 fn position(number: usize) -> f64 {
     ((number as f64 + 0.5) * GOLDEN_RATIO).fract()
 }

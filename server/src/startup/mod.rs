@@ -40,7 +40,8 @@ struct Prepared {
     genesis_hash: Hash,
 }
 
-/// Opens every database, and gives each sync task's starting point. No folder: in memory.
+/// Opens every database, and gives each sync task's starting point. Without a folder, the databases
+/// are in memory.
 pub async fn open(options: Options, folder: Option<PathBuf>) -> Result<(App, Vec<Cursor>)> {
     disk::install(&options.disk).context("cannot install the --disk model")?;
     let plans = if options.sql.is_some() { Vec::new() } else { plan(&options, folder.as_deref()) };
@@ -107,7 +108,7 @@ async fn prepare(
     let rewind = options.rewind;
     let limits = options.limits();
     let options = Arc::new(options.clone());
-    // All are checked before any is changed.
+    // All databases are checked before any is changed.
     let contents = for_each(plans, repeat(()), move |plan, ()| match &plan.settings.location {
         Location::File(path) => store::examine(path, &plan.ledger, rewind),
         Location::Memory => Ok(None),
@@ -136,7 +137,7 @@ async fn prepare(
 
 async fn age(plans: &[Plan], prepared: Vec<Prepared>, cycle: Cycle) -> Result<Vec<Prepared>> {
     let runtime = Handle::current();
-    // On threads, since some strategies write on the one that calls them.
+    // Ageing runs on threads, since some strategies write on the one that calls them.
     for_each(plans, prepared, move |plan, mut prepared| {
         let Plan { number, shape, ledger, settings, .. } = plan;
         let Prepared { db, cursor, .. } = &mut prepared;

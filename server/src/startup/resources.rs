@@ -9,7 +9,8 @@ use sqlite_strategies::Upkeep;
 
 use crate::store::{self, Contents};
 
-/// For standard streams, listeners, the runtimes and the admin port's clients.
+/// These descriptors are kept for standard streams, listeners, the runtimes and the admin port's
+/// clients.
 const OTHER_DESCRIPTORS: u64 = 96;
 const MIN_CLIENTS: u64 = 256;
 const MAX_CLIENTS: u64 = 16_384;

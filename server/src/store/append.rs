@@ -6,7 +6,7 @@ use super::rows::{self, Columns};
 use super::{StoreError, StoredAccount, inbox, integer, sql};
 use crate::ledger::{Account, AccountId, Balances, Block, Ledger, Placed, SECOND_NS, Tip};
 
-/// Where a chain's one writer stands. After a batch that may not have committed, read it anew.
+/// The position of a chain's one writer. After a batch that may not have committed, read it anew.
 #[derive(Debug)]
 pub struct Cursor {
     tip: Tip,

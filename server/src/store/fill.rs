@@ -1,4 +1,4 @@
-//! Creates, fills and rewinds a database before it is served. All of it blocks.
+//! Creates, fills and rewinds a database before it is served. Every function here blocks.
 
 use std::sync::mpsc;
 
@@ -27,8 +27,8 @@ pub fn estimated_journal_bytes(blocks: u64, accounts: u32) -> u64 {
     2 * estimated_bytes(blocks.min(MAX_COMMIT_BLOCKS), accounts)
 }
 
-/// Creates the schema if there is none, and finishes the first fill if it was cut short.
-/// Also stores what an earlier run accepted and did not sync, and each of `mints` that is new.
+/// Creates the schema if there is none, and finishes the first fill if it was cut short. The call
+/// also stores what an earlier run accepted and did not sync, and each of `mints` that is new.
 pub fn prepare(
     connection: &mut Connection,
     ledger: &Ledger,
@@ -155,7 +155,7 @@ fn fill(
     Ok(connection.pragma_update(None, "cache_size", cache_size)?)
 }
 
-/// One transaction. A second thread hashes while this one inserts.
+/// Stores `count` blocks in one transaction. A second thread hashes while this one inserts.
 fn commit_blocks(
     connection: &mut Connection,
     ledger: &Ledger,

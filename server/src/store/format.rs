@@ -19,14 +19,15 @@ pub fn is_extended(connection: &Connection) -> rusqlite::Result<bool> {
     Ok(version == EXTENDED_VERSION)
 }
 
-/// Only adds tables, so every block keeps its hash. The caller holds a transaction.
+/// Upgrades a store to format 2. The step only adds tables, so every block keeps its hash. The
+/// caller holds a transaction.
 pub fn extend(connection: &Connection, rules: &Rules) -> rusqlite::Result<()> {
     connection.execute_batch(include_str!("schema-2.sql"))?;
     connection.execute("INSERT INTO rules VALUES (?1)", [rules.to_string()])?;
     connection.pragma_update(None, "user_version", EXTENDED_VERSION)
 }
 
-/// As [`Rules`] displays them.
+/// Returns the store's rules, as [`Rules`] displays them.
 pub fn stored_rules(connection: &Connection) -> rusqlite::Result<String> {
     if !is_extended(connection)? {
         return Ok(Rules::default().to_string());

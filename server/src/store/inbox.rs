@@ -38,7 +38,8 @@ const SET_ALLOWANCE: &str = concat!(
     id_of!("?1", "?2"), ", ", id_of!("?3", "?4"), ", ?5, ?6)"
 );
 
-/// One row. ?1 the key, ?2 and ?3 the sender, ?4 and ?5 the spender.
+/// The query returns one row. ?1 is the deduplication key, ?2 and ?3 are the sender, and ?4 and ?5
+/// the spender.
 #[rustfmt::skip]
 const STANDING: &str = concat!(
     "SELECT (SELECT count(*) FROM submitted WHERE dedup_key = ?1),
@@ -77,7 +78,7 @@ impl Request {
 
 /// A reader of one store's submitted transactions.
 pub struct Inbox {
-    /// False for a store of format 1, in which no account that can sign has funds.
+    /// A store of format 1 has no such tables. In it, no account that can sign has funds.
     has_tables: bool,
     last_number: u64,
 }
@@ -101,7 +102,8 @@ impl Inbox {
         Ok(self.has_tables && !store.db.read(request.statement(IS_REFUSED)).await?.is_empty())
     }
 
-    /// Also forgets the requests that have expired, which can no longer be sent.
+    /// Records a refused request, and forgets the requests that have expired, which can no longer
+    /// be sent.
     pub async fn refuse(
         &self,
         store: &Store,
@@ -200,7 +202,7 @@ pub(super) fn decode(rows: Rows) -> Result<Vec<Submitted>, StoreError> {
     rows.into_iter().map(decode).collect()
 }
 
-/// The principal and the subaccount.
+/// Returns an account's principal and subaccount as SQL parameters.
 fn name(account: Option<Account>) -> [Value; 2] {
     let Some(account) = account.map(StoredAccount::from) else { return [Value::Null, Value::Null] };
     [account.principal.into(), account.subaccount.to_vec().into()]

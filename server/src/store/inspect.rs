@@ -1,4 +1,4 @@
-//! Checks a database before it is served, without changing it. All of it blocks.
+//! Checks a database before it is served, without changing it. Every function here blocks.
 
 use std::io::ErrorKind;
 use std::path::Path;
@@ -25,8 +25,8 @@ pub struct Contents {
     pub initial_blocks: u64,
 }
 
-/// Refuses a file that does not hold this ledger's chain, without changing it. `None` for a new
-/// file. Before a rewind, the checks that read the whole file are left out.
+/// Refuses a file that does not hold this ledger's chain, without changing it. Returns `None` for a
+/// new file. Before a rewind, the checks that read the whole file are left out.
 pub fn examine(path: &Path, ledger: &Ledger, will_rewind: bool) -> Result<Option<Contents>> {
     let size_bytes = match path.metadata() {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),

@@ -34,7 +34,7 @@ pub enum StoreError {
 
 pub type StoredBlock = Block<StoredAccount>;
 
-/// By index if there is one, else by hash, else the tip.
+/// Selects a block by index if there is one, else by hash. With neither, it selects the tip.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct BlockSelector {
     pub index: Option<u64>,
@@ -57,9 +57,9 @@ pub struct Status {
 /// Filters combine with AND.
 #[derive(Debug)]
 pub struct Search {
-    /// The tip, if absent.
+    /// The highest block to search. The default is the tip.
     pub max_block: Option<u64>,
-    /// In blocks, back from `max_block`.
+    /// The offset counts blocks back from `max_block`.
     pub offset: u64,
     pub limit: u64,
     pub transaction_hash: Option<Hash>,
@@ -107,7 +107,7 @@ impl Store {
         Self { db, use_account_index }
     }
 
-    /// `None` for an empty chain.
+    /// Returns the tip and the genesis hash, or `None` for an empty chain.
     pub async fn status(&self) -> Result<Option<Status>, StoreError> {
         let Some(row) = self.db.read(Statement::new(sql::STATUS, [])).await?.pop() else {
             return Ok(None);
@@ -122,7 +122,8 @@ impl Store {
         self.db.read(Statement::new(sql::BLOCK, params)).await?.pop().map(rows::block).transpose()
     }
 
-    /// Sums all of the principal's subaccounts if none is given. `None` if there is no such block.
+    /// Sums all of the principal's subaccounts if none is given. Returns `None` if there is no such
+    /// block.
     pub async fn balance(
         &self,
         at: BlockSelector,
@@ -150,7 +151,7 @@ impl Store {
         Ok(block.map(|block| (block, sum)))
     }
 
-    /// Newest first.
+    /// Returns the matching blocks, newest first.
     pub async fn search(&self, search: Search) -> Result<Page, StoreError> {
         let sql = match &search {
             Search { transaction_hash: Some(_), .. } => sql::SEARCH_BY_HASH,
@@ -196,7 +197,7 @@ pub(crate) fn query_plan(sql: &str) -> rusqlite::Result<String> {
     own_workload::database::query_plan(&empty, sql)
 }
 
-/// Nothing stored comes near the limit, so a larger number may stand at it.
+/// Nothing stored comes near the limit, so a larger number is clamped to it.
 fn integer(number: u64) -> i64 {
     i64::try_from(number).unwrap_or(i64::MAX)
 }

@@ -6,12 +6,12 @@ use sqlite_strategies::Statement;
 use crate::app::Chain;
 use crate::store::Cursor;
 
-/// Hashing more blocks than this (about a millisecond) leaves the worker. It stands for the remote
-/// ledger, so its cost must not be charged to a strategy.
+/// Hashing more blocks than this (about a millisecond) leaves the worker. The hashing stands for
+/// the remote ledger, so its cost must not be charged to a strategy.
 const MAX_INLINE_BLOCKS: u64 = 128;
 
 pub struct Batch {
-    /// Stands after the batch.
+    /// The cursor stands after the batch.
     pub cursor: Cursor,
     pub statements: Vec<Statement>,
     pub blocks: u64,
@@ -22,7 +22,7 @@ impl Batch {
         Self { cursor, statements: Vec::new(), blocks: 0 }
     }
 
-    /// How many more blocks it takes from a ledger of this length.
+    /// How many more blocks the batch takes from a ledger of this length.
     pub fn missing(&self, ledger_blocks: u64, batch_size: u64) -> u64 {
         ledger_blocks.saturating_sub(self.cursor.block_count()).min(batch_size - self.blocks)
     }
@@ -44,8 +44,9 @@ impl Batch {
 }
 
 /// Works on the blocking pool, and goes on only once the runtime has polled its sockets, as after
-/// the answer of a real ledger. Else writes that block their workers could follow one another with
-/// no such poll for Tokio's whole `event_interval`, and starve requests more than a real sync does.
+/// the answer of a real ledger. Otherwise writes that block their workers could follow one another
+/// with no such poll for Tokio's whole `event_interval`, and starve requests more than a real sync
+/// does.
 async fn as_if_remote<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {

@@ -83,7 +83,7 @@ async fn wait_for_turn(progress: &Progress, earliest: Instant) {
     }
 }
 
-/// Also tells whether the future ever gave up its worker.
+/// Returns the future's output, and whether the future ever gave up its worker.
 async fn noting_waits<T>(future: impl Future<Output = T>) -> (T, bool) {
     let mut future = pin!(future);
     match future.as_mut().now_or_never() {
@@ -106,7 +106,7 @@ struct Writer<'a> {
     chain: &'a Chain,
     token_number: usize,
     control: Handle,
-    /// `None` after a write that may or may not have committed.
+    /// The next batch is `None` after a write that may or may not have committed.
     next: Option<Next>,
 }
 

@@ -19,7 +19,7 @@ impl Canary {
         Self { next_tick: Mutex::new(Instant::now() + PERIOD), lateness: Durations::default() }
     }
 
-    /// Skips no tick: a long stall counts once for every tick that it held up.
+    /// The canary skips no tick: a long stall counts once for every tick that it held up.
     pub async fn run(&self, metrics: &Metrics) {
         loop {
             let due = *self.next_tick.lock();

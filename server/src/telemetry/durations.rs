@@ -6,7 +6,7 @@ use hdrhistogram::Histogram;
 use parking_lot::Mutex;
 use rosetta_protocol::telemetry::{Buckets, buckets, new_histogram};
 
-/// In microseconds, to three digits. The lock is held only to add or copy.
+/// The histogram holds microseconds, to three digits. The lock is held only to add or copy.
 pub struct Durations(Mutex<Histogram<u64>>);
 
 impl Default for Durations {
@@ -17,7 +17,7 @@ impl Default for Durations {
 
 impl Durations {
     pub fn record(&self, duration: Duration) {
-        // It grows as needed, so only a duration of millennia could be refused.
+        // The histogram grows as needed, so only a duration of millennia could be refused.
         let _ = self.0.lock().record(duration.as_micros() as u64);
     }
 

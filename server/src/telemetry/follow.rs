@@ -1,4 +1,4 @@
-//! Follows a request from its arrival to its answer.
+//! Times a sampled request from its arrival to its answer.
 
 use std::cell::RefCell;
 use std::fmt::Write;
@@ -22,7 +22,7 @@ pub struct Followed {
     pub call: Option<(u32, &'static str)>,
 }
 
-/// Of the current task. Sync's calls belong to no request.
+/// Whether the current task serves a sampled request. Sync's calls belong to no request.
 pub fn is_followed() -> bool {
     REQUEST.try_with(|_| ()).is_ok()
 }
@@ -36,7 +36,8 @@ pub fn note_call(database: u32, timing: &Timing) {
     });
 }
 
-/// Not an `async fn`, which would hold and copy the handler's large future several times over.
+/// Times a request's handler. This is not an `async fn`, which would hold and copy the handler's
+/// large future several times over.
 pub fn follow<T, F>(
     arrival: &Arrival,
     handler: F,
@@ -56,7 +57,7 @@ where
     REQUEST.scope(before.into(), handler.map(finish))
 }
 
-/// Such as `write;dur=91.204, sql;dur=0.031, total;dur=91.235`, in milliseconds.
+/// Adds a header such as `write;dur=91.204, sql;dur=0.031, total;dur=91.235`, in milliseconds.
 pub fn add_server_timing(response: &mut Response, stages: Stages) {
     let mut text = String::new();
     for (cause, time) in stages.iter().filter(|(_, time)| time.as_micros() > 0) {

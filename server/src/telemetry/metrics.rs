@@ -169,7 +169,7 @@ impl Metrics {
         self.statuses.get_or_create(&StatusLabels { token_display_name, status_code }).inc();
     }
 
-    /// `totals` run from the start.
+    /// Publishes `totals`, which count from the start of serving.
     pub fn set_stages(&self, totals: Stages) {
         for (cause, total) in totals.iter() {
             let counter = self.stages.get_or_create(&[("stage", cause.into())]);

@@ -15,10 +15,11 @@ use super::Followed;
 
 /// With this many groups, a new one no longer keeps its database's number.
 const MAX_GROUPS: usize = 8192;
-/// Nor does a faster request, since it is no part of a tail worth explaining.
+/// A request faster than this loses its database's number too, since it is no part of a tail worth
+/// explaining.
 const MIN_SLOW: Duration = Duration::from_millis(1);
-/// Following every request costs a server that runs flat out a tenth of its CPU time. Above this
-/// rate, a random sample is followed, and each request of it counts for those that were not.
+/// Timing every request costs a server that runs flat out a tenth of its CPU time. Above this rate,
+/// a random sample is timed, and each request of it counts for those that were not.
 const MAX_FOLLOWED_PER_SEC: f64 = 2500.0;
 const MAX_WEIGHT: u32 = 64;
 const RATE_PERIOD: Duration = Duration::from_millis(200);
@@ -38,7 +39,7 @@ struct Key {
 struct Sum {
     requests: u64,
     stages: Stages,
-    /// Of the latest request.
+    /// The first statement of the latest request's last call.
     sql: Option<&'static str>,
 }
 
@@ -58,7 +59,7 @@ impl Default for TimingTable {
 }
 
 impl TimingTable {
-    /// For how many requests this one stands, if it is to be followed.
+    /// Decides whether to sample a request, and returns how many requests it then stands for.
     pub fn draw(&self) -> Option<u32> {
         let weight = self.weight.load(Relaxed);
         RANDOM.with_borrow_mut(Rng::next_u32).is_multiple_of(weight).then_some(weight)

@@ -14,7 +14,7 @@ fn second_token() -> Value {
     json!({ "network_identifier": network(&Token::numbered(1).canister_id.to_text()) })
 }
 
-/// Of the first token.
+/// Reads one metric of the first token.
 fn metric(server: &Server, name: &str) -> u64 {
     let page = server.admin("/metrics");
     let series = format!("{name}{{token_display_name=\"ckBTC-mxzaz\"}} ");

@@ -53,7 +53,7 @@ pub struct Server {
 }
 
 impl Server {
-    /// Does not wait for it. `flags` are split at spaces.
+    /// Starts a server, and does not wait for it. `flags` are split at spaces.
     pub fn spawn(flags: &str, env: &[(&str, &str)]) -> Self {
         let scratch = TempDir::new().unwrap();
         let child = Command::new(BINARY)
@@ -150,7 +150,7 @@ impl Server {
         serde_json::from_str(&answer).unwrap()
     }
 
-    /// For the first token. `None` if the answer is an error, or the server is gone.
+    /// Addresses the first token. Returns `None` if the answer is an error, or the server is gone.
     pub fn try_ok(&self, path: &str, mut body: Value) -> Option<Value> {
         body["network_identifier"] = network(CKBTC);
         let request = self.agent.post(format!("http://127.0.0.1:{}{path}", self.port));

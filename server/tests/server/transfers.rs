@@ -112,7 +112,8 @@ fn a_request_that_was_refused_stays_refused_even_after_a_restart() {
     let bob = Wallet::bob();
     let flags = flags(&format!("--block-rate 0 --store-dir {}", folder.path().display()));
     let mut server = Server::start(&flags);
-    // Its second envelope, which is another request, is then not valid for nearly two minutes.
+    // The transfer's second envelope, which is another request, is then not valid for nearly two
+    // minutes.
     let valid = json!({ "ingress_start": now_ns() + 55 * SECOND_NS });
     let too_early = bob.sign(&server, &transfer(BOB, ALICE, 50), valid);
     submit(&server, &too_early);

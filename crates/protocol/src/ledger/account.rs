@@ -12,7 +12,7 @@ pub type Subaccount = [u8; 32];
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Account {
     pub owner: Principal,
-    /// Absent and all-zero name the same account, but hash differently.
+    /// An absent subaccount and one of zeros name the same account, but hash differently.
     pub subaccount: Option<Subaccount>,
 }
 

@@ -8,7 +8,8 @@ pub use account::{Account, AccountId, Subaccount};
 pub use rules::Rules;
 pub use token::Token;
 
-/// At a block a second this ends in 2039; Rosetta clients refuse timestamps from 2040 on.
+/// At a block a second, a chain of this length ends in 2039; Rosetta clients refuse timestamps from
+/// 2040 on.
 pub const MAX_BLOCKS: u64 = 500_000_000;
 pub const DEFAULT_FEE: u64 = 10;
 pub const MAX_FEE: u64 = 10_u64.pow(15);

@@ -6,11 +6,12 @@ use icrc_ledger_types::icrc1;
 
 use super::{Account, DEFAULT_FEE};
 
-/// What shapes a chain besides its seed and accounts. It is fixed when a store is created.
+/// The rules shape a chain, together with its seed and accounts. They are fixed when a store is
+/// created.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Rules {
     pub fee: u128,
-    /// Without one, fees are burned.
+    /// Without a collector, fees are burned.
     pub fee_collector: Option<Account>,
     pub uses_wall_clock: bool,
 }
@@ -21,7 +22,7 @@ impl Default for Rules {
     }
 }
 
-/// As the flags that give these rules. A store keeps this text, so it must never change.
+/// Writes the flags that give these rules. A store keeps this text, so it must never change.
 impl fmt::Display for Rules {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let time = if self.uses_wall_clock { "now" } else { "fixed" };

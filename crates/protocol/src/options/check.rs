@@ -81,7 +81,7 @@ impl Options {
         Ok(())
     }
 
-    /// Whether the strategy can work with this store.
+    /// Checks that the strategy can work with this store.
     fn check_pairing(&self) -> Result<(), String> {
         let strategy = self.strategy;
         let single = "use a strategy with one connection, such as --strategy tokio_rusqlite";

@@ -14,7 +14,7 @@ const DEFAULT_LATENCY: Duration = Duration::from_secs(1);
 #[derive(Clone, Debug)]
 pub struct Fault {
     kind: Kind,
-    /// A canister id, a symbol or a number from 0. Absent: every token.
+    /// A canister id, a symbol or a number from 0. Without it, the fault applies to every token.
     token: Option<String>,
 }
 
@@ -74,7 +74,7 @@ impl Fault {
 }
 
 impl Options {
-    /// Of two faults of a kind, the later wins.
+    /// Returns a token's faults. When two are of one kind, the later wins.
     pub fn faults_of(&self, number: usize, token: &Token) -> Faults {
         let mut faults = Faults::default();
         for fault in self.faults.iter().filter(|fault| fault.applies_to(number, token)) {

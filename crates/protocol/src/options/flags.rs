@@ -18,7 +18,7 @@ pub const MAX_WORKERS: u32 = 1024;
 pub const MAX_ACCOUNTS: u32 = 1_000_000;
 pub const MAX_BLOCKS_PER_SEC: f64 = 1e6;
 
-/// Those that mean nothing without a ledger.
+/// These flags mean nothing without a ledger, so `--sql` refuses them.
 const LEDGER_FLAGS: [&str; 20] = [
     "multi_tokens",
     "write_delay",
@@ -42,7 +42,7 @@ const LEDGER_FLAGS: [&str; 20] = [
     "faults",
 ];
 
-/// Those that `-h` shows.
+/// `-h` shows only these flags. A test fails if one of them is missing from its output.
 pub const COMMON_FLAGS: [&str; 9] =
     ["strategy", "dbs", "sql", "workers", "write-delay", "store-dir", "disk", "port", "admin-port"];
 

@@ -8,9 +8,9 @@ use icrc_ledger_types::icrc1;
 use super::Options;
 use crate::ledger::{Account, Rules};
 
-/// Below 2^53, so that even a client that reads amounts as floats gets it right.
+/// The default is below 2^53, so that even a client that reads amounts as floats gets it right.
 const DEFAULT_FUNDING: u128 = 10_u128.pow(12);
-/// Leaves room in 128 bits for millions of them.
+/// Millions of such amounts still add up within 128 bits.
 const MAX_FUNDING: u128 = 10_u128.pow(30);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]

@@ -20,7 +20,7 @@ use crate::ledger::{FORMAT_VERSION, Token, estimated_bytes};
 use crate::{Limits, Pragmas};
 
 impl Options {
-    /// From the command line, then from `ROSETTA_<FLAG>` variables.
+    /// Reads the options from the command line, then from `ROSETTA_<FLAG>` variables.
     pub fn from_process() -> Result<Self, clap::Error> {
         let command = Self::command().mut_args(|flag| {
             let name = flag.get_long().unwrap_or_default();
@@ -31,7 +31,7 @@ impl Options {
         Self::parse(command, std::env::args_os())
     }
 
-    /// From these flags alone, whatever the environment holds.
+    /// Reads the options from these flags alone, whatever the environment holds.
     pub fn from_flags<T: Into<OsString>>(
         flags: impl IntoIterator<Item = T>,
     ) -> Result<Self, clap::Error> {
@@ -64,7 +64,8 @@ impl Options {
         self.sync_period_at(self.block_rate)
     }
 
-    /// Equal for two servers exactly if each can start from the files that the other has filled.
+    /// Returns a key that is equal for two servers exactly if each can start from the files that
+    /// the other has filled.
     pub fn data_key(&self) -> String {
         let tokens = self.tokens().into_iter().zip(self.shapes()).map(|(token, shape)| {
             format!("{}:{}:{}", token.canister_id, shape.initial_blocks, shape.accounts)
@@ -86,7 +87,7 @@ impl Options {
         )
     }
 
-    /// Over all tokens.
+    /// Sums the initial blocks of all tokens.
     pub fn initial_blocks_total(&self) -> u64 {
         self.shapes().iter().map(|shape| shape.initial_blocks).sum()
     }

@@ -13,14 +13,15 @@ pub struct Shape {
     pub backlog: u64,
     /// The time from one sync round to the next, when nothing holds sync up.
     pub period: Duration,
-    /// From the start of serving to the first new block. `None`: the ledger does not grow.
+    /// The time from the start of serving to the first new block, or `None` if the ledger does not
+    /// grow.
     pub first_block: Option<Duration>,
-    /// From the start of serving to the first sync round.
+    /// The time from the start of serving to the first sync round.
     pub first_round: Duration,
 }
 
 impl Options {
-    /// In the order of [`Options::tokens`].
+    /// Returns each token's shape, in the order of [`Options::tokens`].
     pub fn shapes(&self) -> Vec<Shape> {
         let count = self.tokens().len();
         (0..count).map(|number| self.shape(number, number as f64 / count as f64)).collect()
@@ -56,7 +57,8 @@ impl Options {
                 let first_block = idle + gap.mul_f64(phase);
                 (Some(first_block), first_block)
             }
-            // From the first block, or all tokens whose turn came before it would write at once.
+            // The turns count from the first block. Otherwise all tokens whose turn came before it
+            // would write at once.
             _ => (gap, gap.unwrap_or_default() + turn),
         };
         Shape {

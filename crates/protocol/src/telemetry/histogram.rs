@@ -10,7 +10,7 @@ pub fn new_histogram(digits: u8) -> Histogram<u64> {
     Histogram::new(digits).expect("at most 5 digits")
 }
 
-/// A bucket goes by its upper bound, so rounding never flatters.
+/// Each bucket is reported by its upper bound, so rounding never makes a time look shorter.
 pub fn buckets(histogram: &Histogram<u64>) -> Buckets {
     let recorded = histogram.iter_recorded();
     recorded.map(|bucket| (bucket.value_iterated_to(), bucket.count_at_value())).collect()

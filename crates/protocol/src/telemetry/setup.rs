@@ -28,9 +28,9 @@ pub struct ServerSettings {
     pub offline: bool,
     pub account_index: bool,
     pub profile: String,
-    /// As SQLite reports them, with `qpsg`.
+    /// The pragmas and `qpsg`, as SQLite reports them.
     pub pragmas: BTreeMap<String, String>,
-    /// Absent for an in-memory store, and where the system does not tell.
+    /// The file system is absent for an in-memory store, and where the system does not tell.
     pub file_system: Option<String>,
     /// The cores that the process may use.
     pub cores: usize,
@@ -39,7 +39,7 @@ pub struct ServerSettings {
     pub sqlite_version: String,
 }
 
-/// The part that the flags decide; the rest is known only to a running server.
+/// Fills in the part that the flags decide. The rest is known only to a running server.
 impl From<&Options> for ServerSettings {
     fn from(options: &Options) -> Self {
         Self {
@@ -82,7 +82,7 @@ pub struct ServerConditions {
     pub boot_id: Option<String>,
 }
 
-/// The part that the flags decide; the rest is known only to a running server.
+/// Fills in the part that the flags decide. The rest is known only to a running server.
 impl From<&Options> for ServerConditions {
     fn from(options: &Options) -> Self {
         Self {

@@ -16,17 +16,17 @@ pub struct Stats {
     #[serde(flatten)]
     pub pace: SyncPace,
     pub canary: CanaryStats,
-    /// Absent where the system does not tell.
+    /// The usage is absent where the system does not report it.
     pub process: Option<Usage>,
     pub wal_bytes: u64,
-    /// Completed since serving began, over all databases.
+    /// The checkpoints that have completed since serving began, over all databases.
     pub checkpoints: Option<u64>,
 }
 
 /// What sync has done.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct SyncStats {
-    /// By token, in the order of `/network/list`.
+    /// The finished rounds of each token, in the order of `/network/list`.
     pub rounds: Vec<u64>,
     pub blocks_written: u64,
     pub errors: u64,
@@ -40,13 +40,13 @@ pub struct SyncStats {
 #[serde(default)]
 pub struct SyncPace {
     /// The age of the oldest block that is not stored, on the worst token that has a
-    /// [`TokenSync::period_secs`]. Absent if no token has.
+    /// [`TokenSync::period_secs`]. The age is absent if no token has one.
     pub lag_secs_max: Option<f64>,
     /// The lag of those tokens just before each of their commits.
     pub lag_us: Buckets,
     /// How long each write that is due and has not committed has waited so far.
     pub unfinished_write_us: Vec<u64>,
-    /// In the order of `/network/list`.
+    /// The pace of each token, in the order of `/network/list`.
     pub tokens: Vec<TokenSync>,
 }
 
@@ -54,11 +54,11 @@ pub struct SyncPace {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct TokenSync {
-    /// From round to round, when nothing holds sync up. Absent if the token was given a backlog,
-    /// or gets no blocks.
+    /// The time from round to round, when nothing holds sync up. The period is absent if the token
+    /// was given a backlog, or gets no blocks.
     pub period_secs: Option<f64>,
-    /// Since its last round ended. Before the first, as if one had ended a period before the first
-    /// is due to end: so it is negative while that is more than a period away.
+    /// The time since the token's last round ended. Until the first round ends, it counts from one
+    /// period before that round is due to end, so it can be negative.
     pub since_round_secs: f64,
 }
 

@@ -10,7 +10,7 @@ pub struct Timings {
     /// The name of each of a group's `stages_us`.
     pub stages: Vec<String>,
     pub groups: Vec<TimingGroup>,
-    /// By route: that of the call on which it has spent the most CPU time.
+    /// For each route, the query plan of the call that has used the most CPU time.
     pub query_plans: BTreeMap<String, String>,
 }
 
@@ -21,7 +21,7 @@ pub struct TimingGroup {
     pub route: String,
     /// The first database always keeps its number, so that a flood of it can be left out.
     pub database: Option<u32>,
-    /// Each took at least this long, and under a quarter more.
+    /// Each request took at least this long, and under a quarter more.
     pub from_us: u64,
     pub requests: u64,
     pub stages_us: Vec<u64>,

@@ -18,10 +18,10 @@ const ESTIMATES_PER_DOUBLING: u64 = 32;
 #[derive(Clone, Copy, PartialEq)]
 enum Page {
     Absent,
-    /// Cut from its file, and still listed in the queue.
+    /// The page was truncated from its file, and is still listed in the queue.
     Freed,
     Present,
-    /// Present, and touched again since it entered the queue.
+    /// The page is present, and was touched again since it entered the queue.
     Referenced,
 }
 
@@ -47,7 +47,8 @@ pub struct Cache {
     files: Vec<File>,
     /// Each page that is not `Absent`, once, as a file and a page number.
     queue: VecDeque<(u32, u32)>,
-    /// `k`, and the number of pages at which to estimate it again. `None` once the cache is full.
+    /// `k`, and the number of pages at which to estimate it again. Both are dropped once the cache
+    /// is full.
     stretch: Option<(f64, u64)>,
 }
 
@@ -136,7 +137,7 @@ impl Cache {
         is_hit
     }
 
-    /// Infinite if the files in use fit the cache.
+    /// Estimates `k`, which is infinite if the files in use fit the cache.
     fn estimate_stretch(&self) -> f64 {
         if self.files.iter().map(|file| file.pages.len() as u64).sum::<u64>() <= self.capacity {
             return f64::INFINITY;

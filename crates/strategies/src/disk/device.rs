@@ -10,7 +10,7 @@ const BYTES_PER_MIB: f64 = (1 << 20) as f64;
 
 pub struct Device {
     disk: Disk,
-    /// Locked only for arithmetic.
+    /// The lock is held only for arithmetic.
     state: Mutex<State>,
 }
 
@@ -29,7 +29,8 @@ impl Device {
         self.state.lock().counts
     }
 
-    /// When one read of `pages` ends. The latencies of several reads overlap.
+    /// Queues one read of `pages`, and returns when it will end. The latencies of several reads
+    /// overlap.
     pub fn read(&self, arrival: Instant, pages: u64) -> Instant {
         let service = self.service_time(pages);
         let mut state = self.state.lock();
@@ -42,7 +43,8 @@ impl Device {
         self.disk.read.unwrap_or_default().saturating_sub(self.service_time(pages))
     }
 
-    /// When the device has served a batch of writes, given the pages of each.
+    /// Queues a batch of writes, given the pages of each, and returns when all will have been
+    /// served.
     pub fn write(&self, arrival: Instant, writes: &[u64]) -> Instant {
         let service = writes.iter().map(|&pages| self.service_time(pages)).sum();
         let mut state = self.state.lock();
@@ -51,8 +53,8 @@ impl Device {
         state.enqueue(arrival, service) + service
     }
 
-    /// When a sync ends that follows its writes: one operation for each block of the file system's
-    /// own, and one for the flush.
+    /// Queues a sync after its writes, and returns when it will end. A sync takes one operation for
+    /// each metadata block, and one for the flush.
     pub fn sync(&self, arrival: Instant, metadata_writes: u32) -> Instant {
         let service = self.service_time(1) * (metadata_writes + 1);
         let mut state = self.state.lock();

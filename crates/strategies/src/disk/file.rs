@@ -10,8 +10,9 @@ use parking_lot::Mutex;
 
 /// Adjacent pages go out as one operation of up to 256 KiB, which is how Amazon counts them.
 const MAX_PAGES_PER_WRITE: u64 = 64;
-/// These two are as seen on ext4. The inode is written when its time of change is new, which is at
-/// most once in a tick of the kernel's clock. A file that grew also has its new blocks recorded.
+/// The next two constants were observed on ext4. The inode is written when its time of change is
+/// new, which is at most once in a tick of the kernel's clock. A file that grew also has its new
+/// blocks recorded.
 const CLOCK_TICK: Duration = Duration::from_millis(4);
 const GROWTH_WRITES: u32 = 3;
 
@@ -19,7 +20,7 @@ const GROWTH_WRITES: u32 = 3;
 static FILES: Mutex<BTreeMap<CString, Arc<File>>> = Mutex::new(BTreeMap::new());
 
 pub struct File {
-    /// Counts up from 0.
+    /// The ids count up from 0.
     pub id: u32,
     /// One bit for each page that was written since the last sync.
     dirty: Mutex<Vec<u64>>,
@@ -66,7 +67,7 @@ impl File {
         }
     }
 
-    /// The blocks of its own that the file system writes for a sync at `now`.
+    /// Returns how many metadata blocks the file system writes for a sync at `now`.
     pub fn take_metadata_writes(&self, now: Instant, pages: u32) -> u32 {
         let mut inode = self.inode.lock();
         let has_changed = std::mem::take(&mut inode.has_changed);
@@ -78,7 +79,7 @@ impl File {
         writes
     }
 
-    /// The operations that write out the dirty ones of `pages`, as the number of pages in each.
+    /// Marks `pages` clean, and returns the size in pages of each write that this takes.
     pub fn take_writes(&self, pages: Range<u32>) -> Vec<u64> {
         let mut dirty = self.dirty.lock();
         let mut writes = Vec::new();

@@ -1,7 +1,8 @@
 //! A modelled disk under every SQLite file of the process.
 //!
-//! It is a VFS shim over the real files: each read or sync is carried out, and the calling thread
-//! then waits as long as the modelled device would have taken. All databases share one device.
+//! The model is a VFS shim over the real files: each read or sync is carried out, and the calling
+//! thread then waits as long as the modelled device would have taken. All databases share one
+//! device.
 //!
 //! ```no_run
 //! # fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -38,7 +39,7 @@ pub fn install(disk: &Disk) -> rusqlite::Result<()> {
 }
 
 /// Switches the waits on, with an idle device and a new page cache, until the result is dropped.
-/// It replaces any model that is running.
+/// The new model replaces any model that is running.
 pub fn start(disk: &Disk) -> Running {
     let model = Arc::new(Model::new(disk));
     *CURRENT.write() = Some(model.clone());

@@ -14,7 +14,8 @@ use super::{Disk, PAGE_BYTES};
 /// A sync queues this many writes at a time, so that others are served during a large one.
 const QUEUE_DEPTH: usize = 32;
 
-/// `None` while the waits are off. Locked only to clone or replace it.
+/// The running model, or `None` while the waits are off. The lock is held only to clone or replace
+/// it.
 pub static CURRENT: RwLock<Option<Arc<Model>>> = RwLock::new(None);
 
 pub fn current() -> Option<Arc<Model>> {
@@ -23,7 +24,7 @@ pub fn current() -> Option<Arc<Model>> {
 
 pub struct Model {
     pub device: Device,
-    /// `None` if every page is in memory. Never locked across a wait.
+    /// The page cache, or `None` if every page is in memory. The lock is never held across a wait.
     memory: Option<Mutex<Memory>>,
 }
 
@@ -43,7 +44,8 @@ impl Model {
         }
     }
 
-    /// When the read ends, if it needs the device or waits for another read of the same pages.
+    /// Returns when the read ends, if it needs the device or waits for another read of the same
+    /// pages.
     pub fn read(
         &self,
         file: &File,

@@ -1,7 +1,7 @@
 //! `deadpool`: an async pool, whose connections are used on Tokio's blocking pool.
 //!
-//! It stands for deadpool-sqlite, which needs an older rusqlite, so its manager does what that
-//! crate's does.
+//! This strategy stands for deadpool-sqlite, which needs an older rusqlite, so its manager does
+//! what that crate's does.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,7 +15,7 @@ use tokio::runtime::Handle;
 
 use super::{Call, ConnectionSettings, DbError, Executor, NewDb, Outcome};
 
-/// The default of r2d2 and sqlx. deadpool's own is to wait for ever.
+/// This wait is the default of r2d2 and sqlx. By default, deadpool waits for ever.
 const MAX_WAIT: Duration = Duration::from_secs(30);
 
 pub struct Deadpool {

@@ -39,9 +39,9 @@ pub fn new_driver(strategy: Strategy, limits: &Limits) -> io::Result<Box<dyn Dri
 
 /// When a strategy closes databases and runs checkpoints.
 pub struct Upkeep {
-    /// How many databases it keeps open at once.
+    /// How many databases the strategy keeps open at once.
     pub max_open_databases: u32,
-    /// Whether it keeps fewer open when descriptors are short.
+    /// Whether the strategy keeps fewer open when descriptors are short.
     pub fits_descriptor_limit: bool,
     /// The length of a WAL at which a checkpoint is due, given `wal_autocheckpoint`.
     pub checkpoint_frames: fn(&Limits, u64) -> u64,

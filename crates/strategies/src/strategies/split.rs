@@ -30,7 +30,8 @@ pub fn checkpoint_frames(limits: &Limits, wal_autocheckpoint: u64) -> u64 {
     wal_autocheckpoint.min(share / 4 * 3)
 }
 
-/// It keeps the crate's defaults, but for the limits and pragmas that all strategies are given.
+/// The driver keeps the crate's defaults, but for the limits and pragmas that all strategies are
+/// given.
 pub fn driver(limits: &Limits) -> io::Result<Box<dyn Driver>> {
     let has = |part| !limits.split_without.contains(part);
     let split = Split::builder()
@@ -53,7 +54,9 @@ struct SplitDriver {
     has_checkpointer: bool,
 }
 
-/// Undoes the WAL hook that all strategies get, which has cleared `wal_autocheckpoint`.
+/// Undoes the WAL hook that all strategies get, which has cleared `wal_autocheckpoint`. The default
+/// is restored through the C call, because sqlite-split would take the pragma as the user's own
+/// choice.
 #[allow(unsafe_code)]
 fn restore_autocheckpoint(connection: &Connection, given: Option<&str>) -> rusqlite::Result<()> {
     // SAFETY: the handle is open.

@@ -1,4 +1,5 @@
-//! What the connections of one database did lately. It is kept only while a followed call is under way.
+//! What the connections of one database did lately. The history is kept only while a followed call
+//! is under way.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -19,28 +20,28 @@ const MAX_STATEMENTS: usize = 256;
 
 #[derive(Default)]
 pub struct Activity {
-    /// How many followed calls are under way. It changes only under the lock.
+    /// How many followed calls are under way. The count changes only under the lock.
     followed: AtomicUsize,
-    /// Never locked across a wait.
+    /// The lock is never held across a wait.
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 struct State {
-    /// Of the connections that no call is using, the most recently released last.
+    /// The connections that no call is using, with the most recently released last.
     idle: Vec<Turn>,
-    /// Those that a crate ran by itself, oldest first.
+    /// The statements that a crate ran by itself, oldest first.
     statements: VecDeque<(String, Span)>,
     opened: Vec<(ConnectionId, Instant)>,
 }
 
 /// A connection's history, which goes with it from call to call.
 pub struct Turn {
-    /// `None` for a pool that hides its connections, or makes one for each call. A call then takes
-    /// over from the one that ended last, which is the one that it waited for.
+    /// The id is `None` for a pool that hides its connections, or makes one for each call. A call
+    /// then takes over from the one that ended last, which is the one that it waited for.
     connection: Option<ConnectionId>,
     pub holds: Holds,
-    /// If this is its first turn.
+    /// When the connection was opened, if this is its first lease.
     pub opened_at: Option<Instant>,
 }
 
@@ -61,7 +62,7 @@ impl Activity {
         (self.followed.load(Relaxed) > 0).then(|| self.state.lock())
     }
 
-    /// For a holder that took no turn.
+    /// Records that a connection was held by a call or statement that took no lease.
     pub(super) fn note_hold(
         &self,
         connection: Option<ConnectionId>,
@@ -97,12 +98,14 @@ impl Activity {
         }
     }
 
-    /// For a statement outside any call's closure: all of sqlx's, and `split`'s shared commits.
+    /// Records a statement that ran outside any call's closure: all of sqlx's, and `split`'s shared
+    /// commits.
     pub fn note_statement(&self, connection: ConnectionId, sql: &str, span: Span) {
         if span.length() < GRAIN && sql != COMMIT {
             return;
         }
-        // Only `split`'s writer both runs such statements and takes turns under its own name.
+        // Only `split`'s writer both runs such statements and takes leases under its connection's
+        // id.
         self.note_hold(Some(connection), span.time.clone(), Cause::Write);
         let Some(mut state) = self.if_followed() else { return };
         if state.statements.len() == MAX_STATEMENTS {
@@ -111,7 +114,7 @@ impl Activity {
         state.statements.push_back((sql.to_owned(), span));
     }
 
-    /// The first statement of `sql` that has run since then.
+    /// Finds the first statement of `sql` that started at or after `since`.
     pub(super) fn statement(&self, sql: &str, since: Instant) -> Option<(Range<Instant>, Stages)> {
         let state = self.state.lock();
         let recent = state.statements.iter().rev().take_while(|(_, span)| span.time.end > since);

@@ -1,4 +1,5 @@
-//! A call that nobody follows. It only leaves word of what it held, for the calls that waited.
+//! A call outside the sample records only what it held, so that the calls that waited for it can
+//! tell why.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -18,13 +19,13 @@ pub struct Bystander {
 }
 
 impl Bystander {
-    /// Also tells how long `work` took.
+    /// Runs `work`, and returns its result and how long it took.
     pub fn run<T>(
         &self,
         connection: Option<ConnectionId>,
         work: impl FnOnce() -> T,
     ) -> (T, Duration) {
-        // Sync's writes are bystanders at any rate, and reads only at a high one.
+        // Sync's writes are never sampled. Reads go unsampled only at a high rate.
         let meter = if self.is_write { Meter::start() } else { Meter::start_roughly() };
         let (result, span) = measure(meter, work);
         let cause = span.holds_as(self.is_write);
@@ -35,7 +36,7 @@ impl Bystander {
         (result, span.length())
     }
 
-    /// For a call whose SQL ran on a crate's own thread.
+    /// Records the hold of a call whose SQL ran on a crate's own thread.
     pub fn held(&self, time: Range<Instant>) {
         self.activity.note_hold(
             None,

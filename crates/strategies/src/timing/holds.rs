@@ -8,7 +8,7 @@ use super::{Cause, GRAIN, Stages};
 
 const MAX_HOLDS: usize = 1024;
 
-/// Oldest first. No two overlap.
+/// The holds are kept oldest first, and no two overlap.
 #[derive(Default)]
 pub struct Holds(VecDeque<(Range<Instant>, Cause)>);
 
@@ -44,7 +44,8 @@ impl Holds {
         self.0.back().map(|(time, _)| time.end)
     }
 
-    /// The part of `wait` in which it was held. A part that it has forgotten counts as `Other`.
+    /// Returns the part of `wait` that the holds cover, by cause. A part older than the oldest hold
+    /// that is still kept counts as `Other`.
     pub fn during(&self, wait: Range<Instant>) -> Stages {
         let mut stages = Stages::NONE;
         for (time, cause) in self.0.iter().rev().take_while(|(time, _)| time.end > wait.start) {

@@ -35,8 +35,8 @@ impl Span {
         self.time.end - self.time.start
     }
 
-    /// What others waited for meanwhile. A holder that lacked a core, or was itself locked out by a
-    /// write, has only passed that wait on.
+    /// Returns the cause to charge to the calls that waited during this span. A holder that lacked
+    /// a core, or was itself locked out by a write, has only passed that wait on.
     pub fn holds_as(&self, is_write: bool) -> Cause {
         let is_most = |cause| self.length() >= GRAIN && self.stages[cause] > self.length() / 2;
         if is_most(Cause::Cpu) {
@@ -49,7 +49,7 @@ impl Span {
     }
 }
 
-/// Must finish on the thread on which it started.
+/// A meter must finish on the thread on which it started.
 pub struct Meter {
     pub started: Instant,
     before: Reading,
@@ -59,13 +59,14 @@ pub struct Meter {
 impl Meter {
     pub fn start() -> Self {
         let started = Instant::now();
-        // A reading takes two system calls. One that is recent will do.
+        // A reading takes two system calls. A recent reading will do.
         let recent = LAST_READING.get().filter(|reading| started - reading.at < GRAIN);
         Self::since(recent, started)
     }
 
-    /// For calls at a high rate, which are spread over too many threads to find a recent reading.
-    /// The thread has mostly been idle since its last, so a lack of cores still shows.
+    /// Starts from an older reading. This suits calls at a high rate, which are spread over too
+    /// many threads to find a recent reading. The thread has mostly been idle since its last
+    /// reading, so a lack of cores still shows.
     pub fn start_roughly() -> Self {
         let reused = LAST_READING.get().filter(|reading| reading.uses < MAX_ROUGH_USES);
         let reused = reused.map(|reading| Reading { uses: reading.uses + 1, ..reading });
@@ -107,7 +108,7 @@ struct Reading {
     at: Instant,
     uses: u8,
     cpu: Duration,
-    /// `None` where the system does not count them for each thread.
+    /// The events are `None` where the system does not count them for each thread.
     events: Option<Events>,
 }
 
@@ -124,7 +125,7 @@ impl Reading {
 struct Events {
     sleeps: u32,
     preemptions: u32,
-    /// Read from a device, or changed and bound for one.
+    /// The blocks that the thread read from a device, or dirtied for one.
     blocks: u32,
 }
 

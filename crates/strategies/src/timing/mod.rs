@@ -1,9 +1,9 @@
 //! Where the time of each call goes. The same code measures every strategy, and never asks which.
 //!
-//! A [`Stopwatch`] follows one call. A wait for a connection is charged to whatever held that
-//! connection meanwhile (`holds`). Time in SQLite is divided by the thread's own counters (`meter`).
-//! A wait of a ready task is charged to SQL if that blocked a worker, and else to the cores
-//! (`workers`).
+//! A [`Stopwatch`] times one call. A wait for a connection is charged to whatever held that
+//! connection meanwhile (`holds`). Time in SQLite is divided by the thread's own counters
+//! (`meter`). A wait of a ready task is charged to SQL if that blocked a worker, and else to the
+//! cores (`workers`).
 
 mod activity;
 mod bystander;
@@ -29,7 +29,7 @@ pub(crate) use workers::watch_worker;
 
 /// How a call is timed.
 pub(crate) enum Timer {
-    /// Nobody observes its database.
+    /// Nobody observes the call's database.
     Off,
     Bystander(Bystander),
     Followed(Arc<Stopwatch>),
@@ -45,5 +45,6 @@ impl Timer {
     }
 }
 
-/// Nothing shorter is looked into, so a fast call costs only a few readings of the clock.
+/// A shorter time is not divided among causes, so a fast call costs only a few readings of the
+/// clock.
 const GRAIN: Duration = Duration::from_micros(250);

@@ -1,4 +1,4 @@
-//! Follows one call from thread to thread.
+//! Times one sampled call as it moves from thread to thread.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -39,8 +39,8 @@ impl Stopwatch {
         Self { activity, is_write, started, account }
     }
 
-    /// Measures `work`, which holds a connection on this thread, and the wait before it. Also
-    /// tells how long it took.
+    /// Measures `work`, which holds a connection on this thread, and the wait before it. Returns
+    /// the result of `work` and how long it took.
     pub fn run<T>(
         &self,
         connection: Option<ConnectionId>,
@@ -69,8 +69,8 @@ impl Stopwatch {
         turn
     }
 
-    /// Ends a turn that [`Self::acquire`] began. As in `Span::holds_as`, a read that was locked out
-    /// passes on the write's wait.
+    /// Ends a lease that [`Self::acquire`] began. As in `Span::holds_as`, a read that was locked
+    /// out passes on the write's wait.
     pub fn release(&self, turn: Turn, held: Range<Instant>) {
         let account = self.account.lock();
         let locked_out = account.stages[Cause::Write] - account.for_write_before_turn;
@@ -99,7 +99,7 @@ impl Stopwatch {
         }
     }
 
-    /// For the caller, who got the answer `now`.
+    /// Returns the stages of the whole call, whose caller got the answer `now`.
     pub fn finish(&self, now: Instant) -> Stages {
         let account = self.account.lock();
         let mut stages = wait_for_worker(account.until..now);

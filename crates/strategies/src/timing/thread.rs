@@ -11,7 +11,7 @@ use super::{Cause, GRAIN, Meter, Stages};
 
 thread_local! {
     static IS_IN_CALL: Cell<bool> = const { Cell::new(false) };
-    /// Since it was last idle.
+    /// What has held this thread since it was last idle.
     static HOLDS: RefCell<Holds> = const { RefCell::new(Holds::new()) };
 }
 
@@ -28,7 +28,8 @@ pub fn measure<T>(meter: Meter, work: impl FnOnce() -> T) -> (T, Span) {
     (result, meter.finish())
 }
 
-/// A thread that took the call up early has been blocked by what the call `waited_for`.
+/// Records that a call held this thread. If the thread took the call before it could run, that time
+/// is charged to `waited_for`.
 pub fn note_call(started: Instant, waited_for: Cause, ran: &Span, holds_as: Cause) {
     HOLDS.with_borrow_mut(|holds| {
         let free_at = holds.last_end().filter(|&end| end + GRAIN >= started);

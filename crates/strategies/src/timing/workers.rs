@@ -12,7 +12,7 @@ use super::holds::Holds;
 use super::{Cause, GRAIN, Meter, Stages};
 
 /// The times at which any worker was blocked. One is enough to hold up every task, since it may be
-/// the one that should poll the sockets. Locked only to add or sum.
+/// the one that should poll the sockets. The lock is held only to add or sum.
 static BLOCKED: Mutex<Holds> = Mutex::new(Holds::new());
 
 thread_local! {

@@ -44,7 +44,7 @@ fn behind(runtime: &Runtime, holder: (&Fixture, Call), waiter: (&Fixture, Call))
     let has_started = Arc::new(AtomicBool::new(false));
     let db = holder.0.db.clone();
     let first = runtime.spawn(async move {
-        // As in the server, where sync's writes are never followed.
+        // Writes are not sampled, just as the server never samples sync's writes.
         let is_write = holder.1.is_write;
         let call = db.call(holder.1);
         if is_write { UNFOLLOWED.scope((), call).await } else { call.await }.unwrap()

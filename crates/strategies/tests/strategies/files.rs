@@ -17,7 +17,7 @@ async fn served(opener: &Opener) -> Fixture {
     fixture
 }
 
-/// Of a copy of the file alone, as a kill would leave it to the next start.
+/// Reads a copy of the file alone, as a kill would leave it to the next start.
 fn rows_without_wal(path: &Path) -> Option<i64> {
     let copy = tempfile::NamedTempFile::new().unwrap();
     fs::copy(path, &copy).unwrap();

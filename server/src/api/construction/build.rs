@@ -73,7 +73,7 @@ struct PayloadsRequest {
     network_identifier: NetworkIdentifier,
     operations: Vec<Operation>,
     public_keys: Option<Vec<Key>>,
-    /// Read in a second step, since its errors have a code of their own.
+    /// The metadata is read in a second step, since its errors have a code of their own.
     metadata: Option<Value>,
 }
 

@@ -51,7 +51,7 @@ pub fn to_blob(value: &impl Serialize) -> String {
     const_hex::encode(cbor4ii::serde::to_vec(Vec::new(), value).expect("a Vec takes any length"))
 }
 
-/// For `map_err`: error 11, about this field.
+/// Returns a function for `map_err` that makes error 11 about this field.
 pub fn invalid(field: &str) -> impl Fn(String) -> ApiError {
     move |cause| ApiError::new(Code::Construction, format!("{field}: {cause}"))
 }

@@ -1,7 +1,7 @@
 //! A client's operations as a ledger transaction.
 //!
-//! As in ICRC Rosetta, currencies, indexes and statuses are not checked, and where operations
-//! repeat or disagree the last one wins.
+//! Currencies, indexes and statuses are not checked, as in ICRC Rosetta. Where operations repeat or
+//! disagree the last one wins.
 
 use serde::Deserialize;
 

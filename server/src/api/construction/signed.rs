@@ -85,7 +85,8 @@ struct Payload {
     hex_bytes: String,
 }
 
-/// Pairs each call with its signature. As in ICRC Rosetta, none is verified before `submit`.
+/// Pairs each call with its signature. No signature is verified before `submit`, as in ICRC
+/// Rosetta.
 pub async fn combine(exchange: &mut Exchange<'_>) -> Result<Value, ApiError> {
     let request: CombineRequest = exchange.json().await?;
     exchange.chain(&request.network_identifier)?;
@@ -129,7 +130,7 @@ pub async fn hash(exchange: &mut Exchange<'_>) -> Result<Value, ApiError> {
     Ok(json!({ "transaction_identifier": { "hash": const_hex::encode(hash) }, "metadata": {} }))
 }
 
-/// As in ICRC Rosetta, the answer does not tell whether the ledger accepted the transaction.
+/// The answer does not tell whether the ledger accepted the transaction, as in ICRC Rosetta.
 pub async fn submit(exchange: &mut Exchange<'_>) -> Result<Value, ApiError> {
     let request: SignedRequest = exchange.json().await?;
     let token = exchange.chain(&request.network_identifier)?.token.canister_id;
@@ -144,7 +145,8 @@ pub async fn submit(exchange: &mut Exchange<'_>) -> Result<Value, ApiError> {
     let call = Request { id: call.request_id(), expiry_ns: call.ingress_expiry };
     let hash = const_hex::encode(transaction_hash(&transaction));
 
-    // In a task of its own, so that a client that hangs up does not cut it short.
+    // The submission runs in a task of its own, so that a client that hangs up does not cut it
+    // short.
     let app = exchange.app.clone();
     let task = tokio::spawn(async move {
         let chain = &app.chains[app.by_network[&request.network_identifier.network]];
