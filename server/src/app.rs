@@ -15,7 +15,7 @@ use crate::http::Sampled;
 use crate::ledger::{Hash, Ledger, Token};
 use crate::progress::Progress;
 use crate::store::{Inbox, Store, StoredAccount};
-use crate::telemetry::{self, Canary, Durations, Metrics, TimingTable, TokenMetrics};
+use crate::telemetry::{self, Canary, DurationHistogram, Metrics, TimingTable, TokenMetrics};
 
 pub struct App {
     pub options: Options,
@@ -32,9 +32,9 @@ pub struct App {
     pub timings: TimingTable,
     pub canary: Canary,
     /// The time from when each sync write was due until it committed.
-    pub write_durations: Durations,
+    pub write_durations: DurationHistogram,
     /// The sync lag just before each commit.
-    pub lags: Durations,
+    pub lags: DurationHistogram,
     /// The pragmas, as SQLite reports them.
     pub pragmas: BTreeMap<String, String>,
     pub file_system: Option<String>,
@@ -49,7 +49,7 @@ pub struct Chain {
     pub location: Location,
     pub metrics: TokenMetrics,
     pub progress: Progress,
-    /// Submissions take turns: each is judged by the effects of all before it. The lock is held
+    /// Submissions take turns: each is validated by the effects of all before it. The lock is held
     /// across database calls.
     pub inbox: tokio::sync::Mutex<Inbox>,
     pub fee_collector: Option<StoredAccount>,
@@ -66,13 +66,13 @@ impl App {
     }
 
     /// Runs a sampled request's handler, and accounts for its time under `route`.
-    pub async fn follow(
+    pub async fn time_request(
         &self,
         route: &'static str,
         sampled: Sampled,
         handler: impl Future<Output = Response>,
     ) -> Response {
-        let (mut response, request) = telemetry::follow(&sampled.arrival, handler).await;
+        let (mut response, request) = telemetry::time_request(&sampled.arrival, handler).await;
         self.timings.count(sampled.weight, Instant::now());
         if response.status().is_success() {
             self.timings.record(route, &request, sampled.weight);

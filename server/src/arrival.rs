@@ -23,10 +23,10 @@ impl Arrival {
     }
 }
 
-/// A stream that notes each arrival. Its listener must have had [`ask_for_stamps`].
-pub struct Stamped(pub TcpStream, pub Arrival);
+/// A stream that notes each arrival. Its listener must have had [`enable_timestamps`].
+pub struct TimestampedStream(pub TcpStream, pub Arrival);
 
-impl AsyncRead for Stamped {
+impl AsyncRead for TimestampedStream {
     fn poll_read(
         self: Pin<&mut Self>,
         context: &mut Context<'_>,
@@ -37,8 +37,8 @@ impl AsyncRead for Stamped {
             ready!(stream.poll_read_ready(context))?;
             let before = buffer.filled().len();
             let result = stream.try_io(Interest::READABLE, || {
-                let stamp_ns = receive(stream.as_raw_fd(), buffer)?;
-                arrival.0.store(stamp_ns.unwrap_or_else(wall_clock_ns), Relaxed);
+                let timestamp_ns = receive(stream.as_raw_fd(), buffer)?;
+                arrival.0.store(timestamp_ns.unwrap_or_else(wall_clock_ns), Relaxed);
                 // A short read has drained the socket. Saying so here saves the system call that
                 // would find it empty, as in Tokio's own read.
                 let is_drained = buffer.filled().len() > before && buffer.remaining() > 0;
@@ -53,7 +53,7 @@ impl AsyncRead for Stamped {
     }
 }
 
-impl AsyncWrite for Stamped {
+impl AsyncWrite for TimestampedStream {
     fn poll_write(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
@@ -85,7 +85,7 @@ impl AsyncWrite for Stamped {
 
 /// Accepted sockets inherit this. Linux stamps TCP data; macOS takes the option and stamps none.
 #[allow(unsafe_code)]
-pub fn ask_for_stamps(listener: &impl AsRawFd) -> io::Result<()> {
+pub fn enable_timestamps(listener: &impl AsRawFd) -> io::Result<()> {
     let socket = listener.as_raw_fd();
     let on: libc::c_int = 1;
     let value = (&raw const on).cast();

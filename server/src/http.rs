@@ -20,7 +20,7 @@ use socket2::{Domain, Socket, Type};
 use tokio::sync::Semaphore;
 use tokio::task::JoinHandle;
 
-use crate::arrival::{self, Arrival, Stamped};
+use crate::arrival::{self, Arrival, TimestampedStream};
 
 /// A load generator opens hundreds of connections at once.
 const LISTEN_BACKLOG: i32 = 4096;
@@ -59,15 +59,15 @@ impl Listener {
         // Accepted sockets inherit this. The timeout drops a client that stops reading its answer.
         #[cfg(target_os = "linux")]
         socket.set_tcp_user_timeout(Some(client_timeout))?;
-        arrival::ask_for_stamps(&socket)?;
+        arrival::enable_timestamps(&socket)?;
         socket.bind(&address.into())?;
         socket.listen(LISTEN_BACKLOG)?;
         let socket = std::net::TcpListener::from(socket);
         Ok(Self { address: socket.local_addr()?, socket, client_timeout })
     }
 
-    /// Serves on the current runtime until that stops. `sample` gives the requests that are [`Sampled`]
-    /// their weight.
+    /// Serves on the current runtime until that stops. `sample` gives the requests that are
+    /// [`Sampled`] their weight.
     pub async fn serve(
         self,
         router: Router,
@@ -96,7 +96,7 @@ impl Listener {
             let _ = stream.set_nodelay(true);
             let routes = TowerToHyperService::new(router.clone());
             let arrival = Arrival::default();
-            let stream = Stamped(stream, arrival.clone());
+            let stream = TimestampedStream(stream, arrival.clone());
             let sample = sample.clone();
             let service = service_fn(move |mut request: Request<_>| {
                 if let Some(weight) = sample() {

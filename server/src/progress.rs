@@ -10,7 +10,7 @@ use rosetta_protocol::options::Shape;
 use rosetta_protocol::telemetry::TokenSync;
 use tokio::sync::Notify;
 
-use crate::ledger::{MAX_BLOCKS, Placed, Submitted};
+use crate::ledger::{MAX_BLOCKS, PendingBlock, Submitted};
 
 pub struct Progress {
     shape: Shape,
@@ -34,7 +34,7 @@ struct State {
     /// When the next attempt at that write is due, or was.
     attempt_due: Option<Instant>,
     /// Submitted transactions that are not stored, by index, with the time of each one's arrival.
-    waiting: VecDeque<(Placed, Instant)>,
+    waiting: VecDeque<(PendingBlock, Instant)>,
     /// Sync has fetched the blocks below this index, so no submission can take their place.
     claimed: u64,
     /// Why the last write failed, until one succeeds.
@@ -89,10 +89,10 @@ impl Progress {
             self.shape.first_block.and_then(|first| (time - self.started).checked_sub(first));
         let grown =
             growing.map_or(0, |time| 1 + (time.as_secs_f64() * self.shape.blocks_per_sec) as u64);
-        (self.blocks_off_the_clock() + grown).min(MAX_BLOCKS)
+        (self.unscheduled_blocks() + grown).min(MAX_BLOCKS)
     }
 
-    fn blocks_off_the_clock(&self) -> u64 {
+    fn unscheduled_blocks(&self) -> u64 {
         self.blocks_at_start + self.shape.backlog + self.submitted_blocks.load(Relaxed)
     }
 
@@ -112,7 +112,7 @@ impl Progress {
         if let Some((_, arrival)) = state.waiting.front().filter(|(next, _)| next.index == index) {
             return Some(*arrival);
         }
-        let earlier = self.blocks_off_the_clock() - state.waiting.len() as u64;
+        let earlier = self.unscheduled_blocks() - state.waiting.len() as u64;
         let Some(grown) = index.checked_sub(earlier) else {
             return Some(self.started);
         };
@@ -144,7 +144,7 @@ impl Progress {
         let mut state = self.state.lock();
         let after_last = state.waiting.back().map_or(0, |(last, _)| last.index + 1);
         let index = self.ledger_blocks().max(state.claimed).max(after_last);
-        state.waiting.push_back((Placed { index, submitted }, Instant::now()));
+        state.waiting.push_back((PendingBlock { index, submitted }, Instant::now()));
         self.submitted_blocks.fetch_add(1, Relaxed);
         self.submission.notify_one();
     }
@@ -155,23 +155,23 @@ impl Progress {
     }
 
     /// The submitted transactions that are not stored.
-    pub fn waiting(&self) -> Vec<Placed> {
-        self.state.lock().waiting.iter().map(|(placed, _)| placed.clone()).collect()
+    pub fn waiting(&self) -> Vec<PendingBlock> {
+        self.state.lock().waiting.iter().map(|(pending, _)| pending.clone()).collect()
     }
 
     /// Fixes the contents of these blocks, and gives the submitted transactions among them.
-    pub fn claim(&self, indexes: Range<u64>) -> Vec<Placed> {
+    pub fn claim(&self, indexes: Range<u64>) -> Vec<PendingBlock> {
         let mut state = self.state.lock();
         state.claimed = state.claimed.max(indexes.end);
-        let waiting = state.waiting.iter().map(|(placed, _)| placed);
-        waiting.filter(|placed| indexes.contains(&placed.index)).cloned().collect()
+        let waiting = state.waiting.iter().map(|(pending, _)| pending);
+        waiting.filter(|pending| indexes.contains(&pending.index)).cloned().collect()
     }
 
     /// Notes a commit, and returns the time since it was due.
     pub fn committed(&self, stored_blocks: u64) -> Duration {
         let mut state = self.state.lock();
         self.stored_blocks.store(stored_blocks, Relaxed);
-        while state.waiting.pop_front_if(|(placed, _)| placed.index < stored_blocks).is_some() {}
+        while state.waiting.pop_front_if(|(pending, _)| pending.index < stored_blocks).is_some() {}
         state.error = None;
         state.attempt_due = None;
         state.write_due.take().map_or(Duration::ZERO, |due| due.elapsed())

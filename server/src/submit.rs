@@ -1,9 +1,9 @@
-//! The simulated ledger's side of a submitted transaction: it is judged, made durable, and given
+//! The simulated ledger's side of a submitted transaction: it is validated, made durable, and given
 //! its place in the chain. Sync then stores it like any other block.
 
 use crate::app::Chain;
 use crate::ledger::{Account, Kind, MAX_BLOCKS, Refusal, Transaction, transaction_hash};
-use crate::store::{self, Inbox, Request, StoreError};
+use crate::store::{self, Inbox, IngressMessage, StoreError};
 
 /// The default of DFINITY's ledger.
 const MAX_MEMO_BYTES: usize = 32;
@@ -15,7 +15,7 @@ pub enum SubmitError {
     /// The real ledger gives no reply to such a call, and the network reports that.
     #[error("the ledger trapped: {0}")]
     Trap(&'static str),
-    /// Nothing was judged, and the client may try again.
+    /// Nothing was validated, and the client may try again.
     #[error("{0}")]
     Unavailable(String),
     #[error(transparent)]
@@ -27,7 +27,7 @@ pub enum SubmitError {
 pub async fn submit(
     chain: &Chain,
     transaction: &Transaction<Account>,
-    request: Request,
+    request: IngressMessage,
 ) -> Result<Option<Refusal>, SubmitError> {
     check_traps(transaction)?;
     let mut inbox = chain.inbox.lock().await;
@@ -48,15 +48,16 @@ pub async fn submit(
     }
     // The ledger deduplicates only what has a creation time. The network runs no request twice.
     let key = transaction.created_at_ns.map_or(request.id, |_| transaction_hash(transaction));
-    let standing = inbox.standing(&chain.store, &chain.ledger, transaction, key, &waiting).await?;
-    let allowance = match crate::ledger::judge(chain.ledger.rules(), transaction, standing, now_ns)
-    {
-        Ok(allowance) => allowance,
-        Err(refusal) => {
-            inbox.refuse(&chain.store, request, now_ns).await?;
-            return Ok(Some(refusal));
-        }
-    };
+    let sender_state =
+        inbox.sender_state(&chain.store, &chain.ledger, transaction, key, &waiting).await?;
+    let allowance =
+        match crate::ledger::validate(chain.ledger.rules(), transaction, sender_state, now_ns) {
+            Ok(allowance) => allowance,
+            Err(refusal) => {
+                inbox.refuse(&chain.store, request, now_ns).await?;
+                return Ok(Some(refusal));
+            }
+        };
     chain.store.append(store::accept(&chain.ledger, transaction, key, allowance)).await?;
     place_new(chain, &mut inbox).await?;
     Ok(None)

@@ -82,15 +82,16 @@ impl Call {
         self.timed(None, || self.transact(&settings.connect()?))
     }
 
-    /// The SQL of every strategy but `sqlx` runs inside this, on the thread that the strategy chose.
+    /// The SQL of every strategy but `sqlx` runs inside this, on the thread that the strategy
+    /// chose.
     fn timed(
         &self,
         connection: Option<ConnectionId>,
         work: impl FnOnce() -> Result<Vec<Rows>, DbError>,
     ) -> Result<Outcome, DbError> {
         let (results, in_sql) = match &self.timer {
-            Timer::Followed(stopwatch) => stopwatch.run(connection, work),
-            Timer::Bystander(bystander) => bystander.run(connection, work),
+            Timer::Sampled(stopwatch) => stopwatch.run(connection, work),
+            Timer::Unsampled(unsampled) => unsampled.run(connection, work),
             Timer::Off => (work(), Duration::ZERO),
         };
         Ok(Outcome { results: results?, in_sql })
@@ -100,7 +101,7 @@ impl Call {
         // BEGIN and COMMIT are cached here. `Connection::transaction` would parse both on every
         // call.
         let execute = |sql| connection.prepare_cached(sql)?.execute([]);
-        contained(connection, || {
+        catch_panic(connection, || {
             let Some(begin) = self.begin() else { return self.query(connection) };
             execute(begin)?;
             let results = self.query(connection)?;
@@ -169,7 +170,7 @@ impl ResultSize {
 
 /// Turns a panic into an error, and rolls back a transaction that is left open. An escaping panic
 /// would poison a mutex or end tokio-rusqlite's thread for good.
-fn contained<T>(
+fn catch_panic<T>(
     connection: &Connection,
     work: impl FnOnce() -> Result<T, DbError>,
 ) -> Result<T, DbError> {
@@ -188,7 +189,7 @@ mod tests {
     #[test]
     fn a_panic_inside_a_transaction_is_an_error_and_rolls_back() {
         let connection = Connection::open_in_memory().unwrap();
-        let result: Result<(), _> = contained(&connection, || {
+        let result: Result<(), _> = catch_panic(&connection, || {
             connection.execute_batch("BEGIN; CREATE TABLE t (x)")?;
             panic!("on purpose")
         });

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use parking_lot::RwLock;
 
 use crate::executor::Executor;
-use crate::timing::{Bystander, Stopwatch, Timer, watch_worker};
+use crate::timing::{Stopwatch, Timer, Unsampled, watch_worker};
 use crate::tracker::Tracker;
 use crate::{Call, DbError, Outcome, Rows, Stages, Statement};
 
@@ -32,22 +32,22 @@ pub struct Db {
     slot: Arc<Slot>,
     tracker: Arc<Tracker>,
     observer: Option<Box<dyn Fn(Timing) + Send + Sync>>,
-    is_followed: fn() -> bool,
+    is_sampled: fn() -> bool,
 }
 
 impl Db {
     pub(crate) fn new(slot: Arc<Slot>, tracker: Arc<Tracker>) -> Self {
-        Self { slot, tracker, observer: None, is_followed: || false }
+        Self { slot, tracker, observer: None, is_sampled: || false }
     }
 
     pub fn observed_by(self, observer: impl Fn(Timing) + Send + Sync + 'static) -> Self {
         Self { observer: Some(Box::new(observer)), ..self }
     }
 
-    /// `is_followed` is asked as each call begins. Timing a sampled call takes a microsecond or
+    /// `is_sampled` is asked as each call begins. Timing a sampled call takes a microsecond or
     /// two.
-    pub fn following(self, is_followed: fn() -> bool) -> Self {
-        Self { is_followed, ..self }
+    pub fn sampled_if(self, is_sampled: fn() -> bool) -> Self {
+        Self { is_sampled, ..self }
     }
 
     /// Runs one statement, and so sees one snapshot.
@@ -69,9 +69,9 @@ impl Db {
         let sql = call.statements.first().map_or("", |it| it.sql);
         let activity = self.tracker.activity.clone();
         let started = Instant::now();
-        call.timer = match (self.is_followed)() {
-            true => Timer::Followed(Arc::new(Stopwatch::start(activity, is_write))),
-            false => Timer::Bystander(Bystander { activity, is_write, started }),
+        call.timer = match (self.is_sampled)() {
+            true => Timer::Sampled(Arc::new(Stopwatch::start(activity, is_write))),
+            false => Timer::Unsampled(Unsampled { activity, is_write, started }),
         };
         let stopwatch = call.timer.stopwatch().cloned();
         let outcome = watch_worker(executor.execute(call)).await?;

@@ -25,7 +25,7 @@ pub fn connection_id(connection: &rusqlite::Connection) -> ConnectionId {
 }
 
 #[derive(Default)]
-pub struct Files {
+pub struct OpenFiles {
     /// The database's path and identity, or `None` for a database in memory.
     database: Option<(PathBuf, Identity)>,
     wal_path: Option<PathBuf>,
@@ -35,7 +35,7 @@ pub struct Files {
     loss: OnceLock<String>,
 }
 
-impl Files {
+impl OpenFiles {
     pub fn new(location: &Location) -> io::Result<Self> {
         let Location::File(path) = location else { return Ok(Self::default()) };
         let database = Some((path.clone(), identity(path)?));

@@ -28,5 +28,5 @@ pub use opener::Opener;
 use rosetta_protocol::split_without;
 pub use rosetta_protocol::{Cause, Limits, Pragmas, Profile, Strategy};
 pub use rusqlite::types::Value;
-pub use strategies::Upkeep;
+pub use strategies::Maintenance;
 pub use timing::{Stages, wait_for_worker};

@@ -69,7 +69,7 @@ impl Opener {
             tracker.all_closed().await;
             // Another database may have taken the file's name by now.
             tracker.files.check()?;
-            Ok(spawn_blocking(move || fold_wal(tracker.location())).await??)
+            Ok(spawn_blocking(move || checkpoint_leftover_wal(tracker.location())).await??)
         });
         join_all(closes).await.into_iter().collect()
     }
@@ -77,7 +77,7 @@ impl Opener {
 
 /// SQLite leaves the WAL to the last connection that closes. Two that close at the same moment
 /// each leave it to the other, so one more opens and closes alone.
-fn fold_wal(location: &Location) -> rusqlite::Result<()> {
+fn checkpoint_leftover_wal(location: &Location) -> rusqlite::Result<()> {
     if location.wal_path().is_some_and(|wal| wal.exists()) {
         Connection::open_with_flags(location.path(), OpenFlags::SQLITE_OPEN_READ_WRITE)?
             .execute_batch("PRAGMA schema_version")?;

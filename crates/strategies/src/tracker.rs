@@ -11,7 +11,7 @@ use rusqlite::functions::FunctionFlags;
 use rusqlite::{Connection, ffi};
 use tokio::sync::watch;
 
-use crate::files::Files;
+use crate::files::OpenFiles;
 use crate::timing::{Activity, CHECKPOINT, Meter, is_in_call};
 use crate::{ConnectionSettings, DbError, Location};
 
@@ -25,7 +25,7 @@ thread_local! {
 
 pub struct Tracker {
     location: Location,
-    pub files: Files,
+    pub files: OpenFiles,
     pub activity: Arc<Activity>,
     checkpoints: Arc<AtomicU64>,
     /// Whether a commit has followed the last completed checkpoint.
@@ -44,7 +44,7 @@ struct Attachment {
 
 impl Tracker {
     pub fn new(location: Location, checkpoints: Arc<AtomicU64>) -> Result<Arc<Self>, DbError> {
-        let files = Files::new(&location)
+        let files = OpenFiles::new(&location)
             .map_err(|error| DbError::FileUnseen(location.path().to_owned(), error))?;
         let has_new_frames = false.into();
         let connections = watch::Sender::new(());
@@ -80,7 +80,8 @@ impl Tracker {
         let _open = self.connections.subscribe();
         let attachment = Arc::new(Attachment { tracker: self.clone(), checkpoint_frames, _open });
         let pointer = Arc::as_ptr(&attachment).cast_mut().cast();
-        // SQLite has no hook for the end of closing, but it drops a connection's functions after its files.
+        // SQLite has no hook for the end of closing, but it drops a connection's functions after
+        // its files.
         let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DIRECTONLY;
         connection.create_scalar_function("checkpoint_frames", 0, flags, move |_| {
             Ok(attachment.checkpoint_frames)

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::context::RequestContext;
 use super::error::{ApiError, Code};
-use super::exchange::Exchange;
 use super::request::{self, AccountIdentifier, BlockIdentifier, NetworkIdentifier};
 use super::values;
 use crate::http::Json;
@@ -29,9 +29,9 @@ struct BalanceResponse<'a> {
     balances: [values::Amount<'a>; 1],
 }
 
-pub async fn balance(exchange: &mut Exchange<'_>) -> Result<Json, ApiError> {
-    let request: BalanceRequest = exchange.json().await?;
-    let chain = exchange.chain(&request.network_identifier)?;
+pub async fn balance(context: &mut RequestContext<'_>) -> Result<Json, ApiError> {
+    let request: BalanceRequest = context.json().await?;
+    let chain = context.chain(&request.network_identifier)?;
     let account = request.account_identifier.account(Code::Parsing)?;
     let names_block = request.block_identifier.is_some();
     let at = request.block_identifier.unwrap_or_default().selector()?;

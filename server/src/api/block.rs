@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::context::RequestContext;
 use super::error::{ApiError, Code};
-use super::exchange::Exchange;
 use super::request::{self, BlockIdentifier, NetworkIdentifier, TransactionIdentifier};
 use super::wire;
 use crate::app::Chain;
@@ -22,9 +22,9 @@ struct BlockResponse<'a> {
     block: wire::Block<'a>,
 }
 
-pub async fn block(exchange: &mut Exchange<'_>) -> Result<Json, ApiError> {
-    let request: BlockRequest = exchange.json().await?;
-    let chain = exchange.chain(&request.network_identifier)?;
+pub async fn block(context: &mut RequestContext<'_>) -> Result<Json, ApiError> {
+    let request: BlockRequest = context.json().await?;
+    let chain = context.chain(&request.network_identifier)?;
     let block = find(chain, request.block_identifier.selector()?).await?;
     Ok(Json::of(&BlockResponse { block: wire::Block::new(&block, chain) }))
 }
@@ -42,9 +42,9 @@ struct TransactionResponse<'a> {
     transaction: wire::Transaction<'a>,
 }
 
-pub async fn transaction(exchange: &mut Exchange<'_>) -> Result<Json, ApiError> {
-    let request: TransactionRequest = exchange.json().await?;
-    let chain = exchange.chain(&request.network_identifier)?;
+pub async fn transaction(context: &mut RequestContext<'_>) -> Result<Json, ApiError> {
+    let request: TransactionRequest = context.json().await?;
+    let chain = context.chain(&request.network_identifier)?;
     let at = request.block_identifier.selector()?;
     if at.index.is_none() || at.hash.is_none() {
         let cause = "block_identifier: expected both `index` and `hash`";

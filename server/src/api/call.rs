@@ -2,9 +2,9 @@
 
 use serde::Deserialize;
 
+use super::context::RequestContext;
 use super::error::{ApiError, Code};
-use super::exchange::Exchange;
-use super::request::{self, NetworkIdentifier, Whole};
+use super::request::{self, Integer, NetworkIdentifier};
 use super::search::MAX_PAGE_BLOCKS;
 use super::wire;
 use crate::http::Json;
@@ -24,13 +24,13 @@ struct CallRequest {
 #[derive(Default, Deserialize)]
 #[serde(expecting = "an object with `highest_block_index` and `number_of_blocks`")]
 struct Parameters {
-    highest_block_index: Option<Whole>,
-    number_of_blocks: Option<Whole>,
+    highest_block_index: Option<Integer>,
+    number_of_blocks: Option<Integer>,
 }
 
-pub async fn call(exchange: &mut Exchange<'_>) -> Result<Json, ApiError> {
-    let request: CallRequest = exchange.json().await?;
-    let chain = exchange.chain(&request.network_identifier)?;
+pub async fn call(context: &mut RequestContext<'_>) -> Result<Json, ApiError> {
+    let request: CallRequest = context.json().await?;
+    let chain = context.chain(&request.network_identifier)?;
     let spellings = [("method", request.method), ("method_name", request.method_name)];
     if request::either(spellings, Code::Parsing)?.as_deref() != Some(METHOD) {
         return Err(ApiError::new(Code::Construction, format!("method: expected \"{METHOD}\"")));
@@ -54,7 +54,7 @@ pub async fn call(exchange: &mut Exchange<'_>) -> Result<Json, ApiError> {
     Ok(json)
 }
 
-fn required(number: Option<Whole>, field: &str) -> Result<u64, ApiError> {
+fn required(number: Option<Integer>, field: &str) -> Result<u64, ApiError> {
     let missing = || ApiError::new(Code::Parsing, format!("{field}: expected a whole number"));
-    number.ok_or_else(missing)?.natural(field, Code::Parsing)
+    number.ok_or_else(missing)?.non_negative(field, Code::Parsing)
 }

@@ -4,8 +4,8 @@ mod account;
 mod block;
 mod call;
 mod construction;
+mod context;
 mod error;
-mod exchange;
 mod network;
 mod operations;
 mod request;
@@ -26,8 +26,8 @@ use axum::routing::any;
 use futures_util::FutureExt;
 
 use self::construction::Step;
+use self::context::RequestContext;
 use self::error::{ApiError, Code};
-use self::exchange::Exchange;
 pub use self::welcome::{reachable, welcome};
 use crate::app::App;
 use crate::http::Json;
@@ -105,11 +105,11 @@ fn serve(
     let Some(sampled) = request.extensions_mut().remove() else {
         return handle(app, endpoint, request).left_future();
     };
-    let followed = async move {
-        app.follow(endpoint.path, sampled, handle(app.clone(), endpoint, request)).await
+    let timed = async move {
+        app.time_request(endpoint.path, sampled, handle(app.clone(), endpoint, request)).await
     };
     // This future is boxed, so that it does not enlarge that of every request.
-    Box::pin(followed).right_future()
+    Box::pin(timed).right_future()
 }
 
 /// What every request goes through: a panic becomes an error, and the answer is counted.
@@ -120,9 +120,9 @@ async fn handle(app: Arc<App>, endpoint: Endpoint, request: Request) -> Response
         Method::POST => "POST",
         _ => "other",
     };
-    let mut exchange = Exchange::new(&app, request);
+    let mut context = RequestContext::new(&app, request);
     let response = if method == endpoint.method || endpoint.method.is_empty() {
-        let answer = AssertUnwindSafe(answer(endpoint.route, &mut exchange)).catch_unwind().await;
+        let answer = AssertUnwindSafe(answer(endpoint.route, &mut context)).catch_unwind().await;
         let panicked =
             |_| Err(ApiError::new(Code::Processing, "the handler panicked: see the log"));
         answer.unwrap_or_else(panicked).into_response()
@@ -133,14 +133,14 @@ async fn handle(app: Arc<App>, endpoint: Endpoint, request: Request) -> Response
         ([(header::ALLOW, endpoint.method)], error).into_response()
     };
 
-    if let Some(chain) = exchange.addressed().filter(|chain| !chain.faults.latency.is_zero()) {
+    if let Some(chain) = context.addressed().filter(|chain| !chain.faults.latency.is_zero()) {
         tokio::time::sleep(chain.faults.latency).await;
     }
 
     let status = response.status().as_u16();
     let elapsed = started.elapsed();
     tracing::debug!(endpoint = endpoint.path, status, ?elapsed, "answered");
-    let token = exchange.addressed().map_or(&app.metrics.no_token, |chain| &chain.metrics.name);
+    let token = context.addressed().map_or(&app.metrics.no_token, |chain| &chain.metrics.name);
     let labels = RequestLabels {
         token_display_name: token.clone(),
         endpoint: endpoint.path,
@@ -151,24 +151,24 @@ async fn handle(app: Arc<App>, endpoint: Endpoint, request: Request) -> Response
     response
 }
 
-async fn answer(route: Route, exchange: &mut Exchange<'_>) -> Result<Response, ApiError> {
+async fn answer(route: Route, context: &mut RequestContext<'_>) -> Result<Response, ApiError> {
     let json = match route {
-        Route::Welcome => return Ok(welcome::page(exchange).into_response()),
-        Route::Metrics => return Ok(crate::admin::metrics(exchange.app)),
+        Route::Welcome => return Ok(welcome::page(context).into_response()),
+        Route::Metrics => return Ok(crate::admin::metrics(context.app)),
         Route::Health => Json::of(&()),
-        Route::Ready => network::ready(exchange.app)?,
-        Route::NetworkList => network::list(exchange).await?,
-        Route::NetworkOptions => network::options(exchange).await?,
-        Route::NetworkStatus => network::status(exchange).await?,
-        Route::Mempool => network::mempool(exchange).await?,
-        Route::MempoolTransaction => network::mempool_transaction(exchange).await?,
-        Route::Block => block::block(exchange).await?,
-        Route::BlockTransaction => block::transaction(exchange).await?,
-        Route::AccountBalance => account::balance(exchange).await?,
-        Route::Search => search::transactions(exchange).await?,
-        Route::Call => call::call(exchange).await?,
+        Route::Ready => network::ready(context.app)?,
+        Route::NetworkList => network::list(context).await?,
+        Route::NetworkOptions => network::options(context).await?,
+        Route::NetworkStatus => network::status(context).await?,
+        Route::Mempool => network::mempool(context).await?,
+        Route::MempoolTransaction => network::mempool_transaction(context).await?,
+        Route::Block => block::block(context).await?,
+        Route::BlockTransaction => block::transaction(context).await?,
+        Route::AccountBalance => account::balance(context).await?,
+        Route::Search => search::transactions(context).await?,
+        Route::Call => call::call(context).await?,
         // This future is boxed, so that it does not enlarge that of every read.
-        Route::Construction(step) => Box::pin(construction::answer(step, exchange)).await?,
+        Route::Construction(step) => Box::pin(construction::answer(step, context)).await?,
         Route::Unknown => {
             let paths = ENDPOINTS.map(|(_, path, _)| path).join(", ");
             let error = ApiError::new(Code::Processing, format!("no such route: try {paths}"));

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use strum::VariantNames;
 
+use super::context::RequestContext;
 use super::error::{ApiError, Code, ErrorBody};
-use super::exchange::Exchange;
 use super::operations::OperationType;
 use super::request::{BLOCKCHAIN, NetworkIdentifier};
 use super::values::BlockIdentifier;
@@ -21,23 +21,23 @@ struct NetworkRequest {
     network_identifier: NetworkIdentifier,
 }
 
-async fn addressed<'a>(exchange: &mut Exchange<'a>) -> Result<&'a Chain, ApiError> {
-    let request: NetworkRequest = exchange.json().await?;
-    exchange.chain(&request.network_identifier)
+async fn addressed<'a>(context: &mut RequestContext<'a>) -> Result<&'a Chain, ApiError> {
+    let request: NetworkRequest = context.json().await?;
+    context.chain(&request.network_identifier)
 }
 
-pub async fn list(exchange: &mut Exchange<'_>) -> Result<Json, ApiError> {
-    exchange.json::<IgnoredAny>().await?;
+pub async fn list(context: &mut RequestContext<'_>) -> Result<Json, ApiError> {
+    context.json::<IgnoredAny>().await?;
     let identifier = |chain: &Chain| {
         let network = chain.token.canister_id.to_text();
         json!({ "blockchain": BLOCKCHAIN, "network": network })
     };
-    let identifiers: Vec<_> = exchange.app.chains.iter().map(identifier).collect();
+    let identifiers: Vec<_> = context.app.chains.iter().map(identifier).collect();
     Ok(Json::of(&json!({ "network_identifiers": identifiers })))
 }
 
-pub async fn options(exchange: &mut Exchange<'_>) -> Result<Json, ApiError> {
-    addressed(exchange).await?;
+pub async fn options(context: &mut RequestContext<'_>) -> Result<Json, ApiError> {
+    addressed(context).await?;
     Ok(Json::of(&json!({
         "version": { "rosetta_version": "1.5.1", "node_version": env!("CARGO_PKG_VERSION") },
         "allow": {
@@ -71,8 +71,8 @@ struct SyncStatus {
     synced: bool,
 }
 
-pub async fn status(exchange: &mut Exchange<'_>) -> Result<Json, ApiError> {
-    let chain = addressed(exchange).await?;
+pub async fn status(context: &mut RequestContext<'_>) -> Result<Json, ApiError> {
+    let chain = addressed(context).await?;
     let status = chain.store.status().await.map_err(Code::BlockNotFound.store_failure())?;
     let status =
         status.ok_or_else(|| ApiError::new(Code::BlockNotFound, "no block is stored yet"))?;
@@ -80,7 +80,7 @@ pub async fn status(exchange: &mut Exchange<'_>) -> Result<Json, ApiError> {
     let current_index = status.tip.index;
     let target_index = chain.progress.ledger_blocks().saturating_sub(1).max(current_index);
     // A token is synced when one write can reach the target.
-    let synced = target_index - current_index < exchange.app.options.batch_size;
+    let synced = target_index - current_index < context.app.options.batch_size;
     Ok(Json::of(&StatusResponse {
         current_block_identifier: status.tip.into(),
         current_block_timestamp: wire::to_millis(status.timestamp_ns),
@@ -91,13 +91,13 @@ pub async fn status(exchange: &mut Exchange<'_>) -> Result<Json, ApiError> {
     }))
 }
 
-pub async fn mempool(exchange: &mut Exchange<'_>) -> Result<Json, ApiError> {
-    addressed(exchange).await?;
+pub async fn mempool(context: &mut RequestContext<'_>) -> Result<Json, ApiError> {
+    addressed(context).await?;
     Ok(Json::of(&json!({ "transaction_identifiers": [] })))
 }
 
-pub async fn mempool_transaction(exchange: &mut Exchange<'_>) -> Result<Json, ApiError> {
-    addressed(exchange).await?;
+pub async fn mempool_transaction(context: &mut RequestContext<'_>) -> Result<Json, ApiError> {
+    addressed(context).await?;
     Err(ApiError::new(Code::NotInMempool, "transaction_identifier: the mempool is always empty"))
 }
 

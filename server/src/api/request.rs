@@ -22,50 +22,50 @@ pub struct NetworkIdentifier {
 
 /// A JSON integer. Its sign is checked by the route, since the error code differs.
 #[derive(Clone, Copy)]
-pub struct Whole(i128);
+pub struct Integer(i128);
 
-impl Whole {
-    pub fn natural(self, field: &str, code: Code) -> Result<u64, ApiError> {
+impl Integer {
+    pub fn non_negative(self, field: &str, code: Code) -> Result<u64, ApiError> {
         let error = |_| ApiError::new(code, format!("{field}: expected 0 or more, not {}", self.0));
         u64::try_from(self.0).map_err(error)
     }
 }
 
-impl<'de> Deserialize<'de> for Whole {
+impl<'de> Deserialize<'de> for Integer {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Integer;
-        impl Visitor<'_> for Integer {
-            type Value = Whole;
+        struct IntegerVisitor;
+        impl Visitor<'_> for IntegerVisitor {
+            type Value = Integer;
 
             fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 f.write_str("a whole number below 2^63, without quotes")
             }
 
-            fn visit_i64<E: Error>(self, number: i64) -> Result<Whole, E> {
-                Ok(Whole(number.into()))
+            fn visit_i64<E: Error>(self, number: i64) -> Result<Integer, E> {
+                Ok(Integer(number.into()))
             }
 
-            fn visit_u64<E: Error>(self, number: u64) -> Result<Whole, E> {
+            fn visit_u64<E: Error>(self, number: u64) -> Result<Integer, E> {
                 let too_large =
                     |_| E::invalid_value(serde::de::Unexpected::Unsigned(number), &self);
-                i64::try_from(number).map(|number| Whole(number.into())).map_err(too_large)
+                i64::try_from(number).map(|number| Integer(number.into())).map_err(too_large)
             }
         }
-        deserializer.deserialize_i64(Integer)
+        deserializer.deserialize_i64(IntegerVisitor)
     }
 }
 
 #[derive(Default, Deserialize)]
 #[serde(expecting = "an object with `index`, `hash`, both or neither")]
 pub struct BlockIdentifier {
-    index: Option<Whole>,
+    index: Option<Integer>,
     hash: Option<String>,
 }
 
 impl BlockIdentifier {
     pub fn selector(&self) -> Result<BlockSelector, ApiError> {
         let code = Code::InvalidBlock;
-        let index = self.index.map(|index| index.natural("block_identifier.index", code));
+        let index = self.index.map(|index| index.non_negative("block_identifier.index", code));
         let hash = self.hash.as_ref().map(|hash| hex32(hash, "block_identifier.hash", code));
         Ok(BlockSelector { index: index.transpose()?, hash: hash.transpose()? })
     }
@@ -120,7 +120,7 @@ struct SubAccount {
 
 impl AccountIdentifier {
     pub fn account(self, code: Code) -> Result<StoredAccount, ApiError> {
-        let subaccount = self.as_spelled("account_identifier", code)?.subaccount;
+        let subaccount = self.parse_exact("account_identifier", code)?.subaccount;
         let mut principal = self.address;
         // Only the canonical text of a principal parses, in either case.
         principal.make_ascii_lowercase();
@@ -128,7 +128,7 @@ impl AccountIdentifier {
     }
 
     /// Keeps an absent subaccount apart from one of zeros, as a transaction's hash does.
-    pub fn as_spelled(&self, field: &str, code: Code) -> Result<Account, ApiError> {
+    pub fn parse_exact(&self, field: &str, code: Code) -> Result<Account, ApiError> {
         let owner = Principal::from_text(&self.address).map_err(|error| {
             let expected = "expected a principal, such as 2vxsx-fae";
             ApiError::new(code, format!("{field}.address: {expected}: {error}"))

@@ -4,10 +4,10 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use strum::VariantNames;
 
+use super::context::RequestContext;
 use super::error::{ApiError, Code};
-use super::exchange::Exchange;
 use super::operations::OperationType;
-use super::request::{self, AccountIdentifier, NetworkIdentifier, TransactionIdentifier, Whole};
+use super::request::{self, AccountIdentifier, Integer, NetworkIdentifier, TransactionIdentifier};
 use super::{values, wire};
 use crate::app::Chain;
 use crate::http::Json;
@@ -25,9 +25,9 @@ struct SearchRequest {
     account_identifier: Option<AccountIdentifier>,
     r#type: Option<String>,
     type_: Option<String>,
-    max_block: Option<Whole>,
-    offset: Option<Whole>,
-    limit: Option<Whole>,
+    max_block: Option<Integer>,
+    offset: Option<Integer>,
+    limit: Option<Integer>,
     operator: Option<IgnoredAny>,
     coin_identifier: Option<IgnoredAny>,
     currency: Option<IgnoredAny>,
@@ -42,9 +42,9 @@ struct Match<'a> {
     transaction: wire::Transaction<'a>,
 }
 
-pub async fn transactions(exchange: &mut Exchange<'_>) -> Result<Json, ApiError> {
-    let request: SearchRequest = exchange.json().await?;
-    let chain = exchange.chain(&request.network_identifier)?;
+pub async fn transactions(context: &mut RequestContext<'_>) -> Result<Json, ApiError> {
+    let request: SearchRequest = context.json().await?;
+    let chain = context.chain(&request.network_identifier)?;
     let (mut search, can_match) = request.into_search()?;
     let Search { max_block, offset, limit, transaction_hash, .. } = search;
     if !can_match {
@@ -117,15 +117,15 @@ impl SearchRequest {
             let supported = "filter by account_identifier, transaction_identifier or type";
             return Err(ApiError::new(INVALID, format!("{field}: expected none; {supported}")));
         }
-        let natural = |number: Option<Whole>, field| {
-            number.map(|number| number.natural(field, INVALID)).transpose()
+        let non_negative = |number: Option<Integer>, field| {
+            number.map(|number| number.non_negative(field, INVALID)).transpose()
         };
         let name = request::either([("type", self.r#type), ("type_", self.type_)], INVALID)?;
         let kind = name.as_deref().map(kind_of).transpose()?;
         let search = Search {
-            max_block: natural(self.max_block, "max_block")?,
-            offset: natural(self.offset, "offset")?.unwrap_or(0),
-            limit: natural(self.limit, "limit")?.unwrap_or(u64::MAX).min(MAX_PAGE_BLOCKS),
+            max_block: non_negative(self.max_block, "max_block")?,
+            offset: non_negative(self.offset, "offset")?.unwrap_or(0),
+            limit: non_negative(self.limit, "limit")?.unwrap_or(u64::MAX).min(MAX_PAGE_BLOCKS),
             transaction_hash: self.transaction_identifier.map(|id| id.hash(INVALID)).transpose()?,
             account: self.account_identifier.map(|id| id.account(INVALID)).transpose()?,
             kind: kind.flatten(),

@@ -4,7 +4,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 
 use axum::http::header::HOST;
 
-use super::exchange::Exchange;
+use super::context::RequestContext;
 use super::request::BLOCKCHAIN;
 use crate::app::App;
 use crate::ledger::Tip;
@@ -19,12 +19,12 @@ pub fn reachable(mut address: SocketAddr) -> String {
 
 /// The client's own `Host` is right behind a port mapping too. It ends up in a shell command, so
 /// it is used only if it holds nothing but an address.
-pub fn page(exchange: &Exchange<'_>) -> String {
+pub fn page(context: &RequestContext<'_>) -> String {
     let is_plain =
         |host: &&str| host.chars().all(|c| c.is_ascii_alphanumeric() || ".:-_[]".contains(c));
-    let host = exchange.headers().get(HOST).and_then(|host| host.to_str().ok()).filter(is_plain);
-    let options = &exchange.app.options;
-    welcome(exchange.app, host.unwrap_or(&reachable(SocketAddr::new(options.host, options.port))))
+    let host = context.headers().get(HOST).and_then(|host| host.to_str().ok()).filter(is_plain);
+    let options = &context.app.options;
+    welcome(context.app, host.unwrap_or(&reachable(SocketAddr::new(options.host, options.port))))
 }
 
 pub fn welcome(app: &App, host: &str) -> String {

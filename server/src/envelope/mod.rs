@@ -28,7 +28,7 @@ const DOMAIN_SEPARATOR: &[u8] = b"\x0aic-request";
 /// A field that is not listed would be part of the request id, so it is refused.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Call {
+pub struct CanisterCall {
     request_type: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     nonce: Option<ByteBuf>,
@@ -41,12 +41,12 @@ pub struct Call {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Unsigned {
-    pub envelope_contents: Vec<Call>,
+    pub envelope_contents: Vec<CanisterCall>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Envelope {
-    pub content: Call,
+    pub content: CanisterCall,
     #[serde(default)]
     pub sender_pubkey: ByteBuf,
     #[serde(default)]
@@ -92,7 +92,7 @@ impl Unsigned {
     ) -> Result<Self, String> {
         let (method, argument) = arguments::encode(transaction)?;
         let sender = caller(transaction).ok_or("operations: expected a sender")?;
-        let call = |(position, ingress_expiry): (u64, u64)| Call {
+        let call = |(position, ingress_expiry): (u64, u64)| CanisterCall {
             request_type: "call".to_owned(),
             nonce: Some(ByteBuf::from(position.to_le_bytes())),
             ingress_expiry,
@@ -105,7 +105,7 @@ impl Unsigned {
     }
 }
 
-impl Call {
+impl CanisterCall {
     pub fn request_id(&self) -> Hash {
         let blob = |bytes: &ByteBuf| Value::blob(bytes.as_slice());
         let fields = [
@@ -150,7 +150,11 @@ impl Signed {
     }
 
     /// The call that the network would run now: the latest that is valid, if its sender signed it.
-    pub fn verified_call(&self, canister_id: Principal, now_ns: u64) -> Result<&Call, String> {
+    pub fn verified_call(
+        &self,
+        canister_id: Principal,
+        now_ns: u64,
+    ) -> Result<&CanisterCall, String> {
         let valid = now_ns..=now_ns + MAX_EXPIRY_NS;
         let Envelope { content, sender_pubkey, sender_sig } = self
             .envelopes

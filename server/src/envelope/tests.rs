@@ -33,7 +33,7 @@ fn transfer(subaccount: Option<[u8; 32]>) -> Transaction<Account> {
     }
 }
 
-fn calls(window: Window) -> Result<Vec<Call>, String> {
+fn calls(window: Window) -> Result<Vec<CanisterCall>, String> {
     let ledger = Token::numbered(0).canister_id;
     Ok(Unsigned::new(ledger, &transfer(None), window, NOW_NS)?.envelope_contents)
 }
@@ -80,7 +80,7 @@ fn signatures_hold_for_their_own_call_alone() {
     let calls = calls(Window::default()).unwrap();
     for (key, signature) in keys().iter().zip([SIGNATURE_A, HIGH_S_SIGNATURE_B]) {
         let key = PublicKey::from_der(&key.der()).unwrap();
-        let holds = |call: &Call| key.has_signed(&call.bytes_to_sign(), &hex(signature));
+        let holds = |call: &CanisterCall| key.has_signed(&call.bytes_to_sign(), &hex(signature));
         assert_eq!(calls.iter().map(holds).collect::<Vec<_>>(), [true, false]);
     }
 }

@@ -89,16 +89,16 @@ impl Ledger {
     /// index.
     pub(crate) fn generated_block(&self, tip: Tip, time_ns: Option<u64>) -> Block<AccountId> {
         let index = tip.block_count;
-        let (mut dice, timestamp_ns) = self.dice_and_time(index, time_ns);
+        let (mut random, timestamp_ns) = self.random_and_time(index, time_ns);
         let transaction = if self.funded_by(index).is_some() {
-            let amount = FUNDING + u128::from(dice.below(MAX_AMOUNT));
+            let amount = FUNDING + u128::from(random.below(MAX_AMOUNT));
             Transaction { to: Some(index as AccountId), ..Transaction::new(Kind::Mint, amount) }
         } else {
-            self.transaction(&mut dice, timestamp_ns)
+            self.transaction(&mut random, timestamp_ns)
         };
         let charged = match transaction.kind {
             Kind::Transfer | Kind::Approve => true,
-            Kind::Mint | Kind::Burn => dice.percent(20),
+            Kind::Mint | Kind::Burn => random.percent(20),
         };
         let effective_fee = (charged && transaction.fee.is_none()).then_some(self.rules.fee);
         let transaction_hash = icrc3::transaction_value(&transaction, &self.accounts).hash();
@@ -122,7 +122,7 @@ impl Ledger {
         submitted: &Submitted,
     ) -> Block<AccountId> {
         let Submitted { effective_fee, transaction_hash, .. } = *submitted;
-        let (_, timestamp_ns) = self.dice_and_time(tip.block_count, time_ns);
+        let (_, timestamp_ns) = self.random_and_time(tip.block_count, time_ns);
         Block {
             index: tip.block_count,
             transaction_hash,
@@ -149,18 +149,18 @@ impl Ledger {
         icrc3::block_hash(tip.hash, timestamp_ns, effective_fee, transaction_hash, collector)
     }
 
-    fn dice_and_time(&self, index: u64, time_ns: Option<u64>) -> (Dice, u64) {
-        let mut dice = Dice(Pcg64::new(self.key.into(), index.into()));
-        let fixed_ns = GENESIS_NS + index * SECOND_NS + dice.below(SECOND_NS);
-        (dice, time_ns.unwrap_or(fixed_ns))
+    fn random_and_time(&self, index: u64, time_ns: Option<u64>) -> (Random, u64) {
+        let mut random = Random(Pcg64::new(self.key.into(), index.into()));
+        let fixed_ns = GENESIS_NS + index * SECOND_NS + random.below(SECOND_NS);
+        (random, time_ns.unwrap_or(fixed_ns))
     }
 
-    fn transaction(&self, dice: &mut Dice, timestamp_ns: u64) -> Transaction<AccountId> {
-        let [from, to, spender] = [(); 3].map(|()| Some(dice.account(self.accounts.len())));
-        let amount = u128::from(MIN_AMOUNT + dice.below(MAX_AMOUNT - MIN_AMOUNT));
-        let fee = dice.percent(50).then_some(self.rules.fee);
+    fn transaction(&self, random: &mut Random, timestamp_ns: u64) -> Transaction<AccountId> {
+        let [from, to, spender] = [(); 3].map(|()| Some(random.account(self.accounts.len())));
+        let amount = u128::from(MIN_AMOUNT + random.below(MAX_AMOUNT - MIN_AMOUNT));
+        let fee = random.percent(50).then_some(self.rules.fee);
         let base = |kind| Transaction::new(kind, amount);
-        let mut transaction = match dice.below(100) {
+        let mut transaction = match random.below(100) {
             0..68 => Transaction { from, to, fee, ..base(Kind::Transfer) },
             68..70 => Transaction { from, to: from, fee, ..base(Kind::Transfer) },
             70..80 => Transaction { from, to, spender, fee, ..base(Kind::Transfer) },
@@ -168,16 +168,17 @@ impl Ledger {
                 from,
                 spender,
                 fee,
-                expected_allowance: dice.percent(30).then_some(0),
-                expires_at_ns: dice.percent(50).then_some(timestamp_ns + 86_400 * SECOND_NS),
+                expected_allowance: random.percent(30).then_some(0),
+                expires_at_ns: random.percent(50).then_some(timestamp_ns + 86_400 * SECOND_NS),
                 ..base(Kind::Approve)
             },
             90..95 => Transaction { to, ..base(Kind::Mint) },
             95..99 => Transaction { from, ..base(Kind::Burn) },
             _ => Transaction { from, spender, ..base(Kind::Burn) },
         };
-        transaction.memo = dice.percent(30).then(|| dice.0.next_u64().to_be_bytes().to_vec());
-        transaction.created_at_ns = dice.percent(50).then(|| timestamp_ns - dice.below(SECOND_NS));
+        transaction.memo = random.percent(30).then(|| random.0.next_u64().to_be_bytes().to_vec());
+        transaction.created_at_ns =
+            random.percent(50).then(|| timestamp_ns - random.below(SECOND_NS));
         transaction
     }
 }
@@ -189,9 +190,9 @@ impl<A> From<&Block<A>> for Tip {
 }
 
 /// Draws straight from PCG, whose output is fixed; `rand`'s distributions may change by version.
-struct Dice(Pcg64);
+struct Random(Pcg64);
 
-impl Dice {
+impl Random {
     fn below(&mut self, bound: u64) -> u64 {
         self.0.next_u64() % bound
     }

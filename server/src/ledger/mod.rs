@@ -14,4 +14,4 @@ pub(crate) use generate::SECOND_NS;
 pub use generate::{Ledger, Tip};
 pub(crate) use icrc3::transaction_hash;
 pub use rosetta_protocol::ledger::{Account, AccountId, MAX_BLOCKS, Rules, Subaccount, Token};
-pub(crate) use rules::{Allowance, Placed, Refusal, Standing, Submitted, judge};
+pub(crate) use rules::{Allowance, PendingBlock, Refusal, SenderState, Submitted, validate};

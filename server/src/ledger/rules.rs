@@ -23,16 +23,17 @@ impl Submitted {
     pub fn apply(&self, account: AccountId, balance: u128, collector: Option<AccountId>) -> u128 {
         let Self { transaction, effective_fee, .. } = self;
         let fee = effective_fee.or(transaction.fee).unwrap_or(0);
-        let if_it_is = |role, amount| if role == Some(account) { amount } else { 0 };
-        let credit = if_it_is(transaction.to, transaction.moved())
-            + if_it_is(collector, transaction.collected(*effective_fee).unwrap_or(0));
-        (balance + credit).saturating_sub(if_it_is(transaction.from, transaction.moved() + fee))
+        let amount_if_party = |role, amount| if role == Some(account) { amount } else { 0 };
+        let credit = amount_if_party(transaction.to, transaction.moved())
+            + amount_if_party(collector, transaction.collected(*effective_fee).unwrap_or(0));
+        (balance + credit)
+            .saturating_sub(amount_if_party(transaction.from, transaction.moved() + fee))
     }
 }
 
 /// A submitted transaction with the index of its block.
 #[derive(Clone, Debug)]
-pub struct Placed {
+pub struct PendingBlock {
     pub index: u64,
     pub submitted: Submitted,
 }
@@ -45,7 +46,7 @@ pub struct Allowance {
 
 /// What the ledger knows that bears on one transaction.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Standing {
+pub struct SenderState {
     pub is_duplicate: bool,
     /// The sender's balance.
     pub balance: u128,
@@ -77,15 +78,15 @@ pub enum Refusal {
 }
 
 /// Checks in the real ledger's order. Gives the new allowance, if the transaction changes it.
-pub fn judge(
+pub fn validate(
     rules: &Rules,
     transaction: &Transaction<Account>,
-    standing: Standing,
+    sender_state: SenderState,
     now_ns: u64,
 ) -> Result<Option<Allowance>, Refusal> {
     let require = |holds: bool, refusal| holds.then_some(()).ok_or(refusal);
     let has_expired = |time_ns: Option<u64>| time_ns.is_some_and(|time_ns| time_ns <= now_ns);
-    let Standing { is_duplicate, balance, allowance: stored } = standing;
+    let SenderState { is_duplicate, balance, allowance: stored } = sender_state;
     let allowance = if has_expired(stored.expires_at_ns) { 0 } else { stored.amount };
     let created_at_ns = transaction.created_at_ns.unwrap_or(now_ns);
     let cost = transaction.moved().saturating_add(rules.fee);
@@ -117,13 +118,13 @@ mod tests {
     fn an_allowance_ends_at_its_expiry_and_covers_the_fee() {
         let [from, to, spender] = [0, 1, 2].map(|id| Some(Account::population(1, 3)[id]));
         let transfer = Transaction { from, to, spender, ..Transaction::new(Kind::Transfer, 90) };
-        let judge = |amount, now_ns| {
+        let validate = |amount, now_ns| {
             let allowance = Allowance { amount, expires_at_ns: Some(50) };
-            let standing = Standing { balance: 100, allowance, is_duplicate: false };
-            judge(&Rules::default(), &transfer, standing, now_ns)
+            let sender_state = SenderState { balance: 100, allowance, is_duplicate: false };
+            validate(&Rules::default(), &transfer, sender_state, now_ns)
         };
-        assert_eq!(judge(100, 49), Ok(Some(Allowance { amount: 0, expires_at_ns: Some(50) })));
-        assert_eq!(judge(99, 49), Err(Refusal::InsufficientAllowance { allowance: 99 }));
-        assert_eq!(judge(100, 50), Err(Refusal::InsufficientAllowance { allowance: 0 }));
+        assert_eq!(validate(100, 49), Ok(Some(Allowance { amount: 0, expires_at_ns: Some(50) })));
+        assert_eq!(validate(99, 49), Err(Refusal::InsufficientAllowance { allowance: 99 }));
+        assert_eq!(validate(100, 50), Err(Refusal::InsufficientAllowance { allowance: 0 }));
     }
 }

@@ -14,7 +14,7 @@ use sqlite_strategies::{ConnectionSettings, Db, Location, Opener};
 
 use self::plans::QueryPlans;
 pub use self::route::router;
-use crate::startup::Cycle;
+use crate::startup::CheckpointCycle;
 use crate::telemetry::Metrics;
 
 pub struct Service {
@@ -46,19 +46,20 @@ impl Service {
         // Calls that only read would never have filled a WAL.
         let has_writes = calls.iter().any(|call| call.is_write);
         for path in paths {
-            let refusal = format!("cannot use {}", path.display());
+            let error_context = format!("cannot use {}", path.display());
             let settings = ConnectionSettings::new(Location::File(path), options.pragmas());
             let location = settings.location.clone();
             let first = settings.open();
-            let first = first.with_context(|| refusal.clone())?;
+            let first = first.with_context(|| error_context.clone())?;
             pragmas = ConnectionSettings::read_back(&first)?;
-            let cycle = Cycle::new(&pragmas, options, &options.limits()).filter(|_| has_writes);
+            let cycle =
+                CheckpointCycle::new(&pragmas, options, &options.limits()).filter(|_| has_writes);
             if cycle.is_some() {
-                Cycle::begin_padding(&first).with_context(|| refusal.clone())?;
+                CheckpointCycle::begin_padding(&first).with_context(|| error_context.clone())?;
             }
-            let db = opener.open(first, settings).await.with_context(|| refusal.clone())?;
+            let db = opener.open(first, settings).await.with_context(|| error_context.clone())?;
             if let Some(cycle) = cycle {
-                cycle.pad(databases.len(), &location, &db).await.context(refusal)?;
+                cycle.pad(databases.len(), &location, &db).await.context(error_context)?;
             }
             databases.push((metrics.observe(db, databases.len()), location));
         }

@@ -20,9 +20,9 @@ use super::Service;
 use crate::app::App;
 use crate::http::{BodyError, Json, Sampled, read_body};
 
-struct Refusal(StatusCode, String);
+struct HttpError(StatusCode, String);
 
-impl IntoResponse for Refusal {
+impl IntoResponse for HttpError {
     fn into_response(self) -> Response {
         (self.0, Json::of(&json!({ "error": self.1 }))).into_response()
     }
@@ -42,12 +42,12 @@ pub fn router(app: Arc<App>) -> Router {
         .with_state(app)
 }
 
-fn not_found(cause: String) -> Refusal {
-    Refusal(StatusCode::NOT_FOUND, cause)
+fn not_found(cause: String) -> HttpError {
+    HttpError(StatusCode::NOT_FOUND, cause)
 }
 
-fn bad_request(cause: impl ToString) -> Refusal {
-    Refusal(StatusCode::BAD_REQUEST, cause.to_string())
+fn bad_request(cause: impl ToString) -> HttpError {
+    HttpError(StatusCode::BAD_REQUEST, cause.to_string())
 }
 
 async fn serve(
@@ -69,7 +69,8 @@ async fn serve(
     let handler = handler.map(IntoResponse::into_response);
     match sampled {
         Some(Extension(sampled)) => {
-            Box::pin(app.follow(call.map_or("other", |call| &call.name), sampled, handler)).await
+            Box::pin(app.time_request(call.map_or("other", |call| &call.name), sampled, handler))
+                .await
         }
         None => handler.await,
     }
@@ -80,7 +81,7 @@ async fn answer(
     db: &Db,
     call: &'static Compiled,
     values: Values,
-) -> Result<Json, Refusal> {
+) -> Result<Json, HttpError> {
     let Outcome { results, in_sql } = db.call(bind(call, &values)?).await.map_err(failure)?;
     service.plans.note(call, in_sql, values);
     if call.is_write {
@@ -93,10 +94,10 @@ async fn answer(
 }
 
 /// An empty body stands for `{}`.
-async fn values(app: &App, mut body: Body) -> Result<Values, Refusal> {
+async fn values(app: &App, mut body: Body) -> Result<Values, HttpError> {
     let body = read_body(&mut body, MAX_BODY_BYTES, app.options.client_timeout).await;
     let body = body.map_err(|error| match error {
-        BodyError::TooLarge(_) => Refusal(StatusCode::PAYLOAD_TOO_LARGE, error.to_string()),
+        BodyError::TooLarge(_) => HttpError(StatusCode::PAYLOAD_TOO_LARGE, error.to_string()),
         _ => bad_request(error),
     })?;
     if body.trim_ascii().is_empty() {
@@ -106,7 +107,7 @@ async fn values(app: &App, mut body: Body) -> Result<Values, Refusal> {
         .map_err(|error| bad_request(format!("body: expected a JSON object: {error}")))
 }
 
-fn bind(call: &'static Compiled, values: &Values) -> Result<Call, Refusal> {
+fn bind(call: &'static Compiled, values: &Values) -> Result<Call, HttpError> {
     let is_used = |name| call.statements.iter().any(|statement| statement.params.contains(name));
     if let Some(unknown) = values.keys().find(|name| !is_used(name)) {
         return Err(bad_request(format!("{unknown:.64}: {} has no such parameter", call.name)));
@@ -125,10 +126,10 @@ fn tables(call: &Compiled, results: Vec<Rows>) -> Vec<Table<'_>> {
     tables.collect()
 }
 
-fn failure(error: DbError) -> Refusal {
+fn failure(error: DbError) -> HttpError {
     let status = match error.is_busy() {
         true => StatusCode::SERVICE_UNAVAILABLE,
         false => StatusCode::INTERNAL_SERVER_ERROR,
     };
-    Refusal(status, error.to_string())
+    HttpError(status, error.to_string())
 }

@@ -52,9 +52,9 @@ pub async fn measure(
     let mut latency_us = new_histogram(3);
     let mut busy_errors = 0;
     while let Some(writer) = writers.join_next().await {
-        let (its_latency_us, its_busy_errors) = writer??;
-        latency_us += its_latency_us;
-        busy_errors += its_busy_errors;
+        let (writer_latency_us, writer_busy_errors) = writer??;
+        latency_us += writer_latency_us;
+        busy_errors += writer_busy_errors;
     }
     let wall_secs = started.elapsed().as_secs_f64();
     drop(model);

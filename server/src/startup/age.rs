@@ -11,7 +11,7 @@ use std::io::ErrorKind;
 use anyhow::Result;
 use rosetta_protocol::options::{Options, Shape, Start};
 use rusqlite::Connection;
-use sqlite_strategies::{Call, Db, Limits, Location, Statement, Upkeep};
+use sqlite_strategies::{Call, Db, Limits, Location, Maintenance, Statement};
 
 use crate::ledger::{Ledger, MAX_BLOCKS};
 use crate::store::Cursor;
@@ -22,7 +22,7 @@ const GOLDEN_RATIO: f64 = 1.618_033_988_749_895;
 
 /// The growth of a WAL from empty to its checkpoint.
 #[derive(Clone, Copy)]
-pub struct Cycle {
+pub struct CheckpointCycle {
     wal_bytes: u64,
     page_bytes: u64,
     /// Whether the file keeps its length after a checkpoint.
@@ -30,7 +30,7 @@ pub struct Cycle {
     batch_size: u64,
 }
 
-impl Cycle {
+impl CheckpointCycle {
     /// Derives the cycle from the pragmas as SQLite reports them. Returns `None` if there is
     /// nothing to age.
     pub fn new(
@@ -41,12 +41,12 @@ impl Cycle {
         let batch_size = (options.start == Start::Aged).then_some(options.batch_size)?;
         let number = |name| pragmas.get(name)?.parse::<u64>().ok();
         let frames = number("wal_autocheckpoint").filter(|&frames| frames > 0)?;
-        let upkeep = Upkeep::of(options.strategy, limits);
-        let frames = (upkeep.checkpoint_frames)(limits, frames);
+        let maintenance = Maintenance::of(options.strategy, limits);
+        let frames = (maintenance.checkpoint_frames)(limits, frames);
         let page_bytes = number("page_size")?;
         let wal_bytes = WAL_HEADER_BYTES + frames * (page_bytes + FRAME_HEADER_BYTES);
         // A strategy that closes idle databases removes their WALs.
-        let is_file_reused = upkeep.max_open_databases >= limits.databases
+        let is_file_reused = maintenance.max_open_databases >= limits.databases
             && number("journal_size_limit").is_none_or(|limit| limit >= wal_bytes);
         (pragmas.get("journal_mode")? == "wal").then_some(Self {
             wal_bytes,
@@ -171,7 +171,7 @@ mod tests {
             let options =
                 Options::from_flags(["--start", "aged", "--strategy", strategy, "--dbs", dbs])
                     .unwrap();
-            Cycle::new(&pragmas, &options, &options.limits()).unwrap().is_file_reused
+            CheckpointCycle::new(&pragmas, &options, &options.limits()).unwrap().is_file_reused
         };
         assert!(is_lengthened("split", "1024") && is_lengthened("r2d2", "1025"));
         assert!(!is_lengthened("split", "1025"));

@@ -15,16 +15,16 @@ use rosetta_protocol::options::{Funding, Options, Shape};
 use sqlite_strategies::{ConnectionSettings, Db, Location, Opener, disk};
 use tokio::runtime::Handle;
 
-pub(crate) use self::age::Cycle;
+pub(crate) use self::age::CheckpointCycle;
 pub use self::resources::max_clients;
 use crate::app::{App, Chain};
 use crate::ledger::{Account, Hash, Kind, Ledger, Token, Transaction};
 use crate::progress::Progress;
 use crate::store::{self, Cursor, Inbox, Store};
-use crate::telemetry::{Canary, Durations, Metrics, TimingTable};
+use crate::telemetry::{Canary, DurationHistogram, Metrics, TimingTable};
 
 #[derive(Clone)]
-struct Plan {
+struct DatabasePlan {
     number: usize,
     token: Token,
     shape: Shape,
@@ -32,7 +32,7 @@ struct Plan {
     settings: ConnectionSettings,
 }
 
-struct Prepared {
+struct OpenDatabase {
     db: Db,
     cursor: Cursor,
     pragmas: BTreeMap<String, String>,
@@ -49,7 +49,7 @@ pub async fn open(options: Options, folder: Option<PathBuf>) -> Result<(App, Vec
     let mut prepared = prepare(&plans, &options, folder.as_deref(), opener.clone()).await?;
 
     let pragmas = prepared.first().map(|first| first.pragmas.clone()).unwrap_or_default();
-    if let Some(cycle) = Cycle::new(&pragmas, &options, &options.limits()) {
+    if let Some(cycle) = CheckpointCycle::new(&pragmas, &options, &options.limits()) {
         prepared = age(&plans, prepared, cycle).await?;
     }
 
@@ -57,7 +57,8 @@ pub async fn open(options: Options, folder: Option<PathBuf>) -> Result<(App, Vec
     let started = Instant::now();
     let mut chains = Vec::new();
     let mut cursors = Vec::new();
-    for (plan, Prepared { db, cursor, inbox, genesis_hash, .. }) in plans.into_iter().zip(prepared)
+    for (plan, OpenDatabase { db, cursor, inbox, genesis_hash, .. }) in
+        plans.into_iter().zip(prepared)
     {
         chains.push(Chain {
             store: Store::new(metrics.observe(db, plan.number), !options.no_account_index),
@@ -87,8 +88,8 @@ pub async fn open(options: Options, folder: Option<PathBuf>) -> Result<(App, Vec
         chains,
         metrics,
         pragmas,
-        write_durations: Durations::default(),
-        lags: Durations::default(),
+        write_durations: DurationHistogram::default(),
+        lags: DurationHistogram::default(),
         timings: TimingTable::default(),
         canary: Canary::new(),
         started,
@@ -99,11 +100,11 @@ pub async fn open(options: Options, folder: Option<PathBuf>) -> Result<(App, Vec
 /// The strategy gets each database as soon as it is ready, so that one that closes idle databases
 /// never has them all open.
 async fn prepare(
-    plans: &[Plan],
+    plans: &[DatabasePlan],
     options: &Options,
     folder: Option<&Path>,
     opener: Arc<Opener>,
-) -> Result<Vec<Prepared>> {
+) -> Result<Vec<OpenDatabase>> {
     let runtime = Handle::current();
     let rewind = options.rewind;
     let limits = options.limits();
@@ -124,30 +125,34 @@ async fn prepare(
         let mints = mints(&options);
         let mut cursor = store::prepare(&mut connection, &plan.ledger, size, &mints)?;
         let pragmas = ConnectionSettings::read_back(&connection)?;
-        if let Some(cycle) = Cycle::new(&pragmas, &options, &limits) {
+        if let Some(cycle) = CheckpointCycle::new(&pragmas, &options, &limits) {
             cycle.begin(plan.shape, &plan.ledger, &connection, &mut cursor)?;
         }
         let inbox = Inbox::new(store::is_extended(&connection)?);
         let genesis_hash = store::genesis_hash(&connection, &plan.ledger)?;
         let db = runtime.block_on(opener.open(connection, plan.settings.clone()))?;
-        Ok(Prepared { db, cursor, pragmas, inbox, genesis_hash })
+        Ok(OpenDatabase { db, cursor, pragmas, inbox, genesis_hash })
     })
     .await
 }
 
-async fn age(plans: &[Plan], prepared: Vec<Prepared>, cycle: Cycle) -> Result<Vec<Prepared>> {
+async fn age(
+    plans: &[DatabasePlan],
+    prepared: Vec<OpenDatabase>,
+    cycle: CheckpointCycle,
+) -> Result<Vec<OpenDatabase>> {
     let runtime = Handle::current();
     // Ageing runs on threads, since some strategies write on the one that calls them.
     for_each(plans, prepared, move |plan, mut prepared| {
-        let Plan { number, shape, ledger, settings, .. } = plan;
-        let Prepared { db, cursor, .. } = &mut prepared;
+        let DatabasePlan { number, shape, ledger, settings, .. } = plan;
+        let OpenDatabase { db, cursor, .. } = &mut prepared;
         runtime.block_on(cycle.age(*number, *shape, ledger, &settings.location, db, cursor))?;
         Ok(prepared)
     })
     .await
 }
 
-fn plan(options: &Options, folder: Option<&Path>) -> Vec<Plan> {
+fn plan(options: &Options, folder: Option<&Path>) -> Vec<DatabasePlan> {
     let mut populations = HashMap::new();
     let plan = |(number, (token, shape)): (usize, (Token, Shape))| {
         let accounts = populations
@@ -155,7 +160,7 @@ fn plan(options: &Options, folder: Option<&Path>) -> Vec<Plan> {
             .or_insert_with(|| Account::population(options.seed, shape.accounts));
         let file = folder.map(|folder| folder.join(format!("{}.db", token.canister_id)));
         let location = file.map_or(Location::Memory, Location::File);
-        Plan {
+        DatabasePlan {
             ledger: Ledger::new(options.seed, token.canister_id, accounts.clone())
                 .with_rules(options.rules()),
             settings: ConnectionSettings::new(location, options.pragmas()),
@@ -167,8 +172,8 @@ fn plan(options: &Options, folder: Option<&Path>) -> Vec<Plan> {
     options.tokens().into_iter().zip(options.shapes()).enumerate().map(plan).collect()
 }
 
-impl Plan {
-    fn refusal(&self) -> String {
+impl DatabasePlan {
+    fn error_context(&self) -> String {
         format!("cannot use {}", self.settings.location.path().display())
     }
 }
@@ -176,16 +181,16 @@ impl Plan {
 /// Runs blocking work for every database, a few at a time, and gives the results in order. The
 /// largest start first, so that they do not finish alone.
 async fn for_each<I: Send + 'static, T: Send + 'static>(
-    plans: &[Plan],
+    plans: &[DatabasePlan],
     inputs: impl IntoIterator<Item = I>,
-    work: impl Fn(&Plan, I) -> Result<T> + Clone + Send + 'static,
+    work: impl Fn(&DatabasePlan, I) -> Result<T> + Clone + Send + 'static,
 ) -> Result<Vec<T>> {
     let mut queue: Vec<_> = plans.iter().cloned().zip(inputs).collect();
     queue.sort_by_key(|(plan, _)| std::cmp::Reverse(plan.shape.initial_blocks));
     let tasks = stream::iter(queue).map(|(plan, input)| {
         let number = plan.number;
         let work = work.clone();
-        let run = move || work(&plan, input).with_context(|| plan.refusal());
+        let run = move || work(&plan, input).with_context(|| plan.error_context());
         async move { anyhow::Ok((number, tokio::task::spawn_blocking(run).await??)) }
     });
     let done: BTreeMap<_, _> =

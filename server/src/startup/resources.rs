@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use rosetta_protocol::ledger::estimated_bytes;
 use rosetta_protocol::options::{Options, Shape, StoreType};
-use sqlite_strategies::Upkeep;
+use sqlite_strategies::Maintenance;
 
 use crate::store::{self, Contents};
 
@@ -28,12 +28,12 @@ pub fn max_clients(options: &Options) -> Result<usize> {
         StoreType::File => connections + 2,
     };
     let limits = options.limits();
-    let upkeep = Upkeep::of(options.strategy, &limits);
+    let maintenance = Maintenance::of(options.strategy, &limits);
     let dbs = limits.databases;
-    let open = upkeep.max_open_databases;
+    let open = maintenance.max_open_databases;
     let reserved = u64::from(open) * per_db + OTHER_DESCRIPTORS;
     let limit = rosetta_protocol::os::raise_descriptor_limit();
-    let reserved = match upkeep.fits_descriptor_limit {
+    let reserved = match maintenance.fits_descriptor_limit {
         true => reserved.min(limit.max(USUAL_LIMIT) - (limit / 8).max(MIN_CLIENTS)),
         false => reserved,
     };

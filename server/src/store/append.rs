@@ -4,7 +4,7 @@ use sqlite_strategies::{Rows, Statement};
 
 use super::rows::{self, Columns};
 use super::{StoreError, StoredAccount, inbox, integer, sql};
-use crate::ledger::{Account, AccountId, Balances, Block, Ledger, Placed, SECOND_NS, Tip};
+use crate::ledger::{Account, AccountId, Balances, Block, Ledger, PendingBlock, SECOND_NS, Tip};
 
 /// The position of a chain's one writer. After a batch that may not have committed, read it anew.
 #[derive(Debug)]
@@ -45,7 +45,7 @@ impl Cursor {
         &mut self,
         ledger: &Ledger,
         count: u64,
-        submitted: &[Placed],
+        submitted: &[PendingBlock],
     ) -> Result<Vec<Statement>, StoreError> {
         let mut batch =
             vec![Statement::new(sql::CHECK_LINK, [self.tip.hash.map(Vec::from).into()])];
@@ -57,9 +57,9 @@ impl Cursor {
                 .rules()
                 .uses_wall_clock
                 .then(|| rosetta_protocol::os::wall_clock_ns().saturating_sub(age_ns));
-            let block = match submitted.next_if(|placed| placed.index == index) {
+            let block = match submitted.next_if(|pending| pending.index == index) {
                 None => ledger.generated_block(self.tip, time_ns),
-                Some(Placed { submitted, .. }) => {
+                Some(PendingBlock { submitted, .. }) => {
                     let params = [integer(submitted.number).into(), integer(index).into()];
                     batch.push(Statement::new(inbox::MARK_STORED, params));
                     ledger.submitted_block(self.tip, time_ns, submitted)

@@ -10,7 +10,9 @@ use sqlite_strategies::{Call, Statement};
 use super::append::insert_account;
 use super::format::{self, APPLICATION_ID, FORMAT_VERSION, is_empty, is_extended};
 use super::{Cursor, inbox, integer, sql};
-use crate::ledger::{Account, Hash, Ledger, Placed, Rules, Tip, Transaction, transaction_hash};
+use crate::ledger::{
+    Account, Hash, Ledger, PendingBlock, Rules, Tip, Transaction, transaction_hash,
+};
 
 /// Each commit writes a page for every account again, so transactions grow with the chain. A kill
 /// loses at most one.
@@ -52,9 +54,11 @@ pub fn prepare(
         connection.execute_batch(inbox::CREATE_REFUSED)?;
         let unstored =
             inbox::decode(Call::read(inbox::unstored_after(0)).run(connection)?.into_rows())?;
-        let placed = (cursor.block_count()..).zip(unstored);
-        let placed: Vec<_> = placed.map(|(index, submitted)| Placed { index, submitted }).collect();
-        Call::write(cursor.advance_with(ledger, placed.len() as u64, &placed)?).run(connection)?;
+        let pending = (cursor.block_count()..).zip(unstored);
+        let pending: Vec<_> =
+            pending.map(|(index, submitted)| PendingBlock { index, submitted }).collect();
+        Call::write(cursor.advance_with(ledger, pending.len() as u64, &pending)?)
+            .run(connection)?;
     }
     // Every strategy starts alike: an empty WAL and a cold page cache.
     connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE); PRAGMA shrink_memory")?;

@@ -7,7 +7,8 @@ use crate::ledger::Rules;
 
 /// "RMck", in the file's header.
 pub const APPLICATION_ID: i32 = 0x524d_636b;
-/// The format of a store with rules or funds of its own. A server that knows only format 1 could not continue its chain.
+/// The format of a store with rules or funds of its own. A server that knows only format 1 could
+/// not continue its chain.
 pub const EXTENDED_VERSION: i32 = 2;
 
 pub fn is_empty(connection: &Connection) -> rusqlite::Result<bool> {

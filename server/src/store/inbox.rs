@@ -5,7 +5,7 @@ use sqlite_strategies::{Rows, Statement, Value};
 use super::rows::{self, Columns};
 use super::{Store, StoreError, StoredAccount, integer};
 use crate::ledger::{
-    Account, AccountId, Allowance, Hash, Ledger, Placed, Standing, Submitted, Transaction,
+    Account, AccountId, Allowance, Hash, Ledger, PendingBlock, SenderState, Submitted, Transaction,
     transaction_hash,
 };
 
@@ -41,7 +41,7 @@ const SET_ALLOWANCE: &str = concat!(
 /// The query returns one row. ?1 is the deduplication key, ?2 and ?3 are the sender, and ?4 and ?5
 /// the spender.
 #[rustfmt::skip]
-const STANDING: &str = concat!(
+const SENDER_STATE: &str = concat!(
     "SELECT (SELECT count(*) FROM submitted WHERE dedup_key = ?1),
         (SELECT max(idx) FROM blocks), sender.id,
         (SELECT amount FROM balances WHERE account_id = sender.id ORDER BY block_idx DESC LIMIT 1),
@@ -65,12 +65,12 @@ pub const MARK_STORED: &str = "UPDATE submitted SET block_idx = ?2 WHERE number 
 
 /// A signed call, as the network knows it until it expires.
 #[derive(Clone, Copy)]
-pub struct Request {
+pub struct IngressMessage {
     pub id: Hash,
     pub expiry_ns: u64,
 }
 
-impl Request {
+impl IngressMessage {
     fn statement(self, sql: &'static str) -> Statement {
         Statement::new(sql, [integer(self.expiry_ns).into(), self.id.to_vec().into()])
     }
@@ -98,7 +98,11 @@ impl Inbox {
         Ok(new)
     }
 
-    pub async fn was_refused(&self, store: &Store, request: Request) -> Result<bool, StoreError> {
+    pub async fn was_refused(
+        &self,
+        store: &Store,
+        request: IngressMessage,
+    ) -> Result<bool, StoreError> {
         Ok(self.has_tables && !store.db.read(request.statement(IS_REFUSED)).await?.is_empty())
     }
 
@@ -107,7 +111,7 @@ impl Inbox {
     pub async fn refuse(
         &self,
         store: &Store,
-        request: Request,
+        request: IngressMessage,
         now_ns: u64,
     ) -> Result<(), StoreError> {
         if !self.has_tables {
@@ -119,20 +123,20 @@ impl Inbox {
 
     /// `waiting` must be copied before this call. Sync may store some of it meanwhile, and the tip
     /// of the snapshot tells which.
-    pub async fn standing(
+    pub async fn sender_state(
         &self,
         store: &Store,
         ledger: &Ledger,
         transaction: &Transaction<Account>,
         dedup_key: Hash,
-        waiting: &[Placed],
-    ) -> Result<Standing, StoreError> {
+        waiting: &[PendingBlock],
+    ) -> Result<SenderState, StoreError> {
         if !self.has_tables {
-            return Ok(Standing::default());
+            return Ok(SenderState::default());
         }
         let mut params = vec![dedup_key.to_vec().into()];
-        params.extend([transaction.from, transaction.spender].into_iter().flat_map(name));
-        let row = store.db.read(Statement::new(STANDING, params)).await?.pop();
+        params.extend([transaction.from, transaction.spender].into_iter().flat_map(account_params));
+        let row = store.db.read(Statement::new(SENDER_STATE, params)).await?.pop();
         let mut columns = Columns::new(row.unwrap_or_default());
         let is_duplicate = columns.take::<u64>()? > 0;
         let tip: Option<u64> = columns.take()?;
@@ -140,12 +144,12 @@ impl Inbox {
         let mut balance = columns.take::<Option<u128>>()?.unwrap_or(0);
         let amount = columns.take::<Option<u128>>()?.unwrap_or(0);
         if let Some(sender) = sender {
-            for placed in waiting.iter().filter(|placed| Some(placed.index) > tip) {
-                balance = placed.submitted.apply(sender, balance, ledger.collector_id());
+            for pending in waiting.iter().filter(|pending| Some(pending.index) > tip) {
+                balance = pending.submitted.apply(sender, balance, ledger.collector_id());
             }
         }
         let allowance = Allowance { amount, expires_at_ns: columns.expiry()? };
-        Ok(Standing { is_duplicate, balance, allowance })
+        Ok(SenderState { is_duplicate, balance, allowance })
     }
 }
 
@@ -161,7 +165,7 @@ pub fn accept(
     let add = |account| {
         Statement::new(
             ADD_ACCOUNT,
-            [&name(Some(account))[..], std::slice::from_ref(&population)].concat(),
+            [&account_params(Some(account))[..], std::slice::from_ref(&population)].concat(),
         )
     };
     let mut statements: Vec<_> = [from, to, spender].into_iter().flatten().map(add).collect();
@@ -174,13 +178,16 @@ pub fn accept(
         transaction_hash(transaction).to_vec().into(),
         (transaction.kind as i64).into(),
     ];
-    params.extend([from, to, spender].into_iter().flat_map(name));
+    params.extend([from, to, spender].into_iter().flat_map(account_params));
     params.extend(rows::terms(transaction.clone()));
     statements.push(Statement::new(ADD_SUBMITTED, params));
 
     statements.extend(allowance.map(|Allowance { amount, expires_at_ns }| {
         let terms = [rows::amount(Some(amount)), rows::expiry(expires_at_ns)];
-        Statement::new(SET_ALLOWANCE, [name(from), name(spender), terms].concat())
+        Statement::new(
+            SET_ALLOWANCE,
+            [account_params(from), account_params(spender), terms].concat(),
+        )
     }));
     statements
 }
@@ -203,7 +210,7 @@ pub(super) fn decode(rows: Rows) -> Result<Vec<Submitted>, StoreError> {
 }
 
 /// Returns an account's principal and subaccount as SQL parameters.
-fn name(account: Option<Account>) -> [Value; 2] {
+fn account_params(account: Option<Account>) -> [Value; 2] {
     let Some(account) = account.map(StoredAccount::from) else { return [Value::Null, Value::Null] };
     [account.principal.into(), account.subaccount.to_vec().into()]
 }

@@ -14,7 +14,7 @@ pub use fill::prepare;
 pub(crate) use fill::{estimated_journal_bytes, genesis_hash, rewind};
 pub(crate) use folder::Folder;
 pub(crate) use format::is_extended;
-pub(crate) use inbox::{Inbox, Request, accept};
+pub(crate) use inbox::{Inbox, IngressMessage, accept};
 pub(crate) use inspect::{Contents, examine};
 pub use rows::StoredAccount;
 use sqlite_strategies::{Db, DbError, Statement, Value};

@@ -24,7 +24,7 @@ const MAX_PREFETCH_WAIT: Duration = Duration::from_millis(10);
 /// `control` is a runtime that is not measured.
 pub async fn run(app: Arc<App>, token_number: usize, cursor: Option<Cursor>, control: Handle) {
     let chain = &app.chains[token_number];
-    let next = cursor.map(Next::Idle);
+    let next = cursor.map(NextBatch::Idle);
     let mut writer = Writer { app: &app, chain, token_number, control, next };
     let mut earliest = chain.progress.first_round_at();
     let mut failures = 0;
@@ -35,7 +35,7 @@ pub async fn run(app: Arc<App>, token_number: usize, cursor: Option<Cursor>, con
     loop {
         wait_for_turn(&chain.progress, earliest).await;
         let write = AssertUnwindSafe(writer.write()).catch_unwind();
-        let (result, has_waited) = noting_waits(write).await;
+        let (result, has_waited) = detect_yield(write).await;
         let pause = match result.unwrap_or_else(|_| Err(anyhow!("the sync round panicked"))) {
             // A round goes on while a full batch is waiting.
             Ok(()) if chain.progress.lag_blocks() >= app.options.batch_size => {
@@ -84,7 +84,7 @@ async fn wait_for_turn(progress: &Progress, earliest: Instant) {
 }
 
 /// Returns the future's output, and whether the future ever gave up its worker.
-async fn noting_waits<T>(future: impl Future<Output = T>) -> (T, bool) {
+async fn detect_yield<T>(future: impl Future<Output = T>) -> (T, bool) {
     let mut future = pin!(future);
     match future.as_mut().now_or_never() {
         Some(output) => (output, false),
@@ -96,7 +96,7 @@ fn backoff(earlier_failures: u32) -> Duration {
     Duration::from_secs(2_u64.saturating_pow(earlier_failures)).min(MAX_BACKOFF)
 }
 
-enum Next {
+enum NextBatch {
     Idle(Cursor),
     Prefetching(JoinHandle<Result<Batch>>),
 }
@@ -107,7 +107,7 @@ struct Writer<'a> {
     token_number: usize,
     control: Handle,
     /// The next batch is `None` after a write that may or may not have committed.
-    next: Option<Next>,
+    next: Option<NextBatch>,
 }
 
 impl Writer<'_> {
@@ -139,8 +139,8 @@ impl Writer<'_> {
     async fn fetch(&mut self) -> Result<Batch> {
         let chain = self.chain;
         let batch = match self.next.take() {
-            Some(Next::Idle(cursor)) => Batch::after(cursor),
-            Some(Next::Prefetching(task)) => task.await??,
+            Some(NextBatch::Idle(cursor)) => Batch::after(cursor),
+            Some(NextBatch::Prefetching(task)) => task.await??,
             None => Batch::after(chain.store.cursor(&chain.ledger).await?),
         };
         let missing = batch.missing(chain.progress.ledger_blocks(), self.app.options.batch_size);
@@ -154,10 +154,10 @@ impl Writer<'_> {
     /// Without a sync interval one write must follow the other at once, but readers would have the
     /// connection while its blocks are hashed. So those that arrive during a write's delay are
     /// hashed during that delay, on a runtime that the write cannot block.
-    fn prepare_next(&self, cursor: Cursor) -> Next {
+    fn prepare_next(&self, cursor: Cursor) -> NextBatch {
         let options = &self.app.options;
         if !options.sync_interval.is_zero() || options.write_delay.is_zero() {
-            return Next::Idle(cursor);
+            return NextBatch::Idle(cursor);
         }
         let batch = Batch::after(cursor);
         let ledger_blocks =
@@ -166,7 +166,7 @@ impl Writer<'_> {
         let wait = MAX_PREFETCH_WAIT.min(options.write_delay / 4);
         let app = self.app.clone();
         let token_number = self.token_number;
-        Next::Prefetching(self.control.spawn(async move {
+        NextBatch::Prefetching(self.control.spawn(async move {
             tokio::time::sleep(wait).await;
             batch.extend(&app.chains[token_number], count).await
         }))

@@ -5,18 +5,21 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use rosetta_protocol::telemetry::CanaryStats;
 
-use super::{Durations, Metrics};
+use super::{DurationHistogram, Metrics};
 
 const PERIOD: Duration = Duration::from_millis(10);
 
 pub struct Canary {
     next_tick: Mutex<Instant>,
-    lateness: Durations,
+    lateness: DurationHistogram,
 }
 
 impl Canary {
     pub fn new() -> Self {
-        Self { next_tick: Mutex::new(Instant::now() + PERIOD), lateness: Durations::default() }
+        Self {
+            next_tick: Mutex::new(Instant::now() + PERIOD),
+            lateness: DurationHistogram::default(),
+        }
     }
 
     /// The canary skips no tick: a long stall counts once for every tick that it held up.

@@ -12,7 +12,7 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
 use sqlite_strategies::{Db, Stages};
 
-use super::follow::{is_followed, note_call};
+use super::request::{is_sampled, note_call};
 
 /// No label holds text from a request, so the number of series is bounded.
 #[derive(Clone, Debug, Hash, PartialEq, Eq, EncodeLabelSet)]
@@ -155,7 +155,7 @@ impl Metrics {
                 self.db_in_sql.get_or_create_owned(&label),
             )
         });
-        db.following(is_followed).observed_by(move |timing| {
+        db.sampled_if(is_sampled).observed_by(move |timing| {
             let (waiting, in_sql) = &by_access[usize::from(timing.is_write)];
             waiting.observe(timing.waiting.as_secs_f64());
             in_sql.observe(timing.in_sql.as_secs_f64());

@@ -2,12 +2,12 @@
 
 mod canary;
 mod durations;
-mod follow;
 mod metrics;
+mod request;
 mod timings;
 
 pub(crate) use canary::Canary;
-pub(crate) use durations::Durations;
-pub(crate) use follow::{Followed, add_server_timing, follow};
+pub(crate) use durations::DurationHistogram;
 pub(crate) use metrics::{Metrics, RequestLabels, TokenMetrics};
+pub(crate) use request::{RequestTiming, add_server_timing, time_request};
 pub(crate) use timings::TimingTable;

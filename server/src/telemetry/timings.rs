@@ -1,4 +1,4 @@
-//! Sums the stages of the requests that are followed, for `GET /timings`.
+//! Sums the stages of the requests that are sampled, for `GET /timings`.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
@@ -11,7 +11,7 @@ use rand_pcg::rand_core::Rng;
 use rosetta_protocol::telemetry::{TimingGroup, Timings};
 use sqlite_strategies::{Cause, Stages};
 
-use super::Followed;
+use super::RequestTiming;
 
 /// With this many groups, a new one no longer keeps its database's number.
 const MAX_GROUPS: usize = 8192;
@@ -20,7 +20,7 @@ const MAX_GROUPS: usize = 8192;
 const MIN_SLOW: Duration = Duration::from_millis(1);
 /// Timing every request costs a server that runs flat out a tenth of its CPU time. Above this rate,
 /// a random sample is timed, and each request of it counts for those that were not.
-const MAX_FOLLOWED_PER_SEC: f64 = 2500.0;
+const MAX_SAMPLED_PER_SEC: f64 = 2500.0;
 const MAX_WEIGHT: u32 = 64;
 const RATE_PERIOD: Duration = Duration::from_millis(200);
 
@@ -44,7 +44,7 @@ struct Sum {
 }
 
 pub struct TimingTable {
-    /// One request in this many is followed.
+    /// One request in this many is sampled.
     weight: AtomicU32,
     /// Each lock is held only to add or copy.
     sums: Mutex<HashMap<Key, Sum>>,
@@ -71,14 +71,14 @@ impl TimingTable {
         *requests += u64::from(weight);
         if now - *began >= RATE_PERIOD {
             let per_sec = *requests as f64 / (now - *began).as_secs_f64();
-            let weight = (per_sec / MAX_FOLLOWED_PER_SEC).ceil() as u32;
+            let weight = (per_sec / MAX_SAMPLED_PER_SEC).ceil() as u32;
             self.weight.store(weight.clamp(1, MAX_WEIGHT), Relaxed);
             *began = now;
             *requests = 0;
         }
     }
 
-    pub fn record(&self, route: &'static str, request: &Followed, weight: u32) {
+    pub fn record(&self, route: &'static str, request: &RequestTiming, weight: u32) {
         let total = request.stages.total();
         let (database, sql) = request.call.unzip();
         let us = total.as_micros() as u64;
@@ -132,8 +132,8 @@ mod tests {
         let table = TimingTable::default();
         let mut now = Instant::now();
         let request =
-            Followed { stages: Stages::of(Cause::Sql, Duration::from_millis(1)), call: None };
-        let mut followed_of = |count: u32, gap_us| {
+            RequestTiming { stages: Stages::of(Cause::Sql, Duration::from_millis(1)), call: None };
+        let mut sampled_of = |count: u32, gap_us| {
             let drawn = (0..count).filter_map(|_| {
                 now += Duration::from_micros(gap_us);
                 let weight = table.draw()?;
@@ -143,11 +143,11 @@ mod tests {
             });
             drawn.count()
         };
-        assert_eq!(followed_of(1000, 1000), 1000);
-        assert!((15_000..35_000).contains(&followed_of(200_000, 40)));
+        assert_eq!(sampled_of(1000, 1000), 1000);
+        assert!((15_000..35_000).contains(&sampled_of(200_000, 40)));
         assert!((190..212).contains(&table.total()[Cause::Sql].as_secs()));
-        followed_of(2000, 1000);
-        assert_eq!(followed_of(1000, 1000), 1000);
+        sampled_of(2000, 1000);
+        assert_eq!(sampled_of(1000, 1000), 1000);
     }
 
     #[test]
@@ -155,7 +155,7 @@ mod tests {
         let table = TimingTable::default();
         for number in (0..3 * MAX_GROUPS as u32).rev() {
             let stages = Stages::of(Cause::Disk, Duration::from_micros(2559));
-            table.record("/block", &Followed { stages, call: Some((number, "")) }, 1);
+            table.record("/block", &RequestTiming { stages, call: Some((number, "")) }, 1);
         }
         let groups = table.report(|_, _| None).groups;
         assert_eq!(groups.len(), MAX_GROUPS + 2);

@@ -31,13 +31,15 @@ pub struct Model {
 struct Memory {
     cache: Cache,
     /// The reads that are under way, by file and pages, and when each ends.
-    arriving: Vec<(u32, Range<u32>, Instant)>,
+    in_flight: Vec<(u32, Range<u32>, Instant)>,
 }
 
 impl Model {
     pub fn new(disk: &Disk) -> Self {
-        let memory =
-            |mib: u64| Memory { cache: Cache::new((mib << 20) / PAGE_BYTES), arriving: Vec::new() };
+        let memory = |mib: u64| Memory {
+            cache: Cache::new((mib << 20) / PAGE_BYTES),
+            in_flight: Vec::new(),
+        };
         Self {
             device: Device::new(disk, Instant::now()),
             memory: disk.cache_mib.map(memory).map(Mutex::new),
@@ -52,18 +54,18 @@ impl Model {
         pages: Range<u32>,
         file_pages: impl Fn() -> u32,
     ) -> Option<Instant> {
-        let Memory { cache, arriving } = &mut *self.memory.as_ref()?.lock();
+        let Memory { cache, in_flight } = &mut *self.memory.as_ref()?.lock();
         let misses = pages.clone().filter(|&page| !cache.touch(file.id, page, &file_pages)).count();
         let now = Instant::now();
-        arriving.retain(|(_, _, end)| *end > now);
-        let overlaps = |its: &Range<u32>| its.start < pages.end && pages.start < its.end;
-        let begun = arriving.iter().filter(|(id, its, _)| *id == file.id && overlaps(its));
+        in_flight.retain(|(_, _, end)| *end > now);
+        let overlaps = |other: &Range<u32>| other.start < pages.end && pages.start < other.end;
+        let begun = in_flight.iter().filter(|(id, other, _)| *id == file.id && overlaps(other));
         let begun = begun.map(|(_, _, end)| *end).max();
         if misses == 0 {
             return begun;
         }
         let end = self.device.read(now, misses as u64);
-        arriving.push((file.id, pages, end));
+        in_flight.push((file.id, pages, end));
         begun.max(Some(end))
     }
 

@@ -244,9 +244,10 @@ unsafe extern "C" fn control(
     if ![READ_CACHED, WRITE_OUT].contains(&operation) {
         return call_real!(handle.xFileControl(operation, data));
     }
-    // SAFETY: `open` wrote a `Handle` there, and both operations take an `Extent`.
-    let (Handle { file, .. }, &Extent { offset, bytes, buffer }) =
-        unsafe { (&*handle.cast(), &*data.cast()) };
+    // SAFETY: `open` wrote a `Handle` there.
+    let Handle { file, .. } = unsafe { &*handle.cast() };
+    // SAFETY: both operations take an `Extent`.
+    let &Extent { offset, bytes, buffer } = unsafe { &*data.cast() };
     let pages = pages(offset as i64, bytes as i64);
     let model = current();
     if operation == WRITE_OUT {

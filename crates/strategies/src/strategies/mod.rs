@@ -38,7 +38,7 @@ pub fn new_driver(strategy: Strategy, limits: &Limits) -> io::Result<Box<dyn Dri
 }
 
 /// When a strategy closes databases and runs checkpoints.
-pub struct Upkeep {
+pub struct Maintenance {
     /// How many databases the strategy keeps open at once.
     pub max_open_databases: u32,
     /// Whether the strategy keeps fewer open when descriptors are short.
@@ -47,7 +47,7 @@ pub struct Upkeep {
     pub checkpoint_frames: fn(&Limits, u64) -> u64,
 }
 
-impl Upkeep {
+impl Maintenance {
     pub fn of(strategy: Strategy, limits: &Limits) -> Self {
         // Usually every database stays open, and SQLite runs the checkpoints.
         let usual = Self {

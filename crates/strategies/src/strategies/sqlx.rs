@@ -50,13 +50,13 @@ impl Executor for Sqlx {
     async fn execute(&self, call: Call) -> Result<Outcome, DbError> {
         let mut connection = self.0.acquire().await?;
         let started = Instant::now();
-        let turn = call.timer.stopwatch().map(|watch| (watch, watch.acquire(None, started)));
+        let lease = call.timer.stopwatch().map(|watch| (watch, watch.acquire(None, started)));
         let results = transact(&mut connection, &call).await;
         let ended = Instant::now();
-        if let Some((stopwatch, turn)) = turn {
-            stopwatch.release(turn, started..ended);
-        } else if let Timer::Bystander(bystander) = &call.timer {
-            bystander.held(started..ended);
+        if let Some((stopwatch, lease)) = lease {
+            stopwatch.release(lease, started..ended);
+        } else if let Timer::Unsampled(unsampled) = &call.timer {
+            unsampled.held(started..ended);
         }
         Ok(Outcome { results: results?, in_sql: ended - started })
     }

@@ -1,4 +1,4 @@
-//! What the connections of one database did lately. The history is kept only while a followed call
+//! What the connections of one database did lately. The history is kept only while a sampled call
 //! is under way.
 
 use std::collections::VecDeque;
@@ -10,7 +10,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::holds::Holds;
 use super::meter::Span;
-use super::{Cause, GRAIN, Stages};
+use super::{Cause, RESOLUTION, Stages};
 use crate::files::ConnectionId;
 
 pub const COMMIT: &str = "COMMIT";
@@ -20,8 +20,8 @@ const MAX_STATEMENTS: usize = 256;
 
 #[derive(Default)]
 pub struct Activity {
-    /// How many followed calls are under way. The count changes only under the lock.
-    followed: AtomicUsize,
+    /// How many sampled calls are under way. The count changes only under the lock.
+    sampled_calls: AtomicUsize,
     /// The lock is never held across a wait.
     state: Mutex<State>,
 }
@@ -29,14 +29,14 @@ pub struct Activity {
 #[derive(Default)]
 struct State {
     /// The connections that no call is using, with the most recently released last.
-    idle: Vec<Turn>,
+    idle: Vec<Lease>,
     /// The statements that a crate ran by itself, oldest first.
     statements: VecDeque<(String, Span)>,
     opened: Vec<(ConnectionId, Instant)>,
 }
 
 /// A connection's history, which goes with it from call to call.
-pub struct Turn {
+pub struct Lease {
     /// The id is `None` for a pool that hides its connections, or makes one for each call. A call
     /// then takes over from the one that ended last, which is the one that it waited for.
     connection: Option<ConnectionId>,
@@ -48,18 +48,18 @@ pub struct Turn {
 impl Activity {
     pub(super) fn enter(&self) {
         let _state = self.state.lock();
-        self.followed.fetch_add(1, Relaxed);
+        self.sampled_calls.fetch_add(1, Relaxed);
     }
 
     pub(super) fn leave(&self) {
         let mut state = self.state.lock();
-        if self.followed.fetch_sub(1, Relaxed) == 1 {
+        if self.sampled_calls.fetch_sub(1, Relaxed) == 1 {
             *state = State::default();
         }
     }
 
-    fn if_followed(&self) -> Option<MutexGuard<'_, State>> {
-        (self.followed.load(Relaxed) > 0).then(|| self.state.lock())
+    fn lock_if_sampling(&self) -> Option<MutexGuard<'_, State>> {
+        (self.sampled_calls.load(Relaxed) > 0).then(|| self.state.lock())
     }
 
     /// Records that a connection was held by a call or statement that took no lease.
@@ -69,45 +69,45 @@ impl Activity {
         held: Range<Instant>,
         cause: Cause,
     ) {
-        if let Some(mut state) = self.if_followed() {
-            let mut turn = state.take(connection);
-            turn.holds.add(held, cause);
-            state.idle.push(turn);
+        if let Some(mut state) = self.lock_if_sampling() {
+            let mut lease = state.take(connection);
+            lease.holds.add(held, cause);
+            state.idle.push(lease);
         }
     }
 
     pub fn note_opened(&self, connection: ConnectionId) {
-        if let Some(mut state) = self.if_followed() {
+        if let Some(mut state) = self.lock_if_sampling() {
             state.opened.retain(|(earlier, _)| *earlier != connection);
             state.opened.push((connection, Instant::now()));
         }
     }
 
-    pub(super) fn take(&self, connection: Option<ConnectionId>) -> Turn {
+    pub(super) fn take(&self, connection: Option<ConnectionId>) -> Lease {
         let mut state = self.state.lock();
         let new = state.opened.iter().position(|(new, _)| connection.is_none_or(|own| own == *new));
         let opened_at = new.map(|position| state.opened.remove(position).1);
-        Turn { opened_at, ..state.take(connection) }
+        Lease { opened_at, ..state.take(connection) }
     }
 
-    pub(super) fn release(&self, mut turn: Turn, held: Range<Instant>, cause: Cause) {
+    pub(super) fn release(&self, mut lease: Lease, held: Range<Instant>, cause: Cause) {
         let mut state = self.state.lock();
-        if self.followed.load(Relaxed) > 1 {
-            turn.holds.add(held, cause);
-            state.idle.push(turn);
+        if self.sampled_calls.load(Relaxed) > 1 {
+            lease.holds.add(held, cause);
+            state.idle.push(lease);
         }
     }
 
     /// Records a statement that ran outside any call's closure: all of sqlx's, and `split`'s shared
     /// commits.
     pub fn note_statement(&self, connection: ConnectionId, sql: &str, span: Span) {
-        if span.length() < GRAIN && sql != COMMIT {
+        if span.length() < RESOLUTION && sql != COMMIT {
             return;
         }
         // Only `split`'s writer both runs such statements and takes leases under its connection's
         // id.
         self.note_hold(Some(connection), span.time.clone(), Cause::Write);
-        let Some(mut state) = self.if_followed() else { return };
+        let Some(mut state) = self.lock_if_sampling() else { return };
         if state.statements.len() == MAX_STATEMENTS {
             state.statements.pop_front();
         }
@@ -125,9 +125,9 @@ impl Activity {
 }
 
 impl State {
-    fn take(&mut self, connection: Option<ConnectionId>) -> Turn {
-        let known = self.idle.iter().rposition(|turn| turn.connection == connection);
+    fn take(&mut self, connection: Option<ConnectionId>) -> Lease {
+        let known = self.idle.iter().rposition(|lease| lease.connection == connection);
         let holds = known.map(|position| self.idle.remove(position).holds).unwrap_or_default();
-        Turn { connection, holds, opened_at: None }
+        Lease { connection, holds, opened_at: None }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::time::Instant;
 
-use super::{Cause, GRAIN, Stages};
+use super::{Cause, RESOLUTION, Stages};
 
 const MAX_HOLDS: usize = 1024;
 
@@ -19,10 +19,10 @@ impl Holds {
 
     /// A short gap is a handover, and so belongs to the hold before it.
     pub fn add(&mut self, mut time: Range<Instant>, cause: Cause) {
-        while let Some((last, its_cause)) = self.0.back_mut()
-            && time.start <= last.end + GRAIN
+        while let Some((last, last_cause)) = self.0.back_mut()
+            && time.start <= last.end + RESOLUTION
         {
-            if *its_cause != cause {
+            if *last_cause != cause {
                 last.end = last.end.max(time.start);
                 time = last.end..time.end.max(last.end);
                 break;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use rustix::time::{ClockId, clock_gettime};
 
-use super::{Cause, GRAIN, Stages};
+use super::{Cause, RESOLUTION, Stages};
 
 /// A thread that also slept is taken to have lost at most this much to each preemption.
 const MAX_PREEMPTION: Duration = Duration::from_millis(10);
@@ -37,8 +37,8 @@ impl Span {
 
     /// Returns the cause to charge to the calls that waited during this span. A holder that lacked
     /// a core, or was itself locked out by a write, has only passed that wait on.
-    pub fn holds_as(&self, is_write: bool) -> Cause {
-        let is_most = |cause| self.length() >= GRAIN && self.stages[cause] > self.length() / 2;
+    pub fn blocking_cause(&self, is_write: bool) -> Cause {
+        let is_most = |cause| self.length() >= RESOLUTION && self.stages[cause] > self.length() / 2;
         if is_most(Cause::Cpu) {
             Cause::Cpu
         } else if is_write || is_most(Cause::Write) {
@@ -60,7 +60,7 @@ impl Meter {
     pub fn start() -> Self {
         let started = Instant::now();
         // A reading takes two system calls. A recent reading will do.
-        let recent = LAST_READING.get().filter(|reading| started - reading.at < GRAIN);
+        let recent = LAST_READING.get().filter(|reading| started - reading.at < RESOLUTION);
         Self::since(recent, started)
     }
 
@@ -82,7 +82,7 @@ impl Meter {
     pub fn finish(self) -> Span {
         let time = self.started..Instant::now();
         let length = time.end - time.start;
-        if length < GRAIN {
+        if length < RESOLUTION {
             return Span { time, stages: Stages::of(Cause::Sql, length) };
         }
         let after = Reading::take(time.end);

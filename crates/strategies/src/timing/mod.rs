@@ -6,24 +6,24 @@
 //! cores (`workers`).
 
 mod activity;
-mod bystander;
 mod holds;
 mod meter;
 mod stages;
 mod stopwatch;
 mod thread;
+mod unsampled;
 mod workers;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use activity::{Activity, CHECKPOINT, COMMIT};
-pub(crate) use bystander::Bystander;
 pub(crate) use meter::{Meter, note_sleep};
 pub(crate) use rosetta_protocol::Cause;
 pub use stages::Stages;
 pub(crate) use stopwatch::Stopwatch;
 pub(crate) use thread::is_in_call;
+pub(crate) use unsampled::Unsampled;
 pub use workers::wait_for_worker;
 pub(crate) use workers::watch_worker;
 
@@ -31,8 +31,8 @@ pub(crate) use workers::watch_worker;
 pub(crate) enum Timer {
     /// Nobody observes the call's database.
     Off,
-    Bystander(Bystander),
-    Followed(Arc<Stopwatch>),
+    Unsampled(Unsampled),
+    Sampled(Arc<Stopwatch>),
 }
 
 impl Timer {
@@ -41,10 +41,10 @@ impl Timer {
     }
 
     pub fn stopwatch(&self) -> Option<&Arc<Stopwatch>> {
-        if let Self::Followed(stopwatch) = self { Some(stopwatch) } else { None }
+        if let Self::Sampled(stopwatch) = self { Some(stopwatch) } else { None }
     }
 }
 
 /// A shorter time is not divided among causes, so a fast call costs only a few readings of the
 /// clock.
-const GRAIN: Duration = Duration::from_micros(250);
+const RESOLUTION: Duration = Duration::from_micros(250);

@@ -7,7 +7,7 @@ use std::time::Instant;
 use super::holds::Holds;
 use super::meter::Span;
 use super::workers::note_sql;
-use super::{Cause, GRAIN, Meter, Stages};
+use super::{Cause, Meter, RESOLUTION, Stages};
 
 thread_local! {
     static IS_IN_CALL: Cell<bool> = const { Cell::new(false) };
@@ -30,18 +30,21 @@ pub fn measure<T>(meter: Meter, work: impl FnOnce() -> T) -> (T, Span) {
 
 /// Records that a call held this thread. If the thread took the call before it could run, that time
 /// is charged to `waited_for`.
-pub fn note_call(started: Instant, waited_for: Cause, ran: &Span, holds_as: Cause) {
+pub fn note_call(started: Instant, waited_for: Cause, ran: &Span, blocking_cause: Cause) {
     HOLDS.with_borrow_mut(|holds| {
-        let free_at = holds.last_end().filter(|&end| end + GRAIN >= started);
+        let free_at = holds.last_end().filter(|&end| end + RESOLUTION >= started);
         if free_at.is_none() {
             holds.clear();
         }
-        let taken_up = free_at.unwrap_or(started);
-        if ran.time.start - taken_up > GRAIN {
-            holds.add(taken_up..ran.time.start, waited_for);
+        let picked_up_at = free_at.unwrap_or(started);
+        if ran.time.start - picked_up_at > RESOLUTION {
+            holds.add(picked_up_at..ran.time.start, waited_for);
         }
         // Only a lack of cores lets quick calls queue for threads.
-        holds.add(ran.time.clone(), if ran.length() < GRAIN { Cause::Cpu } else { holds_as });
+        holds.add(
+            ran.time.clone(),
+            if ran.length() < RESOLUTION { Cause::Cpu } else { blocking_cause },
+        );
     });
 }
 

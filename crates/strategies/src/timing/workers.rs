@@ -9,7 +9,7 @@ use std::time::Instant;
 use parking_lot::Mutex;
 
 use super::holds::Holds;
-use super::{Cause, GRAIN, Meter, Stages};
+use super::{Cause, Meter, RESOLUTION, Stages};
 
 /// The times at which any worker was blocked. One is enough to hold up every task, since it may be
 /// the one that should poll the sockets. The lock is held only to add or sum.
@@ -38,7 +38,7 @@ pub fn watch_worker<F: Future + Unpin>(mut call: F) -> impl Future<Output = F::O
             let span = meter.finish();
             // A worker without a core would have done nothing else either.
             let blocked = span.time.start + span.stages[Cause::Cpu]..span.time.end;
-            if blocked.end - blocked.start >= GRAIN {
+            if blocked.end - blocked.start >= RESOLUTION {
                 BLOCKED.lock().add(blocked, Cause::Workers);
             }
         }
@@ -49,7 +49,7 @@ pub fn watch_worker<F: Future + Unpin>(mut call: F) -> impl Future<Output = F::O
 /// Divides a time in which a task was ready to run, and did not.
 pub fn wait_for_worker(wait: Range<Instant>) -> Stages {
     let length = wait.end - wait.start;
-    let mut stages = if length < GRAIN { Stages::NONE } else { BLOCKED.lock().during(wait) };
+    let mut stages = if length < RESOLUTION { Stages::NONE } else { BLOCKED.lock().during(wait) };
     stages.fill(Cause::Cpu, length);
     stages
 }

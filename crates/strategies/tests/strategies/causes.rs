@@ -12,7 +12,7 @@ use rustix::time::{ClockId, clock_gettime};
 use sqlite_strategies::{Call, Cause, Limits, Opener, Stages, Strategy};
 use tokio::runtime::Runtime;
 
-use crate::support::{Fixture, UNFOLLOWED, opener, pragmas, sql};
+use crate::support::{Fixture, UNSAMPLED, opener, pragmas, sql};
 
 const HELD: Duration = Duration::from_millis(200);
 const SPUN: Duration = Duration::from_millis(40);
@@ -47,7 +47,7 @@ fn behind(runtime: &Runtime, holder: (&Fixture, Call), waiter: (&Fixture, Call))
         // Writes are not sampled, just as the server never samples sync's writes.
         let is_write = holder.1.is_write;
         let call = db.call(holder.1);
-        if is_write { UNFOLLOWED.scope((), call).await } else { call.await }.unwrap()
+        if is_write { UNSAMPLED.scope((), call).await } else { call.await }.unwrap()
     });
     wait_until(|| holder.0.gate.arrivals() > 0);
     let db = waiter.0.db.clone();

@@ -3,7 +3,7 @@
 
 use futures_util::FutureExt;
 use futures_util::future::{join_all, select_all};
-use sqlite_strategies::{DbError, Limits, Opener, Pragmas, Statement, Upkeep, Value};
+use sqlite_strategies::{DbError, Limits, Maintenance, Opener, Pragmas, Statement, Value};
 
 use crate::support::{Fixture, pragmas, soon, sql, until};
 
@@ -98,7 +98,7 @@ async fn a_wal_grows_to_the_length_that_the_strategy_states() {
     for (without, expected) in [("none", 3072), ("checkpointer", 4200)] {
         let split_without = without.parse().unwrap();
         let limits = Limits { databases: 32, split_without, ..Limits::default() };
-        assert_eq!((Upkeep::of(split, &limits).checkpoint_frames)(&limits, 4200), expected);
+        assert_eq!((Maintenance::of(split, &limits).checkpoint_frames)(&limits, 4200), expected);
         let opener = Opener::new(split, limits).unwrap();
         let mut fixtures = Vec::new();
         for _ in 0..32 {

@@ -17,7 +17,7 @@ use tempfile::TempDir;
 const PATIENCE: Duration = Duration::from_secs(90);
 
 tokio::task_local! {
-    pub static UNFOLLOWED: ();
+    pub static UNSAMPLED: ();
 }
 
 pub fn opener(strategy: Strategy, pool_size: u32) -> Opener {
@@ -102,7 +102,7 @@ impl Fixture {
         let log = timings.clone();
         let db = Arc::new(
             db.observed_by(move |timing| log.lock().push(timing))
-                .following(|| UNFOLLOWED.try_with(|()| ()).is_err()),
+                .sampled_if(|| UNSAMPLED.try_with(|()| ()).is_err()),
         );
         Self { db, gate, location, opened, timings, _folder: folder }
     }

@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 
 use super::fields::{Key, account_of, invalid, to_blob};
 use super::intent::{self, Operation};
+use crate::api::context::RequestContext;
 use crate::api::error::{ApiError, Code};
-use crate::api::exchange::Exchange;
 use crate::api::request::NetworkIdentifier;
 use crate::api::values::Amount;
-use crate::envelope::{self, Call, Unsigned, Window};
+use crate::envelope::{self, CanisterCall, Unsigned, Window};
 use crate::ledger::Transaction;
 
 #[derive(Deserialize)]
@@ -19,9 +19,9 @@ struct DeriveRequest {
     public_key: Key,
 }
 
-pub async fn derive(exchange: &mut Exchange<'_>) -> Result<Value, ApiError> {
-    let request: DeriveRequest = exchange.json().await?;
-    exchange.chain(&request.network_identifier)?;
+pub async fn derive(context: &mut RequestContext<'_>) -> Result<Value, ApiError> {
+    let request: DeriveRequest = context.json().await?;
+    context.chain(&request.network_identifier)?;
     let key = request.public_key.parse("public_key", Code::Parsing)?;
     Ok(json!({ "account_identifier": account_of(key.principal()) }))
 }
@@ -33,9 +33,9 @@ struct PreprocessRequest {
     operations: Vec<Operation>,
 }
 
-pub async fn preprocess(exchange: &mut Exchange<'_>) -> Result<Value, ApiError> {
-    let request: PreprocessRequest = exchange.json().await?;
-    exchange.chain(&request.network_identifier)?;
+pub async fn preprocess(context: &mut RequestContext<'_>) -> Result<Value, ApiError> {
+    let request: PreprocessRequest = context.json().await?;
+    context.chain(&request.network_identifier)?;
     let mut answer = json!({ "options": { "suggested_fee": true } });
     if !request.operations.is_empty() {
         let caller = envelope::caller(&intent::transaction(request.operations)?);
@@ -57,9 +57,9 @@ struct MetadataOptions {
     suggested_fee: bool,
 }
 
-pub async fn metadata(exchange: &mut Exchange<'_>) -> Result<Value, ApiError> {
-    let request: MetadataRequest = exchange.json().await?;
-    let chain = exchange.chain(&request.network_identifier)?;
+pub async fn metadata(context: &mut RequestContext<'_>) -> Result<Value, ApiError> {
+    let request: MetadataRequest = context.json().await?;
+    let chain = context.chain(&request.network_identifier)?;
     let mut answer = json!({ "metadata": {} });
     if request.options.suggested_fee {
         answer["suggested_fee"] = json!([Amount::credit(chain.ledger.rules().fee, &chain.token)]);
@@ -86,9 +86,9 @@ struct PayloadsMetadata {
     ingress_end: Option<u64>,
 }
 
-pub async fn payloads(exchange: &mut Exchange<'_>) -> Result<Value, ApiError> {
-    let request: PayloadsRequest = exchange.json().await?;
-    let chain = exchange.chain(&request.network_identifier)?;
+pub async fn payloads(context: &mut RequestContext<'_>) -> Result<Value, ApiError> {
+    let request: PayloadsRequest = context.json().await?;
+    let chain = context.chain(&request.network_identifier)?;
     let metadata: PayloadsMetadata =
         serde_path_to_error::deserialize(request.metadata.unwrap_or_else(|| json!({})))
             .map_err(|error| ApiError::new(Code::InvalidMetadata, format!("metadata.{error}")))?;
@@ -107,7 +107,7 @@ pub async fn payloads(exchange: &mut Exchange<'_>) -> Result<Value, ApiError> {
     let unsigned = Unsigned::new(chain.token.canister_id, &transaction, window, now_ns)
         .map_err(|cause| ApiError::new(Code::Construction, cause))?;
     let signer = envelope::caller(&transaction).map(account_of);
-    let payload = |call: &Call| {
+    let payload = |call: &CanisterCall| {
         let hex_bytes = const_hex::encode(call.bytes_to_sign());
         json!({
             "account_identifier": signer, "hex_bytes": hex_bytes, "signature_type": signature_type

@@ -64,7 +64,7 @@ impl Operation {
             let field = format!("{field}.account");
             let account =
                 self.account.as_ref().ok_or_else(|| invalid(format!("{field}: expected one")))?;
-            account.as_spelled(&field, Code::Construction).map(Some)
+            account.parse_exact(&field, Code::Construction).map(Some)
         };
         let size = |amount: Option<&Amount>, name| {
             let digits =

@@ -5,8 +5,8 @@ mod fields;
 mod intent;
 mod signed;
 
+use super::context::RequestContext;
 use super::error::ApiError;
-use super::exchange::Exchange;
 use crate::http::Json;
 
 /// ICRC Rosetta's limit. A transaction with the longest window needs about half of it.
@@ -24,17 +24,17 @@ pub enum Step {
     Submit,
 }
 
-pub async fn answer(step: Step, exchange: &mut Exchange<'_>) -> Result<Json, ApiError> {
-    exchange.max_body_bytes = MAX_BODY_BYTES;
+pub async fn answer(step: Step, context: &mut RequestContext<'_>) -> Result<Json, ApiError> {
+    context.max_body_bytes = MAX_BODY_BYTES;
     let answer = match step {
-        Step::Derive => build::derive(exchange).await,
-        Step::Preprocess => build::preprocess(exchange).await,
-        Step::Metadata => build::metadata(exchange).await,
-        Step::Payloads => build::payloads(exchange).await,
-        Step::Parse => signed::parse(exchange).await,
-        Step::Combine => signed::combine(exchange).await,
-        Step::Hash => signed::hash(exchange).await,
-        Step::Submit => signed::submit(exchange).await,
+        Step::Derive => build::derive(context).await,
+        Step::Preprocess => build::preprocess(context).await,
+        Step::Metadata => build::metadata(context).await,
+        Step::Payloads => build::payloads(context).await,
+        Step::Parse => signed::parse(context).await,
+        Step::Combine => signed::combine(context).await,
+        Step::Hash => signed::hash(context).await,
+        Step::Submit => signed::submit(context).await,
     };
     Ok(Json::of(&answer?))
 }

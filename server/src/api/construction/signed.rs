@@ -6,13 +6,13 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::fields::{Key, account_of, from_blob, invalid, to_blob};
+use crate::api::context::RequestContext;
 use crate::api::error::{ApiError, Code};
-use crate::api::exchange::Exchange;
 use crate::api::operations::Operations;
 use crate::api::request::{self, NetworkIdentifier};
-use crate::envelope::{Call, Envelope, Signed, Unsigned, VALIDITY_NS};
+use crate::envelope::{CanisterCall, Envelope, Signed, Unsigned, VALIDITY_NS};
 use crate::ledger::transaction_hash;
-use crate::store::{Request, StoredAccount};
+use crate::store::{IngressMessage, StoredAccount};
 use crate::submit::SubmitError;
 
 const SIGNED: &str = "signed_transaction";
@@ -25,12 +25,12 @@ struct ParseRequest {
     signed: bool,
 }
 
-pub async fn parse(exchange: &mut Exchange<'_>) -> Result<Value, ApiError> {
-    let request: ParseRequest = exchange.json().await?;
-    let chain = exchange.chain(&request.network_identifier)?;
+pub async fn parse(context: &mut RequestContext<'_>) -> Result<Value, ApiError> {
+    let request: ParseRequest = context.json().await?;
+    let chain = context.chain(&request.network_identifier)?;
     let text = &request.transaction;
     let field = "transaction";
-    let calls: Vec<Call> = if request.signed {
+    let calls: Vec<CanisterCall> = if request.signed {
         from_blob::<Signed>(text, field)?.envelopes.into_iter().map(|each| each.content).collect()
     } else {
         from_blob::<Unsigned>(text, field)?.envelope_contents
@@ -87,9 +87,9 @@ struct Payload {
 
 /// Pairs each call with its signature. No signature is verified before `submit`, as in ICRC
 /// Rosetta.
-pub async fn combine(exchange: &mut Exchange<'_>) -> Result<Value, ApiError> {
-    let request: CombineRequest = exchange.json().await?;
-    exchange.chain(&request.network_identifier)?;
+pub async fn combine(context: &mut RequestContext<'_>) -> Result<Value, ApiError> {
+    let request: CombineRequest = context.json().await?;
+    context.chain(&request.network_identifier)?;
     let unsigned: Unsigned = from_blob(&request.unsigned_transaction, "unsigned_transaction")?;
     let count = unsigned.envelope_contents.len();
     let code = Code::Construction;
@@ -107,7 +107,7 @@ pub async fn combine(exchange: &mut Exchange<'_>) -> Result<Value, ApiError> {
         let bytes = request::hex(&signature.hex_bytes, &field("hex_bytes"), code)?;
         by_payload.insert(payload, (key.der(), bytes));
     }
-    let envelope = |content: Call| {
+    let envelope = |content: CanisterCall| {
         let (key, signature) = by_payload.remove(&content.bytes_to_sign())?;
         Some(Envelope { content, sender_pubkey: key.into(), sender_sig: signature.into() })
     };
@@ -122,32 +122,32 @@ struct SignedRequest {
     signed_transaction: String,
 }
 
-pub async fn hash(exchange: &mut Exchange<'_>) -> Result<Value, ApiError> {
-    let request: SignedRequest = exchange.json().await?;
-    exchange.chain(&request.network_identifier)?;
+pub async fn hash(context: &mut RequestContext<'_>) -> Result<Value, ApiError> {
+    let request: SignedRequest = context.json().await?;
+    context.chain(&request.network_identifier)?;
     let signed: Signed = from_blob(&request.signed_transaction, SIGNED)?;
     let hash = transaction_hash(&signed.transaction().map_err(invalid(SIGNED))?);
     Ok(json!({ "transaction_identifier": { "hash": const_hex::encode(hash) }, "metadata": {} }))
 }
 
 /// The answer does not tell whether the ledger accepted the transaction, as in ICRC Rosetta.
-pub async fn submit(exchange: &mut Exchange<'_>) -> Result<Value, ApiError> {
-    let request: SignedRequest = exchange.json().await?;
-    let token = exchange.chain(&request.network_identifier)?.token.canister_id;
+pub async fn submit(context: &mut RequestContext<'_>) -> Result<Value, ApiError> {
+    let request: SignedRequest = context.json().await?;
+    let token = context.chain(&request.network_identifier)?.token.canister_id;
     let signed: Signed = from_blob(&request.signed_transaction, SIGNED)?;
-    if exchange.app.options.offline {
+    if context.app.options.offline {
         return Err(ApiError::new(Code::Construction, "an --offline server has no ledger to call"));
     }
     let transaction = signed.transaction().map_err(invalid(SIGNED))?;
     let call = signed
         .verified_call(token, rosetta_protocol::os::wall_clock_ns())
         .map_err(invalid(SIGNED))?;
-    let call = Request { id: call.request_id(), expiry_ns: call.ingress_expiry };
+    let call = IngressMessage { id: call.request_id(), expiry_ns: call.ingress_expiry };
     let hash = const_hex::encode(transaction_hash(&transaction));
 
     // The submission runs in a task of its own, so that a client that hangs up does not cut it
     // short.
-    let app = exchange.app.clone();
+    let app = context.app.clone();
     let task = tokio::spawn(async move {
         let chain = &app.chains[app.by_network[&request.network_identifier.network]];
         crate::submit::submit(chain, &transaction, call).await

@@ -14,14 +14,14 @@ use crate::http::{BodyError, read_body};
 
 const MAX_BODY_BYTES: usize = 64 << 10;
 
-pub struct Exchange<'a> {
+pub struct RequestContext<'a> {
     pub app: &'a Arc<App>,
     pub max_body_bytes: usize,
     request: Request,
     addressed: Option<&'a Chain>,
 }
 
-impl<'a> Exchange<'a> {
+impl<'a> RequestContext<'a> {
     pub fn new(app: &'a Arc<App>, request: Request) -> Self {
         Self { app, max_body_bytes: MAX_BODY_BYTES, request, addressed: None }
     }

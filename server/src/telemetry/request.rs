@@ -12,18 +12,18 @@ use sqlite_strategies::{Cause, Stages, Timing, wait_for_worker};
 use crate::arrival::Arrival;
 
 tokio::task_local! {
-    static REQUEST: RefCell<Followed>;
+    static REQUEST: RefCell<RequestTiming>;
 }
 
 #[derive(Default)]
-pub struct Followed {
+pub struct RequestTiming {
     pub stages: Stages,
     /// The number of the database of its last call, and that call's first statement.
     pub call: Option<(u32, &'static str)>,
 }
 
 /// Whether the current task serves a sampled request. Sync's calls belong to no request.
-pub fn is_followed() -> bool {
+pub fn is_sampled() -> bool {
     REQUEST.try_with(|_| ()).is_ok()
 }
 
@@ -38,21 +38,21 @@ pub fn note_call(database: u32, timing: &Timing) {
 
 /// Times a request's handler. This is not an `async fn`, which would hold and copy the handler's
 /// large future several times over.
-pub fn follow<T, F>(
+pub fn time_request<T, F>(
     arrival: &Arrival,
     handler: F,
-) -> impl Future<Output = (T, Followed)> + use<T, F>
+) -> impl Future<Output = (T, RequestTiming)> + use<T, F>
 where
     F: Future<Output = T>,
 {
     let waited = arrival.elapsed();
     let started = Instant::now();
     let arrived = started.checked_sub(waited).unwrap_or(started);
-    let before = Followed { stages: wait_for_worker(arrived..started), call: None };
+    let before = RequestTiming { stages: wait_for_worker(arrived..started), call: None };
     let finish = move |answer| {
-        let mut followed = REQUEST.with(RefCell::take);
-        followed.stages.fill(Cause::Other, arrived.elapsed());
-        (answer, followed)
+        let mut timed = REQUEST.with(RefCell::take);
+        timed.stages.fill(Cause::Other, arrived.elapsed());
+        (answer, timed)
     };
     REQUEST.scope(before.into(), handler.map(finish))
 }

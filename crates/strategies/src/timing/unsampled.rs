@@ -6,19 +6,19 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::thread::{self, measure};
-use super::{Activity, Cause, GRAIN, Meter};
+use super::{Activity, Cause, Meter, RESOLUTION};
 use crate::files::ConnectionId;
 
 /// A longer wait may have blocked the thread, for a cause that is not known here.
 const MAX_WAKE_UP: Duration = Duration::from_millis(10);
 
-pub struct Bystander {
+pub struct Unsampled {
     pub activity: Arc<Activity>,
     pub is_write: bool,
     pub started: Instant,
 }
 
-impl Bystander {
+impl Unsampled {
     /// Runs `work`, and returns its result and how long it took.
     pub fn run<T>(
         &self,
@@ -28,9 +28,9 @@ impl Bystander {
         // Sync's writes are never sampled. Reads go unsampled only at a high rate.
         let meter = if self.is_write { Meter::start() } else { Meter::start_roughly() };
         let (result, span) = measure(meter, work);
-        let cause = span.holds_as(self.is_write);
+        let cause = span.blocking_cause(self.is_write);
         self.activity.note_hold(connection, span.time.clone(), cause);
-        if span.length() >= GRAIN || span.time.start - self.started > MAX_WAKE_UP {
+        if span.length() >= RESOLUTION || span.time.start - self.started > MAX_WAKE_UP {
             thread::note_call(self.started, Cause::Other, &span, cause);
         }
         (result, span.length())
