@@ -63,8 +63,7 @@ pub fn stacks(chart: &Chart) -> String {
     let letter = |position: usize| match &*chart.series[position].name {
         UNATTRIBUTED => ".".to_owned(),
         name => match name.parse::<Cause>() {
-            Ok(Cause::Workers) => "K".to_owned(),
-            Ok(_) => name[..1].to_uppercase(),
+            Ok(cause) => cause.wording().letter.to_string(),
             Err(_) => (position % 10).to_string(),
         },
     };

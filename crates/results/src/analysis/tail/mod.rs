@@ -143,8 +143,10 @@ fn shares(run: &Run) -> String {
         Some(Cause::Cpu) if is_minor => {
             format!("{unknown}, and most passed outside the server, on a machine short of CPU.")
         }
-        Some(known) if is_minor => format!("{unknown}, and {} is {}.", of(cause), waiting(known)),
-        Some(known) => format!("{} of that time is {}.", of(cause), waiting(known)),
+        Some(known) if is_minor => {
+            format!("{unknown}, and {} is {}.", of(cause), known.wording().activity)
+        }
+        Some(known) => format!("{} of that time is {}.", of(cause), known.wording().activity),
         None if is_minor => format!("{unknown}."),
         None => {
             let named = named_parts(run).into_iter().take(MAX_SAID_PARTS);
@@ -153,18 +155,6 @@ fn shares(run: &Run) -> String {
             let caveat = if said.len() > 1 { " These may overlap." } else { "" };
             format!("Of that time, the server reports {}.{caveat}", format::list(&said, "and"))
         }
-    }
-}
-
-pub fn waiting(cause: Cause) -> &'static str {
-    match cause {
-        Cause::Workers => "waiting for a Tokio worker that SQL has blocked",
-        Cause::Write => "waiting for a connection or a lock while a write holds it",
-        Cause::Reads => "waiting for a connection or a thread while other reads hold it",
-        Cause::Disk => "waiting inside SQLite for the disk",
-        Cause::Sql => "running the request's own SQL",
-        Cause::Cpu => "waiting for a core",
-        Cause::Other => UNATTRIBUTED,
     }
 }
 

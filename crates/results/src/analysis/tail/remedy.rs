@@ -57,7 +57,8 @@ impl Remedy {
     }
 }
 
-/// The advice, and the change of a flag that follows it. No change leaves the run as it was.
+/// Chooses the advice, and the change of a flag that follows it. The arms are the remedies that
+/// depend on the strategy or the settings. Every other case gets the advice of the table of causes.
 fn choose(
     cause: Cause,
     strategy: Strategy,
@@ -106,17 +107,14 @@ fn choose(
             ("Read on several connections", pools)
         }
         Cause::Reads if larger_pool.is_some() => ("Give reads more connections", larger_pool),
-        Cause::Reads => ("Lower the load", less_load),
         Cause::Disk if is_split_new && run.row.figures.checkpoints != Some(0) => {
             ("Pace the checkpoints, so that reads come first", split)
         }
         Cause::Disk if !["", "none", "ssd"].contains(&&*case.disk) => {
             ("See what a faster disk would give", set("disk", "ssd"))
         }
-        Cause::Disk => ("Use a faster disk or more memory, or lower the load", less_load),
         Cause::Sql => (advice_on_sql(run), None),
-        Cause::Cpu => ("Use more cores, or a quieter machine, or lower the load", less_load),
-        Cause::Workers | Cause::Other => return None,
+        _ => (cause.wording().less_load_advice?, less_load),
     })
 }
 

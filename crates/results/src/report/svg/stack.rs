@@ -3,6 +3,7 @@
 
 use maud::{Markup, html};
 use rosetta_protocol::Cause;
+use strum::VariantArray;
 
 use super::{Block, INK, LINE_HEIGHT, MUTED, px};
 use crate::analysis::tail::UNATTRIBUTED;
@@ -26,6 +27,7 @@ const FILLS: [(&str, &str); 8] = [
     ("#c9c9c9", "M-2 6 2 10M0 0 8 8M6-2 10 2"),
     ("#d9c7a0", "M0 4H8M4 0V8"),
 ];
+const _: () = assert!(Cause::VARIANTS.len() <= FILLS.len(), "each cause needs a fill of its own");
 
 pub fn draw(chart: &Chart) -> Block {
     let bars = chart.stacks();
@@ -78,14 +80,7 @@ pub fn draw(chart: &Chart) -> Block {
 }
 
 fn key(part: &str) -> &str {
-    match part.parse() {
-        Ok(Cause::Workers) => "workers blocked",
-        Ok(Cause::Write) => "write in the way",
-        Ok(Cause::Reads) => "reads in the way",
-        Ok(Cause::Sql) => "sql of its own",
-        Ok(Cause::Cpu) => "cpu: no core free",
-        _ => part,
-    }
+    part.parse().map_or(part, |cause: Cause| cause.wording().legend)
 }
 
 /// A cause looks the same in every chart.
