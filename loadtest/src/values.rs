@@ -4,9 +4,8 @@ use std::fmt::{self, Display};
 use std::str::FromStr;
 use std::time::Duration;
 
-use rosetta_protocol::Disk;
-use rosetta_protocol::Strategy;
-use rosetta_protocol::duration;
+use rosetta_protocol::{Disk, Strategy, duration};
+use rosetta_results::settings::parse_count;
 
 use crate::lists::distinct;
 
@@ -17,10 +16,7 @@ impl<const MIN: u32, const MAX: u32> FromStr for Count<MIN, MAX> {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let count = text.trim().parse().ok().filter(|count| (MIN..=MAX).contains(count));
-        count
-            .map(Self)
-            .ok_or_else(|| format!("expected a whole number from {MIN} to {MAX}, not {text:?}"))
+        parse_count::<MIN, MAX>(text).map(Self)
     }
 }
 
@@ -157,11 +153,6 @@ impl FromStr for LagLimit {
         let Secs::<1>(limit) = text.parse().map_err(|error| format!("{error} (or off)"))?;
         Ok(Self::AtMost(limit))
     }
-}
-
-pub fn parse_skew(text: &str) -> Result<f64, &'static str> {
-    let skew = text.trim().parse().ok().filter(|skew| (0.0..=10.0).contains(skew));
-    skew.ok_or("expected 0 (even) to 10; 1 gives the second token half the requests of the first")
 }
 
 /// A refusal in one line, without the usage that clap appends.

@@ -1,4 +1,4 @@
-//! What the load test has measured: `record` -> `analysis` -> `report`.
+//! What the load test has measured: `settings` -> `record` -> `analysis` -> `report`.
 //!
 //! None of it runs during a load, so it is a crate of its own that the build need not optimise.
 //! The Rust items serve only `rosetta-loadtest` and the `xtask`, and may change in any release.
@@ -7,4 +7,5 @@ pub mod analysis;
 pub mod lists;
 pub mod record;
 pub mod report;
+pub mod settings;
 pub mod text;

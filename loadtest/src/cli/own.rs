@@ -11,14 +11,14 @@ use own_workload::{RequestFile, SqlFile};
 use super::given::{Given, key};
 use super::replay;
 use crate::interrupt;
-use crate::plan::{Access, Remote, RunSettings, Subject, Sweeps};
+use crate::plan::{Access, LoadSettings, Remote, RunSettings, Subject, Sweeps};
 use crate::values::LagLimit;
 
 const OWN: &str = "Your own workload";
 /// Each setting with the reason why it cannot apply.
 const ROSETTA_ONLY: [(&str, &str); 5] = [
     (key!(RunSettings::mix), "the weights are in the file"),
-    (key!(RunSettings::working_set), "the parameters in the file choose the rows"),
+    (key!(LoadSettings::working_set), "the parameters in the file choose the rows"),
     (key!(RunSettings::flood), "it sends Rosetta's searches"),
     (key!(Sweeps::write_delays), "there is no sync; --disk slows writes"),
     (key!(Sweeps::sync_interval), "there is no sync"),
@@ -26,11 +26,11 @@ const ROSETTA_ONLY: [(&str, &str); 5] = [
 const BY_DATABASE: (&str, &str) =
     (key!(RunSettings::readers), "it needs to know the databases; use --connections");
 const BY_ROW: (&str, &str) =
-    (key!(RunSettings::skew), "it favours the first rows, and there are none");
+    (key!(LoadSettings::skew), "it favours the first rows, and there are none");
 const NOT_FOR_A_LOG: [(&str, &str); 8] = [
     (key!(RunSettings::rate), "the log has the times; use --speed"),
     (key!(RunSettings::connections), "the log has the times; use --speed"),
-    (key!(RunSettings::burst), "the log has the times"),
+    (key!(LoadSettings::burst), "the log has the times"),
     (key!(RunSettings::mix), "the log has the requests"),
     (key!(RunSettings::recovery), "it would send requests that the log does not have"),
     (key!(RunSettings::recovery_after), "it would send requests that the log does not have"),

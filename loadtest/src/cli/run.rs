@@ -14,14 +14,14 @@ use super::scenario::Scenario;
 use super::{BAD_SETTINGS, conclude, print};
 use crate::plan::settings::{SQL_DEFAULTS, ServerFlags, URL_DEFAULTS};
 use crate::plan::{
-    BaseUrl, Case, Plan, Position, Remote, RunSettings, Sweeps, Topology, generator,
+    BaseUrl, Case, LoadSettings, Plan, Position, Remote, RunSettings, Sweeps, Topology, generator,
 };
 use crate::process;
 use crate::run::kubernetes::RECORD_MARKER;
 use crate::run::{Hosts, Runner, capacity, dry_run, export};
 use crate::values::{Count, LagLimit};
 
-/// Those that `-h` shows.
+/// The flags that `-h` shows. `key!` refuses to compile if one is renamed.
 const COMMON_FLAGS: &[&str] = &[
     key!(RunArgs::scenario),
     key!(RunArgs::quick),
@@ -176,7 +176,7 @@ fn check_remote(args: &RunArgs, given: &Given, settings: &RunSettings) -> Result
         bail!("--url measures a server as it is, so {flag} cannot apply");
     }
     let is_sampled =
-        given.has(key!(RunSettings::skew)) || given.has(key!(RunSettings::working_set));
+        given.has(key!(LoadSettings::skew)) || given.has(key!(LoadSettings::working_set));
     ensure!(
         args.workload.is_none() || !is_sampled,
         "--workload sends its files as they are: give --skew and --working-set to --export-workload"

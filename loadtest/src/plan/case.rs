@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::settings::{DEFAULT_TIMEOUT, DEFAULT_WARMUP, MAX_RATE_PER_SEC};
-use super::{GeneratorKind, Mix, Placement, ServerPlan};
+use super::{GeneratorKind, LoadSettings, Mix, Placement, ServerPlan};
 
 /// The first block comes within this, at the default block rate.
 const FIRST_WRITE_MARGIN: Duration = Duration::from_millis(200);
@@ -60,8 +60,7 @@ pub struct Case {
     pub load: Load,
     /// For open loop; chosen from the write delay if absent.
     pub rate_connections: Option<u32>,
-    /// For open loop: how many requests arrive at a time.
-    pub burst: u32,
+    pub settings: LoadSettings,
     pub mix: Mix,
     /// `Some(0)` is the case to compare a flooded one with: its mix leaves out the first token too.
     pub flood_connections: Option<u32>,
@@ -107,8 +106,8 @@ impl Case {
             return MAX_RATE_PER_SEC;
         }
         let mut limit = MAX_REQUESTS_PER_RUN / self.load_time().as_secs_f64();
-        if self.burst > 1 {
-            let busiest = f64::from(self.burst) / MIN_BURST_PERIOD_SECS;
+        if self.settings.burst > 1 {
+            let busiest = f64::from(self.settings.burst) / MIN_BURST_PERIOD_SECS;
             limit = limit.min(busiest / self.mix.largest_share());
         }
         (limit as u32).min(MAX_RATE_PER_SEC)
@@ -127,7 +126,8 @@ impl Case {
 
     /// Whether its generator can send this load.
     pub fn check(&self) -> Result<()> {
-        let (mix, burst) = (&self.mix, self.burst);
+        let mix = &self.mix;
+        let burst = self.settings.burst;
         if let (Some(server), Some(_)) = (&self.server, self.flood_connections) {
             ensure!(server.options.tokens().len() > 1, "--flood needs a second token to measure");
         }

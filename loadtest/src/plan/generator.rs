@@ -1,4 +1,4 @@
-//! The two generators, and what only the built-in one can send.
+//! What only the built-in generator can send.
 
 use anyhow::{Result, bail};
 use own_workload::outgoing::Expect;
@@ -6,14 +6,7 @@ use own_workload::{Entry, Param, Request};
 
 use super::Subject;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, clap::ValueEnum, strum::Display)]
-#[strum(serialize_all = "lowercase")]
-pub enum GeneratorKind {
-    Oha,
-    Builtin,
-}
-
-/// Fails if its requests cannot be two lists, of paths and of bodies, from which oha draws apart.
+/// Fails if the requests cannot be two lists, of paths and of bodies, from which oha draws apart.
 pub fn check_listable(subject: &Subject) -> Result<()> {
     let is_unique = |param: &Param| matches!(param, Param::Unique(_));
     if let Some(entry) = subject.entries().iter().find(|it| it.params.values().any(is_unique)) {

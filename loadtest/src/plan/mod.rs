@@ -20,9 +20,10 @@ pub use access::Access;
 use anyhow::{Context, Result, ensure};
 pub use case::{Case, Load, Timing};
 pub use cores::{Placement, Topology};
-pub use generator::GeneratorKind;
 pub use mix::Mix;
 pub use position::{MAX_SHARDS, Position};
+use rosetta_results::settings::WorkingSet;
+pub use rosetta_results::settings::{GeneratorKind, LoadSettings};
 pub use sampling::Sampling;
 pub use servers::ServerPlan;
 pub use settings::RunSettings;
@@ -31,16 +32,16 @@ pub use sweeps::Sweeps;
 pub use url::BaseUrl;
 
 use crate::lists::distinct;
-use crate::values::{Count, LagLimit, OrAll};
+use crate::values::LagLimit;
 
 const MAX_RUNS: usize = 10_000;
 
-/// It does not change once it is made.
+/// A plan does not change once it is made.
 pub struct Plan {
     pub scenario: String,
     pub description: String,
     pub subject: Subject,
-    /// Those that differ only in strategy stand together.
+    /// Cases that differ only in strategy stand together.
     pub comparisons: Vec<Vec<Case>>,
     pub repeats: u32,
     pub reruns: u32,
@@ -59,7 +60,8 @@ impl Plan {
         settings: &RunSettings,
         topology: &Topology,
     ) -> Result<Self> {
-        let (own_server, mut skipped) = (subject.remote().is_none(), Vec::new());
+        let own_server = subject.remote().is_none();
+        let mut skipped = Vec::new();
         let servers = if own_server {
             let shapes = servers::sweep(&settings.server, &subject, &mut skipped)?.into_iter();
             shapes.map(|plans| plans.into_iter().map(Some).collect()).collect()
@@ -76,14 +78,14 @@ impl Plan {
             cross(servers, traffic)?.into_iter().map(comparison).collect();
         comparisons.iter().flatten().try_for_each(Case::check)?;
         ensure!(
-            settings.skew == 0.0 || settings.readers.is_empty(),
+            settings.load.skew == 0.0 || settings.readers.is_empty(),
             "--readers gives every database the same load, so --skew cannot apply"
         );
         let sampling = Sampling {
-            skew: settings.skew,
-            working_set: match settings.working_set {
-                OrAll::One(Count(blocks)) => Some(blocks),
-                OrAll::All => None,
+            skew: settings.load.skew,
+            working_set: match settings.load.working_set {
+                WorkingSet::Blocks(blocks) => Some(blocks),
+                WorkingSet::All => None,
             },
             most_requests: comparisons.iter().flatten().map(Case::most_requests).max(),
             seed: settings.seed,
@@ -165,7 +167,7 @@ fn traffic(
         generator,
         load,
         rate_connections: settings.rate_connections.map(|count| count.0),
-        burst: settings.burst.0,
+        settings: settings.load.clone(),
         mix,
         flood_connections,
         recovery_after: settings.recovery_after(),

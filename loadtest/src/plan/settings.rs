@@ -1,28 +1,30 @@
-//! What a benchmark can be asked for. Each field is a flag and a key of a scenario file. Every
-//! default stands here, or beside its flag in the table of sweeps.
+//! What a benchmark can be asked for. Each field is a flag and a key of a scenario file.
+//!
+//! Two tables supply the others: [`Sweeps`] for the server, and [`LoadSettings`] for the load. A new
+//! setting of the load belongs in that table, unless a run takes a list of its values.
 
 use std::time::Duration;
 
 use clap::builder::ArgPredicate::IsPresent;
 use clap::{Args, Parser};
 use rosetta_protocol::Strategy;
+pub use rosetta_results::settings::MAX_CONNECTIONS;
+use rosetta_results::settings::{GeneratorKind, LoadSettings};
 
 use super::endpoint::endpoint_names;
-use super::generator::GeneratorKind;
 use super::mix::Mix;
 use super::sweeps::Sweeps;
-use crate::values::{Count, Cpus, LagLimit, Millis, OrAll, Secs, parse_skew};
+use crate::values::{Count, Cpus, LagLimit, Millis, OrAll, Secs};
 
 pub const MAX_RATE_PER_SEC: u32 = 1_000_000;
-pub const MAX_CONNECTIONS: u32 = 10_000;
-/// The most that a replay opens. They fit the usual limit of 1,024 descriptors.
+/// The most connections that a replay opens. They fit the usual limit of 1,024 descriptors.
 pub const REPLAY_CONNECTIONS: u32 = 700;
 
 /// A long write delay lengthens these two.
 pub const DEFAULT_WARMUP: Duration = Duration::from_secs(2);
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 const DEFAULT_RECOVERY_AFTER: Duration = Duration::from_secs(1);
-/// As scenario keys. A server at a URL may be far away, and in use, so fewer blocks are read.
+/// A server at a URL may be far away, and in use, so its default scenario reads fewer blocks.
 pub const URL_DEFAULTS: &str = "working_set = 1000";
 pub const SQL_DEFAULTS: &str = "dbs = 1";
 /// The quick form of a scenario that has none.
@@ -68,9 +70,6 @@ pub struct RunSettings {
     /// Connections that carry --rate [default: enough for a server that keeps up]
     #[arg(long, value_name = "N", help_heading = "Load")]
     pub rate_connections: Option<Count<1, MAX_CONNECTIONS>>,
-    /// Open loop: the same rate, arriving this many at a time
-    #[arg(long, value_name = "N", default_value = "1", help_heading = "Load")]
-    pub burst: Count<1, MAX_CONNECTIONS>,
     /// Closed loop: connections, each flat out
     #[arg(long, value_name = "N,N", value_delimiter = ',', help_heading = "Load")]
     pub connections: Vec<Count<1, MAX_CONNECTIONS>>,
@@ -82,13 +81,8 @@ pub struct RunSettings {
     #[arg(default_value = "balance=50,block=20,transaction=10,search=10,status=10")]
     #[arg(default_value_if("readers", IsPresent, "balance"), help_heading = "Load")]
     pub mix: Vec<Mix>,
-    /// Zipf exponent of the requests over tokens, the longest chain first, or over rows; 0 is even
-    #[arg(long, value_name = "S", default_value = "0", value_parser = parse_skew)]
-    #[arg(allow_negative_numbers = true, help_heading = "Load")]
-    pub skew: f64,
-    /// How many blocks, and their accounts, the requests touch, or all
-    #[arg(long, value_name = "N|all", default_value = "5000", help_heading = "Load")]
-    pub working_set: OrAll<Count<1, { u32::MAX }>>,
+    #[command(flatten)]
+    pub load: LoadSettings,
     /// Chooses the blocks or the parameter values that the requests use
     #[arg(long, value_name = "N", default_value = "1", help_heading = "Load")]
     pub seed: u64,

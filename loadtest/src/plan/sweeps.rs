@@ -3,6 +3,7 @@
 use clap::{ArgAction, Args};
 use rosetta_protocol::options::{MAX_DBS, MAX_WORKERS, Start};
 use rosetta_protocol::{Profile, SplitWithout};
+use rosetta_results::settings::{DEFAULT_PROFILE, DEFAULT_START, DEFAULT_WORKERS};
 
 use crate::values::{Count, Disks, Millis, Words};
 
@@ -10,7 +11,7 @@ pub struct Sweep {
     /// The field of [`Sweeps`].
     pub name: &'static str,
     pub server_flag: &'static str,
-    /// As the server takes them. Without any, it keeps its own default.
+    /// The values as the server's flag takes them. Without any, the server keeps its own default.
     pub values: Vec<String>,
 }
 
@@ -37,16 +38,16 @@ macro_rules! sweeps {
 // The first varies slowest.
 sweeps! {
     /// Pragma profiles: wal, durable, icrc, canister
-    #[arg(long, value_name = "A,B", value_delimiter = ',', default_value = "wal")]
-    #[arg(ignore_case = true, hide_possible_values = true)]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    #[arg(default_values_t = [DEFAULT_PROFILE], ignore_case = true, hide_possible_values = true)]
     pragmas: Profile => "--pragmas",
     /// A modelled disk: a list of none, ssd and cloud, or one disk as K=V,... with the keys fsync,
     /// read, iops, mbps and cache
     #[arg(long, default_value = "none")]
     disk: Disks => "--disk",
     /// aged: each WAL starts at its own point of the checkpoint cycle. fresh: all start empty
-    #[arg(long, value_name = "A,B", value_delimiter = ',', default_value = "aged")]
-    #[arg(ignore_case = true, hide_possible_values = true)]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    #[arg(default_values_t = [DEFAULT_START], ignore_case = true, hide_possible_values = true)]
     start: Start => "--start",
     /// Tokens, with one database each
     #[arg(long, visible_alias = "num-databases", value_name = "N,N", value_delimiter = ',')]
@@ -61,7 +62,7 @@ sweeps! {
     sync_interval: Millis => "--sync-interval",
     /// The server's Tokio workers
     #[arg(short, long, visible_alias = "worker-threads", value_name = "N,N")]
-    #[arg(value_delimiter = ',', default_value = "4")]
+    #[arg(value_delimiter = ',', default_values_t = [Count::<1, MAX_WORKERS>(DEFAULT_WORKERS)])]
     workers: Count<1, MAX_WORKERS> => "--workers",
     /// Most connections per database, for the strategies that have several
     #[arg(long, alias = "pool-size", value_name = "N,N", value_delimiter = ',')]

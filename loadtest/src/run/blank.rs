@@ -1,40 +1,33 @@
 //! A planned case as the conditions of its result.
 
 use rosetta_protocol::telemetry::{ServerConditions, ServerSettings};
+use rosetta_results::settings::{LoadColumns, TextColumn};
 
 use crate::plan::{Case, Load, Plan, Subject};
-use crate::record::{self, Row, Run};
+use crate::record::{Conditions, OtherSettings, Row, Run};
 
 /// What is known of a run before it starts, and stays known if it fails.
 pub fn blank_run(case: &Case, plan: &Plan, repeat: u32) -> Run {
-    let working_set = plan.sampling.working_set;
-    let mut conditions = record::Conditions {
-        approach: record::Conditions::EXTERNAL.to_owned(),
+    let mut conditions = Conditions {
+        approach: Conditions::EXTERNAL.to_owned(),
         test_duration_secs: Some(case.timing.duration.as_secs_f64()),
         mix: case.mix.to_string(),
         flood_connections: case.flood_connections,
         shards: Some(1),
-        generator: case.generator.to_string(),
-        ..record::Conditions::default()
+        generator: case.generator.into(),
+        load: load_columns(case, &plan.subject),
+        ..Conditions::default()
     };
-    if plan.subject.is_discovered() || case.server.is_some() || plan.subject.has_rows() {
-        conditions.skew = Some(plan.sampling.skew);
-    }
-    if plan.subject.is_discovered() {
-        conditions.working_set = working_set.map_or("all".to_owned(), |blocks| blocks.to_string());
-    }
     if let Subject::Replay { speed, .. } = plan.subject {
-        conditions.other_settings = format!("speed={speed}");
+        conditions.other_settings = OtherSettings::ReplaySpeed(speed);
     }
     match case.load {
-        Load::RatePerSec(rate) => {
-            (conditions.rate_per_sec, conditions.burst) = (Some(rate), Some(case.burst))
-        }
+        Load::RatePerSec(rate) => conditions.rate_per_sec = Some(rate),
         Load::Connections(count) => conditions.connections = Some(count),
         Load::ReadersPerDb(count) => conditions.readers_per_db = Some(count),
     }
     if let Some(server) = &case.server {
-        conditions.other_settings.clone_from(&server.other_settings);
+        conditions.other_settings = OtherSettings::ServerFlags(server.other_settings.clone());
         conditions.server_cores = Some(case.placement.server.len() as u32);
         conditions.set_server(
             &ServerSettings::from(&server.options),
@@ -54,4 +47,19 @@ pub fn blank_run(case: &Case, plan: &Plan, repeat: u32) -> Run {
         is_own_workload: plan.subject.own_mix().is_some(),
         ..Run::default()
     }
+}
+
+/// Leaves the column of a load setting empty where the setting has no effect.
+pub fn load_columns(case: &Case, subject: &Subject) -> LoadColumns {
+    let mut columns = LoadColumns::from(case.settings.clone());
+    if case.load.rate_per_sec().is_none() {
+        columns.burst = None;
+    }
+    if !subject.is_discovered() {
+        columns.working_set = TextColumn::default();
+        if case.server.is_none() && !subject.has_rows() {
+            columns.skew = None;
+        }
+    }
+    columns
 }

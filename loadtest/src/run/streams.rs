@@ -110,7 +110,7 @@ impl Layout<'_> {
 
     /// Processes cannot time a burst together, so each sends whole bursts at its own rate.
     fn paced(&self, endpoint: &str, rate_per_sec: f64, total_per_sec: u32) -> Part {
-        let size = if rate_per_sec < 1.0 { 1 } else { self.case.burst };
+        let size = if rate_per_sec < 1.0 { 1 } else { self.case.settings.burst };
         let pace = if size == 1 && rate_per_sec.fract() == 0.0 {
             Pace::Even { rate_per_sec: rate_per_sec as u32 }
         } else {

@@ -75,8 +75,9 @@ fn each_case_is_a_job_whose_pods_get_only_that_case() {
             "--url=http://mock.invalid/$$(HOME)",
             "--rate=400",
             "--mix=block",
-            "--working-set=1000",
             "--skew=0",
+            "--burst=1",
+            "--working-set=1000",
             "--seed=1",
             "--generator=oha",
             "--duration=7"

@@ -1,6 +1,7 @@
 //! The built-in generator beside oha.
 
 use rosetta_results::record::Run;
+use rosetta_results::settings::GeneratorKind;
 
 use crate::experiment::{Experiment, experiment};
 use crate::figure::Figure;
@@ -36,7 +37,8 @@ fn targets(results: &Results) -> Vec<String> {
     targets.case("flat out, one core");
     targets.add("requests/s over oha's", AtLeast(1.0), builtin_over_oha(&flat_out, &THROUGHPUT));
 
-    let label = |run: &Run| format!("{}, {}", run.strategy(), run.row.conditions.generator);
+    let label =
+        |run: &Run| format!("{}, {}", run.strategy(), run.row.conditions.generator.as_str());
     let table = |runs, metrics: &[Metric]| by(runs, "strategy, generator", label, metrics);
     vec![
         targets.render(),
@@ -49,6 +51,6 @@ fn targets(results: &Results) -> Vec<String> {
 }
 
 fn builtin_over_oha(runs: &Rows, metric: &Metric) -> Figure {
-    let of = |generator| runs.filter(|run| run.row.conditions.generator == generator);
-    of("builtin").figure(metric).over(of("oha").figure(metric))
+    let of = |generator| runs.filter(|run| run.row.conditions.generator.is(generator));
+    of(GeneratorKind::Builtin).figure(metric).over(of(GeneratorKind::Oha).figure(metric))
 }

@@ -1,6 +1,8 @@
 //! What each warning means, and what this user can do about it. A remedy names only flags that the
 //! command behind the record accepts.
 
+use rosetta_protocol::options::Start;
+
 use super::{Comparison, StrategyRuns, format, metric};
 use crate::lists::{distinct, group_by};
 use crate::record::{Body, EndpointFigures, Record, Run, Warning};
@@ -27,10 +29,10 @@ impl Origin {
         Self {
             is_own_server: any(|run| !run.server_flags.is_empty()),
             is_own_workload: any(|run| run.is_own_workload),
-            is_replay: any(|run| run.row.conditions.other_settings.starts_with("speed=")),
+            is_replay: any(|run| run.row.conditions.is_replay()),
             is_search: matches!(record.body, Body::Search { .. }),
             is_sharded: any(|run| run.shard.is_some() || run.row.conditions.shards > Some(1)),
-            starts_fresh: any(|run| run.row.conditions.start == "fresh"),
+            starts_fresh: any(|run| run.row.conditions.start.is(Start::Fresh)),
             is_server_cpu_known: any(|run| run.row.figures.server_cpu_pct.is_some()),
         }
     }

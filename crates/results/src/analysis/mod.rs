@@ -1,6 +1,7 @@
 //! What the figures say: groups, spread, warnings and verdicts. Pure.
 
 pub mod advice;
+mod axes;
 pub mod capacity;
 pub mod compare;
 mod cost;
@@ -17,11 +18,9 @@ pub mod tail;
 pub mod verdict;
 pub mod warnings;
 
+pub use axes::{AXES, Axis, all_settings, common_settings, label, varied_axes};
 pub use disturbance::disturbance;
-pub use groups::{
-    AXES, Axis, Comparison, StrategyRuns, all_settings, common_settings, comparisons, label,
-    varied_axes,
-};
+pub use groups::{Comparison, StrategyRuns, comparisons};
 pub use outcome::{Outcome, Standing};
 pub use slo::{Slo, target_misses};
 pub use spread::Spread;
@@ -29,20 +28,25 @@ pub use spread::Spread;
 use crate::lists::distinct;
 use crate::record::{Body, Conditions, Record, Run};
 
-/// Empty if every run had the real disk alone.
+/// The list is empty if every run had the real disk alone.
 pub fn modelled_disks(record: &Record) -> Vec<&str> {
     let mut disks = match &record.body {
         Body::Inserts(rows) => distinct(rows.iter().map(|row| &*row.disk)),
         Body::Steps(rows) => distinct(rows.iter().map(|row| &*row.disk)),
         body => distinct(body.runs().iter().map(|run| &*run.row.conditions.disk)),
     };
-    disks.retain(|disk| !["", "none"].contains(disk));
+    disks.retain(|disk| is_modelled_disk(disk));
     disks
+}
+
+/// The column is empty in a result from before disks were modelled.
+fn is_modelled_disk(column: &str) -> bool {
+    !["", "none"].contains(&column)
 }
 
 /// A run's strategy and settings, in one line.
 pub fn describe(conditions: &Conditions) -> String {
-    let notable: Vec<_> = AXES.iter().filter(|axis| (axis.is_notable)(conditions)).collect();
+    let notable: Vec<_> = AXES.iter().filter(|axis| axis.is_notable(conditions)).collect();
     format!("{}, {}", conditions.approach, label(conditions, &notable))
 }
 

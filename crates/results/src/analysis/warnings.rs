@@ -1,9 +1,12 @@
 //! Finds the reasons to doubt a run's figures.
 
+use rosetta_protocol::options::Start;
+
 use super::disturbance::MAX_GENERATOR_LATE_MS;
 use super::drift;
 use crate::lists::distinct;
 use crate::record::{Row, Run, Warning, Warnings};
+use crate::settings::GeneratorKind;
 
 const BUSY_PCT_PER_CORE: f64 = 90.0;
 /// Ten samples beyond the 99th percentile.
@@ -77,11 +80,11 @@ fn fills(cpu_pct: Option<f64>, cores: usize) -> bool {
 pub fn is_load_short(run: &Run) -> bool {
     let Row { conditions, figures, .. } = &run.row;
     // Its schedule cannot drift, and a log's rate is only a rounded mean.
-    if conditions.generator == "builtin" {
+    if conditions.generator.is(GeneratorKind::Builtin) {
         return false;
     }
     // Each endpoint's last burst may fall just outside the window.
-    let edge = f64::from(conditions.burst.unwrap_or(1)) * run.endpoints.len() as f64;
+    let edge = f64::from(conditions.load.burst.unwrap_or(1)) * run.endpoints.len() as f64;
     let rate = f64::from(conditions.rate_per_sec.unwrap_or(0));
     let asked = rate * conditions.test_duration_secs.unwrap_or(0.0);
     figures.requests_scheduled.is_some_and(|count| count as f64 + edge < MIN_OFFERED_RATIO * asked)
@@ -110,7 +113,7 @@ fn are_shared_cores_full(run: &Run, symptoms: &Symptoms) -> bool {
 /// An aged WAL has writers, and fills a file that has its full length already. Any other must grow
 /// by more than a tenth over the last third of the window.
 fn wal_is_growing(run: &Run) -> bool {
-    if run.row.conditions.start == "aged" && run.row.figures.wal_mb_max > Some(0.0) {
+    if run.row.conditions.start.is(Start::Aged) && run.row.figures.wal_mb_max > Some(0.0) {
         return true;
     }
     let sizes_mb: Vec<_> = run.series.iter().filter_map(|second| second.wal_mb).collect();

@@ -1,11 +1,13 @@
 //! What a run was asked to do. Runs are repeats of each other exactly if these are equal.
 
-use rosetta_protocol::telemetry;
+use rosetta_protocol::options::Start;
+use rosetta_protocol::{Profile, telemetry};
 use serde::{Deserialize, Serialize};
 
+use crate::settings::{GeneratorKind, LoadColumns, TextColumn};
 use crate::text::one_line;
 
-/// Each field is a column of the CSV. Empty is not known, or does not apply.
+/// Each field is a column of the CSV. An empty one is not known, or does not apply.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Conditions {
@@ -16,38 +18,64 @@ pub struct Conditions {
     pub sync_interval_ms: Option<f64>,
     pub worker_threads: Option<u32>,
     pub server_cores: Option<u32>,
-    /// As the server was told, whether or not its strategy has a pool.
+    /// The size that the server was given, whether or not its strategy has a pool.
     pub pool_size: Option<u32>,
-    pub pragmas: String,
+    pub pragmas: TextColumn<Profile>,
     /// The modelled disk, or `none`.
     pub disk: String,
-    /// `aged` or `fresh`.
-    pub start: String,
+    pub start: TextColumn<Start>,
     /// The parts of `split` that were off, separated by spaces.
     pub split_without: String,
-    /// Swept settings that have no column of their own, such as `batch-size=500`.
-    pub other_settings: String,
+    pub other_settings: OtherSettings,
 
-    /// `oha` or `builtin`.
-    pub generator: String,
+    pub generator: TextColumn<GeneratorKind>,
     pub rate_per_sec: Option<u32>,
     pub readers_per_db: Option<u32>,
-    /// Those of the mix. Beside a rate or readers, they are only what the load test chose.
+    /// The connections of the mix. Beside a rate or readers, the load test chose their number.
     pub connections: Option<u32>,
-    pub burst: Option<u32>,
     pub mix: String,
-    pub skew: Option<f64>,
-    /// A number of blocks, or `all`.
-    pub working_set: String,
+    #[serde(flatten)]
+    pub load: LoadColumns,
     pub flood_connections: Option<u32>,
     /// How many hosts sent the load.
     pub shards: Option<u32>,
     pub test_duration_secs: Option<f64>,
 }
 
-/// Equal for the runs that differ in nothing but their strategy.
+/// The settings that have no column of their own.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
+#[serde(from = "String", into = "String")]
+pub enum OtherSettings {
+    #[strum(to_string = "speed={0}")]
+    ReplaySpeed(f64),
+    /// Swept flags of the server, such as `batch-size=500`. Most runs have none.
+    #[strum(to_string = "{0}")]
+    ServerFlags(String),
+}
+
+impl Default for OtherSettings {
+    fn default() -> Self {
+        Self::ServerFlags(String::new())
+    }
+}
+
+impl From<String> for OtherSettings {
+    fn from(text: String) -> Self {
+        let speed = text.strip_prefix("speed=").and_then(|speed| speed.parse().ok());
+        speed.map_or(Self::ServerFlags(text), Self::ReplaySpeed)
+    }
+}
+
+impl From<OtherSettings> for String {
+    fn from(settings: OtherSettings) -> Self {
+        settings.to_string()
+    }
+}
+
+/// Runs that differ in nothing but their strategy have equal keys. A key holds the columns as JSON
+/// values, which can be hashed although some are floats.
 #[derive(PartialEq, Eq, Hash)]
-pub struct CaseKey(String);
+pub struct CaseKey(serde_json::Value);
 
 impl Conditions {
     /// The `approach` of a server that has not told us that it is `rosetta-mock`.
@@ -55,6 +83,10 @@ impl Conditions {
 
     pub fn is_external(&self) -> bool {
         self.approach == Self::EXTERNAL
+    }
+
+    pub fn is_replay(&self) -> bool {
+        matches!(self.other_settings, OtherSettings::ReplaySpeed(_))
     }
 
     pub fn set_server(
@@ -69,9 +101,9 @@ impl Conditions {
         self.sync_interval_ms = has_sync.then_some(settings.sync_interval_ms);
         self.worker_threads = Some(settings.workers);
         self.pool_size = Some(settings.pool_size);
-        self.pragmas = one_line(&settings.profile);
+        self.pragmas = TextColumn::from_text(&settings.profile);
         self.disk = one_line(&more.disk);
-        self.start = one_line(&more.start);
+        self.start = TextColumn::from_text(&more.start);
         self.split_without = one_line(&more.split_without.join(" "));
         let cores = Some(settings.cores as u32).filter(|&cores| cores > 0);
         self.server_cores = self.server_cores.or(cores);
@@ -80,7 +112,7 @@ impl Conditions {
     pub fn case(&self) -> CaseKey {
         let is_chosen = self.rate_per_sec.or(self.readers_per_db).is_some();
         let connections = self.connections.filter(|_| !is_chosen);
-        // As text, since floats cannot be hashed.
-        CaseKey(format!("{:?}", Self { approach: String::new(), connections, ..self.clone() }))
+        let case = Self { approach: String::new(), connections, ..self.clone() };
+        CaseKey(serde_json::json!(case))
     }
 }

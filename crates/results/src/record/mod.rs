@@ -15,7 +15,7 @@ mod warning;
 use std::collections::BTreeMap;
 
 pub use body::Body;
-pub use conditions::Conditions;
+pub use conditions::{Conditions, OtherSettings};
 pub use figures::Figures;
 pub use latencies::{Latencies, Ms, P50, P99, P100, P999};
 pub use load::{MAX_RUNS, MAX_SQL_ROWS};

@@ -20,7 +20,7 @@ const PERCENTILES: [u64; 11] = [
 pub fn summary(comparisons: &[Comparison<'_>], axes: &[&Axis], target: Option<Slo>) -> Vec<Chart> {
     let (swept, others) = axes.split_at(axes.len().min(1));
     let (shape, x_title) =
-        swept.first().map_or((Shape::Columns, "strategy"), |axis| (Shape::Steps, axis.title));
+        swept.first().map_or((Shape::Columns, "strategy"), |axis| (Shape::Steps, &axis.title));
     let x = |runs: &StrategyRuns<'_>| {
         if swept.is_empty() { runs.name.to_owned() } else { label(runs.conditions(), swept) }
     };

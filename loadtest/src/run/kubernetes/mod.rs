@@ -14,10 +14,12 @@ use job::{Job, START_DEADLINE};
 use kubectl::Kubectl;
 pub use manifest::{READY_FILE, START_FILE, Store};
 pub use pod::RECORD_MARKER;
+use rosetta_results::settings::LOAD_SETTINGS;
 use serde_json::{Value, json};
 
 use crate::plan::{Case, Load, Plan, Subject, Timing};
 use crate::progress::whole_seconds;
+use crate::run::blank::load_columns;
 use crate::run::shard;
 use crate::run::shard::merge::{Input, Merged, merge};
 
@@ -127,7 +129,7 @@ impl Cluster {
 
 /// A pod does one run of one case. Repeats and targets stay here, with the merged figures.
 fn load_flags(plan: &Plan, case: &Case) -> Vec<String> {
-    // Spelled out, so that a new field cannot be forgotten.
+    // The fields are spelled out, so that a new field cannot be forgotten.
     let Case {
         generator,
         load,
@@ -137,10 +139,10 @@ fn load_flags(plan: &Plan, case: &Case) -> Vec<String> {
         recovery_after,
         timing,
         server: _,
-        burst: _,
+        settings: _,
         placement: _,
     } = case;
-    let (Timing { duration, warmup, timeout }, sampling) = (*timing, plan.sampling);
+    let Timing { duration, warmup, timeout } = *timing;
     let mut flags = vec![match load {
         Load::RatePerSec(total) => format!("--rate={total}"),
         Load::Connections(total) => format!("--connections={total}"),
@@ -148,12 +150,13 @@ fn load_flags(plan: &Plan, case: &Case) -> Vec<String> {
     }];
     if let Subject::Rosetta { is_mix_chosen, .. } = plan.subject {
         flags.extend(is_mix_chosen.then(|| format!("--mix={mix}")));
-        let blocks = sampling.working_set.map_or("all".to_owned(), |blocks| blocks.to_string());
-        flags.extend([format!("--working-set={blocks}"), format!("--skew={}", sampling.skew)]);
     }
-    flags.extend(plan.subject.has_rows().then(|| format!("--skew={}", sampling.skew)));
+    let columns = load_columns(case, &plan.subject);
+    for setting in LOAD_SETTINGS {
+        flags.extend((setting.value)(&columns).map(|value| format!("{}={value}", setting.flag())));
+    }
     if !matches!(plan.subject, Subject::Service { is_seed_chosen: false, .. }) {
-        flags.push(format!("--seed={}", sampling.seed));
+        flags.push(format!("--seed={}", plan.sampling.seed));
     }
     flags.push(format!("--generator={generator}"));
     flags.extend(rate_connections.map(|count| format!("--rate-connections={count}")));

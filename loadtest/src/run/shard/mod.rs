@@ -12,7 +12,7 @@ use crate::record::{ShardData, WholeLoad};
 
 /// Whether each of `count` shards gets a load that it can send.
 pub fn check_division(whole: &Case, count: u32) -> Result<()> {
-    ensure!(whole.burst == 1, "several hosts cannot time a burst together: drop --burst");
+    ensure!(whole.settings.burst == 1, "several hosts cannot time a burst together: drop --burst");
     let smallest = Position { index: count - 1, count }.case(whole);
     ensure!(
         smallest.load != Load::ReadersPerDb(0) && smallest.rate_connections != Some(0),

@@ -1,7 +1,8 @@
 //! One change to try against a tail, and the user's own command with that change.
 
-use rosetta_protocol::{Cause, Strategy};
+use rosetta_protocol::{Cause, Profile, Strategy};
 
+use crate::analysis::is_modelled_disk;
 use crate::record::{Run, quote};
 
 const MAX_POOL_SIZE: u32 = 1024;
@@ -91,7 +92,7 @@ fn choose(
         Cause::Write if !strategy.reads_pass_writes() => ("Read on a second connection", pools),
         Cause::Write if journal.is_some_and(|mode| mode != "wal") => {
             // With this profile, only a `--pragma` can have set another mode.
-            let profile = set("pragmas", "wal").filter(|_| case.pragmas != "wal");
+            let profile = set("pragmas", "wal").filter(|_| !case.pragmas.is(Profile::Wal));
             ("Use a WAL, so that reads can pass a write", profile)
         }
         Cause::Write if strategy.max_connections(pool_size) == 1 => {
@@ -110,7 +111,7 @@ fn choose(
         Cause::Disk if is_split_new && run.row.figures.checkpoints != Some(0) => {
             ("Pace the checkpoints, so that reads come first", split)
         }
-        Cause::Disk if !["", "none", "ssd"].contains(&&*case.disk) => {
+        Cause::Disk if is_modelled_disk(&case.disk) && case.disk != "ssd" => {
             ("See what a faster disk would give", set("disk", "ssd"))
         }
         Cause::Sql => (advice_on_sql(run), None),

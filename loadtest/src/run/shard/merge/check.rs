@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use rosetta_protocol::telemetry::Buckets;
+use rosetta_results::settings::LOAD_SETTINGS;
 use serde_json::{Value, json};
 
 use super::{Input, Part, Position};
@@ -70,12 +71,12 @@ pub(super) fn same_run(parts: &[Part<'_>]) -> Result<()> {
     Ok(())
 }
 
-type Aspects = Vec<(&'static str, Value)>;
+type Aspects = Vec<(String, Value)>;
 
 /// What the command line says.
 fn asked(Part { record, run, data, .. }: &Part<'_>) -> Aspects {
     let row = &run.row;
-    vec![
+    let mut aspects = named([
         ("--start-at", json!(data.start_at)),
         ("number of shards", json!(data.count)),
         ("--url", json!(data.url)),
@@ -85,16 +86,18 @@ fn asked(Part { record, run, data, .. }: &Part<'_>) -> Aspects {
         ("--mix", json!(row.conditions.mix)),
         ("--generator", json!(row.conditions.generator)),
         ("--duration", json!(row.conditions.test_duration_secs)),
-        ("--skew", json!(row.conditions.skew)),
-        ("--working-set", json!(row.conditions.working_set)),
         ("--slo-p99", json!(record.slo_p99_ms)),
         ("--slo-lag", json!(record.is_lag_ignored)),
-    ]
+    ]);
+    for setting in LOAD_SETTINGS {
+        aspects.push((setting.flag(), json!((setting.value)(&row.conditions.load))));
+    }
+    aspects
 }
 
 /// What depends on the server too.
 fn found(Part { run, data, .. }: &Part<'_>) -> Aspects {
-    vec![
+    named([
         ("server or --admin-url", json!(run.server)),
         ("number of tokens", json!(run.row.conditions.num_databases)),
         ("--warmup", json!(run.warmup_secs)),
@@ -102,7 +105,11 @@ fn found(Part { run, data, .. }: &Part<'_>) -> Aspects {
         ("--slo-lag", json!(run.row.sync_lag_limit_secs)),
         ("endpoints", run.endpoints.iter().map(|own| own.endpoint.as_str()).collect()),
         ("their requests: paths, bodies, header names or tokens", json!(data.requests_fingerprint)),
-    ]
+    ])
+}
+
+fn named<const COUNT: usize>(aspects: [(&str, Value); COUNT]) -> Aspects {
+    aspects.map(|(name, value)| (name.to_owned(), value)).into()
 }
 
 fn all_agree<'a>(
