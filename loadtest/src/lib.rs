@@ -1,6 +1,6 @@
 //! Loads a server, accounts for every request, and reports what it measured.
 //!
-//! Data flows one way: `cli` -> `plan` -> `run`, and on to the crate `rosetta-results`.
+//! Data flows one way: `cli` -> `plan` -> `run` -> a record. Only `cli` turns a record into reports.
 
 pub mod cli;
 mod interrupt;

@@ -23,9 +23,9 @@ pub fn run(files: &[PathBuf], folder: &Path) -> Result<ExitCode> {
     notes.iter().for_each(|note| eprintln!("{note}"));
     let settings = analysis::all_settings(std::slice::from_ref(&run));
     let description = [vec![format!("{settings}.")], notes].concat().join(" ");
-    let mut output =
-        Output::create(folder, Record { description, body: Body::Sweep(vec![run]), ..origin })?;
-    output.record.command = Some(crate::record::command_line());
-    output.save()?;
-    conclude(&output, Ok(()))
+    let command = Some(crate::record::command_line());
+    let record = Record { description, command, body: Body::Sweep(vec![run]), ..origin };
+    let output = Output::create(folder)?;
+    output.save(&record)?;
+    conclude(&output, &record, Ok(()))
 }

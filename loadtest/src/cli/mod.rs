@@ -137,9 +137,9 @@ fn dispatch(Cli { command, output: folder }: Cli) -> Result<ExitCode> {
                 Some(path) => report::import_csv(&path)?,
                 None => report::load(&record.context("name a file")?)?,
             };
-            let mut output = Output::create(&folder, record)?;
-            output.save()?;
-            show(&output);
+            let output = Output::create(&folder)?;
+            output.save(&record)?;
+            show(&output, &record);
         }
         Command::Compare { old, new, fail_on_regression } => {
             let differences = compare(&report::load(&old)?, &report::load(&new)?)?;
@@ -160,15 +160,14 @@ fn dispatch(Cli { command, output: folder }: Cli) -> Result<ExitCode> {
                     ("pragmas", "Nine users-and-orders steps, each one transaction")
                 }
             };
-            let mut output = Output::create(
-                &folder,
-                Record::begin(name, description, crate::machine::this(None)),
-            )?;
+            let mut record = Record::begin(name, description, crate::machine::this(None));
+            let output = Output::create(&folder)?;
+            let save = |record: &Record| output.save(record);
             let result = match experiment {
-                Experiment::Inserts(settings) => sql::inserts::run(&settings, &mut output),
-                Experiment::Pragmas(settings) => sql::pragmas::run(&settings, &mut output),
+                Experiment::Inserts(settings) => sql::inserts::run(&settings, &mut record, &save),
+                Experiment::Pragmas(settings) => sql::pragmas::run(&settings, &mut record, &save),
             };
-            return conclude(&output, result);
+            return conclude(&output, &record, result);
         }
     }
     Ok(ExitCode::SUCCESS)
@@ -186,10 +185,9 @@ pub fn estimate(args: &[String]) -> Result<(usize, Duration)> {
 }
 
 /// Shows whatever has finished, also after an error.
-fn conclude(output: &Output, result: Result<()>) -> Result<ExitCode> {
-    let record = &output.record;
+fn conclude(output: &Output, record: &Record, result: Result<()>) -> Result<ExitCode> {
     if !record.is_empty() {
-        show(output);
+        show(output, record);
     }
     result?;
     let failed = record.body.failed_count();
@@ -205,12 +203,9 @@ fn exit_status(outcome: Outcome) -> ExitCode {
     }
 }
 
-fn show(output: &Output) {
-    print(&format!(
-        "\n{}{}",
-        terminal::render(&report::document(&output.record)),
-        output.whereabouts()
-    ));
+fn show(output: &Output, record: &Record) {
+    let report = terminal::render(&report::document(record));
+    print(&format!("\n{report}{}", output.whereabouts()));
 }
 
 /// A reader that has left, such as `head`, is no error: the results are in their files.

@@ -17,8 +17,10 @@ use crate::plan::{
     BaseUrl, Case, LoadSettings, Plan, Position, Remote, RunSettings, Sweeps, Topology, generator,
 };
 use crate::process;
+use crate::record::Record;
+use crate::report::Output;
 use crate::run::kubernetes::RECORD_MARKER;
-use crate::run::{Hosts, Runner, capacity, dry_run, export};
+use crate::run::{Hosts, Runner, capacity, dry_run, export, find_oha};
 use crate::values::{Count, LagLimit};
 
 /// The flags that `-h` shows. `key!` refuses to compile if one is renamed.
@@ -115,14 +117,17 @@ pub fn measure(args: RunArgs, folder: &Path, is_search: bool) -> Result<ExitCode
         eprintln!("Wrote the requests and replay.sh to {}", folder.display());
         return Ok(ExitCode::SUCCESS);
     }
-    let mut runner = Runner::new(&plan, hosts, folder)?;
+    let oha = find_oha(&plan, &hosts)?;
+    let output = Output::create(folder)?;
+    let save = |record: &Record| output.save(record);
+    let mut runner = Runner::new(&plan, hosts, oha, &save)?;
     let result = if is_search { capacity::search(&mut runner) } else { runner.sweep() };
     if args.hosts.in_pod && result.is_ok() {
         // Nothing else is printed, since standard error could break into this line of the log.
-        print(&format!("{RECORD_MARKER}{}\n", serde_json::to_string(&runner.output.record)?));
+        print(&format!("{RECORD_MARKER}{}\n", serde_json::to_string(&runner.record)?));
         return Ok(ExitCode::SUCCESS);
     }
-    conclude(&runner.output, result)
+    conclude(&output, &runner.record, result)
 }
 
 /// The flags over the scenario, over the defaults that depend on what is measured.

@@ -103,8 +103,8 @@ pub fn search(runner: &mut Runner<'_>) -> Result<()> {
     let plan = runner.plan;
     let runs = plan.cases().count() * TYPICAL_RUNS as usize;
     let mut progress = Progress::new(runs, plan.planned_time() * TYPICAL_RUNS);
-    runner.output.record.body = Body::Search { trials: Vec::new(), capacities: Vec::new() };
-    let target = Slo::of(&runner.output.record).unwrap_or_default();
+    runner.record.body = Body::Search { trials: Vec::new(), capacities: Vec::new() };
+    let target = Slo::of(&runner.record).unwrap_or_default();
     let cases = plan.cases().map(|case| runner.fit(case));
     let mut open: VecDeque<_> = cases.map(|case| (begin(&case), case, Vec::new())).collect();
     loop {
@@ -125,9 +125,9 @@ pub fn search(runner: &mut Runner<'_>) -> Result<()> {
         }
         if search.next_rate().is_some() {
             open.push_back((search, case, runs));
-        } else if let Body::Search { capacities, .. } = &mut runner.output.record.body {
+        } else if let Body::Search { capacities, .. } = &mut runner.record.body {
             capacities.push(conclude(&search, &runs));
-            runner.output.save()?;
+            (runner.save)(&runner.record)?;
         }
     }
 }

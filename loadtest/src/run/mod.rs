@@ -25,8 +25,6 @@ mod tail;
 mod trial;
 mod workload;
 
-use std::path::Path;
-
 use anyhow::{Context, Result, ensure};
 use rosetta_protocol::duration::millis;
 
@@ -42,8 +40,10 @@ use crate::interrupt::{Disturbed, Interrupted};
 use crate::plan::{Case, GeneratorKind, Plan};
 use crate::progress::Progress;
 use crate::record::{DisturbedAttempt, Record, Row, Run, Warning};
-use crate::report::Output;
 use crate::values::LagLimit;
+
+/// Stores the record as it stands. The caller chooses the files and their formats.
+pub type Save<'a> = &'a dyn Fn(&Record) -> Result<()>;
 
 /// Where the load comes from.
 pub enum Hosts {
@@ -51,6 +51,13 @@ pub enum Hosts {
     /// This host sends a part of it.
     Shard(Shard),
     Pods(Cluster),
+}
+
+/// Returns `None` if this host needs no oha for the plan.
+pub fn find_oha(plan: &Plan, hosts: &Hosts) -> Result<Option<Oha>> {
+    let is_sent_here = !matches!(hosts, Hosts::Pods(_));
+    let needs_oha = is_sent_here && plan.cases().any(|case| case.generator == GeneratorKind::Oha);
+    needs_oha.then(Oha::find).transpose()
 }
 
 enum Sender<'a> {
@@ -61,31 +68,28 @@ enum Sender<'a> {
 pub struct Runner<'a> {
     plan: &'a Plan,
     sender: Sender<'a>,
-    pub output: Output,
+    pub record: Record,
+    save: Save<'a>,
 }
 
 impl<'a> Runner<'a> {
-    /// The quick checks come before the slow work of building data.
-    pub fn new(plan: &'a Plan, hosts: Hosts, folder: &Path) -> Result<Self> {
-        let output = |oha_version| {
+    /// Builds the data, which is slow, so the caller makes its quick checks first.
+    pub fn new(plan: &'a Plan, hosts: Hosts, oha: Option<Oha>, save: Save<'a>) -> Result<Self> {
+        let runner = |sender, oha_version| {
             let mut record = Record::begin(&plan.scenario, "", crate::machine::this(oha_version));
             record.slo_p99_ms = plan.slo_p99.map(millis);
             record.is_lag_ignored = plan.slo_lag == Some(LagLimit::Off);
-            Output::create(folder, record)
+            Self { plan, sender, record, save }
         };
         let shard = match hosts {
             Hosts::This => None,
             Hosts::Shard(shard) => Some(shard),
-            Hosts::Pods(cluster) => {
-                return Ok(Self { plan, sender: Sender::Pods(cluster), output: output(None)? });
-            }
+            Hosts::Pods(cluster) => return Ok(runner(Sender::Pods(cluster), None)),
         };
-        let needs_oha = plan.cases().any(|case| case.generator == GeneratorKind::Oha);
-        let oha = needs_oha.then(Oha::find).transpose()?;
-        let output = output(oha.as_ref().map(|oha| oha.version.clone()))?;
+        let oha_version = oha.as_ref().map(|oha| oha.version.clone());
         let source = Source::new(plan, shard.as_ref().map(|shard| shard.position))?;
         let local = Local { oha, source, shard, attempt_count: 0.into() };
-        Ok(Self { plan, sender: Sender::Local(Box::new(local)), output })
+        Ok(runner(Sender::Local(Box::new(local)), oha_version))
     }
 
     /// Pods fit a case to the server by themselves.
@@ -98,7 +102,7 @@ impl<'a> Runner<'a> {
 
     pub fn sweep(&mut self) -> Result<()> {
         let count = self.plan.runs().count();
-        self.output.record.planned_runs = Some(count);
+        self.record.planned_runs = Some(count);
         let mut progress = Progress::new(count, self.plan.planned_time());
         for (case, repeat) in self.plan.runs() {
             self.run(&self.fit(case), repeat, &mut progress)?;
@@ -122,11 +126,11 @@ impl<'a> Runner<'a> {
                 None => break Run { disturbed_attempts, ..run },
             }
         };
-        let record = &mut self.output.record;
+        let record = &mut self.record;
         record.body.runs_mut().context("this record holds no HTTP runs")?.push(run.clone());
         record.description = description(&self.plan.description, record.body.runs());
         progress.finish_run(&analysis::summary(&run, Slo::of(record)));
-        self.output.save()?;
+        (self.save)(&self.record)?;
         Ok(run)
     }
 
@@ -160,7 +164,8 @@ impl<'a> Runner<'a> {
 
     /// Takes the pods' result as this run's. Without all of them, and together, it has failed.
     fn adopt(&mut self, merged: Merged, run: &mut Run) -> Result<()> {
-        let (row, notes) = (&merged.run.row, merged.notes.join(" "));
+        let row = &merged.run.row;
+        let notes = merged.notes.join(" ");
         ensure!(!row.warnings.has(Warning::ShardLate), Disturbed(notes));
         let error = if row.warnings.has(Warning::ShardMissing) { notes } else { String::new() };
         let row = Row {
@@ -171,7 +176,7 @@ impl<'a> Runner<'a> {
             ..row.clone()
         };
         *run = Run { row, ..merged.run };
-        self.output.record.machine = merged.origin.machine;
+        self.record.machine = merged.origin.machine;
         Ok(())
     }
 }

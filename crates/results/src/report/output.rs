@@ -41,13 +41,11 @@ fn replace_with_mode(path: &Path, contents: &[u8], mode: u32) -> Result<()> {
 pub struct Output {
     folder: PathBuf,
     stamp: String,
-    is_saved: bool,
-    pub record: Record,
 }
 
 impl Output {
     /// Claims a stamp that no earlier result has, which also proves that the folder is writable.
-    pub fn create(folder: &Path, record: Record) -> Result<Self> {
+    pub fn create(folder: &Path) -> Result<Self> {
         let unwritable = || format!("cannot write results to {}", folder.display());
         fs::create_dir_all(folder).with_context(unwritable)?;
         let entries = fs::read_dir(folder).with_context(unwritable)?;
@@ -64,7 +62,7 @@ impl Output {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => continue,
                 claimed => claimed.with_context(unwritable)?,
             };
-            return Ok(Self { folder: folder.to_owned(), stamp, is_saved: false, record });
+            return Ok(Self { folder: folder.to_owned(), stamp });
         }
         bail!("{} has no free file name for the coming {MAX_STAMP_TRIES} seconds", folder.display())
     }
@@ -73,31 +71,26 @@ impl Output {
         self.folder.join(format!("{kind}_{}.{extension}", self.stamp))
     }
 
-    /// The record first: all the others can be drawn from it again.
-    pub fn save(&mut self) -> Result<()> {
-        self.replace("run", "json", &serde_json::to_vec(&self.record)?)?;
-        self.is_saved = true;
-        self.replace("benchmark", "csv", &csv::render(&self.record)?)?;
-        let document = super::document(&self.record);
-        self.replace("summary", "md", markdown::render(&document).as_bytes())?;
-        self.replace("ascii", "txt", ascii::render(&document).as_bytes())?;
-        self.replace("charts", "html", html::render(&document).as_bytes())?;
-        if !self.record.body.runs().is_empty() {
+    /// Writes the record first, since all the other files can be drawn from it again.
+    pub fn save(&self, record: &Record) -> Result<()> {
+        // An error may quote the user's data, or their service's answer.
+        let is_private = record.body.runs().iter().any(|run| run.is_own_workload);
+        let mode = if is_private { 0o600 } else { 0o666 };
+        let replace = |kind, extension, contents: &[u8]| {
+            replace_with_mode(&self.path(kind, extension), contents, mode)
+        };
+        replace("run", "json", &serde_json::to_vec(record)?)?;
+        replace("benchmark", "csv", &csv::render(record)?)?;
+        let document = super::document(record);
+        replace("summary", "md", markdown::render(&document).as_bytes())?;
+        replace("ascii", "txt", ascii::render(&document).as_bytes())?;
+        replace("charts", "html", html::render(&document).as_bytes())?;
+        if !record.body.runs().is_empty() {
             let script =
-                gnuplot::script(self.record.body.runs(), &format!("benchmark_{}.svg", self.stamp));
-            self.replace("plot", "gp", script.as_bytes())?;
+                gnuplot::script(record.body.runs(), &format!("benchmark_{}.svg", self.stamp));
+            replace("plot", "gp", script.as_bytes())?;
         }
         Ok(())
-    }
-
-    fn replace(&self, kind: &str, extension: &str, contents: &[u8]) -> Result<()> {
-        // An error may quote the user's data, or their service's answer.
-        let is_private = self.record.body.runs().iter().any(|run| run.is_own_workload);
-        replace_with_mode(
-            &self.path(kind, extension),
-            contents,
-            if is_private { 0o600 } else { 0o666 },
-        )
     }
 
     /// Where the files are, for the last lines on the terminal.
@@ -109,8 +102,10 @@ impl Output {
 
 impl Drop for Output {
     fn drop(&mut self) {
-        if !self.is_saved {
-            let _ = fs::remove_file(self.path("run", "json"));
+        // The file that claimed the stamp is still empty if nothing was saved.
+        let path = self.path("run", "json");
+        if path.metadata().is_ok_and(|file| file.len() == 0) {
+            let _ = fs::remove_file(path);
         }
     }
 }
@@ -126,7 +121,7 @@ mod tests {
     fn only_the_user_can_read_the_results_of_their_own_workload() {
         let folder = tempfile::tempdir().unwrap();
         let run = Run { is_own_workload: true, ..Run::of(json!({})) };
-        Output::create(folder.path(), Record::of(vec![run])).unwrap().save().unwrap();
+        Output::create(folder.path()).unwrap().save(&Record::of(vec![run])).unwrap();
         let files = folder.path().read_dir().unwrap().map(|file| file.unwrap().metadata().unwrap());
         let modes: Vec<_> = files.map(|file| file.permissions().mode() & 0o777).collect();
         assert_eq!(modes, [0o600; 6]);

@@ -78,9 +78,9 @@ fn compare_shows_changes_beyond_the_noise_and_warns_of_other_differences() {
 fn an_earlier_result_is_never_overwritten() {
     let folder = tempfile::tempdir().unwrap();
     for _ in 0..3 {
-        Output::create(folder.path(), record()).unwrap().save().unwrap();
+        Output::create(folder.path()).unwrap().save(&record()).unwrap();
     }
-    drop(Output::create(folder.path(), record()).unwrap());
+    drop(Output::create(folder.path()).unwrap());
     assert_eq!(folder.path().read_dir().unwrap().count(), 3 * 6);
 }
 

@@ -13,8 +13,8 @@ use crate::interrupt::Interrupted;
 use crate::lists::distinct;
 use crate::process::find_server;
 use crate::progress::Progress;
-use crate::record::{Body, InsertRow, Latencies, P50, P99, P100};
-use crate::report::Output;
+use crate::record::{Body, InsertRow, Latencies, P50, P99, P100, Record};
+use crate::run::Save;
 use crate::values::{self, Count, OrAll};
 
 const GUESSED_INSERT_TIME: Duration = Duration::from_micros(50);
@@ -67,7 +67,7 @@ impl InsertFlags {
     }
 }
 
-pub fn run(flags: &InsertFlags, output: &mut Output) -> Result<()> {
+pub fn run(flags: &InsertFlags, record: &mut Record, save: Save<'_>) -> Result<()> {
     let server = find_server()?;
     let mut cases = Vec::new();
     for repeat in 1..=flags.repeats.0 {
@@ -81,7 +81,7 @@ pub fn run(flags: &InsertFlags, output: &mut Output) -> Result<()> {
     }
     let inserts = flags.inserts.0;
     let planned = GUESSED_INSERT_TIME * inserts;
-    output.record.planned_runs = Some(cases.len());
+    record.planned_runs = Some(cases.len());
     let mut rows = Vec::new();
     let mut progress = Progress::new(cases.len(), planned * cases.len() as u32);
     for (repeat, concurrency, strategy) in cases {
@@ -106,8 +106,8 @@ pub fn run(flags: &InsertFlags, output: &mut Output) -> Result<()> {
         let rate = row.inserts_per_sec.map(|rate| format!("{} inserts/s", format::count(rate)));
         progress.finish_run(&rate.unwrap_or_else(|| format!("FAILED: {}", row.error)));
         rows.push(row);
-        output.record.body = Body::Inserts(rows.clone());
-        output.save()?;
+        record.body = Body::Inserts(rows.clone());
+        save(record)?;
     }
     Ok(())
 }

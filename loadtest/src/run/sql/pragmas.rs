@@ -11,8 +11,8 @@ use crate::analysis::format;
 use crate::lists::distinct;
 use crate::process::find_server;
 use crate::progress::Progress;
-use crate::record::{Body, StepRow};
-use crate::report::Output;
+use crate::record::{Body, Record, StepRow};
+use crate::run::Save;
 use crate::values::Count;
 
 const FULL_SIZE_USERS: f64 = 100_000.0;
@@ -52,13 +52,13 @@ fn parse_scale(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|scale| (0.01..=10.0).contains(scale)).ok_or("expected 0.01 to 10")
 }
 
-pub fn run(flags: &PragmaFlags, output: &mut Output) -> Result<()> {
+pub fn run(flags: &PragmaFlags, record: &mut Record, save: Save<'_>) -> Result<()> {
     let server = find_server()?;
     let profiles = distinct(flags.pragmas.clone());
     let runs = profiles.len() * flags.repeats.0 as usize;
     let planned = GUESSED_FULL_SIZE_TIME.mul_f64(flags.scale);
     let benchmark = Benchmark::Steps { users: (FULL_SIZE_USERS * flags.scale).round() as u32 };
-    output.record.planned_runs = Some(runs * STEP_COUNT);
+    record.planned_runs = Some(runs * STEP_COUNT);
     let mut rows = Vec::new();
     let mut progress = Progress::new(runs, planned * runs as u32);
     for repeat in 1..=flags.repeats.0 {
@@ -81,8 +81,8 @@ pub fn run(flags: &PragmaFlags, output: &mut Output) -> Result<()> {
                 pages_written: step.pages_written,
                 disk: flags.disk.to_string(),
             }));
-            output.record.body = Body::Steps(rows.clone());
-            output.save()?;
+            record.body = Body::Steps(rows.clone());
+            save(record)?;
         }
     }
     Ok(())
