@@ -117,8 +117,13 @@ fn assert_invalid(run: Invocation, cause: &str) {
 
 #[test]
 fn a_generator_that_is_interrupted_makes_the_run_invalid() {
-    let (run, oha) = flat_out();
-    std::thread::sleep(std::time::Duration::from_secs(1));
+    let server = Scripted::start(|_| Some(200));
+    let flags = "--connections 1 --mix balance -d 8 --warmup 0 --timeout 60 --slo-p99 1h";
+    let run = Invocation::spawn(&format!("run --url {} {flags} --reruns 0", server.url), &[]);
+    let oha = sending_generator(&run, None);
+    // Once it sends, oha answers the signal with status 0 and an ordinary summary.
+    let before_load = server.balance_requests();
+    wait_for("the load", || (server.balance_requests() > before_load + 10).then_some(()));
     kill_process(oha, Signal::INT).unwrap();
     assert_invalid(run, "oha");
 }

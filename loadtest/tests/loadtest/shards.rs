@@ -1,7 +1,7 @@
 //! `--shard` and `merge`, with real shards.
 
 use std::collections::BTreeSet;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use serde_json::json;
 
@@ -100,16 +100,27 @@ fn a_shard_reads_the_servers_clock_and_other_requests_are_not_merged(generator: 
 }
 
 #[test]
-fn a_shard_sends_nothing_before_its_time() {
-    let server = Scripted::start(|_| Some(200));
-    let waiting = shard(&server.url, "0/1", &time(1000), "--mix balance");
-    crate::support::wait_for("the wait", || {
-        waiting.assert_running();
-        waiting.text("stderr").contains("Starting at").then_some(())
-    });
-    let after_discovery = server.balance_requests();
-    std::thread::sleep(Duration::from_millis(500));
-    assert_eq!(server.balance_requests(), after_discovery);
+fn a_shard_sends_its_load_only_from_its_time() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("requests.toml");
+    std::fs::write(&file, "[[request]]\nname = 'a'\npath = '/one'").unwrap();
+    let flags = format!("--rate 30 --requests {}", file.display());
+    // A shard that is ready only at its time proves nothing, so a slow one gets a later time.
+    for lead_secs in [3, 12, 48] {
+        let server = Scripted::answering(|_| Some((200, String::new())));
+        // The agreed time is rounded down to a millisecond.
+        let agreed = Instant::now() + Duration::from_millis(1000 * lead_secs as u64 - 1);
+        let run = shard(&server.url, "0/1", &time(lead_secs), &flags).ends_with(0);
+        if run.text("stderr").contains(", in 0s") {
+            continue;
+        }
+        let sent = server.requests().into_iter().filter(|request| request.path == "/one");
+        let (early, load): (Vec<_>, Vec<_>) = sent.partition(|request| request.arrived < agreed);
+        assert_eq!(early.len(), 1, "only the trial request may come early");
+        assert!(!load.is_empty());
+        return;
+    }
+    panic!("the shard was never ready before its time");
 }
 
 #[test]

@@ -145,3 +145,21 @@ fn bursts_after_the_last_answer_are_still_due() {
     let tally = bursts(&[(0.5, 10), (1.0, 4)], 8);
     assert_eq!((counts(&tally), tally.never_sent), ([40, 4, 0, 36], 28));
 }
+
+#[test]
+fn output_that_is_cut_short_gives_no_figures() {
+    let database = Connection::open_in_memory().unwrap();
+    database
+        .execute_batch("CREATE TABLE oha (start_latency_correction, start, end, status)")
+        .unwrap();
+    let refusal = |summary: &str| {
+        format!("{:#}", account(summary, &database, Pace::FlatOut, window(0, 1)).err().unwrap())
+    };
+    let summary = r#"{
+        "summary": { "total": 3.5 },
+        "statusCodeDistribution": { "200": 7 },
+        "errorDistribution": {}
+    }"#;
+    assert!(refusal(summary).contains("it lists 0 of its 7 answers"));
+    assert!(refusal(&summary[..40]).starts_with(UNREADABLE));
+}
