@@ -75,7 +75,7 @@ impl Experiment {
         name == self.name || (name == "all" && is_published)
     }
 
-    /// Its tables, and where their figures came from, as Markdown.
+    /// Renders the experiment's tables, and where their figures came from, as Markdown.
     pub fn render(&self, results: &Results, page: &Page) -> String {
         let mut parts = (self.tables)(results);
         let mut made = Vec::new();

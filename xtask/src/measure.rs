@@ -20,7 +20,7 @@ const ANY_RATE: &str = "1000";
 
 pub struct Session {
     pub program: PathBuf,
-    /// It gets `NAME.json` for each measurement, and the reports in a folder `NAME`.
+    /// This folder gets `NAME.json` for each measurement, and the reports in a folder `NAME`.
     pub folder: PathBuf,
     pub max_repeats: Option<u32>,
     /// Whether a result from another commit or machine is kept too.

@@ -16,7 +16,7 @@ use crate::table::{across, by_strategy, groups, titled, with_published};
 
 pub const DEFAULT: Measurement =
     measurement("default", "run --strategies all --duration 5 --repeats 3");
-/// It compares SQL on the workers, one connection, and the three that do best.
+/// This measurement compares SQL on the workers, one connection, and the three that do best.
 pub const PRODUCTION: Measurement = measurement(
     "production",
     "run --scenario production --strategies direct,tokio_rusqlite,sqlx,deadpool,split \

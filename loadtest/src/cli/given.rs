@@ -38,7 +38,7 @@ impl Given {
         self.0.contains_key(key)
     }
 
-    /// These settings, with `base` for whatever they leave out.
+    /// Takes from `base` whatever these settings leave out.
     pub fn over(mut self, mut base: Self) -> Self {
         for group in ALTERNATIVES {
             if group.iter().any(|key| self.has(key)) {

@@ -10,7 +10,7 @@ use crate::plan::{Case, RunSettings};
 use crate::progress::whole_seconds;
 use crate::values::{Count, Secs};
 
-/// As for `--duration`.
+/// A replay has the same limit as `--duration`.
 const MAX_LENGTH: Duration = Duration::from_secs(3600);
 
 pub fn parse_speed(text: &str) -> Result<f64, &'static str> {

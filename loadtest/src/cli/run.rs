@@ -152,7 +152,7 @@ fn plan(args: &RunArgs, topology: &Topology, is_search: bool) -> Result<Plan> {
         check_remote(args, &given, &settings)?;
     }
     if let Some(Position { index, count }) = args.hosts.shard {
-        // Its start is agreed with the others, so it cannot run again.
+        // A shard's start is agreed with the other shards, so it cannot run again.
         (description, settings.reruns) = (format!("Only shard {index} of {count}"), Count(0));
     }
     let remote = args.url.clone().map(|url| Remote { url, admin_url: args.admin_url.clone() });

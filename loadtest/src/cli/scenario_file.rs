@@ -97,7 +97,7 @@ fn split_flag(word: String) -> Result<Vec<String>> {
     if is_several { shlex::split(&word).context("a quote is not closed") } else { Ok(vec![word]) }
 }
 
-/// As in `1,500`, which could also be a list of two.
+/// Recognises a number such as `1,500`, which could also be a list of two.
 fn has_thousands_commas(text: &str) -> bool {
     let is_group = |group: &str, least| {
         (least..=3).contains(&group.len()) && group.bytes().all(|byte| byte.is_ascii_digit())

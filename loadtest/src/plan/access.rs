@@ -17,7 +17,7 @@ const MAX_HEADERS: usize = 100;
 pub struct Access {
     pub headers: HeaderMap,
     pub cacert: Option<PathBuf>,
-    /// Those of `cacert`.
+    /// The certificates in the file `cacert`.
     pub certificates: Vec<CertificateDer<'static>>,
     pub is_insecure: bool,
 }
@@ -53,7 +53,7 @@ impl Access {
         Ok(())
     }
 
-    /// As a file for `-H`.
+    /// Writes the headers as the text of a file for `-H`.
     pub fn header_lines(&self) -> String {
         let line = |(name, value): (_, &hyper::header::HeaderValue)| {
             format!("{name}: {}\n", String::from_utf8_lossy(value.as_bytes()))

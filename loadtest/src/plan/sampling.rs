@@ -15,7 +15,7 @@ pub struct Sampling {
     pub skew: f64,
     /// In blocks. `None`: all.
     pub working_set: Option<u32>,
-    /// Of any one run, where that is known.
+    /// The most requests that any one run sends, where that is known.
     pub most_requests: Option<u64>,
     /// Equal seeds give equal lists of requests.
     pub seed: u64,

@@ -47,7 +47,7 @@ pub fn fill(run: &mut Run, measurement: &Measurement, agreed: SystemTime) {
 /// What lets a merge see whether the shards sent one load at one time. It comes after the load, so
 /// that it cannot make the shard late.
 pub fn identify(run: &mut Run, base: &BaseUrl, access: &Access, workload: &Workload) -> Result<()> {
-    // It changes nothing, and carries no secret.
+    // This request changes nothing, and carries no secret.
     let client = Client::new(base, &Access { headers: Default::default(), ..access.clone() })?;
     let read_date = || {
         let request = Outgoing { method: Method::HEAD, ..Outgoing::get("/") };

@@ -12,7 +12,7 @@ use crate::analysis::{self, format};
 use crate::plan::{Plan, Subject};
 use crate::progress::whole_seconds;
 
-/// It makes every check of a user's file that a run would, and sends nothing. Each case is run
+/// Makes every check of a user's file that a run would, and sends nothing. Each case is run
 /// `runs_per_case` times.
 pub fn describe(plan: &Plan, runs_per_case: u32) -> Result<String> {
     let (mut lines, mut total) = (Vec::new(), Duration::ZERO);

@@ -26,7 +26,7 @@ pub struct Sample {
     pub timings: Option<Timings>,
     /// The most since the sample before.
     pub sync_lag_secs: Option<f64>,
-    /// Of the CPUs that the run uses on this machine.
+    /// The ticks of the CPUs that the run uses on this machine.
     pub cpu_ticks: Option<CpuTicks>,
     /// By process. `None` where the system does not tell.
     pub generator_cpu: Option<Vec<CpuUse>>,
@@ -37,7 +37,7 @@ pub struct Measurement {
     pub samples: Vec<Sample>,
     /// Streams of one role and endpoint are merged.
     pub tallies: Vec<(Role, String, Tally)>,
-    /// Of the mix.
+    /// The requests of the mix, by second.
     pub seconds: Vec<SecondTally>,
     /// By the `Server-Timing` headers of the mix's answers.
     pub announced_tail: Option<Tail>,

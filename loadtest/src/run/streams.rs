@@ -49,7 +49,7 @@ pub struct Part {
 struct Layout<'a> {
     case: &'a Case,
     write_delay: Duration,
-    /// Those that the mix goes to.
+    /// The tokens that the mix goes to.
     tokens: Range<usize>,
 }
 
@@ -146,7 +146,7 @@ impl Layout<'_> {
         part
     }
 
-    /// As many as if every request were held for two write delays.
+    /// Gives enough connections for every request to be held for two write delays.
     fn enough_connections(&self, rate_per_sec: f64, total_per_sec: u32) -> u32 {
         let held_secs = (2 * self.write_delay).max(MIN_HOLD).as_secs_f64();
         let held_secs = held_secs.min(MAX_OPEN_LOOP_CONNECTIONS / f64::from(total_per_sec));

@@ -14,10 +14,10 @@ use crate::text::one_line;
 /// An endpoint or a database makes the tail if it has this much of its time.
 const MOST: f64 = 2.0 / 3.0;
 
-/// A group, of which so many parts of 1 are in the tail.
+/// A bucket of the histogram, and the fraction of its requests that belong to the tail.
 type Slice<'a> = (&'a TimingGroup, f64);
 
-/// Of a run whose endpoints are filled in. `None` if the server answered none of its requests.
+/// Finds the tail of a run whose endpoints are filled in. A run without answers has none.
 pub fn between(before: &Timings, after: &Timings, run: &Run) -> Option<Tail> {
     let mut groups = gained(before, after);
     let is_flooded = run.row.conditions.flood_connections > Some(0);

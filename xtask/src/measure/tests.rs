@@ -1,4 +1,4 @@
-//! These run the real `rosetta-loadtest`, which `cargo test --workspace` builds.
+//! These tests run the real `rosetta-loadtest`, which `cargo test --workspace` builds.
 
 use tempfile::TempDir;
 

@@ -171,7 +171,7 @@ fn closed_connections(strategy: &StrategyRuns<'_>) -> impl Iterator<Item = Strin
     resent.into_iter().chain(dropped)
 }
 
-/// Of one strategy in one case.
+/// Lists the remarks on one strategy in one case.
 fn remarks(strategy: &StrategyRuns<'_>, origin: &Origin) -> Vec<String> {
     let mut texts = refusals(strategy, origin);
     let has_statuses = !texts.is_empty();

@@ -6,7 +6,7 @@ use super::{StrategyRuns, format};
 /// Costs that differ by less than this factor count as equal.
 const MIN_SAVING: f64 = 1.15;
 
-/// Those that no other undercuts in CPU per request, then in memory, then in threads.
+/// Keeps the strategies that no other undercuts in CPU per request, then in memory, then in threads.
 pub fn cheapest<'a>(mut strategies: Vec<&'a StrategyRuns<'a>>) -> Vec<&'a StrategyRuns<'a>> {
     for cost in [metric::CPU_PER_REQUEST, metric::MEMORY, metric::THREADS] {
         let spreads: Option<Vec<_>> =

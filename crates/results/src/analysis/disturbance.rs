@@ -16,7 +16,7 @@ const CROWDING_PCT_PER_CORE: f64 = 50.0;
 const STANDS_OUT: f64 = 2.0;
 /// Other programs that take this share of the cores lengthen a tail.
 const OTHER_PROGRAMS_PCT: f64 = 20.0;
-/// They add up to this much to a request, which waits for its turns on a core.
+/// Other programs add up to this much to a request that waits for its turns on a core.
 const MAX_WAIT_FOR_CORE_MS: f64 = 100.0;
 /// For a record that does not state its time-out.
 const USUAL_TIMEOUT_SECS: f64 = 5.0;
@@ -106,7 +106,7 @@ fn steal(run: &Run) -> Option<Disturbance> {
     Some(Disturbance::Steal { pct, stolen_ms: 10.0 * pct_secs * cores as f64 })
 }
 
-/// Those that make the run's tail.
+/// Finds the seconds that make the run's tail.
 fn slow_seconds(run: &Run) -> impl Iterator<Item = &Second> {
     run.series.iter().filter(|second| second.p99_ms >= run.row.figures.p99_read_latency_ms)
 }

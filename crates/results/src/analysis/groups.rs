@@ -21,7 +21,7 @@ impl<'a> StrategyRuns<'a> {
         &self.runs[0].row.conditions
     }
 
-    /// Of the runs that qualify, the one with the median p99.
+    /// Finds the run with the median p99 among the runs that qualify.
     pub fn median_run(&self, qualifies: impl Fn(&Run) -> bool) -> Option<&'a Run> {
         let mut runs: Vec<_> = self.runs.iter().copied().filter(|run| qualifies(run)).collect();
         let p99 = |run: &Run| run.row.figures.p99_read_latency_ms.map_or(f64::INFINITY, |ms| ms.0);

@@ -106,7 +106,7 @@ impl Duel {
     }
 }
 
-/// Of at least `wins` heads in `rounds` tosses: the sign test.
+/// The chance of at least `wins` heads in `rounds` tosses: the sign test.
 fn chance_of_coin(wins: usize, rounds: usize) -> f64 {
     // In logarithms, since 2 to the power of many rounds is out of range.
     let (mut log_chance, mut total) = (rounds as f64 * 0.5_f64.ln(), 0.0);
@@ -120,7 +120,7 @@ fn chance_of_coin(wins: usize, rounds: usize) -> f64 {
 pub struct Ranking<'a> {
     metric: Metric<()>,
     leader: Contender<'a>,
-    /// Those that are shown to be close to the leader.
+    /// The strategies that are shown to be close to the leader.
     close: Vec<Contender<'a>>,
     /// The others, first those over which the lead is least sure.
     behind: Vec<(Contender<'a>, Duel)>,
@@ -173,7 +173,7 @@ impl<'a> Ranking<'a> {
         Some(self.behind.first()?.0.name)
     }
 
-    /// Those that may be as good as the leader, or better.
+    /// Names the strategies that may be as good as the leader, or better.
     pub fn undecided(&self) -> impl Iterator<Item = &'a str> {
         let is_open = |(_, duel): &&(_, Duel)| duel.confidence() == Confidence::NotSure;
         self.behind.iter().take_while(is_open).map(|(rival, _)| rival.name)

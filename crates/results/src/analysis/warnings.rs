@@ -29,7 +29,7 @@ pub struct Symptoms {
     pub partial_sample_blocks: Option<u64>,
 }
 
-/// Of a run whose figures are filled in.
+/// Finds the warnings of a run whose figures are filled in.
 pub fn find(run: &Run, symptoms: &Symptoms) -> Warnings {
     let row = &run.row;
     let server = run.server.clone().unwrap_or_default();
@@ -79,7 +79,7 @@ fn fills(cpu_pct: Option<f64>, cores: usize) -> bool {
 /// The generator offered less than was asked.
 pub fn is_load_short(run: &Run) -> bool {
     let Row { conditions, figures, .. } = &run.row;
-    // Its schedule cannot drift, and a log's rate is only a rounded mean.
+    // The built-in generator's schedule cannot drift, and a log's rate is only a rounded mean.
     if conditions.generator.is(GeneratorKind::Builtin) {
         return false;
     }

@@ -12,7 +12,7 @@ pub struct Figures {
     pub read_requests_completed: Option<u64>,
     pub requests_failed: Option<u64>,
     pub requests_unanswered: Option<u64>,
-    /// Of the unanswered, in open loop: those that never got a connection.
+    /// The unanswered requests that never got a connection, in open loop.
     pub requests_never_sent: Option<u64>,
     pub read_throughput_per_sec: Option<f64>,
     pub avg_read_latency_ms: Option<f64>,

@@ -9,7 +9,7 @@ pub struct Machine {
     pub cpu: Option<String>,
     pub cores: usize,
     pub kernel: String,
-    /// Of the temporary folder, which holds the databases.
+    /// The file system of the temporary folder, which holds the databases.
     pub file_system: Option<String>,
     pub version: String,
     pub commit: Option<String>,

@@ -71,7 +71,7 @@ impl Record {
     }
 }
 
-/// Of this process.
+/// Gives the command line of this process, without the values of its headers.
 pub fn command_line() -> String {
     let arguments = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
     let words: Vec<_> = without_header_values(arguments).map(|word| quote(&word)).collect();
@@ -91,7 +91,7 @@ fn without_header_values(words: impl Iterator<Item = String>) -> impl Iterator<I
     })
 }
 
-/// As a shell would need it. Lists such as `1,10` and `a=b` stay bare.
+/// Quotes a word for a shell. Lists such as `1,10` and `a=b` stay bare.
 pub fn quote(word: &str) -> String {
     let is_bare = !word.is_empty()
         && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_=,./:".contains(c));
@@ -105,7 +105,7 @@ pub struct Run {
     #[serde(rename = "figures")]
     pub row: Row,
     pub server_flags: Vec<String>,
-    /// As the server reported them.
+    /// The settings that the server reported.
     pub server: Option<telemetry::ServerSettings>,
     #[serde(rename = "conditions")]
     pub server_conditions: Option<telemetry::ServerConditions>,
@@ -169,15 +169,15 @@ pub struct EndpointFigures {
     /// How many of the completed and failed requests got each HTTP status. Older records have none.
     #[serde(default)]
     pub statuses: BTreeMap<u16, u64>,
-    /// The same, of the failed ones. In older records they are all that are not 2xx.
+    /// The statuses of the failed requests alone. In older records, all but 2xx are failures.
     pub failed_statuses: Option<BTreeMap<u16, u64>>,
     /// Requests that were sent again, since the server closed their connection before any answer.
     #[serde(default)]
     pub resent: u64,
-    /// Of the unanswered: those that met such a connection, and were not sent again.
+    /// The unanswered requests whose connection the server closed, and that were not sent again.
     #[serde(default)]
     pub dropped: u64,
-    /// Its own target, in place of the record's.
+    /// The endpoint's own target, in place of the record's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub slo_p99_ms: Option<f64>,
 }

@@ -7,15 +7,15 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Tail {
-    /// Their mean latency, as the client measured it.
+    /// The mean latency of these requests, as the client measured it.
     pub client_ms: Option<f64>,
     /// The mean of each part, by cause, or by the name that a `Server-Timing` header gave it.
     pub parts_ms: BTreeMap<String, f64>,
-    /// If it has most of that time, and is not the only one.
+    /// The endpoint that has most of the time, unless it is the run's only endpoint.
     pub endpoint: Option<String>,
-    /// The same, by number.
+    /// The database that has most of the time, unless it is the only database.
     pub database: Option<u32>,
-    /// Of the endpoint whose statements took the most CPU time in them.
+    /// The plan of the endpoint whose statements took the most CPU time in these requests.
     pub query_plan: Option<QueryPlan>,
 }
 

@@ -21,7 +21,7 @@ pub fn stamp(time: SystemTime) -> String {
 
 /// An interruption leaves the old contents or the new.
 pub fn replace_file(path: &Path, contents: &[u8]) -> Result<()> {
-    // As for any new file, the umask decides who may read it.
+    // The umask decides who may read the file, as it does for any new file.
     replace_with_mode(path, contents, 0o666)
 }
 

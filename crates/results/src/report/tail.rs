@@ -10,7 +10,7 @@ use crate::record::{Record, Run};
 
 const MAX_PLAN_STEPS: usize = 40;
 
-/// Of a sweep, it explains the case with the slowest run to explain.
+/// Each case has one run to explain. In a sweep, the slowest of these runs is explained.
 pub fn explanation(comparisons: &[Comparison<'_>], record: &Record) -> Option<Explanation> {
     let cases = comparisons.iter().filter_map(|case| {
         let runs = tail::typical_runs(case);

@@ -6,7 +6,7 @@ use crate::analysis::slo::lag_limit_secs;
 use crate::analysis::{Comparison, Slo, Spread, format};
 use crate::record::{Run, Second};
 
-/// Of a longer run, each point is the worst of several seconds.
+/// In a longer run, each point is the worst of several seconds.
 const MAX_POINTS: usize = 300;
 /// Less steal than this explains nothing.
 const MIN_STEAL_PCT: f64 = 1.0;

@@ -24,11 +24,11 @@ const CREATION_TIME: Duration = Duration::from_secs(10);
 /// The API server may be away for this many polls in a row.
 const MAX_FAILED_POLLS: u32 = 3;
 
-/// Its objects are deleted on drop.
+/// A Job in the cluster. Dropping it deletes its objects.
 pub struct Job<'a> {
     kubectl: &'a Kubectl,
     name: String,
-    /// As `kind/name`.
+    /// The objects that were created, each as `kind/name`.
     objects: Vec<String>,
 }
 

@@ -55,7 +55,7 @@ impl Kubectl {
         stdout.rewind()?;
         stderr.rewind()?;
         let errors = io::read_to_string(crate::text::decoded(stderr))?;
-        // Its last line is the cause; those before it are retries and warnings.
+        // The last line from kubectl is the cause. The earlier lines are retries and warnings.
         let cause = errors.lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default();
         ensure!(status.success(), "kubectl {verb}: {}", excerpt(cause, MAX_ERROR_CHARS));
         Ok(io::read_to_string(crate::text::decoded(stdout))?)

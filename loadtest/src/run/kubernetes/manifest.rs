@@ -13,7 +13,7 @@ pub const RUN_LABEL: &str = "app.kubernetes.io/instance";
 pub const START_FILE: &str = "/run/start/at";
 pub const READY_FILE: &str = "/tmp/ready";
 const APP: &str = "rosetta-loadtest";
-/// As in the Dockerfile.
+/// The Dockerfile creates this user.
 const USER_ID: u32 = 10_001;
 /// If we are killed before we can delete the Job, the cluster does so this long after it ends.
 const KEEP_SECS: u32 = 600;

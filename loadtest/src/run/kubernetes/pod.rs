@@ -18,7 +18,7 @@ const MAX_REASON_CHARS: usize = 300;
 pub enum State {
     /// With what it waits for.
     Starting(String),
-    /// It waits for the start time, or is sending.
+    /// The pod waits for the start time, or is sending.
     Running,
     /// With the reason.
     CannotStart(String),
@@ -76,7 +76,7 @@ fn state(pod: &Value) -> State {
     }
 }
 
-/// Of any API object that has a `reason` and a `message`.
+/// Quotes any API object that has a `reason` and a `message`.
 pub fn reason(object: &Value) -> String {
     let words = ["reason", "message"].iter().filter_map(|key| object[key].as_str());
     excerpt(&words.collect::<Vec<_>>().join(": "), MAX_REASON_CHARS)

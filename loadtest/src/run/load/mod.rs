@@ -40,14 +40,14 @@ pub struct Stream {
     /// The requests of a log keep their own times.
     pub pace: Pace,
     pub connections: u32,
-    /// Of its oha process.
+    /// The number of threads in the stream's oha process.
     pub threads: usize,
     pub length: Duration,
     pub timeout: Duration,
 }
 
 pub struct Job {
-    /// Its place in the run, which sets its random choices apart.
+    /// The job's place in the run, which sets its random choices apart.
     pub number: usize,
     pub stream: Stream,
     pub window: Window,
@@ -114,7 +114,7 @@ pub struct CpuUse {
 pub struct Account {
     /// By job: one, or one for each route of a log.
     pub tallies: Vec<Vec<Tally>>,
-    /// Of the mix.
+    /// The requests of the mix, by second.
     pub seconds: Vec<SecondTally>,
     /// By the server's `Server-Timing` headers.
     pub tail: Option<Tail>,

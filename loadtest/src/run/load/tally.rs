@@ -29,13 +29,13 @@ pub struct Tally {
     pub statuses: BTreeMap<u16, u64>,
     /// The same, for those whose status was not expected.
     pub failed_statuses: BTreeMap<u16, u64>,
-    /// Of the unanswered: those that never got a connection.
+    /// The unanswered requests that never got a connection.
     pub never_sent: u64,
     /// Requests that were sent again, since the server closed their connection before any answer.
     pub resent: u64,
-    /// Of the unanswered: those that met such a connection, and were not sent again.
+    /// The unanswered requests whose connection the server closed, and that were not sent again.
     pub dropped: u64,
-    /// Of the answered: those that were held up by a wait for a free connection.
+    /// The answered requests that were held up by a wait for a free connection.
     pub waited_for_connection: u64,
     /// Completed inside the window, whenever they were scheduled.
     pub finished_in_window: u64,

@@ -37,7 +37,7 @@ pub struct Workload {
 struct Token {
     /// By endpoint.
     bodies: BTreeMap<&'static str, Vec<String>>,
-    /// Its bodies are repeated up to this many, which gives it its share. `None`: each once.
+    /// A token gets its share by repeating its bodies up to this many. `None` lists each once.
     line_count: Option<usize>,
 }
 

@@ -10,7 +10,7 @@ use own_workload::log::Log;
 use own_workload::outgoing::Outgoing;
 use own_workload::{Draw, Entry, MAX_BODY_BYTES, Request};
 
-/// Of one endpoint, where a list has to stand for a user's file.
+/// The most requests of one endpoint, where a list has to stand for a user's file.
 pub const MAX_LISTED: usize = 30_000;
 /// Over all endpoints.
 const MAX_LISTED_BYTES: usize = 128 << 20;

@@ -10,7 +10,7 @@ use crate::analysis::{Spread, format};
 use crate::lists::group_by;
 use crate::record::{EndpointFigures, Run};
 
-/// As for a target, an endpoint may lose 1% of its requests.
+/// An endpoint may lose 1% of its requests, as it may under a target.
 const ANSWERED: Gate = Gate::Steady { factor: 1.01 };
 const TAIL: Gate = Gate::Speed { jitter: 0.25 };
 /// A run needs this many requests of an endpoint to tell its p50, and its p99.

@@ -51,7 +51,7 @@ impl Differences {
             .count()
     }
 
-    /// As a gate on the new record.
+    /// Judges the new record, for `--fail-on-regression`.
     pub fn outcome(&self) -> Outcome {
         if !self.lost.is_empty() || self.count(Evidence::Clear, false) > 0 {
             Outcome::Fail

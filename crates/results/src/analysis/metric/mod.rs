@@ -35,9 +35,9 @@ pub enum Place {
 /// How `compare` judges a change.
 #[derive(Clone, Copy)]
 pub enum Gate {
-    /// It varies from run to run. A difference under `jitter`, in its unit, never counts.
+    /// The metric varies from run to run. A difference under `jitter`, in its unit, never counts.
     Speed { jitter: f64 },
-    /// It hardly varies, so this factor counts.
+    /// The metric hardly varies, so a change by this factor counts.
     Steady { factor: f64 },
 }
 
@@ -71,7 +71,7 @@ impl<R> Metric<R> {
         Self { gate: Some(gate), ..self }
     }
 
-    /// Its name, unit and direction alone.
+    /// Copies the metric's name, unit and direction alone.
     pub fn description(&self) -> Metric<()> {
         let Self { name, unit, higher_is_better, format, place, gate, .. } = *self;
         Metric { name, unit, higher_is_better, format, of: |()| None, place, gate }

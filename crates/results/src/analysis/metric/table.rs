@@ -84,7 +84,7 @@ pub const CPU_PER_REQUEST: Metric = Metric::cost("CPU per request", "µs", |run|
         Some(run.row.figures.server_cpu_pct? / 100.0 * 1e6 / per_sec)
     })
 });
-/// It stands in for write completion while a backlog is worked off.
+/// This metric stands in for write completion while a backlog is worked off.
 pub const CATCH_UP: Metric = Metric::rate("synced blocks/s", |run| {
     let figures = &run.row.figures;
     // Older records tell a backlog only by its lag, with no completion beside it.

@@ -113,7 +113,7 @@ fn approach(name: &str, may_be_summary: bool) -> Result<String> {
 /// The columns of a file that a kind of row has.
 pub struct Columns {
     pub names: StringRecord,
-    /// Of each, in the file.
+    /// The position of each column in the file.
     pub positions: Vec<usize>,
     pub holds_text: Vec<bool>,
 }
@@ -162,7 +162,7 @@ impl Columns {
     }
 }
 
-/// As the JSON has it.
+/// Reads a numeric cell as the value that the JSON would have.
 fn number(name: &str, cell: &str, mark: Mark) -> Result<Value, &'static str> {
     let number = match cell.strip_suffix('%') {
         _ if cell.is_empty() => return Ok(Value::Null),

@@ -79,7 +79,7 @@ pub fn draw(chart: &Chart, width: f64, has_x_title: bool) -> Block {
     Block { markup, height: title_y + if has_x_title { 10.0 } else { -12.0 } }
 }
 
-/// Of a name such as "1,000 DBs". It is never negative, so its bits sort as it does.
+/// Reads the number in a name such as "1,000 DBs". It is never negative, so its bits sort too.
 fn leading_number(name: &str) -> Option<f64> {
     let digits = name.chars().filter(|&c| c != ',').take_while(|&c| c.is_ascii_digit() || c == '.');
     digits.collect::<String>().parse().ok()

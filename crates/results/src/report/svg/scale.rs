@@ -67,7 +67,7 @@ pub fn round_up(value: f64) -> f64 {
     round_numbers().find(|&round| round >= value).unwrap_or(MOST)
 }
 
-/// Of too many logarithmic ticks, only powers of ten stay.
+/// Keeps only the powers of ten if a logarithmic scale has too many ticks.
 fn thinned(mut ticks: Vec<f64>) -> Vec<f64> {
     if ticks.len() > MAX_TICKS {
         ticks.retain(|tick| (tick.log10() - tick.log10().round()).abs() < 1e-9);

@@ -13,7 +13,7 @@ use crate::text::{excerpt, one_line};
 const BAR_HEIGHT: f64 = 20.0;
 const LEGEND_COLUMN: f64 = 168.0;
 const MAX_KEY_CHARS: usize = 18;
-/// As many as fit the narrowest phone.
+/// This many characters fit the narrowest phone.
 const MAX_LINE_CHARS: usize = 38;
 
 /// A colour, and the path that is drawn over it in each tile of 8 by 8.

@@ -114,7 +114,7 @@ fn work(lanes: Vec<Lane>, cpus: &[usize], stopped: oneshot::Receiver<()>) -> Res
 struct Threads {
     load: Arc<Load>,
     thread_count: usize,
-    /// Those that have not ended.
+    /// The threads that have not ended.
     threads: Vec<JoinHandle<Result<()>>>,
     /// Dropping one stops its thread.
     stops: Vec<oneshot::Sender<()>>,

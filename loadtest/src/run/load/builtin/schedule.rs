@@ -59,7 +59,7 @@ pub struct Times {
 }
 
 impl Times {
-    /// Of every `lane_count`th request of a stream.
+    /// Schedules every `lane_count`th request of a stream.
     pub fn new(pace: Pace, phase: f64, lane: usize, lane_count: usize) -> Self {
         Self { pace, phase, number: lane as u64, stride: lane_count as u64 }
     }

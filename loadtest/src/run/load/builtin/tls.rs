@@ -22,7 +22,7 @@ pub fn connector(access: &Access) -> Result<TlsConnector> {
     roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
     roots.add_parsable_certificates(access.certificates.iter().cloned());
     let trust = Trust {
-        // It cannot be built without a root, and nothing is then signed by one.
+        // The verifier cannot be built without a root, and nothing is then signed by one.
         roots: WebPkiServerVerifier::builder_with_provider(roots.into(), provider.clone())
             .build()
             .ok(),

@@ -55,7 +55,7 @@ impl Oha {
     ) -> Result<Command> {
         let Job { number, stream, requests, .. } = job;
         // Out of descriptors, oha would go on with fewer connections and blame the server.
-        // It needs room for connections that are being replaced, and for its own files.
+        // oha also needs room for connections that are being replaced, and for its own files.
         let needed = u64::from(stream.connections) * 5 / 4 + 8 * stream.threads as u64 + 64;
         let limit = self.descriptor_limit;
         ensure!(
@@ -101,7 +101,7 @@ impl Generator for Oha {
             all.push((Child::spawn("oha", &mut command, &log, &setup.placement.load)?, task));
         }
         for (child, task) in &mut all {
-            // It makes its output file just before it starts its clock.
+            // oha makes its output file just before it starts its clock.
             let is_sending = || task.stem.with_extension("json").exists().then_some(());
             poll_until(spawned + START_DEADLINE, || child.finished().map(|_| is_sending()))?
                 .context("oha did not start")?;
@@ -150,7 +150,7 @@ impl Running for Processes {
         Ok(Some(cpu.collect()))
     }
 
-    /// They now write out their results.
+    /// The processes now write out their results, which must not slow the recovery probe.
     fn make_way(&mut self) {
         self.all.iter_mut().for_each(|(child, _)| child.lower_priority());
     }

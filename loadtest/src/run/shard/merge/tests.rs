@@ -121,7 +121,7 @@ fn starts_are_compared_by_the_servers_clock() {
     let behind = with(Some(63.0), 0.0);
     assert_eq!(behind.notes, ["The clock of shard 1 is -60.0 s from the first's."]);
     assert_eq!(misses(&behind), "the shards started apart");
-    // It is as late as its clock is ahead, so it started with the other.
+    // This shard is as late as its clock is ahead, so it started with the other.
     assert_eq!(misses(&with(Some(1.0), 2.0)), "");
     assert_eq!(misses(&with(Some(2.91), 0.55)), "the shards started apart");
     assert!(with(None, 0.0).notes[0].contains("a wrong clock may be missed"));
