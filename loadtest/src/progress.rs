@@ -26,8 +26,8 @@ impl Progress {
     /// Announces the plan. `planned` is a first guess, corrected as runs finish.
     pub fn new(total_runs: usize, planned: Duration) -> Self {
         eprintln!("{total_runs} run(s), about {}", whole_seconds(planned));
-        let (started, ends_after_secs) =
-            (Instant::now(), Arc::new(AtomicU64::new(planned.as_secs())));
+        let started = Instant::now();
+        let ends_after_secs = Arc::new(AtomicU64::new(planned.as_secs()));
         let end = ends_after_secs.clone();
         let left = move |_: &ProgressState, out: &mut dyn std::fmt::Write| {
             let secs = end.load(Relaxed).saturating_sub(started.elapsed().as_secs());
@@ -97,7 +97,8 @@ impl FillProgress {
     const PERIOD: Duration = Duration::from_millis(500);
 
     pub fn new(folder: &Path, expected_bytes: u64) -> Self {
-        let (megabytes, folder) = (expected_bytes / 1_000_000, folder.display());
+        let megabytes = expected_bytes / 1_000_000;
+        let folder = folder.display();
         Self {
             bar: None,
             announcement: format!("Building a data set of about {megabytes} MB in {folder}"),

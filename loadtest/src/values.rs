@@ -52,7 +52,8 @@ impl<const MIN_MS: u64> FromStr for Secs<MIN_MS> {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (duration, least) = (duration::parse_secs(text)?, Duration::from_millis(MIN_MS));
+        let duration = duration::parse_secs(text)?;
+        let least = Duration::from_millis(MIN_MS);
         if duration < least {
             return Err(format!("expected at least {least:?}, not {text:?}"));
         }

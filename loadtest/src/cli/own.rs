@@ -124,8 +124,8 @@ impl OwnArgs {
             }
             (Some(remote), _, Some(path)) => {
                 refuse("--requests", &[&ROSETTA_ONLY[..], &[BY_DATABASE]].concat())?;
-                let (file, is_seed_chosen) =
-                    (RequestFile::load(path)?, given.has(key!(RunSettings::seed)));
+                let file = RequestFile::load(path)?;
+                let is_seed_chosen = given.has(key!(RunSettings::seed));
                 let subject = Subject::Service { remote, file, access, is_seed_chosen };
                 if !subject.has_rows() {
                     refuse("--requests", &[BY_ROW])?;

@@ -49,7 +49,8 @@ pub const ENDPOINTS: &[Endpoint] = &[
         path: "/block/transaction",
         is_optional: true,
         body: Some(|found| {
-            let (block, transaction) = (known(&found.block)?, known(&found.transaction)?);
+            let block = known(&found.block)?;
+            let transaction = known(&found.transaction)?;
             Some(json!({ "block_identifier": block, "transaction_identifier": transaction }))
         }),
     },

@@ -56,7 +56,8 @@ impl Position {
     /// Every `count`th line. The shards then send different requests, and together they touch the
     /// working set of one generator.
     pub fn deal<T>(self, lines: Vec<T>) -> Vec<T> {
-        let (index, count) = (self.index as usize, self.count as usize);
+        let index = self.index as usize;
+        let count = self.count as usize;
         if lines.len() < MIN_DEALT_LINES * count {
             return lines;
         }

@@ -58,7 +58,8 @@ pub fn line_counts(shares: &[f64], sampled_blocks: u64) -> Vec<usize> {
     let rarest_lines = (sampled_blocks as f64 * rarest - 1e-6).ceil().max(1.0);
     let total = (rarest_lines / rarest).min(2.0 * MAX_SAMPLED_BLOCKS as f64);
     // Rounding the running sum keeps the share of any run of tokens exact.
-    let (mut share_so_far, mut lines_so_far) = (0.0, 0);
+    let mut share_so_far = 0.0;
+    let mut lines_so_far = 0;
     let count = |share: &f64| {
         share_so_far += share;
         let lines = (share_so_far * total).round() as usize;

@@ -53,7 +53,8 @@ pub fn sweep(
     subject: &Subject,
     skipped: &mut Vec<String>,
 ) -> Result<Vec<Vec<ServerPlan>>> {
-    let (mut sweeps, mut fixed) = (server.sweeps.clone(), server.server_flags.clone());
+    let mut sweeps = server.sweeps.clone();
+    let mut fixed = server.server_flags.clone();
     if let Subject::Sql(file) = subject {
         // Such a server has no sync.
         (sweeps.write_delays, sweeps.sync_interval) = Default::default();
@@ -66,7 +67,8 @@ pub fn sweep(
     }
     let mut shapes = vec![Vec::new()];
     for sweep in sweeps.all().into_iter().filter(|sweep| !sweep.values.is_empty()) {
-        let (flag, own) = (sweep.server_flag, sweep.name.replace('_', "-"));
+        let flag = sweep.server_flag;
+        let own = sweep.name.replace('_', "-");
         ensure!(
             !server.passes(flag),
             "the load test sets the server's {flag}: use its own --{own}"

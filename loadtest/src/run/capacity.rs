@@ -140,7 +140,8 @@ fn begin(case: &Case) -> Search {
 fn conclude(search: &Search, runs: &[Run]) -> Capacity {
     let rows = || runs.iter().map(|run| &run.row);
     let last_at = |rate: Option<u32>| rows().rfind(|row| row.conditions.rate_per_sec == rate);
-    let (passed_per_sec, failed_per_sec) = (search.best(2), search.lowest_failure());
+    let passed_per_sec = search.best(2);
+    let failed_per_sec = search.lowest_failure();
     let limits = [Warning::GeneratorSaturated, Warning::SharedCoresFull];
     Capacity {
         row: last_at(passed_per_sec.or(failed_per_sec))

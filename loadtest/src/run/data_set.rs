@@ -101,7 +101,8 @@ impl DataSet {
 
     /// A new server on the data as it was built.
     pub fn serve(&self, program: &Path, plan: &ServerPlan, cpus: &[usize]) -> Result<Server> {
-        let (scratch, mut store) = (scratch_folder()?, self.home.store());
+        let scratch = scratch_folder()?;
+        let mut store = self.home.store();
         if plan.has_files() && matches!(self.home, Home::Temporary(_)) {
             let copy = scratch.path().join("store");
             copy_store(&store, &copy).context("cannot copy the data set")?;

@@ -15,7 +15,8 @@ use crate::progress::whole_seconds;
 /// Makes every check of a user's file that a run would, and sends nothing. Each case is run
 /// `runs_per_case` times.
 pub fn describe(plan: &Plan, runs_per_case: u32) -> Result<String> {
-    let (mut lines, mut total) = (Vec::new(), Duration::ZERO);
+    let mut lines = Vec::new();
+    let mut total = Duration::ZERO;
     for case in plan.cases() {
         let time = case.planned_time() * runs_per_case;
         let label = analysis::describe(&blank_run(case, plan, 1).row.conditions);
@@ -29,7 +30,8 @@ pub fn describe(plan: &Plan, runs_per_case: u32) -> Result<String> {
             lines.push(format!("Each call works; a run needs about {space_mb} MB of disk."));
         }
         Subject::Replay { log, .. } => {
-            let (count, routes) = (format::count(log.request_count as f64), log.route_names());
+            let count = format::count(log.request_count as f64);
+            let routes = log.route_names();
             lines.push(format!("The log has {count} request(s), to: {}.", routes.join(", ")));
             lines.extend(log.omissions());
         }

@@ -64,7 +64,8 @@ impl Local<'_> {
         // at a URL remembers the run before.
         self.attempt_count.update(|count| count + 1);
         let number = case.server.as_ref().and(run.row.repeat).unwrap_or(self.attempt_count.get());
-        let (base, access) = (&server.api.base.clone(), &plan.subject.access());
+        let base = &server.api.base.clone();
+        let access = &plan.subject.access();
         let seeds = source::seeds(plan, number, position);
         let setup = Setup { base, access, placement: &case.placement, seeds };
         let sender = (self.generator(case.generator)?, &setup);
@@ -130,7 +131,8 @@ pub fn lag_limit_secs(plan: &Plan, row: &Row) -> Option<f64> {
 
 /// From the server's own account of itself.
 fn describe_server(run: &mut Run, stats: Stats) {
-    let (settings, conditions) = (stats.settings, stats.conditions);
+    let settings = stats.settings;
+    let conditions = stats.conditions;
     run.row.conditions.set_server(&settings, &conditions);
     // Containers on one kernel share its boot id, and number its CPUs alike.
     let is_here =

@@ -55,7 +55,9 @@ pub fn measure(
     run: &Run,
     position: Option<Position>,
 ) -> Result<Measurement> {
-    let (mut load, mut recovery, mut names) = (Vec::new(), Vec::new(), Vec::new());
+    let mut load = Vec::new();
+    let mut recovery = Vec::new();
+    let mut names = Vec::new();
     for (number, part) in parts.iter().enumerate() {
         let job = job(number, part, workload, position)?;
         names.push(match &job.requests {
@@ -105,7 +107,8 @@ fn job(number: usize, part: &Part, workload: &Workload, position: Option<Positio
     if let (Requests::Listed(listed), Some(position)) = (&mut requests, position) {
         listed.bodies = position.deal(std::mem::take(&mut listed.bodies));
     }
-    let (stream, is_mix) = (part.stream.clone(), part.role == Role::Mix);
+    let stream = part.stream.clone();
+    let is_mix = part.role == Role::Mix;
     Ok(Job { number, stream, window: part.window, requests, is_mix })
 }
 
@@ -136,7 +139,8 @@ fn watch(
     window: Window,
     cpus: &[usize],
 ) -> Result<Vec<Sample>> {
-    let (mut samples, mut earlier_lag_us) = (Vec::new(), Vec::new());
+    let mut samples = Vec::new();
+    let mut earlier_lag_us = Vec::new();
     for second in 0..=window.seconds() {
         let due = started + window.start + window.length.min(Duration::from_secs(second as u64));
         server.stay_until(due)?;
@@ -154,7 +158,8 @@ fn watch(
             (stats.pace.tokens, stats.pace.unfinished_write_us) = Default::default();
         }
         let generator_cpu = generator.cpu()?;
-        let (at, cpu_ticks) = (Instant::now(), CpuTicks::of(cpus));
+        let at = Instant::now();
+        let cpu_ticks = CpuTicks::of(cpus);
         let timings = [0, window.seconds()].contains(&second).then(|| server.timings()).flatten();
         samples.push(Sample { at, stats, timings, sync_lag_secs, cpu_ticks, generator_cpu });
         generator.is_finished()?;

@@ -48,7 +48,8 @@ impl<'a> Source<'a> {
         let first_mix = &plan.comparisons[0][0].mix;
         match &plan.subject {
             Subject::Mock => {
-                let (program, mut data_sets) = (find_server()?, HashMap::new());
+                let program = find_server()?;
+                let mut data_sets = HashMap::new();
                 for server in plan.servers() {
                     if let Entry::Vacant(new) = data_sets.entry(server.options.data_key()) {
                         new.insert(DataSet::build(&program, server, plan.sampling)?);

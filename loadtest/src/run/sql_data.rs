@@ -83,7 +83,8 @@ impl SqlData {
         plan: &ServerPlan,
         cpus: &[usize],
     ) -> Result<(Server, &Workload)> {
-        let (scratch, dbs) = (scratch_folder()?, plan.options.dbs);
+        let scratch = scratch_folder()?;
+        let dbs = plan.options.dbs;
         let store = scratch.path().join("store");
         fs::create_dir(&store)?;
         for copy in (0..dbs as usize).map(|number| database::file_in(&store, number)) {

@@ -156,8 +156,8 @@ impl Layout<'_> {
     fn part(&self, role: Role, endpoint: &str, pace: Pace, connections: u32) -> Part {
         let timing = &self.case.timing;
         let window = Window { start: timing.warmup(self.write_delay), length: timing.duration };
-        let (length, timeout) =
-            (window.start + window.length + Case::TAIL, timing.timeout(self.write_delay));
+        let length = window.start + window.length + Case::TAIL;
+        let timeout = timing.timeout(self.write_delay);
         let stream = Stream { pace, connections, threads: 1, length, timeout };
         Part { role, endpoint: endpoint.to_owned(), stream, tokens: self.tokens.clone(), window }
     }

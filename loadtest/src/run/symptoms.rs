@@ -10,7 +10,8 @@ const BUSY_RATIO: f64 = 0.9;
 
 /// `is_local`: the server is on this machine.
 pub fn of(measurement: &Measurement, workload: &Workload, is_local: bool) -> Symptoms {
-    let (first, last) = (measurement.samples.first(), measurement.samples.last());
+    let first = measurement.samples.first();
+    let last = measurement.samples.last();
     let mix = || measurement.tallies.iter().filter(|(role, ..)| *role == Role::Mix);
     let ticks = last.and_then(|last| last.cpu_ticks).zip(first.and_then(|first| first.cpu_ticks));
     let idle_pct = ticks.and_then(|(last, first)| last.pct_since(first, |ticks| ticks.idle));

@@ -5,7 +5,8 @@ use rosetta_protocol::telemetry::Stats;
 use crate::record::{Figures, Latencies, Ms, P99};
 
 pub fn fill_sync(figures: &mut Figures, before: &Stats, after: &Stats) {
-    let (earlier, later) = (&before.sync, &after.sync);
+    let earlier = &before.sync;
+    let later = &after.sync;
     if after.settings.offline {
         return;
     }
@@ -29,17 +30,20 @@ pub fn fill_sync(figures: &mut Figures, before: &Stats, after: &Stats) {
 }
 
 fn is_catching_up(stats: &Stats) -> bool {
-    let (settings, sync) = (&stats.settings, &stats.sync);
+    let settings = &stats.settings;
+    let sync = &stats.sync;
     settings.backlog >= settings.batch_size && sync.lag_blocks_max >= settings.batch_size
 }
 
 fn fill_completion(figures: &mut Figures, before: &Stats, after: &Stats, window_secs: f64) {
-    let (mut finished, mut due, mut ratios) = (0.0, 0.0, Vec::new());
+    let mut finished = 0.0;
+    let mut due = 0.0;
+    let mut ratios = Vec::new();
     let rounds = before.sync.rounds.iter().zip(&after.sync.rounds);
     for (token, ((earlier, later), period_secs)) in rounds.zip(periods_secs(before)).enumerate() {
         let Some(period_secs) = period_secs else { continue };
-        let (its_rounds, its_due) =
-            (later.saturating_sub(*earlier) as f64, window_secs / period_secs);
+        let its_rounds = later.saturating_sub(*earlier) as f64;
+        let its_due = window_secs / period_secs;
         (finished, due) = (finished + its_rounds, due + its_due);
         // One token's count depends on where the window's ends fall, so the rounds that are under
         // way there count in part.
@@ -61,7 +65,8 @@ fn periods_secs(stats: &Stats) -> Vec<Option<f64>> {
     if stats.pace.tokens.iter().any(|token| token.period_secs.is_some()) {
         return stats.pace.tokens.iter().map(|token| token.period_secs).collect();
     }
-    let (settings, sync) = (&stats.settings, &stats.sync);
+    let settings = &stats.settings;
+    let sync = &stats.sync;
     let has_rounds = !is_catching_up(stats) && settings.block_rate_per_sec > 0.0;
     vec![has_rounds.then_some(settings.sync_period_ms / 1e3); sync.rounds.len()]
 }
@@ -138,7 +143,8 @@ mod tests {
 
     #[test]
     fn a_write_that_never_finishes_raises_the_p99_and_one_just_begun_does_not_lower_it() {
-        let (before, mut after) = (stats(0.0, &[]), stats(10.0, &[]));
+        let before = stats(0.0, &[]);
+        let mut after = stats(10.0, &[]);
         after.sync.write_us = vec![(1000, 49), (50_000, 1)];
         after.pace.unfinished_write_us = vec![9_000_000];
         assert_eq!(between(&before, &after).p99_write_latency_ms, Some(Ms(9000.0)));

@@ -25,7 +25,8 @@ pub fn between(before: &Timings, after: &Timings, run: &Run) -> Option<Tail> {
     groups.retain(|it| !(is_probe(&it.route) || (is_flooded && it.database == Some(0))));
     let count = groups.iter().map(|group| group.requests).sum::<u64>().div_ceil(100) as f64;
     groups.sort_by_key(|group| Reverse(group.from_us));
-    let (mut slices, mut missing) = (Vec::new(), count);
+    let mut slices = Vec::new();
+    let mut missing = count;
     for equally_slow in groups.chunk_by(|a, b| a.from_us == b.from_us) {
         let requests = equally_slow.iter().map(|group| group.requests as f64).sum::<f64>();
         slices.extend(equally_slow.iter().map(|group| (group, (missing / requests).min(1.0))));

@@ -14,7 +14,8 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A service that cannot be reached is an error. One that refuses a request is still measured.
 pub fn try_each(api: &Client, access: &Access, file: &RequestFile, seeds: Seeds) -> Result<()> {
-    let (client, url) = (builtin::Client::new(&api.base, access)?, &api.base);
+    let client = builtin::Client::new(&api.base, access)?;
+    let url = &api.base;
     // The path is shown as the file has it and without its query, since a value may be a secret.
     let refusal = |name: &str, path: &str, request: Outgoing| {
         api.pacer.wait()?;
@@ -27,7 +28,8 @@ pub fn try_each(api: &Client, access: &Access, file: &RequestFile, seeds: Seeds)
     };
     let draw = &mut seeds.draw(u16::MAX.into(), 0);
     for request in &file.requests {
-        let (entry, values) = (&request.entry, request.entry.draw(draw));
+        let entry = &request.entry;
+        let values = request.entry.draw(draw);
         let send = |values| {
             let filled = request.fill(&values).with_context(|| entry.label())?;
             refusal(&entry.name, &request.path, filled)

@@ -141,8 +141,8 @@ fn refusals(strategy: &StrategyRuns<'_>, origin: &Origin) -> Vec<String> {
     let pairs = endpoints.flat_map(|own| own.error_statuses().into_keys().map(move |it| (it, own)));
     let sentence = |(status, group): (u16, Vec<(u16, &EndpointFigures)>)| {
         let names = distinct(group.iter().map(|(_, own)| own.endpoint.as_str()));
-        let (names, remedy) =
-            (format::first_few(&names, MAX_NAMED, ", "), remedy_for_status(status, origin));
+        let names = format::first_few(&names, MAX_NAMED, ", ");
+        let remedy = remedy_for_status(status, origin);
         format!("Requests to {names} got status {status}, and count as missed. {remedy}")
     };
     group_by(pairs, |(status, _)| *status).into_iter().map(sentence).collect()
@@ -208,7 +208,9 @@ pub fn sentences(
     have_lost: impl Fn(&StrategyRuns<'_>) -> bool,
 ) -> [Vec<String>; 2] {
     let origin = Origin::of(record);
-    let (mut lists, mut concerns, mut count) = ([Vec::new(), Vec::new()], Vec::new(), 0);
+    let mut lists = [Vec::new(), Vec::new()];
+    let mut concerns = Vec::new();
+    let mut count = 0;
     for Comparison { label, strategies } in comparisons {
         for strategy in strategies {
             let name = format!("{} at {label}", strategy.name).trim_end_matches(" at ").to_owned();

@@ -38,7 +38,8 @@ impl Finding<'_> {
     }
 
     pub fn sentence(&self, slo: Slo) -> String {
-        let (name, capacity) = (&self.name, self.capacity);
+        let name = &self.name;
+        let capacity = self.capacity;
         let sync = match super::slo::is_sync_measured(&capacity.row) {
             _ if slo.is_lag_ignored => "(sync ignored)",
             true => "with sync keeping up",
@@ -60,7 +61,8 @@ impl Finding<'_> {
             return format!("{name} does not hold {goal}, even at {failed} requests/s ({why}).");
         };
         let holds = format!("{name} holds {goal} at");
-        let (highest_pass, passed) = (self.rates(slo, true).max(), passed_text(passed));
+        let highest_pass = self.rates(slo, true).max();
+        let passed = passed_text(passed);
         let Some(failed) = capacity.failed_per_sec else {
             return format!("{holds} least up to {passed} requests/s, the most that was tried.");
         };
@@ -136,7 +138,8 @@ mod tests {
     }
 
     fn capacity(passed: u32, failed: u32, generator_limited: bool) -> Capacity {
-        let (passed_per_sec, failed_per_sec) = (Some(passed), Some(failed));
+        let passed_per_sec = Some(passed);
+        let failed_per_sec = Some(failed);
         Capacity { row: Row::default(), passed_per_sec, failed_per_sec, generator_limited }
     }
 

@@ -109,7 +109,8 @@ impl Duel {
 /// The chance of at least `wins` heads in `rounds` tosses: the sign test.
 fn chance_of_coin(wins: usize, rounds: usize) -> f64 {
     // In logarithms, since 2 to the power of many rounds is out of range.
-    let (mut log_chance, mut total) = (rounds as f64 * 0.5_f64.ln(), 0.0);
+    let mut log_chance = rounds as f64 * 0.5_f64.ln();
+    let mut total = 0.0;
     for losses in 0..=rounds - wins {
         total += log_chance.exp();
         log_chance += ((rounds - losses) as f64 / (losses + 1) as f64).ln();
@@ -194,7 +195,8 @@ impl<'a> Ranking<'a> {
         let with_figure =
             |it: &Contender<'_>| format!("{} ({})", it.name, self.metric.with_unit(it.median));
         let has_rival = !self.behind.is_empty() || !self.close.is_empty();
-        let (leader, figure) = (self.leader.name, self.figure());
+        let leader = self.leader.name;
+        let figure = self.figure();
         let mut text = match self.rival_with_best_median() {
             Some(rival) => {
                 format!("{leader} led round by round ({figure}), but {rival} has the best median.")
@@ -208,7 +210,8 @@ impl<'a> Ranking<'a> {
             text += &format!(" {close} came within {:.0}% in every round.", 100.0 * (CLOSE - 1.0));
         }
         if let Some((next, duel)) = self.behind.first() {
-            let (confidence, rounds) = (duel.confidence(), duel.text(self.leader.name, next.name));
+            let confidence = duel.confidence();
+            let rounds = duel.text(self.leader.name, next.name);
             text += &format!(" Next is {}. The lead is {confidence}: {rounds}.", with_figure(next));
         }
         if let Some((beaten, _)) =

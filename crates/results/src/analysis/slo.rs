@@ -54,7 +54,8 @@ fn misses_by_endpoint(run: &Run, slo: Slo) -> Vec<Miss> {
         let Some(ms) = latencies.percentile(P99).map(|ms| ms.0) else {
             return Some(Miss::unjudged(format!("p99 of {name} not measured")));
         };
-        let (p99, limit) = (format::above(ms, limit_ms), format::setting(limit_ms));
+        let p99 = format::above(ms, limit_ms);
+        let limit = format::setting(limit_ms);
         // Lost requests are named by themselves.
         (ms > limit_ms && ms.is_finite()).then(|| {
             Miss::by(
@@ -203,7 +204,8 @@ fn sync_fault(run: &Run) -> Option<Miss> {
         return Some(Miss::certain("no block of the backlog written"));
     }
     if let Some((lag_secs, limit_secs)) = figures.sync_lag_secs_max.zip(lag_limit_secs(&run.row)) {
-        let (lag, limit) = (format::above(lag_secs, limit_secs), format::setting(limit_secs));
+        let lag = format::above(lag_secs, limit_secs);
+        let limit = format::setting(limit_secs);
         return (lag_secs > limit_secs).then(|| {
             Miss::by(
                 format!("sync lag of {lag} s, over {limit} s"),

@@ -13,7 +13,9 @@ impl Spread {
     pub fn of(values: impl IntoIterator<Item = f64>, higher_is_better: bool) -> Option<Self> {
         let mut values: Vec<_> = values.into_iter().collect();
         values.sort_by(f64::total_cmp);
-        let (low, high, repeats) = (*values.first()?, *values.last()?, values.len());
+        let low = *values.first()?;
+        let high = *values.last()?;
+        let repeats = values.len();
         Some(Self {
             median: values[(repeats - usize::from(higher_is_better)) / 2],
             low,

@@ -22,7 +22,8 @@ impl Record {
         struct Versioned {
             format_version: u32,
         }
-        let (json, name) = (text::read(path)?, path.display());
+        let json = text::read(path)?;
+        let name = path.display();
         let not_ours = || format!("{name} is not a run_*.json of rosetta-loadtest");
         let Versioned { format_version } =
             serde_json::from_str(&json).map_err(shortened).with_context(not_ours)?;

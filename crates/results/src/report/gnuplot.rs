@@ -16,7 +16,8 @@ pub fn script(runs: &[Run], picture: &str) -> String {
     let mut columns = Row::columns();
     let blank = json!(Row::default());
     columns.retain(|name| !blank[name].is_string());
-    let (mut names, mut lines) = (Vec::new(), vec![format!("series,{}", columns.join(","))]);
+    let mut names = Vec::new();
+    let mut lines = vec![format!("series,{}", columns.join(","))];
     for (series, (name, runs)) in (1..).zip(group_by(runs, |run| &run.row.conditions.approach)) {
         // The colour comes first, so that no name can end the block.
         let colour = name.parse().map_or("#000000", Strategy::colour);

@@ -18,7 +18,8 @@ const MAX_SIDE_BY_SIDE: usize = 40;
 
 pub fn document(record: &Record) -> Document {
     let runs = record.body.runs();
-    let (axes, comparisons) = (varied_axes(runs), comparisons(runs));
+    let axes = varied_axes(runs);
+    let comparisons = comparisons(runs);
     let target = Slo::of(record);
     let is_only_run = runs.len() == 1;
     let mut sections: Vec<_> =
@@ -72,7 +73,8 @@ fn statuses(repeats: &[&EndpointFigures]) -> Option<String> {
 }
 
 fn case_section(comparison: &Comparison<'_>, target: Option<Slo>, is_only_run: bool) -> Section {
-    let (mut strategies, mut endpoints) = (Vec::new(), Vec::new());
+    let mut strategies = Vec::new();
+    let mut endpoints = Vec::new();
     for strategy @ StrategyRuns { name, runs } in &comparison.strategies {
         let failed = if strategy.has_failed_run() { " (failed)" } else { "" };
         strategies.push((vec![format!("{name}{failed}")], runs.clone()));

@@ -73,7 +73,8 @@ pub fn stacks(chart: &Chart) -> String {
     let width = names.iter().map(|name| name.chars().count()).max().unwrap_or(0);
     let mut text = paragraphs("", [&chart.title]);
     for (bar, name) in bars.iter().zip(names) {
-        let (mut letters, mut sum) = (String::new(), 0.0);
+        let mut letters = String::new();
+        let mut sum = 0.0;
         for &(position, value) in &bar.parts {
             sum += value;
             let end = (STACK_WIDTH * sum / longest).round() as usize;
@@ -111,7 +112,9 @@ fn grid(table: &Table) -> String {
     };
     let labels = 0..table.label_columns;
     let labels_width = labels.clone().map(width).sum::<usize>().min(MAX_LABELS_WIDTH);
-    let (mut parts, mut columns, mut used) = (Vec::new(), Vec::new(), labels_width);
+    let mut parts = Vec::new();
+    let mut columns = Vec::new();
+    let mut used = labels_width;
     for column in labels.end..table.header.len() {
         if !columns.is_empty() && used + width(column) > usize::from(WIDTH + GAP) {
             parts.push(std::mem::take(&mut columns));

@@ -53,7 +53,8 @@ impl<'a> Job<'a> {
         deadline: Instant,
         mut look: impl FnMut(Vec<Pod>) -> Result<Option<T>>,
     ) -> Result<Option<T>> {
-        let (selector, mut failures) = (format!("--selector={RUN_LABEL}={}", self.name), 0);
+        let selector = format!("--selector={RUN_LABEL}={}", self.name);
+        let mut failures = 0;
         while Instant::now() < deadline {
             pause(POLL)?;
             match self.kubectl.json(&["get", "pods", &selector], None) {
@@ -73,13 +74,15 @@ impl<'a> Job<'a> {
 
     /// One pod for each index, all ready to send. Nothing is sent if one cannot start.
     pub fn ready_pods(&self, count: u32, note: &mut dyn FnMut(String)) -> Result<Vec<Pod>> {
-        let (began, mut status) = (Instant::now(), String::new());
+        let began = Instant::now();
+        let mut status = String::new();
         let ready = self.watch(began + START_DEADLINE, |pods| {
             if pods.len() < count as usize && began.elapsed() > CREATION_TIME {
                 self.ensure_pods_are_allowed()?;
             }
             // An index may get two pods. The second is never told to start.
-            let (mut ready, mut wait) = (BTreeMap::new(), String::new());
+            let mut ready = BTreeMap::new();
+            let mut wait = String::new();
             for pod in pods {
                 match &pod.state {
                     State::Running => drop(ready.insert(pod.index, pod)),

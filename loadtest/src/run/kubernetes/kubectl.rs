@@ -40,7 +40,8 @@ impl Kubectl {
         command.args(arguments).process_group(0);
         command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
         let mut child = command.spawn().context("cannot start kubectl")?;
-        let (deadline, verb) = (Instant::now() + DEADLINE, arguments[0]);
+        let deadline = Instant::now() + DEADLINE;
+        let verb = arguments[0];
         let status = loop {
             if let Some(status) = child.try_wait()? {
                 break status;

@@ -107,7 +107,8 @@ impl Cluster {
     ) -> Result<Merged> {
         // A capacity search comes to rates that no plan has checked.
         self.check(case)?;
-        let (kubectl, name) = (Kubectl::find()?, new_name());
+        let kubectl = Kubectl::find()?;
+        let name = new_name();
         let mut job = Job::new(&kubectl, name.clone());
         let uid = job.create(&self.job(&name, plan, case))?;
         for store in self.stores() {
@@ -116,7 +117,8 @@ impl Cluster {
         note(format!("Created the Job {name}"));
         let pods = job.ready_pods(self.pod_count, note)?;
         note(format!("The load starts in {}", whole_seconds(job.start(&pods)?)));
-        let (mut inputs, mut absences) = (Vec::new(), BTreeMap::new());
+        let mut inputs = Vec::new();
+        let mut absences = BTreeMap::new();
         for (pod, record) in job.results(pods, Instant::now() + run_deadline(case))? {
             match record {
                 Ok(record) => inputs.push(Input { name: format!("pod {}", pod.name), record }),

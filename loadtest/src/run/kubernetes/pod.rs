@@ -49,7 +49,8 @@ fn state(pod: &Value) -> State {
     // A service mesh may add containers of its own, before ours.
     let mut containers = status["containerStatuses"].as_array().into_iter().flatten();
     let container = containers.find(|each| each["name"] == CONTAINER).unwrap_or(&Value::Null);
-    let (waiting, terminated) = (&container["state"]["waiting"], &container["state"]["terminated"]);
+    let waiting = &container["state"]["waiting"];
+    let terminated = &container["state"]["terminated"];
     let condition = |kind: &str, truth: &str| {
         let mut conditions = status["conditions"].as_array()?.iter();
         conditions.find(|condition| condition["type"] == kind && condition["status"] == truth)

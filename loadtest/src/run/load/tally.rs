@@ -57,7 +57,8 @@ pub struct SecondTally {
 
 impl SecondTally {
     pub fn new(scheduled: u64, latency_us: &Histogram<u64>, keeps_histogram: bool) -> Self {
-        let (completed, missed) = (latency_us.len(), scheduled - latency_us.len());
+        let completed = latency_us.len();
+        let missed = scheduled - latency_us.len();
         let latencies = Latencies::new(buckets(latency_us), missed);
         Self {
             completed,

@@ -59,7 +59,8 @@ mod tests {
     #[test]
     fn whole_seconds_give_the_offset_to_a_tenth() {
         for offset_secs in [-3600.3, -0.45, 0.0, 0.61, 7.99_f64] {
-            let (mut now_secs, mut known) = (1_700_000_000.37, None);
+            let mut now_secs = 1_700_000_000.37;
+            let mut known = None;
             for _ in 0..READINGS {
                 now_secs += known.map_or(0.0, |known| secs_to_next_tick(known, now_secs));
                 let date_secs = (now_secs + 0.01 + offset_secs).floor();

@@ -48,7 +48,8 @@ impl Workload {
         ensure!(!chains.is_empty(), "no network can be used: {}", discovery.failures[0]);
 
         let lengths: Vec<_> = chains.iter().map(|chain| chain.length).collect();
-        let (shares, sampled_blocks) = (sampling.shares(&lengths), sampling.sampled_blocks());
+        let shares = sampling.shares(&lengths);
+        let sampled_blocks = sampling.sampled_blocks();
         let chain_blocks = lengths.into_iter().fold(0, u64::saturating_add);
         let time = api.pacer.interval * sampled_blocks.min(chain_blocks) as u32;
         if time > NOTABLE_TIME {
@@ -121,7 +122,8 @@ impl Discovery<'_> {
     }
 
     fn blocks(&mut self, chain: &Chain<'_>, offsets: Vec<u64>) -> Result<Vec<Found>> {
-        let (mut all, mut failures_in_a_row) = (Vec::new(), 0);
+        let mut all = Vec::new();
+        let mut failures_in_a_row = 0;
         for offset in offsets {
             let found = self.block(chain.network, chain.oldest + offset)?;
             failures_in_a_row = if found.is_some() { 0 } else { failures_in_a_row + 1 };

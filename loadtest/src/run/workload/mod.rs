@@ -116,7 +116,8 @@ impl Workload {
 
     /// Reads what `--export-workload` wrote.
     pub fn load(folder: &Path) -> Result<Self> {
-        let (mut workload, mut numbers) = (Self::default(), BTreeMap::new());
+        let mut workload = Self::default();
+        let mut numbers = BTreeMap::new();
         for endpoint in ENDPOINTS.iter().filter(|endpoint| endpoint.body.is_some()) {
             let file = Self::file_in(folder, endpoint.name);
             if !file.exists() {

@@ -94,7 +94,8 @@ impl Requests {
         if let Self::Listed(listed) = self {
             return Ok(listed);
         }
-        let (mut listed, mut bytes) = (Listed::default(), 0);
+        let mut listed = Listed::default();
+        let mut bytes = 0;
         while listed.paths.len() < MAX_LISTED && bytes < MAX_LISTED_BYTES / endpoint_count {
             let Outgoing { method, path, mut headers, body, .. } = self.draw(draw)?;
             bytes += path.len() + body.len();

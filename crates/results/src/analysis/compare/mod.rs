@@ -73,7 +73,8 @@ struct Pair<'a, R> {
 impl<R> Pair<'_, R> {
     /// `None` if the figure is the same within the noise, or one side lacks it.
     fn change(&self, metric: &Metric<R>, gate: Gate) -> Option<Change> {
-        let (before, after) = (metric.spread(self.old)?, metric.spread(self.new)?);
+        let before = metric.spread(self.old)?;
+        let after = metric.spread(self.new)?;
         let worse = evidence(metric, gate, &after, &before);
         let better = evidence(metric, gate, &before, &after);
         // Repeats that disagree can give evidence for both.
@@ -81,7 +82,8 @@ impl<R> Pair<'_, R> {
     }
 
     fn described(&self, metric: &Metric<R>, is_better: bool, evidence: Evidence) -> Option<Change> {
-        let (old, new) = (metric.cell(self.old)?, metric.cell(self.new)?);
+        let old = metric.cell(self.old)?;
+        let new = metric.cell(self.new)?;
         Some(Change {
             case: self.name.to_owned(),
             metric: metric.heading(),

@@ -39,7 +39,8 @@ fn cause(run: &Run, answered: &Latencies) -> Option<&'static str> {
     let figures = &run.row.figures;
     let mut named = named_parts(run).into_iter();
     let largest = named.find_map(|(name, ms)| Some((name.parse::<Cause>().ok()?, ms)));
-    let (p99_ms, health_ms) = (answered.percentile(P99)?.0, figures.health_p99_ms.map(|ms| ms.0));
+    let p99_ms = answered.percentile(P99)?.0;
+    let health_ms = figures.health_p99_ms.map(|ms| ms.0);
     let is_near_health = health_ms.is_some_and(|ms| p99_ms <= MAX_CALM_MS.min(NEAR * ms))
         && largest.is_none_or(|(cause, _)| cause != Cause::Workers);
     if p99_ms <= MIN_NOTABLE_MS || is_near_health {
@@ -108,7 +109,8 @@ pub fn p99_ms(run: &Run) -> f64 {
 
 /// `name` is what the report calls the run.
 pub fn sentence(name: &str, run: &Run) -> Option<String> {
-    let (tail, figures) = (run.tail.as_ref()?, &run.row.figures);
+    let tail = run.tail.as_ref()?;
+    let figures = &run.row.figures;
     if !is_slow(run) {
         return Some(format!("The slowest requests of {name} waited for nothing of note."));
     }
@@ -132,7 +134,8 @@ pub fn sentence(name: &str, run: &Run) -> Option<String> {
 }
 
 fn shares(run: &Run) -> String {
-    let (parts, total_ms) = (bar_parts(run), total_ms(run));
+    let parts = bar_parts(run);
+    let total_ms = total_ms(run);
     let of = |name| share(parts.iter().find(|it| it.0 == name).map_or(0.0, |it| it.1), total_ms);
     let (largest, largest_ms) = &parts[0];
     let is_minor = largest == UNATTRIBUTED || *largest_ms < MIN_SHARE * total_ms;

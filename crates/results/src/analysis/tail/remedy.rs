@@ -159,7 +159,8 @@ fn changed(command: &str, changes: &[Change]) -> Option<String> {
     if !ours.iter().any(|word| word == "run") || servers.iter().any(starts_flag) {
         return None;
     }
-    let (mut kept, mut words) = (Vec::new(), ours.iter());
+    let mut kept = Vec::new();
+    let mut words = ours.iter();
     while let Some(word) = words.next() {
         if spellings.contains(word) {
             words.next();

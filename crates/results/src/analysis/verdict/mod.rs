@@ -83,7 +83,8 @@ fn overall(verdicts: &[Verdict<'_>], has_choice: bool) -> Option<String> {
     let most = leads.iter().map(|(_, cases)| cases.len()).max().unwrap_or(0);
     let mut names: Vec<_> =
         leads.iter().filter(|(_, cases)| cases.len() == most).map(|&(name, _)| name).collect();
-    let (all, listed) = (format!("all {cases} cases"), format::list(&names, "and"));
+    let all = format!("all {cases} cases");
+    let listed = format::list(&names, "and");
     let text = match count(&|verdict| verdict.picks.is_empty()) {
         _ if most == 0 => format!("There is no strategy to pick in any of the {cases} cases."),
         _ if most < cases => format!(
@@ -187,7 +188,8 @@ fn pick<'a>(
     let is_decided = ranking.confidence() > Confidence::NotSure && !is_in_doubt;
     let cheapest = if is_decided { cost::cheapest(shown.clone()) } else { Vec::new() };
     let picks: Vec<_> = cheapest.iter().map(|runs| runs.name).collect();
-    let (names, sentence) = (format::list(&picks, "or"), ranking.sentence());
+    let names = format::list(&picks, "or");
+    let sentence = ranking.sentence();
     let headline = if is_in_doubt {
         sentence
     } else if picks.is_empty() {

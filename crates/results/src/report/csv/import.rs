@@ -45,7 +45,8 @@ fn rows<R: CsvRow>(text: &str, table: Table<'_>) -> Result<Vec<R>> {
     let header = &table.header;
     let columns = Columns::of::<R>(header)?;
     let named = header.len() - header.iter().rev().take_while(|name| name.is_empty()).count();
-    let (mut data, mut kept_bytes) = (Vec::new(), 0);
+    let mut data = Vec::new();
+    let mut kept_bytes = 0;
     for line in table.rows.filter(|line| !line.iter().map(column_name).eq(header)) {
         let cells = if line.len() >= named && line.iter().skip(header.len()).all(str::is_empty) {
             Ok(columns.positions.iter().map(|&column| &line[column]).collect::<StringRecord>())
@@ -64,7 +65,8 @@ fn rows<R: CsvRow>(text: &str, table: Table<'_>) -> Result<Vec<R>> {
     let numbers =
         cells.filter(|(_, is_text)| !**is_text).map(|(cell, _)| cell.trim_end_matches('%'));
     let mark = Mark::of(numbers, table.separator);
-    let (mut rows, mut faults) = (Vec::new(), Vec::new());
+    let mut rows = Vec::new();
+    let mut faults = Vec::new();
     for (number, cells) in data {
         match cells.map(|cells| columns.row(&cells, mark)) {
             Ok(Ok(row)) => rows.push(row),

@@ -21,7 +21,8 @@ pub fn render(record: &Record) -> Result<Vec<u8>> {
 }
 
 fn write<'a, R: CsvRow + 'a>(rows: impl IntoIterator<Item = &'a R>) -> Result<Vec<u8>> {
-    let (header, blank) = (R::columns(), serde_json::json!(R::default()));
+    let header = R::columns();
+    let blank = serde_json::json!(R::default());
     let mut file = csv::Writer::from_writer(Vec::new());
     file.write_record(&header)?;
     for row in rows {

@@ -11,7 +11,8 @@ pub enum Mark {
 impl Mark {
     /// From the cells that can be read in one way only, such as `0,5` or `1,234.5`.
     pub fn of<'a>(cells: impl Iterator<Item = &'a str>, delimiter: u8) -> Self {
-        let (mut points, mut commas) = (0, 0);
+        let mut points = 0;
+        let mut commas = 0;
         for cell in cells {
             match (read(cell, '.', ','), read(cell, ',', '.')) {
                 (Some(_), None) => points += 1,

@@ -58,7 +58,8 @@ pub fn panel(chart: &Chart, stack: Stack) -> Markup {
             _ => lines::draw(chart, width, stack.is_last),
         }),
     ];
-    let (mut placed, mut height) = (Vec::new(), 0.0);
+    let mut placed = Vec::new();
+    let mut height = 0.0;
     for block in blocks.into_iter().flatten() {
         placed.push((height, block.markup));
         height += block.height;
@@ -87,7 +88,9 @@ fn title(chart: &Chart, width: f64) -> Block {
 }
 
 fn legend(chart: &Chart, width: f64) -> Block {
-    let (mut x, mut y, mut entries) = (4.0, 10.0, Vec::new());
+    let mut x = 4.0;
+    let mut y = 10.0;
+    let mut entries = Vec::new();
     for (position, series) in chart.series.iter().enumerate() {
         let name = excerpt(&series.name, MAX_NAME_CHARS);
         let length = text_width(&name) + 28.0;

@@ -19,12 +19,14 @@ pub fn draw(chart: &Chart, width: f64) -> Block {
         let widths = points.clone().map(|(.., p)| text_width(&excerpt(text(p), MAX_NAME_CHARS)));
         widths.fold(0.0, f64::max)
     };
-    let (left, right) = (widest(|p| &p.x) + 16.0, width - widest(|p| &p.text) - 24.0);
+    let left = widest(|p| &p.x) + 16.0;
+    let right = width - widest(|p| &p.text) - 24.0;
     let scale = Scale::of(chart);
     let x = |value| left + (right - left) * scale.share(value, 0.5);
 
     let top = if chart.target.is_some() { 18.0 } else { 4.0 };
-    let (mut bottom, mut rows) = (top, Vec::new());
+    let mut bottom = top;
+    let mut rows = Vec::new();
     for (name, points) in group_by(points, |(.., point)| &point.x) {
         let (height, gap) = if points.len() == 1 { (26.0, 0.0) } else { (15.0, 9.0) };
         let middle = bottom + height * points.len() as f64 / 2.0;

@@ -28,7 +28,8 @@ impl Scale {
             .map(|pick| values().reduce(pick).unwrap_or(1.0).clamp(LEAST, MOST));
         let ticks = if chart.is_log {
             let low = round_numbers().take_while(|&tick| tick < least / 1.05).last();
-            let (low, high) = (low.unwrap_or(LEAST), round_up(most * 1.05));
+            let low = low.unwrap_or(LEAST);
+            let high = round_up(most * 1.05);
             round_numbers().skip_while(|&tick| tick < low).take_while(|&t| t <= high).collect()
         } else {
             let is_whole = values().all(|value| value.fract() == 0.0);
@@ -36,7 +37,8 @@ impl Scale {
             let steps = (most / step).ceil() as u32;
             (0..=steps).map(|count| f64::from(count) * step).collect::<Vec<_>>()
         };
-        let (low, high) = (ticks[0], ticks[ticks.len() - 1]);
+        let low = ticks[0];
+        let high = ticks[ticks.len() - 1];
         let band_start = all().any(|value| value == f64::INFINITY).then_some(1.0 - BAND);
         Self { is_log: chart.is_log, low, high, ticks: thinned(ticks), band_start }
     }

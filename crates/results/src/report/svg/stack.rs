@@ -32,10 +32,11 @@ const _: () = assert!(Cause::VARIANTS.len() <= FILLS.len(), "each cause needs a 
 pub fn draw(chart: &Chart) -> Block {
     let bars = chart.stacks();
     let longest = bars.iter().map(|bar| bar.total()).fold(f64::MIN_POSITIVE, f64::max);
-    let (mut y, mut rows) = (0.0, Vec::new());
+    let mut y = 0.0;
+    let mut rows = Vec::new();
     for bar in &bars {
-        let (name, caption) =
-            (excerpt(bar.name, MAX_LINE_CHARS), excerpt(bar.caption, MAX_LINE_CHARS));
+        let name = excerpt(bar.name, MAX_LINE_CHARS);
+        let caption = excerpt(bar.caption, MAX_LINE_CHARS);
         let is_one_line = name.chars().count() + caption.chars().count() < MAX_LINE_CHARS;
         let top = y + if is_one_line { 1.0 } else { 2.0 } * LINE_HEIGHT;
         let mut start = 0.0;

@@ -111,9 +111,11 @@ impl Lane {
     /// A request waits for a connection until its time-out or the end of the load. The schedule is
     /// the queue, so waiting takes no memory.
     async fn open_loop(&self, mut schedule: Schedule<'_>, unopened: u32) -> Result<()> {
-        let (stream, start) = (&self.job().stream, self.load.start);
+        let stream = &self.job().stream;
+        let start = self.load.start;
         let pool = Pool { idle: Vec::new(), unopened, draw: self.job_draw() };
-        let (pool, alarm) = (Rc::new(RefCell::new(pool)), Alarm::new()?);
+        let pool = Rc::new(RefCell::new(pool));
+        let alarm = Alarm::new()?;
         let free = Arc::new(Semaphore::new(self.connections() as usize));
         let mut waited_until = Duration::ZERO;
         while let Some(Logged { at: due, route, request }) = schedule.next().await?
@@ -144,7 +146,8 @@ impl Lane {
                 task::coop::consume_budget().await;
                 continue;
             };
-            let (lane, pool) = (self.clone(), pool.clone());
+            let lane = self.clone();
+            let pool = pool.clone();
             task::spawn_local(async move {
                 let mut kept = pool.borrow_mut().take();
                 lane.send(&mut kept, request, route, due, could_go).await;
@@ -159,10 +162,11 @@ impl Lane {
     /// Requests start at least `gap` apart.
     async fn closed_loop(&self, draw: Draw, gap: Duration) -> Result<()> {
         Alarm::new()?.wait_until(self.load.start).await?;
-        let (shared, mut connections) =
-            (Rc::new((RefCell::new(draw), Cell::default())), JoinSet::new());
+        let shared = Rc::new((RefCell::new(draw), Cell::default()));
+        let mut connections = JoinSet::new();
         for _ in 0..self.connections() {
-            let (lane, shared) = (self.clone(), shared.clone());
+            let lane = self.clone();
+            let shared = shared.clone();
             connections
                 .spawn_local(async move { lane.keep_sending(&shared.0, &shared.1, gap).await });
         }
@@ -183,7 +187,8 @@ impl Lane {
                 next_turn.set(turn + gap);
                 sleep_until((self.load.start + turn).into()).await;
             }
-            let (request, at) = (requests.draw(&mut draw.borrow_mut())?, self.now());
+            let request = requests.draw(&mut draw.borrow_mut())?;
+            let at = self.now();
             if at >= stream.length {
                 return Ok(());
             }

@@ -77,7 +77,8 @@ impl Ledger {
     pub fn enter(&mut self, fate: Fate<'_>) {
         let Fate { job, route, due, sent_at, late, end, answer, reuse } = fate;
         let Book { window, is_closed_loop, is_mix, ref mut tallies } = self.books[job];
-        let (tally, times) = (&mut tallies[route], window.start..window.start + window.length);
+        let tally = &mut tallies[route];
+        let times = window.start..window.start + window.length;
         let completed = answer.filter(|&(_, is_expected)| is_expected);
         tally.finished_in_window += u64::from(completed.is_some() && times.contains(&end));
         // A connection that waits all through the window sends nothing in it, and must still count.
@@ -155,8 +156,8 @@ mod tests {
     #[test]
     fn an_hour_needs_histograms_only_for_its_last_seconds() {
         let [second, hour] = [1, 3600].map(Duration::from_secs);
-        let (pace, window) =
-            (Pace::Even { rate_per_sec: 2 }, Window { start: second, length: hour });
+        let pace = Pace::Even { rate_per_sec: 2 };
+        let window = Window { start: second, length: hour };
         let stream = Stream { pace, connections: 1, threads: 1, length: hour, timeout: second };
         let requests = Requests::Listed(Listed::get("/"));
         let mut ledger =

@@ -47,7 +47,8 @@ impl Generator for Builtin {
         });
         let mut by_thread = lanes(&load, thread_count);
         by_thread.retain(|lanes| !lanes.is_empty());
-        let (thread_count, start) = (by_thread.len(), load.start);
+        let thread_count = by_thread.len();
+        let start = load.start;
         let mut running = Threads { load, thread_count, threads: Vec::new(), stops: Vec::new() };
         for lanes in by_thread {
             let ((stop, stopped), cpus) = (oneshot::channel(), cpus.clone());
@@ -77,7 +78,8 @@ fn reserve_descriptors(jobs: &[Job], thread_count: usize) -> Result<()> {
 
 /// By thread. A log has one lane, which keeps its order.
 fn lanes(load: &Arc<Load>, thread_count: usize) -> Vec<Vec<Lane>> {
-    let (mut by_thread, mut turns) = (vec![Vec::new(); thread_count], (0..thread_count).cycle());
+    let mut by_thread = vec![Vec::new(); thread_count];
+    let mut turns = (0..thread_count).cycle();
     for (job, Job { stream, requests, .. }) in load.jobs.iter().enumerate() {
         let count = match requests {
             Requests::Logged { .. } => 1,

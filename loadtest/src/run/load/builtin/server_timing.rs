@@ -58,7 +58,9 @@ impl ServerTiming {
     pub fn tail(&self) -> Option<Tail> {
         self.names.first()?;
         let count = self.by_latency.iter().map(|sums| sums.count).sum::<u64>().div_ceil(100);
-        let (mut left, mut client_ms, mut parts_ms) = (count, 0.0, BTreeMap::new());
+        let mut left = count;
+        let mut client_ms = 0.0;
+        let mut parts_ms = BTreeMap::new();
         for sums in self.by_latency.iter().rev().filter(|sums| sums.count > 0) {
             let taken = left.min(sums.count);
             let share = taken as f64 / sums.count as f64 / count as f64;
@@ -88,7 +90,8 @@ fn metric(text: &str) -> Option<(&str, f64)> {
 
 /// At each separator outside quotes.
 fn split(text: &str, separator: char) -> impl Iterator<Item = &str> {
-    let (mut is_quoted, mut is_escaped) = (false, false);
+    let mut is_quoted = false;
+    let mut is_escaped = false;
     text.split(move |c| {
         is_quoted ^= c == '"' && !is_escaped;
         is_escaped = is_quoted && c == '\\' && !is_escaped;

@@ -40,8 +40,8 @@ pub struct Accounting {
 
 impl Accounting {
     pub fn new(window: Window) -> Self {
-        let (opens, closes) =
-            (window.start.as_secs_f64(), (window.start + window.length).as_secs_f64());
+        let opens = window.start.as_secs_f64();
+        let closes = (window.start + window.length).as_secs_f64();
         // Two digits keep an hour of these small.
         let seconds = vec![(0, new_histogram(2)); window.seconds()];
         Self { tally: Tally::default(), seconds, opens, closes }
@@ -92,7 +92,9 @@ impl Accounting {
         period_secs: f64,
         mut errors: u64,
     ) -> Result<()> {
-        let (mut released, mut late_secs, mut answered) = (0.0, 0.0, size);
+        let mut released = 0.0;
+        let mut late_secs = 0.0;
+        let mut answered = size;
         for answer in oldest_first {
             let answer = answer?;
             if answer.taken_up != released {

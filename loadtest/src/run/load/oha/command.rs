@@ -11,7 +11,8 @@ use crate::run::workload::Listed;
 const BURST_OVERSLEEP: Duration = Duration::from_millis(1);
 
 pub fn stream_flags(Stream { pace, connections, threads, length, timeout }: &Stream) -> String {
-    let (length_ms, timeout_ms) = (length.as_millis(), timeout.as_millis());
+    let length_ms = length.as_millis();
+    let timeout_ms = timeout.as_millis();
     let pace = match *pace {
         Pace::FlatOut => String::new(),
         Pace::AtMost { rate_per_sec } => format!("-q {rate_per_sec}"),

@@ -88,14 +88,17 @@ impl Oha {
 impl Generator for Oha {
     /// A process for each job.
     fn start(&self, setup: &Setup<'_>, jobs: Vec<Job>) -> Result<Box<dyn Running>> {
-        let (scratch, job_count, mut prepared) = (scratch_folder()?, jobs.len(), Vec::new());
+        let scratch = scratch_folder()?;
+        let job_count = jobs.len();
+        let mut prepared = Vec::new();
         for job in jobs {
             let Job { number, ref stream, window, is_mix, .. } = job;
             let stem = scratch.path().join(number.to_string());
             let task = Task { stem, pace: stream.pace, threads: stream.threads, window, is_mix };
             prepared.push((self.command(setup, job, job_count, &task.stem)?, task));
         }
-        let (spawned, mut all) = (Instant::now(), Vec::new());
+        let spawned = Instant::now();
+        let mut all = Vec::new();
         for (mut command, task) in prepared {
             let log = task.stem.with_extension("log");
             all.push((Child::spawn("oha", &mut command, &log, &setup.placement.load)?, task));
@@ -106,7 +109,8 @@ impl Generator for Oha {
             poll_until(spawned + START_DEADLINE, || child.finished().map(|_| is_sending()))?
                 .context("oha did not start")?;
         }
-        let (started, keeps_histograms) = ([spawned, Instant::now()], setup.seeds.shard.is_some());
+        let started = [spawned, Instant::now()];
+        let keeps_histograms = setup.seeds.shard.is_some();
         Ok(Box::new(Processes { all, started, keeps_histograms, _scratch: scratch }))
     }
 }
@@ -156,7 +160,8 @@ impl Running for Processes {
     }
 
     fn account(self: Box<Self>) -> Result<Account> {
-        let (mut tallies, mut seconds) = (Vec::new(), Vec::new());
+        let mut tallies = Vec::new();
+        let mut seconds = Vec::new();
         for (_, task) in &self.all {
             interrupt::check()?;
             let summary = std::fs::read_to_string(task.stem.with_extension("json"))?;

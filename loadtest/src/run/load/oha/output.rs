@@ -35,7 +35,8 @@ pub fn account(
 ) -> Result<Accounting> {
     let output: Output = serde_json::from_str(output).context(UNREADABLE)?;
     // After SIGINT oha exits with status 0, and with an ordinary summary of the shorter run.
-    let (length_secs, needed) = (output.summary.length_secs, window.start + window.length);
+    let length_secs = output.summary.length_secs;
+    let needed = window.start + window.length;
     ensure!(
         length_secs >= needed.as_secs_f64(),
         "invalid run: oha was stopped after {length_secs:.1} s, before the window ended"

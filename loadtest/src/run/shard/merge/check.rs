@@ -31,7 +31,8 @@ fn adds_up(Part { run, data, .. }: Part<'_>) -> bool {
         (total <= MAX_COUNT).then_some(total)
     };
     let held = |buckets: &Buckets| total(&mut buckets.iter().map(|&(_, count)| count));
-    let (row, endpoints) = (&run.row, || run.endpoints.iter());
+    let row = &run.row;
+    let endpoints = || run.endpoints.iter();
     let scheduled = total(&mut endpoints().map(|endpoint| endpoint.scheduled));
     let by_second = run.series.iter().flat_map(|second| [second.completed, second.missed]);
     let window_secs = row.conditions.test_duration_secs.unwrap_or_default();

@@ -31,14 +31,16 @@ pub(super) fn sum(parts: &[Part<'_>], missing_per_sec: u32) -> Run {
     };
     run.latency_us = added(run.endpoints.iter().map(|endpoint| &endpoint.latency_us));
     let total = |count: fn(&EndpointFigures) -> u64| run.endpoints.iter().map(count).sum::<u64>();
-    let (failed, unanswered) = (total(|own| own.failed), total(|own| own.unanswered));
+    let failed = total(|own| own.failed);
+    let unanswered = total(|own| own.unanswered);
     let latencies = Latencies::new(run.latency_us.clone(), failed + unanswered);
     let late_us = added(parts.iter().map(|part| &part.data.generator_late_us));
     fill_reads(&mut run.row.figures, &latencies, failed, late_us);
     run.row.figures.read_throughput_per_sec =
         Some(run.endpoints.iter().map(|own| own.throughput_per_sec).sum());
 
-    let (row, rows) = (&mut run.row, || parts.iter().map(|part| &part.run.row));
+    let row = &mut run.row;
+    let rows = || parts.iter().map(|part| &part.run.row);
     row.conditions.shards = Some(data.count);
     row.conditions.rate_per_sec = data.whole.rate_per_sec;
     row.conditions.readers_per_db = data.whole.readers_per_db;
@@ -77,14 +79,16 @@ fn totals<K: Ord>(counts: impl Iterator<Item = (K, u64)>) -> BTreeMap<K, u64> {
 fn endpoints(parts: &[Part<'_>], missing: u64) -> Vec<EndpointFigures> {
     let all = parts.iter().flat_map(|part| &part.run.endpoints);
     let present = all.map(|own| u128::from(own.scheduled)).sum::<u128>().max(1);
-    let (mut present_so_far, mut missing_so_far) = (0, 0);
+    let mut present_so_far = 0;
+    let mut missing_so_far = 0;
     let merged = |(position, first): (usize, &EndpointFigures)| {
         let shards = || parts.iter().map(|part| &part.run.endpoints[position]);
         let total = |count: fn(&EndpointFigures) -> u64| shards().map(count).sum::<u64>();
         present_so_far += u128::from(total(|own| own.scheduled));
         let until_here = (u128::from(missing) * present_so_far / present) as u64;
         let its_missing = until_here - std::mem::replace(&mut missing_so_far, until_here);
-        let (failed, unanswered) = (total(|own| own.failed), total(|own| own.unanswered));
+        let failed = total(|own| own.failed);
+        let unanswered = total(|own| own.unanswered);
         let latency_us = added(shards().map(|own| &own.latency_us));
         let latencies = Latencies::new(latency_us.clone(), failed + unanswered + its_missing);
         EndpointFigures {
