@@ -167,7 +167,7 @@ fn nothing_waits_or_counts_before_the_start_or_after_the_end() {
     assert!(model.counts().written_bytes < 10 * 4096, "{:?}", model.counts());
 }
 
-/// A lower bound, which a busy machine cannot break.
+/// The test checks a lower bound, which a busy machine cannot break.
 #[test]
 fn the_caller_waits_for_the_device() {
     let setup = Setup::new("fsync=30ms,read=10ms,cache=0");

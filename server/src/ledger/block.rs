@@ -17,7 +17,7 @@ pub struct Transaction<A> {
     pub from: Option<A>,
     pub to: Option<A>,
     pub spender: Option<A>,
-    /// For an approval, the allowance.
+    /// The amount of an approval is its allowance.
     pub amount: u128,
     /// The fee, if the user named it.
     pub fee: Option<u128>,

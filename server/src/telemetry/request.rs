@@ -50,9 +50,9 @@ where
     let arrived = started.checked_sub(waited).unwrap_or(started);
     let before = RequestTiming { stages: wait_for_worker(arrived..started), call: None };
     let finish = move |answer| {
-        let mut timed = REQUEST.with(RefCell::take);
-        timed.stages.fill(Cause::Other, arrived.elapsed());
-        (answer, timed)
+        let mut timing = REQUEST.with(RefCell::take);
+        timing.stages.fill(Cause::Other, arrived.elapsed());
+        (answer, timing)
     };
     REQUEST.scope(before.into(), handler.map(finish))
 }

@@ -24,7 +24,7 @@ pub fn check_data(server: &Server, tip: u64, stride: u64) {
     assert!(balances.values().all(|&balance| balance > i128::from(u64::MAX)));
 }
 
-/// The same for a chain that has poor accounts too. Gives the balance of each account.
+/// Walks a chain that has poor accounts too, and returns the balance of each account.
 pub fn reconcile(server: &Server, tip: u64, stride: u64) -> BTreeMap<String, i128> {
     let allow = &server.ok("/network/options", json!({}))["allow"];
     let mut parent = server.ok("/network/status", json!({}))["genesis_block_identifier"].take();
@@ -121,7 +121,8 @@ fn every_kind_of_transaction_has_its_operations() {
     assert_eq!(shapes, expected.map(String::from).into());
 }
 
-/// So every field that is hashed is also served, unchanged and in the right place.
+/// If the hashes match, every field that is hashed is also served, unchanged and in the right
+/// place.
 #[test]
 fn the_hashes_follow_from_the_json() {
     check_hashes(&Server::start("--dbs 1 --offline --accounts 8"), 399);

@@ -55,7 +55,7 @@ fn aged_wals_are_spread_over_the_cycle_under_every_strategy_that_keeps_one() {
             let noop = "PRAGMA wal_checkpoint(NOOP)";
             open(folder.path(), number).query_row(noop, [], |row| row.get(1)).unwrap()
         };
-        // The golden ratio's multiples, in frames.
+        // The expected lengths are the golden ratio's multiples, in frames.
         for (number, target) in (1..).zip([85, 9, 132, 56, 179]) {
             assert!(frames(number).abs_diff(target) <= 12, "{strategy}: {}", frames(number));
         }

@@ -17,17 +17,17 @@ use crate::support::{Server, db_file, wait_for};
 use crate::wallet::{ALICE, BOB, Wallet, balance, matches, submit, synced, transfer};
 
 const MAX_LIFE_MS: u32 = 120;
-/// More than a server accepts in its longest life.
+/// This many transactions are more than a server accepts in its longest life.
 const SIGNED_AHEAD: usize = 60;
 
 /// A store, and all that its servers have told a client.
 struct Client<'a> {
     folder: &'a Path,
     strategy: Strategy,
-    /// Each pays Bob 1. The first may have reached a server that never answered.
+    /// Each transaction pays Bob 1. The first may have reached a server that never answered.
     unanswered: Vec<Value>,
     acknowledged: Vec<Value>,
-    /// How many of those have been found in the chain.
+    /// How many transactions have been found in the chain.
     checked: usize,
     served_tip: Option<Value>,
 }
@@ -58,7 +58,7 @@ impl<'a> Client<'a> {
         }
     }
 
-    /// Until the server fails to acknowledge one, or none is left.
+    /// Submits transactions until the server fails to acknowledge one, or none is left.
     fn submit_all(&mut self, server: &Server) {
         while let Some(signed) = self.unanswered.first()
             && let Some(mut answer) = server.try_ok("/construction/submit", signed.clone())
@@ -87,7 +87,7 @@ impl<'a> Client<'a> {
     fn finish(mut self) -> usize {
         let mut server = self.spawn().ready();
         self.sign_ahead(&server);
-        // Sent again, it must count once, whether or not it had been accepted.
+        // A transaction that is sent again must count once, whether or not it had been accepted.
         self.acknowledged.push(submit(&server, &self.unanswered[0]));
         self.check_acknowledged(&server);
         assert_eq!(balance(&server, BOB), self.acknowledged.len() as u128, "{}", self.strategy);
@@ -164,7 +164,7 @@ fn a_full_disk_loses_nothing() {
             (!client.unanswered.is_empty() && server.stats().sync.errors > 0).then_some(())
         });
 
-        // With room again it goes on, without a restart.
+        // With room again, sync goes on, without a restart.
         fs::remove_file(filler).unwrap();
         client.submit_all(&server);
         assert!(client.unanswered.is_empty(), "{strategy}: {}", server.file("stderr"));

@@ -156,7 +156,7 @@ fn aged_wals_are_spread_over_the_cycle_and_hold_no_data() {
             flags(&folder),
             folder.path().display()
         ));
-        // The golden ratio's multiples, in frames.
+        // The expected lengths are the golden ratio's multiples, in frames.
         for (number, target) in [809, 427, 45].into_iter().enumerate() {
             let file = own_workload::database::file_in(folder.path(), number);
             let connection = rusqlite::Connection::open(file).unwrap();

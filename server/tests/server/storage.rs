@@ -19,7 +19,7 @@ fn flags(folder: &TempDir, more: &str) -> String {
     )
 }
 
-/// Without the WAL index, which SQLite rebuilds on opening and which holds no data.
+/// This leaves out the WAL index, which SQLite rebuilds on opening and which holds no data.
 fn contents(folder: &Path) -> BTreeMap<String, Vec<u8>> {
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let files = paths.map(|path| (path.display().to_string(), fs::read(path).unwrap()));
@@ -32,7 +32,7 @@ fn every_served_block_survives_a_stop_or_a_kill() {
         let folder = TempDir::new().unwrap();
         let mut served = Vec::new();
         for signal in [Signal::KILL, Signal::TERM, Signal::KILL, Signal::INT, Signal::KILL] {
-            // Nearly always inside a write transaction.
+            // The kill nearly always lands inside a write transaction.
             let busy = format!("{pairing} --block-rate 200 --sync-interval 1 --write-delay 10");
             let mut server = Server::start(&flags(&folder, &busy));
             let start = server.tip();
@@ -55,7 +55,7 @@ fn a_kill_during_the_first_fill_is_made_good() {
         let files = fs::read_dir(folder.path()).unwrap();
         files.filter_map(|file| Some(file.ok()?.metadata().ok()?.len())).reduce(|a, b| a + b)
     };
-    // On creation, after the schema, and within the batches.
+    // The kills come on creation, after the schema, and within the batches.
     for size_bytes in [0, 40_000, 1_000_000, 4_000_000] {
         let mut server = Server::spawn(&flags(&folder, fill), &[]);
         wait_for("the fill", || stored_bytes().filter(|&stored| stored >= size_bytes));

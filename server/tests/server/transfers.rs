@@ -178,7 +178,7 @@ fn an_accepted_transaction_survives_a_kill_exactly_once() {
     let mut server = start("--fault stall --backlog 1000");
     let signed = alice.sign(&server, &transfer(ALICE, BOB, 600), Value::Null);
     let id = submit(&server, &signed);
-    // Judged by the first one, which is not synced.
+    // This transaction is validated against the first one, which is not synced.
     let overdraft = alice.send(&server, &transfer(ALICE, BOB, 500));
     let second = Wallet::bob().send(&server, &transfer(BOB, "aaaaa-aa", 590));
     assert!(matches(&server, &id).is_empty());
@@ -225,7 +225,7 @@ fn a_fee_collector_can_spend_its_fees() {
     let server = Server::start(&flags(&format!("--block-rate 0 --fee-collector {BOB}")));
     let collected = balance(&server, BOB) as i128;
     Wallet::alice().send(&server, &transfer(ALICE, ALICE, 1));
-    // With Alice's fee it has just enough for its own, which comes back.
+    // With Alice's fee, the collector has just enough for its own, which comes back.
     synced(&server, &Wallet::bob().send(&server, &transfer(BOB, ALICE, collected)));
     assert_eq!((balance(&server, BOB), balance(&server, ALICE) as i128), (10, 990 + collected));
     check_chain(&server);

@@ -9,7 +9,7 @@ use sqlite_strategies::{DbError, Opener, Pragmas, Strategy};
 
 use crate::support::{Fixture, opener, soon, sql, until};
 
-/// With one confirmed row.
+/// Opens a database with one confirmed row.
 async fn served(opener: &Opener) -> Fixture {
     let fixture = Fixture::open(opener, Pragmas::default()).await;
     soon(fixture.db.write(vec![sql("INSERT INTO t VALUES (1)")])).await.unwrap();

@@ -65,8 +65,7 @@ async fn a_new_connection_waits_for_a_lock_off_the_worker() {
         let reads = join_all((0..3).map(|_| fixture.db.read(sql("SELECT x FROM t"))));
         let release = async {
             until(|| descriptors_on(fixture.location.path()) > descriptors_before).await;
-            // A new connection has opened the file. Let it go on to its pragmas, which need the
-            // lock.
+            // A new connection has opened the file. Let it reach its pragmas, which need the lock.
             tokio::time::sleep(std::time::Duration::from_millis(100)).await;
             assert_eq!(fixture.opened.lock().len(), configured_before, "{strategy} did not wait");
             drop(other);

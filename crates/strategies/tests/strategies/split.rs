@@ -91,7 +91,7 @@ async fn its_threads_stay_within_max_blocking_threads() {
     assert_eq!(threads.len(), 1);
 }
 
-/// An aged start relies on it.
+/// An aged start relies on the length that the strategy states.
 #[tokio::test]
 async fn a_wal_grows_to_the_length_that_the_strategy_states() {
     let split: sqlite_strategies::Strategy = "split".parse().unwrap();
