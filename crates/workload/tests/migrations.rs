@@ -64,6 +64,7 @@ fn each_tools_files_run_in_its_order_and_all_others_are_named() {
         ("1_a_up.sql 2_scale_down.sql 3_c.sql", "1_a_down.sql 3_c_down.sql 3_c.rollback.sql"),
         ("1_a.sql 2_set_up.sql 3_undo_b.sql", "1_a_rollback.sql 2_set_up-undo.sql revert_1_a.sql"),
         ("1_a.sql", "rollback.sql"),
+        ("01a.sql 02b.sql.sqlite", "02b.sql.postgres 03c.gotxt views.sql.tmpl"),
         ("schema.sql", "old/V1__a.sql"),
         // golang-migrate.
         ("1_a.up.sql 2_b.up.sql", "1_a.down.sql reset.sql"),

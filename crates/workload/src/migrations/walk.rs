@@ -9,8 +9,8 @@ use super::MAX_FILES;
 
 /// Links are followed, and this bound ends a loop of them.
 const MAX_ENTRIES: usize = 200_000;
-/// goose, refinery, Flyway and others also take migrations that are programs.
-const CODE_EXTENSIONS: [&str; 7] = ["go", "rs", "java", "kt", "js", "ts", "py"];
+/// These files have a version in their name, and only describe a migration of Drizzle or Flyway.
+const COMPANION_ENDINGS: [&str; 2] = ["_snapshot.json", ".sql.conf"];
 
 #[derive(Clone)]
 pub struct File {
@@ -33,17 +33,19 @@ impl File {
         self.name().rsplit_once('.').map_or(self.name(), |(stem, _)| stem)
     }
 
+    /// Synapse ends a migration that is only for SQLite with `.sql.sqlite`.
     pub fn is_sql(&self) -> bool {
-        self.has_extension("sql")
+        let name = self.name().to_ascii_lowercase();
+        name.ends_with(".sql") || name.ends_with(".sql.sqlite")
     }
 
-    fn has_extension(&self, extension: &str) -> bool {
-        self.path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
-    }
-
-    fn is_versioned_code(&self) -> bool {
-        CODE_EXTENSIONS.iter().any(|extension| self.has_extension(extension))
-            && self.name().trim_start_matches(['V', 'U']).starts_with(|c: char| c.is_ascii_digit())
+    /// Whether the file may be a migration that cannot run here, such as a program or a template.
+    fn looks_like_migration(&self) -> bool {
+        let name = self.name();
+        let has_version =
+            name.trim_start_matches(['V', 'U']).starts_with(|c: char| c.is_ascii_digit());
+        (has_version || name.to_ascii_lowercase().contains(".sql."))
+            && !COMPANION_ENDINGS.iter().any(|ending| name.ends_with(ending))
     }
 }
 
@@ -63,7 +65,7 @@ pub fn files_below(folder: &Path, listed: &HashSet<PathBuf>) -> Result<Vec<File>
                 if is_wanted && !file.name().starts_with('.') {
                     unread.push((file.path, file.relative + "/"));
                 }
-            } else if is_wanted && (file.is_sql() || file.is_versioned_code()) {
+            } else if is_wanted && (file.is_sql() || file.looks_like_migration()) {
                 files.push(file);
             }
             entry_count += 1;
