@@ -13,6 +13,8 @@ use crate::record::{EndpointFigures, Run};
 /// An endpoint may lose 1% of its requests, as it may under a target.
 const ANSWERED: Gate = Gate::Steady { factor: 1.01 };
 const TAIL: Gate = Gate::Speed { jitter: 0.25 };
+/// Between two runs of one build, the tail of some endpoint often moves by a time slice.
+const TIME_SLICE_MS: f64 = 5.0;
 /// A run needs this many requests of an endpoint to tell its p50, and its p99.
 const MIN_P50_REQUESTS: u64 = 30;
 const MIN_P99_REQUESTS: u64 = 1000;
@@ -69,7 +71,7 @@ pub fn changes(runs: &Pair<'_, Run>, all: &mut Differences) -> Vec<Change> {
         }
         if !has(pair, MIN_P99_REQUESTS) {
             let lower = LOWER_PERCENTILES.iter().find(|(requests, _)| has(pair, *requests));
-            found.extend(lower.and_then(|(_, it)| Some(weigh(pair.change(it, TAIL)?, it, runs))));
+            found.extend(lower.and_then(|(_, it)| Some(weigh(tail(pair, it)?, it, runs))));
             let limit = match lower {
                 Some((_, metric)) => format!("enough requests only for a {}", metric.name),
                 None if has(pair, MIN_P50_REQUESTS) => "enough requests only for a p50".to_owned(),
@@ -86,9 +88,19 @@ pub fn changes(runs: &Pair<'_, Run>, all: &mut Differences) -> Vec<Change> {
     changes
 }
 
+/// A change of less than a time slice is listed, but counts only if it is by a large factor.
+fn tail(pair: &Pair<'_, EndpointFigures>, metric: &Metric<EndpointFigures>) -> Option<Change> {
+    let change = pair.change(metric, TAIL)?;
+    let old_ms = metric.spread(pair.old)?.median;
+    let new_ms = metric.spread(pair.new)?.median;
+    let is_small = (new_ms - old_ms).abs() < TIME_SLICE_MS
+        && old_ms.max(new_ms) < FAR_APART * old_ms.min(new_ms);
+    Some(if is_small { change.at_most(Evidence::Weak) } else { change })
+}
+
 /// A p99 of few requests rests on a handful of them. It can raise a doubt, but not settle one.
 fn p99(pair: &Pair<'_, EndpointFigures>) -> Option<Change> {
-    let change = pair.change(&ENDPOINT_P99, TAIL)?;
+    let change = tail(pair, &ENDPOINT_P99)?;
     if has(pair, MIN_P99_REQUESTS) {
         return Some(change);
     }

@@ -65,6 +65,15 @@ fn repeats_that_disagree_about_a_large_change_are_never_a_pass() {
 
 /// Repeats in which `slow` of the `count` requests to `export` take 141 ms, and the others 9 ms.
 fn with_rare_tail(repeats: usize, count: u64, slow: u64) -> Vec<Run> {
+    with_rare_tail_of([9000, 141_000], repeats, count, slow)
+}
+
+fn with_rare_tail_of(
+    [usual_us, slow_us]: [u64; 2],
+    repeats: usize,
+    count: u64,
+    slow: u64,
+) -> Vec<Run> {
     let endpoint = |name: &str, latency_us: Vec<(u64, u64)>| {
         let latencies = Latencies::new(latency_us.clone(), 0);
         EndpointFigures {
@@ -79,9 +88,19 @@ fn with_rare_tail(repeats: usize, count: u64, slow: u64) -> Vec<Run> {
     };
     let endpoints = vec![
         endpoint("read", vec![(9000, 20_000)]),
-        endpoint("export", vec![(9000, count - slow), (141_000, slow)]),
+        endpoint("export", vec![(usual_us, count - slow), (slow_us, slow)]),
     ];
     vec![Run { endpoints, ..plain(&[9.0]).remove(0) }; repeats]
+}
+
+#[test]
+fn a_tail_that_moves_by_a_time_slice_counts_only_by_a_large_factor() {
+    for (slow_us, outcome) in [(3000, Pass), (4500, Fail)] {
+        let [old, new] = [0, 30].map(|slow| with_rare_tail_of([1000, slow_us], 3, 300, slow));
+        let found = differences(&old, &new);
+        assert_eq!(found.outcome(), outcome, "{slow_us}");
+        assert!(found.changes.iter().any(|it| it.metric == "export: p95, ms"), "{slow_us}");
+    }
 }
 
 #[test]
