@@ -68,7 +68,7 @@ async fn measure(folder: &Path, count: usize) -> anyhow::Result<Figures> {
     };
     split.close().await?;
     println!(
-        "{count} DBs: CPU {:.0?} an opening, {:.0?} a call",
+        "{count} DBs: CPU {:.2?} an opening, {:.2?} a call",
         figures.open_cpu, figures.call_cpu
     );
     Ok(figures)
