@@ -6,14 +6,14 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use rosetta_protocol::options::Shape;
+use rosetta_protocol::options::TokenWorkload;
 use rosetta_protocol::telemetry::TokenSync;
 use tokio::sync::Notify;
 
 use crate::ledger::{MAX_BLOCKS, PendingBlock, Submitted};
 
 pub struct Progress {
-    shape: Shape,
+    workload: TokenWorkload,
     started: Instant,
     blocks_at_start: u64,
     /// Both counts change only under the lock of `state`, and are read without it.
@@ -42,11 +42,16 @@ struct State {
 }
 
 impl Progress {
-    pub fn new(shape: Shape, write_delay: Duration, stored_blocks: u64, started: Instant) -> Self {
-        let first_end = shape.first_round + write_delay;
-        let round_ended_secs = first_end.as_secs_f64() - shape.period.as_secs_f64();
+    pub fn new(
+        workload: TokenWorkload,
+        write_delay: Duration,
+        stored_blocks: u64,
+        started: Instant,
+    ) -> Self {
+        let first_end = workload.first_round + write_delay;
+        let round_ended_secs = first_end.as_secs_f64() - workload.period.as_secs_f64();
         let progress = Self {
-            shape,
+            workload,
             started,
             blocks_at_start: stored_blocks,
             stored_blocks: stored_blocks.into(),
@@ -62,13 +67,13 @@ impl Progress {
     /// The earliest time for the first round. A round that waits only for a generated block may
     /// start earlier for a submitted one.
     pub fn first_round_at(&self) -> Instant {
-        let Shape { first_block, first_round, .. } = self.shape;
+        let TokenWorkload { first_block, first_round, .. } = self.workload;
         self.started + if first_block == Some(first_round) { Duration::ZERO } else { first_round }
     }
 
     /// Whether sync should hold a steady pace: the token gets blocks, and was given no backlog.
     pub fn is_steady(&self) -> bool {
-        self.shape.backlog == 0 && self.shape.first_block.is_some()
+        self.workload.backlog == 0 && self.workload.first_block.is_some()
     }
 
     pub fn stored_blocks(&self) -> u64 {
@@ -86,14 +91,14 @@ impl Progress {
 
     pub fn ledger_blocks_at(&self, time: Instant) -> u64 {
         let growing =
-            self.shape.first_block.and_then(|first| (time - self.started).checked_sub(first));
-        let grown =
-            growing.map_or(0, |time| 1 + (time.as_secs_f64() * self.shape.blocks_per_sec) as u64);
+            self.workload.first_block.and_then(|first| (time - self.started).checked_sub(first));
+        let grown = growing
+            .map_or(0, |time| 1 + (time.as_secs_f64() * self.workload.blocks_per_sec) as u64);
         (self.unscheduled_blocks() + grown).min(MAX_BLOCKS)
     }
 
     fn unscheduled_blocks(&self) -> u64 {
-        self.blocks_at_start + self.shape.backlog + self.submitted_blocks.load(Relaxed)
+        self.blocks_at_start + self.workload.backlog + self.submitted_blocks.load(Relaxed)
     }
 
     pub fn lag_blocks(&self) -> u64 {
@@ -116,8 +121,8 @@ impl Progress {
         let Some(grown) = index.checked_sub(earlier) else {
             return Some(self.started);
         };
-        let after_first = Duration::try_from_secs_f64(grown as f64 / self.shape.blocks_per_sec);
-        self.started.checked_add(self.shape.first_block? + after_first.ok()?)
+        let after_first = Duration::try_from_secs_f64(grown as f64 / self.workload.blocks_per_sec);
+        self.started.checked_add(self.workload.first_block? + after_first.ok()?)
     }
 
     /// Notes and returns the time of the next write: `earliest`, or when there is a block for it.
@@ -198,7 +203,7 @@ impl Progress {
     pub fn pace(&self) -> TokenSync {
         let ended_secs = self.state.lock().round_ended_secs;
         TokenSync {
-            period_secs: self.is_steady().then_some(self.shape.period.as_secs_f64()),
+            period_secs: self.is_steady().then_some(self.workload.period.as_secs_f64()),
             since_round_secs: self.started.elapsed().as_secs_f64() - ended_secs,
         }
     }

@@ -4,6 +4,7 @@
 //! The Rust items serve only those two programs, and may change in any release.
 
 mod cause;
+pub mod disabled_parts;
 mod disk;
 pub mod duration;
 pub mod ledger;
@@ -11,14 +12,13 @@ mod limits;
 pub mod options;
 pub mod os;
 mod pragmas;
-pub mod split_without;
 pub mod sql_benchmark;
 mod strategy;
 pub mod telemetry;
 
 pub use cause::Cause;
+pub use disabled_parts::DisabledParts;
 pub use disk::Disk;
 pub use limits::Limits;
 pub use pragmas::{Pragma, Pragmas, Profile};
-pub use split_without::SplitWithout;
 pub use strategy::{Example, Strategy};

@@ -1,6 +1,6 @@
 //! The bounds that a strategy works within.
 
-use crate::SplitWithout;
+use crate::DisabledParts;
 
 #[derive(Clone, Debug)]
 pub struct Limits {
@@ -12,7 +12,7 @@ pub struct Limits {
     /// How many databases will be opened.
     pub databases: u32,
     /// The parts of `split` that are switched off. Other strategies ignore this.
-    pub split_without: SplitWithout,
+    pub split_without: DisabledParts,
 }
 
 impl Limits {
@@ -28,7 +28,7 @@ impl Default for Limits {
             pool_size: 4,
             max_blocking_threads: 512,
             databases: 1,
-            split_without: SplitWithout::default(),
+            split_without: DisabledParts::default(),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! How the load test has the server's program make one run of `sql inserts` or `sql pragmas`.
 //!
-//! The load test starts `rosetta-mock sql-benchmark TASK` in an empty folder, with a [`Task`] as
+//! The load test starts `rosetta-mock sql-benchmark TASK` in an empty folder, with a [`BenchmarkRequest`] as
 //! JSON. The program makes its database there, and leaves its figures in [`FIGURES_FILE`].
 
 use serde::{Deserialize, Serialize};
@@ -13,7 +13,7 @@ pub const FIGURES_FILE: &str = "figures.json";
 pub const STEP_COUNT: usize = 9;
 
 #[derive(Serialize, Deserialize)]
-pub struct Task {
+pub struct BenchmarkRequest {
     pub profile: Profile,
     pub disk: Disk,
     pub benchmark: Benchmark,

@@ -25,7 +25,7 @@ pub use db::{Db, Timing};
 pub use error::DbError;
 pub use location::Location;
 pub use opener::Opener;
-use rosetta_protocol::split_without;
+use rosetta_protocol::disabled_parts;
 pub use rosetta_protocol::{Cause, Limits, Pragmas, Profile, Strategy};
 pub use rusqlite::types::Value;
 pub use strategies::Maintenance;

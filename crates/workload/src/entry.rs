@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use toml::Spanned;
 
 use crate::rows::Rows;
-use crate::{Draw, MAX_BODY_BYTES, Param, Values, toml_file};
+use crate::{MAX_BODY_BYTES, Param, Sampler, Values, toml_file};
 
 const MAX_ENTRIES: usize = 100;
 const MAX_FILE_MIB: u64 = 4;
@@ -111,16 +111,16 @@ impl Entry {
         })
     }
 
-    pub fn draw(&self, draw: &mut Draw) -> Values {
-        let mut values = self.rows.as_ref().map(|rows| rows.draw(draw)).unwrap_or_default();
-        values.extend(self.params.iter().map(|(name, param)| (name.clone(), param.draw(draw))));
+    pub fn draw(&self, sampler: &mut Sampler) -> Values {
+        let mut values = self.rows.as_ref().map(|rows| rows.draw(sampler)).unwrap_or_default();
+        values.extend(self.params.iter().map(|(name, param)| (name.clone(), param.draw(sampler))));
         values
     }
 
     /// Draws again only the values that never repeat, to make two requests as alike as they can be.
-    pub fn draw_again(&self, mut values: Values, draw: &mut Draw) -> Values {
+    pub fn draw_again(&self, mut values: Values, sampler: &mut Sampler) -> Values {
         let fresh = self.params.iter().filter(|(_, param)| param.never_repeats());
-        values.extend(fresh.map(|(name, param)| (name.clone(), param.draw(draw))));
+        values.extend(fresh.map(|(name, param)| (name.clone(), param.draw(sampler))));
         values
     }
 

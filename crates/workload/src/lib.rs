@@ -8,27 +8,27 @@
 mod body;
 pub mod csv_file;
 pub mod database;
-mod draw;
 mod entry;
+pub mod http_request;
 pub mod log;
 mod migrations;
-pub mod outgoing;
 mod param;
 pub mod private;
 mod request_file;
 mod rows;
+mod sampler;
 mod sql_file;
 mod template;
 pub mod text;
 pub mod toml_file;
 pub mod value;
 
-pub use draw::Draw;
 pub use entry::{Entry, RowSource};
 pub use migrations::LeftOut;
 pub use param::{Param, Values};
 pub use request_file::{Request, RequestFile};
-pub use sql_file::{Call, Data, SqlFile};
+pub use sampler::Sampler;
+pub use sql_file::{Call, DataSource, SqlFile};
 
 /// The most parameters that one request may carry, as JSON.
 pub const MAX_BODY_BYTES: usize = 4 << 20;

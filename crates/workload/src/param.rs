@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::Draw;
+use crate::Sampler;
 use crate::template::plain;
 use crate::value::from_toml;
 
@@ -117,15 +117,15 @@ impl Param {
         matches!(self, Self::Unique(_) | Self::Text(MIN_UNREPEATED_CHARS..))
     }
 
-    pub(crate) fn draw(&self, draw: &mut Draw) -> Value {
+    pub(crate) fn draw(&self, sampler: &mut Sampler) -> Value {
         match self {
             Self::Int(low, high) => {
-                low.wrapping_add_unsigned(draw.up_to(high.abs_diff(*low))).into()
+                low.wrapping_add_unsigned(sampler.up_to(high.abs_diff(*low))).into()
             }
-            Self::Text(length) => draw.text(*length).into(),
-            Self::OneOf { values, .. } => draw.one_of(values).clone(),
-            Self::Unique(Unique::Uuid) => draw.uuid().into(),
-            Self::Unique(Unique::Int) => draw.unique_int().into(),
+            Self::Text(length) => sampler.text(*length).into(),
+            Self::OneOf { values, .. } => sampler.one_of(values).clone(),
+            Self::Unique(Unique::Uuid) => sampler.uuid().into(),
+            Self::Unique(Unique::Int) => sampler.unique_int().into(),
             Self::From(_) => unreachable!("`database::check` replaces each query by its rows"),
         }
     }
@@ -139,9 +139,9 @@ mod tests {
 
     #[test]
     fn both_ends_of_a_range_are_drawn_and_nothing_beyond() {
-        let draw = &mut Draw::new(1, 0, None);
+        let sampler = &mut Sampler::new(1, 0, None);
         for (low, high) in [(-1, 1), (i64::MAX - 2, i64::MAX), (i64::MIN, i64::MIN + 2)] {
-            let drawn = (0..100).map(|_| Param::Int(low, high).draw(draw).as_i64().unwrap());
+            let drawn = (0..100).map(|_| Param::Int(low, high).draw(sampler).as_i64().unwrap());
             assert_eq!(drawn.collect::<BTreeSet<_>>(), (low..=high).collect());
         }
     }

@@ -10,7 +10,7 @@ use toml::Spanned;
 
 use crate::body::Body;
 use crate::entry::{self, Params, RawEntry, RowSource};
-use crate::outgoing::{self, Expect, MAX_HEADERS, MAX_PATH_BYTES, Outgoing, escaped_path};
+use crate::http_request::{self, Expect, HttpRequest, MAX_HEADERS, MAX_PATH_BYTES, escaped_path};
 use crate::rows::DataFiles;
 use crate::template::{self, plain};
 use crate::{Entry, MAX_BODY_BYTES, Param, Values, toml_file};
@@ -189,7 +189,7 @@ impl Request {
     pub fn uses(&self) -> Result<[Vec<&str>; 3]> {
         let mut in_headers = Vec::new();
         for (name, value) in &self.headers {
-            let (name, _) = outgoing::header(name, value)?;
+            let (name, _) = http_request::header(name, value)?;
             let names = template::names(value).ok();
             in_headers.extend(names.with_context(|| {
                 format!("{name} has a brace that is no {{name}}: double it to send it")
@@ -228,20 +228,20 @@ impl Request {
         Ok(())
     }
 
-    pub fn fill(&self, values: &Values) -> Result<Outgoing> {
-        let mut request = Outgoing {
+    pub fn fill(&self, values: &Values) -> Result<HttpRequest> {
+        let mut request = HttpRequest {
             method: self.method.clone(),
             path: escaped_path(&template::fill(&self.path, values, template::in_a_path)?),
             expect: self.expect.clone(),
-            ..Outgoing::default()
+            ..HttpRequest::default()
         };
         if let Some((body, content_type)) = self.body.as_ref().zip(self.content_type.as_ref()) {
             request.body = body.fill(values, self.entry.rows.as_ref(), content_type)?;
-            request.headers.extend([outgoing::header("content-type", content_type)?]);
+            request.headers.extend([http_request::header("content-type", content_type)?]);
         }
         for (name, value) in &self.headers {
             let value = template::fill(value, values, std::convert::identity)?;
-            let (name, value) = outgoing::header(name, &value)?;
+            let (name, value) = http_request::header(name, &value)?;
             request.headers.insert(name, value);
         }
         check_sizes(request.path.len(), request.body.len())?;

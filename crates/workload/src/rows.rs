@@ -9,9 +9,9 @@ use csv::StringRecord;
 use serde_json::{Number, Value};
 
 use crate::csv_file::{Table, line_number, quoted_cells, title_matches};
-use crate::draw::zipf_totals;
+use crate::sampler::zipf_totals;
 use crate::template::plain;
-use crate::{Draw, Values};
+use crate::{Sampler, Values};
 
 const MAX_FILE_MIB: u64 = 64;
 /// These limits cover all the rows that one workload file takes from data files.
@@ -101,10 +101,10 @@ impl Rows {
         Some(self.values.iter().skip(self.position(name)?).step_by(self.names.len()))
     }
 
-    pub fn draw(&self, draw: &mut Draw) -> Values {
+    pub fn draw(&self, sampler: &mut Sampler) -> Values {
         let row = match &*self.running_weights {
-            [] => draw.up_to(self.count() as u64 - 1) as usize,
-            weights => draw.weighted(weights),
+            [] => sampler.up_to(self.count() as u64 - 1) as usize,
+            weights => sampler.weighted(weights),
         };
         let values = self.values[row * self.names.len()..].iter().cloned();
         self.names.iter().cloned().zip(values).collect()

@@ -17,7 +17,7 @@ const MAX_STATEMENTS: usize = 500;
 #[derive(Clone, Debug)]
 pub struct SqlFile {
     pub path: PathBuf,
-    pub data: Data,
+    pub data: DataSource,
     pub calls: Vec<Call>,
     /// The files in the folders of `schema` that do not run.
     pub left_out: Vec<LeftOut>,
@@ -25,7 +25,7 @@ pub struct SqlFile {
 
 /// What each database starts from.
 #[derive(Clone, Debug)]
-pub enum Data {
+pub enum DataSource {
     Schema {
         /// The scripts run in this order.
         scripts: Vec<Script>,
@@ -124,13 +124,13 @@ impl SqlFile {
                 let place = toml_file::place(&text, schema.span().start);
                 let named = schema.into_inner().into_list();
                 let scripts = schema_scripts(path, &named, &mut left_out).context(place)?;
-                Data::Schema { scripts, foreign_keys: file.migrate_with_foreign_keys }
+                DataSource::Schema { scripts, foreign_keys: file.migrate_with_foreign_keys }
             }
             (None, Some(database)) => {
                 let found = entry::resolve_path(path, database.get_ref());
                 let place = toml_file::place(&text, database.span().start);
                 ensure!(found.is_file(), "{place}: there is no file {}", found.display());
-                Data::Database(found)
+                DataSource::Database(found)
             }
             _ => bail!("give either schema = \"FILE\" or database = \"FILE\", above the calls"),
         };

@@ -6,8 +6,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use own_workload::database::{self, Checked, Trial};
-use own_workload::{Data, Draw, Param, RequestFile, SqlFile};
+use own_workload::database::{self, CheckedCalls, Trial};
+use own_workload::{DataSource, Param, RequestFile, Sampler, SqlFile};
 use rusqlite::Connection;
 use serde_json::json;
 use tempfile::TempDir;
@@ -15,7 +15,7 @@ use tempfile::TempDir;
 const SCHEMA: &str = "CREATE TABLE t (id INTEGER PRIMARY KEY, name TEXT UNIQUE, n);
                       INSERT INTO t VALUES (1, 'a;b', 0), (2, NULL, 0);";
 
-fn check_in(folder: &TempDir, toml: &str) -> Result<Checked, String> {
+fn check_in(folder: &TempDir, toml: &str) -> Result<CheckedCalls, String> {
     let path = folder.path().join("calls.toml");
     let copy = folder.path().join("copy.db");
     fs::write(&path, toml).unwrap();
@@ -24,13 +24,13 @@ fn check_in(folder: &TempDir, toml: &str) -> Result<Checked, String> {
         database::create(&file.data, &copy, || false)?;
         let trial =
             Trial { checks_foreign_keys: true, skew: 0.0, call_count: 100, cancelled: || false };
-        database::check(&file, &copy, trial, &mut Draw::new(1, 0, None))
+        database::check(&file, &copy, trial, &mut Sampler::new(1, 0, None))
     };
     check().map_err(|error| format!("{error:#}"))
 }
 
 /// `call` starts on line 4.
-fn check(schema: impl AsRef<[u8]>, call: &str) -> Result<Checked, String> {
+fn check(schema: impl AsRef<[u8]>, call: &str) -> Result<CheckedCalls, String> {
     let folder = TempDir::new().unwrap();
     fs::write(folder.path().join("s.sql"), schema).unwrap();
     check_in(&folder, &format!("schema = 's.sql'\n[[call]]\nname = 'c'\n{call}"))
@@ -159,7 +159,7 @@ fn names_and_bytes(folder: &Path) -> Vec<(std::ffi::OsString, Vec<u8>)> {
 fn snapshot(original: &Path, cancelled: fn() -> bool) -> Result<i64, String> {
     let folder = TempDir::new().unwrap();
     let copy = folder.path().join("copy.db");
-    database::create(&Data::Database(original.to_owned()), &copy, cancelled)
+    database::create(&DataSource::Database(original.to_owned()), &copy, cancelled)
         .map_err(|error| format!("{error:#}"))?;
     assert_eq!(folder.path().read_dir().unwrap().count(), 1);
     assert_eq!(copy.metadata().unwrap().permissions().mode() & 0o777, 0o600);
@@ -246,7 +246,7 @@ fn a_call_gets_a_csv_files_price_as_a_number() {
     fs::write(folder.path().join("p.csv"), "price,zip\n12.50,007").unwrap();
     let toml =
         "schema = 's.sql'\n[[call]]\nname = 'c'\nsql = 'SELECT :price, :zip'\nrows = 'p.csv'";
-    let values = check_in(&folder, toml).unwrap().entries[0].draw(&mut Draw::new(1, 0, None));
+    let values = check_in(&folder, toml).unwrap().entries[0].draw(&mut Sampler::new(1, 0, None));
     assert_eq!(json!(values), json!({"price": 12.5, "zip": "007"}));
 }
 

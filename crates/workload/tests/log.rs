@@ -3,7 +3,7 @@
 
 use std::io::Write;
 
-use own_workload::Draw;
+use own_workload::Sampler;
 use own_workload::log::Log;
 use serde_json::{Value, json};
 
@@ -72,17 +72,17 @@ fn whole_seconds_are_sorted_and_spread_and_each_omission_is_counted() {
         ]
     );
     assert_eq!(log.length.as_secs(), 4);
-    let omissions = log
-        .omissions()
+    let warnings = log
+        .warnings()
         .into_iter()
         .map(|text| text.replace(|c: char| !c.is_ascii_digit() && c != ':', ""));
-    assert_eq!(Vec::from_iter(omissions), ["15:", "111:1", "12:", "29:", "18:"]);
+    assert_eq!(Vec::from_iter(warnings), ["15:", "111:1", "12:", "29:", "18:"]);
 }
 
 #[test]
 fn lines_in_any_order_within_five_minutes_are_sent_in_the_order_of_their_times() {
-    let draw = &mut Draw::new(1, 0, None);
-    let mut lines = Vec::from_iter((0..3000).map(|number| (draw.up_to(299), number)));
+    let sampler = &mut Sampler::new(1, 0, None);
+    let mut lines = Vec::from_iter((0..3000).map(|number| (sampler.up_to(299), number)));
     let text = lines.iter().map(|(second, number)| line(*second, &format!("GET /{number}"), 200));
     let log = open(text.collect::<String>()).unwrap();
     let sent = log.requests().map(Result::unwrap);
@@ -171,7 +171,7 @@ fn a_duration_without_a_unit_is_named_and_not_guessed() {
         let line = |time: u8| json!({"time": time, "request": "GET /", key: time.to_string()});
         let log = json_log([line(1), line(3)]).unwrap();
         assert_eq!(timed(&log), ["0 GET /", "2000 GET /"]);
-        assert!(log.omissions()[0].contains("durations have no unit"));
+        assert!(log.warnings()[0].contains("durations have no unit"));
     }
 }
 
@@ -311,19 +311,19 @@ fn a_log_that_cannot_be_replayed_is_refused_with_the_cause() {
 #[test]
 fn every_line_of_a_random_log_is_sent_or_counted() {
     for seed in 0..300 {
-        let draw = &mut Draw::new(seed, 0, None);
-        let is_json = draw.fraction() < 0.5;
+        let sampler = &mut Sampler::new(seed, 0, None);
+        let is_json = sampler.fraction() < 0.5;
         let mut second = 0;
         let mut paths = Vec::new();
-        let mut text = String::from(*draw.one_of(&["", "\u{feff}"]));
-        for _ in 0..=draw.up_to(30) {
-            second += draw.up_to(2);
+        let mut text = String::from(*sampler.one_of(&["", "\u{feff}"]));
+        for _ in 0..=sampler.up_to(30) {
+            second += sampler.up_to(2);
             let pieces = ["/", "a", "42", "?", "=", "%20", "[", "]", "{", "|", "'", ":", "//"];
-            let path: String = (0..draw.up_to(8)).map(|_| *draw.one_of(&pieces)).collect();
+            let path: String = (0..sampler.up_to(8)).map(|_| *sampler.one_of(&pieces)).collect();
             let path = format!("/{path}");
             let json = json!({"time": second, "method": "GET", "path": path}).to_string();
             text += if is_json { json } else { line(second, &format!("GET {path}"), 200) }.trim();
-            text += *draw.one_of(&["\n", "\r\n", "\r", " \n\n"]);
+            text += *sampler.one_of(&["\n", "\r\n", "\r", " \n\n"]);
             paths.push(path);
         }
         let log = open(&text).unwrap();
@@ -335,13 +335,13 @@ fn every_line_of_a_random_log_is_sent_or_counted() {
 
         let mut bytes = text.into_bytes();
         for _ in 0..20 {
-            let at = 3 + draw.up_to(bytes.len() as u64 - 4) as usize;
-            bytes[at] = *draw.one_of(b"\"\\[]{} \n\0\xff\xc3x9-#<");
+            let at = 3 + sampler.up_to(bytes.len() as u64 - 4) as usize;
+            bytes[at] = *sampler.one_of(b"\"\\[]{} \n\0\xff\xc3x9-#<");
         }
         let Ok(log) = open(&bytes) else { continue };
         let text = String::from_utf8_lossy(&bytes).replace('\u{feff}', "");
         let count = |text: &String| text.split(' ').nth(2).unwrap().parse::<usize>().unwrap();
-        let left_out: usize = log.omissions().iter().map(count).sum();
+        let left_out: usize = log.warnings().iter().map(count).sum();
         let all: Vec<_> = log.requests().map(Result::unwrap).collect();
         let lines = text.split(['\r', '\n']).filter(|line| !line.trim().is_empty());
         assert_eq!(all.len() + left_out, lines.count(), "{seed}");

@@ -1,8 +1,8 @@
 //! The keys of a log of JSON lines: which one wins, and which are not what they seem.
 #![allow(clippy::unwrap_used)]
 
+use own_workload::http_request::HttpRequest;
 use own_workload::log::Log;
-use own_workload::outgoing::Outgoing;
 
 /// Each line is given without its braces and its time.
 fn open(lines: &[&str]) -> Log {
@@ -12,7 +12,7 @@ fn open(lines: &[&str]) -> Log {
     Log::open(file.path(), || false).unwrap()
 }
 
-fn requests(log: &Log) -> Vec<Outgoing> {
+fn requests(log: &Log) -> Vec<HttpRequest> {
     log.requests().map(|logged| logged.unwrap().request).collect()
 }
 
@@ -32,7 +32,7 @@ fn the_query_is_read_under_any_usual_key() {
     ] {
         let log = open_get(&format!(r#""path": "/a/7", {keys}"#));
         assert_eq!(requests(&log)[0].path, "/a/7?q=tea", "{keys}");
-        assert_eq!(log.omissions().concat(), "");
+        assert_eq!(log.warnings().concat(), "");
     }
 }
 
@@ -40,12 +40,12 @@ fn the_query_is_read_under_any_usual_key() {
 fn an_unread_key_that_may_hold_the_query_is_named() {
     for (key, value) in [("search", "?q=tea"), ("extra", "q=tea&n=1"), ("query", "green tea")] {
         let log = open_get(&format!(r#""path": "/a", "{key}": "{value}""#));
-        let note = log.omissions().concat();
+        let note = log.warnings().concat();
         assert_eq!(requests(&log)[0].path, "/a");
         assert!(note.contains(&format!("`{key}` is not sent")) && !note.contains("tea"), "{note}");
     }
     let others = r#""path": "/a", "query_count": "3", "referer": "http://h/?a=1&b=2""#;
-    assert_eq!(open_get(others).omissions().concat(), "");
+    assert_eq!(open_get(others).warnings().concat(), "");
 }
 
 #[test]
@@ -127,7 +127,7 @@ fn a_status_in_a_later_line_belongs_to_the_request_with_its_id() {
     let log = open(&lines.each_ref().map(String::as_str));
     let statuses = requests(&log).into_iter().map(|request| request.expect.statuses);
     assert_eq!(Vec::from_iter(statuses), [[404], [403], [410]]);
-    assert_eq!(log.omissions().concat(), "");
+    assert_eq!(log.warnings().concat(), "");
 }
 
 #[test]

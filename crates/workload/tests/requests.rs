@@ -3,8 +3,8 @@
 
 use std::fs;
 
-use own_workload::outgoing::Outgoing;
-use own_workload::{Draw, Request, RequestFile};
+use own_workload::http_request::HttpRequest;
+use own_workload::{Request, RequestFile, Sampler};
 use serde_json::json;
 
 fn load(keys: &str, data: impl AsRef<[u8]>) -> Result<Request, String> {
@@ -15,9 +15,9 @@ fn load(keys: &str, data: impl AsRef<[u8]>) -> Result<Request, String> {
     file.map(|mut file| file.requests.remove(0)).map_err(|error| format!("{error:#}"))
 }
 
-fn first(keys: &str, data: impl AsRef<[u8]>) -> Outgoing {
+fn first(keys: &str, data: impl AsRef<[u8]>) -> HttpRequest {
     let request = load(keys, data).unwrap();
-    request.fill(&request.entry.draw(&mut Draw::new(1, 0, None))).unwrap()
+    request.fill(&request.entry.draw(&mut Sampler::new(1, 0, None))).unwrap()
 }
 
 #[test]
@@ -106,7 +106,7 @@ fn a_price_is_a_number_in_json_and_keeps_its_spelling_in_text() {
         let mut request = load(keys, format!("v\n{column}")).unwrap();
         // Such a skew draws only the first row.
         request.entry.set_skew(100.0);
-        let sent = request.fill(&request.entry.draw(&mut Draw::new(1, 0, None))).unwrap();
+        let sent = request.fill(&request.entry.draw(&mut Sampler::new(1, 0, None))).unwrap();
         assert_eq!(sent.body, expected);
     }
     assert_eq!(first(keys, "v\n12.50").path, "/12.50");
@@ -123,10 +123,10 @@ fn skew_favours_the_first_rows() {
     let mut entry = load("path = '/{n}'\nrows = 'data'", "n\n0\n1\n2").unwrap().entry;
     for (skew, expected) in [(0.0, [11, 11, 11]), (1.0, [18, 9, 6])] {
         entry.set_skew(skew);
-        let draw = &mut Draw::new(1, 0, None);
+        let sampler = &mut Sampler::new(1, 0, None);
         let mut counts = [0; 3];
         (0..33_000).for_each(|_| {
-            counts[entry.draw(draw)["n"].as_str().unwrap().parse::<usize>().unwrap()] += 1
+            counts[entry.draw(sampler)["n"].as_str().unwrap().parse::<usize>().unwrap()] += 1
         });
         assert_eq!(counts.map(|count| (count + 500) / 1000), expected);
     }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use hyper::HeaderMap;
-use own_workload::outgoing;
+use own_workload::http_request;
 use own_workload::text::read_exact;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
@@ -47,7 +47,7 @@ impl Access {
 
     fn add(&mut self, header: &str) -> Result<()> {
         let (name, value) = header.split_once(':').context("expected 'Name: value'")?;
-        let (name, value) = outgoing::header(name, value)?;
+        let (name, value) = http_request::header(name, value)?;
         ensure!(self.headers.len() < MAX_HEADERS, "there are more than {MAX_HEADERS} headers");
         self.headers.append(name, value);
         Ok(())

@@ -1,7 +1,7 @@
 //! What only the built-in generator can send.
 
 use anyhow::{Result, bail};
-use own_workload::outgoing::Expect;
+use own_workload::http_request::Expect;
 use own_workload::{Entry, Param, Request};
 
 use super::Subject;

@@ -2,7 +2,7 @@
 
 use clap::{ArgAction, Args};
 use rosetta_protocol::options::{MAX_DBS, MAX_WORKERS, Start};
-use rosetta_protocol::{Profile, SplitWithout};
+use rosetta_protocol::{DisabledParts, Profile};
 use rosetta_results::settings::{DEFAULT_PROFILE, DEFAULT_START, DEFAULT_WORKERS};
 
 use crate::values::{Count, Disks, Millis, Words};
@@ -67,7 +67,7 @@ sweeps! {
     /// Most connections per database, for the strategies that have several
     #[arg(long, alias = "pool-size", value_name = "N,N", value_delimiter = ',')]
     pool_sizes: Count<1, 1024> => "--pool-size",
-    #[arg(help = SplitWithout::help() + ". Repeat the flag to sweep")]
+    #[arg(help = DisabledParts::help() + ". Repeat the flag to sweep")]
     #[arg(long, value_name = "A,B")]
-    split_without: SplitWithout => "--split-without",
+    split_without: DisabledParts => "--split-without",
 }

@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 use hyper::{Method, header};
-use own_workload::outgoing::Outgoing;
+use own_workload::http_request::HttpRequest;
 use rosetta_protocol::telemetry::buckets;
 
 use super::load::Tally;
@@ -50,7 +50,7 @@ pub fn identify(run: &mut Run, base: &BaseUrl, access: &Access, workload: &Workl
     // This request changes nothing, and carries no secret.
     let client = Client::new(base, &Access { headers: Default::default(), ..access.clone() })?;
     let read_date = || {
-        let request = Outgoing { method: Method::HEAD, ..Outgoing::get("/") };
+        let request = HttpRequest { method: Method::HEAD, ..HttpRequest::get("/") };
         let head = client.send_once(request, DATE_TIMEOUT).ok();
         interrupt::check()?;
         let date = head.as_ref().and_then(|head| head.headers.get(header::DATE)?.to_str().ok());

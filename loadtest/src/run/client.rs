@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use own_workload::outgoing::Outgoing;
+use own_workload::http_request::HttpRequest;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -77,8 +77,8 @@ impl Client {
 
     fn text_of(&self, path: &str, body: Option<&String>) -> Result<String> {
         let request = match body {
-            Some(body) => Outgoing::post_json(path.to_owned(), body.clone().into()),
-            None => Outgoing::get(path),
+            Some(body) => HttpRequest::post_json(path.to_owned(), body.clone().into()),
+            None => HttpRequest::get(path),
         };
         let mut session = self.session.borrow_mut();
         let session = match &mut *session {

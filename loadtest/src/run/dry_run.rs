@@ -33,7 +33,7 @@ pub fn describe(plan: &Plan, runs_per_case: u32) -> Result<String> {
             let count = format::count(log.request_count as f64);
             let routes = log.route_names();
             lines.push(format!("The log has {count} request(s), to: {}.", routes.join(", ")));
-            lines.extend(log.omissions());
+            lines.extend(log.warnings());
         }
         Subject::Mock | Subject::Rosetta { .. } | Subject::Service { .. } => {}
     }

@@ -26,8 +26,10 @@ pub fn export(plan: &Plan, folder: &Path) -> Result<()> {
     let listed = |name: &str| {
         let requests = workload.requests(name, 0..workload.token_count())?;
         let number = case.mix.endpoints().position(|own| own == name).unwrap_or(0);
-        requests
-            .listed(&mut source::seeds(plan, 1, None).draw(number, 0), case.mix.endpoints().len())
+        requests.listed(
+            &mut source::seeds(plan, 1, None).sampler(number, 0),
+            case.mix.endpoints().len(),
+        )
     };
     let url = if case.server.is_some() { BaseUrl::loopback(8080) } else { server.api.base.clone() };
     let mut script = String::from(

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use own_workload::{Data, SqlFile, database};
+use own_workload::{DataSource, SqlFile, database};
 use tempfile::TempDir;
 
 use super::data_set::wal_bytes;
@@ -26,7 +26,7 @@ impl SqlData {
         let servers = || plan.servers().map(|server| &server.options);
         let most_dbs = u64::from(servers().map(|options| options.dbs).max().unwrap_or(1));
         let mut data = Self { scratch: scratch_folder()?, workloads: BTreeMap::new() };
-        if let Data::Database(original) = &file.data {
+        if let DataSource::Database(original) = &file.data {
             data.check_space(original, most_dbs + 1)?;
         }
         let created = database::create(&file.data, &data.path(), || interrupt::check().is_err());

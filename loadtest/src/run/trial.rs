@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use own_workload::RequestFile;
-use own_workload::outgoing::Outgoing;
+use own_workload::http_request::HttpRequest;
 
 use super::client::Client;
 use super::load::{Seeds, builtin};
@@ -17,7 +17,7 @@ pub fn try_each(api: &Client, access: &Access, file: &RequestFile, seeds: Seeds)
     let client = builtin::Client::new(&api.base, access)?;
     let url = &api.base;
     // The path is shown as the file has it and without its query, since a value may be a secret.
-    let refusal = |name: &str, path: &str, request: Outgoing| {
+    let refusal = |name: &str, path: &str, request: HttpRequest| {
         api.pacer.wait()?;
         let path = path.split('?').next().unwrap_or_default();
         let shown = format!("the request {name} ({} {url}{path:.200})", request.method);
@@ -26,10 +26,10 @@ pub fn try_each(api: &Client, access: &Access, file: &RequestFile, seeds: Seeds)
         let status = head.with_context(|| format!("{shown} got no answer"))?.status.as_u16();
         anyhow::Ok((!expect.allows(status)).then(|| format!("{shown} got status {status}")))
     };
-    let draw = &mut seeds.draw(u16::MAX.into(), 0);
+    let sampler = &mut seeds.sampler(u16::MAX.into(), 0);
     for request in &file.requests {
         let entry = &request.entry;
-        let values = request.entry.draw(draw);
+        let values = request.entry.draw(sampler);
         let send = |values| {
             let filled = request.fill(&values).with_context(|| entry.label())?;
             refusal(&entry.name, &request.path, filled)
@@ -37,7 +37,7 @@ pub fn try_each(api: &Client, access: &Access, file: &RequestFile, seeds: Seeds)
         if let Some(refusal) = send(values.clone())? {
             eprintln!("Warning: {refusal}. If that is right, give it the key `expect`.");
         } else if !request.method.is_safe()
-            && let Some(refusal) = send(entry.draw_again(values, draw))?
+            && let Some(refusal) = send(entry.draw_again(values, sampler))?
         {
             eprintln!(
                 "Warning: {refusal} when its values came again, as they can. Give it a parameter \
@@ -46,7 +46,7 @@ pub fn try_each(api: &Client, access: &Access, file: &RequestFile, seeds: Seeds)
         }
     }
     if let Some(path) = &file.health
-        && let Some(refusal) = refusal("for health", path, Outgoing::get(path))?
+        && let Some(refusal) = refusal("for health", path, HttpRequest::get(path))?
     {
         eprintln!("Warning: {refusal}.");
     }

@@ -4,20 +4,24 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use own_workload::database::{self, Compiled};
-use own_workload::{Data, SqlFile};
+use own_workload::database::{self, CompiledCall};
+use own_workload::{DataSource, SqlFile};
 
 /// Holds the files that are not whole yet. What a killed server left in it goes at the next start.
 const DRAFTS: &str = "sql-drafts.tmp";
 
 /// Makes the databases that `folder` lacks, and resumes the others.
-pub fn prepare(file: &Path, folder: &Path, count: usize) -> Result<(Vec<Compiled>, Vec<PathBuf>)> {
+pub fn prepare(
+    file: &Path,
+    folder: &Path,
+    count: usize,
+) -> Result<(Vec<CompiledCall>, Vec<PathBuf>)> {
     let file = SqlFile::load(file)?;
     file.left_out.iter().for_each(|files| eprintln!("{}", files.sentence));
     let paths: Vec<_> = (0..count).map(|number| database::file_in(folder, number)).collect();
     let (existing, missing): (Vec<_>, Vec<_>) =
         paths.iter().partition(|path| path.symlink_metadata().is_ok());
-    if let Data::Database(original) = &file.data {
+    if let DataSource::Database(original) = &file.data {
         let original = original.canonicalize()?;
         ensure!(
             !existing.iter().any(|path| path.canonicalize().is_ok_and(|path| path == original)),

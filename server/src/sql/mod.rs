@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use own_workload::database::Compiled;
+use own_workload::database::CompiledCall;
 use rosetta_protocol::options::Options;
 use sqlite_strategies::{ConnectionSettings, Db, Location, Opener};
 
@@ -19,7 +19,7 @@ use crate::telemetry::Metrics;
 
 pub struct Service {
     /// The calls live as long as the process, since a `Statement` holds its SQL as a `'static`.
-    calls: HashMap<&'static str, &'static Compiled>,
+    calls: HashMap<&'static str, &'static CompiledCall>,
     plans: QueryPlans,
     pub databases: Vec<(Db, Location)>,
     /// The pragmas, as SQLite reports them.

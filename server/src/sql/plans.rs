@@ -9,7 +9,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use own_workload::Values;
-use own_workload::database::{Compiled, query_plan};
+use own_workload::database::{CompiledCall, query_plan};
 use parking_lot::Mutex;
 use rusqlite::types::Value;
 use rusqlite::{Connection, OpenFlags};
@@ -23,7 +23,7 @@ pub struct QueryPlans {
 }
 
 impl QueryPlans {
-    pub fn new(database: &Path, calls: &[Compiled]) -> rusqlite::Result<Self> {
+    pub fn new(database: &Path, calls: &[CompiledCall]) -> rusqlite::Result<Self> {
         // An immutable connection takes no lock and leaves the WAL alone, so it changes nothing for
         // a strategy. The planner reads only the schema and the statistics, which no call can
         // change.
@@ -37,7 +37,7 @@ impl QueryPlans {
         Ok(Self { planner: planner.into(), slowest })
     }
 
-    pub fn note(&self, call: &Compiled, in_sql: Duration, values: Values) {
+    pub fn note(&self, call: &CompiledCall, in_sql: Duration, values: Values) {
         let Some(mut slowest) = self.slowest.get(&call.name).map(Mutex::lock) else { return };
         if in_sql >= slowest.0 {
             *slowest = (in_sql, values);
@@ -45,7 +45,7 @@ impl QueryPlans {
     }
 
     /// The plan of each of the call's statements, as of its slowest run.
-    pub fn of(&self, call: &Compiled) -> Option<String> {
+    pub fn of(&self, call: &CompiledCall) -> Option<String> {
         let values = self.slowest.get(&call.name)?.lock().1.clone();
         let planner = self.planner.lock();
         let statements = call.statements.iter().zip(call.bind(&values).ok()?);

@@ -9,7 +9,7 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use futures_util::FutureExt;
-use own_workload::database::Compiled;
+use own_workload::database::CompiledCall;
 use own_workload::value::to_json;
 use own_workload::{MAX_BODY_BYTES, MAX_RESULT_BYTES, MAX_RESULT_ROWS, Values};
 use serde::Serialize;
@@ -79,7 +79,7 @@ async fn serve(
 async fn answer(
     service: &Service,
     db: &Db,
-    call: &'static Compiled,
+    call: &'static CompiledCall,
     values: Values,
 ) -> Result<Json, HttpError> {
     let Outcome { results, in_sql } = db.call(bind(call, &values)?).await.map_err(failure)?;
@@ -107,7 +107,7 @@ async fn values(app: &App, mut body: Body) -> Result<Values, HttpError> {
         .map_err(|error| bad_request(format!("body: expected a JSON object: {error}")))
 }
 
-fn bind(call: &'static Compiled, values: &Values) -> Result<Call, HttpError> {
+fn bind(call: &'static CompiledCall, values: &Values) -> Result<Call, HttpError> {
     let is_used = |name| call.statements.iter().any(|statement| statement.params.contains(name));
     if let Some(unknown) = values.keys().find(|name| !is_used(name)) {
         return Err(bad_request(format!("{unknown:.64}: {} has no such parameter", call.name)));
@@ -118,7 +118,7 @@ fn bind(call: &'static Compiled, values: &Values) -> Result<Call, HttpError> {
     Ok(Call::new(statements.collect(), call.is_write, max_result))
 }
 
-fn tables(call: &Compiled, results: Vec<Rows>) -> Vec<Table<'_>> {
+fn tables(call: &CompiledCall, results: Vec<Rows>) -> Vec<Table<'_>> {
     let tables = call.statements.iter().zip(results).map(|(statement, rows)| Table {
         columns: &statement.columns,
         rows: rows.into_iter().map(|row| row.into_iter().map(to_json).collect()).collect(),

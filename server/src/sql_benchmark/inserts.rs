@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use hdrhistogram::Histogram;
 use rand_pcg::Pcg64;
 use rand_pcg::rand_core::{Rng, SeedableRng};
-use rosetta_protocol::sql_benchmark::{InsertFigures, Task};
+use rosetta_protocol::sql_benchmark::{BenchmarkRequest, InsertFigures};
 use rosetta_protocol::telemetry::{buckets, new_histogram};
 use sqlite_strategies::{
     ConnectionSettings, Db, Limits, Location, Opener, Pragmas, Statement, Strategy, Value, disk,
@@ -26,7 +26,7 @@ const MMAP_PRAGMA: &str = "mmap_size=2147418112";
 const MAX_RUN_TIME: Duration = Duration::from_secs(3600);
 
 pub async fn measure(
-    task: &Task,
+    task: &BenchmarkRequest,
     location: Location,
     strategy: Strategy,
     concurrency: u32,

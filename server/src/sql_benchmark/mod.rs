@@ -7,14 +7,14 @@ mod steps;
 
 use anyhow::{Context, Result};
 use rosetta_protocol::os;
-use rosetta_protocol::sql_benchmark::{Benchmark, FIGURES_FILE, Task};
+use rosetta_protocol::sql_benchmark::{Benchmark, BenchmarkRequest, FIGURES_FILE};
 use sqlite_strategies::{Location, disk};
 
 const DATABASE_FILE: &str = "benchmark.db";
 
 /// Runs the task in the current folder.
 pub fn run(task_json: &str) -> Result<()> {
-    let task: Task = serde_json::from_str(task_json)
+    let task: BenchmarkRequest = serde_json::from_str(task_json)
         .context("cannot read the task: install both programs from one version")?;
     disk::install(&task.disk)?;
     os::raise_descriptor_limit();

@@ -4,14 +4,18 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use rosetta_protocol::duration::millis;
-use rosetta_protocol::sql_benchmark::{StepFigures, Task};
+use rosetta_protocol::sql_benchmark::{BenchmarkRequest, StepFigures};
 use rusqlite::{Connection, ffi};
 use rustix::time::{ClockId, clock_gettime};
 use sqlite_strategies::{ConnectionSettings, Location, Pragmas, disk};
 
 use super::steps::{SCHEMA, STEPS, Step, Work, final_orders};
 
-pub fn measure(task: &Task, location: Location, users: u32) -> Result<Vec<StepFigures>> {
+pub fn measure(
+    task: &BenchmarkRequest,
+    location: Location,
+    users: u32,
+) -> Result<Vec<StepFigures>> {
     let pragmas = Pragmas { profile: task.profile, overrides: Vec::new() };
     let connection = ConnectionSettings::new(location, pragmas).open()?;
     connection.execute_batch(SCHEMA)?;

@@ -9,7 +9,7 @@ use std::fs::OpenOptions;
 use std::io::ErrorKind;
 
 use anyhow::Result;
-use rosetta_protocol::options::{Options, Shape, Start};
+use rosetta_protocol::options::{Options, Start, TokenWorkload};
 use rusqlite::Connection;
 use sqlite_strategies::{Call, Db, Limits, Location, Maintenance, Statement};
 
@@ -60,12 +60,12 @@ impl CheckpointCycle {
     /// WAL may take it for a restart, and shorten its first cycle.
     pub fn begin(
         self,
-        shape: Shape,
+        workload: TokenWorkload,
         ledger: &Ledger,
         connection: &Connection,
         cursor: &mut Cursor,
     ) -> Result<()> {
-        if let Some(blocks) = self.round_blocks(shape, cursor) {
+        if let Some(blocks) = self.round_blocks(workload, cursor) {
             Call::write(cursor.advance(ledger, blocks)?).run(connection)?;
         }
         Ok(())
@@ -73,10 +73,10 @@ impl CheckpointCycle {
 
     /// Returns the number of blocks in the next round, or `None` if the ledger has no further
     /// round.
-    fn round_blocks(self, shape: Shape, cursor: &Cursor) -> Option<u64> {
-        let blocks = (shape.blocks_per_sec * shape.period.as_secs_f64()).round() as u64;
+    fn round_blocks(self, workload: TokenWorkload, cursor: &Cursor) -> Option<u64> {
+        let blocks = (workload.blocks_per_sec * workload.period.as_secs_f64()).round() as u64;
         let blocks = blocks.clamp(1, self.batch_size);
-        (shape.first_block.is_some() && cursor.block_count() + blocks <= MAX_BLOCKS)
+        (workload.first_block.is_some() && cursor.block_count() + blocks <= MAX_BLOCKS)
             .then_some(blocks)
     }
 
@@ -84,7 +84,7 @@ impl CheckpointCycle {
     pub async fn age(
         self,
         number: usize,
-        shape: Shape,
+        workload: TokenWorkload,
         ledger: &Ledger,
         location: &Location,
         db: &Db,
@@ -97,7 +97,7 @@ impl CheckpointCycle {
         // is not kept by the strategy.
         while round_bytes > 0
             && bytes + round_bytes <= target_bytes
-            && let Some(blocks) = self.round_blocks(shape, cursor)
+            && let Some(blocks) = self.round_blocks(workload, cursor)
         {
             db.write(cursor.advance(ledger, blocks)?).await?;
             let before = std::mem::replace(&mut bytes, location.wal_bytes());

@@ -11,7 +11,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use rosetta_protocol::options::{Funding, Options, Shape};
+use rosetta_protocol::options::{Funding, Options, TokenWorkload};
 use sqlite_strategies::{ConnectionSettings, Db, Location, Opener, disk};
 use tokio::runtime::Handle;
 
@@ -27,7 +27,7 @@ use crate::telemetry::{Canary, DurationHistogram, Metrics, TimingTable};
 struct DatabasePlan {
     number: usize,
     token: Token,
-    shape: Shape,
+    workload: TokenWorkload,
     ledger: Ledger,
     settings: ConnectionSettings,
 }
@@ -63,7 +63,12 @@ pub async fn open(options: Options, folder: Option<PathBuf>) -> Result<(App, Vec
         chains.push(Chain {
             store: Store::new(metrics.observe(db, plan.number), !options.no_account_index),
             metrics: metrics.for_token(&plan.token.display_name()),
-            progress: Progress::new(plan.shape, options.write_delay, cursor.block_count(), started),
+            progress: Progress::new(
+                plan.workload,
+                options.write_delay,
+                cursor.block_count(),
+                started,
+            ),
             inbox: inbox.into(),
             fee_collector: options.fee_collector.map(Into::into),
             genesis_hash,
@@ -115,18 +120,18 @@ async fn prepare(
         Location::Memory => Ok(None),
     })
     .await?;
-    resources::check_space(folder, plans.iter().map(|plan| plan.shape).zip(contents))?;
+    resources::check_space(folder, plans.iter().map(|plan| plan.workload).zip(contents))?;
     for_each(plans, repeat(()), move |plan, ()| {
         let mut connection = plan.settings.open()?;
         if rewind {
             store::rewind(&mut connection, &plan.ledger)?;
         }
-        let size = plan.shape.initial_blocks;
+        let size = plan.workload.initial_blocks;
         let mints = mints(&options);
         let mut cursor = store::prepare(&mut connection, &plan.ledger, size, &mints)?;
         let pragmas = ConnectionSettings::read_back(&connection)?;
         if let Some(cycle) = CheckpointCycle::new(&pragmas, &options, &limits) {
-            cycle.begin(plan.shape, &plan.ledger, &connection, &mut cursor)?;
+            cycle.begin(plan.workload, &plan.ledger, &connection, &mut cursor)?;
         }
         let inbox = Inbox::new(store::is_extended(&connection)?);
         let genesis_hash = store::genesis_hash(&connection, &plan.ledger)?;
@@ -144,9 +149,9 @@ async fn age(
     let runtime = Handle::current();
     // Ageing runs on threads, since some strategies write on the one that calls them.
     for_each(plans, prepared, move |plan, mut prepared| {
-        let DatabasePlan { number, shape, ledger, settings, .. } = plan;
+        let DatabasePlan { number, workload, ledger, settings, .. } = plan;
         let OpenDatabase { db, cursor, .. } = &mut prepared;
-        runtime.block_on(cycle.age(*number, *shape, ledger, &settings.location, db, cursor))?;
+        runtime.block_on(cycle.age(*number, *workload, ledger, &settings.location, db, cursor))?;
         Ok(prepared)
     })
     .await
@@ -154,10 +159,10 @@ async fn age(
 
 fn plan(options: &Options, folder: Option<&Path>) -> Vec<DatabasePlan> {
     let mut populations = HashMap::new();
-    let plan = |(number, (token, shape)): (usize, (Token, Shape))| {
+    let plan = |(number, (token, workload)): (usize, (Token, TokenWorkload))| {
         let accounts = populations
-            .entry(shape.accounts)
-            .or_insert_with(|| Account::population(options.seed, shape.accounts));
+            .entry(workload.accounts)
+            .or_insert_with(|| Account::population(options.seed, workload.accounts));
         let file = folder.map(|folder| folder.join(format!("{}.db", token.canister_id)));
         let location = file.map_or(Location::Memory, Location::File);
         DatabasePlan {
@@ -166,10 +171,10 @@ fn plan(options: &Options, folder: Option<&Path>) -> Vec<DatabasePlan> {
             settings: ConnectionSettings::new(location, options.pragmas()),
             number,
             token,
-            shape,
+            workload,
         }
     };
-    options.tokens().into_iter().zip(options.shapes()).enumerate().map(plan).collect()
+    options.tokens().into_iter().zip(options.workloads()).enumerate().map(plan).collect()
 }
 
 impl DatabasePlan {
@@ -186,7 +191,7 @@ async fn for_each<I: Send + 'static, T: Send + 'static>(
     work: impl Fn(&DatabasePlan, I) -> Result<T> + Clone + Send + 'static,
 ) -> Result<Vec<T>> {
     let mut queue: Vec<_> = plans.iter().cloned().zip(inputs).collect();
-    queue.sort_by_key(|(plan, _)| std::cmp::Reverse(plan.shape.initial_blocks));
+    queue.sort_by_key(|(plan, _)| std::cmp::Reverse(plan.workload.initial_blocks));
     let tasks = stream::iter(queue).map(|(plan, input)| {
         let number = plan.number;
         let work = work.clone();

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use rosetta_protocol::ledger::estimated_bytes;
-use rosetta_protocol::options::{Options, Shape, StoreType};
+use rosetta_protocol::options::{Options, StoreType, TokenWorkload};
 use sqlite_strategies::Maintenance;
 
 use crate::store::{self, Contents};
@@ -56,17 +56,17 @@ pub fn parallel_tasks() -> usize {
 /// Refuses a first fill that would not fit the folder or, without one, the memory.
 pub fn check_space(
     folder: Option<&Path>,
-    tokens: impl Iterator<Item = (Shape, Option<Contents>)>,
+    tokens: impl Iterator<Item = (TokenWorkload, Option<Contents>)>,
 ) -> Result<()> {
     let mut needed = 0;
     let mut journals = Vec::new();
-    for (shape, contents) in tokens {
-        let bytes = |blocks| estimated_bytes(blocks, shape.accounts);
-        let goal = contents.map_or(shape.initial_blocks, |stored| stored.initial_blocks);
+    for (workload, contents) in tokens {
+        let bytes = |blocks| estimated_bytes(blocks, workload.accounts);
+        let goal = contents.map_or(workload.initial_blocks, |stored| stored.initial_blocks);
         let blocks = contents.map_or(0, |stored| stored.blocks);
         if goal > blocks {
             needed += bytes(goal) - bytes(blocks);
-            journals.push(store::estimated_journal_bytes(goal - blocks, shape.accounts));
+            journals.push(store::estimated_journal_bytes(goal - blocks, workload.accounts));
         }
     }
     journals.sort_unstable();

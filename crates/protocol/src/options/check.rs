@@ -12,7 +12,7 @@ const MAX_BALANCES: u64 = 20_000_000;
 impl Options {
     pub fn check(&self) -> Result<(), String> {
         self.check_tokens()?;
-        self.check_shapes()?;
+        self.check_workloads()?;
         self.check_faults()?;
         self.check_funds()?;
         if self.store_type == StoreType::InMemory && self.store_dir.is_some() {
@@ -54,11 +54,11 @@ impl Options {
         }
     }
 
-    fn check_shapes(&self) -> Result<(), String> {
-        let shapes = self.shapes();
-        for shape in &shapes {
-            let size = shape.initial_blocks;
-            if size + shape.backlog > MAX_BLOCKS {
+    fn check_workloads(&self) -> Result<(), String> {
+        let workloads = self.workloads();
+        for workload in &workloads {
+            let size = workload.initial_blocks;
+            if size + workload.backlog > MAX_BLOCKS {
                 return Err(format!(
                     "--initial-blocks or --token-sizes, plus --backlog, must not pass {MAX_BLOCKS}"
                 ));
@@ -66,14 +66,15 @@ impl Options {
             let scaled = |flag, limit: f64| {
                 format!("--token-sizes scales {flag} past {limit} for the size {size}: lower it")
             };
-            if shape.accounts > MAX_ACCOUNTS {
+            if workload.accounts > MAX_ACCOUNTS {
                 return Err(scaled("--accounts", MAX_ACCOUNTS.into()));
             }
-            if shape.blocks_per_sec > MAX_BLOCKS_PER_SEC {
+            if workload.blocks_per_sec > MAX_BLOCKS_PER_SEC {
                 return Err(scaled("--block-rate", MAX_BLOCKS_PER_SEC));
             }
         }
-        if shapes.iter().map(|shape| u64::from(shape.accounts)).sum::<u64>() > MAX_BALANCES {
+        if workloads.iter().map(|workload| u64::from(workload.accounts)).sum::<u64>() > MAX_BALANCES
+        {
             return Err(format!(
                 "the accounts of all tokens must not pass {MAX_BALANCES}: lower --dbs or --accounts"
             ));

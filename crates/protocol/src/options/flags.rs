@@ -11,7 +11,7 @@ use super::fault::Fault;
 use super::ledger::{ChainTime, Funding, parse_account};
 use crate::duration::{parse_millis, parse_secs};
 use crate::ledger::{Account, DEFAULT_FEE, MAX_BLOCKS, MAX_FEE, Token};
-use crate::{Disk, Limits, Pragma, Profile, SplitWithout, Strategy};
+use crate::{DisabledParts, Disk, Limits, Pragma, Profile, Strategy};
 
 pub const MAX_DBS: u32 = 10_000;
 pub const MAX_WORKERS: u32 = 1024;
@@ -108,9 +108,9 @@ pub struct Options {
     #[arg(long, default_value_t = Limits::default().pool_size)]
     #[arg(value_parser = value_parser!(u32).range(1..=1024))]
     pub pool_size: u32,
-    #[arg(help = SplitWithout::help() + ". Other strategies ignore this")]
+    #[arg(help = DisabledParts::help() + ". Other strategies ignore this")]
     #[arg(long, value_name = "PART,...", default_value = "none")]
-    pub split_without: SplitWithout,
+    pub split_without: DisabledParts,
 
     /// A blocking sleep inside each sync transaction, which holds the connection
     #[arg(long, default_value = "0", value_parser = parse_millis, help_heading = "Sync")]

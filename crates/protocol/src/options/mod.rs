@@ -4,7 +4,7 @@ mod check;
 mod fault;
 mod flags;
 mod ledger;
-mod shape;
+mod token_workload;
 
 use std::ffi::OsString;
 use std::time::Duration;
@@ -14,7 +14,7 @@ use clap::{Command, CommandFactory, FromArgMatches};
 pub use fault::Faults;
 pub use flags::{COMMON_FLAGS, LogFormat, MAX_DBS, MAX_WORKERS, Options, Start, StoreType};
 pub use ledger::Funding;
-pub use shape::Shape;
+pub use token_workload::TokenWorkload;
 
 use crate::ledger::{FORMAT_VERSION, Token, estimated_bytes};
 use crate::{Limits, Pragmas};
@@ -67,8 +67,8 @@ impl Options {
     /// Returns a key that is equal for two servers exactly if each can start from the files that
     /// the other has filled.
     pub fn data_key(&self) -> String {
-        let tokens = self.tokens().into_iter().zip(self.shapes()).map(|(token, shape)| {
-            format!("{}:{}:{}", token.canister_id, shape.initial_blocks, shape.accounts)
+        let tokens = self.tokens().into_iter().zip(self.workloads()).map(|(token, workload)| {
+            format!("{}:{}:{}", token.canister_id, workload.initial_blocks, workload.accounts)
         });
         let mints = self.funds.iter().map(|Funding { account, amount }| {
             format!("{}:{:?}={amount};", account.owner, account.subaccount)
@@ -89,13 +89,14 @@ impl Options {
 
     /// Sums the initial blocks of all tokens.
     pub fn initial_blocks_total(&self) -> u64 {
-        self.shapes().iter().map(|shape| shape.initial_blocks).sum()
+        self.workloads().iter().map(|workload| workload.initial_blocks).sum()
     }
 
     /// The size of all databases after the first fill, without their WALs.
     pub fn estimated_store_bytes(&self) -> u64 {
-        let bytes = |shape: &Shape| estimated_bytes(shape.initial_blocks, shape.accounts);
-        self.shapes().iter().map(bytes).sum()
+        let bytes =
+            |workload: &TokenWorkload| estimated_bytes(workload.initial_blocks, workload.accounts);
+        self.workloads().iter().map(bytes).sum()
     }
 
     /// A write that has been due for this long has stalled.

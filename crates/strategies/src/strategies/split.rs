@@ -7,7 +7,7 @@ use rusqlite::{Connection, ffi};
 use sqlite_split::{Db, Error, Queue, Split};
 
 use super::{Call, DbError, Driver, Executor, Limits, NewDb, Outcome};
-use crate::split_without::Part;
+use crate::disabled_parts::Part;
 use crate::timing::{COMMIT, Cause};
 use crate::tracker::time_statements;
 

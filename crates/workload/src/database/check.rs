@@ -7,18 +7,18 @@ use rusqlite::{Connection, StatementStatus, params_from_iter};
 
 use super::resolve::Resolver;
 use super::{
-    CALL_TIME_LIMIT, Compiled, Trial, compile, explain_error, idle, limit_time, open_confined,
+    CALL_TIME_LIMIT, CompiledCall, Trial, compile, explain_error, idle, limit_time, open_confined,
     query_plan,
 };
 use crate::value::bytes_of;
-use crate::{Draw, Entry, MAX_RESULT_BYTES, MAX_RESULT_ROWS, SqlFile, Values};
+use crate::{Entry, MAX_RESULT_BYTES, MAX_RESULT_ROWS, Sampler, SqlFile, Values};
 
 /// A scan that a LIMIT ends within this many rows is no scan of the whole table.
 const MAX_LIMITED_SCAN_ROWS: i32 = 1000;
 const REPEATED_VALUES: &str = "Its values can repeat, so the call would fail under load. Give the \
     parameter { unique = \"uuid\" } or { unique = \"int\" }, or add ON CONFLICT DO UPDATE";
 
-pub struct Checked {
+pub struct CheckedCalls {
     /// Each call has an entry, with its rows, and with every `from` replaced by its values.
     pub entries: Vec<Entry>,
     pub warnings: Vec<String>,
@@ -28,39 +28,45 @@ pub struct Checked {
     pub partial_sample: Option<u64>,
 }
 
-pub fn check(file: &SqlFile, path: &Path, trial: Trial, draw: &mut Draw) -> Result<Checked> {
+pub fn check(
+    file: &SqlFile,
+    path: &Path,
+    trial: Trial,
+    sampler: &mut Sampler,
+) -> Result<CheckedCalls> {
     let calls = compile(file, path)?;
     let mut connection = open_confined(path)?;
     connection.pragma_update(None, "foreign_keys", trial.checks_foreign_keys)?;
     let mut entries = Vec::new();
     let mut warnings = Vec::new();
     let mut resolver = Resolver::new(file, trial.cancelled);
-    let mut check_call = |(call, compiled): (&crate::Call, &Compiled)| {
-        let mut entry = resolver.resolve(&mut connection, &call.entry, compiled, draw)?;
+    let mut check_call = |(call, compiled): (&crate::Call, &CompiledCall)| {
+        let mut entry = resolver.resolve(&mut connection, &call.entry, compiled, sampler)?;
         entry.set_skew(trial.skew);
         entry.check_values_fit()?;
         limit_time(&mut connection, CALL_TIME_LIMIT, trial.cancelled)?;
-        let found = try_call(&connection, compiled, &entry, draw).with_context(|| entry.label())?;
+        let found =
+            try_call(&connection, compiled, &entry, sampler).with_context(|| entry.label())?;
         warnings.extend(found.iter().map(|text| format!("{} {text}", entry.name)));
         entries.push(entry);
         anyhow::Ok(())
     };
     let all = file.calls.iter().zip(&calls).try_for_each(&mut check_call);
     all.with_context(|| format!("in {}", file.path.display()))?;
-    let idle_writes = idle::writes(&mut connection, &entries, &calls, trial, draw)?;
-    Ok(Checked { entries, warnings, idle_writes, partial_sample: resolver.partial_sample })
+    let idle_writes = idle::writes(&mut connection, &entries, &calls, trial, sampler)?;
+    Ok(CheckedCalls { entries, warnings, idle_writes, partial_sample: resolver.partial_sample })
 }
 
 /// Returns warnings. A write runs twice, as it will when its values are drawn again.
 fn try_call(
     connection: &Connection,
-    call: &Compiled,
+    call: &CompiledCall,
     entry: &Entry,
-    draw: &mut Draw,
+    sampler: &mut Sampler,
 ) -> Result<Vec<String>> {
     // Dropping the transaction rolls it back.
     let _transaction = connection.unchecked_transaction()?;
-    let values = entry.draw(draw);
+    let values = entry.draw(sampler);
     let shown = format!("with {:.200}", serde_json::json!(values).to_string());
     let is_repeat = |error: &anyhow::Error| error.to_string().starts_with("UNIQUE constraint");
     let explain = |error: anyhow::Error| match error {
@@ -69,7 +75,7 @@ fn try_call(
         _ => error.context(shown.clone()),
     };
     let mut warnings = run(connection, call, &values).map_err(explain)?;
-    match call.is_write.then(|| run(connection, call, &entry.draw_again(values.clone(), draw))) {
+    match call.is_write.then(|| run(connection, call, &entry.draw_again(values.clone(), sampler))) {
         Some(Err(error)) if is_repeat(&error) => return Err(explain(error)),
         Some(Err(error)) => {
             warnings.push(format!("fails when its values repeat, as they can: {error}"));
@@ -79,7 +85,7 @@ fn try_call(
     Ok(warnings)
 }
 
-fn run(connection: &Connection, call: &Compiled, values: &Values) -> Result<Vec<String>> {
+fn run(connection: &Connection, call: &CompiledCall, values: &Values) -> Result<Vec<String>> {
     let mut count = 0;
     let mut bytes = 0;
     let mut warnings = Vec::new();

@@ -19,7 +19,7 @@ const MARK: char = '\u{1}';
 const MAX_BOUND_BYTES: usize = 64 << 20;
 
 #[derive(Debug)]
-pub struct Compiled {
+pub struct CompiledCall {
     pub name: String,
     pub is_write: bool,
     pub statements: Vec<CompiledStatement>,
@@ -34,7 +34,7 @@ pub struct CompiledStatement {
     pub columns: Vec<String>,
 }
 
-impl Compiled {
+impl CompiledCall {
     pub(super) fn params(&self) -> BTreeSet<&str> {
         self.statements.iter().flat_map(|statement| &statement.params).map(String::as_str).collect()
     }
@@ -59,13 +59,13 @@ impl Compiled {
 }
 
 /// Prepares each call on the database at `path`, and runs none.
-pub fn compile(file: &SqlFile, path: &Path) -> Result<Vec<Compiled>> {
+pub fn compile(file: &SqlFile, path: &Path) -> Result<Vec<CompiledCall>> {
     let connection = open_confined(path)?;
     let calls = file.calls.iter().map(|call| compile_call(&connection, call));
     calls.collect::<Result<_>>().with_context(|| format!("in {}", file.path.display()))
 }
 
-fn compile_call(connection: &Connection, call: &Call) -> Result<Compiled> {
+fn compile_call(connection: &Connection, call: &Call) -> Result<CompiledCall> {
     let mut is_write = false;
     let mut statements = Vec::new();
     for sql in &call.statements {
@@ -74,7 +74,7 @@ fn compile_call(connection: &Connection, call: &Call) -> Result<Compiled> {
         is_write |= writes;
         statements.push(statement);
     }
-    let compiled = Compiled { name: call.entry.name.clone(), is_write, statements };
+    let compiled = CompiledCall { name: call.entry.name.clone(), is_write, statements };
     call.entry.check_used(&compiled.params())?;
     Ok(compiled)
 }

@@ -7,20 +7,20 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::{IsCancelled, explain_error, open_confined, schema, side_file, snapshot};
-use crate::{Data, private};
+use crate::{DataSource, private};
 
 /// Makes one self-contained file at `path`, which must not exist. Only its owner can read it.
-pub fn create(data: &Data, path: &Path, cancelled: IsCancelled) -> Result<()> {
+pub fn create(data: &DataSource, path: &Path, cancelled: IsCancelled) -> Result<()> {
     // SQLite gives its other files the permissions of this one.
     private::create_file(path).with_context(|| format!("cannot write {}", path.display()))?;
     let leave_wal_mode = || {
         open_confined(path)?.execute_batch("PRAGMA journal_mode = delete").map_err(explain_error)
     };
     match data {
-        Data::Schema { scripts, foreign_keys } => {
+        DataSource::Schema { scripts, foreign_keys } => {
             schema::load(scripts, *foreign_keys, path, cancelled).and_then(|()| leave_wal_mode())
         }
-        Data::Database(original) => snapshot::take(original, path, cancelled)
+        DataSource::Database(original) => snapshot::take(original, path, cancelled)
             .and_then(|()| leave_wal_mode())
             .with_context(|| format!("cannot copy {}", original.display())),
     }

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use rusqlite::{Connection, params_from_iter};
 
-use super::{CALL_TIME_LIMIT, Compiled, Trial, limit_time};
-use crate::{Draw, Entry, Values};
+use super::{CALL_TIME_LIMIT, CompiledCall, Trial, limit_time};
+use crate::{Entry, Sampler, Values};
 
 const MAX_WRITES: f64 = 100_000.0;
 const MAX_TIME: Duration = Duration::from_secs(2);
@@ -18,9 +18,9 @@ const MIN_TRIES: u64 = 20;
 pub fn writes(
     connection: &mut Connection,
     entries: &[Entry],
-    calls: &[Compiled],
+    calls: &[CompiledCall],
     trial: Trial,
-    draw: &mut Draw,
+    sampler: &mut Sampler,
 ) -> Result<Vec<String>> {
     let writes: Vec<_> = entries.iter().zip(calls).filter(|(_, call)| call.is_write).collect();
     let running_weights = writes.iter().scan(0.0, |total, (entry, _)| {
@@ -38,8 +38,11 @@ pub fn writes(
     let mut counts = vec![(0, 0); writes.len()];
     for turn in 0.. {
         let rarely_tried = || counts.iter().position(|&(tries, _)| tries < MIN_TRIES);
-        let next =
-            if turn < mixed_count { Some(draw.weighted(&running_weights)) } else { rarely_tried() };
+        let next = if turn < mixed_count {
+            Some(sampler.weighted(&running_weights))
+        } else {
+            rarely_tried()
+        };
         // A failure may have ended the transaction, and later writes would then stay.
         let may_go_on = started.elapsed() < MAX_TIME && !connection.is_autocommit();
         let Some(next) = next.filter(|_| may_go_on) else { break };
@@ -47,7 +50,7 @@ pub fn writes(
         let (tries, idle) = &mut counts[next];
         *tries += 1;
         // A call that fails shows in the result by itself.
-        *idle += u64::from(is_idle(connection, call, &entry.draw(draw)).unwrap_or(false));
+        *idle += u64::from(is_idle(connection, call, &entry.draw(sampler)).unwrap_or(false));
     }
     let idle = writes.iter().zip(counts).filter(|(_, (tries, idle))| 2 * idle > *tries);
     let sentence = |((entry, _), (tries, idle)): (&(&Entry, _), _)| {
@@ -60,7 +63,7 @@ pub fn writes(
     Ok(idle.map(sentence).collect())
 }
 
-fn is_idle(connection: &Connection, call: &Compiled, values: &Values) -> Result<bool> {
+fn is_idle(connection: &Connection, call: &CompiledCall, values: &Values) -> Result<bool> {
     let before = connection.total_changes();
     for (statement, params) in call.statements.iter().zip(call.bind(values)?) {
         let mut prepared = connection.prepare_cached(&statement.sql)?;

@@ -13,8 +13,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
-pub use check::{Checked, check};
-pub use compile::{Compiled, CompiledStatement, compile, query_plan};
+pub use check::{CheckedCalls, check};
+pub use compile::{CompiledCall, CompiledStatement, compile, query_plan};
 pub use create::{create, remove_side_files};
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;

@@ -6,11 +6,11 @@ use anyhow::{Context, Result, ensure};
 use rusqlite::Connection;
 
 use super::sample::{self, Sample};
-use super::{CALL_TIME_LIMIT, Compiled, IsCancelled, limit_time};
+use super::{CALL_TIME_LIMIT, CompiledCall, IsCancelled, limit_time};
 use crate::csv_file::title_matches;
 use crate::entry::RowSource;
 use crate::rows::{DataFiles, Rows};
-use crate::{Draw, Entry, Param, SqlFile};
+use crate::{Entry, Param, Sampler, SqlFile};
 
 /// The different `from` queries of a file share these bytes equally.
 const MAX_SAMPLED_BYTES: usize = 128 << 20;
@@ -45,14 +45,14 @@ impl Resolver {
         &mut self,
         connection: &mut Connection,
         unresolved: &Entry,
-        call: &Compiled,
-        draw: &mut Draw,
+        call: &CompiledCall,
+        sampler: &mut Sampler,
     ) -> Result<Entry> {
         let mut entry = unresolved.clone();
         for (name, param) in &mut entry.params {
             let Some(query) = param.query().map(str::to_owned) else { continue };
             if !self.params.contains_key(&query) {
-                let values = self.sample(connection, &query, draw).and_then(only_column);
+                let values = self.sample(connection, &query, sampler).and_then(only_column);
                 self.params
                     .insert(query.clone(), values.with_context(|| unresolved.param_label(name))?);
             }
@@ -61,7 +61,7 @@ impl Resolver {
         let names = unresolved.check_used(&call.params())?;
         let rows = unresolved.row_source.as_ref().map(|source| match source {
             RowSource::File(path) => self.data_files.columns(path, &names),
-            RowSource::Query { from } => columns(self.sample(connection, from, draw)?, &names),
+            RowSource::Query { from } => columns(self.sample(connection, from, sampler)?, &names),
         });
         entry.rows = rows.transpose().with_context(|| format!("{}, rows", unresolved.label()))?;
         Ok(entry)
@@ -71,11 +71,12 @@ impl Resolver {
         &mut self,
         connection: &mut Connection,
         query: &str,
-        draw: &mut Draw,
+        sampler: &mut Sampler,
     ) -> Result<Sample> {
         ensure!(self.query_count <= MAX_QUERIES, "it has over {MAX_QUERIES} from queries");
         limit_time(connection, CALL_TIME_LIMIT, self.cancelled)?;
-        let sample = sample::take(connection, query, MAX_SAMPLED_BYTES / self.query_count, draw)?;
+        let sample =
+            sample::take(connection, query, MAX_SAMPLED_BYTES / self.query_count, sampler)?;
         let kept = sample.is_partial.then_some(sample.rows.len() as u64);
         self.partial_sample = self.partial_sample.into_iter().chain(kept).min();
         Ok(sample)

@@ -6,7 +6,7 @@ use rusqlite::types::{Value, ValueRef};
 
 use super::compile::compile_statement;
 use super::explain_error;
-use crate::Draw;
+use crate::Sampler;
 use crate::value::to_json;
 
 const MAX_ROWS: usize = 100_000;
@@ -27,7 +27,7 @@ pub fn take(
     connection: &Connection,
     query: &str,
     max_bytes: usize,
-    draw: &mut Draw,
+    sampler: &mut Sampler,
 ) -> Result<Sample> {
     let (query, is_write) = compile_statement(connection, query)?;
     ensure!(!is_write && query.params.is_empty(), "from takes a query without parameters");
@@ -40,7 +40,7 @@ pub fn take(
     let row_bytes =
         |row: &[Value]| row.iter().map(|value| value_bytes(value.into())).sum::<usize>();
     while let Some(row) = rows.next().map_err(explain_error)? {
-        let slot = if count < capacity { count } else { draw.up_to(count as u64) as usize };
+        let slot = if count < capacity { count } else { sampler.up_to(count as u64) as usize };
         count += 1;
         if slot >= capacity {
             continue;
@@ -59,7 +59,7 @@ pub fn take(
             bytes -= row_bytes(&kept.swap_remove(slot).1);
         }
         while bytes > max_bytes && kept.len() > 1 {
-            let any = draw.up_to(kept.len() as u64 - 1) as usize;
+            let any = sampler.up_to(kept.len() as u64 - 1) as usize;
             bytes -= row_bytes(&kept.swap_remove(any).1);
             capacity = kept.len();
         }
@@ -88,8 +88,8 @@ mod tests {
         let query = "WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 9999)
                      SELECT i FROM n";
         let connection = Connection::open_in_memory().unwrap();
-        let draw = &mut Draw::new(1, 0, None);
-        let sample = take(&connection, query, 1000 * VALUE_OVERHEAD_BYTES, draw).unwrap();
+        let sampler = &mut Sampler::new(1, 0, None);
+        let sample = take(&connection, query, 1000 * VALUE_OVERHEAD_BYTES, sampler).unwrap();
         assert!(sample.is_partial);
         assert_eq!(sample.rows.len(), 1000);
         assert!(sample.rows.is_sorted_by_key(|row| row[0].as_u64()));

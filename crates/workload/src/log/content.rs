@@ -6,7 +6,7 @@ use serde_json::{Deserializer, Map, Value};
 
 use super::keys::{self, Fields};
 use super::line::{self, Body};
-use crate::outgoing::{self, MAX_HEADERS, Outgoing};
+use crate::http_request::{self, HttpRequest, MAX_HEADERS};
 use crate::template::plain;
 
 /// These headers belong to the recorded connection, and `host` could lead a proxy elsewhere.
@@ -27,7 +27,7 @@ pub fn headers(logged: &Value) -> Option<HeaderMap> {
         }
         for value in line::one_or_more(values).iter().map(plain) {
             if !value.split([' ', '=', ';', ',']).any(is_redaction) {
-                let (name, value) = outgoing::header(name, &value).ok()?;
+                let (name, value) = http_request::header(name, &value).ok()?;
                 headers.append(name, value);
             }
             if headers.len() > MAX_HEADERS {
@@ -47,7 +47,7 @@ fn is_redaction(text: &str) -> bool {
 }
 
 /// `text` is the whole line, from which `event` was parsed.
-pub fn fill_body(event: &Fields<'_>, text: &str, request: &mut Outgoing) -> Body {
+pub fn fill_body(event: &Fields<'_>, text: &str, request: &mut HttpRequest) -> Body {
     let key = if event.has("request_body") { "request_body" } else { "body" };
     if key == "body" && event.first(keys::OPEN_TELEMETRY).is_some() {
         return Body::Unknown;

@@ -6,7 +6,7 @@ use http::Method;
 use serde_json::Value;
 
 use super::{common, json, keys};
-use crate::outgoing::{MAX_PATH_BYTES, Outgoing, escaped_path};
+use crate::http_request::{HttpRequest, MAX_PATH_BYTES, escaped_path};
 
 /// Why a line is not sent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -71,7 +71,7 @@ pub struct Line {
     pub duration_us: i64,
     /// The line has a duration whose unit is not known.
     pub has_unread_duration: bool,
-    pub request: Outgoing,
+    pub request: HttpRequest,
     pub body: Body,
     pub status: Option<u16>,
     /// The user's own name for its route.
@@ -100,7 +100,7 @@ impl Line {
             time_us,
             duration_us: 0,
             has_unread_duration: false,
-            request: Outgoing { method, path, ..Outgoing::default() },
+            request: HttpRequest { method, path, ..HttpRequest::default() },
             body: Body::Unknown,
             status,
             name: None,

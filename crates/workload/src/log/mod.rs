@@ -30,7 +30,7 @@ use self::order::{Buffer, LateLines};
 use self::routes::{RouteCounter, Routes};
 use self::statuses::Statuses;
 use crate::database::IsCancelled;
-use crate::outgoing::Outgoing;
+use crate::http_request::HttpRequest;
 
 const SECOND_US: i64 = 1_000_000;
 const GZIP: [u8; 2] = [0x1f, 0x8b];
@@ -52,10 +52,10 @@ pub struct Log {
 }
 
 /// A request, with its time after the first and its position among the routes.
-pub struct Logged {
+pub struct LoggedRequest {
     pub at: Duration,
     pub route: usize,
-    pub request: Outgoing,
+    pub request: HttpRequest,
 }
 
 impl Log {
@@ -73,7 +73,7 @@ impl Log {
             match line {
                 Ok(line) => survey.add(line, &lines)?,
                 Err(omission) => {
-                    survey.omissions.entry(omission).or_insert((0, lines.number)).0 += 1
+                    survey.warnings.entry(omission).or_insert((0, lines.number)).0 += 1
                 }
             }
         }
@@ -85,7 +85,7 @@ impl Log {
                 notes.join(" ")
             )
         })?;
-        if let Some(&(count, first)) = survey.omissions.get(&Omission::OutOfOrder) {
+        if let Some(&(count, first)) = survey.warnings.get(&Omission::OutOfOrder) {
             ensure!(
                 count <= 2.max(survey.request_count / 10),
                 "{count} lines, from line {first} on, are {}: sort it by time, oldest first",
@@ -113,13 +113,13 @@ impl Log {
     }
 
     /// Returns a sentence on each kind of line that is left out, and on each key that is not read.
-    pub fn omissions(&self) -> Vec<String> {
+    pub fn warnings(&self) -> Vec<String> {
         self.notes.clone()
     }
 
     /// Returns the requests in the order in which they began. Where a log has whole seconds, each
     /// second is filled evenly.
-    pub fn requests(&self) -> impl Iterator<Item = io::Result<Logged>> {
+    pub fn requests(&self) -> impl Iterator<Item = io::Result<LoggedRequest>> {
         let sorted =
             || order::sorted(Lines::new(self.snapshot.clone(), self.format.clone()), &self.late);
         let spread = || order::spread_us(sorted().map(|line| Ok(line?.0)));
@@ -127,10 +127,10 @@ impl Log {
         sorted().map(move |line| {
             let (start_us, line) = line?;
             let offset_us = offsets_us.next().transpose()?.unwrap_or(0);
-            Ok(Logged {
+            Ok(LoggedRequest {
                 at: Duration::from_micros((start_us - self.first_us + offset_us) as u64),
                 route: self.routes.position(&line),
-                request: Outgoing { expect: self.statuses.expect(&line), ..line.request },
+                request: HttpRequest { expect: self.statuses.expect(&line), ..line.request },
             })
         })
     }
@@ -152,7 +152,7 @@ struct Survey {
     has_unread_durations: bool,
     unread_query_key: Option<String>,
     /// Each reason has its count of lines, and the number of its first line.
-    omissions: BTreeMap<Omission, (u64, u64)>,
+    warnings: BTreeMap<Omission, (u64, u64)>,
 }
 
 impl Survey {
@@ -197,7 +197,7 @@ impl Survey {
                  under `query`."
             )
         });
-        self.omissions.iter().map(sentence).chain(unread).chain(unread_query).collect()
+        self.warnings.iter().map(sentence).chain(unread).chain(unread_query).collect()
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::line::{self, Line};
-use crate::outgoing::Expect;
+use crate::http_request::Expect;
 
 const MAX_PATHS: usize = 1_000_000;
 

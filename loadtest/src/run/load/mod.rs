@@ -9,7 +9,7 @@ mod tally;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use own_workload::Draw;
+use own_workload::Sampler;
 pub use tally::{SecondTally, Tally, Window};
 
 use super::workload::Requests;
@@ -66,11 +66,11 @@ pub struct Seeds {
 }
 
 impl Seeds {
-    pub fn draw(self, job: usize, lane: usize) -> Draw {
+    pub fn sampler(self, job: usize, lane: usize) -> Sampler {
         let fields = [self.run.into(), self.shard.unwrap_or(0).into(), job as u64, lane as u64];
         let sequence = fields.into_iter().fold(0, |high: u64, low: u64| high << 16 | low);
-        let draw = Draw::new(self.seed, sequence, self.shard);
-        if self.is_text_fresh { draw.with_fresh_text() } else { draw }
+        let sampler = Sampler::new(self.seed, sequence, self.shard);
+        if self.is_text_fresh { sampler.with_fresh_text() } else { sampler }
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Args;
 use rosetta_protocol::options::MAX_WORKERS;
-use rosetta_protocol::sql_benchmark::{Benchmark, InsertFigures, Task};
+use rosetta_protocol::sql_benchmark::{Benchmark, BenchmarkRequest, InsertFigures};
 use rosetta_protocol::{Disk, Profile, Strategy};
 
 use crate::analysis::format;
@@ -97,8 +97,10 @@ pub fn run(flags: &InsertFlags, record: &mut Record, save: Save<'_>) -> Result<(
         };
         let benchmark =
             Benchmark::Inserts { strategy, concurrency, inserts, workers: flags.workers.0 };
-        match super::measure(&server, &Task { profile: flags.pragmas, disk: flags.disk, benchmark })
-        {
+        match super::measure(
+            &server,
+            &BenchmarkRequest { profile: flags.pragmas, disk: flags.disk, benchmark },
+        ) {
             Err(error) if error.is::<Interrupted>() => return Err(error),
             Err(error) => row.error = crate::text::one_line(&format!("{error:#}")),
             Ok(figures) => fill(&mut row, figures),

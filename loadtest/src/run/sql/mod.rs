@@ -8,7 +8,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use rosetta_protocol::sql_benchmark::{COMMAND, FIGURES_FILE, Task};
+use rosetta_protocol::sql_benchmark::{BenchmarkRequest, COMMAND, FIGURES_FILE};
 use serde::de::DeserializeOwned;
 
 use crate::interrupt::{poll_until, unpaused};
@@ -16,7 +16,7 @@ use crate::process::{Child, scratch_folder};
 
 const MAX_RUN_TIME: Duration = Duration::from_secs(24 * 3600);
 
-fn measure<Figures: DeserializeOwned>(server: &Path, task: &Task) -> Result<Figures> {
+fn measure<Figures: DeserializeOwned>(server: &Path, task: &BenchmarkRequest) -> Result<Figures> {
     let folder = scratch_folder()?;
     let mut command = Command::new(std::path::absolute(server)?);
     command.current_dir(&folder).arg(COMMAND).arg(serde_json::to_string(task)?);

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use rosetta_protocol::sql_benchmark::{Benchmark, STEP_COUNT, StepFigures, Task};
+use rosetta_protocol::sql_benchmark::{Benchmark, BenchmarkRequest, STEP_COUNT, StepFigures};
 use rosetta_protocol::{Disk, Profile};
 
 use crate::analysis::format;
@@ -64,7 +64,7 @@ pub fn run(flags: &PragmaFlags, record: &mut Record, save: Save<'_>) -> Result<(
     for repeat in 1..=flags.repeats.0 {
         for &profile in &profiles {
             progress.start_run(&format!("profile {profile}"), planned);
-            let task = Task { profile, disk: flags.disk, benchmark };
+            let task = BenchmarkRequest { profile, disk: flags.disk, benchmark };
             let steps: Vec<StepFigures> = super::measure(&server, &task).context(profile)?;
             let wall_ms = steps.iter().map(|step| step.wall_ms).sum();
             progress.finish_run(&format!("{} ms", format::count(wall_ms)));

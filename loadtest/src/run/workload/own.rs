@@ -8,7 +8,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use own_workload::database::{self, Trial};
 use own_workload::log::Log;
-use own_workload::{Draw, RequestFile, SqlFile};
+use own_workload::{RequestFile, Sampler, SqlFile};
 
 use super::{Listed, Requests, Token, Workload};
 use crate::interrupt;
@@ -61,7 +61,7 @@ impl Workload {
 
     /// Tries each call on the database at `path`, and prints what it warns of.
     pub fn of_sql(file: &SqlFile, path: &Path, trial: Trial, seed: u64) -> Result<Self> {
-        let checked = database::check(file, path, trial, &mut Draw::new(seed, u64::MAX, None));
+        let checked = database::check(file, path, trial, &mut Sampler::new(seed, u64::MAX, None));
         interrupt::check()?;
         let checked = checked?;
         checked.warnings.iter().for_each(|text| eprintln!("Warning: the call {text}."));
@@ -103,7 +103,7 @@ impl Workload {
 
     pub fn of_log(log: &Arc<Log>, speed: f64) -> Self {
         let requests = Requests::Logged { log: log.clone(), speed };
-        Self { notes: log.omissions(), ..Self::own([(REPLAY.to_owned(), requests)]) }
+        Self { notes: log.warnings(), ..Self::own([(REPLAY.to_owned(), requests)]) }
     }
 }
 

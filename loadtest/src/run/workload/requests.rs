@@ -6,9 +6,9 @@ use anyhow::{Context, Result, bail, ensure};
 use hyper::Method;
 use hyper::body::Bytes;
 use hyper::header::{CONTENT_TYPE, HeaderValue};
+use own_workload::http_request::HttpRequest;
 use own_workload::log::Log;
-use own_workload::outgoing::Outgoing;
-use own_workload::{Draw, Entry, MAX_BODY_BYTES, Request};
+use own_workload::{Entry, MAX_BODY_BYTES, Request, Sampler};
 
 /// The most requests of one endpoint, where a list has to stand for a user's file.
 pub const MAX_LISTED: usize = 30_000;
@@ -52,12 +52,13 @@ impl Listed {
         Self { method: Method::POST, bodies, content_type, ..Self::get(path) }
     }
 
-    fn draw(&self, draw: &mut Draw) -> Outgoing {
-        let path = draw.one_of(&self.paths).clone();
-        let mut request = Outgoing { method: self.method.clone(), path, ..Outgoing::default() };
+    fn draw(&self, sampler: &mut Sampler) -> HttpRequest {
+        let path = sampler.one_of(&self.paths).clone();
+        let mut request =
+            HttpRequest { method: self.method.clone(), path, ..HttpRequest::default() };
         if let Some(content_type) = &self.content_type {
             request.headers.insert(CONTENT_TYPE, content_type.clone());
-            request.body = draw.one_of(&self.bodies).clone();
+            request.body = sampler.one_of(&self.bodies).clone();
         }
         request
     }
@@ -68,21 +69,22 @@ impl Requests {
         if let Self::Logged { log, .. } = self { log.route_names().len() } else { 1 }
     }
 
-    pub fn draw(&self, draw: &mut Draw) -> Result<Outgoing> {
+    pub fn draw(&self, sampler: &mut Sampler) -> Result<HttpRequest> {
         match self {
-            Self::Listed(listed) => Ok(listed.draw(draw)),
+            Self::Listed(listed) => Ok(listed.draw(sampler)),
             Self::Call { entry, first_db, db_weights } => {
-                let path = format!("/sql/{}/{}", first_db + draw.weighted(db_weights), entry.name);
-                let body = serde_json::to_vec(&entry.draw(draw))?;
+                let path =
+                    format!("/sql/{}/{}", first_db + sampler.weighted(db_weights), entry.name);
+                let body = serde_json::to_vec(&entry.draw(sampler))?;
                 ensure!(
                     body.len() <= MAX_BODY_BYTES,
                     "{}: its values pass {MAX_BODY_BYTES} bytes",
                     entry.label()
                 );
-                Ok(Outgoing::post_json(path, body.into()))
+                Ok(HttpRequest::post_json(path, body.into()))
             }
             Self::Request(request) => {
-                request.fill(&request.entry.draw(draw)).with_context(|| request.entry.label())
+                request.fill(&request.entry.draw(sampler)).with_context(|| request.entry.label())
             }
             Self::Logged { .. } => bail!("a log is sent in its own order"),
         }
@@ -90,14 +92,14 @@ impl Requests {
 
     /// For oha and for export, as one of `endpoint_count` lists. The plan has refused what a list
     /// cannot stand for.
-    pub fn listed(self, draw: &mut Draw, endpoint_count: usize) -> Result<Listed> {
+    pub fn listed(self, sampler: &mut Sampler, endpoint_count: usize) -> Result<Listed> {
         if let Self::Listed(listed) = self {
             return Ok(listed);
         }
         let mut listed = Listed::default();
         let mut bytes = 0;
         while listed.paths.len() < MAX_LISTED && bytes < MAX_LISTED_BYTES / endpoint_count {
-            let Outgoing { method, path, mut headers, body, .. } = self.draw(draw)?;
+            let HttpRequest { method, path, mut headers, body, .. } = self.draw(sampler)?;
             bytes += path.len() + body.len();
             (listed.method, listed.content_type) = (method, headers.remove(CONTENT_TYPE));
             listed.paths.push(path);

@@ -11,7 +11,7 @@ use hyper::header::{self, HeaderMap, HeaderValue};
 use hyper::http::response::Parts;
 use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
-use own_workload::outgoing::Outgoing;
+use own_workload::http_request::HttpRequest;
 use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
@@ -80,7 +80,7 @@ impl Client {
     pub async fn send(
         &self,
         kept: &mut Option<Connection>,
-        request: Outgoing,
+        request: HttpRequest,
         reuse: &mut Reuse,
     ) -> Result<Parts> {
         let (connection, answer) = self.begin(kept, request, reuse).await?;
@@ -95,7 +95,7 @@ impl Client {
     async fn begin(
         &self,
         kept: &mut Option<Connection>,
-        request: Outgoing,
+        request: HttpRequest,
         reuse: &mut Reuse,
     ) -> Result<(Connection, Response<Incoming>)> {
         let mut request = self.prepared(request)?;
@@ -125,7 +125,7 @@ impl Client {
     }
 
     /// For a single request outside the load.
-    pub fn send_once(&self, request: Outgoing, timeout: Duration) -> Result<Parts> {
+    pub fn send_once(&self, request: HttpRequest, timeout: Duration) -> Result<Parts> {
         wait_for(&super::runtime()?, self.send(&mut None, request, &mut Reuse::Fine), timeout)
     }
 
@@ -133,8 +133,8 @@ impl Client {
         wait_for(&super::runtime()?, self.connect(), timeout).map(drop)
     }
 
-    fn prepared(&self, outgoing: Outgoing) -> Result<Request<Full<Bytes>>> {
-        let Outgoing { method, mut path, mut headers, body, .. } = outgoing;
+    fn prepared(&self, request: HttpRequest) -> Result<Request<Full<Bytes>>> {
+        let HttpRequest { method, mut path, mut headers, body, .. } = request;
         // A type that the user gives counts for more than the one that a body has by itself.
         if self.headers.contains_key(header::CONTENT_TYPE) {
             headers.remove(header::CONTENT_TYPE);
@@ -185,7 +185,11 @@ impl Session {
     }
 
     /// The request must change nothing, since it is sent again if the kept connection has closed.
-    pub fn fetch(&mut self, request: &Outgoing, timeout: Duration) -> Result<(StatusCode, Bytes)> {
+    pub fn fetch(
+        &mut self,
+        request: &HttpRequest,
+        timeout: Duration,
+    ) -> Result<(StatusCode, Bytes)> {
         let Self { client, kept, runtime } = self;
         let exchange = async {
             let mut reuse = Reuse::Fine;

@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use hyper::HeaderMap;
-use own_workload::Draw;
-use own_workload::log::Logged;
-use own_workload::outgoing::Outgoing;
+use own_workload::Sampler;
+use own_workload::http_request::HttpRequest;
+use own_workload::log::LoggedRequest;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::{self, JoinSet};
 use tokio::time::{sleep, sleep_until, timeout, timeout_at};
@@ -53,7 +53,7 @@ struct Pool {
     idle: Vec<Connection>,
     /// How many are opened before any is used again, so that the warm-up pays for them.
     unopened: u32,
-    draw: Draw,
+    sampler: Sampler,
 }
 
 impl Pool {
@@ -65,7 +65,7 @@ impl Pool {
             return None;
         }
         let last = self.idle.len().checked_sub(1)?;
-        Some(self.idle.swap_remove(self.draw.up_to(last as u64) as usize))
+        Some(self.idle.swap_remove(self.sampler.up_to(last as u64) as usize))
     }
 }
 
@@ -73,19 +73,20 @@ impl Lane {
     /// Ends when its last request has.
     pub async fn run(self) -> Result<()> {
         let job = self.job();
-        let draw = self.load.seeds.draw(job.number, self.number);
+        let sampler = self.load.seeds.sampler(job.number, self.number);
         match (&job.requests, job.stream.pace) {
             (Requests::Logged { log, speed }, _) => {
                 let schedule = Schedule::of_log(log.clone(), *speed, self.load.given.clone());
                 self.open_loop(schedule, 0).await
             }
-            (_, Pace::FlatOut) => self.closed_loop(draw, Duration::ZERO).await,
+            (_, Pace::FlatOut) => self.closed_loop(sampler, Duration::ZERO).await,
             (_, Pace::AtMost { rate_per_sec }) => {
-                self.closed_loop(draw, Duration::from_secs(self.count as u64) / rate_per_sec).await
+                self.closed_loop(sampler, Duration::from_secs(self.count as u64) / rate_per_sec)
+                    .await
             }
             (requests, pace) => {
                 let times = Times::new(pace, self.job_draw().fraction(), self.number, self.count);
-                let schedule = Schedule::Paced { times, requests, draw: Box::new(draw) };
+                let schedule = Schedule::Paced { times, requests, sampler: Box::new(sampler) };
                 self.open_loop(schedule, self.connections()).await
             }
         }
@@ -96,8 +97,8 @@ impl Lane {
     }
 
     /// The same for all lanes of the job, and apart from their requests.
-    fn job_draw(&self) -> Draw {
-        self.load.seeds.draw(self.job().number, u16::MAX.into())
+    fn job_draw(&self) -> Sampler {
+        self.load.seeds.sampler(self.job().number, u16::MAX.into())
     }
 
     fn connections(&self) -> u32 {
@@ -113,12 +114,12 @@ impl Lane {
     async fn open_loop(&self, mut schedule: Schedule<'_>, unopened: u32) -> Result<()> {
         let stream = &self.job().stream;
         let start = self.load.start;
-        let pool = Pool { idle: Vec::new(), unopened, draw: self.job_draw() };
+        let pool = Pool { idle: Vec::new(), unopened, sampler: self.job_draw() };
         let pool = Rc::new(RefCell::new(pool));
         let alarm = Alarm::new()?;
         let free = Arc::new(Semaphore::new(self.connections() as usize));
         let mut waited_until = Duration::ZERO;
-        while let Some(Logged { at: due, route, request }) = schedule.next().await?
+        while let Some(LoggedRequest { at: due, route, request }) = schedule.next().await?
             && due < stream.length
         {
             alarm.wait_until(start + due).await?;
@@ -160,9 +161,9 @@ impl Lane {
     }
 
     /// Requests start at least `gap` apart.
-    async fn closed_loop(&self, draw: Draw, gap: Duration) -> Result<()> {
+    async fn closed_loop(&self, sampler: Sampler, gap: Duration) -> Result<()> {
         Alarm::new()?.wait_until(self.load.start).await?;
-        let shared = Rc::new((RefCell::new(draw), Cell::default()));
+        let shared = Rc::new((RefCell::new(sampler), Cell::default()));
         let mut connections = JoinSet::new();
         for _ in 0..self.connections() {
             let lane = self.clone();
@@ -176,7 +177,7 @@ impl Lane {
 
     async fn keep_sending(
         &self,
-        draw: &RefCell<Draw>,
+        sampler: &RefCell<Sampler>,
         next_turn: &Cell<Duration>,
         gap: Duration,
     ) -> Result<()> {
@@ -187,7 +188,7 @@ impl Lane {
                 next_turn.set(turn + gap);
                 sleep_until((self.load.start + turn).into()).await;
             }
-            let request = requests.draw(&mut draw.borrow_mut())?;
+            let request = requests.draw(&mut sampler.borrow_mut())?;
             let at = self.now();
             if at >= stream.length {
                 return Ok(());
@@ -202,7 +203,7 @@ impl Lane {
     async fn send(
         &self,
         kept: &mut Option<Connection>,
-        mut request: Outgoing,
+        mut request: HttpRequest,
         route: usize,
         due: Duration,
         could_go: Duration,

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use hyper::HeaderMap;
-use own_workload::Draw;
-use own_workload::log::{Log, Logged};
+use own_workload::Sampler;
+use own_workload::log::{Log, LoggedRequest};
 use tokio::sync::mpsc;
 
 use crate::run::load::Pace;
@@ -17,8 +17,8 @@ const LINES_AHEAD: usize = 512;
 const NANOS_PER_SEC: u128 = 1_000_000_000;
 
 pub enum Schedule<'a> {
-    Paced { times: Times, requests: &'a Requests, draw: Box<Draw> },
-    Logged { lines: mpsc::Receiver<std::io::Result<Logged>>, speed: f64 },
+    Paced { times: Times, requests: &'a Requests, sampler: Box<Sampler> },
+    Logged { lines: mpsc::Receiver<std::io::Result<LoggedRequest>>, speed: f64 },
 }
 
 impl Schedule<'_> {
@@ -26,7 +26,7 @@ impl Schedule<'_> {
     /// The headers that the user gives take the place of the logged ones of their names.
     pub fn of_log(log: Arc<Log>, speed: f64, given: HeaderMap) -> Self {
         let (sender, lines) = mpsc::channel(LINES_AHEAD);
-        let updated = move |mut line: Logged| {
+        let updated = move |mut line: LoggedRequest| {
             line.request.headers.extend(given.clone());
             line
         };
@@ -36,14 +36,16 @@ impl Schedule<'_> {
         Self::Logged { lines, speed }
     }
 
-    pub async fn next(&mut self) -> Result<Option<Logged>> {
+    pub async fn next(&mut self) -> Result<Option<LoggedRequest>> {
         match self {
-            Self::Paced { times, requests, draw } => {
-                Ok(Some(Logged { at: times.next(), route: 0, request: requests.draw(draw)? }))
-            }
+            Self::Paced { times, requests, sampler } => Ok(Some(LoggedRequest {
+                at: times.next(),
+                route: 0,
+                request: requests.draw(sampler)?,
+            })),
             Self::Logged { lines, speed } => {
                 let line = lines.recv().await.transpose().context("cannot read the log")?;
-                Ok(line.map(|line| Logged { at: line.at.div_f64(*speed), ..line }))
+                Ok(line.map(|line| LoggedRequest { at: line.at.div_f64(*speed), ..line }))
             }
         }
     }

@@ -62,7 +62,7 @@ impl Oha {
             needed <= limit,
             "oha needs {needed} file descriptors, and the limit is {limit}: ulimit -n {needed}"
         );
-        let requests = requests.listed(&mut setup.seeds.draw(number, 0), job_count)?;
+        let requests = requests.listed(&mut setup.seeds.sampler(number, 0), job_count)?;
         for (path, bytes) in command::files(setup.base, &requests, stem) {
             std::fs::write(path, bytes)?;
         }

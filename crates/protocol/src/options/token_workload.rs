@@ -6,7 +6,7 @@ use super::{Options, Start};
 
 /// One token's size and pace.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Shape {
+pub struct TokenWorkload {
     pub initial_blocks: u64,
     pub accounts: u32,
     pub blocks_per_sec: f64,
@@ -21,10 +21,10 @@ pub struct Shape {
 }
 
 impl Options {
-    /// Returns each token's shape, in the order of [`Options::tokens`].
-    pub fn shapes(&self) -> Vec<Shape> {
+    /// Returns each token's workload, in the order of [`Options::tokens`].
+    pub fn workloads(&self) -> Vec<TokenWorkload> {
         let count = self.tokens().len();
-        (0..count).map(|number| self.shape(number, number as f64 / count as f64)).collect()
+        (0..count).map(|number| self.workload(number, number as f64 / count as f64)).collect()
     }
 
     pub(super) fn sync_period_at(&self, blocks_per_sec: f64) -> Duration {
@@ -36,7 +36,7 @@ impl Options {
     }
 
     /// `phase`, from 0 to 1, is the token's place in the sync period.
-    fn shape(&self, number: usize, phase: f64) -> Shape {
+    fn workload(&self, number: usize, phase: f64) -> TokenWorkload {
         let (initial_blocks, scale) = match self.token_sizes.last() {
             None => (self.initial_blocks, 1.0),
             Some(last) => {
@@ -61,7 +61,7 @@ impl Options {
             // would write at once.
             _ => (gap, gap.unwrap_or_default() + turn),
         };
-        Shape {
+        TokenWorkload {
             initial_blocks,
             accounts: ((f64::from(self.accounts) * scale).round() as u32).max(1),
             blocks_per_sec,
@@ -81,15 +81,15 @@ fn block_gap(blocks_per_sec: f64) -> Option<Duration> {
 mod tests {
     use super::*;
 
-    fn each<T>(flags: &str, part: impl Fn(Shape) -> T) -> Vec<T> {
-        Options::from_flags(flags.split(' ')).unwrap().shapes().into_iter().map(part).collect()
+    fn each<T>(flags: &str, part: impl Fn(TokenWorkload) -> T) -> Vec<T> {
+        Options::from_flags(flags.split(' ')).unwrap().workloads().into_iter().map(part).collect()
     }
 
     #[test]
     fn accounts_and_rate_scale_from_the_last_size() {
         let flags = "--dbs 4 --token-sizes 3000,1,100 --accounts 20 --block-rate 2";
-        let shapes = each(flags, |s| (s.initial_blocks, s.accounts, s.blocks_per_sec));
-        assert_eq!(shapes, [(3000, 600, 60.0), (1, 1, 0.02), (100, 20, 2.0), (100, 20, 2.0)]);
+        let workloads = each(flags, |s| (s.initial_blocks, s.accounts, s.blocks_per_sec));
+        assert_eq!(workloads, [(3000, 600, 60.0), (1, 1, 0.02), (100, 20, 2.0), (100, 20, 2.0)]);
     }
 
     #[test]
@@ -100,7 +100,7 @@ mod tests {
 
     #[test]
     fn rounds_are_spread_over_the_period_however_rare_blocks_are() {
-        let ms = |s: Shape| (s.first_block.unwrap().as_millis(), s.first_round.as_millis());
+        let ms = |s: TokenWorkload| (s.first_block.unwrap().as_millis(), s.first_round.as_millis());
         assert_eq!(each("--dbs 2", ms), [(100, 100), (100, 600)]);
         assert_eq!(each("--dbs 2 --block-rate 0.25", ms), [(4000, 4000), (6000, 6000)]);
         assert_eq!(each("--dbs 2 --block-rate 0.25 --start aged", ms), [(0, 0), (2000, 2000)]);

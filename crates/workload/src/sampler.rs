@@ -20,14 +20,14 @@ const MAX_TICKS_AHEAD: u64 = 5000;
 static LAST_TICK: AtomicU64 = AtomicU64::new(0);
 
 /// The source of one sequence of requests.
-pub struct Draw {
+pub struct Sampler {
     choices: Pcg64,
     letters: Pcg64,
     unseeded: Pcg64,
     slot: u64,
 }
 
-impl Draw {
+impl Sampler {
     /// Equal seeds and sequences give equal values, but for the unique ones.
     pub fn new(seed: u64, sequence: u64, shard: Option<u32>) -> Self {
         let mut choices = Pcg64::seed_from_u64(Pcg64::seed_from_u64(seed).next_u64() ^ sequence);
@@ -118,21 +118,21 @@ mod tests {
         let mut ints = BTreeSet::new();
         let mut uuids = BTreeSet::new();
         for shard in [0, 0, 7] {
-            let draw = &mut Draw::new(1, 0, Some(shard));
+            let sampler = &mut Sampler::new(1, 0, Some(shard));
             for _ in 0..10_000 {
-                let int = draw.unique_int();
+                let int = sampler.unique_int();
                 assert!(int < 1 << 53 && int % SLOTS == u64::from(shard));
-                assert!(ints.insert(int) && uuids.insert(draw.uuid()));
+                assert!(ints.insert(int) && uuids.insert(sampler.uuid()));
             }
         }
     }
 
     #[test]
     fn fresh_text_leaves_the_choices_to_the_seed() {
-        let take = |mut draw: Draw| (draw.text(20), draw.up_to(u64::MAX));
-        let [seeded, again] = [(); 2].map(|()| take(Draw::new(1, 2, None)));
-        let fresh = take(Draw::new(1, 2, None).with_fresh_text());
+        let take = |mut sampler: Sampler| (sampler.text(20), sampler.up_to(u64::MAX));
+        let [seeded, again] = [(); 2].map(|()| take(Sampler::new(1, 2, None)));
+        let fresh = take(Sampler::new(1, 2, None).with_fresh_text());
         assert!(seeded == again && seeded.0 != fresh.0 && seeded.1 == fresh.1);
-        assert_ne!(seeded.1, take(Draw::new(2, 1, None)).1);
+        assert_ne!(seeded.1, take(Sampler::new(2, 1, None)).1);
     }
 }

@@ -13,7 +13,7 @@ const NOT_IN_A_PATH: &AsciiSet =
 
 /// A request may hold secrets, so this type has no `Debug`.
 #[derive(Clone, Default)]
-pub struct Outgoing {
+pub struct HttpRequest {
     pub method: Method,
     /// The path includes the query, starts with a slash, and follows the base path of `--url`.
     pub path: String,
@@ -22,7 +22,7 @@ pub struct Outgoing {
     pub expect: Expect,
 }
 
-impl Outgoing {
+impl HttpRequest {
     pub fn get(path: &str) -> Self {
         Self { path: path.to_owned(), ..Self::default() }
     }

@@ -19,9 +19,9 @@ const NAMES: &[&str] = Part::VARIANTS;
 
 /// A set of parts, written as `none` or as names between commas. The default is `none`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct SplitWithout([bool; NAMES.len()]);
+pub struct DisabledParts([bool; NAMES.len()]);
 
-impl SplitWithout {
+impl DisabledParts {
     /// Returns the help text of `--split-without`.
     pub fn help() -> String {
         format!("Parts of split to switch off: none, or some of {}", NAMES.join(", "))
@@ -41,14 +41,14 @@ impl SplitWithout {
     }
 }
 
-impl fmt::Display for SplitWithout {
+impl fmt::Display for DisabledParts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let names = self.names().collect::<Vec<_>>().join(",");
         f.pad(if self.is_empty() { "none" } else { &names })
     }
 }
 
-impl FromStr for SplitWithout {
+impl FromStr for DisabledParts {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -73,7 +73,7 @@ mod tests {
 
     #[test]
     fn any_spelling_of_a_set_is_shown_in_one_form() {
-        let shown = |text: &str| text.parse::<SplitWithout>().map(|parts| parts.to_string());
+        let shown = |text: &str| text.parse::<DisabledParts>().map(|parts| parts.to_string());
         assert_eq!(shown(" Group-Commit, inline,inline,").unwrap(), "inline,group_commit");
         assert_eq!([shown("None").unwrap(), shown("").unwrap()], ["none", "none"]);
         assert!(shown("inline,none").unwrap_err().contains("checkpointer"));
