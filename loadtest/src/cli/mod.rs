@@ -1,5 +1,6 @@
 //! The command line, and its exit statuses.
 
+mod compare;
 mod given;
 mod hosts;
 mod merge;
@@ -22,7 +23,6 @@ use clap::{Parser, Subcommand};
 use self::run::RunArgs;
 use self::scenario::Scenario;
 use crate::analysis::Outcome;
-use crate::analysis::compare::compare;
 use crate::interrupt::{self, Interrupted};
 use crate::record::Record;
 use crate::report::{self, Output, terminal};
@@ -81,16 +81,7 @@ enum Command {
         csv: Option<PathBuf>,
     },
     /// Show what changed between two saved results, beyond the noise
-    Compare {
-        /// A run_*.json, or a file that ends in .csv
-        old: PathBuf,
-        /// The result to judge
-        new: PathBuf,
-        /// Exit with status 3 if a case is worse beyond the noise, is missing or has failed, and
-        /// with 1 if the runs cannot tell
-        #[arg(long)]
-        fail_on_regression: bool,
-    },
+    Compare(compare::CompareArgs),
     /// Add up the results of the shards of one run
     Merge {
         /// The run_*.json of each shard
@@ -141,15 +132,7 @@ fn dispatch(Cli { command, output: folder }: Cli) -> Result<ExitCode> {
             output.save(&record)?;
             show(&output, &record);
         }
-        Command::Compare { old, new, fail_on_regression } => {
-            let differences = compare(&report::load(&old)?, &report::load(&new)?)?;
-            let outcome = if fail_on_regression { differences.outcome() } else { Outcome::Pass };
-            print(&terminal::render(&report::comparison_document(
-                differences,
-                fail_on_regression,
-            )?));
-            return Ok(exit_status(outcome));
-        }
+        Command::Compare(args) => return compare::run(args, &folder),
         Command::Merge { files } => return merge::run(&files, &folder),
         Command::Sql(experiment) => {
             let (name, description) = match experiment {

@@ -7,7 +7,9 @@ use super::measure::{Measurement, Sample};
 use super::streams::{Part, Role};
 use super::sync_figures::fill_sync;
 use crate::lists::distinct;
-use crate::record::{EndpointFigures, Figures, Latencies, P50, P99, P100, P999, Row, Run, Second};
+use crate::record::{
+    EndpointFigures, Figures, Latencies, P50, P99, P100, P999, Row, Run, Second, Slices,
+};
 
 const BYTES_PER_MB: f64 = 1e6;
 
@@ -19,7 +21,10 @@ pub fn fill(run: &mut Run, parts: &[Part], measurement: &Measurement) {
     for (role, endpoint, tally) in &measurement.tallies {
         let latencies = tally.latencies();
         match role {
-            Role::Probe => figures.health_p99_ms = latencies.percentile(P99),
+            Role::Probe => {
+                figures.health_p99_ms = latencies.percentile(P99);
+                run.health = tally.slices.clone();
+            }
             Role::Recovery => figures.recovery_p99_ms = latencies.percentile(P99),
             Role::Flood => figures.flood_throughput_per_sec = Some(per_sec(tally)),
             Role::Mix => {
@@ -39,6 +44,8 @@ pub fn fill(run: &mut Run, parts: &[Part], measurement: &Measurement) {
                     failed_statuses: Some(tally.failed_statuses.clone()),
                     resent: tally.resent,
                     dropped: tally.dropped,
+                    without_row: tally.without_row,
+                    slices: tally.slices.clone(),
                     slo_p99_ms: None,
                 });
             }
@@ -55,6 +62,10 @@ pub fn fill(run: &mut Run, parts: &[Part], measurement: &Measurement) {
     figures.requests_never_sent = conditions.rate_per_sec.map(|_| mix.never_sent);
     fill_reads(figures, &mix.latencies(), mix.failed(), buckets(&mix.generator_late_us));
     run.latency_us = buckets(&mix.latency_us);
+    if conditions.rate_per_sec.is_some() {
+        run.generator_late = mix.generator_late;
+    }
+    keep_busiest_slices(&mut run.endpoints);
     run.series = measurement
         .samples
         .windows(2)
@@ -78,6 +89,12 @@ pub fn fill(run: &mut Run, parts: &[Part], measurement: &Measurement) {
             figures.canary_p99_ms = canary(&before.canary, &after.canary).percentile(P99);
         }
     }
+}
+
+fn keep_busiest_slices(endpoints: &mut [EndpointFigures]) {
+    let mut by_load: Vec<_> = endpoints.iter_mut().collect();
+    by_load.sort_by_key(|own| std::cmp::Reverse(own.scheduled));
+    by_load.into_iter().skip(Slices::MAX_ROUTES).for_each(|own| own.slices = Slices::default());
 }
 
 /// `failed` are among the misses of `latencies`.

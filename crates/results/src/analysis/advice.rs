@@ -116,6 +116,13 @@ fn explain(warning: Warning, origin: &Origin) -> [&'static str; 2] {
             "The shards started over 0.5 s apart, so the server had less than the whole load for \
              part of the window, and may be slower than shown.",
             "Check the hosts' clocks, and agree on a later start."],
+        Warning::NoRows => [
+            "Over a tenth of a route's requests had no captured row and were not sent, so the load \
+             was lighter than asked.",
+            "Raise `before` or `weight` of the request that gives the rows."],
+        Warning::Partial => [
+            "The run was interrupted, so its figures are partial and pass no target or gate.",
+            "Measure again."],
     }
 }
 

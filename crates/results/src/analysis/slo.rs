@@ -134,7 +134,19 @@ pub fn faults(run: &Run, is_lag_ignored: bool) -> Vec<Miss> {
     if run.row.has_failed() {
         return vec![Miss::certain("the run failed")];
     }
-    lost_requests(run).into_iter().chain(sync_fault(run).filter(|_| !is_lag_ignored)).collect()
+    let sync_fault = sync_fault(run).filter(|_| !is_lag_ignored);
+    lost_requests(run).into_iter().chain(sync_fault).chain(unsent_load(run)).collect()
+}
+
+/// A run that was not given its whole load cannot show that the server holds it.
+fn unsent_load(run: &Run) -> impl Iterator<Item = Miss> {
+    let lacking = run.endpoints.iter().filter(|own| own.lacks_rows()).take(MAX_NAMED_ENDPOINTS);
+    let reasons = lacking.map(|own| {
+        let due = own.scheduled.saturating_add(own.without_row);
+        let [unsent, due] = [own.without_row, due].map(|count| format::count(count as f64));
+        format!("{} had no row for {unsent} of {due} requests", own.endpoint)
+    });
+    reasons.chain(run.row.is_partial().then(|| "the run is partial".to_owned())).map(Miss::unjudged)
 }
 
 /// Each endpoint is judged by itself, since a rare one could fail every time under 1% of the whole.

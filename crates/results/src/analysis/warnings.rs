@@ -22,6 +22,7 @@ const MIN_OFFERED_RATIO: f64 = 0.9;
 pub struct Symptoms {
     pub has_busy_generator: bool,
     pub has_sync_errors: bool,
+    pub is_partial: bool,
     pub waited_for_connection: u64,
     /// How busy the generator's cores were with anything, if the server is on this machine.
     pub local_busy_pct: Option<f64>,
@@ -62,6 +63,8 @@ pub fn find(run: &Run, symptoms: &Symptoms) -> Warnings {
         Warning::Steal => row.figures.steal_pct > Some(MAX_STEAL_PCT),
         Warning::Tmpfs => server.file_system.as_deref() == Some("tmpfs"),
         Warning::DebugBuild => server.debug_build,
+        Warning::NoRows => run.endpoints.iter().any(|own| own.lacks_rows()),
+        Warning::Partial => symptoms.is_partial,
         // Only a merge can tell.
         Warning::ShardMissing | Warning::ShardLate => false,
     };

@@ -14,6 +14,8 @@ pub struct Figures {
     pub requests_unanswered: Option<u64>,
     /// The unanswered requests that never got a connection, in open loop.
     pub requests_never_sent: Option<u64>,
+    /// The requests that were due and had no captured row, which are not among the scheduled.
+    pub requests_without_row: Option<u64>,
     pub read_throughput_per_sec: Option<f64>,
     pub avg_read_latency_ms: Option<f64>,
     pub p50_read_latency_ms: Option<Ms>,

@@ -8,6 +8,7 @@ mod load;
 mod machine;
 mod row;
 mod shard;
+mod slices;
 mod sql;
 mod tail;
 mod warning;
@@ -24,6 +25,7 @@ use rosetta_protocol::telemetry::{self, Buckets};
 pub use row::Row;
 use serde::{Deserialize, Serialize};
 pub use shard::{ClockOffset, ShardData, WholeLoad};
+pub use slices::Slices;
 pub use sql::{InsertRow, StepRow};
 pub use tail::{QueryPlan, Tail};
 pub use warning::{Warning, Warnings};
@@ -115,6 +117,8 @@ pub struct Run {
     pub timeout_secs: Option<f64>,
     /// From `--sql`, `--requests` or `--replay`: the writes are among the requests, and there is no sync.
     pub is_own_workload: bool,
+    /// From `--service`: `approach` is the service's name. A record's first service is its baseline.
+    pub is_service: bool,
     /// Sentences on the workload, such as the lines of a log that were left out.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
@@ -122,6 +126,12 @@ pub struct Run {
     /// Completed requests only; the misses are counted in `row`.
     pub latency_us: Buckets,
     pub series: Vec<Second>,
+    /// How late the generator took the requests up. Empty in closed loop, and under oha.
+    #[serde(skip_serializing_if = "Slices::is_empty")]
+    pub generator_late: Slices,
+    /// The latencies of the probe that touches no database. Empty under oha.
+    #[serde(skip_serializing_if = "Slices::is_empty")]
+    pub health: Slices,
     /// Absent if the server did not tell.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tail: Option<Tail>,
@@ -177,12 +187,23 @@ pub struct EndpointFigures {
     /// The unanswered requests whose connection the server closed, and that were not sent again.
     #[serde(default)]
     pub dropped: u64,
+    /// Requests that were due and had no captured row. They were not sent, and are not `scheduled`.
+    #[serde(default)]
+    pub without_row: u64,
+    /// An answer with a wrong status counts here with its latency. Empty under oha.
+    #[serde(default, skip_serializing_if = "Slices::is_empty")]
+    pub slices: Slices,
     /// The endpoint's own target, in place of the record's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub slo_p99_ms: Option<f64>,
 }
 
 impl EndpointFigures {
+    /// Whether over a tenth of its requests had no row, so that it did not get its load.
+    pub fn lacks_rows(&self) -> bool {
+        self.without_row > self.scheduled / 9
+    }
+
     /// From the histogram, in which a missed request is infinitely slow.
     pub fn percentile_ms(&self, parts_per_million: u64) -> Option<f64> {
         let missed = self.failed.saturating_add(self.unanswered);

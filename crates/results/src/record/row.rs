@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Conditions, Figures, Warnings};
+use super::{Conditions, Figures, Warning, Warnings};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -22,6 +22,11 @@ pub struct Row {
 }
 
 impl Row {
+    /// Whether Ctrl-C cut the run short. Its `test_duration_secs` is then the part that was measured.
+    pub fn is_partial(&self) -> bool {
+        self.warnings.has(Warning::Partial)
+    }
+
     pub fn has_failed(&self) -> bool {
         !self.error.is_empty()
     }

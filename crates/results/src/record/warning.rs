@@ -26,6 +26,8 @@ pub enum Warning {
     DebugBuild,
     ShardMissing,
     ShardLate,
+    NoRows,
+    Partial,
 }
 
 /// Stored as codes, separated by spaces. An unknown code is ignored, as an unknown column is.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use hdrhistogram::Histogram;
 use rosetta_protocol::telemetry::{Buckets, buckets, new_histogram};
 
-use crate::record::{Latencies, Ms, P50, P99};
+use crate::record::{Latencies, Ms, P50, P99, Slices};
 
 /// The measured part of a stream, by that stream's own clock.
 #[derive(Clone, Copy, Debug)]
@@ -43,6 +43,11 @@ pub struct Tally {
     pub latency_us: Histogram<u64>,
     /// How long after its due time the generator took each request up.
     pub generator_late_us: Histogram<u64>,
+    /// Requests that were due and had no captured row. They are not among the `scheduled`.
+    pub without_row: u64,
+    /// Only the built-in generator fills the slices.
+    pub slices: Slices,
+    pub generator_late: Slices,
 }
 
 /// The requests that were scheduled in one second of the window.
@@ -83,6 +88,9 @@ impl Default for Tally {
             finished_in_window: 0,
             latency_us: new_histogram(3),
             generator_late_us: new_histogram(2),
+            without_row: 0,
+            slices: Slices::default(),
+            generator_late: Slices::default(),
         }
     }
 }
@@ -128,5 +136,8 @@ impl Tally {
         self.finished_in_window += other.finished_in_window;
         self.latency_us += &other.latency_us;
         self.generator_late_us += &other.generator_late_us;
+        self.without_row += other.without_row;
+        self.slices.merge(&other.slices);
+        self.generator_late.merge(&other.generator_late);
     }
 }

@@ -9,6 +9,7 @@ use rosetta_protocol::telemetry::new_histogram;
 
 use super::client::Reuse;
 use super::server_timing::ServerTiming;
+use crate::record::Slices;
 use crate::run::load::{Account, Job, Pace, SecondTally, Tally, Window};
 
 /// Longer than a busy generator takes to hand a request to a free connection.
@@ -59,7 +60,14 @@ impl Ledger {
             window: job.window,
             is_closed_loop: matches!(job.stream.pace, Pace::FlatOut | Pace::AtMost { .. }),
             is_mix: job.is_mix,
-            tallies: vec![Tally::default(); job.requests.route_count()],
+            tallies: vec![
+                Tally {
+                    slices: Slices::covering(job.window.length),
+                    generator_late: Slices::covering(job.window.length),
+                    ..Tally::default()
+                };
+                job.requests.route_count()
+            ],
         };
         let mix = jobs.iter().find(|job| job.is_mix);
         Self {
@@ -85,13 +93,16 @@ impl Ledger {
         if !(times.contains(&due) || (is_closed_loop && due < times.start && end >= times.end)) {
             return;
         }
+        let into_window = due.saturating_sub(window.start);
         tally.scheduled += 1;
+        tally.slices.record(into_window, answer.map(|_| end - due));
         tally.never_sent += u64::from(sent_at.is_none());
         tally.resent += u64::from(reuse == Reuse::Resent);
         tally.dropped += u64::from(reuse == Reuse::Dropped);
         if !is_closed_loop {
             // A generator that stood still until the load ended sent none of the late requests.
             record(&mut tally.generator_late_us, late);
+            tally.generator_late.record(into_window, Some(late));
             tally.waited_for_connection +=
                 u64::from(answer.is_some() && sent_at > Some(due + late + CONNECTION_WAIT));
         }
@@ -101,7 +112,7 @@ impl Ledger {
         let latency = completed.map(|_| end - due);
         latency.inspect(|&latency| record(&mut tally.latency_us, latency));
         if is_mix {
-            self.enter_in_second(due.saturating_sub(window.start), latency);
+            self.enter_in_second(into_window, latency);
             self.settle(end.saturating_sub(window.start + self.longest_wait).as_secs() as usize);
             completed.inspect(|(head, _)| self.server_timing.add(end - due, &head.headers));
         }

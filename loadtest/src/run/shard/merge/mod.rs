@@ -73,6 +73,7 @@ pub fn merge(inputs: &[Input], mut absences: BTreeMap<u32, String>) -> Result<Me
     run.row.warnings = Warnings::those(|warning| match warning {
         Warning::ShardMissing => !missing.is_empty(),
         Warning::ShardLate => is_apart,
+        Warning::NoRows => run.endpoints.iter().any(|own| own.lacks_rows()),
         Warning::FewSamples => warnings::has_few_samples(&run.row),
         _ => parts.iter().any(|part| part.run.row.warnings.has(warning)),
     });

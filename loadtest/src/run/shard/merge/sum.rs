@@ -27,6 +27,7 @@ pub(super) fn sum(parts: &[Part<'_>], missing_per_sec: u32) -> Run {
         server_cpus: Vec::new(),
         load_cpus: Vec::new(),
         shard: None,
+        generator_late: parts.iter().map(|part| &part.run.generator_late).collect(),
         ..first.clone()
     };
     run.latency_us = added(run.endpoints.iter().map(|endpoint| &endpoint.latency_us));
@@ -49,6 +50,8 @@ pub(super) fn sum(parts: &[Part<'_>], missing_per_sec: u32) -> Run {
         rows().filter_map(|row| row.conditions.connections).reduce(u32::saturating_add);
     let never_sent: Option<u64> = rows().map(|row| row.figures.requests_never_sent).sum();
     row.figures.requests_never_sent = never_sent.map(|count| count + missing);
+    row.figures.requests_without_row =
+        rows().filter_map(|row| row.figures.requests_without_row).reduce(u64::saturating_add);
     row.figures.flood_throughput_per_sec =
         rows().filter_map(|row| row.figures.flood_throughput_per_sec).reduce(|a, b| a + b);
     row.figures.generator_cpu_pct = rows().map(|row| row.figures.generator_cpu_pct).sum();
@@ -106,6 +109,8 @@ fn endpoints(parts: &[Part<'_>], missing: u64) -> Vec<EndpointFigures> {
             failed_statuses: Some(totals(shards().flat_map(EndpointFigures::error_statuses))),
             resent: shards().map(|own| own.resent).fold(0, u64::saturating_add),
             dropped: shards().map(|own| own.dropped).fold(0, u64::saturating_add),
+            without_row: shards().map(|own| own.without_row).fold(0, u64::saturating_add),
+            slices: shards().map(|own| &own.slices).collect(),
             slo_p99_ms: first.slo_p99_ms,
         }
     };
