@@ -72,6 +72,7 @@ fn stats(app: &App) -> Stats {
         process: Usage::of(std::process::id()),
         wal_bytes: app.databases().map(|(_, location)| location.wal_bytes()).sum(),
         checkpoints: Some(app.opener.checkpoints() - app.checkpoints_at_start),
+        jobs: app.sql.iter().flat_map(|service| service.jobs.stats()).collect(),
     }
 }
 

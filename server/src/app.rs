@@ -76,11 +76,17 @@ impl App {
         self.timings.count(sampled.weight, Instant::now());
         if response.status().is_success() {
             self.timings.record(route, &request, sampled.weight);
+            self.sql.iter().for_each(|service| service.jobs.note_request(&request, sampled.weight));
         }
         if self.options.server_timing {
             telemetry::add_server_timing(&mut response, request.stages);
         }
         response
+    }
+
+    /// Only the routes and jobs of a user's own workload may call this.
+    pub fn sql_service(&self) -> &crate::sql::Service {
+        self.sql.as_ref().expect("the server has a user's own workload")
     }
 
     /// Lists the databases of the tokens, or of `--sql`.

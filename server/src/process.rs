@@ -107,6 +107,7 @@ async fn start(
             tokio::spawn(sync::supervise(app.clone(), token_number, cursor, measured.clone()));
         }
     }
+    sql::start_jobs(&app, measured);
     tokio::spawn(watch_files(app.clone()));
     if let Some(listener) = admin_listener {
         tracing::info!(address = %listener.address, "admin port open");

@@ -4,6 +4,7 @@
 //! The Rust items serve only those two programs, and may change in any release.
 
 mod cause;
+mod chunk;
 pub mod disabled_parts;
 mod disk;
 pub mod duration;
@@ -12,11 +13,13 @@ mod limits;
 pub mod options;
 pub mod os;
 mod pragmas;
+pub mod script;
 pub mod sql_benchmark;
 mod strategy;
 pub mod telemetry;
 
 pub use cause::Cause;
+pub use chunk::Chunk;
 pub use disabled_parts::DisabledParts;
 pub use disk::Disk;
 pub use limits::Limits;

@@ -1,14 +1,16 @@
 //! A unit of database work, and how it runs on a rusqlite connection.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::time::Duration;
 
+use rosetta_protocol::script::{Begin, Effect, Script};
 use rusqlite::types::{Value, ValueRef};
 use rusqlite::{Connection, params_from_iter};
 
 use crate::files::{ConnectionId, connection_id};
 use crate::timing::Timer;
-use crate::{ConnectionSettings, DbError};
+use crate::{ConnectionSettings, DbError, scripted};
 
 #[derive(Clone, Debug)]
 pub struct Statement {
@@ -36,6 +38,7 @@ pub struct Call {
     /// The limit on the results of all statements together. Past it, reading stops and the
     /// transaction rolls back.
     pub max_result: ResultSize,
+    pub(crate) script: Option<Arc<Script>>,
     /// [`crate::Db::call`] sets the timer.
     pub(crate) timer: Timer,
 }
@@ -47,16 +50,30 @@ pub struct ResultSize {
     pub bytes: usize,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Outcome {
-    /// The rows of each statement.
+    /// The rows of each statement, unless the call has a script.
     pub results: Vec<Rows>,
+    /// What each statement did, if the call has a script.
+    pub effects: Vec<Effect>,
     pub in_sql: Duration,
+}
+
+/// How far a job came. It stops at the first chunk that fails.
+#[derive(Debug, Default)]
+pub struct Chunks {
+    /// The outcome of each chunk that is committed.
+    pub outcomes: Vec<Outcome>,
+    pub error: Option<DbError>,
 }
 
 impl Call {
     pub fn new(statements: Vec<Statement>, is_write: bool, max_result: ResultSize) -> Self {
-        Self { statements, is_write, max_result, timer: Timer::Off }
+        Self { statements, is_write, max_result, script: None, timer: Timer::Off }
+    }
+
+    pub fn scripted(statements: Vec<Statement>, is_write: bool, script: Arc<Script>) -> Self {
+        Self { script: Some(script), ..Self::new(statements, is_write, ResultSize::ANY) }
     }
 
     pub fn read(statement: Statement) -> Self {
@@ -87,39 +104,46 @@ impl Call {
     fn timed(
         &self,
         connection: Option<ConnectionId>,
-        work: impl FnOnce() -> Result<Vec<Rows>, DbError>,
+        work: impl FnOnce() -> Result<Outcome, DbError>,
     ) -> Result<Outcome, DbError> {
-        let (results, in_sql) = match &self.timer {
+        let (outcome, in_sql) = match &self.timer {
             Timer::Sampled(stopwatch) => stopwatch.run(connection, work),
             Timer::Unsampled(unsampled) => unsampled.run(connection, work),
             Timer::Off => (work(), Duration::ZERO),
         };
-        Ok(Outcome { results: results?, in_sql })
+        Ok(Outcome { in_sql, ..outcome? })
     }
 
-    fn transact(&self, connection: &Connection) -> Result<Vec<Rows>, DbError> {
+    fn transact(&self, connection: &Connection) -> Result<Outcome, DbError> {
         // BEGIN and COMMIT are cached here. `Connection::transaction` would parse both on every
         // call.
         let execute = |sql| connection.prepare_cached(sql)?.execute([]);
         catch_panic(connection, || {
             let Some(begin) = self.begin() else { return self.query(connection) };
             execute(begin)?;
-            let results = self.query(connection)?;
+            let outcome = self.query(connection)?;
             execute("COMMIT")?;
-            Ok(results)
+            Ok(outcome)
         })
     }
 
     /// Returns the statement that begins the transaction, or `None` for a single read, which is a
     /// snapshot by itself.
     pub(crate) fn begin(&self) -> Option<&'static str> {
-        if self.is_write {
-            return Some("BEGIN IMMEDIATE");
+        match self.script.as_ref().map(|script| script.begin) {
+            Some(Begin::Immediate) => Some("BEGIN IMMEDIATE"),
+            Some(Begin::Deferred) => Some("BEGIN"),
+            Some(Begin::Never) => None,
+            None if self.is_write => Some("BEGIN IMMEDIATE"),
+            None => (self.statements.len() > 1).then_some("BEGIN"),
         }
-        (self.statements.len() > 1).then_some("BEGIN")
     }
 
-    fn query(&self, connection: &Connection) -> Result<Vec<Rows>, DbError> {
+    fn query(&self, connection: &Connection) -> Result<Outcome, DbError> {
+        if let Some(script) = &self.script {
+            let effects = scripted::run(connection, &self.statements, script)?;
+            return Ok(Outcome { effects, ..Outcome::default() });
+        }
         let mut size = ResultSize::default();
         let mut results = Vec::new();
         for statement in &self.statements {
@@ -138,7 +162,7 @@ impl Call {
             }
             results.push(rows);
         }
-        Ok(results)
+        Ok(Outcome { results, ..Outcome::default() })
     }
 }
 

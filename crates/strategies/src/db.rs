@@ -8,7 +8,7 @@ use parking_lot::RwLock;
 use crate::executor::Executor;
 use crate::timing::{Stopwatch, Timer, Unsampled, watch_worker};
 use crate::tracker::Tracker;
-use crate::{Call, DbError, Outcome, Rows, Stages, Statement};
+use crate::{Call, Chunks, DbError, Outcome, Rows, Stages, Statement};
 
 /// Holds the executor until the database is closed. The lock is held only to clone or take the
 /// executor.
@@ -62,8 +62,7 @@ impl Db {
 
     /// Every call of every strategy passes through here. Returns once its transaction has ended.
     pub async fn call(&self, mut call: Call) -> Result<Outcome, DbError> {
-        let executor = self.slot.read().clone();
-        let executor = executor.ok_or_else(|| self.loss().unwrap_or(DbError::Stopped))?;
+        let executor = self.executor()?;
         let Some(observer) = &self.observer else { return executor.execute(call).await };
         let is_write = call.is_write;
         let sql = call.statements.first().map_or("", |it| it.sql);
@@ -81,6 +80,40 @@ impl Db {
         let stages = stopwatch.map(|stopwatch| stopwatch.finish(now));
         observer(Timing { is_write, waiting, in_sql, stages, sql });
         Ok(outcome)
+    }
+
+    /// Runs a job that is divided into `chunks`, in order, and gives way to other calls in between.
+    pub async fn call_chunks(&self, mut chunks: Vec<Call>) -> Chunks {
+        if let Ok(executor) = self.executor()
+            && let Some(writer) = executor.bulk_writer()
+            && chunks.len() > 1
+            && chunks.iter().all(|chunk| chunk.is_write)
+        {
+            let started = Instant::now();
+            for chunk in &mut chunks {
+                let activity = self.tracker.activity.clone();
+                chunk.timer = Timer::Unsampled(Unsampled { activity, is_write: true, started });
+            }
+            return writer.write_chunks(chunks).await;
+        }
+        let mut outcomes: Vec<Outcome> = Vec::new();
+        for chunk in chunks {
+            // Neither SQLite's busy handler nor a standard mutex keeps a queue. Without a pause,
+            // the job would take the lock again before any waiter looked.
+            if let Some(last) = outcomes.last() {
+                tokio::time::sleep(last.in_sql).await;
+            }
+            match self.call(chunk).await {
+                Ok(outcome) => outcomes.push(outcome),
+                Err(error) => return Chunks { outcomes, error: Some(error) },
+            }
+        }
+        Chunks { outcomes, error: None }
+    }
+
+    fn executor(&self) -> Result<Arc<dyn Executor>, DbError> {
+        let executor = self.slot.read().clone();
+        executor.ok_or_else(|| self.loss().unwrap_or(DbError::Stopped))
     }
 
     /// Fails if the database or its WAL has been deleted, moved or replaced. Ask after a write,

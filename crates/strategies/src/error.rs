@@ -33,6 +33,9 @@ pub enum DbError {
     FileUnseen(PathBuf, std::io::Error),
     #[error("the database call panicked: {0}")]
     Panicked(String),
+    /// The call did all that it should, since its script ends in a rollback.
+    #[error("the transaction was rolled back, as in the recording")]
+    RolledBack,
     #[error("the thread that ran the database call has stopped")]
     Stopped,
 }
@@ -42,12 +45,26 @@ impl DbError {
     pub fn is_busy(&self) -> bool {
         match self {
             Self::Overloaded(_) | Self::R2d2(_) | Self::Sqlx(sqlx::Error::PoolTimedOut) => true,
-            Self::Sqlite(error) => error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy),
+            _ => self.sqlite_code() == Some(ErrorCode::DatabaseBusy),
+        }
+    }
+
+    /// Whether the call ended as its script says, and so has not failed.
+    pub fn is_planned(&self) -> bool {
+        matches!(self, Self::RolledBack)
+    }
+
+    pub(crate) fn is_violation(&self) -> bool {
+        self.sqlite_code() == Some(ErrorCode::ConstraintViolation)
+    }
+
+    fn sqlite_code(&self) -> Option<ErrorCode> {
+        match self {
+            Self::Sqlite(error) => error.sqlite_error_code(),
             Self::Sqlx(sqlx::Error::Database(error)) => {
-                let extended = error.code().and_then(|code| code.parse().ok());
-                extended.is_some_and(|code| ffi::Error::new(code).code == ErrorCode::DatabaseBusy)
+                Some(ffi::Error::new(error.code()?.parse().ok()?).code)
             }
-            _ => false,
+            _ => None,
         }
     }
 

@@ -5,7 +5,7 @@ use std::io;
 use async_trait::async_trait;
 use rusqlite::Connection;
 
-use crate::{Call, ConnectionSettings, DbError, Outcome};
+use crate::{Call, Chunks, ConnectionSettings, DbError, Outcome};
 
 /// Runs the calls of one database. Dropping it must close its connections, now or in the
 /// background. An executor opens them with `ConnectionSettings::connect`, or passes a pool's own to
@@ -13,6 +13,17 @@ use crate::{Call, ConnectionSettings, DbError, Outcome};
 #[async_trait]
 pub trait Executor: Send + Sync + 'static {
     async fn execute(&self, call: Call) -> Result<Outcome, DbError>;
+
+    /// Returns the crate's own way to write a job in chunks, if it has one.
+    fn bulk_writer(&self) -> Option<&dyn BulkWriter> {
+        None
+    }
+}
+
+#[async_trait]
+pub trait BulkWriter: Send + Sync {
+    /// Stores each chunk whole or not at all, in order, and lets other writes in between.
+    async fn write_chunks(&self, chunks: Vec<Call>) -> Chunks;
 }
 
 /// A database that a strategy is to take over.

@@ -14,12 +14,14 @@ mod files;
 mod library;
 mod location;
 mod opener;
+pub mod pause;
 mod pragmas;
+mod scripted;
 mod strategies;
 mod timing;
 mod tracker;
 
-pub use call::{Call, Outcome, ResultSize, Rows, Statement};
+pub use call::{Call, Chunks, Outcome, ResultSize, Rows, Statement};
 pub use connection::{ConnectionSettings, OnOpen};
 pub use db::{Db, Timing};
 pub use error::DbError;

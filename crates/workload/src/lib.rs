@@ -10,6 +10,7 @@ pub mod csv_file;
 pub mod database;
 mod entry;
 pub mod http_request;
+mod job;
 pub mod log;
 mod migrations;
 mod param;
@@ -22,8 +23,10 @@ mod template;
 pub mod text;
 pub mod toml_file;
 pub mod value;
+mod words;
 
 pub use entry::{Entry, RowSource};
+pub use job::{Job, MAX_RUN_BYTES};
 pub use migrations::LeftOut;
 pub use param::{Param, Values};
 pub use request_file::{Request, RequestFile};

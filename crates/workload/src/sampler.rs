@@ -8,6 +8,8 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 use rand_pcg::Pcg64;
 use rand_pcg::rand_core::{Rng, SeedableRng};
 
+use crate::words;
+
 const LETTERS: &[u8] = b"abcdefghijklmnopqrstuvwxyz";
 /// A unique number is a tick of the clock and a slot, one for each shard. Counted from 2025, it
 /// stays below 2^53 until 2053, so a service in JavaScript reads it exactly.
@@ -68,6 +70,14 @@ impl Sampler {
     pub(crate) fn text(&mut self, length: usize) -> String {
         let letter = |_| LETTERS[scaled(self.letters.next_u64(), 25) as usize] as char;
         (0..length).map(letter).collect()
+    }
+
+    pub(crate) fn prose(&mut self, length: usize) -> String {
+        words::prose(length, &mut self.letters)
+    }
+
+    pub(crate) fn search_terms(&mut self, count: usize) -> String {
+        words::search_terms(count, &mut self.choices)
     }
 
     pub(crate) fn uuid(&mut self) -> String {

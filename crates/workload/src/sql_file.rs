@@ -8,10 +8,11 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use crate::entry::{self, Params, RawEntry, RowSource};
+use crate::job::RawJob;
 use crate::migrations::{Script, Tool};
-use crate::{Entry, LeftOut, migrations, toml_file};
+use crate::{Entry, Job, LeftOut, migrations, toml_file};
 
-/// The statements of all calls together must fit each connection's cache of prepared statements.
+/// The statements of all calls and jobs together must fit each connection's cache of prepared statements.
 const MAX_STATEMENTS: usize = 500;
 
 #[derive(Clone, Debug)]
@@ -19,6 +20,7 @@ pub struct SqlFile {
     pub path: PathBuf,
     pub data: DataSource,
     pub calls: Vec<Call>,
+    pub jobs: Vec<Job>,
     /// The files in the folders of `schema` that do not run.
     pub left_out: Vec<LeftOut>,
 }
@@ -50,23 +52,25 @@ struct RawFile {
     database: Option<Spanned<PathBuf>>,
     #[serde(default)]
     call: Vec<RawCall>,
+    #[serde(default)]
+    job: Vec<RawJob>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct RawCall {
-    name: Spanned<String>,
-    sql: OneOrMore,
+pub(crate) struct RawCall {
+    pub name: Spanned<String>,
+    pub sql: OneOrMore,
     #[serde(default)]
-    params: Params,
-    weight: Option<Spanned<u32>>,
-    rows: Option<RowSource>,
-    slo_p99: Option<toml::Value>,
+    pub params: Params,
+    pub weight: Option<Spanned<u32>>,
+    pub rows: Option<RowSource>,
+    pub slo_p99: Option<toml::Value>,
 }
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "expected text in quotes, or a list of such")]
-enum OneOrMore {
+pub(crate) enum OneOrMore {
     One(String),
     Several(Vec<String>),
 }
@@ -107,7 +111,24 @@ fn schema_scripts(
     Ok(scripts)
 }
 
+impl Call {
+    /// `text` is the content of the file at `path`.
+    pub(crate) fn new(path: &Path, text: &str, raw: RawCall) -> Result<Self> {
+        let RawCall { name, sql, params, weight, rows, slo_p99 } = raw;
+        let entry = Entry::new(path, text, RawEntry { name, weight, params, rows, slo_p99 })?;
+        entry.check_values_fit()?;
+        let statements = sql.into_list();
+        ensure!(!statements.is_empty(), "{}: sql is an empty list", entry.label());
+        Ok(Self { entry, statements })
+    }
+}
+
 impl SqlFile {
+    /// Lists the calls, and then the call of each job.
+    pub(crate) fn calls_and_jobs(&self) -> impl Iterator<Item = &Call> {
+        self.calls.iter().chain(self.jobs.iter().map(|job| &job.call))
+    }
+
     pub fn load(path: &Path) -> Result<Self> {
         Self::read(path).with_context(|| format!("in {}", path.display()))
     }
@@ -135,18 +156,17 @@ impl SqlFile {
             _ => bail!("give either schema = \"FILE\" or database = \"FILE\", above the calls"),
         };
         entry::check_count("call", file.call.len())?;
-        let calls = file.call.into_iter().map(|raw| {
-            let RawCall { name, sql, params, weight, rows, slo_p99 } = raw;
-            let entry = Entry::new(path, &text, RawEntry { name, weight, params, rows, slo_p99 })?;
-            entry.check_values_fit()?;
-            let statements = sql.into_list();
-            ensure!(!statements.is_empty(), "{}: sql is an empty list", entry.label());
-            Ok(Call { entry, statements })
-        });
-        let calls = calls.collect::<Result<Vec<_>>>()?;
-        entry::check_names(calls.iter().map(|call| &call.entry))?;
-        let count: usize = calls.iter().map(|call| call.statements.len()).sum();
+        if !file.job.is_empty() {
+            entry::check_count("job", file.job.len())?;
+        }
+        let calls = file.call.into_iter().map(|raw| Call::new(path, &text, raw));
+        let calls = calls.collect::<Result<_>>()?;
+        let jobs = file.job.into_iter().map(|raw| Job::new(path, &text, raw));
+        let jobs = jobs.collect::<Result<_>>()?;
+        let file = Self { path: path.to_owned(), data, calls, jobs, left_out };
+        entry::check_names(file.calls_and_jobs().map(|call| &call.entry))?;
+        let count: usize = file.calls_and_jobs().map(|call| call.statements.len()).sum();
         ensure!(count <= MAX_STATEMENTS, "it has more than {MAX_STATEMENTS} statements");
-        Ok(Self { path: path.to_owned(), data, calls, left_out })
+        Ok(file)
     }
 }

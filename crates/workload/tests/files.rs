@@ -273,3 +273,36 @@ fn a_write_that_uses_up_its_rows_is_idle_too() {
     assert!(idle("DELETE FROM t").starts_with("The call c changed no row in 98 of 100 tries"));
     assert_eq!([idle("UPDATE t SET n = n + 1"), idle("SELECT n FROM t")], ["", ""]);
 }
+
+#[test]
+fn a_job_is_checked_like_a_call() {
+    let job = |keys: &str| check(SCHEMA, &format!("sql = 'SELECT 1'\n[[job]]\nname = 'j'\n{keys}"));
+    let every_second = |keys: &str| job(&format!("every = '1s'\n{keys}"));
+    for (result, expected) in [
+        (job("sql = 'SELECT 1'"), "missing field `every`"),
+        (job("sql = 'SELECT 1'\nevery = 3"), "line 6, j: every takes a time"),
+        (job("sql = 'SELECT 1'\nevery = '0s'"), "line 6, j: every takes a time"),
+        (every_second("sql = 'SELECT 1'\nrepeat = 0"), "line 6, j: repeat takes 1 to"),
+        (every_second("sql = 'SELECT 1'\nweight = 1"), "unknown field `weight`"),
+        (every_second("sql = 'DELETE FROM nope'"), "line 6, j: no such table: nope"),
+        (every_second("sql = \"INSERT INTO t (name) VALUES ('new')\""), "Its values can repeat"),
+        (every_second("sql = 'SELECT :x'\nparams.x.text = 9999\nrepeat = 99999"), "over 256 MiB"),
+    ] {
+        let error = result.err().unwrap();
+        assert!(error.contains(expected), "{error}");
+    }
+    let checked = every_second("sql = 'DELETE FROM t WHERE id = 9'").unwrap();
+    assert_eq!(checked.entries.len(), 1);
+    assert!(checked.idle_writes.concat().starts_with("The job j changed no row"));
+}
+
+#[test]
+fn a_search_that_finds_nothing_is_named() {
+    let schema = "CREATE VIRTUAL TABLE s USING fts5(body); INSERT INTO s VALUES ('blue sky')";
+    let notes = |kind| {
+        let call = format!("sql = 'SELECT * FROM s WHERE s MATCH :q'\nparams.q.{kind}");
+        check(schema, &call).unwrap().idle_writes.concat()
+    };
+    assert!(notes("text = 8").starts_with("The call c found no row"));
+    assert_eq!(notes("one_of = ['sky']"), "");
+}

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use own_workload::database::{self, CompiledCall};
+use own_workload::database::{self, CompiledCall, CompiledJob};
 use own_workload::{DataSource, SqlFile};
 
 /// Holds the files that are not whole yet. What a killed server left in it goes at the next start.
@@ -15,7 +15,7 @@ pub fn prepare(
     file: &Path,
     folder: &Path,
     count: usize,
-) -> Result<(Vec<CompiledCall>, Vec<PathBuf>)> {
+) -> Result<(Vec<CompiledCall>, Vec<CompiledJob>, Vec<PathBuf>)> {
     let file = SqlFile::load(file)?;
     file.left_out.iter().for_each(|files| eprintln!("{}", files.sentence));
     let paths: Vec<_> = (0..count).map(|number| database::file_in(folder, number)).collect();
@@ -36,19 +36,24 @@ pub fn prepare(
     }
     // A database gets its name only once it is whole, and only if the calls fit it.
     let Some((first, others)) = missing.split_first() else {
-        return Ok((database::compile(&file, &paths[0])?, paths));
+        return Ok((
+            database::compile(&file, &paths[0])?,
+            database::compile_jobs(&file, &paths[0])?,
+            paths,
+        ));
     };
     let drafts = tempfile::Builder::new().prefix(DRAFTS).rand_bytes(0).tempdir_in(folder)?;
     let draft = drafts.path().join("first.db");
     let copy = drafts.path().join("copy.db");
     database::create(&file.data, &draft, || false)?;
     let calls = database::compile(&file, &draft)?;
+    let jobs = database::compile_jobs(&file, &draft)?;
     for path in others {
         fs::copy(&draft, &copy).with_context(|| format!("cannot write {}", path.display()))?;
         publish(&copy, path)?;
     }
     publish(&draft, first)?;
-    Ok((calls, paths))
+    Ok((calls, jobs, paths))
 }
 
 fn publish(draft: &Path, path: &Path) -> Result<()> {

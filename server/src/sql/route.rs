@@ -56,7 +56,7 @@ async fn serve(
     sampled: Option<Extension<Sampled>>,
     body: Body,
 ) -> Response {
-    let service = app.sql.as_ref().expect("this router serves only with --sql");
+    let service = app.sql_service();
     let call = service.calls.get(name.as_str()).copied();
     let handler = async {
         let values = values(&app, body).await?;
@@ -82,7 +82,7 @@ async fn answer(
     call: &'static CompiledCall,
     values: Values,
 ) -> Result<Json, HttpError> {
-    let Outcome { results, in_sql } = db.call(bind(call, &values)?).await.map_err(failure)?;
+    let Outcome { results, in_sql, .. } = db.call(bind(call, &values)?).await.map_err(failure)?;
     service.plans.note(call, in_sql, values);
     if call.is_write {
         db.check_files().map_err(failure)?;

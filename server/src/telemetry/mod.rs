@@ -10,4 +10,4 @@ pub(crate) use canary::Canary;
 pub(crate) use durations::DurationHistogram;
 pub(crate) use metrics::{Metrics, RequestLabels, TokenMetrics};
 pub(crate) use request::{RequestTiming, add_server_timing, time_request};
-pub(crate) use timings::TimingTable;
+pub(crate) use timings::{TimingTable, bucket_us};

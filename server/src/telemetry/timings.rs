@@ -52,6 +52,13 @@ pub struct TimingTable {
     period: Mutex<(Instant, u64)>,
 }
 
+/// Returns the lower end of the bucket that holds a request of this length.
+pub fn bucket_us(total: Duration) -> u64 {
+    let us = total.as_micros() as u64;
+    let dropped_bits = us.max(1).ilog2().saturating_sub(2);
+    us >> dropped_bits << dropped_bits
+}
+
 impl Default for TimingTable {
     fn default() -> Self {
         Self { weight: 1.into(), sums: Mutex::default(), period: Mutex::new((Instant::now(), 0)) }
@@ -81,10 +88,8 @@ impl TimingTable {
     pub fn record(&self, route: &'static str, request: &RequestTiming, weight: u32) {
         let total = request.stages.total();
         let (database, sql) = request.call.unzip();
-        let us = total.as_micros() as u64;
-        let dropped_bits = us.max(1).ilog2().saturating_sub(2);
         let database = database.filter(|&number| number == 0 || total >= MIN_SLOW);
-        let mut key = Key { route, database, from_us: us >> dropped_bits << dropped_bits };
+        let mut key = Key { route, database, from_us: bucket_us(total) };
         let mut sums = self.sums.lock();
         if sums.len() >= MAX_GROUPS && database > Some(0) && !sums.contains_key(&key) {
             key.database = None;

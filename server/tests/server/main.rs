@@ -7,6 +7,7 @@ mod construction;
 mod faults;
 mod flags;
 mod input;
+mod jobs;
 mod observability;
 mod pasted;
 mod production;

@@ -24,6 +24,9 @@ impl Options {
         if self.sql.is_some() && self.store_type == StoreType::InMemory {
             return Err("--sql copies database files: drop --store-type in-memory".to_owned());
         }
+        if self.sql.is_none() && self.chunks.repeats().is_some() {
+            return Err("--chunks divides the jobs of --sql: for sync, use --batch-size".to_owned());
+        }
         self.check_pairing()
     }
 

@@ -11,7 +11,7 @@ use super::fault::Fault;
 use super::ledger::{ChainTime, Funding, parse_account};
 use crate::duration::{parse_millis, parse_secs};
 use crate::ledger::{Account, DEFAULT_FEE, MAX_BLOCKS, MAX_FEE, Token};
-use crate::{DisabledParts, Disk, Limits, Pragma, Profile, Strategy};
+use crate::{Chunk, DisabledParts, Disk, Limits, Pragma, Profile, Strategy};
 
 pub const MAX_DBS: u32 = 10_000;
 pub const MAX_WORKERS: u32 = 1024;
@@ -96,6 +96,9 @@ pub struct Options {
     /// Serve the calls of this TOML file in place of Rosetta, with one database unless --dbs
     #[arg(long, value_name = "FILE", conflicts_with_all = LEDGER_FLAGS)]
     pub sql: Option<PathBuf>,
+    /// Commit each job after this many repeats of its statements, and give way in between
+    #[arg(long, value_name = "N", default_value = "none")]
+    pub chunks: Chunk,
     /// Tokio worker threads
     #[arg(long, default_value_t = 4)]
     #[arg(value_parser = value_parser!(u32).range(1..=i64::from(MAX_WORKERS)))]

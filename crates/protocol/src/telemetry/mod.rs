@@ -1,11 +1,13 @@
 //! What the server's admin port answers.
 
 mod histogram;
+mod jobs;
 mod setup;
 mod stats;
 mod timings;
 
 pub use histogram::{Buckets, buckets, new_histogram};
+pub use jobs::JobStats;
 pub use setup::{ServerConditions, ServerSettings};
 pub use stats::{CanaryStats, Stats, SyncPace, SyncStats, TokenSync};
 pub use timings::{TimingGroup, Timings};

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Buckets, ServerConditions, ServerSettings};
+use super::{Buckets, JobStats, ServerConditions, ServerSettings};
 use crate::os::Usage;
 
 /// An older server's answer parses too: what it does not report is absent or empty.
@@ -21,6 +21,8 @@ pub struct Stats {
     pub wal_bytes: u64,
     /// The checkpoints that have completed since serving began, over all databases.
     pub checkpoints: Option<u64>,
+    #[serde(default)]
+    pub jobs: Vec<JobStats>,
 }
 
 /// What sync has done.

@@ -1,13 +1,17 @@
 //! `split`: the sqlite-split crate, through its public interface.
 
 use std::io;
+use std::sync::Arc;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use rusqlite::{Connection, ffi};
 use sqlite_split::{Db, Error, Queue, Split};
 
 use super::{Call, DbError, Driver, Executor, Limits, NewDb, Outcome};
+use crate::Chunks;
 use crate::disabled_parts::Part;
+use crate::executor::BulkWriter;
 use crate::timing::{COMMIT, Cause};
 use crate::tracker::time_statements;
 
@@ -95,6 +99,9 @@ impl Driver for SplitDriver {
 #[async_trait]
 impl Executor for Db {
     async fn execute(&self, call: Call) -> Result<Outcome, DbError> {
+        if !call.is_write && is_known_to_be_long(&call) {
+            return self.read_and_then(move |connection| call.run_within(connection)).await;
+        }
         if !call.is_write {
             return self.read_inline_and_then(move |connection| call.run_within(connection)).await;
         }
@@ -109,6 +116,39 @@ impl Executor for Db {
         // The commit is shared, and comes after the other writes of its batch.
         stopwatch.inspect(|stopwatch| stopwatch.ran_elsewhere(COMMIT, Some(Cause::Write)));
         outcome
+    }
+
+    fn bulk_writer(&self) -> Option<&dyn BulkWriter> {
+        Some(self)
+    }
+}
+
+/// An adopter would not run a read inline that waits for something else.
+fn is_known_to_be_long(call: &Call) -> bool {
+    call.script.as_ref().is_some_and(|script| script.idles())
+}
+
+#[async_trait]
+impl BulkWriter for Db {
+    async fn write_chunks(&self, chunks: Vec<Call>) -> Chunks {
+        let outcomes = Arc::new(Mutex::new(Vec::new()));
+        let written = outcomes.clone();
+        let write = move |transaction: &Connection, (position, chunk): &(usize, Call)| {
+            time_statements(transaction);
+            let outcome = chunk.run_within(transaction)?;
+            // After a failure, the crate runs the chunks since the last commit again.
+            let mut written = written.lock();
+            written.truncate(*position);
+            written.push(outcome);
+            Ok::<_, DbError>(())
+        };
+        let result = self.write_each_and_then(chunks.into_iter().enumerate(), write).await;
+        let mut outcomes = std::mem::take(&mut *outcomes.lock());
+        let error = result.err().map(|stopped| {
+            outcomes.truncate(stopped.committed);
+            stopped.error
+        });
+        Chunks { outcomes, error }
     }
 }
 

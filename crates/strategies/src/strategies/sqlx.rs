@@ -1,22 +1,24 @@
 //! `sqlx`: the async driver and its pool, with a thread per connection.
 
+use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use futures_util::TryStreamExt;
+use rosetta_protocol::script::{Effect, Script, Step};
 use rusqlite::types::{Value, ValueRef};
 use sqlx::query::Query;
 use sqlx::sqlite::{SqliteArguments, SqliteConnectOptions, SqlitePoolOptions, SqliteRow};
 use sqlx::{
-    AssertSqlSafe, ConnectOptions, Connection, Row, Sqlite, SqliteConnection, SqlitePool, TypeInfo,
-    ValueRef as _,
+    AssertSqlSafe, ConnectOptions, Connection, Either, Row, Sqlite, SqliteConnection, SqlitePool,
+    TypeInfo, ValueRef as _,
 };
 
 use super::{Call, ConnectionSettings, DbError, Executor, NewDb, Outcome};
 use crate::connection::STATEMENT_CACHE_SIZE;
 use crate::timing::{CHECKPOINT, COMMIT, Timer};
 use crate::tracker::time_statements;
-use crate::{ResultSize, Rows, Statement};
+use crate::{ResultSize, Rows, Statement, pause, scripted};
 
 /// Rows cross a channel one by one, and the connection's thread stops whenever it is full: every
 /// 50 rows by default. This holds the largest page, and allocates only for the rows that come.
@@ -51,33 +53,37 @@ impl Executor for Sqlx {
         let mut connection = self.0.acquire().await?;
         let started = Instant::now();
         let lease = call.timer.stopwatch().map(|watch| (watch, watch.acquire(None, started)));
-        let results = transact(&mut connection, &call).await;
+        let outcome = transact(&mut connection, &call).await;
         let ended = Instant::now();
         if let Some((stopwatch, lease)) = lease {
             stopwatch.release(lease, started..ended);
         } else if let Timer::Unsampled(unsampled) = &call.timer {
             unsampled.held(started..ended);
         }
-        Ok(Outcome { results: results?, in_sql: ended - started })
+        Ok(Outcome { in_sql: ended - started, ..outcome? })
     }
 }
 
-async fn transact(connection: &mut SqliteConnection, call: &Call) -> Result<Vec<Rows>, DbError> {
+async fn transact(connection: &mut SqliteConnection, call: &Call) -> Result<Outcome, DbError> {
     let Some(begin) = call.begin() else { return query(connection, call).await };
     let mut transaction = connection.begin_with(begin).await?;
     account_for(begin, call);
-    let results = query(&mut transaction, call).await?;
+    let outcome = query(&mut transaction, call).await?;
     transaction.commit().await?;
     account_for(COMMIT, call);
     account_for(CHECKPOINT, call);
-    Ok(results)
+    Ok(outcome)
 }
 
 fn account_for(sql: &str, call: &Call) {
     call.timer.stopwatch().inspect(|stopwatch| stopwatch.ran_elsewhere(sql, None));
 }
 
-async fn query(connection: &mut SqliteConnection, call: &Call) -> Result<Vec<Rows>, DbError> {
+async fn query(connection: &mut SqliteConnection, call: &Call) -> Result<Outcome, DbError> {
+    if let Some(script) = &call.script {
+        let effects = run_script(connection, call, script).await?;
+        return Ok(Outcome { effects, ..Outcome::default() });
+    }
     let mut size = ResultSize::default();
     let mut results = Vec::new();
     for statement in &call.statements {
@@ -93,7 +99,53 @@ async fn query(connection: &mut SqliteConnection, call: &Call) -> Result<Vec<Row
         account_for(statement.sql, call);
         results.push(rows);
     }
-    Ok(results)
+    Ok(Outcome { results, ..Outcome::default() })
+}
+
+async fn run_script(
+    connection: &mut SqliteConnection,
+    call: &Call,
+    script: &Script,
+) -> Result<Vec<Effect>, DbError> {
+    let mut effects = Vec::with_capacity(call.statements.len());
+    for (position, statement) in call.statements.iter().enumerate() {
+        let step = script.step(position);
+        pause::spend(step.pause).await;
+        let effect = execute_step(connection, statement, step).await;
+        account_for(statement.sql, call);
+        effects.push(scripted::tolerate(step, effect)?);
+    }
+    pause::spend(script.before_end).await;
+    scripted::end(script, effects)
+}
+
+async fn execute_step(
+    connection: &mut SqliteConnection,
+    statement: &Statement,
+    step: Step,
+) -> Result<Effect, DbError> {
+    let mut effect = Effect::default();
+    // Only this call keeps the connection's thread from reading ahead.
+    if step.stops_after == Some(1) {
+        let row = bind(statement).fetch_optional(connection).await?;
+        effect.rows_returned = row.map(|row| black_box(values(&row))).is_some().into();
+        return Ok(effect);
+    }
+    let mut stream = sqlx::Executor::fetch_many(connection, bind(statement));
+    while step.stops_after != Some(effect.rows_returned)
+        && let Some(item) = stream.try_next().await?
+    {
+        match item {
+            // After a read, sqlx reports the changes of the connection's last write.
+            Either::Left(done) if step.is_write => effect.rows_changed = done.rows_affected(),
+            Either::Left(_) => {}
+            Either::Right(row) => {
+                black_box(values(&row).ok());
+                effect.rows_returned += 1;
+            }
+        }
+    }
+    Ok(effect)
 }
 
 /// This runs on a Tokio worker. The pragmas can wait for a lock, so they go to the connection's

@@ -1,17 +1,18 @@
-//! Tries each call before any load, and leaves the database as it was.
+//! Tries each call and job before any load, and leaves the database as it was.
 
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use rusqlite::{Connection, StatementStatus, params_from_iter};
 
+use super::jobs::compile_job;
 use super::resolve::Resolver;
 use super::{
-    CALL_TIME_LIMIT, CompiledCall, Trial, compile, explain_error, idle, limit_time, open_confined,
-    query_plan,
+    CALL_TIME_LIMIT, CompiledCall, CompiledJob, Trial, compile, explain_error, idle, limit_time,
+    open_confined, query_plan,
 };
 use crate::value::bytes_of;
-use crate::{Entry, MAX_RESULT_BYTES, MAX_RESULT_ROWS, Sampler, SqlFile, Values};
+use crate::{Entry, Job, MAX_RESULT_BYTES, MAX_RESULT_ROWS, Sampler, SqlFile, Values};
 
 /// A scan that a LIMIT ends within this many rows is no scan of the whole table.
 const MAX_LIMITED_SCAN_ROWS: i32 = 1000;
@@ -22,7 +23,8 @@ pub struct CheckedCalls {
     /// Each call has an entry, with its rows, and with every `from` replaced by its values.
     pub entries: Vec<Entry>,
     pub warnings: Vec<String>,
-    /// A sentence on each write that mostly changes nothing, and so would flatter a result.
+    /// A sentence on each call that mostly does nothing and so would flatter a result, and on each
+    /// weakness of a job.
     pub idle_writes: Vec<String>,
     /// The fewest rows that were kept of a `from` that has more.
     pub partial_sample: Option<u64>,
@@ -53,8 +55,30 @@ pub fn check(
     };
     let all = file.calls.iter().zip(&calls).try_for_each(&mut check_call);
     all.with_context(|| format!("in {}", file.path.display()))?;
-    let idle_writes = idle::writes(&mut connection, &entries, &calls, trial, sampler)?;
+    let mut idle_writes = idle::writes(&mut connection, &entries, &calls, trial, sampler)?;
+    idle_writes.extend(idle::searches(&mut connection, &entries, &calls, trial, sampler)?);
+    for job in &file.jobs {
+        let notes = check_job(&mut connection, job, &mut resolver, trial, sampler);
+        idle_writes.extend(notes.with_context(|| format!("in {}", file.path.display()))?);
+    }
     Ok(CheckedCalls { entries, warnings, idle_writes, partial_sample: resolver.partial_sample })
+}
+
+/// Returns a sentence on each weakness of the job.
+fn check_job(
+    connection: &mut Connection,
+    job: &Job,
+    resolver: &mut Resolver,
+    trial: Trial,
+    sampler: &mut Sampler,
+) -> Result<Vec<String>> {
+    let CompiledJob { call, entry, .. } = compile_job(connection, job, resolver, sampler)?;
+    limit_time(connection, CALL_TIME_LIMIT, trial.cancelled)?;
+    let warnings = try_call(connection, &call, &entry, sampler).with_context(|| entry.label())?;
+    let sentence = |text: &String| format!("The job {} {text}.", entry.name);
+    let mut notes: Vec<_> = warnings.iter().map(sentence).collect();
+    notes.extend(idle::job(connection, &entry, &call, job.repeat, trial, sampler)?);
+    Ok(notes)
 }
 
 /// Returns warnings. A write runs twice, as it will when its values are drawn again.

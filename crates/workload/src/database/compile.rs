@@ -32,6 +32,7 @@ pub struct CompiledStatement {
     /// The names are in the order of the parameters' numbers.
     pub params: Vec<String>,
     pub columns: Vec<String>,
+    pub is_write: bool,
 }
 
 impl CompiledCall {
@@ -65,25 +66,16 @@ pub fn compile(file: &SqlFile, path: &Path) -> Result<Vec<CompiledCall>> {
     calls.collect::<Result<_>>().with_context(|| format!("in {}", file.path.display()))
 }
 
-fn compile_call(connection: &Connection, call: &Call) -> Result<CompiledCall> {
-    let mut is_write = false;
-    let mut statements = Vec::new();
-    for sql in &call.statements {
-        let (statement, writes) =
-            compile_statement(connection, sql).with_context(|| call.entry.label())?;
-        is_write |= writes;
-        statements.push(statement);
-    }
+pub(super) fn compile_call(connection: &Connection, call: &Call) -> Result<CompiledCall> {
+    let statements = call.statements.iter().map(|sql| compile_statement(connection, sql));
+    let statements = statements.collect::<Result<Vec<_>>>().with_context(|| call.entry.label())?;
+    let is_write = statements.iter().any(|statement| statement.is_write);
     let compiled = CompiledCall { name: call.entry.name.clone(), is_write, statements };
     call.entry.check_used(&compiled.params())?;
     Ok(compiled)
 }
 
-/// Returns the statement, and whether it writes.
-pub(super) fn compile_statement(
-    connection: &Connection,
-    sql: &str,
-) -> Result<(CompiledStatement, bool)> {
+pub(crate) fn compile_statement(connection: &Connection, sql: &str) -> Result<CompiledStatement> {
     let sql = without_leading_comments(sql);
     let verb = sql.split(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default();
     ensure!(
@@ -114,7 +106,7 @@ pub(super) fn compile_statement(
     let params = used.iter().map(name).collect();
     let sql = marked.replace(&format!("'{MARK}?"), "?").replace(&format!("{MARK}'"), "");
     let columns = prepared.column_names().map(str::to_owned).collect();
-    Ok((CompiledStatement { sql, params, columns }, !prepared.readonly()))
+    Ok(CompiledStatement { sql, params, columns, is_write: !prepared.readonly() })
 }
 
 /// Returns a line for each step of the plan, indented under its parent.

@@ -1,11 +1,12 @@
-//! Finds the writes that mostly change no row. SQLite commits those for free.
+//! Finds the writes that mostly change no row, and the searches that mostly find none. Both cost
+//! next to nothing.
 
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use rusqlite::{Connection, params_from_iter};
 
-use super::{CALL_TIME_LIMIT, CompiledCall, Trial, limit_time};
+use super::{CALL_TIME_LIMIT, CompiledCall, CompiledStatement, Trial, limit_time};
 use crate::{Entry, Sampler, Values};
 
 const MAX_WRITES: f64 = 100_000.0;
@@ -61,6 +62,59 @@ pub fn writes(
         )
     };
     Ok(idle.map(sentence).collect())
+}
+
+/// Runs the start of one run of a job, and rolls it back. Returns a sentence if it changes no row.
+pub fn job(
+    connection: &mut Connection,
+    entry: &Entry,
+    call: &CompiledCall,
+    repeat: u32,
+    trial: Trial,
+    sampler: &mut Sampler,
+) -> Result<Option<String>> {
+    limit_time(connection, CALL_TIME_LIMIT, trial.cancelled)?;
+    let _transaction = connection.unchecked_transaction()?;
+    let tries = u64::from(repeat).min(MIN_TRIES);
+    let mut changes_nothing = |_| is_idle(connection, call, &entry.draw(sampler)).unwrap_or(false);
+    Ok((call.is_write && (0..tries).all(&mut changes_nothing)).then(|| {
+        format!(
+            "The job {} changed no row of the starting data, so it may cost less than yours does.",
+            entry.name
+        )
+    }))
+}
+
+/// Returns a sentence on each read with a `MATCH` that mostly finds no row.
+pub fn searches(
+    connection: &mut Connection,
+    entries: &[Entry],
+    calls: &[CompiledCall],
+    trial: Trial,
+    sampler: &mut Sampler,
+) -> Result<Vec<String>> {
+    let mut sentences = Vec::new();
+    for (entry, call) in entries.iter().zip(calls).filter(|(_, call)| !call.is_write) {
+        let is_match = |word: &str| word.eq_ignore_ascii_case("MATCH");
+        let is_search = |each: &CompiledStatement| each.sql.split_whitespace().any(is_match);
+        let Some(search) = call.statements.iter().position(is_search) else { continue };
+        limit_time(connection, MAX_TIME, trial.cancelled)?;
+        let mut prepared = connection.prepare(&call.statements[search].sql)?;
+        let mut empty = 0;
+        for _ in 0..MIN_TRIES {
+            let params = &call.bind(&entry.draw(sampler))?[search];
+            empty += u64::from(matches!(prepared.exists(params_from_iter(params)), Ok(false)));
+        }
+        if 2 * empty > MIN_TRIES {
+            sentences.push(format!(
+                "The call {} found no row of the starting data in {empty} of {MIN_TRIES} tries, \
+                 so it looks faster than a real search. Search for words that your data has, with \
+                 one_of or from. {{ words = 1 }} finds what a long {{ text = N }} wrote.",
+                entry.name
+            ));
+        }
+    }
+    Ok(sentences)
 }
 
 fn is_idle(connection: &Connection, call: &CompiledCall, values: &Values) -> Result<bool> {

@@ -27,7 +27,7 @@ pub struct Resolver {
 
 impl Resolver {
     pub fn new(file: &SqlFile, cancelled: IsCancelled) -> Self {
-        let entries = || file.calls.iter().map(|call| &call.entry);
+        let entries = || file.calls_and_jobs().map(|call| &call.entry);
         let param_queries =
             entries().flat_map(|entry| entry.params.values()).filter_map(Param::query);
         let row_queries =

@@ -29,8 +29,8 @@ pub fn take(
     max_bytes: usize,
     sampler: &mut Sampler,
 ) -> Result<Sample> {
-    let (query, is_write) = compile_statement(connection, query)?;
-    ensure!(!is_write && query.params.is_empty(), "from takes a query without parameters");
+    let query = compile_statement(connection, query)?;
+    ensure!(!query.is_write && query.params.is_empty(), "from takes a query without parameters");
     let mut statement = connection.prepare(&query.sql)?;
     let mut rows = statement.raw_query();
     let mut count = 0;
