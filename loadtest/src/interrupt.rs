@@ -15,6 +15,7 @@ const FROZEN: Duration = Duration::from_secs(3);
 
 static WAS_PAUSED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 static SIGNALLED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+static IS_POSTPONED: AtomicBool = AtomicBool::new(false);
 
 #[derive(Debug, thiserror::Error)]
 #[error("interrupted")]
@@ -50,7 +51,21 @@ pub fn unpaused<T>(measure: impl FnOnce() -> Result<T>) -> Result<T> {
 }
 
 pub fn check() -> Result<(), Interrupted> {
-    if SIGNALLED.load(Relaxed) { Err(Interrupted) } else { Ok(()) }
+    if SIGNALLED.load(Relaxed) && !is_postponed() { Err(Interrupted) } else { Ok(()) }
+}
+
+/// Lets waits go on after a signal, so that a run can be wound up. A second Ctrl-C still ends all.
+pub fn postpone() {
+    IS_POSTPONED.store(true, Relaxed);
+}
+
+pub fn is_postponed() -> bool {
+    IS_POSTPONED.load(Relaxed)
+}
+
+/// Gives the interrupt that was postponed, if there is one.
+pub fn resume() -> Result<(), Interrupted> {
+    if IS_POSTPONED.swap(false, Relaxed) { Err(Interrupted) } else { Ok(()) }
 }
 
 pub fn sleep_until(deadline: Instant) -> Result<()> {

@@ -4,6 +4,7 @@
 
 pub mod cli;
 mod interrupt;
+mod live;
 pub mod machine;
 mod plan;
 mod process;

@@ -138,7 +138,7 @@ pub fn pin_this_thread(cpus: &[usize]) -> io::Result<()> {
 /// Pins the child, and has the kernel kill it if we are killed ourselves.
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code)]
-fn confine(command: &mut Command, cpus: &[usize]) {
+pub fn confine(command: &mut Command, cpus: &[usize]) {
     let set = cpu_set(cpus);
     let before_exec = move || {
         if set.count() > 0 {
@@ -151,4 +151,4 @@ fn confine(command: &mut Command, cpus: &[usize]) {
 }
 
 #[cfg(not(target_os = "linux"))]
-fn confine(_command: &mut Command, _cpus: &[usize]) {}
+pub fn confine(_command: &mut Command, _cpus: &[usize]) {}

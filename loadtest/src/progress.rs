@@ -1,11 +1,14 @@
 //! Progress with time left, on standard error: a live line on a terminal, plain lines elsewhere.
 
+use std::cell::RefCell;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
+
+use crate::live::{LiveLine, LiveSecond};
 
 pub struct Progress {
     bar: ProgressBar,
@@ -16,6 +19,7 @@ pub struct Progress {
     spent_plan: Duration,
     started: Instant,
     ends_after_secs: Arc<AtomicU64>,
+    live: RefCell<LiveLine>,
 }
 
 pub fn whole_seconds(duration: Duration) -> humantime::FormattedDuration {
@@ -33,12 +37,22 @@ impl Progress {
             let secs = end.load(Relaxed).saturating_sub(started.elapsed().as_secs());
             let _ = write!(out, "{}", whole_seconds(Duration::from_secs(secs.max(1))));
         };
-        let style = ProgressStyle::with_template("{spinner} about {left} left  {wide_msg}");
+        let style =
+            ProgressStyle::with_template("{spinner} about {left} left  {wide_msg}\n{prefix}");
         let style = style.expect("the template is valid").with_key("left", left);
         let bar = ProgressBar::new_spinner().with_style(style);
         bar.enable_steady_tick(Duration::from_millis(500));
         let spent_plan = Duration::ZERO;
-        Self { bar, total_runs, started_runs: 0, planned, spent_plan, started, ends_after_secs }
+        Self {
+            bar,
+            total_runs,
+            started_runs: 0,
+            planned,
+            spent_plan,
+            started,
+            ends_after_secs,
+            live: RefCell::default(),
+        }
     }
 
     /// For a search, whose length becomes known as it goes.
@@ -61,6 +75,12 @@ impl Progress {
             eprintln!("{line} (about {} left)", whole_seconds(left));
         }
         self.bar.set_message(line);
+        self.bar.set_prefix("");
+        self.live.take();
+    }
+
+    pub fn show_second(&self, second: &LiveSecond) {
+        self.bar.set_prefix(self.live.borrow_mut().next(second));
     }
 
     /// A line about the run that is under way.

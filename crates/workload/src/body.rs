@@ -69,7 +69,7 @@ impl Body {
     /// In text, values are escaped for the content type.
     pub fn fill(&self, values: &Values, rows: Option<&Rows>, content_type: &str) -> Result<Bytes> {
         let text = match self {
-            Self::Json(json) => template::fill_json(json, values, rows)?.to_string(),
+            Self::Json(json) => template::json_text(&template::fill_json(json, values, rows)?),
             Self::Form(form) => {
                 let pair = |(key, value): (&String, _)| {
                     [key.clone(), template::plain(value)].map(percent_encoded).join("=")

@@ -23,7 +23,10 @@ pub(crate) type Params = BTreeMap<Spanned<String>, Param>;
 #[serde(untagged, expecting = "expected a CSV file in quotes, or { from = \"SELECT ...\" }")]
 pub enum RowSource {
     File(PathBuf),
-    Query { from: String },
+    /// In a request file, `from` names another request.
+    Query {
+        from: String,
+    },
 }
 
 /// The keys that both kinds of table have.
@@ -114,6 +117,13 @@ impl Entry {
     pub fn draw(&self, sampler: &mut Sampler) -> Values {
         let mut values = self.rows.as_ref().map(|rows| rows.draw(sampler)).unwrap_or_default();
         values.extend(self.params.iter().map(|(name, param)| (name.clone(), param.draw(sampler))));
+        values
+    }
+
+    /// Works like [`Self::draw`], but takes the rows in their order.
+    pub fn draw_with_row(&self, number: usize, sampler: &mut Sampler) -> Values {
+        let mut values = self.draw(sampler);
+        values.extend(self.rows.iter().flat_map(|rows| rows.row(number)));
         values
     }
 

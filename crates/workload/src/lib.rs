@@ -18,6 +18,7 @@ pub mod private;
 mod request_file;
 mod rows;
 mod sampler;
+pub mod session;
 mod sql_file;
 mod template;
 pub mod text;
@@ -32,6 +33,7 @@ pub use param::{Param, Values};
 pub use request_file::{Request, RequestFile};
 pub use sampler::Sampler;
 pub use sql_file::{Call, DataSource, SqlFile};
+pub use template::percent_encoded;
 
 /// The most parameters that one request may carry, as JSON.
 pub const MAX_BODY_BYTES: usize = 4 << 20;

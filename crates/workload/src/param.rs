@@ -15,7 +15,7 @@ const MAX_TEXT_CHARS: usize = 1 << 20;
 /// With this many letters, no two texts of any run are likely to be equal.
 const MIN_UNREPEATED_CHARS: usize = 12;
 /// A text up to this length may be a name, a key or a token, and so has no spaces.
-const MAX_UNSPACED_CHARS: usize = 64;
+pub(crate) const MAX_UNSPACED_CHARS: usize = 64;
 const MAX_WORDS: usize = 100;
 const UUID_BYTES: usize = 36;
 const KINDS: &str =

@@ -11,7 +11,9 @@ use toml::Spanned;
 use crate::body::Body;
 use crate::entry::{self, Params, RawEntry, RowSource};
 use crate::http_request::{self, Expect, HttpRequest, MAX_HEADERS, MAX_PATH_BYTES, escaped_path};
+use crate::param::MAX_UNSPACED_CHARS;
 use crate::rows::DataFiles;
+use crate::session::{self, Session, Source};
 use crate::template::{self, plain};
 use crate::{Entry, MAX_BODY_BYTES, Param, Values, toml_file};
 
@@ -35,6 +37,7 @@ pub struct Request {
     pub content_type: Option<String>,
     pub body_file: Option<PathBuf>,
     pub expect: Expect,
+    pub session: Session,
     body: Option<Body>,
 }
 
@@ -63,8 +66,19 @@ struct RawRequest {
     #[serde(default)]
     params: Params,
     weight: Option<Spanned<u32>>,
-    rows: Option<RowSource>,
+    rows: Option<RawRows>,
     slo_p99: Option<toml::Value>,
+    #[serde(default)]
+    capture: BTreeMap<String, String>,
+    #[serde(default)]
+    before: u32,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a CSV file in quotes, or { from = \"NAME\", once = true }")]
+enum RawRows {
+    File(PathBuf),
+    Captured(Source),
 }
 
 #[derive(Deserialize)]
@@ -82,10 +96,17 @@ impl RequestFile {
     fn read(path: &Path) -> Result<Self> {
         let (text, file): (_, RawFile) = entry::read(path)?;
         entry::check_count("request", file.request.len())?;
-        let data_files = &mut DataFiles::default();
-        let request = |raw| Request::new(path, &text, raw)?.checked(data_files);
-        let requests = file.request.into_iter().map(request).collect::<Result<Vec<_>>>()?;
+        let request = |raw| Request::new(path, &text, raw);
+        let mut requests = file.request.into_iter().map(request).collect::<Result<Vec<_>>>()?;
         entry::check_names(requests.iter().map(|request| &request.entry))?;
+        ensure!(
+            requests.iter().any(|request| request.entry.weight > 0),
+            "every weight is 0, so there is no load"
+        );
+        session::link(&mut requests)?;
+        let data_files = &mut DataFiles::default();
+        let requests = requests.into_iter().map(|request| request.checked(data_files));
+        let requests = requests.collect::<Result<_>>()?;
         if let Some(health) = &file.health {
             check_path(health.get_ref())
                 .with_context(|| toml_file::place(&text, health.span().start))?;
@@ -140,10 +161,26 @@ fn expect(raw: Option<RawStatuses>) -> Result<Expect> {
 
 impl Request {
     fn new(file: &Path, text: &str, raw: RawRequest) -> Result<Self> {
-        let RawRequest { name, weight, params, rows, slo_p99, .. } = raw;
-        let entry = Entry::new(file, text, RawEntry { name, weight, params, rows, slo_p99 })?;
+        let RawRequest { name, weight, params, slo_p99, before, .. } = raw;
+        let (rows, source) = match raw.rows {
+            None => (None, None),
+            Some(RawRows::File(path)) => (Some(RowSource::File(path)), None),
+            Some(RawRows::Captured(source)) => {
+                (Some(RowSource::Query { from: source.from.clone() }), Some(source))
+            }
+        };
+        let is_only_before = before > 0 && weight.as_ref().is_some_and(|it| *it.get_ref() == 0);
+        let weight = weight.filter(|_| !is_only_before);
+        let mut entry = Entry::new(file, text, RawEntry { name, weight, params, rows, slo_p99 })?;
+        if is_only_before {
+            entry.weight = 0;
+        }
         let label = entry.label();
         let request = || {
+            ensure!(
+                entry.weight > 0 || entry.slo_p99.is_none(),
+                "slo_p99 needs a weight above 0, since only the load is timed"
+            );
             let body_file = raw.body_file.map(|named| entry::resolve_path(file, &named));
             let body = Body::new(raw.json, raw.form, raw.body, body_file.as_ref())?;
             ensure!(body.is_some() || raw.content_type.is_none(), "content_type needs a body");
@@ -157,6 +194,7 @@ impl Request {
                 content_type: (body.as_ref())
                     .map(|body| given.unwrap_or_else(|| body.usual_content_type().to_owned())),
                 expect: expect(raw.expect)?,
+                session: Session::new(before, source, raw.capture)?,
                 headers,
                 body_file,
                 body,
@@ -170,15 +208,16 @@ impl Request {
     fn checked(mut self, data_files: &mut DataFiles) -> Result<Self> {
         let entry = &self.entry;
         let uses = check_path(&self.path).and_then(|()| self.uses());
-        let used = BTreeSet::from_iter(uses.with_context(|| entry.label())?.concat());
+        let mut used = BTreeSet::from_iter(uses.with_context(|| entry.label())?.concat());
+        used.extend(self.session.handed_on());
         let columns = entry.check_used(&used)?;
         if let Some((name, _)) = entry.params.iter().find(|(_, param)| param.query().is_some()) {
             let label = entry.param_label(name);
             bail!("{label}: from needs a database, and a request file has none: use one_of");
         }
-        let rows = entry.row_source.as_ref().map(|source| match source {
-            RowSource::File(path) => data_files.columns(path, &columns),
-            RowSource::Query { .. } => bail!("from needs a database: name a CSV file"),
+        let rows = entry.row_source.as_ref().and_then(|source| match source {
+            RowSource::File(path) => Some(data_files.columns(path, &columns)),
+            RowSource::Query { .. } => None,
         });
         self.entry.rows = rows.transpose().with_context(|| format!("{}, rows", entry.label()))?;
         self.check_values().with_context(|| self.entry.label())?;
@@ -207,7 +246,9 @@ impl Request {
         let entry = &self.entry;
         let [in_path, in_body, in_headers] = self.uses()?;
         // Escaping makes three bytes of one at most.
-        let may_grow = |name: &&str| !matches!(entry.params.get(*name), Some(Param::Text(_)));
+        let may_grow = |name: &&str| {
+            !matches!(entry.params.get(*name), Some(Param::Text(..=MAX_UNSPACED_CHARS)))
+        };
         let growth = 2 * entry.max_bytes(in_path.iter().copied().filter(may_grow));
         check_sizes(entry.max_bytes(in_path) + growth, entry.max_bytes(in_body))?;
         ensure!(
@@ -248,15 +289,24 @@ impl Request {
         Ok(request)
     }
 
+    /// Lists the values of the request's headers, and of the columns of its CSV file.
+    pub fn secrets(&self) -> impl Iterator<Item = &str> {
+        let rows = self.entry.rows.iter();
+        let cells = rows.flat_map(|rows| rows.names.iter().filter_map(|name| rows.column(name)));
+        let cells = cells.flatten().filter_map(|cell| cell.as_str());
+        self.headers.values().map(String::as_str).chain(cells)
+    }
+
     pub fn has_raw_body(&self) -> bool {
         matches!(self.body, Some(Body::Text(_) | Body::File(_)))
     }
 
     /// Describes what the request sends, without the values of its headers and rows.
     pub fn outline(&self) -> String {
-        let Self { entry, method, path, content_type, expect, body, .. } = self;
+        let Self { entry, method, path, content_type, expect, session, body, .. } = self;
         let Entry { params, rows, slo_p99, .. } = entry;
         let headers = self.headers.keys();
-        format!("{:?}", (method, path, headers, content_type, body, expect, params, rows, slo_p99))
+        let sent = (method, path, headers, content_type, body);
+        format!("{:?}", (sent, expect, params, rows, slo_p99, session))
     }
 }

@@ -10,7 +10,7 @@ use serde_json::{Number, Value};
 
 use crate::csv_file::{Table, line_number, quoted_cells, title_matches};
 use crate::sampler::zipf_totals;
-use crate::template::plain;
+use crate::template::{plain, verbatim};
 use crate::{Sampler, Values};
 
 const MAX_FILE_MIB: u64 = 64;
@@ -69,6 +69,14 @@ impl Rows {
         }
     }
 
+    /// Works like [`Self::typed`], but a number also keeps its spelling.
+    pub fn spelled(&self, name: &str, value: &Value) -> Value {
+        match self.typed(name, value) {
+            Value::Number(_) => verbatim(&plain(value)),
+            other => other,
+        }
+    }
+
     /// Converts all numbers at once, since a call never needs their spelling.
     fn into_typed(self) -> Self {
         if self.numeric_names.is_empty() {
@@ -106,7 +114,12 @@ impl Rows {
             [] => sampler.up_to(self.count() as u64 - 1) as usize,
             weights => sampler.weighted(weights),
         };
-        let values = self.values[row * self.names.len()..].iter().cloned();
+        self.row(row)
+    }
+
+    /// After the last row, the numbers start again with the first.
+    pub fn row(&self, number: usize) -> Values {
+        let values = self.values[number % self.count() * self.names.len()..].iter().cloned();
         self.names.iter().cloned().zip(values).collect()
     }
 }

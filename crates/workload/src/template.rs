@@ -11,6 +11,9 @@ use crate::rows::Rows;
 /// This set has all but RFC 3986's unreserved characters, so a value is safe anywhere in a URL.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
+/// The only key of a [`verbatim`] value. No workload file has a reason to use it.
+const VERBATIM: &str = "\0verbatim";
+
 enum Piece<'a> {
     Text(&'a str),
     Param(&'a str),
@@ -103,6 +106,28 @@ pub fn plain(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
         Value::Null => String::new(),
+        other => json_text(other),
+    }
+}
+
+/// Wraps JSON text as a value that is written as it stands, so that a number keeps every digit.
+pub fn verbatim(json: &str) -> Value {
+    serde_json::json!({ VERBATIM: json })
+}
+
+/// Writes a value that may have [`verbatim`] parts.
+pub fn json_text(value: &Value) -> String {
+    match value {
+        Value::Object(_) if let Some(json) = value[VERBATIM].as_str() => json.to_owned(),
+        Value::Object(pairs) => {
+            let pair = |(key, item): (&String, _)| {
+                format!("{}:{}", Value::from(key.as_str()), json_text(item))
+            };
+            format!("{{{}}}", pairs.iter().map(pair).collect::<Vec<_>>().join(","))
+        }
+        Value::Array(items) => {
+            format!("[{}]", items.iter().map(json_text).collect::<Vec<_>>().join(","))
+        }
         other => other.to_string(),
     }
 }

@@ -58,10 +58,11 @@ impl Given {
         base
     }
 
-    /// A given flag that only a server of our own can obey.
-    pub fn server_flag(&self) -> Option<String> {
+    /// A given flag that only a server of our own can obey, other than those with `allowed` keys.
+    pub fn server_flag(&self, allowed: &[&str]) -> Option<String> {
         let command = ServerFlags::augment_args(Command::default());
-        let flag = command.get_arguments().find(|flag| self.has(flag.get_id().as_str()))?;
+        let is_refused = |key| self.has(key) && !allowed.contains(&key);
+        let flag = command.get_arguments().find(|flag| is_refused(flag.get_id().as_str()))?;
         Some(flag.get_long().map_or("server flags".to_owned(), |long| format!("--{long}")))
     }
 

@@ -26,6 +26,7 @@ use crate::analysis::Outcome;
 use crate::interrupt::{self, Interrupted};
 use crate::record::Record;
 use crate::report::{self, Output, terminal};
+use crate::run::service::supervisor;
 use crate::run::sql;
 
 const EXAMPLES: &str = "\
@@ -35,6 +36,7 @@ Examples:
   rosetta-loadtest run --url http://127.0.0.1:8080 --rate 200 --slo-p99 50ms
   rosetta-loadtest run --strategies r2d2 --pool-sizes 2,4,8 --disk cloud --dry-run
   rosetta-loadtest run --sql examples/shop/calls.toml --slo-p99 50ms
+  rosetta-loadtest run --service ./app --requests load.toml --rate 200
   rosetta-loadtest run --url http://127.0.0.1:3000 --replay access.log --speed 2
   rosetta-loadtest capacity --slo-p99 50ms
   rosetta-loadtest report --csv results/benchmark_20260101_120000.csv
@@ -91,6 +93,9 @@ enum Command {
     /// Experiments without HTTP
     #[command(subcommand)]
     Sql(Experiment),
+    /// Run a service until standard input closes, and leave nothing of it behind
+    #[command(name = supervisor::SUBCOMMAND, hide = true)]
+    Supervise(supervisor::Flags),
 }
 
 #[derive(Subcommand)]
@@ -134,6 +139,7 @@ fn dispatch(Cli { command, output: folder }: Cli) -> Result<ExitCode> {
         }
         Command::Compare(args) => return compare::run(args, &folder),
         Command::Merge { files } => return merge::run(&files, &folder),
+        Command::Supervise(flags) => supervisor::run(&flags)?,
         Command::Sql(experiment) => {
             let (name, description) = match experiment {
                 Experiment::Inserts(_) => {

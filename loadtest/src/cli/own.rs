@@ -11,8 +11,11 @@ use own_workload::{RequestFile, SqlFile};
 use super::given::{Given, key};
 use super::replay;
 use crate::interrupt;
-use crate::plan::{Access, LoadSettings, Remote, RunSettings, Subject, Sweeps};
-use crate::values::LagLimit;
+use crate::plan::settings::DEFAULT_START_TIMEOUT;
+use crate::plan::{
+    Access, LoadSettings, Remote, RunSettings, ServicePlan, Subject, Sweeps, Target,
+};
+use crate::values::{LagLimit, Secs};
 
 const OWN: &str = "Your own workload";
 /// Each setting with the reason why it cannot apply.
@@ -43,12 +46,20 @@ pub struct OwnArgs {
     /// Compare the strategies on the calls of this TOML file, with one database unless --dbs
     #[arg(long, value_name = "FILE", conflicts_with = "url", help_heading = OWN)]
     pub sql: Option<PathBuf>,
-    /// Send --url the requests of this TOML file, writes included
-    #[arg(long, value_name = "FILE", requires = "url", help_heading = OWN)]
+    /// Start this shell command for each run, with PORT and an empty RUN_DIR set and {port}
+    /// replaced; repeat it to compare services with the first
+    #[arg(long, value_name = "[NAME=]COMMAND", group = "target", help_heading = OWN)]
+    #[arg(conflicts_with_all = ["sql", "export_workload"])]
+    pub service: Vec<String>,
+    #[arg(help = format!("The wait for a service's first answer [default: {DEFAULT_START_TIMEOUT:?}]"))]
+    #[arg(long, value_name = "D", requires = "service", help_heading = OWN)]
+    start_timeout: Option<Secs<1>>,
+    /// Send --service or --url the requests of this TOML file, writes included
+    #[arg(long, value_name = "FILE", requires = "target", help_heading = OWN)]
     #[arg(conflicts_with_all = ["workload", "sql"])]
     pub requests: Option<PathBuf>,
-    /// Send --url the requests of this access log, in its order and at its times
-    #[arg(long, value_name = "FILE", requires = "url", help_heading = OWN)]
+    /// Send --service or --url the requests of this access log, in its order and at its times
+    #[arg(long, value_name = "FILE", requires = "target", help_heading = OWN)]
     #[arg(conflicts_with_all = ["workload", "sql", "requests", "shard", "kubernetes"])]
     pub replay: Option<PathBuf>,
     /// Replay this many times as fast [default: 1]
@@ -72,6 +83,14 @@ impl OwnArgs {
     pub fn name(&self) -> Option<String> {
         let file = self.sql.as_ref().or(self.requests.as_ref()).or(self.replay.as_ref())?;
         Some(file.file_stem()?.to_string_lossy().into())
+    }
+
+    fn target(&self, remote: Option<Remote>) -> Result<Option<Target>> {
+        if self.service.is_empty() {
+            return Ok(remote.map(Target::Remote));
+        }
+        let start_timeout = self.start_timeout.map_or(DEFAULT_START_TIMEOUT, |secs| secs.0);
+        Ok(Some(Target::Services(ServicePlan::parse_all(&self.service, start_timeout)?)))
     }
 
     /// `exported` is the folder of `--workload`. A log sets the load and the timing.
@@ -99,7 +118,7 @@ impl OwnArgs {
             Some((key, why)) => bail!("--{} cannot apply to {flag}: {why}", key.replace('_', "-")),
             None => Ok(()),
         };
-        Ok(match (remote, &self.sql, &self.requests) {
+        Ok(match (self.target(remote)?, &self.sql, &self.requests) {
             (None, None, _) => Subject::Mock,
             (None, Some(path), _) => {
                 refuse("--sql", &ROSETTA_ONLY)?;
@@ -111,22 +130,25 @@ impl OwnArgs {
                 file.left_out.iter().for_each(|files| eprintln!("{}", files.sentence));
                 Subject::Sql(file)
             }
-            (Some(remote), ..) if let Some(path) = &self.replay => {
+            (Some(target), ..) if let Some(path) = &self.replay => {
                 refuse("--replay", &[&NOT_FOR_A_LOG[..], &ROSETTA_ONLY].concat())?;
                 let log = Log::open(path, || interrupt::check().is_err())?;
                 let speed = self.speed.unwrap_or(1.0);
                 replay::fit(settings, &log, speed, given.has(key!(RunSettings::duration)))?;
-                Subject::Replay { remote, log: Arc::new(log), speed, access }
+                Subject::Replay { target, log: Arc::new(log), speed, access }
             }
-            (Some(remote), _, None) => {
+            (Some(Target::Services(_)), _, None) => {
+                bail!("--service needs the requests to send: give --requests or --replay")
+            }
+            (Some(Target::Remote(remote)), _, None) => {
                 let is_mix_chosen = given.has(key!(RunSettings::mix));
                 Subject::Rosetta { remote, exported, is_mix_chosen }
             }
-            (Some(remote), _, Some(path)) => {
+            (Some(target), _, Some(path)) => {
                 refuse("--requests", &[&ROSETTA_ONLY[..], &[BY_DATABASE]].concat())?;
                 let file = RequestFile::load(path)?;
                 let is_seed_chosen = given.has(key!(RunSettings::seed));
-                let subject = Subject::Service { remote, file, access, is_seed_chosen };
+                let subject = Subject::Service { target, file, access, is_seed_chosen };
                 if !subject.has_rows() {
                     refuse("--requests", &[BY_ROW])?;
                 }

@@ -12,7 +12,7 @@ use super::hosts::HostArgs;
 use super::own::OwnArgs;
 use super::scenario::Scenario;
 use super::{BAD_SETTINGS, conclude, print};
-use crate::plan::settings::{SQL_DEFAULTS, ServerFlags, URL_DEFAULTS};
+use crate::plan::settings::{SEVERAL_SERVICES_DEFAULTS, SQL_DEFAULTS, ServerFlags, URL_DEFAULTS};
 use crate::plan::{
     BaseUrl, Case, LoadSettings, Plan, Position, Remote, RunSettings, Sweeps, Topology, generator,
 };
@@ -30,6 +30,7 @@ const COMMON_FLAGS: &[&str] = &[
     key!(RunArgs::dry_run),
     key!(RunArgs::url),
     key!(OwnArgs::sql),
+    key!(OwnArgs::service),
     key!(OwnArgs::requests),
     key!(OwnArgs::replay),
     key!(ServerFlags::strategies),
@@ -63,7 +64,7 @@ pub struct RunArgs {
     #[arg(long)]
     pub list_scenarios: bool,
     /// Measure this running server; without --requests or --replay, only read routes are called
-    #[arg(long, help_heading = "Another server")]
+    #[arg(long, group = "target", help_heading = "Another server")]
     url: Option<BaseUrl>,
     /// Its --admin-port, for the server-side figures
     #[arg(long, value_name = "URL", requires = "url", help_heading = "Another server")]
@@ -94,8 +95,7 @@ pub fn measure(args: RunArgs, folder: &Path, is_search: bool) -> Result<ExitCode
             return Ok(BAD_SETTINGS.into());
         }
     };
-    let placements =
-        || plan.cases().filter(|case| case.server.is_some()).map(|case| &case.placement);
+    let placements = || plan.cases().map(|case| &case.placement).filter(|it| !it.server.is_empty());
     if !process::CAN_PIN && placements().any(|placement| !placement.is_shared()) {
         eprintln!("This system cannot pin processes: the cores in the report are not kept apart.");
     } else if placements().any(|placement| placement.is_on_sibling_threads(&topology)) {
@@ -141,6 +141,9 @@ fn scenario(args: &RunArgs) -> Result<Scenario> {
     if args.own.sql.is_some() {
         scenario.given = scenario.given.over(Scenario::parse("", SQL_DEFAULTS)?.given);
     }
+    if args.own.service.len() > 1 {
+        scenario.given = scenario.given.over(Scenario::parse("", SEVERAL_SERVICES_DEFAULTS)?.given);
+    }
     scenario.with_flags(args.settings.clone(), args.quick)
 }
 
@@ -150,6 +153,9 @@ fn plan(args: &RunArgs, topology: &Topology, is_search: bool) -> Result<Plan> {
     let mut settings = given.settings()?;
     if args.url.is_some() {
         check_remote(args, &given, &settings)?;
+    }
+    if !args.own.service.is_empty() {
+        check_services(&given, &settings)?;
     }
     if let Some(Position { index, count }) = args.hosts.shard {
         // A shard's start is agreed with the other shards, so it cannot run again.
@@ -177,7 +183,7 @@ fn plan(args: &RunArgs, topology: &Topology, is_search: bool) -> Result<Plan> {
 }
 
 fn check_remote(args: &RunArgs, given: &Given, settings: &RunSettings) -> Result<()> {
-    if let Some(flag) = given.server_flag() {
+    if let Some(flag) = given.server_flag(&[]) {
         bail!("--url measures a server as it is, so {flag} cannot apply");
     }
     let is_sampled =
@@ -197,6 +203,20 @@ fn check_remote(args: &RunArgs, given: &Given, settings: &RunSettings) -> Result
     ensure!(
         args.hosts.kubernetes.is_none() || settings.load_cpus.is_none(),
         "Kubernetes places the pods: drop --load-cpus"
+    );
+    Ok(())
+}
+
+fn check_services(given: &Given, settings: &RunSettings) -> Result<()> {
+    let pinning = [key!(ServerFlags::server_cores), key!(ServerFlags::server_cpus)];
+    if let Some(flag) = given.server_flag(&pinning) {
+        bail!(
+            "{flag} cannot apply to --service: put the service's own flags in its quoted command"
+        );
+    }
+    ensure!(
+        settings.slo_lag.is_none_or(|lag| lag == LagLimit::Off),
+        "--slo-lag cannot apply to --service: there is no sync"
     );
     Ok(())
 }

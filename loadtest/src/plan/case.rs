@@ -1,11 +1,12 @@
 //! One point of a sweep.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
 use super::settings::{DEFAULT_TIMEOUT, DEFAULT_WARMUP, MAX_RATE_PER_SEC};
-use super::{GeneratorKind, LoadSettings, Mix, Placement, ServerPlan};
+use super::{GeneratorKind, LoadSettings, Mix, Placement, ServerPlan, ServicePlan};
 
 /// The first block comes within this, at the default block rate.
 const FIRST_WRITE_MARGIN: Duration = Duration::from_millis(200);
@@ -54,8 +55,9 @@ impl Timing {
 
 #[derive(Clone, Debug)]
 pub struct Case {
-    /// `None` for a server at a URL.
+    /// A case has a `server` or a `service` to start, or neither if its load goes to a URL.
     pub server: Option<ServerPlan>,
+    pub service: Option<Arc<ServicePlan>>,
     pub generator: GeneratorKind,
     pub load: Load,
     /// For open loop; chosen from the write delay if absent.

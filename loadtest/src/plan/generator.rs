@@ -27,6 +27,7 @@ fn check_request(request: &Request) -> Result<()> {
         || (has_column(&in_path) && has_column(&in_body));
     let has_dots = request.path.split(['/', '?']).any(|segment| [".", ".."].contains(&segment));
     let lacking = [
+        (request.session.is_used() || request.session.before > 0, "a part in a session"),
         (is_paired, "values that belong together in its path and its body"),
         (!request.headers.is_empty(), "headers"),
         (request.has_raw_body(), "a body that may not be one line"),

@@ -9,6 +9,7 @@ mod mix;
 mod position;
 pub mod sampling;
 mod servers;
+mod service;
 pub mod settings;
 mod subject;
 mod sweeps;
@@ -26,8 +27,9 @@ use rosetta_results::settings::WorkingSet;
 pub use rosetta_results::settings::{GeneratorKind, LoadSettings};
 pub use sampling::Sampling;
 pub use servers::ServerPlan;
+pub use service::ServicePlan;
 pub use settings::RunSettings;
-pub use subject::{REPLAY, Remote, Subject};
+pub use subject::{REPLAY, Remote, Subject, Target};
 pub use sweeps::Sweeps;
 pub use url::BaseUrl;
 
@@ -41,7 +43,7 @@ pub struct Plan {
     pub scenario: String,
     pub description: String,
     pub subject: Subject,
-    /// Cases that differ only in strategy stand together.
+    /// Cases that differ only in strategy or service stand together.
     pub comparisons: Vec<Vec<Case>>,
     pub repeats: u32,
     pub reruns: u32,
@@ -62,7 +64,8 @@ impl Plan {
     ) -> Result<Self> {
         let own_server = subject.remote().is_none();
         let mut skipped = Vec::new();
-        let servers = if own_server {
+        let services = subject.services();
+        let servers = if own_server && services.is_empty() {
             let shapes = servers::sweep(&settings.server, &subject, &mut skipped)?.into_iter();
             shapes.map(|plans| plans.into_iter().map(Some).collect()).collect()
         } else {
@@ -72,7 +75,10 @@ impl Plan {
         let placements = Placement::sweep(settings, topology, own_server)?;
         let traffic = traffic(settings, mixes, placements, generators(settings, &subject)?)?;
         let comparison = |(servers, case): (Vec<_>, Case)| {
-            servers.into_iter().map(|server| Case { server, ..case.clone() }).collect()
+            if services.is_empty() {
+                return servers.into_iter().map(|server| Case { server, ..case.clone() }).collect();
+            }
+            services.iter().map(|it| Case { service: Some(it.clone()), ..case.clone() }).collect()
         };
         let comparisons: Vec<Vec<_>> =
             cross(servers, traffic)?.into_iter().map(comparison).collect();
@@ -114,9 +120,18 @@ impl Plan {
         self.cases().filter_map(|case| case.server.as_ref())
     }
 
-    /// Each repeat covers every case, so that a slow spell of the machine hits all of them.
     pub fn runs(&self) -> impl Iterator<Item = (&Case, u32)> {
-        (1..=self.repeats).flat_map(|repeat| self.cases().map(move |case| (case, repeat)))
+        (1..=self.repeats).flat_map(|repeat| self.round(repeat).map(move |case| (case, repeat)))
+    }
+
+    /// Each round covers every case, so that a slow spell of the machine hits all of them. Every
+    /// other round takes the services in reverse, so that a drift favours none.
+    pub fn round(&self, repeat: u32) -> impl Iterator<Item = &Case> {
+        let is_reversed = repeat.is_multiple_of(2) && !self.subject.services().is_empty();
+        self.comparisons.iter().flat_map(move |cases| {
+            let last = cases.len() - 1;
+            (0..=last).map(move |at| &cases[if is_reversed { last - at } else { at }])
+        })
     }
 
     pub fn planned_time(&self) -> Duration {
@@ -164,6 +179,7 @@ fn traffic(
     }
     let case = |(((load, mix), flood_connections), (placement, generator))| Case {
         server: None,
+        service: None,
         generator,
         load,
         rate_connections: settings.rate_connections.map(|count| count.0),

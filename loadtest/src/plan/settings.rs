@@ -26,6 +26,9 @@ pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 const DEFAULT_RECOVERY_AFTER: Duration = Duration::from_secs(1);
 /// A server at a URL may be far away, and in use, so its default scenario reads fewer blocks.
 pub const URL_DEFAULTS: &str = "working_set = 1000";
+/// A run that is made again would leave the others of its round behind.
+pub const SEVERAL_SERVICES_DEFAULTS: &str = "reruns = 0";
+pub const DEFAULT_START_TIMEOUT: Duration = Duration::from_secs(60);
 pub const SQL_DEFAULTS: &str = "dbs = 1";
 /// The quick form of a scenario that has none.
 pub const QUICK_DEFAULTS: &str = "duration = '3s'\nrepeats = 1";

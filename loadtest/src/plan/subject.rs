@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use own_workload::log::Log;
-use own_workload::{Entry, RequestFile, SqlFile};
+use own_workload::{Entry, Request, RequestFile, SqlFile};
 
-use super::{Access, BaseUrl, Mix};
+use super::{Access, BaseUrl, Mix, ServicePlan};
 
 /// The mix of a log, which has no weights.
 pub const REPLAY: &str = "replay";
@@ -24,18 +24,25 @@ pub enum Subject {
         is_mix_chosen: bool,
     },
     Service {
-        remote: Remote,
+        target: Target,
         file: RequestFile,
         access: Access,
         /// Only a seed that the user chose fixes `text`, which a service may have stored already.
         is_seed_chosen: bool,
     },
     Replay {
-        remote: Remote,
+        target: Target,
         log: Arc<Log>,
         speed: f64,
         access: Access,
     },
+}
+
+/// Where a user's requests go.
+pub enum Target {
+    Remote(Remote),
+    /// Each run starts one of these. The first is the baseline.
+    Services(Vec<Arc<ServicePlan>>),
 }
 
 /// A server that is already running.
@@ -47,11 +54,24 @@ pub struct Remote {
 impl Subject {
     pub fn remote(&self) -> Option<&Remote> {
         match self {
-            Self::Mock | Self::Sql(_) => None,
             Self::Rosetta { remote, .. }
-            | Self::Service { remote, .. }
-            | Self::Replay { remote, .. } => Some(remote),
+            | Self::Service { target: Target::Remote(remote), .. }
+            | Self::Replay { target: Target::Remote(remote), .. } => Some(remote),
+            _ => None,
         }
+    }
+
+    /// The list is empty without `--service`.
+    pub fn services(&self) -> &[Arc<ServicePlan>] {
+        match self {
+            Self::Service { target: Target::Services(services), .. }
+            | Self::Replay { target: Target::Services(services), .. } => services,
+            _ => &[],
+        }
+    }
+
+    pub fn requests(&self) -> &[Request] {
+        if let Self::Service { file, .. } = self { &file.requests } else { &[] }
     }
 
     /// Only then does the working set apply.
@@ -75,13 +95,15 @@ impl Subject {
         }
     }
 
+    /// Whether some request takes rows from a CSV file.
     pub fn has_rows(&self) -> bool {
-        self.entries().iter().any(|entry| entry.row_source.is_some())
+        self.requests().iter().any(|request| request.entry.rows.is_some())
     }
 
     /// `None` unless the workload is the user's own.
     pub fn own_mix(&self) -> Option<Mix> {
-        let weights = self.entries().into_iter().map(|entry| (entry.name.clone(), entry.weight));
+        let loaded = self.entries().into_iter().filter(|entry| entry.weight > 0);
+        let weights = loaded.map(|entry| (entry.name.clone(), entry.weight));
         match self {
             Self::Mock | Self::Rosetta { .. } => None,
             Self::Sql(_) | Self::Service { .. } => Some(Mix::of(weights)),

@@ -2,7 +2,7 @@
 
 use clap::{ArgAction, Args};
 use rosetta_protocol::options::{MAX_DBS, MAX_WORKERS, Start};
-use rosetta_protocol::{DisabledParts, Profile};
+use rosetta_protocol::{Chunk, DisabledParts, Profile};
 use rosetta_results::settings::{DEFAULT_PROFILE, DEFAULT_START, DEFAULT_WORKERS};
 
 use crate::values::{Count, Disks, Millis, Words};
@@ -70,4 +70,7 @@ sweeps! {
     #[arg(help = DisabledParts::help() + ". Repeat the flag to sweep")]
     #[arg(long, value_name = "A,B")]
     split_without: DisabledParts => "--split-without",
+    /// Commit each job after this many repeats of its statements; none keeps it whole
+    #[arg(long, value_name = "N,N", value_delimiter = ',')]
+    chunks: Chunk => "--chunks",
 }

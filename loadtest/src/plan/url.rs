@@ -1,7 +1,7 @@
 //! The address of a server.
 
 use std::fmt;
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::str::FromStr;
 
 use hyper::Uri;
@@ -13,7 +13,11 @@ pub struct BaseUrl(Uri);
 
 impl BaseUrl {
     pub fn loopback(port: u16) -> Self {
-        format!("127.0.0.1:{port}").parse().expect("any port makes a URL")
+        Self::of((Ipv4Addr::LOCALHOST, port).into())
+    }
+
+    pub fn of(address: SocketAddr) -> Self {
+        address.to_string().parse().expect("any address makes a URL")
     }
 
     pub fn is_https(&self) -> bool {

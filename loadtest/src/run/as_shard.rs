@@ -51,7 +51,7 @@ pub fn identify(run: &mut Run, base: &BaseUrl, access: &Access, workload: &Workl
     let client = Client::new(base, &Access { headers: Default::default(), ..access.clone() })?;
     let read_date = || {
         let request = HttpRequest { method: Method::HEAD, ..HttpRequest::get("/") };
-        let head = client.send_once(request, DATE_TIMEOUT).ok();
+        let head = client.send_once(request, None, DATE_TIMEOUT).ok();
         interrupt::check()?;
         let date = head.as_ref().and_then(|head| head.headers.get(header::DATE)?.to_str().ok());
         Ok(date.and_then(|date| httpdate::parse_http_date(date).ok()))

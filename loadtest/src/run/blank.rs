@@ -34,6 +34,10 @@ pub fn blank_run(case: &Case, plan: &Plan, repeat: u32) -> Run {
             &ServerConditions::from(&server.options),
         );
     }
+    if let Some(service) = &case.service {
+        conditions.approach.clone_from(&service.name);
+        conditions.server_cores = Some(case.placement.server.len() as u32);
+    }
     Run {
         row: Row {
             conditions,
@@ -44,6 +48,7 @@ pub fn blank_run(case: &Case, plan: &Plan, repeat: u32) -> Run {
         server_flags: case.server.iter().flat_map(|server| server.flags.clone()).collect(),
         server_cpus: case.placement.server.clone(),
         load_cpus: case.placement.load.clone(),
+        is_service: case.service.is_some(),
         is_own_workload: plan.subject.own_mix().is_some(),
         ..Run::default()
     }

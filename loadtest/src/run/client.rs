@@ -8,7 +8,7 @@ use own_workload::http_request::HttpRequest;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::load::builtin::Session;
+use super::load::builtin::BlockingClient;
 use crate::interrupt;
 use crate::plan::BaseUrl;
 
@@ -41,14 +41,14 @@ impl Pacer {
 
 pub struct Client {
     /// The first request opens it.
-    session: RefCell<Option<Session>>,
+    blocking: RefCell<Option<BlockingClient>>,
     pub base: BaseUrl,
     pub pacer: Pacer,
 }
 
 impl Client {
     pub fn new(base: BaseUrl) -> Self {
-        Self { session: RefCell::default(), base, pacer: Pacer::new(None) }
+        Self { blocking: RefCell::default(), base, pacer: Pacer::new(None) }
     }
 
     pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
@@ -80,15 +80,15 @@ impl Client {
             Some(body) => HttpRequest::post_json(path.to_owned(), body.clone().into()),
             None => HttpRequest::get(path),
         };
-        let mut session = self.session.borrow_mut();
-        let session = match &mut *session {
-            Some(session) => session,
-            unopened => unopened.insert(Session::new(&self.base)?),
+        let mut blocking = self.blocking.borrow_mut();
+        let blocking = match &mut *blocking {
+            Some(blocking) => blocking,
+            unopened => unopened.insert(BlockingClient::new(&self.base)?),
         };
         let mut retries = 0;
         loop {
             self.pacer.wait()?;
-            let (status, answer) = session.fetch(&request, TIMEOUT)?;
+            let (status, answer) = blocking.fetch(&request, TIMEOUT)?;
             let text = String::from_utf8_lossy(&answer).into_owned();
             if status == 200 {
                 return Ok(text);

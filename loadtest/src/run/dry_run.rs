@@ -35,7 +35,14 @@ pub fn describe(plan: &Plan, runs_per_case: u32) -> Result<String> {
             lines.push(format!("The log has {count} request(s), to: {}.", routes.join(", ")));
             lines.extend(log.warnings());
         }
-        Subject::Mock | Subject::Rosetta { .. } | Subject::Service { .. } => {}
+        Subject::Service { file, .. } => {
+            let sent_before = file.requests.iter().filter(|request| request.session.before > 0);
+            lines.extend(sent_before.map(|request| {
+                let name = &request.entry.name;
+                format!("Before each run, {name} is sent {} time(s).", request.session.before)
+            }));
+        }
+        Subject::Mock | Subject::Rosetta { .. } => {}
     }
     let mut seen = HashSet::new();
     let servers = plan.servers().filter(|server| server.options.sql.is_none());

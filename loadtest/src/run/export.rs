@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use own_workload::private;
 
 use super::load::oha::command;
+use super::preparation::Preparation;
 use super::source::{self, Source};
 use super::streams::{self, Role};
 use crate::plan::endpoint::ENDPOINTS;
@@ -22,14 +23,13 @@ pub fn export(plan: &Plan, folder: &Path) -> Result<()> {
     );
     let source = Source::new(plan, None)?;
     let case = &source.fit(case);
-    let (server, workload) = source.open(case)?;
+    let (mut server, workload) = source.open(case)?;
+    let seeds = source::seeds(plan, 1, None);
+    Preparation::default().prepare(plan, &mut server, seeds, None, &|line| eprintln!("{line}"))?;
     let listed = |name: &str| {
         let requests = workload.requests(name, 0..workload.token_count())?;
         let number = case.mix.endpoints().position(|own| own == name).unwrap_or(0);
-        requests.listed(
-            &mut source::seeds(plan, 1, None).sampler(number, 0),
-            case.mix.endpoints().len(),
-        )
+        requests.listed(&mut seeds.sampler(number, 0), case.mix.endpoints().len())
     };
     let url = if case.server.is_some() { BaseUrl::loopback(8080) } else { server.api.base.clone() };
     let mut script = String::from(

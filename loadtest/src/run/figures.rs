@@ -14,9 +14,12 @@ use crate::record::{
 const BYTES_PER_MB: f64 = 1e6;
 
 pub fn fill(run: &mut Run, parts: &[Part], measurement: &Measurement) {
-    let window = parts[0].window;
+    let window = measurement.window;
     let per_sec = |tally: &Tally| tally.finished_in_window as f64 / window.length.as_secs_f64();
     let Row { conditions, figures, .. } = &mut run.row;
+    if measurement.is_partial {
+        conditions.test_duration_secs = Some(window.length.as_secs_f64());
+    }
     let mut mix = Tally::default();
     for (role, endpoint, tally) in &measurement.tallies {
         let latencies = tally.latencies();
@@ -119,9 +122,9 @@ fn resources(from: &Sample, to: &Sample) -> Second {
     let stats = to.stats.as_ref();
     let checkpoints = |sample: &Sample| sample.stats.as_ref()?.checkpoints;
     let ticks = to.cpu_ticks.zip(from.cpu_ticks);
-    let process = stats.and_then(|stats| stats.process);
+    let process = to.usage;
     Second {
-        server_cpu_pct: percent(|sample| Some(sample.stats.as_ref()?.process?.cpu_secs)),
+        server_cpu_pct: percent(|sample| Some(sample.usage?.cpu_secs)),
         generator_cpu_pct: percent(|sample| {
             Some(sample.generator_cpu.as_ref()?.iter().map(|cpu| cpu.secs).sum())
         }),
@@ -185,6 +188,7 @@ mod tests {
         let sample = |total, in_programs| Sample {
             at: std::time::Instant::now(),
             stats: None,
+            usage: None,
             timings: None,
             sync_lag_secs: None,
             cpu_ticks: Some(CpuTicks { total, in_programs, ..CpuTicks::default() }),

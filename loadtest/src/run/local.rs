@@ -10,16 +10,19 @@ use rosetta_protocol::telemetry::Stats;
 use super::blank::blank_run;
 use super::load::builtin::Builtin;
 use super::load::oha::Oha;
-use super::load::{Generator, Setup};
+use super::load::{Generator, Seeds, Setup};
 use super::measure::Measurement;
+use super::preparation::{self, Preparation, Unprepared};
 use super::server::Server;
+use super::service::Service;
 use super::shard::Shard;
 use super::source::{self, Source};
 use super::workload::{MAX_LISTED, Workload};
 use super::{as_shard, figures, measure, streams, symptoms, tail};
 use crate::analysis::{self, warnings};
-use crate::interrupt;
-use crate::plan::{Case, GeneratorKind, Plan};
+use crate::interrupt::{self, Disturbed, Interrupted};
+use crate::plan::{Case, GeneratorKind, Plan, Position};
+use crate::progress::Progress;
 use crate::record::{Row, Run};
 use crate::values::LagLimit;
 
@@ -30,12 +33,28 @@ pub struct Local<'a> {
     pub oha: Option<Oha>,
     pub source: Source<'a>,
     pub shard: Option<Shard>,
+    pub preparation: Preparation,
     pub attempt_count: Cell<u32>,
 }
 
+/// One attempt at a run, on a server that is ready for its load.
+struct Attempt<'a> {
+    plan: &'a Plan,
+    case: &'a Case,
+    workload: &'a Workload,
+    seeds: Seeds,
+    progress: &'a Progress,
+}
+
 impl Local<'_> {
-    pub fn measure(&self, plan: &Plan, whole: &Case, run: &mut Run) -> Result<()> {
-        let position = self.shard.as_ref().map(|shard| shard.position);
+    pub fn measure(
+        &self,
+        plan: &Plan,
+        whole: &Case,
+        run: &mut Run,
+        progress: &Progress,
+    ) -> Result<()> {
+        let position = self.position();
         let case = &position.map_or_else(|| whole.clone(), |position| position.case(whole));
         if let Some(shard) = &self.shard {
             *run = Run {
@@ -43,7 +62,37 @@ impl Local<'_> {
                 ..blank_run(case, plan, 1)
             };
         }
+        // Servers that we start begin alike, so all of a round get the same requests. A server at
+        // a URL remembers the run before.
+        self.attempt_count.update(|count| count + 1);
+        let round = run.row.repeat.filter(|_| plan.subject.remote().is_none());
+        let seeds = source::seeds(plan, round.unwrap_or(self.attempt_count.get()), position);
+
         let (mut server, workload) = self.source.open(case)?;
+        let note = &|line: &str| progress.note(line);
+        let prepared = self.preparation.prepare(plan, &mut server, seeds, position, note);
+        let is_prepared = prepared.is_ok();
+        let attempt = Attempt { plan, case, workload, seeds, progress };
+        let measured = prepared.and_then(|()| self.load(&attempt, &mut server, run));
+
+        // If the service has died, that is the cause of any other error.
+        let ended = server.service.as_mut().map_or(Ok(()), Service::end);
+        match ended.and(measured) {
+            Err(error) if !error.is::<Interrupted>() && !error.is::<Disturbed>() => {
+                preparation::show_output(plan, &server, note);
+                Err(if is_prepared { error } else { Unprepared(error).into() })
+            }
+            result => result,
+        }
+    }
+
+    fn position(&self) -> Option<Position> {
+        self.shard.as_ref().map(|shard| shard.position)
+    }
+
+    fn load(&self, attempt: &Attempt<'_>, server: &mut Server, run: &mut Run) -> Result<()> {
+        let &Attempt { plan, case, workload, seeds, progress } = attempt;
+        let position = self.position();
         run.row.conditions.num_databases = workload.database_count();
         if let Some(stats) = server.stats()? {
             describe_server(run, stats);
@@ -60,24 +109,25 @@ impl Local<'_> {
 
         run.notes = notes(case, workload);
 
-        // Servers of our own start alike, so a round's strategies get the same requests. A server
-        // at a URL remembers the run before.
-        self.attempt_count.update(|count| count + 1);
-        let number = case.server.as_ref().and(run.row.repeat).unwrap_or(self.attempt_count.get());
         let base = &server.api.base.clone();
         let access = &plan.subject.access();
-        let seeds = source::seeds(plan, number, position);
-        let setup = Setup { base, access, placement: &case.placement, seeds };
+        let rows = server.rows.clone();
+        let setup = Setup { base, access, placement: &case.placement, seeds, rows };
         let sender = (self.generator(case.generator)?, &setup);
         let agreed_start =
             self.shard.as_ref().map(|own| as_shard::prepare(own, &mut parts, run)).transpose()?;
         let measurement = interrupt::unpaused(|| {
-            measure::measure(sender, &mut server, workload, &parts, run, position)
+            measure::measure(sender, server, workload, &parts, run, position, progress)
         })?;
         figures::fill(run, &parts, &measurement);
         // Both are in the order of the file.
-        for (endpoint, entry) in run.endpoints.iter_mut().zip(plan.subject.entries()) {
+        let loaded = plan.subject.entries().into_iter().filter(|entry| entry.weight > 0);
+        for (endpoint, entry) in run.endpoints.iter_mut().zip(loaded) {
             endpoint.slo_p99_ms = entry.slo_p99.map(millis);
+        }
+        if plan.subject.requests().iter().any(|request| request.session.source.is_some()) {
+            let counts = run.endpoints.iter().map(|endpoint| endpoint.without_row);
+            run.row.figures.requests_without_row = Some(counts.sum());
         }
         if let Some(agreed_start) = agreed_start {
             as_shard::fill(run, &measurement, agreed_start);
@@ -88,7 +138,7 @@ impl Local<'_> {
             *blocks /= u64::from(position.count);
         }
         run.row.warnings = warnings::find(run, &symptoms);
-        fill_tail(run, measurement, &server);
+        fill_tail(run, measurement, server);
         Ok(())
     }
 

@@ -3,15 +3,19 @@
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result};
-use rosetta_protocol::telemetry::{Stats, Timings};
+use rosetta_protocol::os::Usage;
+use rosetta_protocol::telemetry::{Buckets, Stats, Timings};
 
 use super::cpu_ticks::CpuTicks;
 use super::load::{CpuUse, Generator, Job, Running, SecondTally, Setup, Tally, Window};
 use super::server::Server;
+use super::service::Service;
 use super::streams::{Part, Role};
 use super::workload::{Requests, Workload};
-use crate::interrupt::poll_until;
+use crate::interrupt::{self, Interrupted, poll_until};
+use crate::live::LiveSecond;
 use crate::plan::Position;
+use crate::progress::Progress;
 use crate::record::{Latencies, Run, Tail};
 
 /// For oha to write out the most requests that a run may have.
@@ -22,6 +26,8 @@ pub struct Sample {
     pub at: Instant,
     /// Without its histograms and lists, except at the two ends of the window.
     pub stats: Option<Stats>,
+    /// What the server tells of its process, or what all the processes of a service use.
+    pub usage: Option<Usage>,
     /// Only at the two ends of the window.
     pub timings: Option<Timings>,
     /// The most since the sample before.
@@ -33,6 +39,9 @@ pub struct Sample {
 }
 
 pub struct Measurement {
+    /// The window is shorter than planned if the run is partial.
+    pub window: Window,
+    pub is_partial: bool,
     /// From the start of the window, then at the end of each of its seconds.
     pub samples: Vec<Sample>,
     /// Streams of one role and endpoint are merged.
@@ -54,6 +63,7 @@ pub fn measure(
     parts: &[Part],
     run: &Run,
     position: Option<Position>,
+    progress: &Progress,
 ) -> Result<Measurement> {
     let mut load = Vec::new();
     let mut recovery = Vec::new();
@@ -71,21 +81,22 @@ pub fn measure(
     let started_at = SystemTime::now() - started.elapsed();
     let has_late_start = started - spawned > stream.length - window.start - window.length;
     let cpus = [&run.server_cpus[..], &run.load_cpus].concat();
-    let samples = watch(server, &mut *running[0], started, *window, &cpus)?;
+    let mut watch =
+        Watch { started, window: *window, cpus, samples: Vec::new(), lag_us: Vec::new() };
+    watch.run(server, &mut *running[0], progress)?;
+    let is_partial = interrupt::is_postponed();
 
-    if !recovery.is_empty() {
+    if !recovery.is_empty() && !is_partial {
         server.stay_until(started + stream.length)?;
         running[0].make_way();
         running.push(generator.start(setup, recovery)?);
     }
     let longest = parts.iter().map(|part| part.stream.length + 2 * part.stream.timeout).max();
     for running in &mut running {
-        let finished =
-            poll_until(Instant::now() + longest.unwrap_or_default() + OUTPUT_DEADLINE, || {
-                server.ensure_running()?;
-                Ok(running.is_finished()?.then_some(()))
-            })?;
-        finished.context("the generator did not end by itself")?;
+        let deadline = Instant::now() + longest.unwrap_or_default() + OUTPUT_DEADLINE;
+        while let Err(error) = wait_for_end(server, &mut **running, deadline) {
+            wind_up(error, &mut **running, progress)?;
+        }
     }
     server.ensure_unpaused()?;
     let mut account = running.remove(0).account()?;
@@ -93,13 +104,38 @@ pub fn measure(
         account.tallies.extend(recovery.account()?.tallies);
     }
     Ok(Measurement {
-        samples,
+        window: watch.window,
+        is_partial,
+        samples: watch.samples,
         tallies: by_endpoint(parts, names, account.tallies),
         seconds: account.seconds,
         announced_tail: account.tail,
         has_late_start,
         started_at,
     })
+}
+
+fn wait_for_end(server: &mut Server, generator: &mut dyn Running, deadline: Instant) -> Result<()> {
+    let finished = poll_until(deadline, || {
+        server.ensure_running()?;
+        Ok(generator.is_finished()?.then_some(()))
+    })?;
+    finished.context("the generator did not end by itself")
+}
+
+/// After an interrupt, ends the window with its current second, and returns the window's length.
+/// Requests that are under way keep their time to be answered, so that all are accounted for.
+fn wind_up(
+    error: anyhow::Error,
+    generator: &mut dyn Running,
+    progress: &Progress,
+) -> Result<Duration> {
+    let Some(length) = error.is::<Interrupted>().then(|| generator.cut_short()).flatten() else {
+        return Err(error);
+    };
+    interrupt::postpone();
+    progress.note("Waiting for the last answers. Another Ctrl-C discards this run.");
+    Ok(length)
 }
 
 fn job(number: usize, part: &Part, workload: &Workload, position: Option<Position>) -> Result<Job> {
@@ -132,37 +168,67 @@ fn by_endpoint(
     all
 }
 
-fn watch(
-    server: &mut Server,
-    generator: &mut dyn Running,
+/// Samples a window at its start, and at the end of each of its seconds.
+struct Watch {
     started: Instant,
     window: Window,
-    cpus: &[usize],
-) -> Result<Vec<Sample>> {
-    let mut samples = Vec::new();
-    let mut earlier_lag_us = Vec::new();
-    for second in 0..=window.seconds() {
-        let due = started + window.start + window.length.min(Duration::from_secs(second as u64));
-        server.stay_until(due)?;
+    cpus: Vec<usize>,
+    samples: Vec<Sample>,
+    /// The server's histogram of sync lag, as of the last sample.
+    lag_us: Buckets,
+}
+
+impl Watch {
+    fn run(
+        &mut self,
+        server: &mut Server,
+        generator: &mut dyn Running,
+        progress: &Progress,
+    ) -> Result<()> {
+        while self.samples.len() <= self.window.seconds() {
+            let sample = match self.sample(server, generator) {
+                Ok(sample) => sample,
+                Err(error) if self.samples.is_empty() => return Err(error),
+                Err(error) => {
+                    self.window.length = wind_up(error, generator, progress)?;
+                    continue;
+                }
+            };
+            if let Some((ended, last)) = generator.take_recent().zip(self.samples.last()) {
+                let SecondTally { completed, missed, p50_ms, p99_ms, .. } = ended;
+                let completed_per_sec = completed as f64 / (sample.at - last.at).as_secs_f64();
+                progress.show_second(&LiveSecond { completed_per_sec, p50_ms, p99_ms, missed });
+            }
+            self.samples.push(sample);
+            generator.is_finished()?;
+        }
+        Ok(())
+    }
+
+    fn sample(&mut self, server: &mut Server, generator: &dyn Running) -> Result<Sample> {
+        let second = self.samples.len();
+        let Window { start, length } = self.window;
+        let is_at_an_end = [0, self.window.seconds()].contains(&second);
+        server.stay_until(self.started + start + length.min(Duration::from_secs(second as u64)))?;
         server.ensure_unpaused()?;
         let mut stats = server.stats()?;
         let sync_lag_secs = stats.as_mut().and_then(|stats| {
             // Lag peaks just before a commit, where a sample a second would rarely see it.
-            let peaks_us = Latencies::between(&earlier_lag_us, &stats.pace.lag_us);
-            earlier_lag_us = std::mem::take(&mut stats.pace.lag_us);
+            let peaks_us = Latencies::between(&self.lag_us, &stats.pace.lag_us);
+            self.lag_us = std::mem::take(&mut stats.pace.lag_us);
             let peak_secs = peaks_us.last().map_or(0.0, |&(us, _)| us as f64 / 1e6);
             Some(stats.pace.lag_secs_max?.max(peak_secs))
         });
-        if let Some(stats) = stats.as_mut().filter(|_| (1..window.seconds()).contains(&second)) {
+        if let Some(stats) = stats.as_mut().filter(|_| !is_at_an_end) {
             (stats.sync.write_us, stats.sync.rounds, stats.canary.late_us) = Default::default();
             (stats.pace.tokens, stats.pace.unfinished_write_us) = Default::default();
         }
+        let told = stats.as_ref().and_then(|stats| stats.process);
+        let usage = told.or_else(|| server.service.as_mut().and_then(Service::usage));
         let generator_cpu = generator.cpu()?;
         let at = Instant::now();
-        let cpu_ticks = CpuTicks::of(cpus);
-        let timings = [0, window.seconds()].contains(&second).then(|| server.timings()).flatten();
-        samples.push(Sample { at, stats, timings, sync_lag_secs, cpu_ticks, generator_cpu });
-        generator.is_finished()?;
+        let cpu_ticks = CpuTicks::of(&self.cpus);
+        let timings = is_at_an_end.then(|| server.timings()).flatten();
+        Ok(Sample { at, stats, usage, timings, sync_lag_secs, cpu_ticks, generator_cpu })
     }
-    Ok(samples)
 }

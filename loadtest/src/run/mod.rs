@@ -13,7 +13,9 @@ pub mod kubernetes;
 mod load;
 mod local;
 mod measure;
+mod preparation;
 mod server;
+pub mod service;
 pub mod shard;
 mod source;
 pub mod sql;
@@ -32,11 +34,12 @@ use self::blank::blank_run;
 use self::kubernetes::Cluster;
 use self::load::oha::Oha;
 use self::local::{Local, lag_limit_secs};
+use self::preparation::{Preparation, Unprepared};
 use self::shard::Shard;
 use self::shard::merge::Merged;
 use self::source::Source;
 use crate::analysis::{self, Slo};
-use crate::interrupt::{Disturbed, Interrupted};
+use crate::interrupt::{self, Disturbed, Interrupted};
 use crate::plan::{Case, GeneratorKind, Plan};
 use crate::progress::Progress;
 use crate::record::{DisturbedAttempt, Record, Row, Run, Warning};
@@ -88,7 +91,13 @@ impl<'a> Runner<'a> {
         };
         let oha_version = oha.as_ref().map(|oha| oha.version.clone());
         let source = Source::new(plan, shard.as_ref().map(|shard| shard.position))?;
-        let local = Local { oha, source, shard, attempt_count: 0.into() };
+        let local = Local {
+            oha,
+            source,
+            shard,
+            preparation: Preparation::default(),
+            attempt_count: 0.into(),
+        };
         Ok(runner(Sender::Local(Box::new(local)), oha_version))
     }
 
@@ -110,7 +119,8 @@ impl<'a> Runner<'a> {
         Ok(())
     }
 
-    /// A run that fails is recorded as failed. Only an interrupt or a failure to save is an error.
+    /// A run that fails is recorded as failed. The errors are an interrupt, a run that could not
+    /// begin, and a failure to save.
     fn run(&mut self, case: &Case, repeat: u32, progress: &mut Progress) -> Result<Run> {
         let blank = blank_run(case, self.plan, repeat);
         progress.start_run(&analysis::describe(&blank.row.conditions), case.planned_time());
@@ -118,6 +128,7 @@ impl<'a> Runner<'a> {
         let run = loop {
             let mut run = blank.clone();
             let cause = self.attempt(case, &mut run, progress)?;
+            let cause = cause.filter(|_| !interrupt::is_postponed());
             match cause.filter(|_| disturbed_attempts.len() < self.plan.reruns as usize) {
                 Some(cause) => {
                     progress.note(&format!("Running it again, since {cause}"));
@@ -131,6 +142,7 @@ impl<'a> Runner<'a> {
         record.description = description(&self.plan.description, record.body.runs());
         progress.finish_run(&analysis::summary(&run, Slo::of(record)));
         (self.save)(&self.record)?;
+        interrupt::resume()?;
         Ok(run)
     }
 
@@ -142,7 +154,7 @@ impl<'a> Runner<'a> {
         progress: &Progress,
     ) -> Result<Option<String>> {
         let result = match &self.sender {
-            Sender::Local(local) => local.measure(self.plan, case, run),
+            Sender::Local(local) => local.measure(self.plan, case, run, progress),
             Sender::Pods(cluster) => {
                 run.row.conditions.shards = Some(cluster.pod_count);
                 let merged = cluster.measure(self.plan, case, &mut |line| progress.note(&line));
@@ -154,7 +166,7 @@ impl<'a> Runner<'a> {
         match result {
             Ok(()) if errors.iter().any(|&warning| run.row.warnings.has(warning)) => Ok(None),
             Ok(()) => Ok(analysis::disturbance(run).map(|cause| cause.to_string())),
-            Err(error) if error.is::<Interrupted>() => Err(error),
+            Err(error) if error.is::<Interrupted>() || error.is::<Unprepared>() => Err(error),
             Err(error) => {
                 run.row.error = crate::text::one_line(&format!("{error:#}"));
                 Ok(error.downcast().ok().map(|Disturbed(cause)| cause))

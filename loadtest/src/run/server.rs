@@ -1,16 +1,19 @@
-//! The server under load: one that we start, or one at a URL.
+//! The server under load: a `rosetta-mock` or a user's service that we start, or one at a URL.
 
 use std::ffi::OsString;
 use std::fs;
 use std::path::Path;
 use std::process::Command;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use own_workload::session::CapturedRows;
 use rosetta_protocol::telemetry::{Stats, Timings};
 use tempfile::TempDir;
 
 use super::client::Client;
+use super::service::Service;
 use crate::interrupt::poll_until;
 use crate::plan::{BaseUrl, Remote, ServerPlan};
 use crate::process::Child;
@@ -24,11 +27,25 @@ pub struct Server {
     admin: Option<Client>,
     /// In this order, so that the server is gone before its files are.
     own: Option<(Child, TempDir)>,
+    pub service: Option<Service>,
+    /// The rows that this server's answers have given in this run.
+    pub rows: Arc<CapturedRows>,
 }
 
 impl Server {
     pub fn at(Remote { url, admin_url }: &Remote) -> Self {
-        Self { api: Client::new(url.clone()), admin: admin_url.clone().map(Client::new), own: None }
+        Self {
+            api: Client::new(url.clone()),
+            admin: admin_url.clone().map(Client::new),
+            own: None,
+            service: None,
+            rows: Arc::default(),
+        }
+    }
+
+    pub fn of_service(service: Service) -> Self {
+        let url = BaseUrl::loopback(service.port);
+        Self { service: Some(service), ..Self::at(&Remote { url, admin_url: None }) }
     }
 
     /// Returns once the server can answer, and calls `waiting` until then. `flags` override the
@@ -73,6 +90,7 @@ impl Server {
     }
 
     pub fn ensure_running(&mut self) -> Result<()> {
+        self.service.as_mut().map_or(Ok(()), Service::ensure_running)?;
         self.own.as_mut().map_or(Ok(()), |(child, _)| child.ensure_running())
     }
 

@@ -9,11 +9,12 @@ use super::client::Pacer;
 use super::data_set::DataSet;
 use super::load::Seeds;
 use super::server::Server;
+use super::service::Service;
 use super::sql_data::SqlData;
 use super::trial;
 use super::workload::Workload;
 use crate::plan::endpoint::SCAN;
-use crate::plan::{Case, Mix, Plan, Position, Remote, Subject};
+use crate::plan::{Case, Mix, Plan, Position, Remote, Subject, Target};
 use crate::process::find_server;
 
 pub enum Source<'a> {
@@ -32,17 +33,18 @@ pub enum Source<'a> {
         workload: Workload,
         mix: Option<Mix>,
     },
+    Services {
+        workload: Workload,
+    },
 }
 
 impl<'a> Source<'a> {
     /// Builds every data set, or learns what to ask the remote server.
     pub fn new(plan: &'a Plan, position: Option<Position>) -> Result<Self> {
-        let host_count = position.map_or(1, |position| position.count);
         let reach = |remote| {
             let mut server = Server::at(remote);
             server.stats().context("cannot read --admin-url")?;
-            let rates = plan.cases().map(|case| case.load.rate_per_sec().unwrap_or(u32::MAX));
-            server.api.pacer = Pacer::new(rates.max().map(|rate| rate / host_count));
+            server.api.pacer = pacer(plan, position);
             anyhow::Ok(server.api)
         };
         let first_mix = &plan.comparisons[0][0].mix;
@@ -60,14 +62,17 @@ impl<'a> Source<'a> {
             Subject::Sql(file) => {
                 Ok(Self::Sql { program: find_server()?, data: SqlData::build(file, plan)? })
             }
-            Subject::Service { remote, file, access, .. } => {
-                trial::try_each(&reach(remote)?, access, file, seeds(plan, 0, position))?;
+            Subject::Service { target, file, .. } => {
                 let workload = Workload::of_requests(file, plan.sampling);
+                let Target::Remote(remote) = target else { return Ok(Self::Services { workload }) };
+                reach(remote)?;
                 Ok(Self::Remote { remote, workload, mix: None })
             }
-            Subject::Replay { remote, log, speed, access } => {
+            Subject::Replay { target, log, speed, access } => {
+                let workload = Workload::of_log(log, *speed);
+                let Target::Remote(remote) = target else { return Ok(Self::Services { workload }) };
                 trial::reach(&reach(remote)?, access)?;
-                Ok(Self::Remote { remote, workload: Workload::of_log(log, *speed), mix: None })
+                Ok(Self::Remote { remote, workload, mix: None })
             }
             Subject::Rosetta { remote, exported, is_mix_chosen } => {
                 let api = reach(remote)?;
@@ -99,6 +104,10 @@ impl<'a> Source<'a> {
         let plan = || case.server.as_ref().context("the case names no server");
         match self {
             Self::Remote { remote, workload, .. } => Ok((Server::at(remote), workload)),
+            Self::Services { workload } => {
+                let service = case.service.as_ref().context("the case names no service")?;
+                Ok((Server::of_service(Service::start(service, &case.placement.server)?), workload))
+            }
             Self::Sql { program, data } => data.serve(program, plan()?, &case.placement.server),
             Self::Mock { program, data_sets } => {
                 let data = data_sets.get(&plan()?.options.data_key()).context("no data set")?;
@@ -106,6 +115,13 @@ impl<'a> Source<'a> {
             }
         }
     }
+}
+
+/// Holds the single requests around a load to this host's highest rate.
+pub fn pacer(plan: &Plan, position: Option<Position>) -> Pacer {
+    let host_count = position.map_or(1, |position| position.count);
+    let rates = plan.cases().map(|case| case.load.rate_per_sec().unwrap_or(u32::MAX));
+    Pacer::new(rates.max().map(|rate| rate / host_count))
 }
 
 /// `run` tells one run's requests from another's. The trial is run 0.

@@ -19,7 +19,7 @@ pub fn of(measurement: &Measurement, workload: &Workload, is_local: bool) -> Sym
     Symptoms {
         has_busy_generator: measurement.has_late_start || has_busy_generator(measurement),
         has_sync_errors: last_stats.is_some_and(|stats| stats.sync.errors > 0),
-        is_partial: false,
+        is_partial: measurement.is_partial,
         waited_for_connection: mix().map(|(.., tally)| tally.waited_for_connection).sum(),
         local_busy_pct: idle_pct.filter(|_| is_local).map(|idle_pct| 100.0 - idle_pct),
         partial_sample_blocks: workload.partial_sample,

@@ -10,6 +10,8 @@ mod kubernetes;
 mod own;
 mod replay;
 mod scripted;
+mod services;
+mod sessions;
 mod shards;
 mod support;
 mod tail;

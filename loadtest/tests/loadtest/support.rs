@@ -12,6 +12,10 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_rosetta-loadtest");
 /// Light load on little data, with time-outs that only a hang reaches.
 pub const LIGHT: &str = "--warmup 0.5 --timeout 60 -- --initial-blocks 50 --accounts 10";
 
+/// The command that starts `data/service.py`, which takes flags that plant faults.
+pub const SERVICE: &str =
+    concat!("python3 ", env!("CARGO_MANIFEST_DIR"), "/tests/loadtest/data/service.py $RUN_DIR");
+
 /// Makes two tests of each function, which takes the generator's name.
 macro_rules! under_both_generators {
     ($($test:ident),+ $(,)?) => {
@@ -33,6 +37,11 @@ impl Files {
         let folder = TempDir::new().unwrap();
         files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
         Self(folder)
+    }
+
+    /// A file that does not exist yet is empty.
+    pub fn text(&self, name: &str) -> String {
+        fs::read_to_string(self.0.path().join(name)).unwrap_or_default()
     }
 }
 
@@ -74,10 +83,10 @@ impl Invocation {
     pub fn spawn(arguments: &str, env: &[(&str, &str)]) -> Self {
         let folder = TempDir::new().unwrap();
         fs::create_dir(folder.path().join("tmp")).unwrap();
-        let mut words: Vec<_> = arguments.split_whitespace().collect();
+        let mut words = shlex::split(arguments).unwrap();
         // The other tests disturb a run, and a scripted server would not repeat its script.
-        if ["run", "capacity"].contains(&words[0]) && !arguments.contains("--reruns") {
-            words.insert(1, "--reruns=0");
+        if ["run", "capacity"].contains(&&*words[0]) && !arguments.contains("--reruns") {
+            words.insert(1, "--reruns=0".to_owned());
         }
         let child = Command::new(BINARY)
             .args(words)

@@ -1,6 +1,7 @@
 //! The one result schema. Fields are only ever added, with defaults, so old records stay readable.
 
 mod body;
+mod command;
 mod conditions;
 mod figures;
 mod latencies;
@@ -16,6 +17,7 @@ mod warning;
 use std::collections::BTreeMap;
 
 pub use body::Body;
+pub use command::{command_line, is_service_name, quote, split_service_name};
 pub use conditions::{Conditions, OtherSettings};
 pub use figures::Figures;
 pub use latencies::{Latencies, Ms, P50, P99, P100, P999};
@@ -71,33 +73,6 @@ impl Record {
     pub fn is_empty(&self) -> bool {
         self.body.is_empty()
     }
-}
-
-/// Gives the command line of this process, without the values of its headers.
-pub fn command_line() -> String {
-    let arguments = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
-    let words: Vec<_> = without_header_values(arguments).map(|word| quote(&word)).collect();
-    format!("rosetta-loadtest {}", words.join(" "))
-}
-
-/// The values of `-H` may be secrets. The name of a file of them is not.
-fn without_header_values(words: impl Iterator<Item = String>) -> impl Iterator<Item = String> {
-    let mut follows_flag = false;
-    words.map(move |word| {
-        let is_header = follows_flag || word.starts_with("-H") || word.starts_with("--header=");
-        follows_flag = word == "-H" || word == "--header";
-        match word.split_once(':') {
-            Some((name, _)) if is_header => format!("{name}: ..."),
-            _ => word,
-        }
-    })
-}
-
-/// Quotes a word for a shell. Lists such as `1,10` and `a=b` stay bare.
-pub fn quote(word: &str) -> String {
-    let is_bare = !word.is_empty()
-        && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_=,./:".contains(c));
-    if is_bare { word.to_owned() } else { shlex::try_quote(word).unwrap_or_default().into_owned() }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -141,6 +141,7 @@ fn load_flags(plan: &Plan, case: &Case) -> Vec<String> {
         recovery_after,
         timing,
         server: _,
+        service: _,
         settings: _,
         placement: _,
     } = case;

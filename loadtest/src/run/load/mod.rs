@@ -6,10 +6,12 @@ pub mod builtin;
 pub mod oha;
 mod tally;
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use own_workload::Sampler;
+use own_workload::session::CapturedRows;
 pub use tally::{SecondTally, Tally, Window};
 
 use super::workload::Requests;
@@ -80,6 +82,7 @@ pub struct Setup<'a> {
     pub access: &'a Access,
     pub placement: &'a Placement,
     pub seeds: Seeds,
+    pub rows: Arc<CapturedRows>,
 }
 
 pub trait Generator {
@@ -97,6 +100,17 @@ pub trait Running {
 
     /// For each of its processes. `None` where the system does not tell.
     fn cpu(&self) -> Result<Option<Vec<CpuUse>>>;
+
+    /// Takes the requests of the mix that have ended since the last call, if the generator tells.
+    fn take_recent(&mut self) -> Option<SecondTally> {
+        None
+    }
+
+    /// Ends the window with its current second, and returns the window's length. Returns `None`
+    /// if the generator cannot account for a part of a run.
+    fn cut_short(&mut self) -> Option<Duration> {
+        None
+    }
 
     /// The load has ended, and what is left to do must not hold up the next.
     fn make_way(&mut self) {}

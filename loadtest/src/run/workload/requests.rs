@@ -8,7 +8,7 @@ use hyper::body::Bytes;
 use hyper::header::{CONTENT_TYPE, HeaderValue};
 use own_workload::http_request::HttpRequest;
 use own_workload::log::Log;
-use own_workload::{Entry, MAX_BODY_BYTES, Request, Sampler};
+use own_workload::{Entry, MAX_BODY_BYTES, Request, Sampler, Values};
 
 /// The most requests of one endpoint, where a list has to stand for a user's file.
 pub const MAX_LISTED: usize = 30_000;
@@ -28,6 +28,17 @@ pub enum Requests {
     Logged {
         log: Arc<Log>,
         speed: f64,
+    },
+}
+
+/// A request that is drawn, and not yet due.
+pub enum Draft {
+    Complete(HttpRequest),
+    /// The request takes its row only when it is sent, and `choice` picks that.
+    InSession {
+        request: Arc<Request>,
+        values: Values,
+        choice: u64,
     },
 }
 
@@ -69,7 +80,18 @@ impl Requests {
         if let Self::Logged { log, .. } = self { log.route_names().len() } else { 1 }
     }
 
-    pub fn draw(&self, sampler: &mut Sampler) -> Result<HttpRequest> {
+    pub fn draft(&self, sampler: &mut Sampler) -> Result<Draft> {
+        Ok(match self {
+            Self::Request(request) if request.session.is_used() => Draft::InSession {
+                request: request.clone(),
+                values: request.entry.draw(sampler),
+                choice: sampler.up_to(u64::MAX),
+            },
+            _ => Draft::Complete(self.draw(sampler)?),
+        })
+    }
+
+    fn draw(&self, sampler: &mut Sampler) -> Result<HttpRequest> {
         match self {
             Self::Listed(listed) => Ok(listed.draw(sampler)),
             Self::Call { entry, first_db, db_weights } => {

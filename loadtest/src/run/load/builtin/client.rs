@@ -11,6 +11,7 @@ use hyper::header::{self, HeaderMap, HeaderValue};
 use hyper::http::response::Parts;
 use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
+use own_workload::MAX_BODY_BYTES;
 use own_workload::http_request::HttpRequest;
 use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -76,16 +77,22 @@ impl Client {
     }
 
     /// Reads the whole answer, and gives its head. `kept` has a connection afterwards only if that
-    /// went well.
+    /// went well. `start` gets the body, up to a little more than a capture may search.
     pub async fn send(
         &self,
         kept: &mut Option<Connection>,
         request: HttpRequest,
+        mut start: Option<&mut Vec<u8>>,
         reuse: &mut Reuse,
     ) -> Result<Parts> {
         let (connection, answer) = self.begin(kept, request, reuse).await?;
         let (head, mut body) = answer.into_parts();
-        while body.frame().await.transpose()?.is_some() {}
+        while let Some(frame) = body.frame().await.transpose()? {
+            let unfilled = start.as_mut().filter(|start| start.len() <= MAX_BODY_BYTES);
+            if let Some((start, data)) = unfilled.zip(frame.data_ref()) {
+                start.extend_from_slice(data);
+            }
+        }
         *kept = Some(connection);
         Ok(head)
     }
@@ -125,8 +132,13 @@ impl Client {
     }
 
     /// For a single request outside the load.
-    pub fn send_once(&self, request: HttpRequest, timeout: Duration) -> Result<Parts> {
-        wait_for(&super::runtime()?, self.send(&mut None, request, &mut Reuse::Fine), timeout)
+    pub fn send_once(
+        &self,
+        request: HttpRequest,
+        body: Option<&mut Vec<u8>>,
+        timeout: Duration,
+    ) -> Result<Parts> {
+        wait_for(&super::runtime()?, self.send(&mut None, request, body, &mut Reuse::Fine), timeout)
     }
 
     pub fn connect_once(&self, timeout: Duration) -> Result<()> {
@@ -172,13 +184,13 @@ impl Client {
 }
 
 /// Asks a server one question at a time, outside the load, and keeps the connection.
-pub struct Session {
+pub struct BlockingClient {
     client: Client,
     kept: Option<Connection>,
     runtime: Runtime,
 }
 
-impl Session {
+impl BlockingClient {
     pub fn new(base: &BaseUrl) -> Result<Self> {
         let client = Client::new(base, &Access::default())?;
         Ok(Self { client, kept: None, runtime: super::runtime()? })

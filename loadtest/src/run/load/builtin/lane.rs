@@ -3,14 +3,16 @@
 use std::cell::{Cell, RefCell};
 use std::pin::pin;
 use std::rc::Rc;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use hyper::HeaderMap;
+use hyper::http::response::Parts;
 use own_workload::Sampler;
 use own_workload::http_request::HttpRequest;
-use own_workload::log::LoggedRequest;
+use own_workload::session::CapturedRows;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::{self, JoinSet};
 use tokio::time::{sleep, sleep_until, timeout, timeout_at};
@@ -18,14 +20,16 @@ use tokio::time::{sleep, sleep_until, timeout, timeout_at};
 use super::alarm::Alarm;
 use super::client::{Client, Connection, Reuse};
 use super::ledger::{Fate, Ledger};
-use super::schedule::{Schedule, Times};
+use super::schedule::{Schedule, Scheduled, Times};
 use crate::run::load::{Job, Pace, Seeds};
-use crate::run::workload::Requests;
+use crate::run::workload::{Draft, Requests};
 
 /// A closed loop would otherwise try a server that is down as fast as a core allows.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(10);
 /// How often a request that waits for a connection checks that its thread still runs.
 const STALL_CHECK: Duration = Duration::from_millis(5);
+/// How often a long wait for the next request checks whether the load was cut short.
+const END_CHECK: Duration = Duration::from_millis(200);
 
 /// What all threads share.
 pub struct Load {
@@ -37,6 +41,25 @@ pub struct Load {
     pub start: Instant,
     /// Held only to count, and never over a wait.
     pub ledger: Mutex<Ledger>,
+    /// An interrupt lowers this time, after which nothing is sent.
+    pub end_ms: AtomicU64,
+    pub rows: Arc<CapturedRows>,
+    /// The first fault in a session, which fails the run.
+    pub failure: OnceLock<anyhow::Error>,
+}
+
+impl Load {
+    pub fn ledger(&self) -> MutexGuard<'_, Ledger> {
+        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// A request's route, when it was due, and from when a connection was free for it.
+#[derive(Clone, Copy)]
+struct Turn {
+    route: usize,
+    due: Duration,
+    could_go: Duration,
 }
 
 #[derive(Clone)]
@@ -109,6 +132,18 @@ impl Lane {
         self.load.start.elapsed()
     }
 
+    fn end(&self) -> Duration {
+        self.job().stream.length.min(Duration::from_millis(self.load.end_ms.load(Relaxed)))
+    }
+
+    /// Returns false if the load ends first.
+    async fn wait_until(&self, alarm: &Alarm, due: Duration) -> Result<bool> {
+        while due < self.end() && self.now() < due {
+            alarm.wait_until(self.load.start + due.min(self.now() + END_CHECK)).await?;
+        }
+        Ok(due < self.end())
+    }
+
     /// A request waits for a connection until its time-out or the end of the load. The schedule is
     /// the queue, so waiting takes no memory.
     async fn open_loop(&self, mut schedule: Schedule<'_>, unopened: u32) -> Result<()> {
@@ -119,11 +154,11 @@ impl Lane {
         let alarm = Alarm::new()?;
         let free = Arc::new(Semaphore::new(self.connections() as usize));
         let mut waited_until = Duration::ZERO;
-        while let Some(LoggedRequest { at: due, route, request }) = schedule.next().await?
-            && due < stream.length
+        alarm.wait_until(start).await?;
+        while let Some(Scheduled { due, route, draft }) = schedule.next().await?
+            && self.wait_until(&alarm, due).await?
         {
-            alarm.wait_until(start + due).await?;
-            let give_up = stream.length.min(due + stream.timeout);
+            let give_up = self.end().min(due + stream.timeout);
             let mut permit = free.clone().try_acquire_owned().ok();
             if permit.is_none() && self.now() < give_up {
                 let stall;
@@ -131,10 +166,10 @@ impl Lane {
                 waited_until = self.now().saturating_sub(stall);
             }
             let could_go = due.max(waited_until);
-            let Some(permit) = permit.filter(|_| self.now() < stream.length) else {
+            let Some(permit) = permit.filter(|_| self.now() < self.end()) else {
                 let end = self.now();
                 let late = end.saturating_sub(could_go);
-                self.enter(Fate {
+                self.load.ledger().enter(Fate {
                     job: self.job,
                     route,
                     due,
@@ -151,7 +186,7 @@ impl Lane {
             let pool = pool.clone();
             task::spawn_local(async move {
                 let mut kept = pool.borrow_mut().take();
-                lane.send(&mut kept, request, route, due, could_go).await;
+                lane.send(&mut kept, draft, Turn { route, due, could_go }).await;
                 pool.borrow_mut().idle.extend(kept);
                 drop(permit);
             });
@@ -181,53 +216,75 @@ impl Lane {
         next_turn: &Cell<Duration>,
         gap: Duration,
     ) -> Result<()> {
-        let (Job { requests, stream, .. }, mut kept) = (self.job(), None);
+        let mut kept = None;
         loop {
             if !gap.is_zero() {
                 let turn = next_turn.get().max(self.now());
                 next_turn.set(turn + gap);
                 sleep_until((self.load.start + turn).into()).await;
             }
-            let request = requests.draw(&mut sampler.borrow_mut())?;
+            let draft = self.job().requests.draft(&mut sampler.borrow_mut())?;
             let at = self.now();
-            if at >= stream.length {
+            if at >= self.end() {
                 return Ok(());
             }
-            self.send(&mut kept, request, 0, at, at).await;
-            if kept.is_none() {
+            let is_sent =
+                self.send(&mut kept, draft, Turn { route: 0, due: at, could_go: at }).await;
+            if !is_sent || kept.is_none() {
                 sleep(PAUSE_AFTER_FAILURE).await;
             }
         }
     }
 
-    async fn send(
+    /// Returns whether the request was sent.
+    async fn send(&self, kept: &mut Option<Connection>, draft: Draft, turn: Turn) -> bool {
+        let (request, values, choice) = match draft {
+            Draft::InSession { request, values, choice } => (request, values, choice),
+            Draft::Complete(request) => {
+                self.exchange(kept, request, None, turn).await;
+                return true;
+            }
+        };
+        let Some(lease) = self.load.rows.lease(&request, values, choice) else {
+            self.load.ledger().enter_without_row(self.job, turn.due);
+            return false;
+        };
+        let in_session = async {
+            let filled = request.fill(&lease.values).with_context(|| request.entry.label())?;
+            let mut body = Vec::new();
+            let wanted = request.session.reads_body().then_some(&mut body);
+            let head = self.exchange(kept, filled, wanted, turn).await;
+            head.map_or(Ok(()), |head| self.load.rows.add(&request, &lease.values, &head, &body))
+        };
+        in_session.await.map_err(|failure| self.load.failure.set(failure)).is_ok()
+    }
+
+    /// Sends and counts one request, and returns the head of its answer.
+    async fn exchange(
         &self,
         kept: &mut Option<Connection>,
         mut request: HttpRequest,
-        route: usize,
-        due: Duration,
-        could_go: Duration,
-    ) {
+        body: Option<&mut Vec<u8>>,
+        Turn { route, due, could_go }: Turn,
+    ) -> Option<Parts> {
         let sent_at = self.now();
         let expect = std::mem::take(&mut request.expect);
         let mut reuse = Reuse::Fine;
-        let sending = self.load.client.send(kept, request, &mut reuse);
+        let sending = self.load.client.send(kept, request, body, &mut reuse);
         let head = timeout(self.job().stream.timeout, sending).await.ok().and_then(Result::ok);
+        let end = self.now();
         let answer = head.as_ref().map(|head| (head, expect.allows(head.status.as_u16())));
-        self.enter(Fate {
+        self.load.ledger().enter(Fate {
             job: self.job,
             route,
             due,
             sent_at: Some(sent_at),
             late: sent_at - could_go,
-            end: self.now(),
+            end,
             answer,
             reuse,
         });
-    }
-
-    fn enter(&self, fate: Fate<'_>) {
-        self.load.ledger.lock().unwrap_or_else(PoisonError::into_inner).enter(fate);
+        head
     }
 }
 

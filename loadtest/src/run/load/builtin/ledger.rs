@@ -52,6 +52,8 @@ pub struct Ledger {
     longest_wait: Duration,
     keeps_histograms: bool,
     server_timing: ServerTiming,
+    /// The requests that have ended since the live view last asked, counted as in `open`.
+    recent: (u64, Histogram<u64>),
 }
 
 impl Ledger {
@@ -79,6 +81,7 @@ impl Ledger {
                 + SETTLING_MARGIN,
             keeps_histograms,
             server_timing: ServerTiming::default(),
+            recent: (0, new_histogram(2)),
         }
     }
 
@@ -89,6 +92,11 @@ impl Ledger {
         let times = window.start..window.start + window.length;
         let completed = answer.filter(|&(_, is_expected)| is_expected);
         tally.finished_in_window += u64::from(completed.is_some() && times.contains(&end));
+        let latency = completed.map(|_| end - due);
+        if is_mix {
+            self.recent.0 += 1;
+            latency.inspect(|&latency| record(&mut self.recent.1, latency));
+        }
         // A connection that waits all through the window sends nothing in it, and must still count.
         if !(times.contains(&due) || (is_closed_loop && due < times.start && end >= times.end)) {
             return;
@@ -109,13 +117,40 @@ impl Ledger {
         if let Some((head, is_expected)) = answer {
             tally.count_status(head.status.as_u16(), is_expected);
         }
-        let latency = completed.map(|_| end - due);
         latency.inspect(|&latency| record(&mut tally.latency_us, latency));
         if is_mix {
             self.enter_in_second(into_window, latency);
             self.settle(end.saturating_sub(window.start + self.longest_wait).as_secs() as usize);
             completed.inspect(|(head, _)| self.server_timing.add(end - due, &head.headers));
         }
+    }
+
+    /// Counts a request that was not sent, since it had no captured row.
+    pub fn enter_without_row(&mut self, job: usize, due: Duration) {
+        let Book { window, tallies, .. } = &mut self.books[job];
+        let is_in_window = (window.start..window.start + window.length).contains(&due);
+        tallies[0].without_row += u64::from(is_in_window);
+    }
+
+    pub fn take_recent(&mut self) -> SecondTally {
+        let (count, latency_us) = std::mem::replace(&mut self.recent, (0, new_histogram(2)));
+        SecondTally::new(count, &latency_us, false)
+    }
+
+    /// Ends the window with the second that `now` is in. A load without a mix cannot be cut.
+    pub fn cut_short(&mut self, now: Duration) -> Option<Window> {
+        let Window { start, length } = self.books.iter().find(|book| book.is_mix)?.window;
+        let length = length.min(Duration::from_secs(now.saturating_sub(start).as_secs() + 1));
+        let window = Window { start, length };
+        for book in &mut self.books {
+            book.window = window;
+            for tally in &mut book.tallies {
+                tally.slices.truncate(length);
+                tally.generator_late.truncate(length);
+            }
+        }
+        self.second_count = window.seconds();
+        Some(window)
     }
 
     /// One whose second is settled, after a freeze of this process, counts in the next open one.

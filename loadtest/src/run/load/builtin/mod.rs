@@ -9,12 +9,13 @@ mod schedule;
 mod server_timing;
 mod tls;
 
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
-pub use client::{Client, Session};
+use anyhow::{Context, Result, bail, ensure};
+pub use client::{BlockingClient, Client};
 use rosetta_protocol::os::{self, Usage};
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::oneshot;
@@ -22,7 +23,8 @@ use tokio::task::{JoinSet, LocalSet};
 
 use self::lane::{Lane, Load};
 use self::ledger::Ledger;
-use super::{Account, CpuUse, Generator, Job, Running, Setup};
+use super::{Account, CpuUse, Generator, Job, Running, SecondTally, Setup};
+use crate::plan::Case;
 use crate::run::workload::Requests;
 use crate::{interrupt, process};
 
@@ -43,6 +45,9 @@ impl Generator for Builtin {
             given: setup.access.headers.clone(),
             seeds: setup.seeds,
             start: Instant::now() + LEAD,
+            end_ms: AtomicU64::new(u64::MAX),
+            rows: setup.rows.clone(),
+            failure: OnceLock::new(),
             jobs,
         });
         let mut by_thread = lanes(&load, thread_count);
@@ -131,7 +136,23 @@ impl Running for Threads {
         for thread in self.threads.extract_if(.., |thread| thread.is_finished()) {
             thread.join().ok().context(FAILED)?.context(FAILED)?;
         }
+        if let Some(failure) = self.load.failure.get() {
+            bail!("{failure:#}");
+        }
         Ok(self.threads.is_empty())
+    }
+
+    fn take_recent(&mut self) -> Option<SecondTally> {
+        Some(self.load.ledger().take_recent())
+    }
+
+    fn cut_short(&mut self) -> Option<Duration> {
+        // The clock is read under the lock, so that no request past the new end has been counted.
+        let mut ledger = self.load.ledger();
+        let window = ledger.cut_short(self.load.start.elapsed())?;
+        let end = window.start + window.length + Case::TAIL;
+        self.load.end_ms.store(end.as_millis() as u64, Relaxed);
+        Some(window.length)
     }
 
     /// The rest of this process only samples the server once a second.

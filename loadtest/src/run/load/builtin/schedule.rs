@@ -10,11 +10,17 @@ use own_workload::log::{Log, LoggedRequest};
 use tokio::sync::mpsc;
 
 use crate::run::load::Pace;
-use crate::run::workload::Requests;
+use crate::run::workload::{Draft, Requests};
 
 /// How many lines of a log are read before they are due.
 const LINES_AHEAD: usize = 512;
 const NANOS_PER_SEC: u128 = 1_000_000_000;
+
+pub struct Scheduled {
+    pub due: Duration,
+    pub route: usize,
+    pub draft: Draft,
+}
 
 pub enum Schedule<'a> {
     Paced { times: Times, requests: &'a Requests, sampler: Box<Sampler> },
@@ -36,16 +42,18 @@ impl Schedule<'_> {
         Self::Logged { lines, speed }
     }
 
-    pub async fn next(&mut self) -> Result<Option<LoggedRequest>> {
+    pub async fn next(&mut self) -> Result<Option<Scheduled>> {
         match self {
-            Self::Paced { times, requests, sampler } => Ok(Some(LoggedRequest {
-                at: times.next(),
-                route: 0,
-                request: requests.draw(sampler)?,
-            })),
+            Self::Paced { times, requests, sampler } => {
+                Ok(Some(Scheduled { due: times.next(), route: 0, draft: requests.draft(sampler)? }))
+            }
             Self::Logged { lines, speed } => {
                 let line = lines.recv().await.transpose().context("cannot read the log")?;
-                Ok(line.map(|line| LoggedRequest { at: line.at.div_f64(*speed), ..line }))
+                Ok(line.map(|line| Scheduled {
+                    due: line.at.div_f64(*speed),
+                    route: line.route,
+                    draft: Draft::Complete(line.request),
+                }))
             }
         }
     }
