@@ -3,17 +3,17 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::{exit_status, print};
 use crate::analysis::Outcome;
 use crate::analysis::compare::compare;
-use crate::report::{self, terminal};
+use crate::report::{self, Output, terminal};
 
 #[derive(Args)]
 pub struct CompareArgs {
-    /// A run_*.json, or a file that ends in .csv
+    /// A run_*.json, a file that ends in .csv, or a folder, of which the newest result is taken
     old: PathBuf,
     /// The result to judge
     new: PathBuf,
@@ -23,10 +23,36 @@ pub struct CompareArgs {
     fail_on_regression: bool,
 }
 
-pub fn run(args: CompareArgs, _folder: &Path) -> Result<ExitCode> {
-    let CompareArgs { old, new, fail_on_regression } = args;
-    let differences = compare(&report::load(&old)?, &report::load(&new)?)?;
-    let outcome = if fail_on_regression { differences.outcome() } else { Outcome::Pass };
-    print(&terminal::render(&report::comparison_document(differences, fail_on_regression)?));
+pub fn run(args: CompareArgs, folder: &Path) -> Result<ExitCode> {
+    let old_path = result_at(&args.old)?;
+    let new_path = result_at(&args.new)?;
+    let old = report::load(&old_path)?;
+    let new = report::load(&new_path)?;
+    let was_chosen = old_path != args.old || new_path != args.new;
+    ensure!(
+        !was_chosen || old_path.canonicalize()? != new_path.canonicalize()?,
+        "{} would be compared with itself: name the other result's file",
+        new_path.display()
+    );
+    let differences = compare(&old, &new)?;
+    let outcome = if args.fail_on_regression { differences.outcome() } else { Outcome::Pass };
+    let mut document = report::comparison_document(differences, args.fail_on_regression)?;
+    document.facts.push(("Old", old_path.display().to_string()));
+    document.facts.push(("New", new_path.display().to_string()));
+    print(&terminal::render(&document));
+    // A folder that cannot be written must not change the gate's answer.
+    match Output::create(folder).and_then(|output| output.save_changes(&document, &new)) {
+        Ok(whereabouts) => print(&whereabouts),
+        Err(error) => eprintln!("warning: there is no page: {error:#}"),
+    }
     Ok(exit_status(outcome))
+}
+
+fn result_at(path: &Path) -> Result<PathBuf> {
+    if !path.is_dir() {
+        return Ok(path.to_owned());
+    }
+    let newest = report::newest_result(path)?;
+    eprintln!("The newest result in {} is {}.", path.display(), newest.display());
+    Ok(newest)
 }

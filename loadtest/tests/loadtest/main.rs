@@ -1,6 +1,7 @@
 //! The real binary with both generators. No test here depends on how fast the machine is.
 #![allow(clippy::unwrap_used)]
 
+mod before_after;
 mod commands;
 mod conditions;
 mod discovery;

@@ -89,7 +89,7 @@ fn a_redirect_is_a_failure_and_is_not_followed() {
 fn a_service_that_refuses_its_requests_fails_without_a_target() {
     let server = Scripted::answering(|_| Some((401, String::new())));
     let run = run(&server.url, &Files::new(&[("r.toml", HOME)]), "", 3);
-    assert!(run.text("stdout").starts_with("\nexternal does not keep up: home got status 401"));
+    assert!(run.text("stdout").contains(" does not keep up: home got status 401"));
 }
 
 #[test]

@@ -11,7 +11,10 @@ pub mod format;
 mod groups;
 pub mod metric;
 mod outcome;
+pub mod outside;
 pub mod ranking;
+#[cfg(test)]
+pub mod seeded;
 pub mod slo;
 mod spread;
 pub mod tail;
@@ -37,6 +40,17 @@ pub fn modelled_disks(record: &Record) -> Vec<&str> {
     };
     disks.retain(|disk| is_modelled_disk(disk));
     disks
+}
+
+/// Whether the run measured a user's own service, which we started or found at a URL.
+pub fn is_of_service(run: &Run) -> bool {
+    run.is_service || (run.is_own_workload && run.row.conditions.is_external())
+}
+
+/// The versions of our own programs, which say nothing about a user's service.
+pub fn software(record: &Record) -> Option<String> {
+    let machine = record.machine.as_ref()?;
+    (!record.body.runs().iter().any(is_of_service)).then(|| machine.software())
 }
 
 /// The column is empty in a result from before disks were modelled.

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use super::compare::service_names;
 use super::slo::{self, Miss, Slo};
 use super::warnings::is_load_short;
 use super::{comparisons, disturbance, metric};
@@ -24,7 +25,11 @@ impl Outcome {
         let Body::Search { trials, capacities } = &record.body else {
             let strategies =
                 comparisons(record.body.runs()).into_iter().flat_map(|case| case.strategies);
+            // A change that brings a service back within its target must be able to pass.
+            let services = service_names(record);
+            let baseline = services.first().filter(|_| services.len() > 1);
             return strategies
+                .filter(|strategy| Some(&strategy.name) != baseline)
                 .map(|strategy| Standing::of(&strategy.runs, slo).outcome)
                 .max()
                 .unwrap_or(Self::Pass);

@@ -12,6 +12,8 @@ pub struct Document {
     pub title: String,
     pub description: String,
     pub verdict: Vec<String>,
+    /// The tables and charts that belong to the verdict, and come before all others.
+    pub lead: Section,
     pub explanation: Option<Explanation>,
     pub warnings: Vec<String>,
     /// About the strategies that have failed anyway. They must not come before the result.
@@ -27,6 +29,11 @@ pub struct Document {
 }
 
 impl Document {
+    pub fn terms_title(&self) -> &'static str {
+        let has_strategies = self.terms.iter().any(|(term, _)| term.parse::<Strategy>().is_ok());
+        if has_strategies { "Strategies and terms" } else { "Terms" }
+    }
+
     pub fn all_warnings(&self) -> Vec<String> {
         [&self.warnings[..], &self.lesser_warnings].concat()
     }
@@ -48,7 +55,7 @@ pub struct Section {
 }
 
 /// A second line in a cell is the range over repeats.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Table {
     pub title: String,
     pub header: Vec<String>,
@@ -123,6 +130,8 @@ pub enum Shape {
     Timeline,
     /// A bar for each `x`, of a part from each series. A point's text is about its whole bar.
     Stack,
+    /// Factors around 1. Each series is one row, and its name is the row's verdict.
+    Ratios,
 }
 
 #[derive(Default)]
@@ -163,6 +172,10 @@ impl Chart {
             series: series.collect(),
         };
         (!chart.series.is_empty()).then_some(chart)
+    }
+
+    pub fn is_single_dot(&self) -> bool {
+        self.shape != Shape::Stack && self.series.iter().flat_map(|it| &it.points).count() < 2
     }
 
     pub fn stacks(&self) -> Vec<StackedBar<'_>> {

@@ -3,7 +3,7 @@
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::document::{Chart, Document, Section, Shape, Table};
-use super::svg::{Stack, panel};
+use super::svg::{BETTER, Stack, WORSE, panel};
 use crate::analysis::format::MISSED;
 
 /// The page may run its own script, and can load nothing.
@@ -28,6 +28,7 @@ pub fn render(document: &Document) -> String {
                 h1 { (document.title) }
                 (opening(document))
                 (warnings(&document.warnings))
+                @for table in document.lead.tables.iter().filter(|it| !it.in_terminal) { (grid(table)) }
                 @for (position, part) in document.sections.iter().enumerate() {
                     @let lesser = if position == 0 { &document.lesser_warnings[..] } else { &[] };
                     @if part.title.is_empty() {
@@ -53,13 +54,14 @@ fn opening(document: &Document) -> Markup {
     let end = first.find(". ").map_or(first.len(), |stop| stop + 1);
     let (headline, rest) = first.split_at(if end <= MAX_HEADLINE_BYTES { end } else { 0 });
     let explanation = document.explanation.as_ref();
+    let charts = document.lead.charts.iter().chain(explanation.and_then(|it| it.chart.as_ref()));
+    let charts: Vec<_> = charts.collect();
     html! {
         div.verdict {
             strong { (words(headline)) }
+            @for table in document.lead.tables.iter().filter(|it| it.in_terminal) { (grid(table)) }
             div.opening {
-                @if let Some(chart) = explanation.and_then(|it| it.chart.as_ref()) {
-                    (PreEscaped(super::svg(chart)))
-                }
+                @if !charts.is_empty() { div { @for chart in charts { (PreEscaped(super::svg(chart))) } } }
                 div {
                     @if !rest.is_empty() { p { (words(rest)) } }
                     @if let Some(explanation) = explanation {
@@ -96,7 +98,7 @@ fn appendix(document: &Document) -> Markup {
         }
         @if !document.terms.is_empty() {
             details {
-                summary { "Strategies and terms" }
+                summary { (document.terms_title()) }
                 dl { @for (term, text) in &document.terms { dt { (term) } dd { (text) } } }
             }
         }
@@ -117,8 +119,8 @@ fn words(text: &str) -> Markup {
     html! {
         @for word in text.split_inclusive(' ') {
             @match word.trim_end() {
-                "PASS" => span.pass { (word) },
-                "FAIL" | "INCONCLUSIVE" | "INCONCLUSIVE:" => span.fail { (word) },
+                "PASS" | "Better:" => span.pass { (word) },
+                "FAIL" | "Worse:" | "Partial:" | "INCONCLUSIVE" | "INCONCLUSIVE:" => span.fail { (word) },
                 _ => (word),
             }
         }
@@ -146,8 +148,8 @@ fn stacked(charts: &[&Chart]) -> Markup {
     html! {
         h2 { "Second by second" }
         p.muted {
-            "One run of each strategy: of repeats, the one with the median p99. Point at a second \
-             for its values, and click a name to pick it out."
+            "Each line is one run: of repeats, the one with the median p99. Point at a second for \
+             its values, and click a name to pick it out."
         }
         div.timeline.scroll {
             @for (position, chart) in charts.iter().enumerate() {
@@ -170,7 +172,7 @@ fn grid(table: &Table) -> Markup {
             }
             @for row in &table.rows {
                 tr {
-                    @for label in row.iter().take(table.label_columns) { td { (label) } }
+                    @for label in row.iter().take(table.label_columns) { td.fail[label == WORSE].pass[label == BETTER] { (label) } }
                     @for cell in row.iter().skip(table.label_columns) {
                         @let (value, range) = cell.split_once('\n').unwrap_or((cell, ""));
                         td.number.pass[value == "PASS"].fail[["FAIL", "INCONCLUSIVE", MISSED].contains(&value)] {

@@ -77,7 +77,8 @@ fn case_section(comparison: &Comparison<'_>, target: Option<Slo>, is_only_run: b
     let mut endpoints = Vec::new();
     for strategy @ StrategyRuns { name, runs } in &comparison.strategies {
         let failed = if strategy.has_failed_run() { " (failed)" } else { "" };
-        strategies.push((vec![format!("{name}{failed}")], runs.clone()));
+        let partial = if runs.iter().any(|run| run.row.is_partial()) { " (partial)" } else { "" };
+        strategies.push((vec![format!("{name}{failed}{partial}")], runs.clone()));
         let all = runs.iter().flat_map(|run| &run.endpoints);
         endpoints.extend(group_by(all, |own| vec![name.to_string(), own.endpoint.clone()]));
     }

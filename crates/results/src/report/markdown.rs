@@ -1,6 +1,6 @@
 //! `summary_*.md`.
 
-use super::document::{Document, Table, flatten};
+use super::document::{Document, Section, Table, flatten};
 use super::terminal::{listing, stacks};
 use crate::text::one_line;
 
@@ -13,6 +13,7 @@ pub fn render(document: &Document) -> String {
     blocks.extend(document.example.map(|(strategy, example)| {
         format!("Code to copy for {strategy}: `{}`, also in the page.", example.path)
     }));
+    blocks.extend(tables(&document.lead));
     if let Some(explanation) = &document.explanation {
         let code = |lines: &str| listing(lines).trim_end().to_owned();
         blocks.extend(["## The tail".to_owned(), block(&explanation.text)]);
@@ -21,24 +22,14 @@ pub fn render(document: &Document) -> String {
             blocks.extend([block(caption), code(lines)]);
         }
     }
-    for section in document.sections.iter().filter(|section| !section.tables.is_empty()) {
-        blocks.push(format!(
-            "## {}",
-            if section.title.is_empty() { "Results".to_owned() } else { escape(&section.title) }
-        ));
-        for table in &section.tables {
-            blocks
-                .extend((!table.title.is_empty()).then(|| format!("### {}", escape(&table.title))));
-            blocks.push(grid(table));
-        }
-    }
+    blocks.extend(document.sections.iter().flat_map(tables));
     let warnings = document.all_warnings();
     if !warnings.is_empty() {
         blocks.extend(["## Warnings".to_owned(), list(&warnings)]);
     }
     if !document.terms.is_empty() {
         let terms = document.terms.iter().map(|(term, meaning)| format!("{term}: {meaning}"));
-        blocks.extend(["## Strategies and terms".to_owned(), list(&terms.collect::<Vec<_>>())]);
+        blocks.extend([format!("## {}", document.terms_title()), list(&terms.collect::<Vec<_>>())]);
     }
     let facts: Vec<_> =
         document.facts.iter().map(|(name, text)| format!("{name}: {text}")).collect();
@@ -49,6 +40,18 @@ pub fn render(document: &Document) -> String {
     }
     blocks.retain(|block| !block.is_empty());
     blocks.join("\n\n") + "\n"
+}
+
+/// The blocks of a section. One without tables has none.
+fn tables(section: &Section) -> Vec<String> {
+    let title = if section.title.is_empty() { "Results" } else { &section.title };
+    let mut blocks =
+        Vec::from_iter(section.tables.first().map(|_| format!("## {}", escape(title))));
+    for table in &section.tables {
+        blocks.extend((!table.title.is_empty()).then(|| format!("### {}", escape(&table.title))));
+        blocks.push(grid(table));
+    }
+    blocks
 }
 
 pub fn grid(table: &Table) -> String {
@@ -68,7 +71,7 @@ pub fn grid(table: &Table) -> String {
 }
 
 /// Text that starts a block, where "1. ", "- " or "---" would start a list or a rule.
-fn block(text: &str) -> String {
+pub fn block(text: &str) -> String {
     let mut text = escape(text);
     let rest = text.trim_start_matches(|c: char| c.is_ascii_digit());
     let mark = text.len() - rest.len();

@@ -11,6 +11,7 @@ mod html;
 mod http;
 pub mod markdown;
 mod output;
+mod service;
 mod sql;
 mod svg;
 pub mod tail;
@@ -24,10 +25,10 @@ use anyhow::Result;
 pub use compare::comparison_document;
 pub use csv::import as import_csv;
 pub use document::Document;
-pub use output::{Output, replace_file, stamp};
+pub use output::{Output, newest_result, replace_file, stamp};
 pub use svg::svg;
 
-use crate::analysis::{format, modelled_disks};
+use crate::analysis::{format, modelled_disks, software};
 use crate::record::{Body, Record};
 
 /// A saved result: CSV if its name says so, and otherwise JSON.
@@ -37,6 +38,7 @@ pub fn load(path: &Path) -> Result<Record> {
 }
 
 pub fn document(record: &Record) -> Document {
+    let record = &*service::named(record);
     let mut document = match &record.body {
         Body::Sweep(_) => http::document(record),
         Body::Search { capacities, .. } => capacity::document(record, capacities),
@@ -45,16 +47,25 @@ pub fn document(record: &Record) -> Document {
     };
     document.title = format!("rosetta-bench: {}", record.scenario);
     document.description.clone_from(&record.description);
+    service::adapt(&mut document, record);
     let finished = record.body.len();
     if let Some(planned) = record.planned_runs.filter(|&planned| finished < planned) {
         document.verdict.insert(0, format!("Incomplete: {finished} of {planned} runs."));
+    }
+    if let Some(run) = record.body.runs().iter().find(|run| run.row.is_partial()) {
+        let name = &run.row.conditions.approach;
+        let secs = format::setting(run.row.conditions.test_duration_secs.unwrap_or_default());
+        document
+            .verdict
+            .insert(0, format!("Partial: a run of {name} was interrupted after {secs} s."));
     }
     let disks = modelled_disks(record);
     if !disks.is_empty() {
         document.verdict.push(format!("The disk is modelled: {}.", format::list(&disks, "and")));
     }
     if let Some(machine) = &record.machine {
-        document.facts.extend([("Machine", machine.hardware()), ("Software", machine.software())]);
+        document.facts.push(("Machine", machine.hardware()));
+        document.facts.extend(software(record).map(|versions| ("Software", versions)));
         if machine.debug_build && record.body.runs().is_empty() {
             document.warnings.push("This is a debug build. Build with --release.".to_owned());
         }
@@ -65,5 +76,7 @@ pub fn document(record: &Record) -> Document {
     document
 }
 
+#[cfg(test)]
+mod service_tests;
 #[cfg(test)]
 mod tests;

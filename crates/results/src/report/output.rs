@@ -8,7 +8,8 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, bail};
 
-use super::{ascii, csv, gnuplot, html, markdown};
+use super::{Document, ascii, compare, csv, gnuplot, html, markdown};
+use crate::analysis::compare::service_names;
 use crate::record::Record;
 
 const MAX_STAMP_TRIES: u64 = 1000;
@@ -17,6 +18,31 @@ const MAX_STAMP_TRIES: u64 = 1000;
 pub fn stamp(time: SystemTime) -> String {
     let time = humantime::format_rfc3339_seconds(time).to_string();
     time.replace(['-', ':', 'Z'], "").replace('T', "_")
+}
+
+/// The `run_<stamp>.json` in a folder with the latest stamp. The files' own times say nothing,
+/// since a checkout or a download resets them.
+pub fn newest_result(folder: &Path) -> Result<PathBuf> {
+    let is_result = |name: &String| {
+        let shape = name.replace(|c: char| c.is_ascii_digit(), "0");
+        shape == "run_00000000_000000.json"
+    };
+    let names = file_names(folder).with_context(|| format!("cannot read {}", folder.display()))?;
+    let newest = names.into_iter().filter(is_result).max().with_context(|| {
+        format!("{} holds no run_<stamp>.json: name the result's own file", folder.display())
+    })?;
+    Ok(folder.join(newest))
+}
+
+fn file_names(folder: &Path) -> std::io::Result<Vec<String>> {
+    fs::read_dir(folder)?
+        .map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()))
+        .collect()
+}
+
+/// An error may quote the user's data, or their service's answer.
+fn mode_for(record: &Record) -> u32 {
+    if record.body.runs().iter().any(|run| run.is_own_workload) { 0o600 } else { 0o666 }
 }
 
 /// An interruption leaves the old contents or the new.
@@ -48,11 +74,7 @@ impl Output {
     pub fn create(folder: &Path) -> Result<Self> {
         let unwritable = || format!("cannot write results to {}", folder.display());
         fs::create_dir_all(folder).with_context(unwritable)?;
-        let entries = fs::read_dir(folder).with_context(unwritable)?;
-        let names: Vec<_> = entries
-            .flatten()
-            .map(|entry| entry.file_name().to_string_lossy().into_owned())
-            .collect();
+        let names = file_names(folder).with_context(unwritable)?;
         for later_secs in 0..MAX_STAMP_TRIES {
             let stamp = stamp(SystemTime::now() + Duration::from_secs(later_secs));
             if names.iter().any(|name| name.contains(&stamp)) {
@@ -73,9 +95,7 @@ impl Output {
 
     /// Writes the record first, since all the other files can be drawn from it again.
     pub fn save(&self, record: &Record) -> Result<()> {
-        // An error may quote the user's data, or their service's answer.
-        let is_private = record.body.runs().iter().any(|run| run.is_own_workload);
-        let mode = if is_private { 0o600 } else { 0o666 };
+        let mode = mode_for(record);
         let replace = |kind, extension, contents: &[u8]| {
             replace_with_mode(&self.path(kind, extension), contents, mode)
         };
@@ -85,6 +105,9 @@ impl Output {
         replace("summary", "md", markdown::render(&document).as_bytes())?;
         replace("ascii", "txt", ascii::render(&document).as_bytes())?;
         replace("charts", "html", html::render(&document).as_bytes())?;
+        if service_names(record).len() > 1 {
+            replace("changes", "md", compare::summary(&document).as_bytes())?;
+        }
         if !record.body.runs().is_empty() {
             let script =
                 gnuplot::script(record.body.runs(), &format!("benchmark_{}.svg", self.stamp));
@@ -93,10 +116,25 @@ impl Output {
         Ok(())
     }
 
+    /// Writes the page and the summary of a comparison with `new`, and gives the lines that name them.
+    pub fn save_changes(&self, document: &Document, new: &Record) -> Result<String> {
+        let [page, summary] = ["html", "md"].map(|extension| self.path("changes", extension));
+        replace_with_mode(&page, html::render(document).as_bytes(), mode_for(new))?;
+        replace_with_mode(&summary, compare::summary(document).as_bytes(), mode_for(new))?;
+        Ok(format!("Page: {}\nFor a pull request: {}\n", page.display(), summary.display()))
+    }
+
     /// Where the files are, for the last lines on the terminal.
     pub fn whereabouts(&self) -> String {
         let [data, charts] = [self.path("*", "*"), self.path("charts", "html")];
-        format!("Saved: {}\nCharts: {}\n", data.display(), charts.display())
+        let changes = Some(self.path("changes", "md")).filter(|path| path.exists());
+        let changes = changes.map(|path| format!("For a pull request: {}\n", path.display()));
+        format!(
+            "Saved: {}\nCharts: {}\n{}",
+            data.display(),
+            charts.display(),
+            changes.unwrap_or_default()
+        )
     }
 }
 

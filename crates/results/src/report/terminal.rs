@@ -16,7 +16,7 @@ const STACK_WIDTH: f64 = 40.0;
 
 pub fn render(document: &Document) -> String {
     let mut blocks = vec![opening(document)];
-    for section in &document.sections {
+    for section in [&document.lead].into_iter().chain(&document.sections) {
         for table in section.tables.iter().filter(|table| table.in_terminal) {
             let title = if table.title.is_empty() { &section.title } else { &table.title };
             blocks.push(format!("{}{}\n", paragraphs("", [title]), grid(table)));

@@ -6,11 +6,14 @@ use super::document::Document;
 use crate::record::{Body, Record};
 
 #[rustfmt::skip]
-const TERMS: [(&str, &str); 26] = [
+const TERMS: [(&str, &str); 28] = [
     ("PASS", "Every repeat met the target. One repeat that misses it makes a FAIL."),
-    ("INCONCLUSIVE", "The host, another program or the generator disturbed the deciding run."),
+    ("INCONCLUSIVE", "The runs cannot tell, as when one was disturbed or cut short. It is no pass."),
     ("The lead", "Strategies are compared within each round of repeats. A lead is clear from five \
                   rounds won of five, or from three that are each won by 2x."),
+    ("factor", "The new figure over the old. Of services that took turns, it is the median of that \
+                ratio within each round, with the lowest and highest."),
+    ("had no row", "Requests that were due and not sent, since no captured row was left for them."),
     ("answered", "The share of the scheduled requests that got a good answer."),
     ("p50", "Half of the requests took at most this long."),
     ("p99", "99% of the requests took at most this long. At a fixed rate, a request is timed \
@@ -43,16 +46,43 @@ const TERMS: [(&str, &str); 26] = [
     ("VM steps", "Instructions that SQLite's virtual machine ran."),
 ];
 
+/// These describe our own server, even where a user's route has one of them in its name.
+const OF_OUR_SERVER: [&str; 9] = [
+    "/health",
+    "tail cause",
+    "recovery",
+    "sync lag",
+    "checkpoint",
+    "canary",
+    "flood",
+    "WAL",
+    "modelled",
+];
+
 pub fn used(record: &Record, document: &Document) -> Vec<(&'static str, &'static str)> {
+    if record.body.runs().iter().any(|run| run.is_service) {
+        return of_figures(document);
+    }
     let names: Vec<_> = match &record.body {
         Body::Inserts(rows) => rows.iter().map(|row| &row.approach).collect(),
         body => body.runs().iter().map(|run| &run.row.conditions.approach).collect(),
     };
     let strategies = Strategy::all().filter(|known| names.iter().any(|&name| name == known.name()));
+    strategies
+        .map(|strategy| (strategy.name(), strategy.summary()))
+        .chain(found(document))
+        .collect()
+}
 
-    let tables = document.sections.iter().flat_map(|section| &section.tables);
+/// The terms that hold for any server.
+pub fn of_figures(document: &Document) -> Vec<(&'static str, &'static str)> {
+    found(document).filter(|(term, _)| !OF_OUR_SERVER.contains(term)).collect()
+}
+
+fn found(document: &Document) -> impl Iterator<Item = (&'static str, &'static str)> {
+    let tables =
+        document.sections.iter().chain([&document.lead]).flat_map(|section| &section.tables);
     let cells = tables.flat_map(|table| table.header.iter().chain(table.rows.iter().flatten()));
     let texts = document.verdict.iter().chain(cells);
-    let terms = TERMS.into_iter().filter(|(term, _)| texts.clone().any(|text| text.contains(term)));
-    strategies.map(|strategy| (strategy.name(), strategy.summary())).chain(terms).collect()
+    TERMS.into_iter().filter(move |(term, _)| texts.clone().any(|text| text.contains(term)))
 }

@@ -19,6 +19,8 @@ const LAG_BLOCKS: Metric<Second> =
     Metric::count("blocks", |second| Some(second.sync_lag_blocks? as f64));
 const THREADS: Metric<Second> =
     Metric::count("threads", |second| Some(second.server_threads? as f64));
+const CPU: Metric<Second> = Metric::cost("CPU", "% of a core", |second| second.server_cpu_pct);
+const MEMORY: Metric<Second> = Metric::cost("memory", "MB", |second| second.server_rss_mb);
 const STEAL: Metric<Second> = Metric::cost("steal", "%", |second| second.steal_pct);
 
 pub fn charts(comparison: &Comparison<'_>, target: Option<Slo>) -> Vec<Chart> {
@@ -31,12 +33,15 @@ pub fn charts(comparison: &Comparison<'_>, target: Option<Slo>) -> Vec<Chart> {
         .and_then(|_| runs.iter().find_map(|run| lag_limit_secs(&run.row)));
     let seconds = || runs.iter().flat_map(|run| &run.series);
     let has_steal = seconds().any(|second| second.steal_pct >= Some(MIN_STEAL_PCT));
+    let is_service = runs.iter().any(|run| run.is_service);
     let charts = [
         panel("p99 of each second", &P99, target.and_then(|target| target.p99_ms), &runs),
         panel("Checkpoints completed", &CHECKPOINTS, None, &runs),
         panel("Sync lag of the worst token", &LAG, lag_limit, &runs)
             .or_else(|| panel("Sync lag of the worst token", &LAG_BLOCKS, None, &runs)),
-        panel("Server threads", &THREADS, None, &runs),
+        panel("CPU", &CPU, None, &runs).filter(|_| is_service),
+        panel("Memory", &MEMORY, None, &runs).filter(|_| is_service),
+        panel(if is_service { "Threads" } else { "Server threads" }, &THREADS, None, &runs),
         panel("CPU time taken by the host", &STEAL, None, &runs).filter(|_| has_steal),
     ];
     charts.into_iter().flatten().collect()

@@ -1,19 +1,18 @@
 //! Differences between two records other than their figures.
 
 use super::noise::interference;
-use crate::analysis::{common_settings, modelled_disks};
+use crate::analysis::{common_settings, modelled_disks, software};
 use crate::lists::distinct;
-use crate::record::{Body, Machine, Record};
+use crate::record::{Body, Machine, Record, Warning};
 
 pub fn mismatches(old: &Record, new: &Record) -> Vec<String> {
     type Describe = fn(&Record) -> String;
-    let aspects: [(&str, Describe); 6] = [
+    let aspects: [(&str, Describe); 7] = [
+        ("scenarios", |record| record.scenario.clone()),
         ("machines", |record| {
             record.machine.as_ref().map_or("unknown".to_owned(), Machine::hardware)
         }),
-        ("versions", |record| {
-            record.machine.as_ref().map_or("unknown".to_owned(), Machine::software)
-        }),
+        ("versions", |record| software(record).unwrap_or("unknown".to_owned())),
         ("settings", |record| common_settings(record.body.runs())),
         ("modelled disks", |record| format!("{:?}", modelled_disks(record))),
         ("sizes of the work", |record| match &record.body {
@@ -64,4 +63,32 @@ pub fn disturbances<'a>(old: &'a Record, new: &'a Record) -> impl Iterator<Item 
              a quiet machine."
         ))
     })
+}
+
+/// A sentence on rounds that were measured on a machine with too little CPU to spare.
+pub fn busy_rounds(record: &Record) -> Option<String> {
+    let runs = record.body.runs();
+    let causes: Vec<_> = runs.iter().filter_map(interference).collect();
+    Some(format!(
+        "The machine was busy in {} of {} runs: in the first of them {}. That slows both sides, and \
+         can hide a change in a tail.",
+        causes.len(),
+        runs.len(),
+        causes.first()?
+    ))
+}
+
+/// A sentence on a record that was cut short or did not get its load, which `subject` opens.
+pub fn incompleteness(record: &Record, subject: &str) -> Option<String> {
+    if record.body.runs().iter().any(|run| run.row.is_partial()) {
+        return Some(format!("{subject} has a partial run, which passes no gate."));
+    }
+    if record.body.runs().iter().any(|run| run.row.warnings.has(Warning::NoRows)) {
+        return Some(format!(
+            "{subject} lacked rows for over a tenth of a route's requests, and passes no gate."
+        ));
+    }
+    let finished = record.body.len();
+    let planned = record.planned_runs.filter(|&planned| finished < planned)?;
+    Some(format!("{subject} has only {finished} of its {planned} runs, and passes no gate."))
 }

@@ -1,43 +1,41 @@
-//! What changed between two records, beyond the noise.
+//! What changed beyond the noise: between two records, or between the services of one.
 
 mod conditions;
 mod endpoints;
+mod losses;
 mod noise;
+mod pair;
+mod rounds;
+mod services;
 
 use std::collections::HashMap;
 
 use anyhow::{Result, bail};
 pub use noise::Evidence;
-use noise::{MIN_REPEATS, evidence, is_disturbed, weigh};
+use noise::{MIN_REPEATS, is_disturbed, unless_small, weigh};
+pub use pair::{Change, Shift};
+use pair::{Pair, Pairing};
+pub use services::{Decision, MAX_ROUNDS, MIN_ROUNDS, between_services, gate, service_names};
 
 use super::metric::{self, Gate, Metric};
 use super::{AXES, Outcome, label, varied_axes};
 use crate::lists::{distinct, group_by};
 use crate::record::{Body, InsertRow, Record, Run, StepRow};
 
-pub struct Change {
-    pub case: String,
-    pub metric: String,
-    pub old: String,
-    pub new: String,
-    pub is_better: bool,
-    pub evidence: Evidence,
-}
-
-impl Change {
-    fn at_most(self, evidence: Evidence) -> Self {
-        Self { evidence: self.evidence.min(evidence), ..self }
-    }
-}
-
 #[derive(Default)]
 pub struct Differences {
     pub matched: usize,
+    /// How many rounds there were, if the sides took turns.
+    pub rounds: Option<u32>,
     pub changes: Vec<Change>,
+    /// The main figures of each case and route, whether or not they changed.
+    pub shifts: Vec<Shift>,
     /// The cases and endpoints that the new record lacks, and the cases in which a run of it failed.
     pub lost: Vec<String>,
     /// The cases whose old runs were disturbed or failed, and so could hide any regression.
     pub without_baseline: Vec<String>,
+    /// Sentences on what else rules out a pass, such as a partial run.
+    pub obstacles: Vec<String>,
     /// Each figure that could not be compared, with the reason.
     pub unjudged: Vec<String>,
     pub warnings: Vec<String>,
@@ -55,7 +53,10 @@ impl Differences {
     pub fn outcome(&self) -> Outcome {
         if !self.lost.is_empty() || self.count(Evidence::Clear, false) > 0 {
             Outcome::Fail
-        } else if self.count(Evidence::Undecided, false) > 0 || !self.without_baseline.is_empty() {
+        } else if self.count(Evidence::Undecided, false) > 0
+            || !self.without_baseline.is_empty()
+            || !self.obstacles.is_empty()
+        {
             Outcome::Inconclusive
         } else {
             Outcome::Pass
@@ -63,50 +64,19 @@ impl Differences {
     }
 }
 
-/// The repeats of one strategy under one combination of settings, before and after.
-struct Pair<'a, R> {
-    name: &'a str,
-    old: &'a [&'a R],
-    new: &'a [&'a R],
-}
-
-impl<R> Pair<'_, R> {
-    /// `None` if the figure is the same within the noise, or one side lacks it.
-    fn change(&self, metric: &Metric<R>, gate: Gate) -> Option<Change> {
-        let before = metric.spread(self.old)?;
-        let after = metric.spread(self.new)?;
-        let worse = evidence(metric, gate, &after, &before);
-        let better = evidence(metric, gate, &before, &after);
-        // Repeats that disagree can give evidence for both.
-        self.described(metric, better > worse, worse.max(better)?)
-    }
-
-    fn described(&self, metric: &Metric<R>, is_better: bool, evidence: Evidence) -> Option<Change> {
-        let old = metric.cell(self.old)?;
-        let new = metric.cell(self.new)?;
-        Some(Change {
-            case: self.name.to_owned(),
-            metric: metric.heading(),
-            old,
-            new,
-            is_better,
-            evidence,
-        })
-    }
-
-    /// Also notes in `all` the gated figures that only one side has.
-    fn changes<'m>(
-        &self,
-        metrics: &'m [Metric<R>],
-        all: &mut Differences,
-    ) -> Vec<(&'m Metric<R>, Change)> {
-        for metric in metrics.iter().filter(|metric| metric.gate.is_some()) {
-            if metric.spread(self.old).is_some() != metric.spread(self.new).is_some() {
-                all.unjudged.push(format!("{} of {} (in one record only)", metric.name, self.name));
-            }
+/// Judges each gated figure, and notes in `all` those that only one side has.
+fn gated_changes<R>(
+    pair: &Pair<'_, R>,
+    metrics: &[Metric<R>],
+    all: &mut Differences,
+    judge: impl Fn(&Metric<R>, Gate) -> Option<Change>,
+) -> Vec<Change> {
+    for metric in metrics.iter().filter(|metric| metric.gate.is_some()) {
+        if metric.spread(pair.old).is_some() != metric.spread(pair.new).is_some() {
+            all.unjudged.push(format!("{} of {} (in one record only)", metric.name, pair.case));
         }
-        metrics.iter().filter_map(|it| Some((it, self.change(it, it.gate?)?))).collect()
     }
+    metrics.iter().filter_map(|metric| judge(metric, metric.gate?)).collect()
 }
 
 /// A kind of result that can be compared.
@@ -123,19 +93,29 @@ impl Compared for Run {
     fn compare(pair: &Pair<'_, Self>, all: &mut Differences) {
         let is_overloaded =
             |runs| metric::P99.spread(runs).is_some_and(|it| it.median.is_infinite());
-        let mut changes: Vec<_> = pair
-            .changes(metric::RUNS, all)
-            .into_iter()
-            .map(|(it, change)| weigh(change, it, pair))
-            .collect();
+        let judge = |metric: &Metric, gate| match (pair.pairing, gate) {
+            (Pairing::InRounds { .. }, Gate::Speed { .. }) if metric.higher_is_better => {
+                rounds::change(pair, metric, rounds::TIGHT)
+            }
+            // The p50 of a mix can jump from one route's latency to another's, as a tail can.
+            (Pairing::InRounds { .. }, Gate::Speed { .. }) => {
+                rounds::change(pair, metric, rounds::WIDE).map(unless_small)
+            }
+            _ => Some(weigh(pair.change(metric, gate)?, metric, pair)),
+        };
+        let mut changes = gated_changes(pair, metric::RUNS, all, judge);
+        let main =
+            [metric::P50, metric::P99, metric::CPU_PER_REQUEST, metric::MEMORY, metric::THREADS];
+        all.shifts.extend(main.iter().filter_map(|metric| pair.shift(metric)));
         changes.extend(endpoints::changes(pair, all));
         // The figures of such a server swing widely from run to run.
         if is_overloaded(pair.old) && is_overloaded(pair.new) {
             changes = changes.into_iter().map(|it| it.at_most(Evidence::Undecided)).collect();
-            all.unjudged.push(format!("p99 of {} (missed in both records)", pair.name));
+            all.unjudged.push(format!("p99 of {} (missed in both records)", pair.case));
         }
-        if is_disturbed(pair.old) {
-            all.without_baseline.push(pair.name.to_owned());
+        // Within rounds, a disturbance hits both sides alike and shows in the spread of the ratios.
+        if pair.pairing == Pairing::Apart && is_disturbed(pair.old) {
+            all.without_baseline.push(pair.case.to_owned());
         }
         all.changes.extend(changes);
     }
@@ -147,8 +127,8 @@ impl Compared for InsertRow {
     }
 
     fn compare(pair: &Pair<'_, Self>, all: &mut Differences) {
-        let changes = pair.changes(metric::INSERTS, all);
-        all.changes.extend(changes.into_iter().map(|(_, change)| change));
+        let changes = gated_changes(pair, metric::INSERTS, all, |it, gate| pair.change(it, gate));
+        all.changes.extend(changes);
     }
 }
 
@@ -158,12 +138,18 @@ impl Compared for StepRow {
     }
 
     fn compare(pair: &Pair<'_, Self>, all: &mut Differences) {
-        let changes = pair.changes(metric::STEPS, all);
-        all.changes.extend(changes.into_iter().map(|(_, change)| change));
+        let changes = gated_changes(pair, metric::STEPS, all, |it, gate| pair.change(it, gate));
+        all.changes.extend(changes);
     }
 }
 
 pub fn compare(old: &Record, new: &Record) -> Result<Differences> {
+    // A service is named after its command, which may differ from one build to the next.
+    let new_names = service_names(new);
+    let common_name = match (&service_names(old)[..], &new_names[..]) {
+        ([_], [name]) => Some(*name),
+        _ => None,
+    };
     let mut differences = match (&old.body, &new.body) {
         (Body::Inserts(old), Body::Inserts(new)) => {
             by_case(old, new, |row| format!("{} at concurrency {}", row.approach, row.concurrency))
@@ -178,13 +164,17 @@ pub fn compare(old: &Record, new: &Record) -> Result<Differences> {
                 AXES.iter().filter(|axis| swept.iter().any(|it| it.title == axis.title)).collect();
             by_case(old.runs(), new.runs(), |Run { row, .. }| {
                 let settings = label(&row.conditions, &axes);
-                format!("{} {settings}", row.conditions.approach).trim().to_owned()
+                let name = common_name.unwrap_or(&row.conditions.approach);
+                format!("{name} {settings}").trim().to_owned()
             })
         }
         _ => bail!("the records come from different commands, so they have no figure in common"),
     };
     let warnings =
         conditions::mismatches(old, new).into_iter().chain(conditions::disturbances(old, new));
+    let sides = [(old, "The old result"), (new, "The new result")].into_iter();
+    let incomplete = sides.filter_map(|(record, name)| conditions::incompleteness(record, name));
+    differences.obstacles = distinct(incomplete.chain(differences.obstacles));
     differences.unjudged = distinct(differences.unjudged);
     differences.warnings = distinct(warnings.chain(differences.warnings));
     Ok(differences)
@@ -201,7 +191,7 @@ fn by_case<R: Compared>(old: &[R], new: &[R], name: impl Fn(&R) -> String) -> Di
             continue;
         };
         all.matched += 1;
-        R::compare(&Pair { name, old, new }, &mut all);
+        R::compare(&Pair { case: name, route: None, old, new, pairing: Pairing::Apart }, &mut all);
         if has_failed(old) {
             all.warnings.push(format!("A run of {name} failed in the old record."));
         }
@@ -224,5 +214,7 @@ fn by_case<R: Compared>(old: &[R], new: &[R], name: impl Fn(&R) -> String) -> Di
     all
 }
 
+#[cfg(test)]
+mod service_tests;
 #[cfg(test)]
 mod tests;

@@ -15,6 +15,8 @@ pub const APART: f64 = 1.5;
 const DOUBLED: f64 = 1.9;
 /// A single repeat, or a handful of requests, raises a doubt only from this factor.
 pub const FAR_APART: f64 = 4.0;
+/// Between two runs of one build, a tail often moves by a time slice.
+const TIME_SLICE_MS: f64 = 5.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Evidence {
@@ -62,6 +64,15 @@ pub fn evidence<R>(
     let least = if repeats > 1 { MIN_CHANGE } else { factor };
     let is_slightly_worse = are_apart && times_worse >= least;
     (is_slightly_worse || has_changed(worst(worse), worst(better))).then_some(Evidence::Weak)
+}
+
+/// A latency that moves by less than a time slice is listed, but counts only by a large factor.
+pub fn unless_small(change: Change) -> Change {
+    let [old, new] = [change.shift.old.median, change.shift.new.median];
+    let is_small = change.shift.metric.unit == "ms"
+        && (new - old).abs() < TIME_SLICE_MS
+        && old.max(new) < FAR_APART * old.min(new);
+    if is_small { change.at_most(Evidence::Weak) } else { change }
 }
 
 /// Lowers the evidence of a change in an HTTP run where the machine may have made it.

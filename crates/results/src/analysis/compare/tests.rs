@@ -99,26 +99,26 @@ fn a_tail_that_moves_by_a_time_slice_counts_only_by_a_large_factor() {
         let [old, new] = [0, 30].map(|slow| with_rare_tail_of([1000, slow_us], 3, 300, slow));
         let found = differences(&old, &new);
         assert_eq!(found.outcome(), outcome, "{slow_us}");
-        assert!(found.changes.iter().any(|it| it.metric == "export: p95, ms"), "{slow_us}");
+        assert!(found.changes.iter().any(|it| it.shift.name() == "export: p95"), "{slow_us}");
     }
 }
 
 #[test]
 fn the_tail_of_a_rare_endpoint_is_judged_as_far_as_its_requests_allow() {
     for (repeats, count, slow, outcome, figure) in [
-        (3, 2000, 40, Fail, "export: p99, ms"),
-        (1, 2000, 40, Inconclusive, "export: p99, ms"),
-        (3, 300, 30, Fail, "export: p95, ms"),
-        (3, 120, 20, Fail, "export: p90, ms"),
-        (3, 50, 15, Fail, "export: p75, ms"),
-        (3, 300, 6, Inconclusive, "export: p99, ms"),
-        (1, 300, 6, Inconclusive, "export: p99, ms"),
-        (3, 10, 10, Inconclusive, "export: p99, ms"),
+        (3, 2000, 40, Fail, "export: p99"),
+        (1, 2000, 40, Inconclusive, "export: p99"),
+        (3, 300, 30, Fail, "export: p95"),
+        (3, 120, 20, Fail, "export: p90"),
+        (3, 50, 15, Fail, "export: p75"),
+        (3, 300, 6, Inconclusive, "export: p99"),
+        (1, 300, 6, Inconclusive, "export: p99"),
+        (3, 10, 10, Inconclusive, "export: p99"),
     ] {
         let old = with_rare_tail(repeats, count, 0);
         let found = differences(&old, &with_rare_tail(repeats, count, slow));
         assert_eq!(found.outcome(), outcome, "{slow} of {count}");
-        assert!(found.changes.iter().any(|it| it.metric == figure), "{slow} of {count}");
+        assert!(found.changes.iter().any(|it| it.shift.name() == figure), "{slow} of {count}");
     }
     let same = with_rare_tail(3, 300, 0);
     let found = differences(&same, &same);
@@ -157,12 +157,15 @@ fn a_rare_endpoint_that_fails_or_slows_down_is_a_regression_with_its_name() {
     for (new, figure) in [
         (mixed(0.3, 0.4, 60), "export: answered (status 404)"),
         (mixed(0.3, 0.4, 2), "export: answered (status 404)"),
-        (mixed(0.3, 0.8, 0), "export: p50, ms"),
-        (mixed(0.21, 0.56, 0), "export: p50, ms"),
+        (mixed(0.3, 0.8, 0), "export: p50"),
+        (mixed(0.21, 0.56, 0), "export: p50"),
     ] {
         let found = differences(&old, &new);
         assert_eq!(found.outcome(), Fail, "{figure}");
-        assert!(found.changes.iter().any(|it| it.metric == figure && !it.is_better), "{figure}");
+        assert!(
+            found.changes.iter().any(|it| it.shift.name() == figure && !it.is_better),
+            "{figure}"
+        );
     }
     // The machine slowed down; and the other endpoint got faster.
     assert_eq!([gate(&old, &mixed(0.5, 0.7, 0)), gate(&old, &mixed(0.1, 0.42, 0))], [Pass; 2]);

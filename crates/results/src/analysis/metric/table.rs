@@ -94,6 +94,7 @@ pub const CATCH_UP: Metric = Metric::rate("synced blocks/s", |run| {
 
 pub const ENDPOINTS: &[Metric<EndpointFigures>] = &[
     Metric::count("scheduled", |own| Some(own.scheduled as f64)),
+    Metric::count("had no row", |own| (own.without_row > 0).then_some(own.without_row as f64)),
     Metric::count("failed", |own| Some(own.failed as f64)),
     Metric::count("unanswered", |own| Some(own.unanswered as f64)),
     Metric::rate("requests/s", |own| Some(own.throughput_per_sec)),
@@ -108,6 +109,10 @@ pub const ENDPOINT_P95: Metric<EndpointFigures> = Metric::cost("p95", "ms", |own
 pub const ENDPOINT_P99: Metric<EndpointFigures> = Metric::cost("p99", "ms", |own| Some(own.p99_ms?.0));
 pub const ENDPOINT_ANSWERED: Metric<EndpointFigures> = Metric::share("answered", |own| {
     (own.scheduled > 0).then(|| 100.0 * (own.completed as f64 / own.scheduled as f64))
+});
+pub const ENDPOINT_WITH_ROW: Metric<EndpointFigures> = Metric::share("requests with a row", |own| {
+    let due = own.scheduled as f64 + own.without_row as f64;
+    (due > 0.0).then(|| 100.0 * (own.scheduled as f64 / due))
 });
 
 pub const CAPACITIES: &[Metric<Capacity>] = &[

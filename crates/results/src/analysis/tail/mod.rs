@@ -142,7 +142,7 @@ fn shares(run: &Run) -> String {
     let unknown = format!("{} of that time cannot be attributed", of(UNATTRIBUTED));
     let cause = &run.row.figures.tail_cause;
     // An earlier release may have stored one of our causes for another server.
-    match cause.parse().ok().filter(|_| !run.row.conditions.is_external()) {
+    match cause.parse().ok().filter(|_| !parts::is_foreign(run)) {
         Some(Cause::Cpu) if is_minor => {
             format!("{unknown}, and most passed outside the server, on a machine short of CPU.")
         }

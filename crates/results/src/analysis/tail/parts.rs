@@ -18,7 +18,7 @@ pub fn total_ms(run: &Run) -> f64 {
 
 /// The least time that the requests are known to have spent in the server.
 pub fn in_server_ms(run: &Run) -> f64 {
-    if run.row.conditions.is_external() {
+    if is_foreign(run) {
         return named_parts(run).first().map_or(0.0, |(_, ms)| *ms);
     }
     run.tail.iter().flat_map(|tail| tail.parts_ms.values()).sum()
@@ -28,7 +28,7 @@ pub fn in_server_ms(run: &Run) -> f64 {
 pub fn named_parts(run: &Run) -> Vec<(String, f64)> {
     let Some(tail) = &run.tail else { return Vec::new() };
     let shown = |(name, &ms): (&String, &f64)| {
-        if run.row.conditions.is_external() {
+        if is_foreign(run) {
             return Some((format!("\"{name}\""), ms.min(tail.client_ms.unwrap_or(ms))));
         }
         (name.parse() != Ok(Cause::Other) && name != UNATTRIBUTED).then(|| (name.clone(), ms))
@@ -43,10 +43,15 @@ pub fn named_parts(run: &Run) -> Vec<(String, f64)> {
 /// The parts that are known not to overlap, and then all that the client measured beyond them.
 pub fn bar_parts(run: &Run) -> Vec<(String, f64)> {
     let mut parts = named_parts(run);
-    if run.row.conditions.is_external() {
+    if is_foreign(run) {
         parts.truncate(1);
     }
     let rest_ms = total_ms(run) - parts.iter().map(|(_, ms)| ms).sum::<f64>();
     parts.push((UNATTRIBUTED.to_owned(), rest_ms.max(0.0)));
     parts
+}
+
+/// Whether the server is not ours, so that its parts are not our causes, whatever their names.
+pub fn is_foreign(run: &Run) -> bool {
+    run.is_service || run.row.conditions.is_external()
 }

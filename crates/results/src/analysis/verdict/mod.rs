@@ -5,7 +5,7 @@ use super::ranking::{Confidence, Ranking, Round};
 use super::slo::{is_sync_measured, lag_limit_secs};
 use super::{Comparison, Outcome, Slo, Standing, StrategyRuns, cost, disturbance, format, tail};
 use crate::lists::group_by;
-use crate::record::Run;
+use crate::record::{EndpointFigures, Run};
 
 /// With fewer, no record of wins is clear.
 const CONVINCING_REPEATS: usize = 5;
@@ -30,9 +30,10 @@ pub fn sentences(comparisons: &[Comparison<'_>], slo: Option<Slo>) -> Vec<String
     if let [only] = &verdicts[..] {
         paragraphs.clone_from(&only.paragraphs);
     } else {
-        let has_choice = comparisons.iter().any(|case| case.strategies.len() > 1);
+        let has_choice = comparisons.iter().any(|case| has_choice(&case.strategies));
         paragraphs.extend(overall(&verdicts, has_choice));
-        for (case, verdict) in comparisons.iter().zip(&verdicts) {
+        let judged = comparisons.iter().zip(&verdicts);
+        for (case, verdict) in judged.filter(|(_, verdict)| !verdict.paragraphs.is_empty()) {
             paragraphs.push(format!("{}: {}", case.label, verdict.paragraphs.join(" ")));
         }
     }
@@ -104,6 +105,23 @@ fn overall(verdicts: &[Verdict<'_>], has_choice: bool) -> Option<String> {
     has_choice.then_some(text)
 }
 
+/// Services are not picked from: each is held against the first.
+fn has_choice(strategies: &[StrategyRuns<'_>]) -> bool {
+    strategies.len() > 1 && !strategies[0].runs[0].is_service
+}
+
+/// Why a target could not be judged.
+fn doubt(strategies: &[StrategyRuns<'_>]) -> &'static str {
+    let any = |has: fn(&Run) -> bool| strategies.iter().flat_map(|it| &it.runs).any(|run| has(run));
+    if any(|run| run.row.is_partial()) {
+        "INCONCLUSIVE: a partial run passes no target."
+    } else if any(|run| run.endpoints.iter().any(EndpointFigures::lacks_rows)) {
+        "INCONCLUSIVE: too many requests had no row, and were not sent."
+    } else {
+        "INCONCLUSIVE: a disturbed run decides the outcome. Measure again on a quieter machine."
+    }
+}
+
 fn judge<'a>(strategies: &'a [StrategyRuns<'a>], slo: Option<Slo>) -> Verdict<'a> {
     // At a fixed rate all that keep up have the same throughput; flat out, it is what differs.
     let is_open_loop = strategies.iter().any(|it| it.conditions().rate_per_sec.is_some());
@@ -120,7 +138,7 @@ fn judge<'a>(strategies: &'a [StrategyRuns<'a>], slo: Option<Slo>) -> Verdict<'a
 
     let mut verdict = Verdict::default();
     match (strategies, rank(&eligible, speed)) {
-        ([_], _) => {}
+        _ if !has_choice(strategies) => {}
         (_, Some(ranking)) => verdict = pick(&ranking, &eligible, slo.is_some(), is_in_doubt),
         (_, None) => verdict.paragraphs.push(match rank(&sound, speed) {
             Some(_) if sound.len() == 1 => "No strategy meets the target.".to_owned(),
@@ -131,9 +149,7 @@ fn judge<'a>(strategies: &'a [StrategyRuns<'a>], slo: Option<Slo>) -> Verdict<'a
     }
     verdict.is_inconclusive = is_in_doubt && slo.is_some();
     if verdict.is_inconclusive {
-        let text = "INCONCLUSIVE: a disturbed run decides the outcome. Measure again on a quieter \
-                    machine.";
-        verdict.paragraphs.insert(0, text.to_owned());
+        verdict.paragraphs.insert(0, doubt(strategies).to_owned());
     }
     verdict.paragraphs.extend(slo.map(|slo| against_target(strategies, slo)));
     if let [only] = strategies

@@ -1,12 +1,14 @@
 //! A chart as SVG. It needs no script: values show on hover as SVG titles.
 
 mod lines;
+mod ratios;
 mod rows;
 mod scale;
 mod stack;
 mod style;
 
 use maud::{Markup, html};
+pub use ratios::{BETTER, UNCHANGED, UNDECIDED, WORSE};
 use style::Style;
 
 use super::document::{Chart, Shape};
@@ -48,13 +50,14 @@ pub fn panel(chart: &Chart, stack: Stack) -> Markup {
     let width = if chart.shape == Shape::Timeline { TIMELINE_WIDTH } else { WIDTH };
     let names_itself =
         chart.series.iter().all(|series| series.points.iter().all(|point| point.x == series.name));
-    let is_fluid = chart.shape == Shape::Stack;
+    let is_fluid = matches!(chart.shape, Shape::Stack | Shape::Ratios);
     let blocks = [
         Some(title(chart, width)),
         (stack.is_first && !names_itself && !is_fluid).then(|| legend(chart, width)),
         Some(match chart.shape {
             Shape::Columns => rows::draw(chart, width),
             Shape::Stack => stack::draw(chart),
+            Shape::Ratios => ratios::draw(chart),
             _ => lines::draw(chart, width, stack.is_last),
         }),
     ];

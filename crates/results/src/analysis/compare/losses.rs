@@ -1,0 +1,70 @@
+//! Changes in the requests of one route that got no good answer, or had no row to be made of.
+
+use std::cmp::Reverse;
+
+use super::Evidence;
+use super::pair::{Change, Pair, Shift};
+use crate::analysis::format;
+use crate::analysis::metric::{ENDPOINT_ANSWERED, ENDPOINT_WITH_ROW, Gate};
+use crate::analysis::slo::{error_statuses, is_refused};
+use crate::record::EndpointFigures;
+
+/// For a route that lost over 1% of its requests before, too.
+const ANSWERED: Gate = Gate::Steady { factor: 1.01 };
+const WITH_ROW: Gate = Gate::Steady { factor: 1.25 };
+/// Standard deviations by which a count of losses exceeds another, to raise a doubt and to settle it.
+const DOUBTFUL_EXCESS: f64 = 2.0;
+const CLEAR_EXCESS: f64 = 3.3;
+
+pub fn changes(pair: &Pair<'_, EndpointFigures>) -> impl Iterator<Item = Change> {
+    let errors = [many_losses(pair), few_losses(pair)].into_iter().flatten();
+    let errors = errors.min_by_key(|change| (change.is_better, Reverse(change.evidence)));
+    let errors = errors.map(|change| with_statuses(change, pair));
+    errors.into_iter().chain(pair.change(&ENDPOINT_WITH_ROW, WITH_ROW))
+}
+
+fn many_losses(pair: &Pair<'_, EndpointFigures>) -> Option<Change> {
+    // Noise makes no error statuses, so one repeat that has them is enough.
+    let [before, after] = [pair.old, pair.new].map(|all| all.iter().any(|own| is_refused(own)));
+    if before == after {
+        return pair.change(&ENDPOINT_ANSWERED, ANSWERED);
+    }
+    let shift = pair.shift(&ENDPOINT_ANSWERED)?;
+    Some(Change { shift, is_better: before, evidence: Evidence::Clear })
+}
+
+/// Losses under 1% move no percentile, so they are counted.
+fn few_losses(pair: &Pair<'_, EndpointFigures>) -> Option<Change> {
+    let lost = |own: &&EndpointFigures| own.failed as f64 + own.unanswered as f64;
+    let [old_lost, new_lost] = [pair.old, pair.new].map(|all| all.iter().map(lost).sum::<f64>());
+    let [old_count, new_count] =
+        [pair.old, pair.new].map(|all| all.iter().map(|own| own.scheduled as f64).sum::<f64>());
+    // Between equal services, each loss falls to a side in proportion to that side's requests.
+    let share = new_count / (old_count + new_count);
+    let all_lost = old_lost + new_lost;
+    let excess = (new_lost - share * all_lost) / (all_lost * share * (1.0 - share)).sqrt();
+    if old_lost > old_count / 100.0 || !excess.is_finite() || excess <= 0.0 {
+        return None;
+    }
+    // Losses come in bursts, and one burst proves little.
+    let is_repeated = 2 * pair.new.iter().filter(|own| lost(own) > 0.0).count() >= pair.new.len();
+    let evidence = match excess {
+        CLEAR_EXCESS.. if is_repeated => Evidence::Clear,
+        DOUBTFUL_EXCESS.. => Evidence::Undecided,
+        _ if old_lost == 0.0 => Evidence::Undecided,
+        _ => Evidence::Weak,
+    };
+    let [before, after] = [old_lost, new_lost].map(format::count);
+    let remark = format!(", with {after} lost against {before}");
+    let shift = Shift { remark, ..pair.shift(&ENDPOINT_ANSWERED)? };
+    Some(Change { shift, is_better: false, evidence })
+}
+
+fn with_statuses(mut change: Change, pair: &Pair<'_, EndpointFigures>) -> Change {
+    let worse = if change.is_better { pair.old } else { pair.new };
+    let codes: Vec<_> = error_statuses(worse.iter().copied()).keys().map(u16::to_string).collect();
+    if !codes.is_empty() {
+        change.shift.remark.insert_str(0, &format!(" (status {})", format::list(&codes, "and")));
+    }
+    change
+}

@@ -1,0 +1,106 @@
+//! The gate on seeded rounds of two services.
+
+use super::*;
+use crate::analysis::seeded::{self, Dice, Request};
+use crate::record::{EndpointFigures, Warning};
+
+/// A round in which the machine's speed drifts, and each run strays from it by `noise`.
+fn round(number: u32, dice: &mut Dice, noise: f64, slowdown: fn(&Request) -> f64) -> [Run; 2] {
+    let machine = dice.factor(0.4);
+    [("before", (|_| 1.0) as fn(&Request) -> f64), ("after", slowdown)].map(|(name, slowdown)| {
+        let usual_ms = 2.0 * machine * dice.factor(noise);
+        let mut run = seeded::run(name, 2, dice, |request| usual_ms * slowdown(request));
+        run.row.repeat = Some(number);
+        run
+    })
+}
+
+/// Adds rounds as the load test does.
+fn decide(seed: u64, noise: f64, slowdown: fn(&Request) -> f64) -> Decision {
+    let mut dice = Dice(seed);
+    let mut runs = Vec::new();
+    let mut decisions = (1..=MAX_ROUNDS).map(|number| {
+        runs.extend(round(number, &mut dice, noise, slowdown));
+        gate(&Record::of(runs.clone()))
+    });
+    decisions.find(|&it| it != Decision::NeedsMoreRounds).expect("the rounds are bounded")
+}
+
+fn count(decision: Decision, noise: f64, slowdown: fn(&Request) -> f64) -> usize {
+    (0..20).filter(|&seed| decide(seed, noise, slowdown) == decision).count()
+}
+
+#[test]
+fn equal_services_pass_although_the_machine_drifts_and_never_fail_by_noise() {
+    assert_eq!(count(Decision::Pass, 0.05, |_| 1.0), 20);
+    assert_eq!(count(Decision::Fail, 0.5, |_| 1.0), 0);
+}
+
+#[test]
+fn a_slower_route_fails_and_no_noise_lets_a_large_regression_pass() {
+    assert_eq!(count(Decision::Fail, 0.05, |it| if it.route == "get" { 1.5 } else { 1.0 }), 20);
+    assert_eq!(count(Decision::Pass, 0.8, |it| if it.route == "get" { 5.0 } else { 1.0 }), 0);
+    assert_eq!(decide(0, 0.05, |it| if it.draw < 0.04 { 20.0 } else { 1.0 }), Decision::Fail);
+    assert_eq!(decide(0, 0.05, |_| 0.5), Decision::Pass);
+}
+
+/// Three calm rounds, with a change to each run of the services that are named.
+fn changed(names: &[&str], change: impl Fn(&mut Run)) -> Record {
+    let mut dice = Dice(1);
+    let mut runs: Vec<_> = (1..=3).flat_map(|it| round(it, &mut dice, 0.0, |_| 1.0)).collect();
+    runs.iter_mut().filter(|run| names.contains(&&*run.row.conditions.approach)).for_each(change);
+    Record::of(runs)
+}
+
+#[test]
+fn errors_lost_routes_and_partial_runs_never_pass() {
+    use Decision::{Fail, Inconclusive, NeedsMoreRounds, Pass};
+    let failing = |run: &mut Run, count: u64| {
+        run.endpoints[0].scheduled += 1000;
+        run.endpoints[0].completed += 1000 - count;
+        run.endpoints[0].failed = count;
+    };
+    let without_rows = |run: &mut Run| {
+        let endpoint = run.endpoints[0].endpoint.clone();
+        run.endpoints[0] = EndpointFigures { endpoint, without_row: 100, ..Default::default() };
+    };
+    let partial = |run: &mut Run| {
+        run.row.warnings.0.extend((run.row.repeat == Some(3)).then_some(Warning::Partial));
+    };
+    let after = &["after"][..];
+    let both = &["before", "after"][..];
+    for (case, record, expected) in [
+        ("no change", changed(after, |_| {}), Pass),
+        ("many errors", changed(after, |run| failing(run, 100)), Fail),
+        ("errors under 1%", changed(after, |run| run.endpoints[0].unanswered = 1), NeedsMoreRounds),
+        ("as many errors as before", changed(both, |run| failing(run, 5)), Pass),
+        ("a route is gone", changed(after, |run| run.endpoints.truncate(3)), Fail),
+        ("a route lost its rows", changed(after, without_rows), Fail),
+        ("a route never had rows", changed(both, without_rows), Inconclusive),
+        ("half of the rows", changed(after, |run| run.endpoints[0].without_row = 100), Fail),
+        ("a partial run", changed(after, partial), Inconclusive),
+        ("it died", changed(after, |run| run.row.error = "died".into()), Fail),
+        (
+            "the baseline died",
+            changed(&["before"], |run| run.row.error = "died".into()),
+            Inconclusive,
+        ),
+    ] {
+        assert_eq!(gate(&record), expected, "{case}");
+    }
+    let rare_errors = changed(both, |run| {
+        failing(run, if run.row.conditions.approach == "after" { 5 } else { 0 });
+    });
+    assert_eq!(gate(&rare_errors), Fail);
+    assert_eq!(gate(&Record { planned_runs: Some(8), ..changed(after, |_| {}) }), Inconclusive);
+}
+
+#[test]
+fn compare_matches_lone_services_whatever_their_names_and_passes_no_partial_one() {
+    let lone = |name| Record::of([seeded::run(name, 2, &mut Dice(1), |_| 1.0)]);
+    assert_eq!(compare(&lone("v1"), &lone("v2")).unwrap().outcome(), Outcome::Pass);
+    let mut partial = lone("v2");
+    partial.body.runs_mut().unwrap()[0].row.warnings.0.insert(Warning::Partial);
+    assert_eq!(compare(&lone("v1"), &partial).unwrap().outcome(), Outcome::Inconclusive);
+    assert_eq!(compare(&partial, &lone("v1")).unwrap().outcome(), Outcome::Inconclusive);
+}

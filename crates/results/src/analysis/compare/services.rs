@@ -1,0 +1,103 @@
+//! Services that took turns in one record. The first is the baseline.
+
+use std::collections::HashMap;
+
+use super::pair::{Pair, Pairing};
+use super::{Compared, Differences, conditions};
+use crate::analysis::{Outcome, StrategyRuns, comparisons};
+use crate::lists::distinct;
+use crate::record::{Body, Record, Run};
+
+pub const MIN_ROUNDS: u32 = 3;
+/// The gate asks for no more rounds than this.
+pub const MAX_ROUNDS: u32 = 12;
+
+/// A case is judged by its throughput, p50 and p99, and each route by its p50 and its tail.
+const FIGURES_PER_CASE: usize = 3;
+const FIGURES_PER_ROUTE: usize = 2;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Decision {
+    Pass,
+    Fail,
+    NeedsMoreRounds,
+    /// More rounds would not help, or there have been [`MAX_ROUNDS`].
+    Inconclusive,
+}
+
+impl Decision {
+    pub fn outcome(self) -> Outcome {
+        match self {
+            Self::Pass => Outcome::Pass,
+            Self::Fail => Outcome::Fail,
+            Self::NeedsMoreRounds | Self::Inconclusive => Outcome::Inconclusive,
+        }
+    }
+}
+
+/// Judges every later service against the first, for `run --fail-on-regression`.
+pub fn gate(record: &Record) -> Decision {
+    let Some(differences) = between_services(record) else { return Decision::Inconclusive };
+    let is_hopeless = !differences.obstacles.is_empty() || !differences.without_baseline.is_empty();
+    match differences.outcome() {
+        Outcome::Pass => Decision::Pass,
+        Outcome::Fail => Decision::Fail,
+        _ if is_hopeless || differences.rounds >= Some(MAX_ROUNDS) => Decision::Inconclusive,
+        Outcome::Inconclusive => Decision::NeedsMoreRounds,
+    }
+}
+
+/// The names of a record's services, with the baseline first.
+pub fn service_names(record: &Record) -> Vec<&str> {
+    let services = record.body.runs().iter().filter(|run| run.is_service);
+    distinct(services.map(|run| run.row.conditions.approach.as_str()))
+}
+
+/// `None` unless the record is a sweep of several services.
+pub fn between_services(record: &Record) -> Option<Differences> {
+    let Body::Sweep(runs) = &record.body else { return None };
+    let names = service_names(record);
+    let [baseline, rivals @ ..] = &names[..] else { return None };
+    rivals.first()?;
+    let cases = comparisons(runs);
+    let routes = runs.iter().map(|run| run.endpoints.len()).max()?;
+    let figures = cases.len() * rivals.len() * (FIGURES_PER_CASE + FIGURES_PER_ROUTE * routes);
+    let mut all = Differences {
+        rounds: runs.iter().map(|run| run.row.repeat.unwrap_or(1)).max(),
+        obstacles: Vec::from_iter(conditions::incompleteness(record, "The result")),
+        warnings: Vec::from_iter(conditions::busy_rounds(record)),
+        ..Differences::default()
+    };
+    for case in &cases {
+        let named = |name: &str| case.strategies.iter().find(|it| it.name == name);
+        for rival in rivals {
+            let name = format!("{rival} {}", case.label).trim().to_owned();
+            match named(baseline).zip(named(rival)) {
+                Some((old, new)) => add_case(&name, [old, new], figures, &mut all),
+                None => all.obstacles.push(format!("{name} has no round beside {baseline}.")),
+            }
+        }
+    }
+    all.unjudged = distinct(all.unjudged);
+    all.obstacles = distinct(all.obstacles);
+    Some(all)
+}
+
+fn add_case(case: &str, sides: [&StrategyRuns<'_>; 2], figures: usize, all: &mut Differences) {
+    let [old, new] = sides;
+    all.matched += 1;
+    all.lost.extend(new.has_failed_run().then(|| case.to_owned()));
+    all.without_baseline.extend(old.has_failed_run().then(|| case.to_owned()));
+    let is_whole = |run: &&Run| !run.row.has_failed() && !run.row.is_partial();
+    let baseline: HashMap<_, _> =
+        old.runs.iter().copied().filter(is_whole).map(|run| (run.row.repeat, run)).collect();
+    let whole = new.runs.iter().copied().filter(is_whole);
+    let rounds = whole.filter_map(|run| Some((*baseline.get(&run.row.repeat)?, run)));
+    let (old, new): (Vec<_>, Vec<_>) = rounds.unzip();
+    if old.is_empty() {
+        all.obstacles.push(format!("{case} has no whole round beside the baseline."));
+        return;
+    }
+    let pairing = Pairing::InRounds { figures };
+    Run::compare(&Pair { case, route: None, old: &old, new: &new, pairing }, all);
+}

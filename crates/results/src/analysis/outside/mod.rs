@@ -1,0 +1,221 @@
+//! What a service's latencies show of their cause, with no help from the service.
+
+mod spells;
+mod stalls;
+mod timing;
+mod trend;
+
+use spells::Route;
+use stalls::{Stall, Victims};
+use timing::Timing;
+use trend::Trend;
+
+use super::disturbance::{other_programs, timeout_ms};
+use super::format;
+use crate::record::{Run, Slices};
+
+/// Stalls count once they add up to this much, and to this share of the run.
+const MIN_STALLED_MS: f64 = 100.0;
+const MIN_STALLED_SHARE: f64 = 0.005;
+/// A route is slow by itself from this latency, and this many times that of the typical route.
+const MIN_SLOW_ROUTE_MS: f64 = 10.0;
+const SLOW_ROUTE_FACTOR: f64 = 10.0;
+/// Reports call the probe by this name, whatever its path.
+const PROBE: &str = "/health";
+const MAX_NAMED: usize = 4;
+const MAX_SLOW_ROUTES: usize = 2;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pattern {
+    /// Several routes stall together, while another goes on.
+    SharedStall,
+    /// No route is seen to go on.
+    ProcessStall,
+    /// The generator was late by as much.
+    MachineStall,
+    SlowRoute,
+    Drift,
+}
+
+pub struct Finding {
+    pub pattern: Pattern,
+    /// What was seen, and then what that suggests.
+    pub text: String,
+}
+
+/// The slices of each route, and then those of the probe, if the run had one.
+pub fn slices_by_route(run: &Run) -> impl Iterator<Item = (&str, &Slices)> {
+    let name = if run.endpoint(PROBE).is_some() { "the probe" } else { PROBE };
+    let probe = Some((name, &run.health)).filter(|(_, slices)| !slices.is_empty());
+    run.endpoints.iter().map(|own| (own.endpoint.as_str(), &own.slices)).chain(probe)
+}
+
+/// The list is empty for a calm run, and for one that has no slices.
+pub fn findings(run: &Run) -> Vec<Finding> {
+    let routes =
+        slices_by_route(run).filter_map(|(name, slices)| Route::of(name, slices, timeout_ms(run)));
+    let routes: Vec<_> = routes.collect();
+    let Some(run_ms) = routes.iter().map(Route::length_ms).reduce(f64::max) else {
+        return Vec::new();
+    };
+    let generator = Route::of("", &run.generator_late, timeout_ms(run));
+    // The slow end of a drift would pass for a stall.
+    let (drifting, steady): (Vec<_>, Vec<_>) =
+        routes.iter().partition(|route| Trend::of(route).is_some());
+    let (of_machine, of_service): (Vec<_>, Vec<_>) = stalls::find(&steady)
+        .into_iter()
+        .partition(|stall| generator.as_ref().is_some_and(|late| stall.is_explained_by(late)));
+    let (mut shared, _): (Vec<_>, Vec<_>) =
+        of_service.into_iter().partition(|stall| stall.routes.len() > 1 || routes.len() == 1);
+    if stalls::are_coincidence(&stalls::longest(&shared), &steady) {
+        shared.clear();
+    }
+
+    let mut found = Vec::from_iter(drift(&drifting, routes.len(), generator.as_ref()));
+    found.extend(shared_stall(&shared, &steady, run_ms, run));
+    if routes.len() > 1 {
+        let explained: Vec<_> = shared.iter().chain(&of_machine).collect();
+        let slow = steady.iter().filter_map(|route| slow_route(route, &routes, &explained, run_ms));
+        found.extend(slow.take(MAX_SLOW_ROUTES));
+    }
+    found.extend(machine_stall(&of_machine, run_ms));
+    found
+}
+
+/// `None` if the stalls are too few and short to matter.
+fn timing(stalls: &[&Stall<'_>], run_ms: f64) -> Option<Timing> {
+    let stalled_ms: f64 = stalls.iter().map(|stall| stall.span.length_ms).sum();
+    let spans: Vec<_> = stalls.iter().map(|stall| stall.span).collect();
+    Timing::of(&spans, run_ms)
+        .filter(|_| stalled_ms >= MIN_STALLED_MS.max(MIN_STALLED_SHARE * run_ms))
+}
+
+fn shared_stall(
+    all: &[Stall<'_>],
+    routes: &[&Route<'_>],
+    run_ms: f64,
+    run: &Run,
+) -> Option<Finding> {
+    let stalls = stalls::longest(all);
+    let Timing { when, length } = timing(&stalls, run_ms)?;
+    let Victims { stalled, spared } = Victims::of(&stalls, routes);
+    let is_known = stalled.len() + spared.len() == slices_by_route(run).count();
+    let [stalled_names, spared_names] = [&stalled, &spared].map(|it| names(it));
+    let seen = match (stalled.len(), spared.len()) {
+        (1, 0) if is_known => format!("{stalled_names} stalls for {length}"),
+        (0 | 1, _) => return None,
+        (_, 0) if is_known => format!("all routes stall together for {length}"),
+        (_, 0) => format!("{stalled_names} stall together for {length}"),
+        (more, fewer) if is_known && more > fewer => {
+            format!("all routes but {spared_names} stall together for {length}")
+        }
+        _ => format!("{stalled_names} stall together for {length}, unlike {spared_names}"),
+    };
+    let (pattern, meaning) = if spared.is_empty() {
+        (
+            Pattern::ProcessStall,
+            "No route was seen to answer meanwhile, while the generator kept time. So the whole \
+             process stands still, as with blocked workers or a garbage collector, or every route \
+             needs one lock. A route that touches no data, given as `health`, tells these apart.",
+        )
+    } else {
+        (
+            Pattern::SharedStall,
+            "The process goes on answering, so these routes wait for something that they share, \
+             such as a lock or a pool of connections.",
+        )
+    };
+    let caveat = other_programs(run).filter(|_| pattern == Pattern::ProcessStall);
+    let caveat = caveat.map(|busy| format!(" It may also have waited for a core, since {busy}."));
+    let text = format!("{when}, {seen}. {meaning}{}", caveat.unwrap_or_default());
+    Some(Finding { pattern, text })
+}
+
+fn machine_stall(all: &[Stall<'_>], run_ms: f64) -> Option<Finding> {
+    let Timing { when, length } = timing(&stalls::longest(all), run_ms)?;
+    let text = format!(
+        "{when}, the generator itself is held up, and requests with it for {length}. That is a \
+         stall of this machine or a lack of free cores, and no evidence of a wait in the service."
+    );
+    Some(Finding { pattern: Pattern::MachineStall, text })
+}
+
+/// A route that is always far slower than the others, or slow at times when they are not.
+fn slow_route(
+    route: &Route<'_>,
+    routes: &[Route<'_>],
+    explained: &[&Stall<'_>],
+    run_ms: f64,
+) -> Option<Finding> {
+    let name = route.name;
+    let others = routes.iter().filter(|other| other.name != name).map(|other| other.typical_ms);
+    let others_ms = super::Spread::of(others, false)?.median;
+    let seen = if route.typical_ms >= MIN_SLOW_ROUTE_MS.max(SLOW_ROUTE_FACTOR * others_ms) {
+        let [own, others] = [route.typical_ms, others_ms].map(about);
+        format!("{name} is slow throughout: it takes {own}, and the typical other route {others}")
+    } else {
+        let alone = stalls::of_one_route(route, explained);
+        let alone = stalls::longest(&alone);
+        let Timing { when, length } = timing(&alone, run_ms)?;
+        let others: Vec<_> = routes.iter().filter(|other| other.name != name).collect();
+        let Victims { spared, .. } = Victims::of(&alone, &others);
+        spared.first()?;
+        format!("{when}, {name} takes {length}, unlike {}", names(&spared))
+    };
+    let text = format!("{seen}. Look at that route's own work, or at a lock that only it needs.");
+    Some(Finding { pattern: Pattern::SlowRoute, text })
+}
+
+fn drift(drifting: &[&Route<'_>], routes: usize, generator: Option<&Route<'_>>) -> Option<Finding> {
+    let trends = drifting.iter().filter_map(|route| Some((route.name, Trend::of(route)?)));
+    let (name, trend) = trends.max_by(|a, b| a.1.change_ms().total_cmp(&b.1.change_ms()))?;
+    let is_alike =
+        |route: &&&Route<'_>| Trend::of(route).is_some_and(|it| it.rises() == trend.rises());
+    let alike: Vec<_> = drifting.iter().filter(is_alike).map(|route| route.name).collect();
+    let direction = if trend.rises() { "slower" } else { "faster" };
+    let subject = match alike.len() {
+        1 => format!("{name} gets {direction} as the run goes on:"),
+        count if count == routes => {
+            format!("All routes get {direction} as the run goes on: {name}")
+        }
+        _ => format!("{} get {direction} as the run goes on: {name}", names(&alike)),
+    };
+    let lateness = generator.and_then(Trend::of);
+    let is_generators = lateness.is_some_and(|it| it.change_ms() >= trend.change_ms() / 2.0);
+    let (pattern, meaning) = match (is_generators, trend.rises()) {
+        (true, _) => (
+            Pattern::MachineStall,
+            "The generator's own lateness moves with it, so look at this machine first.",
+        ),
+        (false, true) => (
+            Pattern::Drift,
+            "Something grows, such as a table or a queue. A longer --duration shows where it ends.",
+        ),
+        (false, false) => (Pattern::Drift, "The service is still warming up. Raise --warmup."),
+    };
+    let [first, last] = [trend.first_ms, trend.last_ms].map(about);
+    let text =
+        format!("{subject} from {first} in the first third to {last} in the last. {meaning}");
+    Some(Finding { pattern, text })
+}
+
+fn names(routes: &[&str]) -> String {
+    if routes.len() > MAX_NAMED {
+        return format::first_few(routes, MAX_NAMED, ", ");
+    }
+    format::list(routes, "and")
+}
+
+/// Such as "about 200 ms", with two significant digits.
+fn about(ms: f64) -> String {
+    let step = 10_f64.powf(ms.max(0.01).log10().floor() - 1.0);
+    let ms = (ms / step).round() * step;
+    if ms < 1e3 {
+        format!("about {} ms", format::setting(ms))
+    } else {
+        format!("about {} s", format::setting(ms / 1e3))
+    }
+}
+
+#[cfg(test)]
+pub mod tests;

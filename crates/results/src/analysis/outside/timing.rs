@@ -1,0 +1,58 @@
+//! When stalls come and how long they last, in words.
+
+use super::about;
+use super::spells::Span;
+use crate::analysis::{Spread, format};
+
+/// A period needs two gaps that agree.
+const MIN_PERIODIC_STALLS: usize = 3;
+/// A gap fits a period to within one slice and this share of it.
+const JITTER_SHARE: f64 = 0.02;
+/// A shorter period, in slices, would fit almost any gap.
+const MIN_PERIOD_SLICES: f64 = 6.0;
+/// So many of the gaps must fit, and so many of the stalls that the period predicts must be there.
+const MIN_FITTING_SHARE: f64 = 0.8;
+
+pub struct Timing {
+    /// Such as "Every 3.0 s".
+    pub when: String,
+    /// Such as "about 200 ms".
+    pub length: String,
+}
+
+impl Timing {
+    /// The spans are in their order. `None` if there is none.
+    pub fn of(spans: &[Span], run_ms: f64) -> Option<Self> {
+        let length = about(Spread::of(spans.iter().map(|span| span.length_ms), false)?.median);
+        let secs = |ms: f64| format!("{:.1} s", ms / 1e3);
+        // A job on a timer starts evenly. A route with few requests shows only when a stall ends.
+        let period_ms = period_ms(spans, run_ms, |span| span.start_ms)
+            .or_else(|| period_ms(spans, run_ms, Span::end_ms));
+        let when = match (spans, period_ms) {
+            (_, Some(period_ms)) => format!("Every {}", secs(period_ms)),
+            ([only], _) => format!("Once, {} into the run", secs(only.start_ms)),
+            ([first, second], _) => {
+                format!("Twice, {} apart", secs(second.start_ms - first.start_ms))
+            }
+            _ => format!("{} times, with no steady period", format::count(spans.len() as f64)),
+        };
+        Some(Self { when, length })
+    }
+}
+
+/// Stalls have a period if their gaps agree, and they go on from the run's start to its end.
+fn period_ms(spans: &[Span], run_ms: f64, time_ms: fn(&Span) -> f64) -> Option<f64> {
+    if spans.len() < MIN_PERIODIC_STALLS {
+        return None;
+    }
+    let grain_ms = spans[0].grain_ms;
+    let gaps_ms: Vec<_> = spans.windows(2).map(|two| time_ms(&two[1]) - time_ms(&two[0])).collect();
+    let median_ms = Spread::of(gaps_ms.iter().copied(), false)?.median;
+    let slack_ms = grain_ms + JITTER_SHARE * median_ms;
+    let fitting: Vec<_> = gaps_ms.iter().filter(|&ms| (ms - median_ms).abs() <= slack_ms).collect();
+    let predicted = ((run_ms - slack_ms) / median_ms).floor();
+    let is_held = median_ms >= MIN_PERIOD_SLICES * grain_ms
+        && fitting.len() as f64 >= MIN_FITTING_SHARE * gaps_ms.len() as f64
+        && spans.len() as f64 >= MIN_FITTING_SHARE * predicted;
+    is_held.then(|| fitting.iter().copied().sum::<f64>() / fitting.len() as f64)
+}

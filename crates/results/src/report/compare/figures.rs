@@ -1,0 +1,140 @@
+//! The tables and the chart of figures before and after.
+
+use std::collections::HashSet;
+
+use super::Sides;
+use crate::analysis::compare::{Change, Differences, Evidence, Shift};
+use crate::analysis::format;
+use crate::report::document::{Chart, Point, Series, Shape, Table};
+use crate::report::svg::{BETTER, UNCHANGED, UNDECIDED, WORSE};
+
+const MAX_CHARTED: usize = 10;
+/// An undecided figure that moved by less than this does not even look worse.
+const LOOKS_WORSE: f64 = 1.25;
+const ALL_ROUTES: &str = "all routes";
+
+/// A figure, with its change if it has one.
+pub struct Line<'a> {
+    shift: &'a Shift,
+    change: Option<&'a Change>,
+}
+
+/// The changes, with the worst first.
+pub fn ranked(differences: &Differences) -> Vec<&Change> {
+    let mut changes: Vec<_> = differences.changes.iter().collect();
+    changes.sort_by(|a, b| b.shift.size().total_cmp(&a.shift.size()));
+    // A route says more than the whole, which only follows from it.
+    changes
+        .sort_by_key(|it| (std::cmp::Reverse(it.evidence), it.is_better, it.shift.route.is_none()));
+    changes
+}
+
+/// The figures that changed or may have, and all the others.
+pub fn lines(differences: &Differences) -> (Vec<Line<'_>>, Vec<Line<'_>>) {
+    let key = |it: &Shift| (it.case.clone(), it.route.clone(), it.metric.name);
+    let listed: HashSet<_> = differences.changes.iter().map(|it| key(&it.shift)).collect();
+    let changed = ranked(differences).into_iter();
+    let unchanged = differences.shifts.iter().filter(|shift| !listed.contains(&key(shift)));
+    (
+        changed.map(|change| Line { shift: &change.shift, change: Some(change) }).collect(),
+        unchanged.map(|shift| Line { shift, change: None }).collect(),
+    )
+}
+
+/// Whether the figure itself is worse, beyond there being too little evidence that it is not.
+pub fn looks_worse(Change { shift, is_better, .. }: &Change) -> bool {
+    !is_better && (shift.metric.higher_is_better || shift.times_worse() >= LOOKS_WORSE)
+}
+
+fn judgement(change: &Change) -> &'static str {
+    match (change.evidence, change.is_better) {
+        (Evidence::Clear, false) => WORSE,
+        (Evidence::Clear, true) => BETTER,
+        (Evidence::Undecided, false) if looks_worse(change) => "looks worse",
+        (Evidence::Undecided, false) => UNDECIDED,
+        (Evidence::Undecided, true) => "looks better",
+        (Evidence::Weak, false) if change.shift.times_worse() > 1.0 => "maybe worse",
+        (Evidence::Weak, false) => UNDECIDED,
+        (Evidence::Weak, true) => "maybe better",
+    }
+}
+
+pub fn table(
+    title: &str,
+    lines: &[Line<'_>],
+    differences: &Differences,
+    sides: Sides<'_>,
+) -> Table {
+    let has_cases = differences.matched > 1;
+    let has_routes = lines.iter().any(|line| line.shift.route.is_some());
+    let has_changes = lines.iter().any(|line| line.change.is_some());
+    let is_shown = [has_cases, has_routes, true, has_changes, true, true, true];
+    let shown = |cells: [String; 7]| -> Vec<_> {
+        cells
+            .into_iter()
+            .zip(is_shown)
+            .filter_map(|(cell, is_shown)| is_shown.then_some(cell))
+            .collect()
+    };
+    let row = |Line { shift, change }: &Line<'_>| {
+        shown([
+            shift.case.clone(),
+            shift.route.clone().unwrap_or(ALL_ROUTES.to_owned()),
+            shift.metric.heading() + &shift.remark,
+            change.map(judgement).unwrap_or_default().to_owned(),
+            shift.ratio.text(format::ratio),
+            shift.old.text(shift.metric.format),
+            shift.new.text(shift.metric.format),
+        ])
+    };
+    let header = ["case", "route", "figure", "change", "factor", sides.old, sides.new];
+    let header = shown(header.map(String::from));
+    Table {
+        title: title.to_owned(),
+        label_columns: header.len() - 3,
+        header,
+        rows: lines.iter().map(row).collect(),
+        in_terminal: false,
+    }
+}
+
+/// The ratios of the changes, and then of each route's p50. `None` for fewer than two.
+pub fn chart<'a>(
+    lines: impl Iterator<Item = &'a Line<'a>>,
+    differences: &Differences,
+    sides: Sides<'_>,
+) -> Option<Chart> {
+    let is_charted = |Line { shift, change }: &&Line<'_>| {
+        let is_main = shift.metric.name == if shift.route.is_some() { "p50" } else { "p99" };
+        // A share that fell would point the same way as a latency that fell.
+        !shift.metric.higher_is_better
+            && (is_main || change.is_some_and(|it| it.evidence > Evidence::Weak))
+    };
+    let series = |Line { shift, change }: &Line<'_>| {
+        let mut name =
+            format!("{}, {}", shift.route.as_deref().unwrap_or(ALL_ROUTES), shift.metric.name);
+        if differences.matched > 1 {
+            name += &format!(", {}", shift.case);
+        }
+        let point = Point::new(name, shift.ratio, format::ratio);
+        Series {
+            name: change.map_or(UNCHANGED, judgement).to_owned(),
+            points: vec![Point { text: format::ratio(shift.ratio.median), ..point }],
+        }
+    };
+    let series: Vec<_> = lines.filter(is_charted).take(MAX_CHARTED).map(series).collect();
+    let has_ranges = differences.rounds > Some(1);
+    (series.len() > 1).then(|| Chart {
+        title: "Time taken, as a factor".to_owned(),
+        x_title: sides.old.to_owned(),
+        y_title: if has_ranges {
+            "Dot: the median round. Line: all rounds."
+        } else {
+            "Of the medians."
+        }
+        .to_owned(),
+        shape: Shape::Ratios,
+        series,
+        ..Chart::default()
+    })
+}

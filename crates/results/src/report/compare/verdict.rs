@@ -1,0 +1,105 @@
+//! What changed, in words. The first paragraph is the headline.
+
+use super::figures::{looks_worse, ranked};
+use super::{MAX_NAMED, Sides};
+use crate::analysis::compare::{Change, Differences, Evidence, MAX_ROUNDS, MIN_ROUNDS, Shift};
+use crate::analysis::{Outcome, format};
+use crate::lists::group_by;
+
+/// The table has the other changes.
+const MAX_SAID: usize = 3;
+
+pub fn paragraphs(differences: &Differences, sides: Sides<'_>) -> Vec<String> {
+    let Differences { lost, without_baseline, obstacles, unjudged, rounds, .. } = differences;
+    let changes = ranked(differences);
+    let clear = |is_better: bool| {
+        let chosen =
+            changes.iter().filter(|it| it.evidence == Evidence::Clear && it.is_better == is_better);
+        // One figure speaks for its route.
+        let routes = group_by(chosen, |it| (&it.shift.case, &it.shift.route));
+        let said: Vec<_> =
+            routes.iter().map(|(_, all)| phrase(&all[0].shift, differences)).collect();
+        let (first, others) = said.split_first()?;
+        let word = if is_better { "Better" } else { "Worse" };
+        let others = (!others.is_empty())
+            .then(|| format!(" Also {}.", format::first_few(others, MAX_SAID, "; ")));
+        Some(format!("{word}: {first}.{}", others.unwrap_or_default()))
+    };
+    let mut texts = Vec::from_iter(clear(false));
+    if !lost.is_empty() {
+        let place = if rounds.is_some() { "" } else { " in the new record" };
+        texts.push(format!(
+            "Missing or failed{place}: {}.",
+            format::first_few(lost, MAX_NAMED, "; ")
+        ));
+    }
+    if differences.outcome() == Outcome::Inconclusive {
+        texts.push(format!("INCONCLUSIVE: {}", doubt(differences, &changes)));
+    }
+    texts.extend(clear(true));
+    if texts.is_empty() {
+        texts.push(match differences.matched {
+            1 => "No change beyond the noise.".to_owned(),
+            cases => format!("No change beyond the noise in {cases} cases."),
+        });
+    }
+    texts.extend(obstacles.iter().take(MAX_NAMED).cloned());
+    if !without_baseline.is_empty() {
+        let cases = format::first_few(without_baseline, MAX_NAMED, "; ");
+        texts.push(match rounds {
+            Some(_) => format!("A run of the baseline, {}, failed.", sides.old),
+            None => format!("Measure the old record again: it is disturbed or failed in {cases}."),
+        });
+    }
+    texts.extend(rounds.map(|rounds| {
+        format!("{} took turns with the baseline, {}, for {rounds} round(s).", sides.new, sides.old)
+    }));
+    if !unjudged.is_empty() {
+        texts.push(format!("Not judged: {}.", unjudged.join("; ")));
+    }
+    if changes.iter().any(|change| change.evidence == Evidence::Weak) {
+        texts.push("A change marked \"maybe\" is too small or too unsteady to count.".into());
+    }
+    texts
+}
+
+/// Such as "create: p50 rose 1.52x, from 2.10 ms to 3.20 ms".
+fn phrase(shift: &Shift, differences: &Differences) -> String {
+    let Shift { case, metric, old, new, ratio, .. } = shift;
+    let [old, new] = [old, new].map(|side| metric.with_unit(side.median));
+    let case = if differences.matched > 1 { format!(" in {case}") } else { String::new() };
+    let has_routes = differences.shifts.iter().any(|it| it.route.is_some());
+    let whole = if has_routes && shift.route.is_none() { "the overall " } else { "" };
+    let name = format!("{whole}{}", shift.name());
+    if old == new {
+        return format!("{name}{case}");
+    }
+    let verb = if ratio.median > 1.0 { "rose" } else { "fell" };
+    let has_factor = shift.size().is_finite() && !new.ends_with('%');
+    let factor = has_factor.then(|| format!(" {},", format::ratio(shift.size())));
+    format!("{name}{case} {verb}{} from {old} to {new}", factor.unwrap_or_default())
+}
+
+/// Why the runs cannot tell, and what would help.
+fn doubt(differences: &Differences, changes: &[&Change]) -> String {
+    let open = changes.iter().filter(|it| it.evidence == Evidence::Undecided && !it.is_better);
+    let open: Vec<_> = open.collect();
+    let remedy = match differences.rounds {
+        _ if open.is_empty() => return "a regression would not show.".to_owned(),
+        None => {
+            return format!(
+                "{} figure(s) look worse. The runs are too few or too short, disagree or were disturbed.",
+                open.len()
+            );
+        }
+        Some(..MIN_ROUNDS) => format!("A verdict needs --repeats {MIN_ROUNDS} or more."),
+        Some(..MAX_ROUNDS) => "--fail-on-regression adds rounds until they can tell.".to_owned(),
+        Some(_) => "The rounds disagree: raise --duration, or use a quieter machine.".to_owned(),
+    };
+    match open.iter().find(|change| looks_worse(change)) {
+        Some(change) => {
+            format!("{}, which may be noise. {remedy}", phrase(&change.shift, differences))
+        }
+        None => format!("nothing looks worse, but a regression is not ruled out. {remedy}"),
+    }
+}

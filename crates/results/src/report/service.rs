@@ -1,0 +1,143 @@
+//! What a report on a user's own service adds and leaves out.
+
+use std::borrow::Cow;
+use std::cmp::Reverse;
+
+use super::compare::{Sides, lead_with};
+use super::document::{Chart, Document, Point, Series, Shape};
+use crate::analysis::compare::{between_services, service_names};
+use crate::analysis::outside::{self, Finding, Pattern};
+use crate::analysis::{Spread, comparisons, format, is_of_service};
+use crate::record::{Body, Record, Run, Slices};
+
+/// In a longer run, each point is the worst of several slices.
+const MAX_POINTS: usize = 300;
+const MAX_CHARTED_ROUTES: usize = 5;
+const MAX_EXPLAINED_RUNS: usize = 4;
+
+const HOW_TO_RECORD: &str = "If the service is in Rust and uses SQLite, the two lines of the crate \
+    sqlite-record let the report name the statement (docs/recording.md). Otherwise, see what its log \
+    or a profiler shows at those times.";
+
+/// A service at `--url` is stored as "external". A report calls it by its host and port.
+pub fn named(record: &Record) -> Cow<'_, Record> {
+    let is_nameless = |run: &Run| is_of_service(run) && !run.is_service;
+    if !record.body.runs().iter().any(is_nameless) {
+        return Cow::Borrowed(record);
+    }
+    let name = record.command.as_deref().and_then(host).unwrap_or("the service".to_owned());
+    let mut record = record.clone();
+    if let Body::Search { capacities, .. } = &mut record.body {
+        capacities.iter_mut().for_each(|found| found.row.conditions.approach.clone_from(&name));
+    }
+    for run in record.body.runs_mut().into_iter().flatten().filter(|run| is_nameless(run)) {
+        run.row.conditions.approach.clone_from(&name);
+        run.is_service = true;
+    }
+    Cow::Owned(record)
+}
+
+fn host(command: &str) -> Option<String> {
+    let words = shlex::split(command)?;
+    let url = words.iter().enumerate().rev().find_map(|(position, word)| match word.as_str() {
+        "--url" => words.get(position + 1).map(String::as_str),
+        word => word.strip_prefix("--url="),
+    })?;
+    let authority = url.split_once("://")?.1.split('/').next()?;
+    authority.rsplit('@').next().map(str::to_owned)
+}
+
+/// Does nothing unless the record is of services.
+pub fn adapt(document: &mut Document, record: &Record) {
+    let names = service_names(record);
+    let [baseline, rivals @ ..] = &names[..] else { return };
+    document.title = format!("{}: {}", format::list(&names, "and"), record.scenario);
+    document.example = None;
+    for section in &mut document.sections {
+        section.charts.retain(|chart| !chart.is_single_dot());
+        for heading in section.tables.iter_mut().flat_map(|table| table.header.first_mut()) {
+            if heading == "strategy" {
+                "service".clone_into(heading);
+            }
+        }
+    }
+    if matches!(record.body, Body::Sweep(_)) {
+        add_findings(document, record.body.runs());
+    }
+    if let Some(differences) = between_services(record) {
+        // The ratios take the place of a stall's picture.
+        if let Some(first) = document.sections.first_mut() {
+            first.charts.append(&mut document.lead.charts);
+        }
+        let new = if let [only] = rivals { only } else { "each service" };
+        lead_with(document, &differences, Sides { old: baseline, new });
+    }
+}
+
+/// Explains the run with the median p99 of each service and case, and draws the last that has a finding.
+fn add_findings(document: &mut Document, runs: &[Run]) {
+    let cases = comparisons(runs);
+    let mut explained = Vec::new();
+    for case in &cases {
+        for service in &case.strategies {
+            let Some(run) = service.median_run(|run| !run.row.has_failed()) else { continue };
+            let name = format!("{} at {}", service.name, case.label);
+            let findings = outside::findings(run);
+            if !findings.is_empty() {
+                explained.push((name.trim_end_matches(" at ").to_owned(), run, findings));
+            }
+        }
+    }
+    explained.truncate(MAX_EXPLAINED_RUNS);
+    let is_alone = matches!(&cases[..], [only] if only.strategies.len() == 1);
+    for (name, _, findings) in &explained {
+        let prefix = if is_alone { String::new() } else { format!("In {name}: ") };
+        document.verdict.extend(findings.iter().map(|it| format!("{prefix}{}", it.text)));
+    }
+    let has_inner_cause = |finding: &Finding| finding.pattern != Pattern::MachineStall;
+    if explained.iter().any(|(_, _, findings)| findings.iter().any(has_inner_cause)) {
+        document.verdict.push(HOW_TO_RECORD.to_owned());
+    }
+    document.lead.charts.extend(explained.last().and_then(|(name, run, _)| chart(name, run)));
+}
+
+/// The slowest request of each slice, for the slowest routes and the generator.
+fn chart(name: &str, run: &Run) -> Option<Chart> {
+    let routes = outside::slices_by_route(run).filter(|(_, slices)| !slices.is_empty());
+    let mut routes: Vec<_> = routes.collect();
+    routes.sort_by_cached_key(|(_, slices)| Reverse(slices.slowest_us.iter().max().copied()));
+    let first = routes.first()?.1;
+    let stride = first.slowest_us.len().div_ceil(MAX_POINTS);
+    let step_secs = stride as f64 * f64::from(first.width_ms) / 1e3;
+    let point = |(position, slowest_us): (usize, &[u32])| {
+        let end = format::setting((position + 1) as f64 * step_secs);
+        let ms = slowest_us.iter().max().filter(|&&us| us > 0).map(|&us| match us {
+            Slices::UNANSWERED => f64::INFINITY,
+            us => f64::from(us) / 1e3,
+        });
+        match Spread::of(ms, false) {
+            Some(ms) => Point::new(end, ms, format::number),
+            None => Point::not_measured(end),
+        }
+    };
+    let lines = routes.into_iter().take(MAX_CHARTED_ROUTES);
+    let lateness = Some(("generator's lateness", &run.generator_late));
+    let series =
+        lines.chain(lateness.filter(|(_, slices)| !slices.is_empty())).map(|(name, slices)| {
+            Series {
+                name: name.to_owned(),
+                points: slices.slowest_us.chunks(stride).enumerate().map(point).collect(),
+            }
+        });
+    Some(Chart {
+        title: format!(
+            "{name}: the slowest request of every {} ms",
+            format::count(1e3 * step_secs)
+        ),
+        x_title: "second of the run at which it was due".to_owned(),
+        y_title: "latency, ms".to_owned(),
+        shape: Shape::Curve,
+        series: series.collect(),
+        ..Chart::default()
+    })
+}
