@@ -289,12 +289,13 @@ impl Request {
         Ok(request)
     }
 
-    /// Lists the values of the request's headers, and of the columns of its CSV file.
+    /// Lists the request's query, the values of its headers, and the cells of its CSV file.
     pub fn secrets(&self) -> impl Iterator<Item = &str> {
         let rows = self.entry.rows.iter();
         let cells = rows.flat_map(|rows| rows.names.iter().filter_map(|name| rows.column(name)));
         let cells = cells.flatten().filter_map(|cell| cell.as_str());
-        self.headers.values().map(String::as_str).chain(cells)
+        let query = self.path.split_once('?').map(|(_, query)| query);
+        self.headers.values().map(String::as_str).chain(query).chain(cells)
     }
 
     pub fn has_raw_body(&self) -> bool {

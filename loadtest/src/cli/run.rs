@@ -11,13 +11,15 @@ use super::given::{Given, key};
 use super::hosts::HostArgs;
 use super::own::OwnArgs;
 use super::scenario::Scenario;
-use super::{BAD_SETTINGS, conclude, print};
+use super::{BAD_SETTINGS, conclude, exit_status, print};
+use crate::analysis::Outcome;
+use crate::analysis::compare::{MAX_ROUNDS, MIN_ROUNDS, gate};
 use crate::plan::settings::{SEVERAL_SERVICES_DEFAULTS, SQL_DEFAULTS, ServerFlags, URL_DEFAULTS};
 use crate::plan::{
     BaseUrl, Case, LoadSettings, Plan, Position, Remote, RunSettings, Sweeps, Topology, generator,
 };
 use crate::process;
-use crate::record::Record;
+use crate::record::{MAX_RUNS, Record};
 use crate::report::Output;
 use crate::run::kubernetes::RECORD_MARKER;
 use crate::run::{Hosts, Runner, capacity, dry_run, export, find_oha};
@@ -60,6 +62,12 @@ pub struct RunArgs {
     /// Check the settings, print the cases and the time that they need, and run nothing
     #[arg(long)]
     dry_run: bool,
+    #[arg(help = format!(
+        "Exit with status 3 if a --service is worse than the first, and with 1 if the runs cannot \
+         tell; takes {MIN_ROUNDS} to {MAX_ROUNDS} repeats, as many as it needs"
+    ))]
+    #[arg(long, help_heading = "Target")]
+    fail_on_regression: bool,
     /// Name the built-in scenarios
     #[arg(long)]
     pub list_scenarios: bool,
@@ -95,12 +103,7 @@ pub fn measure(args: RunArgs, folder: &Path, is_search: bool) -> Result<ExitCode
             return Ok(BAD_SETTINGS.into());
         }
     };
-    let placements = || plan.cases().map(|case| &case.placement).filter(|it| !it.server.is_empty());
-    if !process::CAN_PIN && placements().any(|placement| !placement.is_shared()) {
-        eprintln!("This system cannot pin processes: the cores in the report are not kept apart.");
-    } else if placements().any(|placement| placement.is_on_sibling_threads(&topology)) {
-        eprintln!("The server and the generator are on threads of one core, and slow each other.");
-    }
+    warn_of_placement(&plan, &topology);
     plan.skipped.iter().for_each(|reason| eprintln!("Left out, since {reason}"));
     if args.dry_run {
         let cases = dry_run::describe(&plan, runs_per_case(&plan, is_search))?;
@@ -109,6 +112,11 @@ pub fn measure(args: RunArgs, folder: &Path, is_search: bool) -> Result<ExitCode
             print(&cluster.manifests(&plan)?);
         } else {
             print(&cases);
+        }
+        if args.fail_on_regression && plan.repeats < MAX_ROUNDS {
+            print(&format!(
+                "While the gate is undecided, each case gets up to {MAX_ROUNDS} runs.\n"
+            ));
         }
         return Ok(ExitCode::SUCCESS);
     }
@@ -121,13 +129,33 @@ pub fn measure(args: RunArgs, folder: &Path, is_search: bool) -> Result<ExitCode
     let output = Output::create(folder)?;
     let save = |record: &Record| output.save(record);
     let mut runner = Runner::new(&plan, hosts, oha, &save)?;
-    let result = if is_search { capacity::search(&mut runner) } else { runner.sweep() };
+    let result = match (is_search, args.fail_on_regression) {
+        (true, _) => capacity::search(&mut runner),
+        (false, true) => runner.sweep_until_decided(),
+        (false, false) => runner.sweep(),
+    };
     if args.hosts.in_pod && result.is_ok() {
         // Nothing else is printed, since standard error could break into this line of the log.
         print(&format!("{RECORD_MARKER}{}\n", serde_json::to_string(&runner.record)?));
         return Ok(ExitCode::SUCCESS);
     }
-    conclude(&output, &runner.record, result)
+    let verdict =
+        (args.fail_on_regression && result.is_ok()).then(|| gate(&runner.record).outcome());
+    match (verdict, conclude(&output, &runner.record, result)) {
+        // As for `compare`, a later service that has died has regressed.
+        (Some(Outcome::Fail), _) => Ok(exit_status(Outcome::Fail)),
+        (Some(verdict), Ok(ExitCode::SUCCESS)) => Ok(exit_status(verdict)),
+        (_, status) => status,
+    }
+}
+
+fn warn_of_placement(plan: &Plan, topology: &Topology) {
+    let placements = || plan.cases().map(|case| &case.placement).filter(|it| !it.server.is_empty());
+    if !process::CAN_PIN && placements().any(|placement| !placement.is_shared()) {
+        eprintln!("This system cannot pin processes: the cores in the report are not kept apart.");
+    } else if placements().any(|placement| placement.is_on_sibling_threads(topology)) {
+        eprintln!("The server and the generator are on threads of one core, and slow each other.");
+    }
 }
 
 /// The flags over the scenario, over the defaults that depend on what is measured.
@@ -161,9 +189,21 @@ fn plan(args: &RunArgs, topology: &Topology, is_search: bool) -> Result<Plan> {
         // A shard's start is agreed with the other shards, so it cannot run again.
         (description, settings.reruns) = (format!("Only shard {index} of {count}"), Count(0));
     }
+    if args.fail_on_regression {
+        ensure!(
+            args.own.service.len() > 1 && !is_search,
+            "--fail-on-regression needs `run` with --service twice, the baseline first; for saved \
+             results use `compare`"
+        );
+        settings.repeats.0 = settings.repeats.0.max(MIN_ROUNDS);
+    }
     let remote = args.url.clone().map(|url| Remote { url, admin_url: args.admin_url.clone() });
     let subject = args.own.subject(remote, args.workload.clone(), &given, &mut settings)?;
     let plan = Plan::new(name, description, subject, &settings, topology)?;
+    ensure!(
+        !args.fail_on_regression || plan.cases().count() * MAX_ROUNDS as usize <= MAX_RUNS,
+        "in {MAX_ROUNDS} rounds, the sweep could have more than {MAX_RUNS} runs"
+    );
     ensure!(
         args.export_workload.is_none() || plan.comparisons.len() == 1,
         "--export-workload takes one case, not a sweep"

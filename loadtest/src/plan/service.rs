@@ -15,6 +15,8 @@ const DEFAULT_NAME: &str = "service";
 pub struct ServicePlan {
     pub name: String,
     command: String,
+    /// Whether the text began as `X=a b`, in which `X` can be a name or a variable.
+    pub is_ambiguous: bool,
     pub start_timeout: Duration,
 }
 
@@ -53,9 +55,11 @@ impl ServicePlan {
             ports.all(|port| port.parse::<u16>().is_err()),
             "each run chooses a free port and sets PORT itself: take PORT= out of the command"
         );
+        let is_ambiguous = (name.is_some() || variable_count > 0)
+            && words.get(1).is_some_and(|word| !word.starts_with('-'));
         let name = name.or_else(|| program_name(program)).unwrap_or(DEFAULT_NAME).to_owned();
         ensure!(name != Conditions::EXTERNAL, "{name} stands for a --url: choose another name");
-        Ok(Self { name, command: command.to_owned(), start_timeout })
+        Ok(Self { name, command: command.to_owned(), is_ambiguous, start_timeout })
     }
 
     /// Returns the text for the shell.

@@ -38,6 +38,7 @@ use self::preparation::{Preparation, Unprepared};
 use self::shard::Shard;
 use self::shard::merge::Merged;
 use self::source::Source;
+use crate::analysis::compare::{Decision, MAX_ROUNDS, gate};
 use crate::analysis::{self, Slo};
 use crate::interrupt::{self, Disturbed, Interrupted};
 use crate::plan::{Case, GeneratorKind, Plan};
@@ -110,13 +111,35 @@ impl<'a> Runner<'a> {
     }
 
     pub fn sweep(&mut self) -> Result<()> {
+        self.planned_rounds().map(drop)
+    }
+
+    /// Adds whole rounds while the gate cannot tell. The gate bounds their number.
+    pub fn sweep_until_decided(&mut self) -> Result<()> {
+        let plan = self.plan;
+        let mut progress = self.planned_rounds()?;
+        let mut repeat = plan.repeats;
+        while gate(&self.record) == Decision::NeedsMoreRounds {
+            repeat += 1;
+            progress.note(&format!("Undecided: adding round {repeat} of at most {MAX_ROUNDS}."));
+            let case_count = plan.cases().count();
+            self.record.planned_runs = Some(case_count * repeat as usize);
+            progress.replan(case_count, plan.planned_time() / plan.repeats);
+            for case in plan.round(repeat) {
+                self.run(case, repeat, &mut progress)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn planned_rounds(&mut self) -> Result<Progress> {
         let count = self.plan.runs().count();
         self.record.planned_runs = Some(count);
         let mut progress = Progress::new(count, self.plan.planned_time());
         for (case, repeat) in self.plan.runs() {
             self.run(&self.fit(case), repeat, &mut progress)?;
         }
-        Ok(())
+        Ok(progress)
     }
 
     /// A run that fails is recorded as failed. The errors are an interrupt, a run that could not

@@ -2,7 +2,7 @@
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::support::{Files, Invocation, SERVICE, wait_for};
+use crate::support::{BINARY, Files, Invocation, SERVICE, wait_for};
 
 fn files() -> Files {
     Files::new(&[
@@ -90,6 +90,7 @@ fn a_service_that_does_not_start_ends_the_command_with_the_cause() {
     assert_eq!(message.matches("app ended early (exit status: 4)").count(), 1, "{message}");
     assert!(message.contains("| 100000\n    | no database") && message.len() < 1000, "{message}");
     assert!(fails("--service ./absent").contains("not found"));
+    assert!(fails("--service 'level=absent ./app'").contains("a variable in capitals"));
     assert!(fails(&format!("--service '{SERVICE} &'")).contains("keep it in the foreground"));
     let message = fails("--start-timeout 0.2 --service 'sleep 600'");
     assert!(message.contains("not ready after 200ms") && message.contains("$PORT"), "{message}");
@@ -106,6 +107,35 @@ fn another_program_on_the_port_is_not_taken_for_the_service() {
 }
 
 #[test]
+fn the_gate_takes_its_rounds_and_fails_a_service_that_is_slower_or_dies() {
+    let files = files();
+    let gate = |fault: &str| {
+        let services = format!("--service 'old={SERVICE}' --service 'new={SERVICE} {fault}'");
+        spawn(&files, &format!("--fail-on-regression --rate 100 {services}"))
+    };
+    for run in ["--slow-ms 500", "--die-at 5"].map(gate) {
+        let run = run.ends_with(3);
+        let count = run.rows().len();
+        assert!((6..=24).contains(&count) && count.is_multiple_of(2), "{count}");
+        assert_eq!(run.record()["planned_runs"], count);
+    }
+}
+
+#[test]
+fn every_run_of_a_service_has_the_same_limit_of_descriptors() {
+    let files = files();
+    let load =
+        format!("--requests {files}/load.toml --rate 5 -d 1 --warmup 0 --timeout 60 --reruns 0");
+    let service = format!("--service 'ulimit -Sn >>{files}/limits; {SERVICE}'");
+    let script =
+        format!("ulimit -Sn 200 && exec \"$0\" run {load} {service} --repeats 2 -o {files}");
+    let run = std::process::Command::new("sh").args(["-c", &script, BINARY]).output().unwrap();
+    assert!(run.status.success(), "{run:?}");
+    let limits = files.text("limits");
+    assert!(matches!(Vec::from_iter(limits.lines())[..], [a, b] if a == b), "{limits}");
+}
+
+#[test]
 fn a_log_is_replayed_to_a_service() {
     let files = files();
     let service = format!("--service '{SERVICE} --log {files}/log'");
@@ -118,6 +148,7 @@ fn what_cannot_apply_to_a_service_is_refused() {
     for (flags, cause) in [
         ("--service old/app --service new/app", "two services are named app"),
         ("--service 'PORT=3000 ./app'", "sets PORT itself"),
+        ("--service ./app --fail-on-regression", "--service twice"),
         ("--service a=", "the command is empty"),
         ("--service ./app --dbs 2", "--dbs cannot apply to --service"),
         ("--service ./app -- --flag", "in its quoted command"),

@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use hyper::Method;
 use own_workload::http_request::HttpRequest;
-use rosetta_protocol::os::Usage;
+use rosetta_protocol::os::{self, Usage};
 
 use self::output::Output;
 use self::tree::Tree;
@@ -43,6 +43,8 @@ pub struct Service {
 impl Service {
     /// Does not wait for the service to be ready.
     pub fn start(plan: &Arc<ServicePlan>, cpus: &[usize]) -> Result<Self> {
+        // The generator raises this limit, and the first run must not inherit less than the others.
+        os::raise_descriptor_limit();
         let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();
         let (reader, writer) = io::pipe()?;
         let supervisor = Command::new(std::env::current_exe()?)
@@ -167,6 +169,10 @@ impl Service {
             "exit status: 0" => {
                 bail!("{name} ended early, with status 0: keep it in the foreground")
             }
+            "exit status: 127" if self.plan.is_ambiguous => bail!(
+                "{name} ended early, since the shell found no such program. Before the =, write a \
+                 service's name in lower case, and a variable in capitals"
+            ),
             own_end => bail!("{name} ended early ({own_end})"),
         }
         Ok(())

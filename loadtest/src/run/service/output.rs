@@ -83,7 +83,7 @@ fn hidden_bytes<'a>(output: &str, secrets: impl Iterator<Item = &'a str>) -> Vec
     // There may be millions of values, and these sets spare nearly all of them the search.
     let pieces: HashSet<_> = output.as_bytes().windows(MIN_SECRET_BYTES).collect();
     let mut searched = HashSet::new();
-    let is_separator = |c: char| c.is_whitespace() || ";=,\"".contains(c);
+    let is_separator = |c: char| c.is_whitespace() || ";=,&\"".contains(c);
     for word in secrets.flat_map(|secret| secret.split(is_separator).chain([secret])) {
         for form in [word.to_owned(), percent_encoded(word.to_owned()), word.replace('/', "\\/")] {
             let may_occur = form.as_bytes().windows(MIN_SECRET_BYTES).all(|it| pieces.contains(it));
