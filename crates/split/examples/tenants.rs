@@ -4,8 +4,10 @@
 //! cargo run --release --example tenants -- 127.0.0.1:3000 data access.log
 //! alias acme='curl -H "Authorization: Bearer secret"'
 //! acme -X PUT localhost:3000/acme                  # signs up, with that token
+//! curl -X POST localhost:3000/birch                # signs up, and answers with a new token
 //! acme -X PUT localhost:3000/acme/notes/1 -d 'Buy tea'
 //! acme localhost:3000/acme/notes/1
+//! acme -X DELETE localhost:3000/acme/notes/1
 //! acme -X POST localhost:3000/acme/backup          # to data/backups/acme.db
 //! acme -X DELETE localhost:3000/acme
 //! curl localhost:3000/metrics
@@ -26,7 +28,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, bail};
 use axum::Router;
 use axum::extract::{Path, Request, State};
-use axum::http::header::{AUTHORIZATION, RETRY_AFTER};
+use axum::http::header::{AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER};
 use axum::http::{HeaderMap, StatusCode};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
@@ -77,9 +79,9 @@ async fn serve(address: &str, folder: PathBuf, access_log: Option<File>) -> anyh
     let tenants = Tenants { split: split.clone(), folder, prometheus, handles: RwLock::default() };
     let router = Router::new()
         .route("/metrics", get(metrics))
-        .route("/{tenant}", put(create).delete(delete))
+        .route("/{tenant}", put(create).post(sign_up).delete(delete))
         .route("/{tenant}/backup", post(backup))
-        .route("/{tenant}/notes/{id}", put(add_note).get(note))
+        .route("/{tenant}/notes/{id}", put(add_note).get(note).delete(remove_note))
         .layer(middleware::from_fn_with_state(Arc::new(access_log), log_access))
         .with_state(Arc::new(tenants));
 
@@ -169,6 +171,17 @@ async fn create(
     Ok(if added == 1 { StatusCode::CREATED } else { StatusCode::CONFLICT })
 }
 
+/// Works like [`create`], but the service makes the token.
+async fn sign_up(tenants: Shared, name: Path<String>) -> Result<impl IntoResponse, Refusal> {
+    let db = tenants.split.open(tenants.path("", &name)?).await?;
+    let sql = "INSERT OR IGNORE INTO owner VALUES (1, hex(randomblob(16)))
+               RETURNING json_object('token', token)";
+    let json = db.write(move |tx| tx.query_row(sql, [], |row| row.get(0)).optional()).await?;
+    let json: String = json.ok_or(Refusal(StatusCode::CONFLICT, "the name is taken"))?;
+    tenants.handles.write().await.insert(name.0, db);
+    Ok((StatusCode::CREATED, [(CONTENT_TYPE, "application/json")], json))
+}
+
 async fn delete(
     tenants: Shared,
     name: Path<String>,
@@ -210,6 +223,17 @@ async fn note(
     let find =
         move |c: &Connection| c.prepare_cached(sql)?.query_row([&id], |row| row.get(0)).optional();
     db.read_inline(find).await?.ok_or(Refusal(StatusCode::NOT_FOUND, "no such note"))
+}
+
+async fn remove_note(
+    tenants: Shared,
+    Path((name, id)): Path<(String, String)>,
+    headers: HeaderMap,
+) -> Result<StatusCode, Refusal> {
+    let db = tenants.admit(&name, &headers).await?;
+    let sql = "DELETE FROM notes WHERE id = ?1";
+    let removed = db.write(move |tx| tx.prepare_cached(sql)?.execute([&id])).await?;
+    Ok(if removed == 1 { StatusCode::NO_CONTENT } else { StatusCode::NOT_FOUND })
 }
 
 /// The library reports its counters and histograms by itself. `Db::stats` is for one tenant.

@@ -106,6 +106,17 @@ fn has_note(database: &Path, id: &str) -> bool {
 }
 
 #[test]
+fn a_token_that_the_service_made_writes_and_removes_a_note() {
+    let folder = temporary_folder();
+    let service = Service::start(folder.path(), 1024);
+    let (_, json) = service.send("POST", "acme", "", "").unwrap();
+    let token = json.split('"').nth(3).unwrap();
+    let status = |method| service.send(method, "acme/notes/1", token, "").unwrap().0;
+    assert_eq!(["PUT", "DELETE", "DELETE", "GET"].map(status), [201, 204, 404, 404]);
+    assert_eq!([service.status("POST", "acme"), service.status("GET", "acme/notes/1")], [409, 401]);
+}
+
+#[test]
 fn a_tenant_signs_up_writes_is_backed_up_and_leaves() {
     let folder = temporary_folder();
     let service = Service::start(folder.path(), 1024);
