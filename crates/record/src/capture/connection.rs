@@ -53,7 +53,19 @@ unsafe extern "C" fn on_trace(
     subject: *mut c_void,
     detail: *mut c_void,
 ) -> c_int {
-    let connection = context.addr() as u64;
+    if recorder::active().is_some() {
+        // SAFETY: the arguments are SQLite's own.
+        unsafe { trace(event, context.addr() as u64, subject, detail) };
+    }
+    ffi::OK
+}
+
+/// This stands apart, so that the callback costs next to nothing once the recording has ended.
+///
+/// # Safety
+/// The arguments are those of a trace callback.
+#[inline(never)]
+unsafe fn trace(event: c_uint, connection: u64, subject: *mut c_void, detail: *mut c_void) {
     thread::with(|thread| match event {
         // SAFETY: SQLite passes the running statement, and a text.
         ffi::TRACE_STMT => unsafe { thread.begin_statement(connection, subject, detail.cast()) },
@@ -65,5 +77,4 @@ unsafe extern "C" fn on_trace(
             thread.recorder.send(Record::Closed(closed), None);
         }
     });
-    ffi::OK
 }

@@ -123,3 +123,19 @@ pub fn open() -> Connection {
 pub fn number(connection: &Connection, sql: &str) -> i64 {
     connection.query_row(sql, [], |row| row.get(0)).unwrap()
 }
+
+/// A count that `.ci/record-test` raises through the environment.
+pub fn count_from(variable: &str, default: u64) -> u64 {
+    std::env::var(variable).map_or(default, |count| count.parse().unwrap())
+}
+
+/// Random numbers below a bound, which are the same in every run.
+pub fn seeded() -> impl FnMut(usize) -> usize {
+    use rand_pcg::rand_core::Rng;
+    let mut generator = rand_pcg::Pcg32::new(39, 1);
+    move |bound| generator.next_u32() as usize % bound
+}
+
+pub fn runtime() -> tokio::runtime::Runtime {
+    tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_time().build().unwrap()
+}
