@@ -128,7 +128,7 @@ pub struct Statement {
     pub database: Arc<str>,
     pub thread: ThreadId,
     pub is_on_worker: bool,
-    /// `None` for a background job. With a shared commit, `BEGIN` and `COMMIT` go to the first request.
+    /// `None` for a background job. With a shared commit, `BEGIN` and `COMMIT` go with the first write.
     pub request: Option<RequestId>,
     /// Whether the statement ran inside a poll of that request, so that the tie is certain.
     pub is_in_poll: bool,
@@ -198,7 +198,7 @@ pub struct Transaction {
     pub id: TransactionId,
     pub connection: ConnectionId,
     pub database: Arc<str>,
-    /// The first request that ran a statement in it.
+    /// The request of its `BEGIN`. With a shared commit, other statements may have others.
     pub request: Option<RequestId>,
     pub span: Span,
     /// `BEGIN` and `COMMIT` count too.

@@ -36,6 +36,7 @@ pub(super) struct Open {
     pub lock_wait_ns: u64,
     pub io_ns: u64,
     pub sync_ns: u64,
+    pub holds_write_lock: bool,
     pub has_committed: bool,
 }
 
@@ -92,6 +93,7 @@ impl Open {
             lock_wait_ns: 0,
             io_ns: 0,
             sync_ns: 0,
+            holds_write_lock: false,
             has_committed: false,
         }
     }
@@ -128,6 +130,7 @@ impl Thread {
         self.connection = connection;
         self.has_unpolled_sql |= self.request == 0;
         self.files.commit_ended_ns = None;
+        self.files.commits_in_reset = false;
         let open = Open::new(stmt, connection, sql, before, self.recorder.now_ns());
         self.statements.open.push(Open { expanded_sql, ..open });
     }
@@ -172,6 +175,7 @@ impl Thread {
             values: None,
         };
         self.files.commit_ended_ns = open.has_committed.then_some(end_ns);
+        self.files.commits_in_reset = open.holds_write_lock && !after.is_in_transaction;
         if record.may_be_resumed() {
             let rest = Open::new(stmt, connection, open.sql.clone(), after, end_ns);
             self.statements.resumable = Some(Open { is_resumed: true, ..rest });

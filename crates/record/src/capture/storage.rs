@@ -28,6 +28,8 @@ pub(super) struct FileState {
 pub(super) struct FileWork {
     /// When the last statement ended, if it committed and nothing has happened since.
     pub commit_ended_ns: Option<u64>,
+    /// The last statement has ended with the write lock still held, as one with `RETURNING` can.
+    pub commits_in_reset: bool,
     wait: Option<Wait>,
     checkpoint: Option<Checkpoint>,
 }
@@ -92,6 +94,10 @@ impl Thread {
     pub fn on_write_lock(&mut self, file: &mut FileState, activity: Activity) {
         self.connection = file.connection;
         file.write_lock = Some((activity, self.recorder.now_ns()));
+        self.files.commits_in_reset = false;
+        if let Some(statement) = self.statements.innermost() {
+            statement.holds_write_lock = true;
+        }
     }
 
     /// Called before the lock is released, so that the next holder's span begins after this one.
@@ -99,9 +105,11 @@ impl Thread {
         let Some((activity, start_ns)) = file.write_lock.take() else { return };
         self.connection = file.connection;
         if let Some(statement) = self.statements.innermost() {
+            statement.holds_write_lock = false;
             statement.has_committed = true;
         }
         self.send_storage(activity, &file.database, self.span_from(start_ns));
+        self.files.commits_in_reset = false;
     }
 
     pub fn begin_checkpoint(&mut self, file: &FileState) {
@@ -152,6 +160,7 @@ impl Thread {
     fn occasion(&self) -> Occasion {
         match &self.files.checkpoint {
             Some(checkpoint) => checkpoint.occasion,
+            None if self.files.commits_in_reset => Occasion::AfterReset,
             None if self.statements.is_running() => Occasion::InStatement,
             None => Occasion::Alone,
         }

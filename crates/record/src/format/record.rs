@@ -137,8 +137,9 @@ codes! {
 }
 
 codes! {
-    /// What the thread was doing. SQLite reports a statement's end before its automatic checkpoint.
-    Occasion { Alone = 0, InStatement = 1, AfterCommit = 2 }
+    /// What the thread was doing. SQLite reports a statement's end before its automatic checkpoint,
+    /// and if a write is reset before its last row, even before its commit.
+    Occasion { Alone = 0, InStatement = 1, AfterCommit = 2, AfterReset = 3 }
 }
 
 impl Statement {

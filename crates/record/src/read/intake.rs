@@ -196,6 +196,7 @@ impl Intake {
             transaction_start_ns,
             woken_before: None,
             likely_request: None,
+            is_shared: false,
         };
         let index = self.window.push(Item::Run(run));
         let connection = bounded_entry(&mut self.connections, record.connection);
@@ -239,16 +240,20 @@ impl Intake {
             }
             return;
         }
-        let run = is_automatic.then(|| self.reopen_last_run(record.connection)).flatten();
+        let run = (record.occasion != Occasion::Alone)
+            .then(|| self.reopen_last_run(record.connection))
+            .flatten();
         let Some(Run { statement, storage: parts, .. }) =
             run.filter(|run| run.storage.len() < MAX_WAITING_STORAGE)
         else {
             return self.push(Event::Storage(storage));
         };
-        if record.activity == Activity::Checkpoint {
-            statement.span.end_ns = statement.span.end_ns.max(record.span.end_ns);
-            statement.checkpoint_ns =
-                statement.checkpoint_ns.saturating_add(record.span.duration_ns());
+        statement.span.end_ns = statement.span.end_ns.max(record.span.end_ns);
+        let add_to = |total: &mut u64| *total = total.saturating_add(record.span.duration_ns());
+        match (record.occasion, record.activity) {
+            (Occasion::AfterCommit, Activity::Checkpoint) => add_to(&mut statement.checkpoint_ns),
+            (Occasion::AfterReset, Activity::Sync) => add_to(&mut statement.sync_ns),
+            _ => {}
         }
         parts.push(storage);
     }

@@ -8,6 +8,7 @@ mod polls;
 mod records;
 mod tie;
 mod window;
+mod work;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};

@@ -80,9 +80,9 @@ impl Output {
             transaction.id = statement.transaction;
             transaction.connection = statement.connection;
             transaction.database = statement.database.clone();
+            transaction.request = statement.request;
             transaction.span = statement.span;
         }
-        transaction.request = transaction.request.or(statement.request);
         transaction.span.end_ns = transaction.span.end_ns.max(statement.span.end_ns);
         transaction.statements += 1;
         transaction.statement_ns =

@@ -12,9 +12,9 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::polls::Polls;
 use super::window::{Index, Run, Window, bounded_entry};
+use super::work::{self, Shape, Tally, Work};
 use crate::event::{RequestId, ThreadId, TransactionId};
 use crate::format::record::{Arrival, TextId, Wake};
-use crate::sql::{Control, control_of};
 
 /// Work is usual for a route if one of this many requests has it. A job is seen more rarely.
 const USUAL_ONE_IN: u64 = 5;
@@ -22,12 +22,16 @@ const USUAL_ONE_IN: u64 = 5;
 /// A worker also wakes requests for timers and sockets, so only a prompt wake counts.
 const WORKER_WAKE_NS: u64 = 1_000_000;
 
+/// A woken request passes over at most this many parts of a shared commit, which are then jobs'.
+const MAX_JOB_PARTS: usize = 8;
+
 #[derive(Default)]
 struct RequestState {
     arrived_ns: u64,
     route: TextId,
     /// The statements that are tied to the request and have not been given yet.
     runs: u64,
+    is_counted: bool,
 }
 
 #[derive(Default)]
@@ -35,19 +39,8 @@ struct ThreadState {
     /// The statements since the last wake.
     pending: VecDeque<Index>,
     last_wake: Option<(RequestId, u64)>,
-    /// The savepoints of the last transaction, for the requests that are woken next.
-    savepoints: VecDeque<Vec<Index>>,
-}
-
-/// The pending statements of one transaction.
-struct Work {
-    runs: Vec<Index>,
-    transaction: TransactionId,
-    start_ns: u64,
-    end_ns: u64,
-    is_on_worker: bool,
-    /// The first statement that is no `BEGIN` or the like, and whether it is inside one.
-    kind: Option<(TextId, bool)>,
+    /// The parts of a shared commit that are left for the requests that are woken next.
+    parts: VecDeque<Work>,
 }
 
 #[derive(Default)]
@@ -56,17 +49,20 @@ pub(super) struct Ties {
     requests: BTreeMap<RequestId, RequestState>,
     threads: BTreeMap<ThreadId, ThreadState>,
     owners: BTreeMap<TransactionId, RequestId>,
-    arrivals_by_route: BTreeMap<TextId, u64>,
-    work_by_route: BTreeMap<(TextId, Option<(TextId, bool)>), u64>,
+    /// The settled statements of each open transaction.
+    tallies: BTreeMap<TransactionId, Tally>,
+    /// The requests that have been woken after some SQL, and what that SQL was like.
+    requests_by_route: BTreeMap<TextId, u64>,
+    work_by_route: BTreeMap<(TextId, Shape), u64>,
     /// For each text, how often it lately had a request, less how often it had none.
     scores: BTreeMap<TextId, i8>,
 }
 
 impl Ties {
     pub fn on_arrival(&mut self, arrival: &Arrival) {
-        let state = RequestState { arrived_ns: arrival.at_ns, route: arrival.route, runs: 0 };
+        let state =
+            RequestState { arrived_ns: arrival.at_ns, route: arrival.route, ..Default::default() };
         *bounded_entry(&mut self.requests, arrival.request) = state;
-        *bounded_entry(&mut self.arrivals_by_route, arrival.route) += 1;
     }
 
     pub fn on_statement(&mut self, window: &mut Window, index: Index) {
@@ -75,7 +71,7 @@ impl Ties {
             return self.tie(run, request);
         }
         let thread = bounded_entry(&mut self.threads, run.statement.thread);
-        thread.savepoints.clear();
+        thread.parts.clear();
         run.woken_before = thread.last_wake.map(|(request, _)| request);
         let woken_during = thread.last_wake.filter(|(request, at_ns)| {
             let state = self.requests.get(request);
@@ -91,14 +87,13 @@ impl Ties {
     pub fn on_wake(&mut self, window: &mut Window, wake: &Wake) {
         let thread = bounded_entry(&mut self.threads, wake.thread);
         let previous = thread.last_wake.replace((wake.request, wake.at_ns));
-        let mut works = group(window, thread.pending.drain(..));
+        let mut works = work::by_transaction(window, thread.pending.drain(..));
         let Some(last) = works.pop() else {
-            if previous.is_some_and(|(request, _)| request != wake.request) {
-                self.tie_savepoint(window, wake);
+            if !thread.parts.is_empty() && previous.is_some_and(|(it, _)| it != wake.request) {
+                let mut parts = std::mem::take(&mut thread.parts);
+                self.tie_next_part(window, &mut parts, wake);
+                bounded_entry(&mut self.threads, wake.thread).parts = parts;
             }
-            return;
-        };
-        let Some(&RequestState { arrived_ns, route, .. }) = self.requests.get(&wake.request) else {
             return;
         };
         // Work that ended before the request's latest poll was not what that poll went to wait for.
@@ -106,30 +101,21 @@ impl Ties {
         if last.end_ns < wake.polled_at_ns || is_late {
             return;
         }
-        thread.savepoints = savepoints(window, &last.runs);
-        if last.start_ns < arrived_ns {
-            return self.tie_savepoint(window, wake);
-        }
-        // A job wakes nobody that is seen here, so its work may precede the request's own.
-        let mut verdicts = BTreeMap::new();
-        for work in works {
-            let is_possible = work.start_ns >= arrived_ns;
-            let verdict = verdicts.entry(work.kind);
-            let is_usual = *verdict.or_insert_with(|| is_possible && self.is_usual(route, &work));
-            if is_possible && is_usual && work.end_ns >= wake.polled_at_ns {
-                self.tie_all(window, &work.runs, wake.request);
-            } else if is_possible && is_usual {
-                for index in work.runs {
-                    window
-                        .run(index)
-                        .into_iter()
-                        .for_each(|it| it.likely_request = Some(wake.request));
-                }
+        let parts = last.parts(window);
+        if parts.len() > 1 {
+            for index in &last.runs {
+                window.run(*index).into_iter().for_each(|run| run.is_shared = true);
             }
-        }
-        let is_usual = *verdicts.entry(last.kind).or_insert_with(|| self.is_usual(route, &last));
-        if is_usual || !last.is_on_worker {
-            self.tie_all(window, &last.runs, wake.request);
+            let mut parts = VecDeque::from(parts);
+            self.tie_next_part(window, &mut parts, wake);
+            // The savepoints may also be the request's own. Later wakes take theirs away again.
+            self.tie_if_usual(window, works.iter().chain(&parts), wake);
+            bounded_entry(&mut self.threads, wake.thread).parts = parts;
+        } else if self.count(wake).is_some_and(|(arrived_ns, _)| arrived_ns <= last.start_ns) {
+            self.tie_if_usual(window, works.iter().chain([&last]), wake);
+            if !last.is_on_worker {
+                self.tie_all(window, &last.runs, wake.request);
+            }
         }
     }
 
@@ -137,13 +123,23 @@ impl Ties {
     pub fn settle(&mut self, run: &mut Run, index: Index) {
         if let Some(thread) = self.threads.get_mut(&run.statement.thread) {
             while thread.pending.pop_front_if(|pending| *pending <= index).is_some() {}
+            while thread.parts.pop_front_if(|part| part.runs[0] <= index).is_some() {}
+            if thread.pending.is_empty() && thread.parts.is_empty() {
+                thread.pending.shrink_to_fit();
+                thread.parts.shrink_to_fit();
+            }
         }
         let statement = &run.statement;
+        let mut tally = self.tallies.remove(&statement.transaction).unwrap_or_default();
+        tally.add(statement);
+        if statement.is_in_transaction {
+            *bounded_entry(&mut self.tallies, statement.transaction) = tally;
+        }
         // A long job's transaction overlaps polls by chance, so only its last statement is judged.
         let is_open =
             statement.is_in_transaction || self.owners.contains_key(&statement.transaction);
-        if statement.request.is_none() && !statement.is_on_worker && !is_open {
-            let polled = self.polled_during(run);
+        if statement.request.is_none() && !statement.is_on_worker && !is_open && !run.is_shared {
+            let polled = self.polled_during(run, tally.shape());
             if let Some(request) = polled.or(run.likely_request) {
                 self.tie(run, request);
             }
@@ -156,7 +152,8 @@ impl Ties {
     pub fn release(&mut self, run: &mut Run) {
         if run.statement.request.is_none() {
             let owner = self.owners.get(&run.statement.transaction).copied();
-            let owner = owner.filter(|request| self.requests.contains_key(request));
+            let owner =
+                owner.filter(|request| !run.is_shared && self.requests.contains_key(request));
             if let Some(request) = owner.or(run.likely_request) {
                 self.tie(run, request);
             }
@@ -173,18 +170,23 @@ impl Ties {
         is_done
     }
 
-    fn polled_during(&self, run: &Run) -> Option<RequestId> {
+    fn polled_during(&self, run: &Run, shape: Shape) -> Option<RequestId> {
         let statement = &run.statement;
-        let score = match statement.was_in_transaction {
-            true => 0,
-            false => self.scores.get(&statement.sql_id).copied().unwrap_or(0),
-        };
+        let score = self.scores.get(&statement.sql_id).copied().unwrap_or(0);
         let ranked = self.polls.at(statement.span.start_ns).filter_map(|(request, poll)| {
             let state = self.requests.get(&request)?;
             let is_inside = statement.span.end_ns <= poll.end_ns;
             let was_woken = run.woken_before == Some(request);
-            let is_likely = was_woken || score > 0 || (score > -4 && is_inside);
-            let work = (state.route, Some((statement.sql_id, false)));
+            let is_likely = match statement.was_in_transaction {
+                // A request that was never woken has not left its poll since the transaction began.
+                true => {
+                    is_inside
+                        && poll.start_ns <= run.transaction_start_ns
+                        && self.is_usual(state.route, shape)
+                }
+                false => was_woken || score > 0 || (score > -4 && is_inside),
+            };
+            let work = (state.route, shape);
             let rank =
                 (was_woken, is_inside, self.work_by_route.contains_key(&work), poll.start_ns);
             (is_likely && state.arrived_ns <= run.transaction_start_ns).then_some((rank, request))
@@ -192,23 +194,59 @@ impl Ties {
         ranked.max().map(|(_, request)| request)
     }
 
-    /// Counts the work for the route, and says whether it is usual there.
-    fn is_usual(&mut self, route: TextId, work: &Work) -> bool {
-        let count = bounded_entry(&mut self.work_by_route, (route, work.kind));
-        *count += 1;
-        *count * USUAL_ONE_IN >= self.arrivals_by_route.get(&route).copied().unwrap_or(0)
+    /// Counts the woken request for its route, once, and gives its arrival and its route.
+    fn count(&mut self, wake: &Wake) -> Option<(u64, TextId)> {
+        let state = self.requests.get_mut(&wake.request)?;
+        if !std::mem::replace(&mut state.is_counted, true) {
+            *bounded_entry(&mut self.requests_by_route, state.route) += 1;
+        }
+        Some((state.arrived_ns, state.route))
     }
 
-    fn tie_savepoint(&mut self, window: &mut Window, wake: &Wake) {
-        let Some(arrived_ns) = self.requests.get(&wake.request).map(|it| it.arrived_ns) else {
-            return;
-        };
-        while let Some(runs) = bounded_entry(&mut self.threads, wake.thread).savepoints.pop_front()
-        {
-            let first = runs.first().and_then(|index| window.run(*index));
-            if first.is_some_and(|run| run.statement.span.start_ns >= arrived_ns) {
-                return self.tie_all(window, &runs, wake.request);
+    fn is_usual(&self, route: TextId, shape: Shape) -> bool {
+        let count = self.work_by_route.get(&(route, shape)).copied().unwrap_or(0);
+        count * USUAL_ONE_IN >= self.requests_by_route.get(&route).copied().unwrap_or(0)
+    }
+
+    /// A job wakes nobody that is seen here, so its work may stand beside the request's own.
+    fn tie_if_usual<'a>(
+        &mut self,
+        window: &mut Window,
+        works: impl Iterator<Item = &'a Work>,
+        wake: &Wake,
+    ) {
+        let Some((arrived_ns, route)) = self.count(wake) else { return };
+        let mut verdicts = BTreeMap::new();
+        for work in works {
+            let is_possible = work.start_ns >= arrived_ns;
+            let is_usual = *verdicts.entry(work.shape()).or_insert_with(|| {
+                *bounded_entry(&mut self.work_by_route, (route, work.shape())) +=
+                    u64::from(is_possible);
+                self.is_usual(route, work.shape())
+            });
+            if is_possible && is_usual && work.end_ns >= wake.polled_at_ns {
+                self.tie_all(window, &work.runs, wake.request);
+            } else if is_possible && is_usual {
+                for index in &work.runs {
+                    window
+                        .run(*index)
+                        .into_iter()
+                        .for_each(|run| run.likely_request = Some(wake.request));
+                }
             }
+        }
+    }
+
+    /// The requests of a shared commit are woken in the order of their parts.
+    fn tie_next_part(&mut self, window: &mut Window, parts: &mut VecDeque<Work>, wake: &Wake) {
+        let Some((arrived_ns, route)) = self.count(wake) else { return };
+        while parts.pop_front_if(|part| part.start_ns < arrived_ns).is_some() {}
+        let usual =
+            parts.iter().take(MAX_JOB_PARTS).position(|it| self.is_usual(route, it.shape()));
+        parts.drain(..usual.unwrap_or(0));
+        if let Some(part) = parts.pop_front() {
+            *bounded_entry(&mut self.work_by_route, (route, part.shape())) += 1;
+            self.tie_all(window, &part.runs, wake.request);
         }
     }
 
@@ -242,52 +280,4 @@ impl Ties {
             state.runs = state.runs.saturating_sub(1);
         }
     }
-}
-
-fn group(window: &mut Window, pending: impl Iterator<Item = Index>) -> Vec<Work> {
-    let mut works = Vec::<Work>::new();
-    for index in pending {
-        let Some(Run { statement, transaction_start_ns, .. }) = window.run(index) else { continue };
-        let is_control = control_of(&statement.sql).is_some();
-        let kind = (!is_control).then_some((statement.sql_id, statement.was_in_transaction));
-        match works.last_mut().filter(|work| work.transaction == statement.transaction) {
-            Some(work) => {
-                work.runs.push(index);
-                work.end_ns = statement.span.end_ns;
-                work.kind = work.kind.or(kind);
-            }
-            None => works.push(Work {
-                runs: vec![index],
-                transaction: statement.transaction,
-                start_ns: *transaction_start_ns,
-                end_ns: statement.span.end_ns,
-                is_on_worker: statement.is_on_worker,
-                kind,
-            }),
-        }
-    }
-    works
-}
-
-/// The statements under each outermost savepoint of a transaction.
-fn savepoints(window: &mut Window, runs: &[Index]) -> VecDeque<Vec<Index>> {
-    let mut savepoints = VecDeque::<Vec<Index>>::new();
-    let mut depth = 0_usize;
-    for index in runs {
-        let Some(run) = window.run(*index) else { continue };
-        let control = control_of(&run.statement.sql);
-        if control == Some(Control::Savepoint) && run.statement.was_in_transaction {
-            if depth == 0 {
-                savepoints.push_back(Vec::new());
-            }
-            depth += 1;
-        }
-        if let Some(savepoint) = savepoints.back_mut().filter(|_| depth > 0) {
-            savepoint.push(*index);
-        }
-        if control == Some(Control::Release) {
-            depth = depth.saturating_sub(1);
-        }
-    }
-    savepoints
 }

@@ -21,6 +21,8 @@ pub(super) struct Run {
     pub woken_before: Option<RequestId>,
     /// The request that gets the statement if no poll claims it.
     pub likely_request: Option<RequestId>,
+    /// Whether the transaction may hold the work of several requests and jobs.
+    pub is_shared: bool,
 }
 
 pub(super) enum Item {

@@ -121,6 +121,25 @@ fn a_shared_commit_is_divided_at_its_savepoints() {
 }
 
 #[test]
+fn a_job_in_a_shared_commit_is_told_by_its_unusual_work() {
+    let scene = |connection: &mut Connection| {
+        for request in 1..=11 {
+            let waiting = Waiting::new();
+            connection.execute_batch("BEGIN").unwrap();
+            if request == 11 {
+                (0..20).for_each(|_| _ = number(connection, "SELECT 1 AS r0"));
+                connection.execute_batch("SAVEPOINT s").unwrap();
+            }
+            number(connection, "SELECT 1 AS usual");
+            number(connection, &format!("SELECT 1 AS r{request}"));
+            connection.execute_batch("COMMIT").unwrap();
+            waiting.answer();
+        }
+    };
+    assert_ties(scene, 31);
+}
+
+#[test]
 fn a_request_that_ends_before_its_statement_comes_after_it() {
     let scene = |connection: &mut Connection| {
         let waiting = Waiting::new();

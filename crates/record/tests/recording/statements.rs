@@ -127,3 +127,23 @@ fn a_commit_includes_its_sync_and_its_automatic_checkpoint() {
     assert_eq!(update.checkpoint_ns, automatic.span.duration_ns());
     assert_eq!(explicit.transaction, Some(recorded.statement("PRAGMA wal_checkpoint").transaction));
 }
+
+#[test]
+fn a_write_that_returns_a_row_includes_the_commit_in_its_reset() {
+    let recorded = Stage::recorded(|| {
+        let connection = open();
+        connection.execute_batch("PRAGMA synchronous = FULL").unwrap();
+        number(&connection, "INSERT INTO notes VALUES (1, 1) RETURNING id");
+    })
+    .run();
+
+    let insert = recorded.statement("INSERT");
+    let parts: Vec<_> =
+        all!(recorded, Storage).filter(|it| it.transaction == Some(insert.transaction)).collect();
+    let [sync, lock] = parts[..] else { panic!("{parts:?}") };
+    assert_eq!((insert.syncs, insert.sync_ns), (1, sync.span.duration_ns()));
+    assert_eq!(
+        (lock.kind, lock.span.end_ns),
+        (StorageKind::WriteLock { is_wal: true }, insert.span.end_ns)
+    );
+}
