@@ -10,11 +10,13 @@ use super::load::Seeds;
 use super::server::Server;
 use super::source;
 use super::trial::Sender;
-use crate::plan::{Plan, Position, Subject};
+use crate::interrupt;
+use crate::plan::{Case, Plan, Position, Subject};
 
 /// No job of a load has these numbers, so their random choices stand apart.
 const TRIAL_JOB: usize = u16::MAX as usize;
 const BEFORE_JOB: usize = TRIAL_JOB - 1;
+const MAX_LOGGED_HEADER_BYTES: usize = 64 << 20;
 
 /// A run could not begin, for a cause that the next would meet too.
 #[derive(Debug, thiserror::Error)]
@@ -69,19 +71,43 @@ impl Preparation {
 pub fn show_output(plan: &Plan, server: &Server, note: &dyn Fn(&str)) {
     let Some(service) = &server.service else { return };
     let name = &service.plan.name;
-    let Some(captured) = server.rows.history() else {
-        return note(&format!("Too much was captured to show the output of {name} without it."));
+    let Some((captured, logged)) = server.rows.history().zip(logged_headers(plan)) else {
+        return note(&format!(
+            "The output of {name} is not shown: it has too many secrets to hide."
+        ));
     };
     let access = plan.subject.access();
     let in_command = service.plan.secrets();
     let secrets = (captured.lines())
         .chain(access.headers.values().filter_map(|value| str::from_utf8(value.as_bytes()).ok()))
         .chain(plan.subject.requests().iter().flat_map(|request| request.secrets()))
-        .chain(in_command.iter().map(String::as_str));
+        .chain(in_command.iter().chain(&logged).map(String::as_str));
     let lines = service.last_lines(secrets);
     if lines.is_empty() {
         return note(&format!("{name} printed nothing."));
     }
     note(&format!("The output of {name} ends with:"));
     lines.iter().for_each(|line| note(&format!("| {line}")));
+}
+
+/// Collects the header values of the part of a log that a run can send. Returns `None` if they
+/// cannot all be read and kept.
+fn logged_headers(plan: &Plan) -> Option<HashSet<String>> {
+    let mut values = HashSet::new();
+    let Subject::Replay { log, speed, .. } = &plan.subject else { return Some(values) };
+    let end = plan.cases().map(Case::planned_time).max()?.mul_f64(*speed);
+    let mut bytes = 0;
+    for line in log.requests() {
+        let line =
+            line.ok().filter(|_| bytes <= MAX_LOGGED_HEADER_BYTES && interrupt::check().is_ok())?;
+        if line.at > end {
+            break;
+        }
+        for value in line.request.headers.values() {
+            if values.insert(String::from_utf8_lossy(value.as_bytes()).into_owned()) {
+                bytes += size_of::<String>() + value.len();
+            }
+        }
+    }
+    Some(values)
 }

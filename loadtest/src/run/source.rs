@@ -65,6 +65,7 @@ impl<'a> Source<'a> {
             Subject::Service { target, file, .. } => {
                 let workload = Workload::of_requests(file, plan.sampling);
                 let Target::Remote(remote) = target else { return Ok(Self::Services { workload }) };
+                // The service itself is first asked when its run is prepared.
                 reach(remote)?;
                 Ok(Self::Remote { remote, workload, mix: None })
             }

@@ -144,6 +144,16 @@ fn a_log_is_replayed_to_a_service() {
 }
 
 #[test]
+fn the_headers_of_a_log_are_hidden_in_a_services_output() {
+    let line =
+        r#"{"time": 1770000000, "method": "GET", "path": "/", "headers": {"X-Key": "hush"}}"#;
+    let files = Files::new(&[("log.jsonl", line)]);
+    let replay = format!("run --replay {files}/log.jsonl --service '{SERVICE} --die-at 1'");
+    let message = Invocation::run(&replay, 1).text("stderr").to_lowercase();
+    assert!(message.contains("| x-key: ***") && !message.contains("hush"), "{message}");
+}
+
+#[test]
 fn what_cannot_apply_to_a_service_is_refused() {
     for (flags, cause) in [
         ("--service old/app --service new/app", "two services are named app"),
