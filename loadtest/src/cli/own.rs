@@ -43,22 +43,26 @@ const NOT_FOR_A_LOG: [(&str, &str); 8] = [
 
 #[derive(Args)]
 pub struct OwnArgs {
-    /// Compare the strategies on the calls of this TOML file, with one database unless --dbs
+    /// Compare the strategies on the calls of this TOML file
+    ///
+    /// There is one database unless --dbs asks for more.
     #[arg(long, value_name = "FILE", conflicts_with = "url", help_heading = OWN)]
     pub sql: Option<PathBuf>,
-    /// Start this shell command for each run, with PORT and an empty RUN_DIR set and {port}
-    /// replaced; repeat it to compare services with the first
+    /// Start this service for each run, on $PORT; may be repeated
+    ///
+    /// The command runs in a shell, with {port} replaced and an empty folder in $RUN_DIR. Several
+    /// services take turns, and the first is the baseline.
     #[arg(long, value_name = "[NAME=]COMMAND", group = "target", help_heading = OWN)]
     #[arg(conflicts_with_all = ["sql", "export_workload"])]
     pub service: Vec<String>,
     #[arg(help = format!("The wait for a service's first answer [default: {DEFAULT_START_TIMEOUT:?}]"))]
     #[arg(long, value_name = "D", requires = "service", help_heading = OWN)]
     start_timeout: Option<Secs<1>>,
-    /// Send --service or --url the requests of this TOML file, writes included
+    /// Send the requests of this TOML file, writes included
     #[arg(long, value_name = "FILE", requires = "target", help_heading = OWN)]
     #[arg(conflicts_with_all = ["workload", "sql"])]
     pub requests: Option<PathBuf>,
-    /// Send --service or --url the requests of this access log, in its order and at its times
+    /// Send the requests of this access log, at its times
     #[arg(long, value_name = "FILE", requires = "target", help_heading = OWN)]
     #[arg(conflicts_with_all = ["workload", "sql", "requests", "shard", "kubernetes"])]
     pub replay: Option<PathBuf>,

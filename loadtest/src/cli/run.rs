@@ -62,12 +62,6 @@ pub struct RunArgs {
     /// Check the settings, print the cases and the time that they need, and run nothing
     #[arg(long)]
     dry_run: bool,
-    #[arg(help = format!(
-        "Exit with status 3 if a --service is worse than the first, and with 1 if the runs cannot \
-         tell; takes {MIN_ROUNDS} to {MAX_ROUNDS} repeats, as many as it needs"
-    ))]
-    #[arg(long, help_heading = "Target")]
-    fail_on_regression: bool,
     /// Name the built-in scenarios
     #[arg(long)]
     pub list_scenarios: bool,
@@ -89,6 +83,12 @@ pub struct RunArgs {
     own: OwnArgs,
     #[command(flatten)]
     settings: Given,
+    #[arg(help = format!(
+        "Exit with status 3 if a --service is worse than the first, and with 1 if the runs cannot \
+         tell; takes {MIN_ROUNDS} to {MAX_ROUNDS} repeats, as many as it needs"
+    ))]
+    #[arg(long, help_heading = "Target")]
+    fail_on_regression: bool,
 }
 
 pub fn measure(args: RunArgs, folder: &Path, is_search: bool) -> Result<ExitCode> {
