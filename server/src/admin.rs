@@ -52,6 +52,7 @@ fn timings(app: &App) -> Timings {
 
 fn stats(app: &App) -> Stats {
     let chains = || app.chains.iter();
+    let checkpoints_apart = app.sql.as_ref().map_or(0, |service| service.checkpoints_apart());
     Stats {
         uptime_secs: app.started.elapsed().as_secs_f64(),
         settings: settings(app),
@@ -71,8 +72,9 @@ fn stats(app: &App) -> Stats {
         canary: app.canary.stats(),
         process: Usage::of(std::process::id()),
         wal_bytes: app.databases().map(|(_, location)| location.wal_bytes()).sum(),
-        checkpoints: Some(app.opener.checkpoints() - app.checkpoints_at_start),
+        checkpoints: Some(app.opener.checkpoints() + checkpoints_apart - app.checkpoints_at_start),
         jobs: app.sql.iter().flat_map(|service| service.jobs.stats()).collect(),
+        replay: app.sql.as_ref().and_then(|service| Some(service.replay()?.stats())),
     }
 }
 

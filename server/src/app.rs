@@ -22,7 +22,7 @@ pub struct App {
     /// The tokens, in the order of `/network/list`.
     pub chains: Vec<Chain>,
     pub by_network: HashMap<String, usize>,
-    /// The service of `--sql`. A server that has one has no chains.
+    /// The service of `--sql` or `--recording`. A server that has one has no chains.
     pub sql: Option<crate::sql::Service>,
     pub opener: Arc<Opener>,
     /// The modelled disk's waits are on for as long as this value lives.

@@ -74,18 +74,19 @@ pub fn serve(options: Options) -> Result<()> {
 
 /// `opened` outlives this future, so that the caller decides when the databases close.
 async fn start(
-    options: Options,
+    mut options: Options,
     folder: Option<&Folder>,
     measured: &Handle,
     opened: &mut Option<Arc<App>>,
 ) -> Result<()> {
+    let recording = sql::read_recording(&mut options).await?;
     let max_clients = startup::max_clients(&options)?;
     let listener = bind(&options, options.port, "--port")?;
     let admin_port = options.admin_port.or(options.admin_port_file.as_ref().map(|_| 0));
     let admin_listener = admin_port.map(|port| bind(&options, port, "--admin-port")).transpose()?;
 
     let folder = folder.map(|folder| folder.path().to_owned());
-    let (app, cursors) = startup::open(options, folder).await?;
+    let (app, cursors) = startup::open(options, folder, recording).await?;
     let app = opened.insert(Arc::new(app)).clone();
     let address = listener.address;
     let host = api::reachable(address);

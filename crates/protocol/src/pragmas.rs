@@ -74,6 +74,16 @@ pub struct Pragma {
     value: String,
 }
 
+impl Pragma {
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    pub fn value(&self) -> &str {
+        &self.value
+    }
+}
+
 impl FromStr for Pragma {
     type Err = String;
 

@@ -33,6 +33,9 @@ pub enum DbError {
     FileUnseen(PathBuf, std::io::Error),
     #[error("the database call panicked: {0}")]
     Panicked(String),
+    /// A recorded statement needs something that only the recorded program has.
+    #[error("{0}")]
+    NotReplayable(String),
     /// The call did all that it should, since its script ends in a rollback.
     #[error("the transaction was rolled back, as in the recording")]
     RolledBack,

@@ -15,6 +15,7 @@ pub mod log;
 mod migrations;
 mod param;
 pub mod private;
+pub mod recording;
 mod request_file;
 mod rows;
 mod sampler;

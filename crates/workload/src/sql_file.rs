@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
@@ -10,6 +11,7 @@ use toml::Spanned;
 use crate::entry::{self, Params, RawEntry, RowSource};
 use crate::job::RawJob;
 use crate::migrations::{Script, Tool};
+use crate::recording::SetUpStatement;
 use crate::{Entry, Job, LeftOut, migrations, toml_file};
 
 /// The statements of all calls and jobs together must fit each connection's cache of prepared statements.
@@ -35,6 +37,11 @@ pub enum DataSource {
         foreign_keys: Option<bool>,
     },
     Database(PathBuf),
+    Recorded {
+        snapshot: PathBuf,
+        /// The transactions that the service ran on the snapshot before its load began.
+        set_up: Arc<[Vec<SetUpStatement>]>,
+    },
 }
 
 #[derive(Clone, Debug)]

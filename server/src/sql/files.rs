@@ -1,11 +1,13 @@
-//! The database files of `--sql`.
+//! The database files of `--sql` and `--recording`.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use own_workload::database::{self, CompiledCall, CompiledJob};
+use own_workload::recording::Recording;
 use own_workload::{DataSource, SqlFile};
+use tempfile::TempDir;
 
 /// Holds the files that are not whole yet. What a killed server left in it goes at the next start.
 const DRAFTS: &str = "sql-drafts.tmp";
@@ -29,11 +31,7 @@ pub fn prepare(
             original.display()
         );
     }
-    let drafts = folder.join(DRAFTS);
-    if drafts.exists() {
-        fs::remove_dir_all(&drafts)
-            .with_context(|| format!("cannot remove {}", drafts.display()))?;
-    }
+    let drafts = new_drafts(folder)?;
     // A database gets its name only once it is whole, and only if the calls fit it.
     let Some((first, others)) = missing.split_first() else {
         return Ok((
@@ -42,7 +40,6 @@ pub fn prepare(
             paths,
         ));
     };
-    let drafts = tempfile::Builder::new().prefix(DRAFTS).rand_bytes(0).tempdir_in(folder)?;
     let draft = drafts.path().join("first.db");
     let copy = drafts.path().join("copy.db");
     database::create(&file.data, &draft, || false)?;
@@ -54,6 +51,31 @@ pub fn prepare(
     }
     publish(&draft, first)?;
     Ok((calls, jobs, paths))
+}
+
+/// Makes the recording's databases that `folder` lacks, and resumes the others.
+pub fn prepare_recorded(recording: &Recording, folder: &Path) -> Result<Vec<PathBuf>> {
+    let drafts = new_drafts(folder)?;
+    let draft = drafts.path().join("draft.db");
+    let mut paths = Vec::new();
+    for (number, data) in recording.databases.iter().enumerate() {
+        let path = database::file_in(folder, number);
+        if path.symlink_metadata().is_err() {
+            database::create(data, &draft, || false)?;
+            publish(&draft, &path)?;
+        }
+        paths.push(path);
+    }
+    Ok(paths)
+}
+
+fn new_drafts(folder: &Path) -> Result<TempDir> {
+    let drafts = folder.join(DRAFTS);
+    if drafts.exists() {
+        fs::remove_dir_all(&drafts)
+            .with_context(|| format!("cannot remove {}", drafts.display()))?;
+    }
+    Ok(tempfile::Builder::new().prefix(DRAFTS).rand_bytes(0).tempdir_in(folder)?)
 }
 
 fn publish(draft: &Path, path: &Path) -> Result<()> {

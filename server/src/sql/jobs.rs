@@ -55,7 +55,7 @@ async fn repeat(
     mut due: Instant,
 ) -> Result<()> {
     let service = app.sql_service();
-    let (db, _) = &service.databases[database];
+    let db = service.db_of_jobs(database);
     let chunk = app.options.chunks;
     let sequence = (number as u64) << 32 | database as u64;
     // A resumed database has the texts of its last start already.

@@ -1,66 +1,142 @@
-//! `--sql`: serves a user's own calls in place of Rosetta.
+//! `--sql` and `--recording`: serves a user's own workload in place of Rosetta.
 
+mod calls;
 mod files;
 mod job_meter;
 mod jobs;
 mod plans;
+mod replay;
 mod route;
 
-use std::collections::{BTreeMap, HashMap};
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
-use own_workload::database::{CompiledCall, CompiledJob};
+use anyhow::{Context, Result, anyhow};
+use own_workload::database;
+use own_workload::recording::Recording;
 use rosetta_protocol::options::Options;
-use sqlite_strategies::{ConnectionSettings, Db, Location, Opener};
+use rosetta_protocol::telemetry::JobStats;
+use sqlite_strategies::{ConnectionSettings, Db, Location, Opener, Strategy};
 use tokio::runtime::Handle;
+use tokio::task::spawn_blocking;
 
+use self::calls::Calls;
 use self::job_meter::JobMeters;
-use self::plans::QueryPlans;
+use self::replay::Replay;
 pub use self::route::router;
 use crate::app::App;
 use crate::startup::CheckpointCycle;
 use crate::telemetry::Metrics;
 
 pub struct Service {
-    /// The calls live as long as the process, since a `Statement` holds its SQL as a `'static`.
-    calls: HashMap<&'static str, &'static CompiledCall>,
-    plans: QueryPlans,
-    scheduled: &'static [CompiledJob],
+    workload: Workload,
     pub jobs: JobMeters,
     pub databases: Vec<(Db, Location)>,
+    /// With `--jobs-apart`, what opens the jobs' own connections, and their way to each database.
+    apart: Option<(Opener, Vec<Db>)>,
     /// The pragmas, as SQLite reports them.
     pub pragmas: BTreeMap<String, String>,
 }
 
-/// Starts the jobs of a user's own workload, if the server has one.
+/// A workload lives as long as the process, since a `Statement` holds its SQL as a `'static`.
+enum Workload {
+    File(Box<Calls>),
+    Recording(Replay),
+}
+
+/// Reads the recording of `--recording`, and gives `options` its databases and pragmas.
+pub async fn read_recording(options: &mut Options) -> Result<Option<&'static Recording>> {
+    let Some(path) = options.recording.clone() else { return Ok(None) };
+    let mut recording = spawn_blocking(move || Recording::open(&path, || false)).await??;
+    recording.notes.iter().for_each(|note| eprintln!("{note}"));
+    if options.awaits_outside {
+        recording.move_awaits_out_of_transactions();
+    }
+    let adopted = options.adopt_recording(recording.databases.len(), &recording.pragmas);
+    adopted.map_err(|reason| anyhow!("with the recording's pragmas, {reason}"))?;
+    Ok(Some(Box::leak(Box::new(recording))))
+}
+
+/// Starts the jobs of a SQL file. Those of a recording start with its first request.
 pub fn start_jobs(app: &Arc<App>, runtime: &Handle) {
-    if let Some(service) = &app.sql {
-        jobs::spawn(app, service.scheduled, runtime);
+    if let Some(Service { workload: Workload::File(calls), .. }) = &app.sql {
+        jobs::spawn(app, calls.jobs, runtime);
+    }
+}
+
+/// A job opens a connection for each transaction, so that idle jobs hold no descriptors.
+async fn open_apart(options: &Options, databases: &[(Db, Location)]) -> Result<(Opener, Vec<Db>)> {
+    let opener = Opener::new(Strategy::PerCall, options.limits())?;
+    let mut dbs = Vec::new();
+    for (_, location) in databases {
+        let settings = ConnectionSettings::new(location.clone(), options.pragmas());
+        let first = settings.open().context("cannot open a connection for --jobs-apart")?;
+        // Only an observed call measures its time, which is the pause after a chunk.
+        dbs.push(opener.open(first, settings).await?.observed_by(drop));
+    }
+    Ok((opener, dbs))
+}
+
+impl Workload {
+    /// Makes the databases that `folder` lacks, and returns the paths of all.
+    fn prepare(
+        options: &Options,
+        recording: Option<&'static Recording>,
+        folder: &Path,
+    ) -> Result<Option<(Self, Vec<PathBuf>)>> {
+        let change = |paths: &[PathBuf]| match &options.setup_sql {
+            Some(sql) => database::apply_change(sql, paths).context("cannot run --setup-sql"),
+            None => Ok(()),
+        };
+        if let Some(recording) = recording {
+            let paths = files::prepare_recorded(recording, folder)?;
+            change(&paths)?;
+            let texts = database::compile_recording(recording, &paths)?;
+            return Ok(Some((Self::Recording(Replay::new(recording, texts)), paths)));
+        }
+        let Some(file) = &options.sql else { return Ok(None) };
+        let (calls, jobs, paths) = files::prepare(file, folder, options.dbs as usize)?;
+        change(&paths)?;
+        Ok(Some((Self::File(Calls::new(calls, jobs, &paths[0])?.into()), paths)))
+    }
+
+    fn has_writes(&self) -> bool {
+        match self {
+            Self::File(calls) => calls.has_writes(),
+            Self::Recording(replay) => replay.recording.calls().any(|call| call.is_write),
+        }
+    }
+
+    fn describe_jobs(&self) -> Vec<JobStats> {
+        match self {
+            Self::File(calls) => calls.jobs.iter().map(jobs::describe).collect(),
+            Self::Recording(replay) => {
+                replay.recording.job_kinds.iter().map(replay::describe).collect()
+            }
+        }
     }
 }
 
 impl Service {
-    /// Opens the databases of `--sql`, or returns `None` without that flag.
+    /// Opens the databases of `--sql` or `--recording`, or returns `None` without these flags.
     pub async fn open(
         options: &Options,
+        recording: Option<&'static Recording>,
         folder: Option<&Path>,
         opener: &Opener,
         metrics: &Metrics,
     ) -> Result<Option<Self>> {
-        let Some((file, folder)) = options.sql.clone().zip(folder.map(Path::to_owned)) else {
+        let Some(folder) = options.own_workload().and(folder).map(Path::to_owned) else {
             return Ok(None);
         };
-        let count = options.dbs as usize;
-        let prepare = move || files::prepare(&file, &folder, count);
-        let (calls, scheduled, paths) = tokio::task::spawn_blocking(prepare).await??;
-        let plans = QueryPlans::new(&paths[0], &calls)?;
+        let own_options = options.clone();
+        let prepare = move || Workload::prepare(&own_options, recording, &folder);
+        let Some((workload, paths)) = spawn_blocking(prepare).await?? else { return Ok(None) };
         let mut databases = Vec::new();
         let mut pragmas = BTreeMap::new();
         // Calls that only read would never have filled a WAL.
-        let has_writes =
-            calls.iter().chain(scheduled.iter().map(|job| &job.call)).any(|call| call.is_write);
+        let has_writes = workload.has_writes();
         for path in paths {
             let error_context = format!("cannot use {}", path.display());
             let settings = ConnectionSettings::new(Location::File(path), options.pragmas());
@@ -79,26 +155,47 @@ impl Service {
             }
             databases.push((metrics.observe(db, databases.len()), location));
         }
-        let calls = calls.leak().iter().map(|call| (call.name.as_str(), call)).collect();
-        let jobs = JobMeters::new(scheduled.iter().map(jobs::describe), count);
-        Ok(Some(Self { calls, plans, scheduled: scheduled.leak(), jobs, databases, pragmas }))
+        let apart = match options.jobs_apart {
+            true => Some(open_apart(options, &databases).await?),
+            false => None,
+        };
+        let jobs = JobMeters::new(workload.describe_jobs().into_iter(), databases.len());
+        Ok(Some(Self { workload, jobs, databases, apart, pragmas }))
+    }
+
+    fn db_of_jobs(&self, database: usize) -> &Db {
+        self.apart.as_ref().map_or(&self.databases[database].0, |(_, dbs)| &dbs[database])
+    }
+
+    /// Counts the checkpoints that the jobs' own connections have completed.
+    pub fn checkpoints_apart(&self) -> u64 {
+        self.apart.as_ref().map_or(0, |(opener, _)| opener.checkpoints())
+    }
+
+    pub fn replay(&self) -> Option<&Replay> {
+        if let Workload::Recording(replay) = &self.workload { Some(replay) } else { None }
+    }
+
+    fn calls(&self) -> Option<&Calls> {
+        if let Workload::File(calls) = &self.workload { Some(calls) } else { None }
     }
 
     pub fn welcome(&self, host: &str) -> String {
-        let last = self.databases.len() - 1;
-        format!(
-            "POST parameters as JSON to http://{host}/sql/{{0 to {last}}}/{{{}}}\n",
-            self.names()
-        )
+        match &self.workload {
+            Workload::File(calls) => format!(
+                "POST parameters as JSON to http://{host}/sql/{{0 to {}}}/{{{}}}\n",
+                self.databases.len() - 1,
+                calls.names()
+            ),
+            Workload::Recording(replay) => format!(
+                "POST to http://{host}/replay/{{0 to {}}} to run a recorded request\n",
+                replay.recording.requests.len() - 1
+            ),
+        }
     }
 
     pub fn query_plan(&self, name: &str) -> Option<String> {
-        self.plans.of(self.calls.get(name)?)
-    }
-
-    fn names(&self) -> String {
-        let mut names: Vec<_> = self.calls.keys().copied().collect();
-        names.sort_unstable();
-        names.join(", ")
+        let calls = self.calls()?;
+        calls.plans.of(calls.named(name)?)
     }
 }

@@ -1,4 +1,5 @@
-//! `POST /sql/{database number}/{name}`. The SQL comes from the file, and never from a request.
+//! `POST /sql/{database number}/{name}` and `POST /replay/{request number}`. The SQL comes from a
+//! file, and never from a request.
 
 use std::sync::Arc;
 
@@ -16,7 +17,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use sqlite_strategies::{Call, Db, DbError, Outcome, ResultSize, Rows, Statement};
 
-use super::Service;
+use super::calls::Calls;
 use crate::app::App;
 use crate::http::{BodyError, Json, Sampled, read_body};
 
@@ -35,10 +36,16 @@ struct Table<'a> {
 }
 
 pub fn router(app: Arc<App>) -> Router {
+    let (path, handler, expected) = match app.sql_service().replay() {
+        Some(_) => ("/replay/{number}", post(replay), "expected POST /replay/{request number}"),
+        None => {
+            ("/sql/{number}/{name}", post(serve), "expected POST /sql/{database number}/{name}")
+        }
+    };
     Router::new()
-        .route("/sql/{number}/{name}", post(serve))
+        .route(path, handler)
         .route("/health", get(async || Json::of(&())))
-        .fallback(async || not_found("expected POST /sql/{database number}/{name}".into()))
+        .fallback(async move || not_found(expected.into()))
         .with_state(app)
 }
 
@@ -57,33 +64,56 @@ async fn serve(
     body: Body,
 ) -> Response {
     let service = app.sql_service();
-    let call = service.calls.get(name.as_str()).copied();
+    let calls = service.calls().expect("this route serves only with --sql");
+    let call = calls.named(&name);
     let handler = async {
         let values = values(&app, body).await?;
         let count = service.databases.len();
         let (db, _) = (number.parse().ok().and_then(|number: usize| service.databases.get(number)))
             .ok_or_else(|| not_found(format!("expected a database number below {count}")))?;
-        let unknown = || not_found(format!("no such call: choose from {}", service.names()));
-        answer(service, db, call.ok_or_else(unknown)?, values).await
+        let unknown = || not_found(format!("no such call: choose from {}", calls.names()));
+        answer(calls, db, call.ok_or_else(unknown)?, values).await
     };
+    respond(&app, call.map_or("other", |call| &call.name), sampled, handler).await
+}
+
+/// The answer has no rows, since the recorded own time includes that of making the real answer.
+async fn replay(
+    State(app): State<Arc<App>>,
+    Path(number): Path<String>,
+    sampled: Option<Extension<Sampled>>,
+) -> Response {
+    let replay = app.sql_service().replay().expect("this route serves only with --recording");
+    let requests = &replay.recording.requests;
+    let Some(request) = number.parse().ok().and_then(|number: usize| requests.get(number)) else {
+        let cause = format!("expected a request number below {}", requests.len());
+        return not_found(cause).into_response();
+    };
+    let handler = replay.run(&app, request).map(|ran| ran.map(|()| Json::of(&())).map_err(failure));
+    respond(&app, &replay.recording.routes[request.route], sampled, handler).await
+}
+
+async fn respond(
+    app: &App,
+    route: &'static str,
+    sampled: Option<Extension<Sampled>>,
+    handler: impl Future<Output = Result<Json, HttpError>>,
+) -> Response {
     let handler = handler.map(IntoResponse::into_response);
     match sampled {
-        Some(Extension(sampled)) => {
-            Box::pin(app.time_request(call.map_or("other", |call| &call.name), sampled, handler))
-                .await
-        }
+        Some(Extension(sampled)) => Box::pin(app.time_request(route, sampled, handler)).await,
         None => handler.await,
     }
 }
 
 async fn answer(
-    service: &Service,
+    calls: &Calls,
     db: &Db,
     call: &'static CompiledCall,
     values: Values,
 ) -> Result<Json, HttpError> {
     let Outcome { results, in_sql, .. } = db.call(bind(call, &values)?).await.map_err(failure)?;
-    service.plans.note(call, in_sql, values);
+    calls.plans.note(call, in_sql, values);
     if call.is_write {
         db.check_files().map_err(failure)?;
     }

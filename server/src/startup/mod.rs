@@ -11,6 +11,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use futures_util::{StreamExt, TryStreamExt, stream};
+use own_workload::recording::Recording;
 use rosetta_protocol::options::{Funding, Options, TokenWorkload};
 use sqlite_strategies::{ConnectionSettings, Db, Location, Opener, disk};
 use tokio::runtime::Handle;
@@ -42,9 +43,17 @@ struct OpenDatabase {
 
 /// Opens every database, and gives each sync task's starting point. Without a folder, the databases
 /// are in memory.
-pub async fn open(options: Options, folder: Option<PathBuf>) -> Result<(App, Vec<Cursor>)> {
+pub async fn open(
+    options: Options,
+    folder: Option<PathBuf>,
+    recording: Option<&'static Recording>,
+) -> Result<(App, Vec<Cursor>)> {
     disk::install(&options.disk).context("cannot install the --disk model")?;
-    let plans = if options.sql.is_some() { Vec::new() } else { plan(&options, folder.as_deref()) };
+    let plans = if options.own_workload().is_some() {
+        Vec::new()
+    } else {
+        plan(&options, folder.as_deref())
+    };
     let opener = Arc::new(Opener::new(options.strategy, options.limits())?);
     let mut prepared = prepare(&plans, &options, folder.as_deref(), opener.clone()).await?;
 
@@ -80,7 +89,8 @@ pub async fn open(options: Options, folder: Option<PathBuf>) -> Result<(App, Vec
         });
         cursors.push(cursor);
     }
-    let sql = crate::sql::Service::open(&options, folder.as_deref(), &opener, &metrics).await?;
+    let sql = crate::sql::Service::open(&options, recording, folder.as_deref(), &opener, &metrics)
+        .await?;
     let pragmas = sql.as_ref().map_or(pragmas, |sql| sql.pragmas.clone());
     let app = App {
         sql,

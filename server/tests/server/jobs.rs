@@ -67,3 +67,12 @@ fn a_slow_job_skips_runs_is_no_request_and_is_charged_with_the_waits_behind_it()
     assert!(!server.admin("/timings").contains("import"));
     assert!(Server::refusal("--chunks 5").contains("--batch-size"));
 }
+
+#[test]
+fn a_job_apart_leaves_the_only_connection_to_requests() {
+    let endless =
+        "WITH RECURSIVE r(i) AS (SELECT 1 UNION ALL SELECT i FROM r) SELECT max(i) FROM r";
+    let (server, _folder) = start(&format!("sql = '{endless}'"), "--strategy direct --jobs-apart");
+    job_once(&server, |job| job.started == 1);
+    (0..20).for_each(|_| assert_eq!(server.post_bytes("/sql/0/bump", b"").0, 200));
+}

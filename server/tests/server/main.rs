@@ -11,6 +11,7 @@ mod jobs;
 mod observability;
 mod pasted;
 mod production;
+mod replay;
 mod search;
 mod soak;
 mod sql;

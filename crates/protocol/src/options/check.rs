@@ -21,13 +21,28 @@ impl Options {
         if self.store_type == StoreType::InMemory && self.disk.is_modelled() {
             return Err("--store-type in-memory has no files for --disk: drop one".to_owned());
         }
-        if self.sql.is_some() && self.store_type == StoreType::InMemory {
-            return Err("--sql copies database files: drop --store-type in-memory".to_owned());
-        }
-        if self.sql.is_none() && self.chunks.repeats().is_some() {
-            return Err("--chunks divides the jobs of --sql: for sync, use --batch-size".to_owned());
-        }
+        self.check_own_workload()?;
         self.check_pairing()
+    }
+
+    fn check_own_workload(&self) -> Result<(), String> {
+        let is_own = self.own_workload().is_some();
+        let refusals = [
+            (
+                is_own && self.store_type == StoreType::InMemory,
+                "--sql and --recording copy database files: drop --store-type in-memory",
+            ),
+            (
+                !is_own && self.chunks.repeats().is_some(),
+                "--chunks divides the jobs of --sql or --recording: for sync, use --batch-size",
+            ),
+            (!is_own && self.jobs_apart, "--jobs-apart needs --sql or --recording"),
+            (!is_own && self.setup_sql.is_some(), "--setup-sql needs --sql or --recording"),
+            (self.recording.is_none() && self.speed != 1.0, "--speed needs --recording"),
+            (self.recording.is_none() && self.awaits_outside, "--awaits-outside needs --recording"),
+        ];
+        let refusal = refusals.into_iter().find(|(applies, _)| *applies);
+        refusal.map_or(Ok(()), |(_, reason)| Err(reason.to_owned()))
     }
 
     fn check_tokens(&self) -> Result<(), String> {

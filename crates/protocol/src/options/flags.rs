@@ -18,7 +18,7 @@ pub const MAX_WORKERS: u32 = 1024;
 pub const MAX_ACCOUNTS: u32 = 1_000_000;
 pub const MAX_BLOCKS_PER_SEC: f64 = 1e6;
 
-/// These flags mean nothing without a ledger, so `--sql` refuses them.
+/// These flags mean nothing without a ledger, so `--sql` and `--recording` refuse them.
 const LEDGER_FLAGS: [&str; 20] = [
     "multi_tokens",
     "write_delay",
@@ -46,6 +46,7 @@ const LEDGER_FLAGS: [&str; 20] = [
 pub const COMMON_FLAGS: [&str; 9] =
     ["strategy", "dbs", "sql", "workers", "write-delay", "store-dir", "disk", "port", "admin-port"];
 
+const OWN: &str = "Your own workload";
 const ABOUT: &str =
     "A mock of ICRC Rosetta over real SQLite files, with a choice of database strategies";
 const EXAMPLES: &str = "\
@@ -96,9 +97,6 @@ pub struct Options {
     /// Serve the calls of this TOML file in place of Rosetta, with one database unless --dbs
     #[arg(long, value_name = "FILE", conflicts_with_all = LEDGER_FLAGS)]
     pub sql: Option<PathBuf>,
-    /// Commit each job after this many repeats of its statements, and give way in between
-    #[arg(long, value_name = "N", default_value = "none")]
-    pub chunks: Chunk,
     /// Tokio worker threads
     #[arg(long, default_value_t = 4)]
     #[arg(value_parser = value_parser!(u32).range(1..=i64::from(MAX_WORKERS)))]
@@ -114,6 +112,27 @@ pub struct Options {
     #[arg(help = DisabledParts::help() + ". Other strategies ignore this")]
     #[arg(long, value_name = "PART,...", default_value = "none")]
     pub split_without: DisabledParts,
+
+    /// Replay this recording of sqlite-record in place of Rosetta, with its databases and pragmas
+    #[arg(long, value_name = "DIR", conflicts_with_all = LEDGER_FLAGS, help_heading = OWN)]
+    #[arg(conflicts_with_all = ["sql", "dbs", "profile"])]
+    pub recording: Option<PathBuf>,
+    /// Start the recording's jobs this many times as fast
+    #[arg(long, value_name = "X", default_value_t = 1.0, value_parser = parse_speed)]
+    #[arg(help_heading = OWN)]
+    pub speed: f64,
+    /// Commit each job after this many repeats of its statements, and give way in between
+    #[arg(long, value_name = "N", default_value = "none", help_heading = OWN)]
+    pub chunks: Chunk,
+    /// Run jobs on connections of their own, outside the strategy
+    #[arg(long, value_parser = BoolishValueParser::new(), help_heading = OWN)]
+    pub jobs_apart: bool,
+    /// Run this SQL, such as CREATE INDEX, on each database before serving
+    #[arg(long, value_name = "SQL", help_heading = OWN)]
+    pub setup_sql: Option<String>,
+    /// Move what the recorded service awaited inside a transaction to after it
+    #[arg(long, value_parser = BoolishValueParser::new(), help_heading = OWN)]
+    pub awaits_outside: bool,
 
     /// A blocking sleep inside each sync transaction, which holds the connection
     #[arg(long, default_value = "0", value_parser = parse_millis, help_heading = "Sync")]
@@ -255,6 +274,11 @@ fn parse_block_rate(text: &str) -> Result<f64, &'static str> {
     let rate =
         text.parse().ok().filter(|rate| *rate == 0.0 || (1e-3..=MAX_BLOCKS_PER_SEC).contains(rate));
     rate.ok_or("expected 0, or 0.001 to 1000000 blocks a second")
+}
+
+pub fn parse_speed(text: &str) -> Result<f64, &'static str> {
+    let speed = text.trim().trim_end_matches('x').parse().ok();
+    speed.filter(|speed| (0.01..=100_000.0).contains(speed)).ok_or("expected 0.01 to 100000")
 }
 
 fn parse_host(text: &str) -> Result<IpAddr, &'static str> {

@@ -7,17 +7,20 @@ mod ledger;
 mod token_workload;
 
 use std::ffi::OsString;
+use std::path::Path;
 use std::time::Duration;
 
 use clap::error::ErrorKind;
 use clap::{Command, CommandFactory, FromArgMatches};
 pub use fault::Faults;
-pub use flags::{COMMON_FLAGS, LogFormat, MAX_DBS, MAX_WORKERS, Options, Start, StoreType};
+pub use flags::{
+    COMMON_FLAGS, LogFormat, MAX_DBS, MAX_WORKERS, Options, Start, StoreType, parse_speed,
+};
 pub use ledger::Funding;
 pub use token_workload::TokenWorkload;
 
 use crate::ledger::{FORMAT_VERSION, Token, estimated_bytes};
-use crate::{Limits, Pragmas};
+use crate::{Limits, Pragma, Pragmas};
 
 impl Options {
     /// Reads the options from the command line, then from `ROSETTA_<FLAG>` variables.
@@ -45,6 +48,21 @@ impl Options {
         let options = Self::from_arg_matches(&command.try_get_matches_from_mut(words)?)?;
         options.check().map_err(|reason| command.error(ErrorKind::ArgumentConflict, reason))?;
         Ok(options)
+    }
+
+    /// Returns the path of `--sql` or `--recording`. A server with either has no ledger.
+    pub fn own_workload(&self) -> Option<&Path> {
+        self.sql.as_deref().or(self.recording.as_deref())
+    }
+
+    /// Takes over what the recording of `--recording` decides. `--pragma` wins over its pragmas.
+    pub fn adopt_recording(&mut self, databases: usize, pragmas: &[Pragma]) -> Result<(), String> {
+        self.dbs = databases as u32;
+        // A modelled disk must see every read, so it maps no file.
+        let applies = |pragma: &&Pragma| pragma.name() != "mmap_size" || !self.disk.is_modelled();
+        let recorded: Vec<_> = pragmas.iter().filter(applies).cloned().collect();
+        self.pragma_overrides.splice(..0, recorded);
+        self.check()
     }
 
     pub fn tokens(&self) -> Vec<Token> {

@@ -1,5 +1,7 @@
 //! The parts of `/stats` about a user's own workload.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::Buckets;
@@ -32,4 +34,16 @@ pub struct JobStats {
     pub run_us: Buckets,
     /// For each `from_us` of `/timings`, how long those requests waited behind this job, in all.
     pub request_waits_us: Vec<(u64, u64)>,
+}
+
+/// The calls of a recording that have ended, those of its jobs included.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ReplayStats {
+    pub calls: u64,
+    pub failed: u64,
+    /// The calls that succeeded, but returned or changed other numbers of rows than were recorded.
+    pub diverged: u64,
+    /// How many calls failed with each of the first few errors.
+    pub errors: BTreeMap<String, u64>,
 }

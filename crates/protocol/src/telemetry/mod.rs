@@ -7,7 +7,7 @@ mod stats;
 mod timings;
 
 pub use histogram::{Buckets, buckets, new_histogram};
-pub use jobs::JobStats;
+pub use jobs::{JobStats, ReplayStats};
 pub use setup::{ServerConditions, ServerSettings};
 pub use stats::{CanaryStats, Stats, SyncPace, SyncStats, TokenSync};
 pub use timings::{TimingGroup, Timings};

@@ -57,7 +57,7 @@ impl From<&Options> for ServerSettings {
             batch_size: options.batch_size,
             accounts: options.accounts,
             seed: options.seed,
-            offline: options.offline || options.sql.is_some(),
+            offline: options.offline || options.own_workload().is_some(),
             account_index: !options.no_account_index,
             profile: options.profile.to_string(),
             ..Self::default()
@@ -74,7 +74,7 @@ pub struct ServerConditions {
     pub token_sizes: Vec<u64>,
     pub catching_up: Option<u32>,
     pub split_without: Vec<String>,
-    /// The file of `--sql`. Such a server has no ledger and no sync.
+    /// The path of `--sql` or `--recording`. Such a server has no ledger and no sync.
     pub sql: Option<String>,
     /// The CPUs that the process may run on.
     pub cpus: Vec<usize>,
@@ -90,7 +90,7 @@ impl From<&Options> for ServerConditions {
             start: options.start.to_string(),
             token_sizes: options.token_sizes.clone(),
             catching_up: options.catching_up,
-            sql: options.sql.as_ref().map(|file| file.display().to_string()),
+            sql: options.own_workload().map(|file| file.display().to_string()),
             split_without: options.split_without.names().map(String::from).collect(),
             ..Self::default()
         }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Buckets, JobStats, ServerConditions, ServerSettings};
+use super::{Buckets, JobStats, ReplayStats, ServerConditions, ServerSettings};
 use crate::os::Usage;
 
 /// An older server's answer parses too: what it does not report is absent or empty.
@@ -23,6 +23,8 @@ pub struct Stats {
     pub checkpoints: Option<u64>,
     #[serde(default)]
     pub jobs: Vec<JobStats>,
+    /// The counts are absent without `--recording`.
+    pub replay: Option<ReplayStats>,
 }
 
 /// What sync has done.

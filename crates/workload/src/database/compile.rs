@@ -75,7 +75,7 @@ pub(super) fn compile_call(connection: &Connection, call: &Call) -> Result<Compi
     Ok(compiled)
 }
 
-pub(crate) fn compile_statement(connection: &Connection, sql: &str) -> Result<CompiledStatement> {
+pub(super) fn compile_statement(connection: &Connection, sql: &str) -> Result<CompiledStatement> {
     let sql = without_leading_comments(sql);
     let verb = sql.split(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default();
     ensure!(
@@ -83,6 +83,14 @@ pub(crate) fn compile_statement(connection: &Connection, sql: &str) -> Result<Co
         "expected one of {}, not {sql:.30?}; a call is a transaction already",
         VERBS.join(", ")
     );
+    Ok(compile_unchecked(connection, sql)?.0)
+}
+
+/// Takes a statement of any kind. Also returns the number that each parameter has in `sql`.
+pub(super) fn compile_unchecked(
+    connection: &Connection,
+    sql: &str,
+) -> Result<(CompiledStatement, Vec<usize>)> {
     ensure!(!sql.contains([MARK, '\0']), "the SQL has a control character");
     let mut prepared = connection.prepare(sql).map_err(explain_error)?;
     let count = prepared.parameter_count();
@@ -106,7 +114,7 @@ pub(crate) fn compile_statement(connection: &Connection, sql: &str) -> Result<Co
     let params = used.iter().map(name).collect();
     let sql = marked.replace(&format!("'{MARK}?"), "?").replace(&format!("{MARK}'"), "");
     let columns = prepared.column_names().map(str::to_owned).collect();
-    Ok(CompiledStatement { sql, params, columns, is_write: !prepared.readonly() })
+    Ok((CompiledStatement { sql, params, columns, is_write: !prepared.readonly() }, used))
 }
 
 /// Returns a line for each step of the plan, indented under its parent.

@@ -1,18 +1,19 @@
-//! Creates a database from a schema, or as a snapshot of the user's.
+//! Creates a database from a schema, as a snapshot of the user's, or from a recording.
 
-use std::fs;
-use std::io::ErrorKind;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::{IsCancelled, explain_error, open_confined, schema, side_file, snapshot};
+use super::{IsCancelled, explain_error, open_confined, recorded, schema, side_file, snapshot};
 use crate::{DataSource, private};
 
 /// Makes one self-contained file at `path`, which must not exist. Only its owner can read it.
 pub fn create(data: &DataSource, path: &Path, cancelled: IsCancelled) -> Result<()> {
     // SQLite gives its other files the permissions of this one.
-    private::create_file(path).with_context(|| format!("cannot write {}", path.display()))?;
+    let mut file =
+        private::create_file(path).with_context(|| format!("cannot write {}", path.display()))?;
     let leave_wal_mode = || {
         open_confined(path)?.execute_batch("PRAGMA journal_mode = delete").map_err(explain_error)
     };
@@ -23,6 +24,13 @@ pub fn create(data: &DataSource, path: &Path, cancelled: IsCancelled) -> Result<
         DataSource::Database(original) => snapshot::take(original, path, cancelled)
             .and_then(|()| leave_wal_mode())
             .with_context(|| format!("cannot copy {}", original.display())),
+        DataSource::Recorded { snapshot, set_up } => {
+            let copied = File::open(snapshot).and_then(|mut from| io::copy(&mut from, &mut file));
+            let made = copied.map_err(Into::into);
+            made.and_then(|_| recorded::run_set_up(set_up, path, cancelled))
+                .and_then(|()| leave_wal_mode())
+                .with_context(|| format!("cannot start from {}", snapshot.display()))
+        }
     }
 }
 

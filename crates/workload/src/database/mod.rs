@@ -5,6 +5,7 @@ mod compile;
 mod create;
 mod idle;
 mod jobs;
+mod recorded;
 mod resolve;
 mod sample;
 mod schema;
@@ -18,6 +19,7 @@ pub use check::{CheckedCalls, check};
 pub use compile::{CompiledCall, CompiledStatement, compile, query_plan};
 pub use create::{create, remove_side_files};
 pub use jobs::{CompiledJob, compile_jobs};
+pub use recorded::{ReplayedSql, apply_change, check_recording, compile_recording};
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
@@ -108,7 +110,7 @@ fn explain_error(error: rusqlite::Error) -> anyhow::Error {
 }
 
 /// Returns the SQL from its first word that is not in a comment.
-fn without_leading_comments(mut sql: &str) -> &str {
+pub(crate) fn without_leading_comments(mut sql: &str) -> &str {
     loop {
         sql = sql.trim_start();
         let end = match sql.get(..2) {

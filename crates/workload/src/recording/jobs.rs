@@ -1,0 +1,74 @@
+//! The transactions of a recording that belong to no request.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::RecordedCall;
+use super::own_time::OwnTime;
+use super::trace::Trace;
+use super::transaction::Transaction;
+
+/// The kinds beyond this many share one name.
+const MAX_KINDS: usize = 100;
+const OTHER_KINDS: &str = "other statements";
+
+/// The transactions that repeat the same statement most.
+pub struct JobKind {
+    /// That statement, without its literals.
+    pub name: Arc<str>,
+    pub is_write: bool,
+    /// The most repeats in one transaction that chunks can divide.
+    pub repeat: usize,
+}
+
+pub struct JobRun {
+    pub at: Duration,
+    /// The position in [`super::Recording::job_kinds`].
+    pub kind: usize,
+    pub call: RecordedCall,
+}
+
+/// Transactions of a database that followed one another share a lane, so they keep their order, and
+/// a slower replay never has more of them under way than the recording had.
+pub fn build(
+    trace: &Trace,
+    transactions: Vec<Transaction>,
+    own_time: &OwnTime<'_>,
+    origin_ns: u64,
+) -> (Vec<JobKind>, Vec<Vec<JobRun>>) {
+    let mut kinds = Vec::new();
+    // Each lane has the time at which its last run ended.
+    let mut lanes: Vec<Vec<(u64, Vec<JobRun>)>> = trace.snapshots.iter().map(|_| vec![]).collect();
+    for transaction in transactions {
+        let span = transaction.span();
+        let call = RecordedCall::new(transaction, own_time);
+        let lanes = &mut lanes[call.database];
+        let free = lanes.iter().position(|&(end_ns, _)| end_ns <= span.start_ns);
+        let lane = free.unwrap_or_else(|| {
+            lanes.push((0, Vec::new()));
+            lanes.len() - 1
+        });
+        let (end_ns, runs) = &mut lanes[lane];
+        *end_ns = span.end_ns;
+        let at = Duration::from_nanos(span.start_ns.saturating_sub(origin_ns));
+        runs.push(JobRun { at, kind: kind_of(trace, &call, &mut kinds), call });
+    }
+    (kinds, lanes.into_iter().flatten().map(|(_, runs)| runs).collect())
+}
+
+fn kind_of(trace: &Trace, call: &RecordedCall, kinds: &mut Vec<JobKind>) -> usize {
+    // The write says more about a loop than the read that comes before it.
+    let mut pass = call.repeats[0]..call.repeats.get(1).copied().unwrap_or(call.statements.len());
+    let telling = pass.find(|&at| call.script.steps[at].is_write).unwrap_or(call.repeats[0]);
+    let name = &trace.texts[call.statements[telling].text].shown;
+    let known = kinds.iter().position(|kind| kind.name == *name);
+    let position = known.unwrap_or(kinds.len().min(MAX_KINDS));
+    if position == kinds.len() {
+        let name = if position == MAX_KINDS { OTHER_KINDS.into() } else { name.clone() };
+        kinds.push(JobKind { name, is_write: false, repeat: 1 });
+    }
+    let kind = &mut kinds[position];
+    kind.is_write |= call.is_write;
+    kind.repeat = kind.repeat.max(call.repeat());
+    position
+}

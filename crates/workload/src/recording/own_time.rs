@@ -1,0 +1,226 @@
+//! Tells a program's own time from its waits for a connection, a lock or a worker.
+//!
+//! The strategy under test must cause its own waits. A recorded wait that is replayed as own time
+//! would outlive its cure, and own time that is dropped would flatter every prediction.
+//!
+//! | A request is | That time is |
+//! |---|---|
+//! | woken, and not yet polled | a wait |
+//! | in a poll | busy, but for the part in which another holds the connection that it takes next |
+//! | asleep for under a millisecond | a hop between threads, and so the strategy's |
+//! | asleep for the last time before a call, while others hold that call's connection | a wait |
+//! | asleep otherwise | idle |
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use rosetta_protocol::script::Pause;
+use sqlite_record::{ConnectionId, RequestId, Span};
+
+use super::holds::{Holds, overlap};
+use super::trace::{Execution, Poll, Trace};
+use super::transaction::Transaction;
+
+/// No timer of Tokio is shorter, and few calls over a network are.
+const MIN_AWAIT_NS: u64 = 1_000_000;
+/// A job's polls are not seen, so this much of each gap between two statements of sqlx is taken for
+/// its hops between threads.
+const SQLX_HOP_NS: u64 = 150_000;
+/// A hop that waits for a core takes up to this long.
+const MAX_HOP: Duration = Duration::from_millis(10);
+/// At most this much of each poll is taken for the work of sqlx itself.
+const MAX_SQLX_POLL_NS: u64 = 50_000;
+
+pub struct OwnTime<'a> {
+    trace: &'a Trace,
+    by_connection: HashMap<ConnectionId, Holds>,
+    /// The times at which any connection was held.
+    of_any: Holds,
+    /// The part of each poll that is the library's work, and so goes with the library.
+    library_poll_ns: u64,
+}
+
+/// A stretch between two of a request's statements, as the request spent it.
+#[derive(Clone, Copy)]
+enum Part {
+    Polled(Span),
+    Asleep(Span),
+}
+
+/// How a request spent the time before one of its transactions.
+#[derive(Default)]
+pub struct Gap {
+    pub own: Pause,
+    /// Whether the request waited for a connection without holding a thread.
+    pub has_async_wait: bool,
+}
+
+impl<'a> OwnTime<'a> {
+    pub fn new(trace: &'a Trace, transactions: &[Transaction]) -> Self {
+        let mut by_connection = HashMap::<_, Holds>::new();
+        let mut of_any = Holds::default();
+        let mut sqlx_polls_ns = Vec::new();
+        for transaction in transactions {
+            let mut used = transaction.span();
+            // A connection of sqlx goes back to its pool only once its request has run again.
+            let polls = polls_of(trace, transaction.request);
+            if trace.is_of_sqlx(transaction.first())
+                && let Some(next) =
+                    polls.get(polls.partition_point(|it| it.span.end_ns < used.end_ns))
+            {
+                used.end_ns = next.span.end_ns;
+                sqlx_polls_ns.push(next.span.duration_ns());
+            }
+            let holds = by_connection.entry(transaction.first().connection).or_default();
+            holds.add(used, transaction.request);
+            of_any.add(used, None);
+        }
+        sqlx_polls_ns.sort_unstable();
+        let usual_ns = sqlx_polls_ns.get(sqlx_polls_ns.len() / 2).copied().unwrap_or(0);
+        Self { trace, by_connection, of_any, library_poll_ns: usual_ns.min(MAX_SQLX_POLL_NS) }
+    }
+
+    /// Divides the time from `since_ns` to `next`, which is the first statement of a transaction of
+    /// the request.
+    pub fn before(&self, request: RequestId, since_ns: u64, next: &Execution) -> Gap {
+        let until_ns = next.span.start_ns;
+        let holds = &self.by_connection[&next.connection];
+        let opened_ns = self.trace.connections.get(&next.connection).map(|it| it.span.start_ns);
+        let is_sqlx = self.trace.is_of_sqlx(next);
+        // Whatever a connection's own thread does before a statement may be for another caller.
+        let is_in_queue = !next.is_on_worker && !self.trace.is_on_blocking_pool(next);
+        let mut may_be_wait = true;
+        let mut gap = Gap::default();
+        for part in parts(polls_of(self.trace, Some(request)), since_ns, until_ns).into_iter().rev()
+        {
+            let (Part::Polled(span) | Part::Asleep(span)) = part;
+            let free_ns = span.duration_ns() - holds.of_others_ns(request, span);
+            let is_last = span.end_ns == until_ns;
+            match part {
+                // Opening a connection is the strategy's work.
+                _ if opened_ns.is_some_and(|at_ns| since_ns < at_ns && at_ns <= span.end_ns) => {}
+                Part::Polled(_) if is_last => gap.own.busy += self.computed(free_ns),
+                Part::Polled(_) => gap.own.busy += self.computed(span.duration_ns()),
+                Part::Asleep(_) if span.duration_ns() < MIN_AWAIT_NS => {}
+                Part::Asleep(_)
+                    if is_last && is_in_queue && (is_sqlx || holds.has_start_in(span)) => {}
+                Part::Asleep(_) if is_last => gap.own.idle += awaited(free_ns),
+                Part::Asleep(_) => {
+                    // Two requests that sqlx's pool wakes together may swap their connections.
+                    let is_next = is_sqlx
+                        || !holds.has_start_in(Span { start_ns: span.end_ns, end_ns: until_ns });
+                    if may_be_wait && is_next && holds.is_mostly_of_others(request, span) {
+                        // What follows the wait is a slow hop, such as the pool's test.
+                        gap.own.idle = Duration::ZERO;
+                        gap.has_async_wait = true;
+                    } else {
+                        gap.own.idle += awaited(span.duration_ns());
+                    }
+                    may_be_wait = !gap.has_async_wait && gap.own.idle < MAX_HOP;
+                }
+            }
+        }
+        gap
+    }
+
+    /// Returns the own time before each statement of a transaction. The first has none.
+    pub fn within(&self, transaction: &Transaction) -> Vec<Pause> {
+        let is_sqlx = self.trace.is_of_sqlx(transaction.first());
+        let between = |pair: &[Execution]| {
+            let gap = Span { start_ns: pair[0].span.end_ns, end_ns: pair[1].span.start_ns };
+            let own_ns = match transaction.request {
+                Some(request) if is_sqlx || pair[1].is_on_worker => {
+                    return self.unhindered(request, gap);
+                }
+                _ if is_sqlx => gap.duration_ns().saturating_sub(SQLX_HOP_NS),
+                _ => gap.duration_ns(),
+            };
+            let idle = awaited(own_ns);
+            Pause { busy: Duration::from_nanos(own_ns) - idle, idle }
+        };
+        let mut pauses = vec![Pause::default()];
+        pauses.extend(transaction.statements.windows(2).map(between));
+        if is_sqlx && transaction.request.is_none() {
+            drop_slow_hops(&mut pauses);
+        }
+        pauses
+    }
+
+    /// Returns a request's own time in a stretch in which it needs no further connection.
+    pub fn unhindered(&self, request: RequestId, gap: Span) -> Pause {
+        self.sum(request, gap, |_| true)
+    }
+
+    /// Returns the own time of a request that probably waited for a call that is not among its own:
+    /// it gave up, or the recorder tied the call to another.
+    pub fn with_unseen_call(&self, request: RequestId, gap: Span) -> Pause {
+        self.sum(request, gap, |asleep| !self.of_any.is_mostly_of_others(request, asleep))
+    }
+
+    fn sum(&self, request: RequestId, gap: Span, is_await: impl Fn(Span) -> bool) -> Pause {
+        let mut own = Pause::default();
+        for part in parts(polls_of(self.trace, Some(request)), gap.start_ns, gap.end_ns) {
+            match part {
+                Part::Polled(span) => own.busy += self.computed(span.duration_ns()),
+                Part::Asleep(span) if is_await(span) => own.idle += awaited(span.duration_ns()),
+                Part::Asleep(_) => {}
+            }
+        }
+        own
+    }
+
+    fn computed(&self, polled_ns: u64) -> Duration {
+        Duration::from_nanos(polled_ns.saturating_sub(self.library_poll_ns))
+    }
+
+    /// Whether the two statements ran in one closure, or in one poll, with no other use of their
+    /// connection in between.
+    pub fn is_one_call(&self, request: RequestId, last: &Execution, next: &Execution) -> bool {
+        let gap = Span { start_ns: last.span.end_ns, end_ns: next.span.start_ns };
+        let polls = polls_of(self.trace, Some(request));
+        let polls_before = |ns| polls.partition_point(|poll| poll.span.start_ns < ns);
+        (last.connection, last.thread) == (next.connection, next.thread)
+            && !self.trace.is_of_sqlx(next)
+            && polls_before(gap.start_ns) == polls_before(gap.end_ns)
+            && gap.duration_ns() < MIN_AWAIT_NS
+            && !self.by_connection[&next.connection].has_start_in(gap)
+    }
+}
+
+/// Some of a job's many hops wait for a core, as they will in a replay too. Own time comes back
+/// with each pass of the job's loop, so a rare pause counts only if no hop could be that long.
+fn drop_slow_hops(pauses: &mut [Pause]) {
+    let length = |pause: &Pause| pause.busy + pause.idle;
+    let mut lengths = Vec::from_iter(pauses.iter().map(length));
+    lengths.sort_unstable();
+    let rare = 2 * lengths[lengths.len() * 9 / 10];
+    for pause in pauses.iter_mut().filter(|it| rare < length(it) && length(it) < MAX_HOP) {
+        *pause = Pause::default();
+    }
+}
+
+fn polls_of(trace: &Trace, request: Option<RequestId>) -> &[Poll] {
+    request.and_then(|id| trace.polls.get(&id)).map_or(&[], Vec::as_slice)
+}
+
+fn awaited(asleep_ns: u64) -> Duration {
+    Duration::from_nanos(if asleep_ns < MIN_AWAIT_NS { 0 } else { asleep_ns })
+}
+
+/// Lists the parts of a stretch, without those in which the request was ready and not polled.
+fn parts(polls: &[Poll], start_ns: u64, end_ns: u64) -> Vec<Part> {
+    let whole = Span { start_ns, end_ns };
+    let within = |span| Some(overlap(span, whole)).filter(|span| span.duration_ns() > 0);
+    let mut parts = Vec::new();
+    let mut asleep_ns = start_ns;
+    for poll in &polls[polls.partition_point(|poll| poll.span.end_ns <= start_ns)..] {
+        parts.extend(within(Span { start_ns: asleep_ns, end_ns: poll.woken_ns }).map(Part::Asleep));
+        parts.extend(within(poll.span).map(Part::Polled));
+        asleep_ns = poll.span.end_ns;
+        if asleep_ns >= end_ns {
+            break;
+        }
+    }
+    parts.extend(within(Span { start_ns: asleep_ns, end_ns }).map(Part::Asleep));
+    parts
+}

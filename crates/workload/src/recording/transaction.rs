@@ -1,0 +1,135 @@
+//! Groups a recording's statements into transactions, and leaves out what cannot run again.
+
+use std::collections::{BTreeMap, HashMap};
+
+use sqlite_record::{RequestId, Span};
+
+use super::trace::{Execution, Trace};
+use super::verb::Verb;
+
+/// The notes name this many of the statements that are left out.
+const MAX_NAMED: usize = 5;
+
+/// An explicit transaction, or one statement outside any.
+pub struct Transaction {
+    /// The request is `None` for a job.
+    pub request: Option<RequestId>,
+    /// The statements are in order, and there is at least one.
+    pub statements: Vec<Execution>,
+}
+
+impl Transaction {
+    pub fn first(&self) -> &Execution {
+        &self.statements[0]
+    }
+
+    pub fn span(&self) -> Span {
+        let last = &self.statements[self.statements.len() - 1];
+        Span { start_ns: self.first().span.start_ns, end_ns: last.span.end_ns }
+    }
+
+    pub fn is_write(&self) -> bool {
+        self.statements.iter().any(|statement| !statement.is_read_only)
+    }
+}
+
+/// Takes the statements out of the trace. Returns the transactions in the order of their starts.
+pub fn group(trace: &mut Trace) -> Vec<Transaction> {
+    let mut by_id = BTreeMap::<_, Vec<_>>::new();
+    for statement in std::mem::take(&mut trace.statements) {
+        by_id.entry(statement.transaction).or_default().push(statement);
+    }
+    let mut transactions = Vec::new();
+    for mut statements in by_id.into_values() {
+        statements.sort_by_key(|statement| statement.span.start_ns);
+        if trace.is_of_split(&statements[0]) && !statements[0].is_read_only {
+            transactions.extend(divide_shared_commit(statements));
+        } else {
+            transactions.push(Transaction { request: usual_request(&statements), statements });
+        }
+    }
+    // A request that had not ended is no part of the replay. SQL that began after its request had
+    // ended is work in the background.
+    transactions.retain(|it| it.request.is_none_or(|id| trace.requests.contains_key(&id)));
+    for transaction in &mut transactions {
+        let start_ns = transaction.span().start_ns;
+        transaction.request.take_if(|id| trace.requests[id].span.end_ns < start_ns);
+    }
+    transactions.sort_by_key(|transaction| transaction.span().start_ns);
+    transactions
+}
+
+/// The recorder ties a few statements to the wrong request, so the majority decides.
+fn usual_request(statements: &[Execution]) -> Option<RequestId> {
+    let mut counts = BTreeMap::<_, usize>::new();
+    for statement in statements {
+        *counts.entry(statement.request).or_default() += 1;
+    }
+    counts.into_iter().max_by_key(|&(_, count)| count).and_then(|(request, _)| request)
+}
+
+/// sqlite-split commits the writes of several callers together, each under a savepoint. Each is a
+/// transaction of its own to the program, and another strategy would run it so.
+fn divide_shared_commit(statements: Vec<Execution>) -> Vec<Transaction> {
+    let mut writes = vec![Vec::new()];
+    let mut current = 0;
+    for mut statement in statements {
+        let is_of_crate = statement.shown.ends_with(" split_write");
+        match statement.verb {
+            Verb::Savepoint if is_of_crate => {
+                writes.push(Vec::new());
+                current += 1;
+            }
+            Verb::RollbackTo if is_of_crate => {
+                statement.verb = Verb::Rollback;
+                writes[current].push(statement);
+            }
+            Verb::Begin { .. } | Verb::Commit => {}
+            _ => writes[current].push(statement),
+        }
+    }
+    writes.retain(|statements| !statements.is_empty());
+    let transaction =
+        |statements: Vec<_>| Transaction { request: usual_request(&statements), statements };
+    writes.into_iter().map(transaction).collect()
+}
+
+/// Removes the statements that cannot run again, and then the transactions that do nothing. Returns
+/// how many transactions lost work.
+pub fn drop_unusable(transactions: &mut Vec<Transaction>, notes: &mut Vec<String>) -> u64 {
+    let mut incomplete = 0;
+    let mut counts = HashMap::<_, u64>::new();
+    transactions.retain_mut(|transaction| {
+        let mut is_incomplete = false;
+        transaction.statements.retain(|statement| {
+            let Some(reason) = why_unusable(statement) else { return true };
+            *counts.entry((reason, statement.shown.clone())).or_default() += 1;
+            is_incomplete = true;
+            false
+        });
+        incomplete += u64::from(is_incomplete);
+        transaction.statements.iter().any(|statement| statement.verb == Verb::Data)
+    });
+    let mut counts = Vec::from_iter(counts);
+    counts.sort_by(|(a, a_count), (b, b_count)| b_count.cmp(a_count).then(a.cmp(b)));
+    for ((reason, sql), count) in counts.iter().take(MAX_NAMED) {
+        notes.push(format!("The replay leaves out {count} run(s) of {sql:.120}, since {reason}."));
+    }
+    if counts.len() > MAX_NAMED {
+        notes.push(format!("It leaves out {} other statement(s) too.", counts.len() - MAX_NAMED));
+    }
+    incomplete
+}
+
+fn why_unusable(statement: &Execution) -> Option<&'static str> {
+    match statement.verb {
+        Verb::Schema { is_repeatable: false } => Some("it changes the schema under load"),
+        Verb::Other => Some("it is neither a query nor a change of rows"),
+        verb if !verb.is_replayed() => None,
+        _ if statement.database.is_none() => {
+            Some("its database has no snapshot, as one that is in memory or encrypted has none")
+        }
+        _ if statement.text.is_none() => Some("its values were not kept"),
+        _ => None,
+    }
+}

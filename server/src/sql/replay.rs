@@ -1,0 +1,128 @@
+//! `--recording`: runs a recorded request for each `POST /replay/{number}`, and the recorded jobs.
+
+use std::sync::{Arc, OnceLock};
+
+use own_workload::database::ReplayedSql;
+use own_workload::recording::{JobKind, JobRun, RecordedCall, RecordedRequest, Recording};
+use parking_lot::Mutex;
+use rosetta_protocol::Chunk;
+use rosetta_protocol::telemetry::{JobStats, ReplayStats};
+use sqlite_strategies::{Call, Chunks, Db, DbError, Statement, Value, pause};
+use tokio::time::{Instant, sleep_until};
+
+use crate::app::App;
+
+/// `/stats` tells this many different errors apart.
+const MAX_ERRORS: usize = 16;
+
+pub struct Replay {
+    pub recording: &'static Recording,
+    /// Each of the recording's texts, or why it cannot run.
+    texts: &'static [Result<ReplayedSql, String>],
+    /// Set by the first request, which starts the jobs.
+    is_started: OnceLock<()>,
+    /// The lock is held only to add or copy.
+    stats: Mutex<ReplayStats>,
+}
+
+pub fn describe(kind: &JobKind) -> JobStats {
+    JobStats {
+        name: kind.name.to_string(),
+        is_write: kind.is_write,
+        repeat: kind.repeat as u64,
+        ..JobStats::default()
+    }
+}
+
+impl Replay {
+    pub fn new(recording: &'static Recording, texts: Vec<Result<ReplayedSql, String>>) -> Self {
+        Self {
+            recording,
+            texts: texts.leak(),
+            is_started: OnceLock::new(),
+            stats: Mutex::default(),
+        }
+    }
+
+    pub fn stats(&self) -> ReplayStats {
+        self.stats.lock().clone()
+    }
+
+    /// Runs all calls of a request, and returns the first error. The calls after a failure run too,
+    /// so that later requests find the data that they found in the recording.
+    pub async fn run(&self, app: &Arc<App>, request: &RecordedRequest) -> Result<(), DbError> {
+        self.is_started.get_or_init(|| self.spawn_jobs(app, request));
+        let mut first_error = None;
+        for (own_time, call) in &request.calls {
+            pause::spend(*own_time).await;
+            let (db, _) = &app.sql_service().databases[call.database];
+            let chunks = self.call(db, call, Chunk::default()).await;
+            self.count(call, &chunks);
+            first_error = first_error.or(chunks.error.filter(|error| !error.is_planned()));
+        }
+        pause::spend(request.before_end).await;
+        first_error.map_or(Ok(()), Err)
+    }
+
+    /// The jobs keep their distance in time from `first`, the request that has just arrived.
+    fn spawn_jobs(&self, app: &Arc<App>, first: &RecordedRequest) {
+        let now = Instant::now();
+        let first_at = first.at;
+        for lane in &self.recording.job_lanes {
+            let app = app.clone();
+            tokio::spawn(async move {
+                for run in lane {
+                    let due = now + run.at.saturating_sub(first_at).div_f64(app.options.speed);
+                    run_job(&app, run, due).await;
+                }
+            });
+        }
+    }
+
+    async fn call(&self, db: &Db, call: &RecordedCall, chunk: Chunk) -> Chunks {
+        match self.bind(call, chunk) {
+            Ok(chunks) => db.call_chunks(chunks).await,
+            Err(error) => Chunks { outcomes: Vec::new(), error: Some(error) },
+        }
+    }
+
+    fn bind(&self, call: &RecordedCall, chunk: Chunk) -> Result<Vec<Call>, DbError> {
+        let mut chunks = Vec::new();
+        for (range, script) in call.chunks(chunk) {
+            let mut statements = Vec::new();
+            for recorded in &call.statements[range] {
+                let text = self.texts[recorded.text].as_ref();
+                let text = text.map_err(|cause| DbError::NotReplayable(cause.clone()))?;
+                let value = |&at: &usize| recorded.params.get(at).cloned().unwrap_or(Value::Null);
+                let params: Vec<_> = text.value_positions.iter().map(value).collect();
+                statements.push(Statement::new(&text.sql, params));
+            }
+            chunks.push(Call::scripted(statements, call.is_write, script));
+        }
+        Ok(chunks)
+    }
+
+    fn count(&self, call: &RecordedCall, chunks: &Chunks) {
+        let error = chunks.error.as_ref().filter(|error| !error.is_planned());
+        let diverges = call.diverges(chunks.outcomes.iter().flat_map(|outcome| &outcome.effects));
+        let mut stats = self.stats.lock();
+        stats.calls += 1;
+        let Some(error) = error.map(DbError::to_string) else {
+            stats.diverged += u64::from(diverges);
+            return;
+        };
+        stats.failed += 1;
+        if stats.errors.len() < MAX_ERRORS || stats.errors.contains_key(&error) {
+            *stats.errors.entry(error).or_default() += 1;
+        }
+    }
+}
+
+async fn run_job(app: &App, run: &JobRun, due: Instant) {
+    let service = app.sql_service();
+    let Some(replay) = service.replay() else { return };
+    sleep_until(due).await;
+    let call = replay.call(service.db_of_jobs(run.call.database), &run.call, app.options.chunks);
+    let chunks = service.jobs.measure(run.kind, run.call.database, due.elapsed(), call).await;
+    replay.count(&run.call, &chunks);
+}
