@@ -14,6 +14,8 @@ const MAX_NAMED: usize = 4;
 struct Origin {
     /// We started the server, so its flags can be changed.
     is_own_server: bool,
+    /// `--service`.
+    is_service: bool,
     /// `--sql` or `--requests`.
     is_own_workload: bool,
     is_replay: bool,
@@ -28,6 +30,7 @@ impl Origin {
         let any = |has: fn(&Run) -> bool| record.body.runs().iter().any(has);
         Self {
             is_own_server: any(|run| !run.server_flags.is_empty()),
+            is_service: any(|run| run.is_service && !run.server_cpus.is_empty()),
             is_own_workload: any(|run| run.is_own_workload),
             is_replay: any(|run| run.row.conditions.is_replay()),
             is_search: matches!(record.body, Body::Search { .. }),
@@ -57,7 +60,7 @@ fn explain(warning: Warning, origin: &Origin) -> [&'static str; 2] {
         Warning::SharedCoresFull => [
             "The server and the generator filled the cores that they share, so each slowed the \
              other.",
-            if origin.is_own_server { "Pin them apart (--server-cpus, --load-cpus)." }
+            if origin.is_own_server || origin.is_service { "Pin them apart (--server-cpus, --load-cpus)." }
             else { "Send the load from another machine." }],
         Warning::NeverSent => [
             "Requests queued for a connection too long, and count as missed; \

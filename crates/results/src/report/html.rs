@@ -54,14 +54,17 @@ fn opening(document: &Document) -> Markup {
     let end = first.find(". ").map_or(first.len(), |stop| stop + 1);
     let (headline, rest) = first.split_at(if end <= MAX_HEADLINE_BYTES { end } else { 0 });
     let explanation = document.explanation.as_ref();
-    let charts = document.lead.charts.iter().chain(explanation.and_then(|it| it.chart.as_ref()));
-    let charts: Vec<_> = charts.collect();
+    let changes = document.lead.tables.iter().find(|table| table.in_terminal);
+    // The lead's charts stand beside its table if it has one, and otherwise beside the text.
+    let (beside_table, beside_text): (Vec<_>, Vec<_>) =
+        document.lead.charts.iter().partition(|_| changes.is_some());
+    let tail = explanation.and_then(|it| it.chart.as_ref());
     html! {
         div.verdict {
             strong { (words(headline)) }
-            @for table in document.lead.tables.iter().filter(|it| it.in_terminal) { (grid(table)) }
+            @if let Some(table) = changes { div.opening { (grid(table)) (column(beside_table)) } }
             div.opening {
-                @if !charts.is_empty() { div { @for chart in charts { (PreEscaped(super::svg(chart))) } } }
+                (column(beside_text.into_iter().chain(tail).collect()))
                 div {
                     @if !rest.is_empty() { p { (words(rest)) } }
                     @if let Some(explanation) = explanation {
@@ -83,6 +86,10 @@ fn opening(document: &Document) -> Markup {
         }
         p.muted { (document.description) }
     }
+}
+
+fn column(charts: Vec<&Chart>) -> Markup {
+    html! { @if !charts.is_empty() { div { @for chart in charts { (PreEscaped(super::svg(chart))) } } } }
 }
 
 fn warnings(texts: &[String]) -> Markup {

@@ -85,6 +85,8 @@ fn case_section(comparison: &Comparison<'_>, target: Option<Slo>, is_only_run: b
     let mut runs = comparison.strategies.iter().flat_map(|strategy| &strategy.runs);
     let is_own = runs.any(|run| run.is_own_workload);
     let has_errors = endpoints.iter().any(|(_, repeats)| statuses(repeats).is_some());
+    // The table of changes has the routes of several services.
+    let has_ratios = comparison.strategies.iter().filter(|it| it.runs[0].is_service).count() > 1;
     let runtime = if is_own { "Runtime" } else { "Sync and runtime" };
     let shown_in = |place| metric::shown_in(place, metric::RUNS).map(Column::from);
     let outcome = Column::new("target", |runs: &Vec<_>| {
@@ -104,7 +106,7 @@ fn case_section(comparison: &Comparison<'_>, target: Option<Slo>, is_only_run: b
         Table::new(runtime, &["strategy"], &strategies, shown_in(Place::Sync)),
         Table::new("Resources", &["strategy"], &strategies, shown_in(Place::Resources)),
         Table::new("By endpoint", &["strategy", "endpoint"], &endpoints, by_endpoint)
-            .in_terminal(is_only_run || is_own || has_errors),
+            .in_terminal(is_only_run || (is_own && !has_ratios) || has_errors),
     ];
     let percentiles = charts::by_percentile(comparison, target);
     // The only case has its picture at the top of the report.

@@ -69,7 +69,7 @@ pub fn adapt(document: &mut Document, record: &Record) {
         if let Some(first) = document.sections.first_mut() {
             first.charts.append(&mut document.lead.charts);
         }
-        let new = if let [only] = rivals { only } else { "each service" };
+        let new = if let [only] = rivals { only } else { "new" };
         lead_with(document, &differences, Sides { old: baseline, new });
     }
 }
@@ -95,7 +95,7 @@ fn add_findings(document: &mut Document, runs: &[Run]) {
         document.verdict.extend(findings.iter().map(|it| format!("{prefix}{}", it.text)));
     }
     let has_inner_cause = |finding: &Finding| finding.pattern != Pattern::MachineStall;
-    if explained.iter().any(|(_, _, findings)| findings.iter().any(has_inner_cause)) {
+    if is_alone && explained.iter().any(|(_, _, findings)| findings.iter().any(has_inner_cause)) {
         document.verdict.push(HOW_TO_RECORD.to_owned());
     }
     document.lead.charts.extend(explained.last().and_then(|(name, run, _)| chart(name, run)));

@@ -34,7 +34,7 @@ fn every_format(document: &Document) -> [String; 4] {
 fn several_services_lead_with_the_route_that_changed() {
     let document = document(&before_and_after(["before", "after"]));
     assert!(
-        document.verdict[0].starts_with("Worse: create: p50 rose 1.99x"),
+        document.verdict[0].starts_with("Worse: the p50 of create rose 1.99x"),
         "{:?}",
         document.verdict
     );

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::noise::{APART, FAR_APART, unless_small, weigh};
+use super::noise::{APART, FAR_APART, unless_small, usual_lateness_ms, weigh};
 use super::{Change, Differences, Evidence, Pair, Pairing, losses, rounds};
 use crate::analysis::metric::{self, ENDPOINT_P50, ENDPOINT_P99, Gate, Metric};
 use crate::analysis::{Spread, format};
@@ -22,6 +22,10 @@ const TAILS: [(u64, &Metric<EndpointFigures>); 4] = [
     (100, &metric::ENDPOINT_P90),
     (40, &metric::ENDPOINT_P75),
 ];
+/// Every request takes about twice the generator's usual lateness longer, on both sides. From this
+/// lateness, and this share of a route's p50, that can hide any change in the route.
+const MIN_MASKING_LATE_MS: f64 = 2.0;
+const MIN_MASKING_SHARE: f64 = 1.0 / 6.0;
 /// A machine that got faster hides no more of a regression than this.
 const LEAST_DRIFT: f64 = 0.8;
 /// More endpoints than this tell the drift no better.
@@ -68,6 +72,7 @@ pub fn changes(runs: &Pair<'_, Run>, all: &mut Differences) -> Vec<Change> {
     let slowdowns: Vec<_> =
         pairs.iter().filter_map(|it| Some((it.name(), slowdown(it)?))).collect();
     all.unjudged.extend(without_p99(&pairs));
+    let late_ms = usual_lateness_ms(runs);
     let mut changes = Vec::new();
     for pair in &pairs {
         changes.extend(losses::changes(pair));
@@ -75,7 +80,7 @@ pub fn changes(runs: &Pair<'_, Run>, all: &mut Differences) -> Vec<Change> {
         all.shifts.extend(highest_tail(pair).and_then(|metric| pair.shift(metric)));
         changes.extend(match runs.pairing {
             Pairing::Apart => speed_apart(pair, runs, &slowdowns, pairs.len() == 1),
-            Pairing::InRounds { .. } => speed_in_rounds(pair),
+            Pairing::InRounds { .. } => speed_in_rounds(pair, late_ms, all),
         });
     }
     changes
@@ -120,9 +125,24 @@ fn without_p99(pairs: &[Route<'_>]) -> Vec<String> {
     group_by(rare, limit).into_iter().map(phrase).collect()
 }
 
-fn speed_in_rounds(pair: &Route<'_>) -> Vec<Change> {
+fn speed_in_rounds(pair: &Route<'_>, late_ms: Option<f64>, all: &mut Differences) -> Vec<Change> {
+    let name = pair.name();
     let limits = if has(pair, MIN_P50_REQUESTS) { rounds::TIGHT } else { rounds::WIDE };
-    let typical = rounds::change(pair, &ENDPOINT_P50, limits);
+    let mut typical = rounds::change(pair, &ENDPOINT_P50, limits);
+    let evidence = typical.as_ref().map(|change| change.evidence);
+    if evidence < Some(Evidence::Clear)
+        && let Some(shift) = pair.shift(&ENDPOINT_P50)
+        && let Some(late_ms) = late_ms
+        && late_ms >= MIN_MASKING_LATE_MS.max(MIN_MASKING_SHARE * shift.old.median)
+    {
+        let late = format::number(late_ms);
+        all.unjudged.push(format!("p50 of {name} (the generator was usually {late} ms late)"));
+        typical = Some(Change { shift, is_better: false, evidence: Evidence::Undecided });
+    } else if evidence == Some(Evidence::Weak)
+        && !rounds::rules_out(&pair.ratios(&ENDPOINT_P50), limits)
+    {
+        all.unjudged.push(format!("p50 of {name} (the rounds rule out only {FAR_APART}x)"));
+    }
     let tail = highest_tail(pair).and_then(|metric| rounds::change(pair, metric, rounds::WIDE));
     typical.into_iter().chain(tail.map(unless_small)).collect()
 }

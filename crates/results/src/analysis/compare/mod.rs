@@ -95,7 +95,10 @@ impl Compared for Run {
             |runs| metric::P99.spread(runs).is_some_and(|it| it.median.is_infinite());
         let judge = |metric: &Metric, gate| match (pair.pairing, gate) {
             (Pairing::InRounds { .. }, Gate::Speed { .. }) if metric.higher_is_better => {
-                rounds::change(pair, metric, rounds::TIGHT)
+                // At a fixed rate, throughput falls only with latencies and losses, which say more.
+                let is_closed_loop =
+                    pair.new.iter().all(|run| run.row.conditions.rate_per_sec.is_none());
+                rounds::change(pair, metric, rounds::TIGHT).filter(|_| is_closed_loop)
             }
             // The p50 of a mix can jump from one route's latency to another's, as a tail can.
             (Pairing::InRounds { .. }, Gate::Speed { .. }) => {

@@ -82,6 +82,13 @@ pub fn weigh<R>(change: Change, metric: &Metric<R>, pair: &Pair<'_, Run>) -> Cha
     if is_speed && is_disturbed(worse) { change.at_most(Evidence::Undecided) } else { change }
 }
 
+/// How late the generator usually was: the median of its slices' worst lateness, over all runs.
+pub fn usual_lateness_ms(pair: &Pair<'_, Run>) -> Option<f64> {
+    let slices = pair.old.iter().chain(pair.new).flat_map(|run| &run.generator_late.slowest_us);
+    let lateness_ms = slices.filter(|&&us| us > 0).map(|&us| f64::from(us) / 1e3);
+    Some(Spread::of(lateness_ms, false)?.median)
+}
+
 /// Whether the median of these repeats comes from a disturbed one.
 pub fn is_disturbed(repeats: &[&Run]) -> bool {
     2 * repeats.iter().filter(|run| interference(run).is_some()).count() >= repeats.len()

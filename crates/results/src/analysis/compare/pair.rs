@@ -26,6 +26,10 @@ impl Shift {
         format!("{route}{}{}", self.metric.name, self.remark)
     }
 
+    pub fn is_share(&self) -> bool {
+        (self.metric.format)(0.0).ends_with('%')
+    }
+
     pub fn times_worse(&self) -> f64 {
         self.metric.times_worse(self.ratio.median, 1.0)
     }

@@ -18,8 +18,10 @@ const FALSE_PASS_CHANCE: f64 = 0.1;
 const LOOKS: f64 = (MAX_ROUNDS - MIN_ROUNDS + 1) as f64;
 /// A large change that chance would give less often than this deserves more rounds.
 const SUSPICIOUS_CHANCE: f64 = 0.02;
-/// A few rounds can agree by luck, but no service repeats itself better than by this share.
+/// A few rounds can agree by luck. No service repeats itself better than by this share, and no
+/// change better than by this share of its size.
 const MIN_DEVIATION: f64 = 0.03;
+const MIN_RELATIVE_DEVIATION: f64 = 0.125;
 /// A smaller change is not worth a line, however steady it is.
 const MIN_LISTED: f64 = 1.1;
 
@@ -51,23 +53,38 @@ fn judge(ratios: &[f64], limits: Limits, figures: usize) -> Option<(bool, Eviden
     if ratios.len() < MIN_ROUNDS as usize {
         return Some((false, Evidence::Undecided));
     }
-    // Without a cap, one wild round would add more doubt than all the others can remove.
-    let cap = 2.0 * limits.excluded.ln();
-    let logs = Sample::of(&ratios.iter().map(|it| it.ln().clamp(-cap, cap)).collect::<Vec<_>>());
+    let logs = logarithms(ratios, limits);
     let is_better = logs.mean < 0.0;
     let is_large = logs.mean.abs() >= limits.counted.ln();
     let chance_if_equal = logs.chance_of_distance(logs.mean.abs());
-    if is_large && chance_if_equal <= FALSE_FAILURE_CHANCE / LOOKS / figures as f64 {
+    // The last look has half of the chance, since nothing that it misses can be found later.
+    let is_last = ratios.len() >= MAX_ROUNDS as usize;
+    let share = if is_last { 0.5 } else { 0.5 / (LOOKS - 1.0) };
+    if is_large && chance_if_equal <= FALSE_FAILURE_CHANCE * share / figures as f64 {
         return Some((is_better, Evidence::Clear));
     }
     let is_steady = chance_if_equal <= SUSPICIOUS_CHANCE;
     if is_large && is_steady {
         return Some((is_better, Evidence::Undecided));
     }
-    if logs.chance_of_distance(limits.excluded.ln() - logs.mean) > FALSE_PASS_CHANCE / LOOKS {
-        return Some((false, Evidence::Undecided));
+    if !rules_out(ratios, limits) {
+        // Equal but noisy services would never pass, so the last look asks for less.
+        let is_tolerable = is_last && !is_large && rules_out(ratios, WIDE);
+        return Some((false, if is_tolerable { Evidence::Weak } else { Evidence::Undecided }));
     }
     (is_steady && logs.mean.abs() >= MIN_LISTED.ln()).then_some((is_better, Evidence::Weak))
+}
+
+/// Whether the figure is shown to be worse by less than `limits` exclude.
+pub fn rules_out(ratios: &[f64], limits: Limits) -> bool {
+    let logs = logarithms(ratios, limits);
+    logs.chance_of_distance(limits.excluded.ln() - logs.mean) <= FALSE_PASS_CHANCE / LOOKS
+}
+
+fn logarithms(ratios: &[f64], limits: Limits) -> Sample {
+    // Without a cap, one wild round would add more doubt than all the others can remove.
+    let cap = 2.0 * limits.excluded.ln();
+    Sample::of(&ratios.iter().map(|ratio| ratio.ln().clamp(-cap, cap)).collect::<Vec<_>>())
 }
 
 struct Sample {
@@ -82,7 +99,8 @@ impl Sample {
         let count = values.len() as f64;
         let mean = values.iter().sum::<f64>() / count;
         let variance = values.iter().map(|it| (it - mean).powi(2)).sum::<f64>() / (count - 1.0);
-        let standard_error = variance.sqrt().max(MIN_DEVIATION) / count.sqrt();
+        let least_deviation = MIN_DEVIATION.max(MIN_RELATIVE_DEVIATION * mean.abs());
+        let standard_error = variance.sqrt().max(least_deviation) / count.sqrt();
         Self { count: values.len(), mean, standard_error }
     }
 
@@ -136,8 +154,12 @@ mod tests {
             (&[1.15, 1.16, 1.14], Some((false, Evidence::Weak))),
             (&[1.5, 1.45, 1.55], Some((false, Evidence::Undecided))),
             (&[1.5, 1.45, 1.55, 1.5, 1.4], Some((false, Evidence::Clear))),
-            (&[5.0, 80.0, inf, 4.0], Some((false, Evidence::Clear))),
-            (&[0.5, 0.52, 0.49, 0.5], Some((true, Evidence::Clear))),
+            (&[5.0, 80.0, inf, 4.0, 5.0], Some((false, Evidence::Clear))),
+            (&[0.5, 0.52, 0.49, 0.5, 0.5], Some((true, Evidence::Clear))),
+            (&[3.0, 9.0, 4.0], Some((false, Evidence::Undecided))),
+            (&[0.4, 2.5].repeat(5), Some((false, Evidence::Undecided))),
+            (&[0.4, 2.5].repeat(6), Some((false, Evidence::Weak))),
+            (&[0.02, 50.0].repeat(6), Some((false, Evidence::Undecided))),
         ] {
             assert_eq!(judge(ratios, TIGHT, 10), expected, "{ratios:?}");
         }

@@ -96,6 +96,16 @@ fn errors_lost_routes_and_partial_runs_never_pass() {
 }
 
 #[test]
+fn a_machine_whose_own_delay_is_most_of_a_latency_passes_nothing() {
+    let with_lateness = |ms: f64| {
+        gate(&changed(&["before", "after"], |run| {
+            run.generator_late = seeded::slices([(0.0, ms)], 2)
+        }))
+    };
+    assert_eq!([0.5, 3.0].map(with_lateness), [Decision::Pass, Decision::NeedsMoreRounds]);
+}
+
+#[test]
 fn compare_matches_lone_services_whatever_their_names_and_passes_no_partial_one() {
     let lone = |name| Record::of([seeded::run(name, 2, &mut Dice(1), |_| 1.0)]);
     assert_eq!(compare(&lone("v1"), &lone("v2")).unwrap().outcome(), Outcome::Pass);

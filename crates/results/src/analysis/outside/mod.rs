@@ -10,7 +10,7 @@ use stalls::{Stall, Victims};
 use timing::Timing;
 use trend::Trend;
 
-use super::disturbance::{other_programs, timeout_ms};
+use super::disturbance::{MAX_GENERATOR_LATE_MS, other_programs, timeout_ms};
 use super::format;
 use crate::record::{Run, Slices};
 
@@ -24,6 +24,13 @@ const SLOW_ROUTE_FACTOR: f64 = 10.0;
 const PROBE: &str = "/health";
 const MAX_NAMED: usize = 4;
 const MAX_SLOW_ROUTES: usize = 2;
+
+const SHARED_WAIT: &str = "The process goes on answering, so these routes wait for something that \
+    they share, such as a lock or a pool of connections.";
+const STANDSTILL: &str = "The generator kept time. So the whole process stands still, as with blocked \
+    workers or a garbage collector, unless every route needs one lock.";
+const UNCLEAR_EXTENT: &str = "The other routes do not show whether the whole process stands still. A \
+    longer --duration may tell.";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pattern {
@@ -59,9 +66,12 @@ pub fn findings(run: &Run) -> Vec<Finding> {
         return Vec::new();
     };
     let generator = Route::of("", &run.generator_late, timeout_ms(run));
+    let is_crowded = other_programs(run).is_some()
+        || generator.as_ref().is_some_and(|late| late.usual_ms > MAX_GENERATOR_LATE_MS);
+    let trends = trend::find(&routes, generator.as_ref(), is_crowded);
     // The slow end of a drift would pass for a stall.
-    let (drifting, steady): (Vec<_>, Vec<_>) =
-        routes.iter().partition(|route| Trend::of(route).is_some());
+    let is_steady = |route: &&Route<'_>| trends.iter().all(|trend| trend.route != route.name);
+    let steady: Vec<_> = routes.iter().filter(is_steady).collect();
     let (of_machine, of_service): (Vec<_>, Vec<_>) = stalls::find(&steady)
         .into_iter()
         .partition(|stall| generator.as_ref().is_some_and(|late| stall.is_explained_by(late)));
@@ -71,8 +81,9 @@ pub fn findings(run: &Run) -> Vec<Finding> {
         shared.clear();
     }
 
-    let mut found = Vec::from_iter(drift(&drifting, routes.len(), generator.as_ref()));
-    found.extend(shared_stall(&shared, &steady, run_ms, run));
+    let mut found = Vec::from_iter(drift(&trends, routes.len()));
+    let route_count = slices_by_route(run).count();
+    found.extend(shared_stall(&shared, &steady, route_count, run_ms, is_crowded));
     if routes.len() > 1 {
         let explained: Vec<_> = shared.iter().chain(&of_machine).collect();
         let slow = steady.iter().filter_map(|route| slow_route(route, &routes, &explained, run_ms));
@@ -93,13 +104,14 @@ fn timing(stalls: &[&Stall<'_>], run_ms: f64) -> Option<Timing> {
 fn shared_stall(
     all: &[Stall<'_>],
     routes: &[&Route<'_>],
+    route_count: usize,
     run_ms: f64,
-    run: &Run,
+    is_crowded: bool,
 ) -> Option<Finding> {
     let stalls = stalls::longest(all);
-    let Timing { when, length } = timing(&stalls, run_ms)?;
+    let Timing { when, length, has_period } = timing(&stalls, run_ms)?;
     let Victims { stalled, spared } = Victims::of(&stalls, routes);
-    let is_known = stalled.len() + spared.len() == slices_by_route(run).count();
+    let is_known = stalled.len() + spared.len() == route_count;
     let [stalled_names, spared_names] = [&stalled, &spared].map(|it| names(it));
     let seen = match (stalled.len(), spared.len()) {
         (1, 0) if is_known => format!("{stalled_names} stalls for {length}"),
@@ -111,28 +123,18 @@ fn shared_stall(
         }
         _ => format!("{stalled_names} stall together for {length}, unlike {spared_names}"),
     };
-    let (pattern, meaning) = if spared.is_empty() {
-        (
-            Pattern::ProcessStall,
-            "No route was seen to answer meanwhile, while the generator kept time. So the whole \
-             process stands still, as with blocked workers or a garbage collector, or every route \
-             needs one lock. A route that touches no data, given as `health`, tells these apart.",
-        )
-    } else {
-        (
-            Pattern::SharedStall,
-            "The process goes on answering, so these routes wait for something that they share, \
-             such as a lock or a pool of connections.",
-        )
+    let (pattern, meaning) = match spared[..] {
+        [_, ..] => (Pattern::SharedStall, SHARED_WAIT),
+        // Other programs can keep a whole process from its core, but hardly by the clock.
+        [] if is_crowded && !has_period => return None,
+        [] if is_known => (Pattern::ProcessStall, STANDSTILL),
+        [] => (Pattern::ProcessStall, UNCLEAR_EXTENT),
     };
-    let caveat = other_programs(run).filter(|_| pattern == Pattern::ProcessStall);
-    let caveat = caveat.map(|busy| format!(" It may also have waited for a core, since {busy}."));
-    let text = format!("{when}, {seen}. {meaning}{}", caveat.unwrap_or_default());
-    Some(Finding { pattern, text })
+    Some(Finding { pattern, text: format!("{when}, {seen}. {meaning}") })
 }
 
 fn machine_stall(all: &[Stall<'_>], run_ms: f64) -> Option<Finding> {
-    let Timing { when, length } = timing(&stalls::longest(all), run_ms)?;
+    let Timing { when, length, .. } = timing(&stalls::longest(all), run_ms)?;
     let text = format!(
         "{when}, the generator itself is held up, and requests with it for {length}. That is a \
          stall of this machine or a lack of free cores, and no evidence of a wait in the service."
@@ -156,7 +158,7 @@ fn slow_route(
     } else {
         let alone = stalls::of_one_route(route, explained);
         let alone = stalls::longest(&alone);
-        let Timing { when, length } = timing(&alone, run_ms)?;
+        let Timing { when, length, .. } = timing(&alone, run_ms)?;
         let others: Vec<_> = routes.iter().filter(|other| other.name != name).collect();
         let Victims { spared, .. } = Victims::of(&alone, &others);
         spared.first()?;
@@ -166,37 +168,30 @@ fn slow_route(
     Some(Finding { pattern: Pattern::SlowRoute, text })
 }
 
-fn drift(drifting: &[&Route<'_>], routes: usize, generator: Option<&Route<'_>>) -> Option<Finding> {
-    let trends = drifting.iter().filter_map(|route| Some((route.name, Trend::of(route)?)));
-    let (name, trend) = trends.max_by(|a, b| a.1.change_ms().total_cmp(&b.1.change_ms()))?;
-    let is_alike =
-        |route: &&&Route<'_>| Trend::of(route).is_some_and(|it| it.rises() == trend.rises());
-    let alike: Vec<_> = drifting.iter().filter(is_alike).map(|route| route.name).collect();
-    let direction = if trend.rises() { "slower" } else { "faster" };
+fn drift(trends: &[Trend<'_>], route_count: usize) -> Option<Finding> {
+    let largest = trends.iter().max_by(|a, b| a.change_ms().total_cmp(&b.change_ms()))?;
+    let alike = trends.iter().filter(|trend| trend.rises() == largest.rises());
+    let alike: Vec<_> = alike.map(|trend| trend.route).collect();
+    let (direction, meaning) = if largest.rises() {
+        (
+            "slower",
+            "Something grows, such as a table or a queue. A longer --duration shows where it ends.",
+        )
+    } else {
+        ("faster", "The service may still be warming up. Raise --warmup.")
+    };
+    let name = largest.route;
     let subject = match alike.len() {
         1 => format!("{name} gets {direction} as the run goes on:"),
-        count if count == routes => {
+        count if count == route_count => {
             format!("All routes get {direction} as the run goes on: {name}")
         }
         _ => format!("{} get {direction} as the run goes on: {name}", names(&alike)),
     };
-    let lateness = generator.and_then(Trend::of);
-    let is_generators = lateness.is_some_and(|it| it.change_ms() >= trend.change_ms() / 2.0);
-    let (pattern, meaning) = match (is_generators, trend.rises()) {
-        (true, _) => (
-            Pattern::MachineStall,
-            "The generator's own lateness moves with it, so look at this machine first.",
-        ),
-        (false, true) => (
-            Pattern::Drift,
-            "Something grows, such as a table or a queue. A longer --duration shows where it ends.",
-        ),
-        (false, false) => (Pattern::Drift, "The service is still warming up. Raise --warmup."),
-    };
-    let [first, last] = [trend.first_ms, trend.last_ms].map(about);
+    let [first, last] = [largest.first_ms, largest.last_ms].map(about);
     let text =
         format!("{subject} from {first} in the first third to {last} in the last. {meaning}");
-    Some(Finding { pattern, text })
+    Some(Finding { pattern: Pattern::Drift, text })
 }
 
 fn names(routes: &[&str]) -> String {

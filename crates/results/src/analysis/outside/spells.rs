@@ -43,7 +43,7 @@ pub struct Route<'a> {
     /// The median of the slices' quickest requests.
     pub typical_ms: f64,
     /// The median of their slowest.
-    usual_ms: f64,
+    pub usual_ms: f64,
     width_ms: f64,
 }
 
@@ -80,13 +80,17 @@ impl<'a> Route<'a> {
         self.slices.iter().take(positions.end).skip(positions.start).flatten()
     }
 
-    pub fn is_slow_in(&self, span: Span) -> bool {
-        self.within(span.slices()).any(|slice| slice.slowest_ms >= self.slow_from_ms())
+    /// Whether it had requests in or beside the span, none of them slow. A route so slow that half
+    /// of the span would not show in it tells nothing.
+    pub fn is_quick_around(&self, span: Span) -> bool {
+        let slowest_ms = self.within(span.slices()).map(|slice| slice.slowest_ms).reduce(f64::max);
+        slowest_ms.is_some_and(|ms| ms < self.slow_from_ms())
+            && self.usual_ms + span.length_ms / 2.0 >= self.slow_from_ms()
     }
 
     /// Whether a request came well inside the span, and was answered long before its end.
     pub fn answers_in(&self, span: Span) -> bool {
-        let first = (span.start_ms / self.width_ms).ceil() as usize + 1;
+        let first = span.slices().start + 1;
         let last_due_ms = span.end_ms() - self.slow_from_ms();
         let mut inside = self.within(first..(last_due_ms / self.width_ms) as usize);
         inside.any(|slice| slice.quickest_ms < self.slow_from_ms())

@@ -102,7 +102,7 @@ impl<'a> Victims<'a> {
                     slow += 1.0;
                 } else if route.answers_in(*span) {
                     quick += 1.0;
-                } else if !route.is_slow_in(*span) && route.within(span.slices()).next().is_some() {
+                } else if route.is_quick_around(*span) {
                     quick += EDGE_WEIGHT;
                 }
             }

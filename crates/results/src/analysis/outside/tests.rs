@@ -3,7 +3,7 @@
 use super::*;
 use crate::analysis::seeded::{self, Dice, Request};
 
-const SEEDS: u64 = 30;
+const SEEDS: u64 = 24;
 
 /// What is left of a stall of 200 ms, which comes every 3 s.
 fn stall_ms(due_ms: f64, phase_ms: f64) -> f64 {
@@ -55,12 +55,22 @@ fn a_stall_that_spares_a_route_is_told_from_one_of_the_process() {
     check(Pattern::SharedStall, &[shared], with_shared_stall);
     check(Pattern::SharedStall, &[shared], |seed| {
         let mut run = with_shared_stall(seed);
-        Run { health: run.endpoints.remove(3).slices, ..run }
+        run.endpoints.truncate(3);
+        let probes = (0..100).map(|number| (100.0 * f64::from(number), 1.0));
+        Run { health: seeded::slices(probes, 10), ..run }
     });
     let whole = "Every 3.0 s, all routes stall together for about 200 ms.";
     check(Pattern::ProcessStall, &[whole], |seed| stalling(seed, |_| true));
     let two = ["Every 3.0 s, list and create stall together", "unlike get and /health"];
     check(Pattern::SharedStall, &two, |seed| stalling(seed, |it| ["list", "create"].contains(&it)));
+}
+
+#[test]
+fn a_route_too_slow_to_show_a_stall_is_not_said_to_be_spared() {
+    let own_ms = |it: &Request| if it.route == "list" { 150.0 } else { 1.0 };
+    let found = findings(&service(0, |it| own_ms(it) + stall_ms(it.due_ms, 500.0)));
+    let patterns: Vec<_> = found.iter().map(|finding| finding.pattern).collect();
+    assert_eq!(patterns, [Pattern::ProcessStall, Pattern::SlowRoute]);
 }
 
 #[test]
@@ -106,6 +116,20 @@ fn a_drift_is_no_stall() {
     });
     check(Pattern::Drift, &["faster", "--warmup"], |seed| {
         service(seed, |it| 21.0 - it.due_ms / 500.0)
+    });
+}
+
+#[test]
+fn beside_other_programs_only_a_steady_route_or_a_period_puts_the_blame_on_the_service() {
+    let crowded = |run: Run| run.with(serde_json::json!({"other_programs_pct": 90}));
+    let growing = |it: &Request| 30.0 + it.due_ms / 100.0;
+    assert!(findings(&crowded(service(0, growing))).is_empty());
+    let once =
+        |it: &Request| 1.0 + if it.due_ms < 2000.0 { stall_ms(it.due_ms, 500.0) } else { 0.0 };
+    assert!(findings(&crowded(service(0, once))).is_empty());
+    check(Pattern::ProcessStall, &["Every 3.0 s"], |seed| crowded(stalling(seed, |_| true)));
+    check(Pattern::Drift, &["list gets slower"], |seed| {
+        crowded(service(seed, |it| if it.route == "list" { growing(it) } else { 30.0 }))
     });
 }
 

@@ -18,6 +18,7 @@ pub struct Timing {
     pub when: String,
     /// Such as "about 200 ms".
     pub length: String,
+    pub has_period: bool,
 }
 
 impl Timing {
@@ -36,7 +37,7 @@ impl Timing {
             }
             _ => format!("{} times, with no steady period", format::count(spans.len() as f64)),
         };
-        Some(Self { when, length })
+        Some(Self { when, length, has_period: period_ms.is_some() })
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::Sides;
 use crate::analysis::compare::{Change, Differences, Evidence, Shift};
-use crate::analysis::format;
+use crate::analysis::{Spread, format};
 use crate::report::document::{Chart, Point, Series, Shape, Table};
 use crate::report::svg::{BETTER, UNCHANGED, UNDECIDED, WORSE};
 
@@ -43,7 +43,7 @@ pub fn lines(differences: &Differences) -> (Vec<Line<'_>>, Vec<Line<'_>>) {
 
 /// Whether the figure itself is worse, beyond there being too little evidence that it is not.
 pub fn looks_worse(Change { shift, is_better, .. }: &Change) -> bool {
-    !is_better && (shift.metric.higher_is_better || shift.times_worse() >= LOOKS_WORSE)
+    !is_better && (shift.is_share() || shift.times_worse() >= LOOKS_WORSE)
 }
 
 fn judgement(change: &Change) -> &'static str {
@@ -76,6 +76,11 @@ pub fn table(
             .filter_map(|(cell, is_shown)| is_shown.then_some(cell))
             .collect()
     };
+    // Of services that took turns, only the range of the ratios matters.
+    let side = |shift: &Shift, spread: Spread| match differences.rounds {
+        Some(_) if !shift.is_share() => (shift.metric.format)(spread.median),
+        _ => spread.text(shift.metric.format),
+    };
     let row = |Line { shift, change }: &Line<'_>| {
         shown([
             shift.case.clone(),
@@ -83,8 +88,8 @@ pub fn table(
             shift.metric.heading() + &shift.remark,
             change.map(judgement).unwrap_or_default().to_owned(),
             shift.ratio.text(format::ratio),
-            shift.old.text(shift.metric.format),
-            shift.new.text(shift.metric.format),
+            side(shift, shift.old),
+            side(shift, shift.new),
         ])
     };
     let header = ["case", "route", "figure", "change", "factor", sides.old, sides.new];
@@ -117,9 +122,12 @@ pub fn chart<'a>(
             name += &format!(", {}", shift.case);
         }
         let point = Point::new(name, shift.ratio, format::ratio);
+        // A verdict follows the factor, and "0.5x better" would read as worse.
+        let has_direction = change.is_some_and(|it| judgement(it) != UNDECIDED);
+        let factor = if has_direction { shift.size() } else { shift.ratio.median };
         Series {
             name: change.map_or(UNCHANGED, judgement).to_owned(),
-            points: vec![Point { text: format::ratio(shift.ratio.median), ..point }],
+            points: vec![Point { text: format::ratio(factor), ..point }],
         }
     };
     let series: Vec<_> = lines.filter(is_charted).take(MAX_CHARTED).map(series).collect();

@@ -44,7 +44,7 @@ pub fn lead_with(document: &mut Document, differences: &Differences, sides: Side
     let (changed, unchanged) = figures::lines(differences);
     let tables = [
         figures::table("", &changed, differences, sides).in_terminal(true),
-        figures::table("Without a verdict of change", &unchanged, differences, sides),
+        figures::table("Other figures", &unchanged, differences, sides),
     ];
     document.lead = Section {
         title: "Before and after".to_owned(),

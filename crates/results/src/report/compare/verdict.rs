@@ -8,6 +8,8 @@ use crate::lists::group_by;
 
 /// The table has the other changes.
 const MAX_SAID: usize = 3;
+/// The medians are quoted beside a ratio only if their own ratio is within this factor of it.
+const AGREEING: f64 = 1.1;
 
 pub fn paragraphs(differences: &Differences, sides: Sides<'_>) -> Vec<String> {
     let Differences { lost, without_baseline, obstacles, unjudged, rounds, .. } = differences;
@@ -52,7 +54,11 @@ pub fn paragraphs(differences: &Differences, sides: Sides<'_>) -> Vec<String> {
         });
     }
     texts.extend(rounds.map(|rounds| {
-        format!("{} took turns with the baseline, {}, for {rounds} round(s).", sides.new, sides.old)
+        let ending = if rounds == 1 { "" } else { "s" };
+        format!(
+            "The baseline is {}. The services took turns for {rounds} round{ending}.",
+            sides.old
+        )
     }));
     if !unjudged.is_empty() {
         texts.push(format!("Not judged: {}.", unjudged.join("; ")));
@@ -63,19 +69,28 @@ pub fn paragraphs(differences: &Differences, sides: Sides<'_>) -> Vec<String> {
     texts
 }
 
-/// Such as "create: p50 rose 1.52x, from 2.10 ms to 3.20 ms".
+/// Such as "the p50 of create rose 1.52x, from 2.10 ms to 3.20 ms".
 fn phrase(shift: &Shift, differences: &Differences) -> String {
     let Shift { case, metric, old, new, ratio, .. } = shift;
     let [old, new] = [old, new].map(|side| metric.with_unit(side.median));
     let case = if differences.matched > 1 { format!(" in {case}") } else { String::new() };
     let has_routes = differences.shifts.iter().any(|it| it.route.is_some());
-    let whole = if has_routes && shift.route.is_none() { "the overall " } else { "" };
-    let name = format!("{whole}{}", shift.name());
+    let name = match &shift.route {
+        _ if shift.is_share() => shift.name(),
+        Some(route) => format!("the {} of {route}", metric.name),
+        None if has_routes => format!("the overall {}", metric.name),
+        None => shift.name(),
+    };
+    let verb = if ratio.median > 1.0 { "rose" } else { "fell" };
+    let has_factor = shift.size().is_finite() && !shift.is_share();
+    let is_consistent =
+        (shift.new.median / shift.old.median / ratio.median).ln().abs() < AGREEING.ln();
+    if has_factor && !is_consistent {
+        return format!("{name}{case} {verb} {} in the median round", format::ratio(shift.size()));
+    }
     if old == new {
         return format!("{name}{case}");
     }
-    let verb = if ratio.median > 1.0 { "rose" } else { "fell" };
-    let has_factor = shift.size().is_finite() && !new.ends_with('%');
     let factor = has_factor.then(|| format!(" {},", format::ratio(shift.size())));
     format!("{name}{case} {verb}{} from {old} to {new}", factor.unwrap_or_default())
 }
@@ -94,9 +109,11 @@ fn doubt(differences: &Differences, changes: &[&Change]) -> String {
         }
         Some(..MIN_ROUNDS) => format!("A verdict needs --repeats {MIN_ROUNDS} or more."),
         Some(..MAX_ROUNDS) => "--fail-on-regression adds rounds until they can tell.".to_owned(),
-        Some(_) => "The rounds disagree: raise --duration, or use a quieter machine.".to_owned(),
+        Some(_) => "Use a quieter machine, or raise --duration.".to_owned(),
     };
-    match open.iter().find(|change| looks_worse(change)) {
+    let worse = open.iter().filter(|change| looks_worse(change));
+    let steadiest = worse.max_by(|a, b| a.shift.ratio.low.total_cmp(&b.shift.ratio.low));
+    match steadiest {
         Some(change) => {
             format!("{}, which may be noise. {remedy}", phrase(&change.shift, differences))
         }
