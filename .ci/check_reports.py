@@ -3,6 +3,7 @@
 Usage: check_reports.py FOLDER_OF_BINARIES CSV_OF_THE_ORIGINAL_BENCHMARK
 """
 
+import copy
 import csv
 import json
 import shutil
@@ -40,7 +41,7 @@ def check_page(browser: Browser, report: Path, is_sweep: bool) -> int:
     for chart in charts:
         # Each is also valid as a file of its own.
         ElementTree.fromstring(chart.evaluate("svg => svg.outerHTML"))
-        assert chart.locator(":not(.key) > .point").count() > 0
+        assert chart.locator(":not(.key) > .point, .line[d*=L]").count() > 0
         assert chart.locator(".title").first.text_content()
         assert chart.locator(".axis").first.text_content()
     assert charts and page.locator(".verdict").inner_text()
@@ -50,6 +51,8 @@ def check_page(browser: Browser, report: Path, is_sweep: bool) -> int:
     assert not clipped, clipped
     if is_sweep:
         check_interaction(page)
+    page.emulate_media(color_scheme="dark")
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor") != "rgb(255, 255, 255)"
     page.set_viewport_size({"width": 360, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") == 360, "too wide for a phone"
     clipped = page.evaluate(TEXT_OUTSIDE_ITS_CHART.replace("svg text", ".opening text"))
@@ -93,6 +96,23 @@ def check_gnuplot(binaries: Path, sweep: Path, folder: Path) -> None:
     assert {"direct", "split", "missed", "p99_read_latency_ms", *ODD_NAMES} <= labels, labels
 
 
+def two_services() -> object:
+    """Four rounds made of one real run, in which the second service is slower in a stalling route."""
+    record = json.loads(SWEEP.read_text())
+    runs = []
+    for number in range(1, 5):
+        for name, factor in [(MARKUP, 1), ("after", 3)]:
+            run = copy.deepcopy(record["runs"][1]) | {"is_service": True, "is_own_workload": True}
+            run["figures"] |= {"approach": name, "repeat": number}
+            first, second = run["endpoints"][:2]
+            first |= {"endpoint": MARKUP, "p50_ms": factor * first["p50_ms"]}
+            stalls_us = [200_000 if position % 60 == 20 else 900 for position in range(200)]
+            first["slices"] = {"width_ms": 50, "slowest_us": stalls_us, "quickest_us": stalls_us}
+            second["slices"] = first["slices"]
+            runs.append(run)
+    return record | {"runs": runs, "planned_runs": len(runs)}
+
+
 def main(binaries: Path, original: Path, scratch: Path) -> None:
     one_run = json.loads(SWEEP.read_text())
     one_run |= {"planned_runs": 1, "description": MARKUP, "slo_p99_ms": 50}
@@ -101,9 +121,12 @@ def main(binaries: Path, original: Path, scratch: Path) -> None:
     causes = ["workers", "write", "reads", "disk", "sql", "cpu", MARKUP]
     one_run["runs"][0]["tail"] = {"client_ms": 9, "parts_ms": dict.fromkeys(causes, 1)}
     (scratch / "one.json").write_text(json.dumps(one_run))
+    (scratch / "services.json").write_text(json.dumps(two_services()))
     commands = {
         "sweep": ["report", str(SWEEP)],
         "one-run": ["report", str(scratch / "one.json")],
+        "services": ["report", str(scratch / "services.json")],
+        "compare": ["compare", str(scratch / "services.json"), str(scratch / "services.json")],
         "inserts": ["sql", "inserts", "-c", "1,2", "-i", "50"],
         "pragmas": ["sql", "pragmas", "--scale", "0.01"],
     }

@@ -1,123 +1,121 @@
-"""Measures how often `compare --fail-on-regression` is wrong, on real runs.
+"""Measures how often `run --service ... --service ... --fail-on-regression` is wrong.
 
-Usage: gate_rates.py FOLDER_OF_BINARIES FOLDER_OF_RUNS [SECONDS]
+Each comparison is that one command, with runs of one second, on gate_service.py. The second service
+is the same as the first, or takes 1.5 or 5 times as long in one route of three. By default that
+route waits. Such a service is light, so several comparisons run side by side, and still disturb
+each other a little. With `--work count --jobs 1` the route uses the CPU instead, which is noisier.
 
-It adds rounds to FOLDER_OF_RUNS for about SECONDS, and then prints the rates over all that the
-folder holds. A round is four invocations of three repeats each: the Rosetta load, three SQL calls,
-the same calls with one of them twice as slow, and the same with a slow tail in one of them. Every
-ordered pair of rounds is compared, and so is one repeat of each, so the pairs are not independent.
+Each result is printed and kept in FOLDER as it comes. A later call with that FOLDER goes on from
+there, so give the quiet and the busy series a folder each.
 """
 
-import itertools
+import argparse
 import json
 import shlex
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
-from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
-REPEATS = 3
-RUN = f"run --strategies r2d2 --rate 1000 --duration 1 --warmup 0.2 --repeats {REPEATS}".split()
-ROSETTA = shlex.split("--dbs 4 --write-delays 0 --start fresh -- --initial-blocks 200")
-# Nearly all the time of `report` goes into counting. `search` has 50 requests a run, too few for a
-# p99, and 4 in 10 of them count more rows.
-CALLS = """
-schema = "schema.sql"
-[[call]]
-name = "get"
-weight = 60
-sql = "SELECT i FROM t WHERE i = 7"
-[[call]]
-name = "list"
-weight = 25
-sql = "SELECT i FROM t LIMIT 20"
-[[call]]
-name = "report"
-weight = 10
-sql = "SELECT sum(i % 7) FROM t WHERE i <= {report_rows}"
-[[call]]
-name = "search"
-weight = 5
-sql = "SELECT sum(i % 7) FROM t WHERE i <= iif(:draw <= 4, {tail_rows}, 100)"
-params.draw.int = [1, 10]
-"""
-SCHEMA = """
-CREATE TABLE t (i INTEGER PRIMARY KEY);
-WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 50000)
-INSERT INTO t SELECT i FROM n;
-"""
-COUNTED_ROWS = {
-    "sql": {"report_rows": 20_000, "tail_rows": 100},
-    "doubled": {"report_rows": 45_000, "tail_rows": 100},
-    "tail": {"report_rows": 20_000, "tail_rows": 45_000},
-}
-STATUSES = {3: "regression (exit 3)", 1: "INCONCLUSIVE (exit 1)", 0: "pass"}
+KINDS = {"same": 1.0, "1.5x": 1.5, "5x": 5.0}
+STATUSES = {3: "failed", 1: "INCONCLUSIVE", 0: "passed"}
+LOAD = shlex.split(
+    "--rate 120 --rate-connections 20 --duration 1 --warmup 0.1 --fail-on-regression"
+)
+ROUTES = ["get", "list", "report"]
+SERVICE = [sys.executable, "-S", str(Path(__file__).with_name("gate_service.py"))]
+MAX_COMPARISON_SECS = 600
 
 
-def measure(program: Path, folder: Path, scratch: Path, seconds: float) -> None:
-    (scratch / "schema.sql").write_text(SCHEMA)
-    loads = {"rosetta": ROSETTA}
-    for name, rows in COUNTED_ROWS.items():
-        (scratch / f"{name}.toml").write_text(CALLS.format(**rows))
-        loads[name] = ["--sql", str(scratch / f"{name}.toml")]
-    end, round_secs = time.monotonic() + seconds, 0.0
-    while (start := time.monotonic()) + round_secs < end:
-        for name, flags in loads.items():
-            command = [str(program), "-o", str(folder / name), *RUN, *flags]
-            done = subprocess.run(command, capture_output=True, text=True, check=False)
-            # A run that a busy machine spoiled is part of what the gate must cope with.
-            assert done.returncode in STATUSES and "error: " not in done.stderr, done.stderr
-        round_secs = time.monotonic() - start
+@dataclass
+class Result:
+    kind: str
+    number: int
+    status: int
+    rounds: int
+    # The median over rounds of the second service's p50 of `report`, over that of the first.
+    slowdown: float
+    other_programs_pct: float
 
 
-def single_repeat(path: Path, position: int, scratch: Path) -> Path:
-    record = json.loads(path.read_text())
-    record["runs"] = [record["runs"][position % REPEATS]]
-    single = scratch / f"{path.parent.name}_{path.name}"
-    single.write_text(json.dumps(record))
-    return single
+def compare(program: Path, folder: Path, work: str, kind: str, number: int) -> Result:
+    output = folder / f"{kind}-{number}"
+    command = [str(program), "run", "--requests", str(folder / "load.toml"), *LOAD]
+    command += ["--seed", str(number), "--output", str(output)]
+    for name, factor in [("a", 1.0), ("b", KINDS[kind])]:
+        service = shlex.join([*SERVICE, work, str(factor)])
+        command += ["--service", f"{name}={service}"]
+    done = subprocess.run(
+        command, capture_output=True, text=True, check=False, timeout=MAX_COMPARISON_SECS
+    )
+    assert done.returncode in STATUSES and "error: " not in done.stderr, done.stderr
+    runs = json.loads(max(output.glob("run_*.json")).read_text())["runs"]
+    p50s_ms: dict[str, list[float]] = {"a": [], "b": []}
+    for run in runs:
+        [report] = [own for own in run["endpoints"] if own["endpoint"] == "report"]
+        p50s_ms[run["figures"]["approach"]].append(float(report["p50_ms"]))
+    slowdown = statistics.median(b / a for a, b in zip(p50s_ms["a"], p50s_ms["b"], strict=True))
+    others_pct = statistics.median(run["figures"]["other_programs_pct"] for run in runs)
+    return Result(kind, number, done.returncode, len(p50s_ms["a"]), slowdown, others_pct)
 
 
-def print_rates(program: Path, title: str, old: list[Path], new: list[Path]) -> None:
-    counts: Counter[int] = Counter()
-    for pair in itertools.product(old, new):
-        if pair[0] != pair[1]:
-            command = [str(program), "compare", "--fail-on-regression", *map(str, pair)]
-            done = subprocess.run(command, capture_output=True, text=True, check=False)
-            assert done.returncode in STATUSES and not done.stderr, done.stderr
-            counts[done.returncode] += 1
-    cells = [f"{counts[status]} ({counts[status] / counts.total():.1%})" for status in STATUSES]
-    print(f"| {title} | {counts.total()} | {' | '.join(cells)} |")
+def saved(folder: Path) -> list[Result]:
+    return [Result(**json.loads(path.read_text())) for path in folder.glob("*/result.json")]
 
 
-def report_p50_ms(paths: list[Path]) -> float:
-    runs = [run for path in paths for run in json.loads(path.read_text())["runs"]]
-    endpoints = [own for run in runs for own in run["endpoints"] if own["endpoint"] == "report"]
-    return statistics.median(float(own["p50_ms"]) for own in endpoints)
+def measure(flags: argparse.Namespace) -> None:
+    folder: Path = flags.folder
+    folder.mkdir(parents=True, exist_ok=True)
+    requests = [f'[[request]]\nname = "{name}"\npath = "/{name}"\n' for name in ROUTES]
+    (folder / "load.toml").write_text("\n".join(requests))
+    finished = {(result.kind, result.number) for result in saved(folder)}
+    wanted = [(kind, number) for number in range(1, flags.count + 1) for kind in KINDS]
+    deadline = time.monotonic() + flags.seconds
+
+    def add(comparison: tuple[str, int]) -> None:
+        if comparison in finished or time.monotonic() > deadline:
+            return
+        result = compare(flags.binaries / "rosetta-loadtest", folder, flags.work, *comparison)
+        path = folder / f"{result.kind}-{result.number}" / "result.json"
+        path.write_text(json.dumps(asdict(result)))
+        outcome = f"{STATUSES[result.status]} after {result.rounds} rounds"
+        print(f"{result.kind} {result.number}: {outcome}, at {result.slowdown:.2f}x", flush=True)
+
+    print(f"{flags.jobs} comparison(s) run side by side.", flush=True)
+    with ThreadPoolExecutor(flags.jobs) as pool:
+        list(pool.map(add, wanted))
 
 
-def print_table(program: Path, folder: Path, scratch: Path) -> None:
-    whole = {name: sorted(folder.glob(f"{name}/run_*.json")) for name in ["rosetta", *COUNTED_ROWS]}
-    single = {
-        name: [single_repeat(path, position, scratch) for position, path in enumerate(paths)]
-        for name, paths in whole.items()
-    }
-    before, after = report_p50_ms(whole["sql"]), report_p50_ms(whole["doubled"])
-    print(f"{len(whole['sql'])} rounds. The p50 of `report`: {before:.2f} ms, doubled {after:.2f}.")
-    print(f"| compared | pairs | {' | '.join(STATUSES.values())} |\n|---|---:|---:|---:|---:|")
-    for size, files in [(f"{REPEATS} repeats", whole), ("single runs", single)]:
-        print_rates(program, f"Rosetta against itself, {size}", files["rosetta"], files["rosetta"])
-        print_rates(program, f"SQL against itself, {size}", files["sql"], files["sql"])
-        print_rates(program, f"one call doubled, {size}", files["sql"], files["doubled"])
-        print_rates(program, f"a tail in a rare call, {size}", files["sql"], files["tail"])
+def print_table(results: list[Result]) -> None:
+    medians = ["measured slowdown", "rounds", "other programs, % of the cores"]
+    headings = ["one route", "comparisons", *STATUSES.values(), *medians]
+    print(f"\n| {' | '.join(headings)} |\n|---|{'---:|' * (len(headings) - 1)}")
+    for kind in KINDS:
+        if own := [result for result in results if result.kind == kind]:
+            cells = [kind, str(len(own))]
+            cells += [str(sum(result.status == status for result in own)) for status in STATUSES]
+            cells.append(f"{statistics.median(result.slowdown for result in own):.2f}x")
+            cells.append(f"{statistics.median(result.rounds for result in own):.0f}")
+            cells.append(f"{statistics.median(result.other_programs_pct for result in own):.0f}")
+            print(f"| {' | '.join(cells)} |")
+    print("The last three columns are medians.")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("binaries", type=Path, help="the folder of rosetta-loadtest")
+    parser.add_argument("folder", type=Path, help="where the results are kept")
+    parser.add_argument("--count", type=int, default=40, help="comparisons of each kind")
+    parser.add_argument("--jobs", type=int, default=4, help="comparisons side by side")
+    parser.add_argument("--seconds", type=float, default=3600, help="start none after this time")
+    parser.add_argument("--work", choices=["wait", "count"], default="wait")
+    flags = parser.parse_args()
+    measure(flags)
+    print_table(saved(flags.folder))
 
 
 if __name__ == "__main__":
-    loadtest, runs_folder = Path(sys.argv[1]) / "rosetta-loadtest", Path(sys.argv[2])
-    with tempfile.TemporaryDirectory() as temporary:
-        if len(sys.argv) > 3:
-            measure(loadtest, runs_folder, Path(temporary), float(sys.argv[3]))
-        print_table(loadtest, runs_folder, Path(temporary))
+    main()
