@@ -39,7 +39,7 @@ impl Builder {
     /// opens it again. The same happens when the databases have three quarters of the descriptors
     /// that `ulimit -n` allows, or half of a limit of 1,024 or less. An open database has one, and
     /// two more for each connection. None is closed while SQL runs on it, so either bound can be
-    /// passed for a time.
+    /// passed for a time. Reads also pass this one by a quarter while checkpoints hold closings up.
     pub fn max_open(mut self, databases: usize) -> Self {
         self.0.max_open = databases;
         self

@@ -19,6 +19,8 @@ const SPARE_DESCRIPTORS: usize = 512;
 /// One database may be on its way out for each so many descriptors of the budget.
 const DESCRIPTORS_PER_EVICTION: usize = 64;
 const MAX_EVICTIONS: usize = 16;
+/// While evictions lag, reads pass `max_open` by this part of it before they close a busy database.
+const SURPLUS_DIVISOR: usize = 4;
 /// So many databases are compared for each eviction.
 const CANDIDATES: usize = 32;
 /// More than one opening needs, since the program's sockets are short of descriptors too.
@@ -78,25 +80,25 @@ impl Members {
         self.open.len() + 2 * self.connections
     }
 
-    /// Takes out the idle database of the lowest rank among the next few. One without a rank stays.
-    fn take_of_next<R: Ord>(
-        &mut self,
-        rank: impl Fn(&State) -> Option<R>,
-    ) -> Option<Arc<Database>> {
+    /// Finds the idle database of the lowest rank among the next few. One without a rank stays.
+    fn lowest_of_next<R: Ord>(&mut self, rank: impl Fn(&State) -> Option<R>) -> Option<usize> {
         let count = CANDIDATES.min(self.open.len());
         self.open.rotate_left(count);
         let ranked = (self.open.len() - count..self.open.len()).filter_map(|place| {
             let state = self.open[place].state.lock();
             Some((state.is_evictable().then(|| rank(&state))??, place))
         });
-        let (_, place) = ranked.min()?;
-        self.evictions += 1;
-        self.remove(place)
+        ranked.min().map(|(_, place)| place)
     }
 
     /// Goes on around the ring until it finds a database.
-    fn take<R: Ord>(&mut self, rank: impl Fn(&State) -> Option<R>) -> Option<Arc<Database>> {
-        (0..self.open.len().div_ceil(CANDIDATES)).find_map(|_| self.take_of_next(&rank))
+    fn lowest<R: Ord>(&mut self, rank: impl Fn(&State) -> Option<R>) -> Option<usize> {
+        (0..self.open.len().div_ceil(CANDIDATES)).find_map(|_| self.lowest_of_next(&rank))
+    }
+
+    fn take_for_eviction(&mut self, place: usize) -> Option<Arc<Database>> {
+        self.evictions += 1;
+        self.remove(place)
     }
 
     fn remove(&mut self, place: usize) -> Option<Arc<Database>> {
@@ -135,16 +137,24 @@ impl Shared {
     /// itself. A read then takes only one that needs no checkpoint.
     pub(super) fn make_room(self: &Arc<Self>, is_read: bool) {
         let set = &self.open;
+        let is_clean = |state: &State| state.wal_frames.amount() == 0;
         let choose = |members: &mut Members| {
-            if members.open.len() <= set.max_open && members.descriptors() <= set.max_descriptors {
+            let lacks_descriptors = members.descriptors() > set.max_descriptors;
+            if members.open.len() <= set.max_open && !lacks_descriptors {
                 return None;
             }
             let must_help = members.evictions >= set.max_evictions;
-            let is_quick = |state: &State| state.wal_frames.amount() == 0;
-            let rank = |state: &State| {
-                (!(must_help && is_read) || is_quick(state)).then(|| state.recency())
+            let surplus = members.open.len().saturating_sub(set.max_open);
+            let place = if !(must_help && is_read) {
+                members.lowest(|state| Some(state.recency()))
+            } else if lacks_descriptors || surplus > set.max_open / SURPLUS_DIVISOR {
+                members.lowest(|state| is_clean(state).then(|| state.recency()))
+            } else {
+                // A clean database is often a busy one, and its reads would have to open it again.
+                let coldest = members.lowest_of_next(|state| Some(state.recency()));
+                coldest.filter(|&place| is_clean(&members.open[place].state.lock()))
             };
-            Some((members.take(rank)?, must_help))
+            Some((members.take_for_eviction(place?)?, must_help))
         };
         while let Some((database, must_help)) = set.change(choose) {
             if must_help { database.evict() } else { self.evict_in_background(database) }
@@ -157,14 +167,20 @@ impl Shared {
         let rank = |state: &State| {
             Some(state.wal_frames.amount()).filter(|&frames| frames > min_frames).map(Reverse)
         };
-        let longest = self.open.change(|it| (it.evictions == 0).then(|| it.take_of_next(rank))?);
+        let longest = self.open.change(|members| {
+            let place = (members.evictions == 0).then(|| members.lowest_of_next(rank))??;
+            members.take_for_eviction(place)
+        });
         longest.into_iter().for_each(|database| self.evict_in_background(database));
     }
 
     /// Evicts a few databases on this thread, and says whether there was any.
     pub(super) fn free_descriptors(&self) -> bool {
         let next = |members: &mut Members| {
-            members.chosen.pop_front().or_else(|| members.take(|state| Some(state.recency())))
+            members.chosen.pop_front().or_else(|| {
+                let place = members.lowest(|state| Some(state.recency()))?;
+                members.take_for_eviction(place)
+            })
         };
         let databases = std::iter::from_fn(|| self.open.change(next)).take(EVICTIONS_PER_LACK);
         databases.map(|database| database.evict()).count() > 0

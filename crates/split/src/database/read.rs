@@ -46,13 +46,19 @@ impl State {
             && (lane == Lane::Short || long < (max_readers - 1).max(1))
     }
 
-    /// A flood of reads that passed their budget must not take the cores from other databases.
     fn claim(&self, lane: Lane) -> Claim {
         let next = self.long_reads.waiting.front().map(|job| &job.kind);
-        let is_flood = lane == Lane::Long
-            && self.long_reads.connections() > 1
+        let is_flood = self.long_reads.connections() > 1
             && matches!(next, Some(Kind::LongRead { is_slow: true, .. }));
-        if is_flood { Claim::SpareCore } else { Claim::AnyCore }
+        let must_open = self.short_reads.called > self.idle.readers.len();
+        match lane {
+            // Openings queue for SQLite's global locks, so more of them at once finish later.
+            Lane::Short if must_open => Claim::AnyCore,
+            Lane::Short => Claim::NoCore,
+            // A flood of reads that passed their budget must not take the cores from others.
+            Lane::Long if is_flood => Claim::SpareCore,
+            Lane::Long => Claim::AnyCore,
+        }
     }
 
     /// Gives a connection to the lane whose read has waited longest for one.

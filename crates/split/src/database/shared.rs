@@ -15,6 +15,7 @@ use crate::vfs;
 /// No database's share of the WAL budget is less, since each checkpoint costs three syncs.
 const MIN_SHARE_FRAMES: u64 = 32;
 /// For this long, a job that computes can keep a job of another database from starting.
+const LONG_OPENING: Duration = Duration::from_millis(10);
 const LONG_READ: Duration = Duration::from_millis(100);
 const LONG_WRITE: Duration = Duration::from_millis(250);
 
@@ -42,7 +43,7 @@ impl Shared {
         let write_threads = threads - short_threads - long_threads;
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Arc::new(Self {
-            short_reads: Pool::new("split-read", short_threads, Cores::unlimited()),
+            short_reads: Pool::new("split-read", short_threads, Cores::new(cores, LONG_OPENING)),
             long_reads: Pool::new("split-long-read", long_threads, Cores::new(cores, LONG_READ)),
             writes: Pool::new("split-write", write_threads, Cores::new(cores, LONG_WRITE)),
             timer: Arc::default(),

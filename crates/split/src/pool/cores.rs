@@ -14,6 +14,8 @@ const SLEEP_TRUST: Duration = Duration::from_millis(10);
 /// How many cores a job may find taken, and still start.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Claim {
+    /// For a job that is too short to be worth counting. It never waits for a core.
+    NoCore,
     AnyCore,
     /// For a job that is one of many from one database. It leaves half of the cores to the others.
     SpareCore,
@@ -40,16 +42,12 @@ impl Cores {
         Self { count, long_job, running: Vec::new() }
     }
 
-    /// For jobs that are too short to be worth counting.
-    pub fn unlimited() -> Self {
-        Self::new(usize::MAX, Duration::ZERO)
-    }
-
     /// Says for each claim whether it can be met now.
     pub(super) fn availability(&self) -> impl Fn(Claim) -> bool + use<> {
         let count = self.count;
         let taken = if self.running.len() < count / 2 { 0 } else { self.counted().count() };
         move |claim| match claim {
+            Claim::NoCore => true,
             Claim::AnyCore => taken < count,
             Claim::SpareCore => taken < count.div_ceil(2),
         }

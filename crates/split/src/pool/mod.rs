@@ -62,8 +62,7 @@ impl State {
     /// The place of the first job that a core is free for.
     fn next_job(&self) -> Option<usize> {
         let is_available = self.cores.availability();
-        is_available(Claim::AnyCore)
-            .then(|| self.jobs.iter().position(|job| is_available(job.0)))?
+        self.jobs.iter().position(|(claim, _)| is_available(*claim))
     }
 }
 
@@ -213,8 +212,10 @@ impl Pool {
 
     fn run_jobs<'a>(self: &'a Arc<Self>, mut state: Guard<'a>, probe: ThreadProbe) -> Guard<'a> {
         let me = thread::current().id();
-        while let Some((_, mut job)) = state.next_job().and_then(|place| state.jobs.remove(place)) {
-            state.cores.start(me, probe);
+        while let Some((claim, mut job)) = state.next_job().and_then(|at| state.jobs.remove(at)) {
+            if claim != Claim::NoCore {
+                state.cores.start(me, probe);
+            }
             self.call_thread(state);
             // A job that is done is dropped here, outside the lock.
             let again = catch_panic(move || match job() {

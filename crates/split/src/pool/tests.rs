@@ -63,6 +63,21 @@ fn jobs_that_compute_wait_for_a_core() {
 }
 
 #[test]
+fn a_short_job_passes_those_that_wait_for_a_core() {
+    let pool = Pool::new("test", 40, Cores::new(0, NEVER));
+    let (begun, stop) = spin(&pool, 3);
+    let (done, has_run) = std::sync::mpsc::channel();
+    pool.spawn_steps(Claim::NoCore, move || {
+        done.send(()).unwrap();
+        Next::Done
+    });
+    has_run.recv_timeout(Duration::from_secs(90)).unwrap();
+    assert_eq!(begun.load(Relaxed), 0);
+    stop.store(true, Relaxed);
+    pool.state.lock().jobs.clear();
+}
+
+#[test]
 fn a_long_job_keeps_no_other_waiting() {
     let pool = Pool::new("test", 40, Cores::new(1, Duration::from_millis(5)));
     let (begun, stop) = spin(&pool, 3);
@@ -72,7 +87,7 @@ fn a_long_job_keeps_no_other_waiting() {
 
 #[tokio::test]
 async fn jobs_go_to_the_running_thread_or_their_caller_when_no_other_starts() {
-    let pool = Pool::new("test", 4, Cores::unlimited());
+    let pool = Pool::new("test", 4, Cores::new(4, NEVER));
     let refuse_threads = |refuses| pool.state.lock().refuses_threads = refuses;
     let place = || pool.run(|| Ok(thread::current().id()));
     refuse_threads(true);

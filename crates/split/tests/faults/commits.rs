@@ -134,6 +134,30 @@ async fn reads_wait_for_no_eviction_however_many_are_stuck() {
 }
 
 #[tokio::test]
+async fn reads_close_no_busy_database_while_idle_ones_wait_for_their_checkpoints() {
+    let fixture = Fixture::with(Split::builder().max_open(40).max_threads(64), DURABLE);
+    let gate = Gate::default();
+    let all = fixture.open_many(80).await;
+    until(|| fixture.split.stats().evictions == 40).await;
+    let closed: Vec<_> = all.iter().filter(|db| db.stats().open_databases == 0).collect();
+    let held = gate.clone();
+    let _faults = Faults::new(fixture.path(""), move |call, _| {
+        (call == Syscall::Sync).then(|| held.pass()).and(None)
+    });
+    let (busy, others) = closed.split_at(18);
+    for db in busy {
+        rows(db).await;
+        rows(db).await;
+    }
+    assert!(busy.iter().all(|db| db.stats().open_databases == 1));
+    for db in others {
+        rows(db).await;
+    }
+    assert!(fixture.split.stats().open_databases <= 50);
+    gate.open();
+}
+
+#[tokio::test]
 async fn a_file_that_lacked_a_descriptor_for_a_moment_is_opened_for_writing() {
     let cases = [("a", true), ("a-wal", true), ("a-shm", true), ("a-wal", false), ("a-shm", false)];
     for (file, is_there) in cases {
