@@ -41,11 +41,12 @@ impl Finding<'_> {
         let name = &self.name;
         let capacity = self.capacity;
         let sync = match super::slo::is_sync_measured(&capacity.row) {
-            _ if slo.is_lag_ignored => "(sync ignored)",
-            true => "with sync keeping up",
-            false => "(sync not measured)",
+            _ if self.trials.iter().any(|run| run.is_service) => "",
+            _ if slo.is_lag_ignored => " (sync ignored)",
+            true => " with sync keeping up",
+            false => " (sync not measured)",
         };
-        let goal = format!("a p99 of {} ms {sync}", slo.p99_ms.unwrap_or_default());
+        let goal = format!("a p99 of {} ms{sync}", slo.p99_ms.unwrap_or_default());
         let failing = self
             .trials
             .iter()
@@ -145,6 +146,13 @@ mod tests {
 
     fn finding<'a>(name: &str, capacity: &'a Capacity, rows: &'a [Run]) -> Finding<'a> {
         Finding { name: name.to_owned(), capacity, trials: rows.iter().collect() }
+    }
+
+    #[test]
+    fn a_service_has_no_sync_to_speak_of() {
+        let trials = [Run { is_service: true, ..rows(&[(100, 9.0, 1.0)]).remove(0) }];
+        let text = finding("app", &capacity(100, 200, false), &trials).sentence(TARGET);
+        assert!(text.starts_with("app holds a p99 of 50 ms at 100 requests/s"), "{text}");
     }
 
     #[test]
