@@ -289,3 +289,21 @@ fn a_recording_that_would_fill_the_memory_is_refused_before_it_does() {
     let error = Recording::from_events(service.events).err().unwrap();
     assert!(error.to_string().contains("record a shorter time"), "{error}");
 }
+
+#[test]
+fn a_shared_commit_is_a_call_for_each_write_and_the_crates_checkpoint_is_none() {
+    let mut service = Service::new("split-write");
+    let write = ["SAVEPOINT split_write", WRITE, "RELEASE split_write"];
+    let all = [&["BEGIN IMMEDIATE"][..], &write, &write, &["COMMIT"]].concat().into_iter();
+    let times = (2000..).step_by(10);
+    service.transaction(
+        None,
+        1,
+        &Vec::from_iter(all.zip(times).map(|(sql, at)| (sql, at, at + 5))),
+    );
+    service.transaction(None, 1, &[("PRAGMA main.wal_checkpoint = passive", 3000, 4000)]);
+    let recording = service.recording();
+    let shapes = recording.calls().map(|call| (call.script.begin, call.statements.len()));
+    assert_eq!(Vec::from_iter(shapes), [(Begin::Immediate, 1); 2]);
+    assert_eq!((recording.incomplete_calls, recording.notes.len()), (0, 0));
+}

@@ -42,6 +42,10 @@ pub fn group(trace: &mut Trace) -> Vec<Transaction> {
     let mut transactions = Vec::new();
     for mut statements in by_id.into_values() {
         statements.sort_by_key(|statement| statement.span.start_ns);
+        // sqlite-split's checkpoints are the strategy's work, and every strategy runs its own.
+        if trace.is_of_split(&statements[0]) && statements[0].shown.contains("wal_checkpoint") {
+            continue;
+        }
         if trace.is_of_split(&statements[0]) && !statements[0].is_read_only {
             transactions.extend(divide_shared_commit(statements));
         } else {
