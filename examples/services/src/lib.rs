@@ -1,0 +1,124 @@
+//! What the services share: their flags, their database, their SQL and their listener.
+//!
+//! Each is the same feed reader. `--plant FAULT` gives it a fault, and `--fix` the usual cure.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use axum::Router;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use tokio::signal::unix::{SignalKind, signal};
+
+pub const ENTRY: &str = "SELECT body FROM entries WHERE id = ?";
+pub const STAR: &str = "UPDATE entries SET stars = stars + 1 WHERE id = ?";
+pub const AUTHOR_STARS: &str = "SELECT coalesce(sum(stars), 0) FROM entries WHERE author_id = ?";
+pub const IMPORT: &str = "INSERT INTO entries (author_id, body) VALUES (?, ?)";
+
+const JOB_PERIOD: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, Default)]
+pub struct Flags {
+    fault: Option<&'static str>,
+    pub is_fixed: bool,
+}
+
+impl Flags {
+    /// Reads the command line of a service that knows these faults.
+    pub fn parse(faults: &[&'static str]) -> Result<Self> {
+        let mut flags = Self::default();
+        let mut words = std::env::args().skip(1);
+        while let Some(word) = words.next() {
+            match &*word {
+                "--fix" => flags.is_fixed = true,
+                "--plant" => {
+                    let name = words.next().unwrap_or_default();
+                    let fault = faults.iter().find(|fault| **fault == name);
+                    let fault =
+                        fault.with_context(|| format!("--plant takes one of {faults:?}"))?;
+                    flags.fault = Some(fault);
+                }
+                _ => bail!("unknown flag {word}: the flags are --plant FAULT and --fix"),
+            }
+        }
+        Ok(flags)
+    }
+
+    /// Whether the fault is planted, with or without its fix.
+    pub fn plants(self, fault: &str) -> bool {
+        self.fault == Some(fault)
+    }
+
+    /// Whether the fault is planted and not fixed.
+    pub fn suffers(self, fault: &str) -> bool {
+        self.plants(fault) && !self.is_fixed
+    }
+}
+
+/// A new database of 100,000 entries in `TMPDIR`. Dropping the value removes the files.
+pub struct Database {
+    pub path: PathBuf,
+    _folder: tempfile::TempDir,
+}
+
+impl Database {
+    pub fn create() -> Result<Self> {
+        let folder = tempfile::tempdir()?;
+        let path = folder.path().join("feeds.db");
+        rusqlite::Connection::open(&path)?.execute_batch(include_str!("schema.sql"))?;
+        Ok(Self { path, _folder: folder })
+    }
+}
+
+/// The author and the body of each entry that an import has fetched.
+pub fn fetched_entries(count: i64) -> Vec<(i64, String)> {
+    (0..count).map(|number| (1000 + number % 300, format!("{number:0600}"))).collect()
+}
+
+/// Runs a background job every two seconds.
+pub fn spawn_job<F>(mut job: impl FnMut() -> F + Send + 'static)
+where
+    F: Future<Output = Result<()>> + Send,
+{
+    tokio::spawn(async move {
+        let mut ticks = tokio::time::interval(JOB_PERIOD);
+        ticks.tick().await;
+        loop {
+            ticks.tick().await;
+            if let Err(error) = job().await {
+                eprintln!("the job failed: {error:#}");
+            }
+        }
+    });
+}
+
+/// Serves on `PORT`, or 3000, until SIGTERM or Ctrl-C.
+pub async fn serve(app: Router) -> Result<()> {
+    let port = std::env::var("PORT").map_or(Ok(3000), |port| port.parse::<u16>())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let listener = tokio::net::TcpListener::bind(("127.0.0.1", port)).await?;
+    tokio::select! {
+        result = axum::serve(listener, app) => result?,
+        _ = terminate.recv() => {}
+        _ = tokio::signal::ctrl_c() => {}
+    }
+    Ok(())
+}
+
+pub type Answer = Result<String, Failure>;
+
+/// Any error of a handler, which becomes a 500.
+pub struct Failure(anyhow::Error);
+
+impl<E: Into<anyhow::Error>> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self(error.into())
+    }
+}
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        (StatusCode::INTERNAL_SERVER_ERROR, self.0.to_string()).into_response()
+    }
+}
