@@ -4,6 +4,7 @@
 //! The Rust items serve only `rosetta-loadtest` and the `xtask`, and may change in any release.
 
 pub mod analysis;
+pub mod diagnosis;
 pub mod lists;
 pub mod record;
 pub mod report;

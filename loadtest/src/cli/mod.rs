@@ -1,6 +1,7 @@
 //! The command line, and its exit statuses.
 
 mod compare;
+mod diagnose;
 mod given;
 mod hosts;
 mod merge;
@@ -84,6 +85,12 @@ enum Command {
     },
     /// Show what changed between two saved results, beyond the noise
     Compare(compare::CompareArgs),
+    /// Name the cause of a service's tail, from what sqlite-record has recorded in it
+    Diagnose {
+        /// The folder that SQLITE_RECORD named
+        #[arg(value_name = "DIR")]
+        recording: PathBuf,
+    },
     /// Add up the results of the shards of one run
     Merge {
         /// The run_*.json of each shard
@@ -138,6 +145,7 @@ fn dispatch(Cli { command, output: folder }: Cli) -> Result<ExitCode> {
             show(&output, &record);
         }
         Command::Compare(args) => return compare::run(args, &folder),
+        Command::Diagnose { recording } => diagnose::run(recording, &folder)?,
         Command::Merge { files } => return merge::run(&files, &folder),
         Command::Supervise(flags) => supervisor::run(&flags)?,
         Command::Sql(experiment) => {

@@ -1,7 +1,8 @@
 //! One attempt at a run, with the load sent from this host.
 
 use std::cell::Cell;
-use std::time::Duration;
+use std::ops::Range;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use rosetta_protocol::duration::millis;
@@ -82,7 +83,10 @@ impl Local<'_> {
                 preparation::show_output(plan, &server, note);
                 Err(if is_prepared { error } else { Unprepared(error).into() })
             }
-            result => result,
+            result => result.map(|window| {
+                run.diagnosis =
+                    server.service.as_ref().and_then(|it| it.recording.diagnose(window));
+            }),
         }
     }
 
@@ -90,7 +94,13 @@ impl Local<'_> {
         self.shard.as_ref().map(|shard| shard.position)
     }
 
-    fn load(&self, attempt: &Attempt<'_>, server: &mut Server, run: &mut Run) -> Result<()> {
+    /// Returns the time that was measured.
+    fn load(
+        &self,
+        attempt: &Attempt<'_>,
+        server: &mut Server,
+        run: &mut Run,
+    ) -> Result<Range<SystemTime>> {
         let &Attempt { plan, case, workload, seeds, progress } = attempt;
         let position = self.position();
         run.row.conditions.num_databases = workload.database_count();
@@ -138,8 +148,10 @@ impl Local<'_> {
             *blocks /= u64::from(position.count);
         }
         run.row.warnings = warnings::find(run, &symptoms);
+        let start = measurement.started_at + measurement.window.start;
+        let window = start..start + measurement.window.length;
         fill_tail(run, measurement, server);
-        Ok(())
+        Ok(window)
     }
 
     fn generator(&self, kind: GeneratorKind) -> Result<&dyn Generator> {

@@ -4,6 +4,7 @@
 mod before_after;
 mod commands;
 mod conditions;
+mod diagnosis;
 mod discovery;
 mod failures;
 mod instrument;

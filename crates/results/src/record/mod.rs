@@ -32,6 +32,8 @@ pub use sql::{InsertRow, StepRow};
 pub use tail::{QueryPlan, Tail};
 pub use warning::{Warning, Warnings};
 
+use crate::diagnosis::Diagnosis;
+
 pub const FORMAT_VERSION: u32 = 1;
 
 /// One invocation.
@@ -110,6 +112,9 @@ pub struct Run {
     /// Absent if the server did not tell.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tail: Option<Tail>,
+    /// Only for a service that records itself with sqlite-record.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diagnosis: Option<Diagnosis>,
     /// Only in the result of one shard.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shard: Option<ShardData>,

@@ -42,7 +42,7 @@ impl Document {
 /// Why the tail is slow.
 pub struct Explanation {
     pub text: String,
-    /// Each is a caption, and lines that must stay as they are.
+    /// Each is a caption, and lines that must stay as they are. A sentence alone has no lines.
     pub listings: Vec<(String, String)>,
     pub chart: Option<Chart>,
 }
@@ -132,6 +132,8 @@ pub enum Shape {
     Stack,
     /// Factors around 1. Each series is one row, and its name is the row's verdict.
     Ratios,
+    /// Each series is a lane. A point is a bar from `low` to `high`, and its `x` is its key.
+    Spans,
 }
 
 #[derive(Default)]

@@ -72,9 +72,11 @@ fn opening(document: &Document) -> Markup {
                         @for (caption, lines) in &explanation.listings {
                             p { (caption) }
                             // A line may break between words, but not inside a flag.
-                            pre { @for word in lines.split_inclusive([' ', '\n']) {
-                                @if word.starts_with('-') { span { (word) } } @else { (word) }
-                            } }
+                            @if !lines.is_empty() {
+                                pre { @for word in lines.split_inclusive([' ', '\n']) {
+                                    @if word.starts_with('-') { span { (word) } } @else { (word) }
+                                } }
+                            }
                         }
                     }
                     @for paragraph in others { p { (words(paragraph)) } }

@@ -5,6 +5,7 @@ mod capacity;
 mod charts;
 mod compare;
 pub mod csv;
+pub mod diagnosis;
 pub mod document;
 mod gnuplot;
 mod html;
@@ -48,6 +49,7 @@ pub fn document(record: &Record) -> Document {
     document.title = format!("rosetta-bench: {}", record.scenario);
     document.description.clone_from(&record.description);
     service::adapt(&mut document, record);
+    diagnosis::add_to(&mut document, record);
     let finished = record.body.len();
     if let Some(planned) = record.planned_runs.filter(|&planned| finished < planned) {
         document.verdict.insert(0, format!("Incomplete: {finished} of {planned} runs."));

@@ -10,6 +10,7 @@ use anyhow::{Context, Result, bail};
 
 use super::{Document, ascii, compare, csv, gnuplot, html, markdown};
 use crate::analysis::compare::service_names;
+use crate::diagnosis::Diagnosis;
 use crate::record::Record;
 
 const MAX_STAMP_TRIES: u64 = 1000;
@@ -122,6 +123,18 @@ impl Output {
         replace_with_mode(&page, html::render(document).as_bytes(), mode_for(new))?;
         replace_with_mode(&summary, compare::summary(document).as_bytes(), mode_for(new))?;
         Ok(format!("Page: {}\nFor a pull request: {}\n", page.display(), summary.display()))
+    }
+
+    /// Writes a diagnosis as JSON, Markdown and a page, and gives the path of the page.
+    pub fn save_diagnosis(&self, diagnosis: &Diagnosis, document: &Document) -> Result<PathBuf> {
+        // The files hold the user's SQL and routes.
+        let replace = |extension, contents: &[u8]| {
+            replace_with_mode(&self.path("diagnosis", extension), contents, 0o600)
+        };
+        replace("json", &serde_json::to_vec(diagnosis)?)?;
+        replace("md", markdown::render(document).as_bytes())?;
+        replace("html", html::render(document).as_bytes())?;
+        Ok(self.path("diagnosis", "html"))
     }
 
     /// Where the files are, for the last lines on the terminal.

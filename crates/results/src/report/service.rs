@@ -95,7 +95,8 @@ fn add_findings(document: &mut Document, runs: &[Run]) {
         document.verdict.extend(findings.iter().map(|it| format!("{prefix}{}", it.text)));
     }
     let has_inner_cause = |finding: &Finding| finding.pattern != Pattern::MachineStall;
-    if is_alone && explained.iter().any(|(_, _, findings)| findings.iter().any(has_inner_cause)) {
+    let mut unrecorded = explained.iter().filter(|(_, run, _)| run.diagnosis.is_none());
+    if is_alone && unrecorded.any(|(_, _, findings)| findings.iter().any(has_inner_cause)) {
         document.verdict.push(HOW_TO_RECORD.to_owned());
     }
     document.lead.charts.extend(explained.last().and_then(|(name, run, _)| chart(name, run)));

@@ -1,6 +1,7 @@
 //! A user's service, for the length of one run.
 
 mod output;
+mod recording;
 pub mod supervisor;
 #[cfg_attr(not(target_os = "linux"), path = "no_tree.rs")]
 mod tree;
@@ -18,6 +19,7 @@ use own_workload::http_request::HttpRequest;
 use rosetta_protocol::os::{self, Usage};
 
 use self::output::Output;
+use self::recording::Recording;
 use self::tree::Tree;
 use super::load::builtin::Client;
 use crate::interrupt::{self, poll_until};
@@ -33,6 +35,7 @@ const QUIET_START: Duration = Duration::from_secs(5);
 pub struct Service {
     pub plan: Arc<ServicePlan>,
     pub port: u16,
+    pub recording: Recording,
     supervisor: Child,
     output: Output,
     /// The status of the command, if it has ended by itself.
@@ -47,7 +50,9 @@ impl Service {
         os::raise_descriptor_limit();
         let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();
         let (reader, writer) = io::pipe()?;
-        let supervisor = Command::new(std::env::current_exe()?)
+        let recording = Recording::create()?;
+        let supervisor = recording
+            .configure(&mut Command::new(std::env::current_exe()?))
             .arg(supervisor::SUBCOMMAND)
             .args(cpus.iter().map(|cpu| format!("--cpu={cpu}")))
             .args(["--", &plan.command(port)])
@@ -61,6 +66,7 @@ impl Service {
         Ok(Self {
             plan: plan.clone(),
             port,
+            recording,
             supervisor,
             output: Output::read(reader),
             own_end: String::new(),

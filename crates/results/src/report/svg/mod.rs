@@ -4,6 +4,7 @@ mod lines;
 mod ratios;
 mod rows;
 mod scale;
+mod spans;
 mod stack;
 mod style;
 
@@ -53,11 +54,13 @@ pub fn panel(chart: &Chart, stack: Stack) -> Markup {
     let is_fluid = matches!(chart.shape, Shape::Stack | Shape::Ratios);
     let blocks = [
         Some(title(chart, width)),
-        (stack.is_first && !names_itself && !is_fluid).then(|| legend(chart, width)),
+        (stack.is_first && !names_itself && !is_fluid && chart.shape != Shape::Spans)
+            .then(|| legend(chart, width)),
         Some(match chart.shape {
             Shape::Columns => rows::draw(chart, width),
             Shape::Stack => stack::draw(chart),
             Shape::Ratios => ratios::draw(chart),
+            Shape::Spans => spans::draw(chart, width),
             _ => lines::draw(chart, width, stack.is_last),
         }),
     ];

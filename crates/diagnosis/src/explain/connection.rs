@@ -1,0 +1,141 @@
+//! Finds a wait for a connection, which no library tells of.
+//!
+//! A request has waited if its connection came to it straight from another turn, that one straight
+//! from a third, and so on back. The walk ends where the connection stood free.
+
+use std::collections::HashSet;
+
+use rosetta_protocol::Cause;
+use rosetta_results::diagnosis::Kind;
+use sqlite_record::{ConnectionId, Request};
+
+use super::turn::{Role, Wait};
+use super::{Culprit, Explainer, HAND_OVER_NS};
+use crate::history::Turn;
+use crate::spans::{Span, Unclaimed, overlap, span};
+
+/// A request may take a connection this long after its release, ahead of one that was waiting.
+const OVERTAKE_NS: u64 = HAND_OVER_NS / 20;
+
+/// The request that waits.
+#[derive(Clone, Copy)]
+struct Waiter {
+    is_read: bool,
+    is_on_worker: bool,
+}
+
+impl Explainer<'_> {
+    /// Claims the time from `since_ns` in which the turn waited for its connection.
+    pub(super) fn wait_for_connection(&mut self, turn: &Turn, since_ns: u64, rest: &mut Unclaimed) {
+        let waiter = Waiter { is_read: !turn.is_write, is_on_worker: turn.is_on_worker };
+        self.walk_back(turn.connection, span(since_ns, turn.span.start_ns), waiter, rest);
+    }
+
+    /// A request that failed before any SQL may have given up on the connection of its route.
+    pub(super) fn wait_in_vain(&mut self, request: &Request, rest: &mut Unclaimed) {
+        if let Some(&connection) = self.window.connection_by_route.get(&*request.route) {
+            let waiter = Waiter { is_read: false, is_on_worker: false };
+            self.walk_back(connection, request.span, waiter, rest);
+        }
+    }
+
+    fn walk_back(
+        &mut self,
+        connection: ConnectionId,
+        gap: Span,
+        waiter: Waiter,
+        rest: &mut Unclaimed,
+    ) {
+        let Some(turns) = self.window.turns_by_connection.get(&connection) else { return };
+        let mut next: Option<&Turn> = None;
+        let mut taken_ns = gap.end_ns;
+        for (_, turn) in turns.before(gap.end_ns) {
+            if taken_ns <= gap.start_ns {
+                return;
+            }
+            let released_ns = self.released_ns(turn, next, taken_ns);
+            let hand_over = span(released_ns, taken_ns);
+            let next_owner = next.and_then(|next| next.owner.as_ref());
+            let was_free = released_ns <= gap.start_ns
+                || next_owner.is_some_and(|it| it.at_ns > released_ns.saturating_add(OVERTAKE_NS))
+                || !self.is_prompt(hand_over);
+            if was_free {
+                return;
+            }
+            for part in rest.claim(overlap(turn.span, gap)) {
+                self.turn(turn, part, self.wait_behind(turn, part, waiter));
+            }
+            for part in rest.claim(overlap(span(turn.span.end_ns, released_ns), gap)) {
+                self.kept_connection(turn, span(turn.span.end_ns, released_ns), part, waiter);
+            }
+            for part in rest.claim(overlap(hand_over, gap)) {
+                let starved_ns = self.window.threads.any_starved_ns(part);
+                let wait = self.wait_behind(turn, part, waiter);
+                self.charge_machine(starved_ns as f64);
+                self.work(turn, (part.duration_ns() - starved_ns) as f64, wait);
+            }
+            next = Some(turn);
+            taken_ns = turn.span.start_ns;
+        }
+    }
+
+    fn is_prompt(&self, hand_over: Span) -> bool {
+        let ns = hand_over.duration_ns();
+        ns <= HAND_OVER_NS || ns - self.window.threads.any_starved_ns(hand_over) <= HAND_OVER_NS
+    }
+
+    /// A request kept its connection past its turn if it used it next, or if the connection passed
+    /// on just as the request ended.
+    fn released_ns(&self, turn: &Turn, next: Option<&Turn>, taken_ns: u64) -> u64 {
+        let Some(owner) = &turn.owner else { return turn.span.end_ns };
+        let is_next_too = next.is_some_and(|next| next.requests.contains(&owner.request));
+        let end_ns = self.window.end_by_request.get(&owner.request);
+        let ends_then = end_ns.is_some_and(|end_ns| end_ns.abs_diff(taken_ns) <= HAND_OVER_NS);
+        let is_kept = span(turn.span.end_ns, taken_ns).duration_ns() > HAND_OVER_NS;
+        if is_kept && (is_next_too || ends_then) { taken_ns } else { turn.span.end_ns }
+    }
+
+    fn kept_connection(&mut self, turn: &Turn, kept: Span, during: Span, waiter: Waiter) {
+        let Some(owner) = &turn.owner else { return };
+        let ns = during.duration_ns() as f64;
+        let mut culprit = Culprit::of_handler(Kind::HeldConnection, &owner.route, kept);
+        let usual_ns = self.survey.usual_ns(&culprit.activity).saturating_sub(turn.held_ns());
+        let starved_ns = self.window.threads.any_starved_ns(kept);
+        let starved_ns = starved_ns.min(kept.duration_ns().saturating_sub(usual_ns));
+        let starved = starved_ns as f64 / kept.duration_ns() as f64;
+        culprit.activity.sql = turn.main_sql();
+        self.charge_machine(ns * starved);
+        self.charge(cause(turn, waiter), culprit, ns * (1.0 - starved));
+    }
+
+    fn wait_behind(&self, turn: &Turn, during: Span, waiter: Waiter) -> Wait<'static> {
+        let cause = Some(cause(turn, waiter));
+        if waiter.is_on_worker {
+            return Wait::new(Role::Worker, cause);
+        }
+        // Behind the holder of the lock, a read waits only because writes hold the rest of the pool.
+        let middle_ns = during.start_ns.midpoint(during.end_ns);
+        let moment = span(middle_ns, middle_ns.saturating_add(1));
+        let waits = self.window.lock_waits.get(&*turn.database).into_iter();
+        let blocked: HashSet<_> =
+            waits.flat_map(|it| it.overlapping(moment)).map(|it| it.1.connection).collect();
+        if !waiter.is_read || !turn.is_write || blocked.is_empty() {
+            return Wait::new(Role::Connection { is_read_waiting: waiter.is_read }, cause);
+        }
+        let holders = self.window.write_locks.get(&*turn.database).into_iter();
+        let holders = holders.flat_map(|it| it.overlapping(moment)).map(|it| it.1.0.connection);
+        let connections: HashSet<_> = holders.chain(blocked).collect();
+        Wait {
+            exhausted_connections: Some(connections.len()),
+            ..Wait::new(Role::Connection { is_read_waiting: false }, cause)
+        }
+    }
+}
+
+fn cause(turn: &Turn, waiter: Waiter) -> Cause {
+    match (waiter.is_on_worker, turn.is_write) {
+        (true, _) => Cause::Workers,
+        (false, true) => Cause::Write,
+        (false, false) => Cause::Reads,
+    }
+}

@@ -1,0 +1,158 @@
+//! What a report says about each kind of finding.
+
+use crate::analysis::format::{count, number};
+use crate::diagnosis::{Finding, Kind};
+
+pub struct Wording {
+    /// Completes "The tail comes from ...".
+    pub headline: String,
+    /// Completes "91% of that time, ...".
+    pub activity: String,
+    pub remedy: String,
+}
+
+pub fn of(finding: &Finding) -> Wording {
+    let owner = finding.route.as_deref().unwrap_or("a job outside any request");
+    let owner = format!("{owner}{}", if finding.includes_others { ", among others," } else { "" });
+    let whose = finding.route.as_deref().unwrap_or("a job");
+    let (headline, activity, remedy) = match finding.kind {
+        Kind::LongTransaction => (
+            format!("a long transaction of {whose}"),
+            format!("requests waited to write behind a transaction of {owner}"),
+            "Commit it in chunks, which gives up its atomicity. Send all writes through one \
+             connection of their own, so that they take turns with the chunks.",
+        ),
+        Kind::IdleTransaction => (
+            format!("a transaction that {whose} keeps open while it runs no SQL"),
+            format!("{owner} kept a transaction open while it ran no SQL, as across an await"),
+            "Do the other work before BEGIN or after COMMIT. Then only its own caller waits for it.",
+        ),
+        Kind::HeldConnection => (
+            format!("a connection that {whose} keeps while it runs no SQL"),
+            format!("requests waited for a connection that {owner} kept after this statement"),
+            "Return the connection before the other work, as before an await.",
+        ),
+        Kind::RollbackJournal => (
+            "a database that is not in WAL mode".to_owned(),
+            format!("reads and the writes of {owner} locked each other out"),
+            "Set journal_mode = WAL, under which reads and a write run together.",
+        ),
+        Kind::OtherProcess => (
+            "another process that holds the write lock".to_owned(),
+            "writes waited for a lock that no connection of this process held".to_owned(),
+            "Find the other program that writes to the database, and shorten its transactions.",
+        ),
+        Kind::CompetingWrites => (
+            "writes that wait for each other".to_owned(),
+            format!("writes waited for the short writes of {owner}"),
+            "Send all writes through one connection, and let those that wait share a commit.",
+        ),
+        Kind::SqlOnWorkers => (
+            "SQL on Tokio's workers".to_owned(),
+            format!("Tokio's workers were blocked by the SQL of {owner}"),
+            "Run SQL on other threads, as with spawn_blocking, and take connections from a pool.",
+        ),
+        Kind::SharedConnection => (
+            "reads and writes that share a connection".to_owned(),
+            format!("reads waited for a connection that {owner} was writing on"),
+            "Give reads connections of their own. In WAL mode they then do not wait for a write.",
+        ),
+        Kind::BusyConnections => (
+            "reads that wait for a connection".to_owned(),
+            format!("requests waited for a connection that {owner} was reading on"),
+            "Add connections, or give long reads a pool of their own.",
+        ),
+        Kind::Scan => (
+            format!("a full scan in {whose}"),
+            format!("requests waited for a full scan in {owner}"),
+            "Add an index on the columns that it filters, joins or sorts by.",
+        ),
+        Kind::SlowStatement => (
+            format!("a slow statement of {whose}"),
+            format!("requests waited for a statement of {owner}"),
+            "Let it touch fewer rows. EXPLAIN QUERY PLAN shows whether its index fits.",
+        ),
+        Kind::ManyQueries => (
+            format!("the many queries of {whose}"),
+            format!("{owner} ran one query after another"),
+            "Do it in one statement, with a join or a list of ids.",
+        ),
+        Kind::CommitSync => (
+            "a sync for each commit".to_owned(),
+            format!("the commits of {owner} waited for the disk to sync"),
+            "Let writes share a commit, or use WAL mode with synchronous = NORMAL, under which a \
+             power cut may lose the last commits.",
+        ),
+        Kind::Checkpoint => (
+            "long checkpoints".to_owned(),
+            format!("a checkpoint ran as part of a statement of {owner}"),
+            "Set wal_autocheckpoint = 0 and checkpoint often, on a connection that serves no request.",
+        ),
+        Kind::SlowDisk => (
+            "a slow disk".to_owned(),
+            format!("a statement of {owner} waited for the disk to read or write pages"),
+            "Use a faster disk or more memory, or let it touch fewer pages.",
+        ),
+        Kind::SlowHandler => (
+            format!("the handler of {whose}, and not from SQLite"),
+            format!("the handler of {owner} awaited something outside SQLite"),
+            "No statement is to blame. Look at what else the handler awaits.",
+        ),
+        Kind::BlockingHandler => (
+            format!("the handler of {whose}, and not from SQLite"),
+            format!("the handler of {owner} computed or blocked on a worker, outside SQLite"),
+            "No statement is to blame. Profile the handler, or move its work to spawn_blocking.",
+        ),
+        Kind::BusyMachine => (
+            "a machine that is short of CPU".to_owned(),
+            "the service's threads waited for a core".to_owned(),
+            "No statement is to blame. Use more cores or a quieter machine, or lower the load.",
+        ),
+        Kind::BusySql => (
+            format!("cores that the SQL of {whose} keeps busy"),
+            format!("threads waited for a core, and a statement of {owner} needs much of one"),
+            "Let it touch fewer rows or run it less often, or use more cores.",
+        ),
+        Kind::Unknown => (
+            "a cause that this version does not know".to_owned(),
+            "requests waited for a cause that a later version has recorded".to_owned(),
+            "Draw the report with that version.",
+        ),
+    };
+    let activity = activity.trim_end_matches(',').to_owned();
+    let is_scan_beside = finding.is_scan() && finding.kind != Kind::Scan;
+    let index = if is_scan_beside { " An index may also spare the scan." } else { "" };
+    let pool = finding.exhausted_connections.map(|connections| match connections {
+        1 => "Reads waited too, since a waiting write held their connection. ".to_owned(),
+        _ => format!("Reads waited too, since writes held all {connections} connections. "),
+    });
+    Wording { headline, activity, remedy: pool.unwrap_or_default() + remedy + index }
+}
+
+/// Such as "1,000 times, for 210 ms, every 3.0 s".
+pub fn figures(finding: &Finding) -> String {
+    let is_repeated = finding.executions >= 1.5;
+    let duration = number(finding.duration_ms);
+    let time = match finding.kind {
+        Kind::IdleTransaction => {
+            format!("open for {duration} ms, with {} ms of SQL", number(finding.sql_ms))
+        }
+        Kind::HeldConnection => format!("then kept for {duration} ms"),
+        Kind::CommitSync => format!("{duration} ms of syncs"),
+        Kind::Checkpoint => format!("a checkpoint of {duration} ms"),
+        Kind::ManyQueries => format!("in a request of {duration} ms"),
+        _ => format!("for {duration} ms"),
+    };
+    let frequency = match finding.period_secs {
+        Some(secs) if secs >= 0.5 => format!("every {secs:.1} s"),
+        Some(secs) => format!("{} times a second", count(1.0 / secs)),
+        None => "once".to_owned(),
+    };
+    let parts = [
+        is_repeated.then(|| format!("{} times", count(finding.executions))),
+        finding.is_scan().then(|| format!("{} rows scanned", count(finding.scanned_rows))),
+        Some(time),
+        Some(frequency),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
