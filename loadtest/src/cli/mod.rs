@@ -6,6 +6,7 @@ mod given;
 mod hosts;
 mod merge;
 mod own;
+mod recording;
 mod replay;
 mod run;
 mod scenario;
@@ -39,6 +40,7 @@ Examples:
   rosetta-loadtest run --sql examples/shop/calls.toml --slo-p99 50ms
   rosetta-loadtest run --service ./app --requests load.toml --rate 200
   rosetta-loadtest run --url http://127.0.0.1:3000 --replay access.log --speed 2
+  rosetta-loadtest run --recording recorded --slo-p99 50ms
   rosetta-loadtest capacity --slo-p99 50ms
   rosetta-loadtest report --csv results/benchmark_20260101_120000.csv
 

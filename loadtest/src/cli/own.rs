@@ -8,7 +8,10 @@ use clap::Args;
 use own_workload::log::Log;
 use own_workload::{RequestFile, SqlFile};
 
+use rosetta_protocol::options::parse_speed;
+
 use super::given::{Given, key};
+use super::recording::RecordingArgs;
 use super::replay;
 use crate::interrupt;
 use crate::plan::settings::DEFAULT_START_TIMEOUT;
@@ -17,7 +20,7 @@ use crate::plan::{
 };
 use crate::values::{LagLimit, Secs};
 
-const OWN: &str = "Your own workload";
+pub const OWN: &str = "Your own workload";
 /// Each setting with the reason why it cannot apply.
 const ROSETTA_ONLY: [(&str, &str); 5] = [
     (key!(RunSettings::mix), "the weights are in the file"),
@@ -39,6 +42,21 @@ const NOT_FOR_A_LOG: [(&str, &str); 8] = [
     (key!(RunSettings::recovery_after), "it would send requests that the log does not have"),
     BY_DATABASE,
     BY_ROW,
+];
+const NOT_FOR_A_RECORDING: [(&str, &str); 13] = [
+    (key!(RunSettings::rate), "the recording has the times; use --speed"),
+    (key!(RunSettings::connections), "the recording has the times; use --speed"),
+    (key!(RunSettings::readers), "the recording has the times; use --speed"),
+    (key!(LoadSettings::burst), "the recording has the times"),
+    (key!(RunSettings::mix), "the recording has the requests"),
+    (key!(LoadSettings::skew), "the recording has the requests"),
+    (key!(RunSettings::recovery), "each recorded request is sent once"),
+    (key!(RunSettings::recovery_after), "each recorded request is sent once"),
+    (key!(RunSettings::slo_lag), "there is no sync"),
+    (key!(Sweeps::dbs), "the recording has the databases"),
+    (key!(Sweeps::start), "the recording has the databases"),
+    (key!(Sweeps::pragmas), "the recording has them; try one with -- --pragma NAME=VALUE"),
+    (key!(Sweeps::split_without), "sqlite-split is tried as an adopter gets it"),
 ];
 
 #[derive(Args)]
@@ -64,12 +82,12 @@ pub struct OwnArgs {
     pub requests: Option<PathBuf>,
     /// Send the requests of this access log, at its times
     #[arg(long, value_name = "FILE", requires = "target", help_heading = OWN)]
-    #[arg(conflicts_with_all = ["workload", "sql", "requests", "shard", "kubernetes"])]
+    #[arg(conflicts_with_all = ["workload", "sql", "requests", "shard", "kubernetes"], group = "timed")]
     pub replay: Option<PathBuf>,
     /// Replay this many times as fast [default: 1]
-    #[arg(long, value_name = "X", requires = "replay", value_parser = replay::parse_speed)]
+    #[arg(long, value_name = "X", requires = "timed", value_parser = parse_speed)]
     #[arg(help_heading = OWN)]
-    speed: Option<f64>,
+    pub speed: Option<f64>,
     /// A header for those requests, or a file with one on each line, which keeps secrets out of ps;
     /// may be repeated
     #[arg(short = 'H', long = "header", value_name = "'NAME: VALUE'|@FILE", help_heading = OWN)]
@@ -80,6 +98,8 @@ pub struct OwnArgs {
     /// Accept any certificate
     #[arg(long, help_heading = OWN)]
     pub insecure: bool,
+    #[command(flatten)]
+    pub recording: RecordingArgs,
 }
 
 impl OwnArgs {
@@ -94,7 +114,8 @@ impl OwnArgs {
             return Ok(remote.map(Target::Remote));
         }
         let start_timeout = self.start_timeout.map_or(DEFAULT_START_TIMEOUT, |secs| secs.0);
-        Ok(Some(Target::Services(ServicePlan::parse_all(&self.service, start_timeout)?)))
+        let kept = self.recording.record.as_deref();
+        Ok(Some(Target::Services(ServicePlan::parse_all(&self.service, start_timeout, kept)?)))
     }
 
     /// `exported` is the folder of `--workload`. A log sets the load and the timing.
@@ -123,6 +144,10 @@ impl OwnArgs {
             None => Ok(()),
         };
         Ok(match (self.target(remote)?, &self.sql, &self.requests) {
+            _ if let Some(path) = &self.recording.recording => {
+                refuse("--recording", &[&NOT_FOR_A_RECORDING[..], &ROSETTA_ONLY].concat())?;
+                self.recording.subject(path, self.speed.unwrap_or(1.0), given, settings)?
+            }
             (None, None, _) => Subject::Mock,
             (None, Some(path), _) => {
                 refuse("--sql", &ROSETTA_ONLY)?;

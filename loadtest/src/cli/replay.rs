@@ -13,11 +13,6 @@ use crate::values::{Count, Secs};
 /// A replay has the same limit as `--duration`.
 const MAX_LENGTH: Duration = Duration::from_secs(3600);
 
-pub fn parse_speed(text: &str) -> Result<f64, &'static str> {
-    let speed = text.trim().trim_end_matches('x').parse().ok();
-    speed.filter(|speed| (0.01..=100_000.0).contains(speed)).ok_or("expected 0.01 to 100000")
-}
-
 /// The window is the whole log, without any `--warmup` and up to any `--duration`. The rate is the
 /// window's mean, rounded up. It also tells the user how many writes will be sent.
 pub fn fit(settings: &mut RunSettings, log: &Log, speed: f64, has_duration: bool) -> Result<()> {

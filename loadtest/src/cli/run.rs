@@ -10,11 +10,14 @@ use clap::{Arg, Args};
 use super::given::{Given, key};
 use super::hosts::HostArgs;
 use super::own::OwnArgs;
+use super::recording::RecordingArgs;
 use super::scenario::Scenario;
 use super::{BAD_SETTINGS, conclude, exit_status, print};
 use crate::analysis::Outcome;
 use crate::analysis::compare::{MAX_ROUNDS, MIN_ROUNDS, gate};
-use crate::plan::settings::{SEVERAL_SERVICES_DEFAULTS, SQL_DEFAULTS, ServerFlags, URL_DEFAULTS};
+use crate::plan::settings::{
+    RECORDING_DEFAULTS, SEVERAL_SERVICES_DEFAULTS, SQL_DEFAULTS, ServerFlags, URL_DEFAULTS,
+};
 use crate::plan::{
     BaseUrl, Case, LoadSettings, Plan, Position, Remote, RunSettings, Sweeps, Topology, generator,
 };
@@ -35,6 +38,7 @@ const COMMON_FLAGS: &[&str] = &[
     key!(OwnArgs::service),
     key!(OwnArgs::requests),
     key!(OwnArgs::replay),
+    key!(RecordingArgs::recording),
     key!(ServerFlags::strategies),
     key!(Sweeps::dbs),
     key!(Sweeps::write_delays),
@@ -59,7 +63,7 @@ pub struct RunArgs {
     /// The scenario's short form
     #[arg(long)]
     quick: bool,
-    /// Check the settings, print the cases and the time that they need, and run nothing
+    /// Check the settings, print the cases and their time, and run nothing
     #[arg(long)]
     dry_run: bool,
     /// Name the built-in scenarios
@@ -141,7 +145,11 @@ pub fn measure(args: RunArgs, folder: &Path, is_search: bool) -> Result<ExitCode
     }
     let verdict =
         (args.fail_on_regression && result.is_ok()).then(|| gate(&runner.record).outcome());
-    match (verdict, conclude(&output, &runner.record, result)) {
+    let status = conclude(&output, &runner.record, result);
+    if status.is_ok() {
+        print(&args.own.recording.next_step(&runner.record)?);
+    }
+    match (verdict, status) {
         // As for `compare`, a later service that has died has regressed.
         (Some(Outcome::Fail), _) => Ok(exit_status(Outcome::Fail)),
         (Some(verdict), Ok(ExitCode::SUCCESS)) => Ok(exit_status(verdict)),
@@ -159,15 +167,19 @@ fn warn_of_placement(plan: &Plan, topology: &Topology) {
 }
 
 /// The flags over the scenario, over the defaults that depend on what is measured.
-fn scenario(args: &RunArgs) -> Result<Scenario> {
+fn scenario(args: &RunArgs, is_search: bool) -> Result<Scenario> {
     let mut scenario = match (&args.scenario, &args.url) {
         (None, _) if let Some(name) = args.own.name() => Scenario::parse(&name, "")?,
+        (None, _) if args.own.recording.recording.is_some() => Scenario::parse("recording", "")?,
         (None, Some(_)) if args.workload.is_none() => Scenario::parse("url", URL_DEFAULTS)?,
         (None, Some(_)) => Scenario::parse("url", "")?,
         (name, _) => Scenario::find(name.as_deref().unwrap_or("default"))?,
     };
     if args.own.sql.is_some() {
         scenario.given = scenario.given.over(Scenario::parse("", SQL_DEFAULTS)?.given);
+    }
+    if args.own.recording.recording.is_some() && !is_search {
+        scenario.given = scenario.given.over(Scenario::parse("", RECORDING_DEFAULTS)?.given);
     }
     if args.own.service.len() > 1 {
         scenario.given = scenario.given.over(Scenario::parse("", SEVERAL_SERVICES_DEFAULTS)?.given);
@@ -177,7 +189,7 @@ fn scenario(args: &RunArgs) -> Result<Scenario> {
 
 /// Here the text of flags and files ends.
 fn plan(args: &RunArgs, topology: &Topology, is_search: bool) -> Result<Plan> {
-    let Scenario { name, mut description, given, .. } = scenario(args)?;
+    let Scenario { name, mut description, given, .. } = scenario(args, is_search)?;
     let mut settings = given.settings()?;
     if args.url.is_some() {
         check_remote(args, &given, &settings)?;
@@ -217,8 +229,10 @@ fn plan(args: &RunArgs, topology: &Topology, is_search: bool) -> Result<Plan> {
             args.own.replay.is_none(),
             "capacity chooses the load, and a log has its own: use run with --speed"
         );
+        ensure!(args.own.speed.is_none(), "capacity chooses the speed: drop --speed");
         capacity::check(&plan)?;
     }
+    args.own.recording.check(&plan, is_search)?;
     Ok(plan)
 }
 

@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 
 use super::settings::{DEFAULT_TIMEOUT, DEFAULT_WARMUP, MAX_RATE_PER_SEC};
 use super::{GeneratorKind, LoadSettings, Mix, Placement, ServerPlan, ServicePlan};
+use crate::record::Replay;
 
 /// The first block comes within this, at the default block rate.
 const FIRST_WRITE_MARGIN: Duration = Duration::from_millis(200);
@@ -39,6 +40,8 @@ pub struct Timing {
     pub duration: Duration,
     pub warmup: Option<Duration>,
     pub timeout: Option<Duration>,
+    /// How many times as fast as it happened a log or a recording is sent.
+    pub speed: f64,
 }
 
 impl Timing {
@@ -58,6 +61,8 @@ pub struct Case {
     /// A case has a `server` or a `service` to start, or neither if its load goes to a URL.
     pub server: Option<ServerPlan>,
     pub service: Option<Arc<ServicePlan>>,
+    /// What a case of a recording changes, and whether it is the control.
+    pub replay: Option<Replay>,
     pub generator: GeneratorKind,
     pub load: Load,
     /// For open loop; chosen from the write delay if absent.
@@ -75,6 +80,10 @@ pub struct Case {
 impl Case {
     /// Load goes on past the window, so that its last requests meet the same traffic as its first.
     pub const TAIL: Duration = Duration::from_millis(500);
+
+    pub fn is_control(&self) -> bool {
+        self.replay.as_ref().is_some_and(|replay| replay.control.is_some())
+    }
 
     /// Zero for a server at a URL.
     pub fn planned_write_delay(&self) -> Duration {

@@ -15,6 +15,7 @@ pub fn check_listable(subject: &Subject) -> Result<()> {
     match subject {
         Subject::Service { file, .. } => file.requests.iter().try_for_each(check_request),
         Subject::Replay { .. } => bail!("a log has an order and times"),
+        Subject::Recording(_) => bail!("a recording has an order and times"),
         Subject::Mock | Subject::Sql(_) | Subject::Rosetta { .. } => Ok(()),
     }
 }

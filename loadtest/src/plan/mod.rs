@@ -7,6 +7,7 @@ pub mod endpoint;
 pub mod generator;
 mod mix;
 mod position;
+pub mod recording;
 pub mod sampling;
 mod servers;
 mod service;
@@ -64,24 +65,10 @@ impl Plan {
     ) -> Result<Self> {
         let own_server = subject.remote().is_none();
         let mut skipped = Vec::new();
-        let services = subject.services();
-        let servers = if own_server && services.is_empty() {
-            let shapes = servers::sweep(&settings.server, &subject, &mut skipped)?.into_iter();
-            shapes.map(|plans| plans.into_iter().map(Some).collect()).collect()
-        } else {
-            vec![vec![None]]
-        };
         let mixes = subject.own_mix().map_or_else(|| settings.mix.clone(), |mix| vec![mix]);
         let placements = Placement::sweep(settings, topology, own_server)?;
-        let traffic = traffic(settings, mixes, placements, generators(settings, &subject)?)?;
-        let comparison = |(servers, case): (Vec<_>, Case)| {
-            if services.is_empty() {
-                return servers.into_iter().map(|server| Case { server, ..case.clone() }).collect();
-            }
-            services.iter().map(|it| Case { service: Some(it.clone()), ..case.clone() }).collect()
-        };
-        let comparisons: Vec<Vec<_>> =
-            cross(servers, traffic)?.into_iter().map(comparison).collect();
+        let traffic = traffic(settings, &subject, mixes, placements)?;
+        let comparisons = comparisons(settings, &subject, traffic, &mut skipped)?;
         comparisons.iter().flatten().try_for_each(Case::check)?;
         ensure!(
             settings.load.skew == 0.0 || settings.readers.is_empty(),
@@ -139,6 +126,32 @@ impl Plan {
     }
 }
 
+/// `skipped` gets the reasons why some strategies cannot run.
+fn comparisons(
+    settings: &RunSettings,
+    subject: &Subject,
+    traffic: Vec<Case>,
+    skipped: &mut Vec<String>,
+) -> Result<Vec<Vec<Case>>> {
+    if let Subject::Recording(prediction) = subject {
+        return prediction.comparisons(&settings.server, &traffic);
+    }
+    let services = subject.services();
+    let servers = if subject.remote().is_none() && services.is_empty() {
+        let shapes = servers::sweep(&settings.server, subject, skipped)?.into_iter();
+        shapes.map(|plans| plans.into_iter().map(Some).collect()).collect()
+    } else {
+        vec![vec![None]]
+    };
+    let comparison = |(servers, case): (Vec<_>, Case)| {
+        if services.is_empty() {
+            return servers.into_iter().map(|server| Case { server, ..case.clone() }).collect();
+        }
+        services.iter().map(|it| Case { service: Some(it.clone()), ..case.clone() }).collect()
+    };
+    Ok(cross(servers, traffic)?.into_iter().map(comparison).collect())
+}
+
 /// Every item of `left` with every item of `right`.
 fn cross<A: Clone, B: Clone>(left: Vec<A>, right: Vec<B>) -> Result<Vec<(A, B)>> {
     ensure!(left.len() * right.len() <= MAX_RUNS, "the sweep has more than {MAX_RUNS} cases");
@@ -165,10 +178,11 @@ fn generators(settings: &RunSettings, subject: &Subject) -> Result<Vec<Generator
 /// The cases of one server.
 fn traffic(
     settings: &RunSettings,
+    subject: &Subject,
     mixes: Vec<Mix>,
     placements: Vec<Placement>,
-    generators: Vec<GeneratorKind>,
 ) -> Result<Vec<Case>> {
+    let generators = generators(settings, subject)?;
     let rates = settings.rate.iter().map(|count| Load::RatePerSec(count.0));
     let connections = settings.connections.iter().map(|count| Load::Connections(count.0));
     let readers = settings.readers.iter().map(|count| Load::ReadersPerDb(count.0));
@@ -180,6 +194,7 @@ fn traffic(
     let case = |(((load, mix), flood_connections), (placement, generator))| Case {
         server: None,
         service: None,
+        replay: None,
         generator,
         load,
         rate_connections: settings.rate_connections.map(|count| count.0),
@@ -192,6 +207,7 @@ fn traffic(
             duration: settings.duration.0,
             warmup: settings.warmup.map(|secs| secs.0),
             timeout: settings.timeout.map(|secs| secs.0),
+            speed: if let Subject::Replay { speed, .. } = subject { *speed } else { 1.0 },
         },
     };
     let loads = cross(cross(loads, distinct(mixes))?, floods)?;

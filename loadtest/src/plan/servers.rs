@@ -4,13 +4,15 @@ use anyhow::{Result, anyhow, bail, ensure};
 use rosetta_protocol::options::{Options, StoreType};
 
 use super::settings::ServerFlags;
-use super::{Subject, cross};
+use super::{Subject, Sweeps, cross};
 use crate::lists::distinct;
 use crate::values::{self, clap_cause};
 
 /// Server flags that the load test sets apart from its sweeps, each with what to do instead.
-const RESERVED_FLAGS: [(&[&str], &str); 5] = [
+const RESERVED_FLAGS: [(&[&str], &str); 7] = [
     (&["--sql"], "use its own --sql"),
+    (&["--recording"], "use its own --recording"),
+    (&["--speed"], "use its own --speed"),
     (&["--strategy"], "use its own --strategies"),
     (&["--store-dir", "--multi-tokens-store-dir", "--rewind"], "choose the disk with TMPDIR"),
     (&["--host", "--port", "-p", "--port-file", "-P"], "drop it, or use --url"),
@@ -30,7 +32,7 @@ pub struct ServerPlan {
 }
 
 impl ServerPlan {
-    fn new(strategy: &str, swept: &[String], fixed: &[String]) -> Result<Self> {
+    pub(super) fn new(strategy: &str, swept: &[String], fixed: &[String]) -> Result<Self> {
         let flags = [&[format!("--strategy={strategy}")], swept, fixed].concat();
         let options = Options::from_flags(&flags)
             .map_err(|error| anyhow!("rosetta-mock would refuse: {}", clap_cause(&error)))?;
@@ -46,6 +48,24 @@ impl ServerPlan {
     }
 }
 
+/// Refuses a server flag of the user's that the load test sets too.
+pub fn check_reserved(server: &ServerFlags, sweeps: &Sweeps) -> Result<()> {
+    for (flags, remedy) in RESERVED_FLAGS {
+        if let Some(flag) = flags.iter().find(|flag| server.passes(flag)) {
+            bail!("the load test sets the server's {flag}: {remedy}");
+        }
+    }
+    for sweep in sweeps.all().into_iter().filter(|sweep| !sweep.values.is_empty()) {
+        let flag = sweep.server_flag;
+        let own = sweep.name.replace('_', "-");
+        ensure!(
+            !server.passes(flag),
+            "the load test sets the server's {flag}: use its own --{own}"
+        );
+    }
+    Ok(())
+}
+
 /// For each shape of server, one plan per strategy that can run it. `skipped` gets the reasons why
 /// the others cannot.
 pub fn sweep(
@@ -56,23 +76,18 @@ pub fn sweep(
     let mut sweeps = server.sweeps.clone();
     let mut fixed = server.server_flags.clone();
     if let Subject::Sql(file) = subject {
+        ensure!(
+            !file.jobs.is_empty() || sweeps.chunks.iter().all(|chunk| chunk.repeats().is_none()),
+            "--chunks divides jobs, and the file has no [[job]]"
+        );
         // Such a server has no sync.
         (sweeps.write_delays, sweeps.sync_interval) = Default::default();
         fixed.insert(0, format!("--sql={}", file.path.display()));
     }
-    for (flags, remedy) in RESERVED_FLAGS {
-        if let Some(flag) = flags.iter().find(|flag| server.passes(flag)) {
-            bail!("the load test sets the server's {flag}: {remedy}");
-        }
-    }
+    check_reserved(server, &sweeps)?;
     let mut shapes = vec![Vec::new()];
     for sweep in sweeps.all().into_iter().filter(|sweep| !sweep.values.is_empty()) {
         let flag = sweep.server_flag;
-        let own = sweep.name.replace('_', "-");
-        ensure!(
-            !server.passes(flag),
-            "the load test sets the server's {flag}: use its own --{own}"
-        );
         let add = |(earlier, value)| [earlier, vec![format!("{flag}={value}")]].concat();
         shapes = cross(shapes, distinct(sweep.values))?.into_iter().map(add).collect();
     }

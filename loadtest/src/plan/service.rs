@@ -1,6 +1,7 @@
 //! A user's service, as `--service [NAME=]COMMAND` gives it.
 
 use std::fmt;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,6 +19,8 @@ pub struct ServicePlan {
     /// Whether the text began as `X=a b`, in which `X` can be a name or a variable.
     pub is_ambiguous: bool,
     pub start_timeout: Duration,
+    /// The folder of `--record`.
+    pub kept_recording: Option<PathBuf>,
 }
 
 impl fmt::Debug for ServicePlan {
@@ -27,7 +30,11 @@ impl fmt::Debug for ServicePlan {
 }
 
 impl ServicePlan {
-    pub fn parse_all(given: &[String], start_timeout: Duration) -> Result<Vec<Arc<Self>>> {
+    pub fn parse_all(
+        given: &[String],
+        start_timeout: Duration,
+        kept_recording: Option<&Path>,
+    ) -> Result<Vec<Arc<Self>>> {
         ensure!(given.len() <= MAX_SERVICES, "--service may be given {MAX_SERVICES} times at most");
         let mut services: Vec<Arc<Self>> = Vec::new();
         for (text, number) in given.iter().zip(1..) {
@@ -39,7 +46,10 @@ impl ServicePlan {
                  --service after=./new",
                 service.name
             );
-            services.push(Arc::new(service));
+            services.push(Arc::new(Self {
+                kept_recording: kept_recording.map(Path::to_owned),
+                ..service
+            }));
         }
         Ok(services)
     }
@@ -59,7 +69,13 @@ impl ServicePlan {
             && words.get(1).is_some_and(|word| !word.starts_with('-'));
         let name = name.or_else(|| program_name(program)).unwrap_or(DEFAULT_NAME).to_owned();
         ensure!(name != Conditions::EXTERNAL, "{name} stands for a --url: choose another name");
-        Ok(Self { name, command: command.to_owned(), is_ambiguous, start_timeout })
+        Ok(Self {
+            name,
+            command: command.to_owned(),
+            is_ambiguous,
+            start_timeout,
+            kept_recording: None,
+        })
     }
 
     /// Returns the text for the shell.

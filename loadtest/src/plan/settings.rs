@@ -29,6 +29,8 @@ pub const URL_DEFAULTS: &str = "working_set = 1000";
 /// A run that is made again would leave the others of its round behind.
 pub const SEVERAL_SERVICES_DEFAULTS: &str = "reruns = 0";
 pub const DEFAULT_START_TIMEOUT: Duration = Duration::from_secs(60);
+/// A gain counts only if the repeats do not overlap.
+pub const RECORDING_DEFAULTS: &str = "repeats = 3";
 pub const SQL_DEFAULTS: &str = "dbs = 1";
 /// The quick form of a scenario that has none.
 pub const QUICK_DEFAULTS: &str = "duration = '3s'\nrepeats = 1";

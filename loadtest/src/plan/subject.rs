@@ -6,6 +6,7 @@ use std::sync::Arc;
 use own_workload::log::Log;
 use own_workload::{Entry, Request, RequestFile, SqlFile};
 
+use super::recording::Prediction;
 use super::{Access, BaseUrl, Mix, ServicePlan};
 
 /// The mix of a log, which has no weights.
@@ -16,6 +17,8 @@ pub enum Subject {
     Mock,
     /// The user's calls, on a new `rosetta-mock` for each run.
     Sql(SqlFile),
+    /// A recorded service, replayed on a new `rosetta-mock` for each run.
+    Recording(Arc<Prediction>),
     Rosetta {
         remote: Remote,
         /// A folder of requests, which take the place of discovery.
@@ -74,6 +77,14 @@ impl Subject {
         if let Self::Service { file, .. } = self { &file.requests } else { &[] }
     }
 
+    /// Returns the route of a service's probe, unless the load has requests to that path too.
+    pub fn probe_route(&self) -> Option<String> {
+        let Self::Service { file, .. } = self else { return None };
+        let route = |path: &str| format!("GET {}", path.split('?').next().unwrap_or_default());
+        let probe = route(file.health.as_deref()?);
+        file.requests.iter().all(|request| route(&request.path) != probe).then_some(probe)
+    }
+
     /// Only then does the working set apply.
     pub fn is_discovered(&self) -> bool {
         matches!(self, Self::Mock | Self::Rosetta { exported: None, .. })
@@ -81,7 +92,9 @@ impl Subject {
 
     pub fn access(&self) -> Access {
         match self {
-            Self::Mock | Self::Sql(_) | Self::Rosetta { .. } => Access::default(),
+            Self::Mock | Self::Sql(_) | Self::Recording(_) | Self::Rosetta { .. } => {
+                Access::default()
+            }
             Self::Service { access, .. } | Self::Replay { access, .. } => access.clone(),
         }
     }
@@ -89,7 +102,9 @@ impl Subject {
     /// The calls or requests of the user's own file.
     pub fn entries(&self) -> Vec<&Entry> {
         match self {
-            Self::Mock | Self::Rosetta { .. } | Self::Replay { .. } => Vec::new(),
+            Self::Mock | Self::Rosetta { .. } | Self::Replay { .. } | Self::Recording(_) => {
+                Vec::new()
+            }
             Self::Sql(file) => file.calls.iter().map(|call| &call.entry).collect(),
             Self::Service { file, .. } => file.requests.iter().map(|each| &each.entry).collect(),
         }
@@ -107,7 +122,9 @@ impl Subject {
         match self {
             Self::Mock | Self::Rosetta { .. } => None,
             Self::Sql(_) | Self::Service { .. } => Some(Mix::of(weights)),
-            Self::Replay { .. } => Some(Mix::of([(REPLAY.to_owned(), 1)].into_iter())),
+            Self::Replay { .. } | Self::Recording(_) => {
+                Some(Mix::of([(REPLAY.to_owned(), 1)].into_iter()))
+            }
         }
     }
 }

@@ -3,7 +3,7 @@
 use rosetta_protocol::telemetry::{ServerConditions, ServerSettings};
 use rosetta_results::settings::{LoadColumns, TextColumn};
 
-use crate::plan::{Case, Load, Plan, Subject};
+use crate::plan::{Case, Load, Plan, ServerPlan, Subject};
 use crate::record::{Conditions, OtherSettings, Row, Run};
 
 /// What is known of a run before it starts, and stays known if it fails.
@@ -29,16 +29,12 @@ pub fn blank_run(case: &Case, plan: &Plan, repeat: u32) -> Run {
     if let Some(server) = &case.server {
         conditions.other_settings = OtherSettings::ServerFlags(server.other_settings.clone());
         conditions.server_cores = Some(case.placement.server.len() as u32);
-        conditions.set_server(
-            &ServerSettings::from(&server.options),
-            &ServerConditions::from(&server.options),
-        );
     }
     if let Some(service) = &case.service {
         conditions.approach.clone_from(&service.name);
         conditions.server_cores = Some(case.placement.server.len() as u32);
     }
-    Run {
+    let mut run = Run {
         row: Row {
             conditions,
             scenario: plan.scenario.clone(),
@@ -48,10 +44,15 @@ pub fn blank_run(case: &Case, plan: &Plan, repeat: u32) -> Run {
         server_flags: case.server.iter().flat_map(|server| server.flags.clone()).collect(),
         server_cpus: case.placement.server.clone(),
         load_cpus: case.placement.load.clone(),
+        replay: case.replay.clone(),
         is_service: case.service.is_some(),
         is_own_workload: plan.subject.own_mix().is_some(),
         ..Run::default()
+    };
+    if let Some(ServerPlan { options, .. }) = &case.server {
+        run.set_server(&ServerSettings::from(options), &ServerConditions::from(options));
     }
+    run
 }
 
 /// Leaves the column of a load setting empty where the setting has no effect.
@@ -62,7 +63,7 @@ pub fn load_columns(case: &Case, subject: &Subject) -> LoadColumns {
     }
     if !subject.is_discovered() {
         columns.working_set = TextColumn::default();
-        if case.server.is_none() && !subject.has_rows() {
+        if (case.server.is_none() || case.replay.is_some()) && !subject.has_rows() {
             columns.skew = None;
         }
     }

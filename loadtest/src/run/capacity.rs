@@ -5,8 +5,9 @@ use std::collections::VecDeque;
 use anyhow::{Result, ensure};
 
 use super::Runner;
+use crate::analysis::prediction::Check;
 use crate::analysis::{Slo, target_misses};
-use crate::plan::{Case, Load, Plan};
+use crate::plan::{Case, Load, Plan, Subject};
 use crate::progress::Progress;
 use crate::record::{Body, Capacity, Run, Warning};
 
@@ -21,6 +22,7 @@ const MAX_RUNS: usize = 24;
 #[derive(Clone)]
 struct Search {
     first_rate: u32,
+    min_rate: u32,
     max_rate: u32,
     trials: Vec<(u32, bool)>,
 }
@@ -42,8 +44,8 @@ impl Search {
         let rate = match (self.best(1), self.lowest_failure()) {
             _ if self.trials.len() >= MAX_RUNS => return None,
             (None, None) => self.first_rate,
-            (None, Some(failure)) if failure <= MIN_RATE_PER_SEC => return None,
-            (None, Some(failure)) => two_digits(failure / STRIDE).max(MIN_RATE_PER_SEC),
+            (None, Some(failure)) if failure <= self.min_rate => return None,
+            (None, Some(failure)) => two_digits(failure / STRIDE).max(self.min_rate),
             (Some(best), None) => two_digits((best * STRIDE).min(self.max_rate)).max(best),
             (Some(best), Some(failure)) if f64::from(failure) > f64::from(best) * RESOLUTION => {
                 let middle = (f64::from(best) * f64::from(failure)).sqrt() as u32;
@@ -83,6 +85,9 @@ fn two_digits(rate: u32) -> u32 {
 pub fn check(plan: &Plan) -> Result<()> {
     ensure!(plan.slo_p99.is_some(), "capacity needs a target, such as --slo-p99 50ms");
     ensure!(plan.repeats == 1, "capacity repeats its best rate by itself: drop --repeats");
+    if matches!(plan.subject, Subject::Recording(_)) {
+        return Ok(());
+    }
     let first = plan.cases().next().map(|case| case.load);
     for case in plan.cases() {
         ensure!(
@@ -105,8 +110,14 @@ pub fn search(runner: &mut Runner<'_>) -> Result<()> {
     let mut progress = Progress::new(runs, plan.planned_time() * TYPICAL_RUNS);
     runner.record.body = Body::Search { trials: Vec::new(), capacities: Vec::new() };
     let target = Slo::of(&runner.record).unwrap_or_default();
+    if let Some(control) = plan.cases().find(|case| case.is_control()) {
+        runner.run(control, 1, &mut progress)?;
+        if Check::of(&runner.record).is_some_and(|check| check.why_withheld().is_some()) {
+            return Ok(());
+        }
+    }
     let cases = plan.cases().map(|case| runner.fit(case));
-    let mut open: VecDeque<_> = cases.map(|case| (begin(&case), case, Vec::new())).collect();
+    let mut open: VecDeque<_> = cases.map(|case| (begin(plan, &case), case, Vec::new())).collect();
     loop {
         let left = open.iter().map(|(search, case, _)| (case.planned_time(), search.runs_left()));
         let planned_left = left.clone().map(|(time, runs)| time * runs as u32).sum();
@@ -114,13 +125,13 @@ pub fn search(runner: &mut Runner<'_>) -> Result<()> {
         let Some((mut search, case, mut runs)) = open.pop_front() else { return Ok(()) };
         if let Some(rate) = search.next_rate() {
             let repeat = search.trials.iter().filter(|trial| trial.0 == rate).count() as u32 + 1;
-            let trial = Case { load: Load::RatePerSec(rate), ..case.clone() };
-            let run = runner.run(&trial, repeat, &mut progress)?;
+            let run = runner.run(&at_rate(plan, &case, rate), repeat, &mut progress)?;
             // Such a run says nothing of its rate, so this search stays without a result.
             if run.row.has_failed() {
                 continue;
             }
-            search.trials.push((rate, target_misses(&run, target).is_empty()));
+            let is_trusted = run.replay.as_ref().is_none_or(|replay| replay.doubt.is_none());
+            search.trials.push((rate, is_trusted && target_misses(&run, target).is_empty()));
             runs.push(run);
         }
         if search.next_rate().is_some() {
@@ -132,9 +143,25 @@ pub fn search(runner: &mut Runner<'_>) -> Result<()> {
     }
 }
 
-fn begin(case: &Case) -> Search {
+/// A recording reaches a rate by its speed.
+fn at_rate(plan: &Plan, case: &Case, rate: u32) -> Case {
+    let case = match &plan.subject {
+        Subject::Recording(prediction) => {
+            prediction.at_speed(case, f64::from(rate) / prediction.load.rate_per_sec())
+        }
+        _ => case.clone(),
+    };
+    Case { load: Load::RatePerSec(rate), ..case }
+}
+
+fn begin(plan: &Plan, case: &Case) -> Search {
     let first_rate = if let Load::RatePerSec(rate) = case.load { rate } else { MIN_RATE_PER_SEC };
-    Search { first_rate, max_rate: case.max_rate_per_sec(), trials: Vec::new() }
+    let (min_rate, max_rate) = match &plan.subject {
+        // A slower replay takes longer.
+        Subject::Recording(it) => (two_digits(first_rate / STRIDE).max(1), it.max_rate_per_sec()),
+        _ => (MIN_RATE_PER_SEC, case.max_rate_per_sec()),
+    };
+    Search { first_rate, min_rate, max_rate, trials: Vec::new() }
 }
 
 fn conclude(search: &Search, runs: &[Run]) -> Capacity {
@@ -160,7 +187,8 @@ mod tests {
     use super::*;
 
     fn run(mut passes: impl FnMut(u32) -> bool) -> Search {
-        let mut search = Search { first_rate: 1000, max_rate: 500_000, trials: Vec::new() };
+        let mut search =
+            Search { first_rate: 1000, min_rate: 100, max_rate: 500_000, trials: Vec::new() };
         while let Some(rate) = search.next_rate() {
             search.trials.push((rate, passes(rate)));
         }

@@ -35,6 +35,7 @@ pub fn describe(plan: &Plan, runs_per_case: u32) -> Result<String> {
             lines.push(format!("The log has {count} request(s), to: {}.", routes.join(", ")));
             lines.extend(log.warnings());
         }
+        Subject::Recording(prediction) => lines.extend(prediction.load.notes.clone()),
         Subject::Service { file, .. } => {
             let sent_before = file.requests.iter().filter(|request| request.session.before > 0);
             lines.extend(sent_before.map(|request| {
@@ -45,7 +46,7 @@ pub fn describe(plan: &Plan, runs_per_case: u32) -> Result<String> {
         Subject::Mock | Subject::Rosetta { .. } => {}
     }
     let mut seen = HashSet::new();
-    let servers = plan.servers().filter(|server| server.options.sql.is_none());
+    let servers = plan.servers().filter(|server| server.options.own_workload().is_none());
     for server in
         servers.filter(|server| server.has_files() && seen.insert(server.options.data_key()))
     {

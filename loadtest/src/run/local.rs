@@ -19,10 +19,11 @@ use super::service::Service;
 use super::shard::Shard;
 use super::source::{self, Source};
 use super::workload::{MAX_LISTED, Workload};
-use super::{as_shard, figures, measure, streams, symptoms, tail};
+use super::{as_shard, figures, jobs, measure, streams, symptoms, tail};
 use crate::analysis::{self, warnings};
 use crate::interrupt::{self, Disturbed, Interrupted};
-use crate::plan::{Case, GeneratorKind, Plan, Position};
+use crate::plan::recording::MeasuredWindow;
+use crate::plan::{Case, GeneratorKind, Plan, Position, Subject};
 use crate::progress::Progress;
 use crate::record::{Row, Run};
 use crate::values::LagLimit;
@@ -83,10 +84,12 @@ impl Local<'_> {
                 preparation::show_output(plan, &server, note);
                 Err(if is_prepared { error } else { Unprepared(error).into() })
             }
-            result => result.map(|window| {
-                run.diagnosis =
-                    server.service.as_ref().and_then(|it| it.recording.diagnose(window));
-            }),
+            result => {
+                let window = MeasuredWindow { times: result?, probe: plan.subject.probe_route() };
+                let Some(Service { recording, .. }) = &server.service else { return Ok(()) };
+                run.diagnosis = recording.diagnose(window.times.clone());
+                run.diagnosis.as_ref().map_or(Ok(()), |_| recording.keep_window(&window))
+            }
         }
     }
 
@@ -130,6 +133,7 @@ impl Local<'_> {
             measure::measure(sender, server, workload, &parts, run, position, progress)
         })?;
         figures::fill(run, &parts, &measurement);
+        fill_jobs_and_replay(run, plan, &measurement, server)?;
         // Both are in the order of the file.
         let loaded = plan.subject.entries().into_iter().filter(|entry| entry.weight > 0);
         for (endpoint, entry) in run.endpoints.iter_mut().zip(loaded) {
@@ -172,13 +176,32 @@ fn notes(case: &Case, workload: &Workload) -> Vec<String> {
     workload.notes.iter().cloned().chain(repeats).collect()
 }
 
+fn fill_jobs_and_replay(
+    run: &mut Run,
+    plan: &Plan,
+    measurement: &Measurement,
+    server: &mut Server,
+) -> Result<()> {
+    let (Subject::Recording(prediction), Some(replay)) = (&plan.subject, &mut run.replay) else {
+        run.jobs = jobs::figures(measurement, None);
+        return Ok(());
+    };
+    run.jobs = jobs::figures(measurement, Some(&prediction.load.jobs_due()));
+    let calls = server.stats()?.and_then(|stats| stats.replay);
+    let calls = calls.context("rosetta-mock tells nothing of its replay")?;
+    replay.doubt = prediction.load.recording.why_untrusted(&calls);
+    replay.calls = Some(calls);
+    Ok(())
+}
+
 /// From the admin port, or else from the answers' headers.
 fn fill_tail(run: &mut Run, measurement: Measurement, server: &Server) {
     // The slowest requests of a long queue are answered only after the window.
     let later = (analysis::tail::p99_ms(run) > LONG_QUEUE_MS).then(|| server.timings()).flatten();
+    let job_waits_us = jobs::waits_us(&measurement);
     let mut timings = measurement.samples.iter().filter_map(|sample| sample.timings.as_ref());
     let own = timings.next().zip(later.as_ref().or(timings.next()));
-    let own = own.and_then(|(before, after)| tail::between(before, after, run));
+    let own = own.and_then(|(before, after)| tail::between(before, after, &job_waits_us, run));
     run.tail = own.or(measurement.announced_tail);
     analysis::tail::conclude(run);
 }
@@ -195,7 +218,7 @@ pub fn lag_limit_secs(plan: &Plan, row: &Row) -> Option<f64> {
 fn describe_server(run: &mut Run, stats: Stats) {
     let settings = stats.settings;
     let conditions = stats.conditions;
-    run.row.conditions.set_server(&settings, &conditions);
+    run.set_server(&settings, &conditions);
     // Containers on one kernel share its boot id, and number its CPUs alike.
     let is_here =
         conditions.boot_id.is_some() && conditions.boot_id == rosetta_protocol::os::boot_id();

@@ -71,7 +71,7 @@ pub fn measure(
     for (number, part) in parts.iter().enumerate() {
         let job = job(number, part, workload, position)?;
         names.push(match &job.requests {
-            Requests::Logged { log, .. } => log.route_names().to_vec(),
+            Requests::Logged(log) => log.route_names().to_vec(),
             _ => vec![part.endpoint.clone()],
         });
         if part.role == Role::Recovery { &mut recovery } else { &mut load }.push(job);
@@ -221,6 +221,7 @@ impl Watch {
         });
         if let Some(stats) = stats.as_mut().filter(|_| !is_at_an_end) {
             (stats.sync.write_us, stats.sync.rounds, stats.canary.late_us) = Default::default();
+            stats.jobs.clear();
             (stats.pace.tokens, stats.pace.unfinished_write_us) = Default::default();
         }
         let told = stats.as_ref().and_then(|stats| stats.process);

@@ -9,6 +9,7 @@ mod data_set;
 pub mod dry_run;
 pub mod export;
 mod figures;
+mod jobs;
 pub mod kubernetes;
 mod load;
 mod local;
@@ -137,7 +138,11 @@ impl<'a> Runner<'a> {
         self.record.planned_runs = Some(count);
         let mut progress = Progress::new(count, self.plan.planned_time());
         for (case, repeat) in self.plan.runs() {
-            self.run(&self.fit(case), repeat, &mut progress)?;
+            let run = self.run(&self.fit(case), repeat, &mut progress)?;
+            // No further run could make up for such a control.
+            if run.is_control() && run.replay.is_some_and(|replay| replay.doubt.is_some()) {
+                break;
+            }
         }
         Ok(progress)
     }

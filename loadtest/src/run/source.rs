@@ -10,7 +10,7 @@ use super::data_set::DataSet;
 use super::load::Seeds;
 use super::server::Server;
 use super::service::Service;
-use super::sql_data::SqlData;
+use super::sql_data::{SqlData, serve_copies};
 use super::trial;
 use super::workload::Workload;
 use crate::plan::endpoint::SCAN;
@@ -26,6 +26,11 @@ pub enum Source<'a> {
     Sql {
         program: PathBuf,
         data: SqlData,
+    },
+    Recording {
+        program: PathBuf,
+        databases: &'a [PathBuf],
+        workload: Workload,
     },
     /// `mix` takes the place of the default one, without what the server cannot be asked.
     Remote {
@@ -62,6 +67,11 @@ impl<'a> Source<'a> {
             Subject::Sql(file) => {
                 Ok(Self::Sql { program: find_server()?, data: SqlData::build(file, plan)? })
             }
+            Subject::Recording(prediction) => Ok(Self::Recording {
+                program: find_server()?,
+                databases: &prediction.load.databases,
+                workload: Workload::of_recording(&prediction.load),
+            }),
             Subject::Service { target, file, .. } => {
                 let workload = Workload::of_requests(file, plan.sampling);
                 let Target::Remote(remote) = target else { return Ok(Self::Services { workload }) };
@@ -69,8 +79,8 @@ impl<'a> Source<'a> {
                 reach(remote)?;
                 Ok(Self::Remote { remote, workload, mix: None })
             }
-            Subject::Replay { target, log, speed, access } => {
-                let workload = Workload::of_log(log, *speed);
+            Subject::Replay { target, log, access, .. } => {
+                let workload = Workload::of_log(log);
                 let Target::Remote(remote) = target else { return Ok(Self::Services { workload }) };
                 trial::reach(&reach(remote)?, access)?;
                 Ok(Self::Remote { remote, workload, mix: None })
@@ -110,6 +120,9 @@ impl<'a> Source<'a> {
                 Ok((Server::of_service(Service::start(service, &case.placement.server)?), workload))
             }
             Self::Sql { program, data } => data.serve(program, plan()?, &case.placement.server),
+            Self::Recording { program, databases, workload } => {
+                Ok((serve_copies(program, plan()?, databases, &case.placement.server)?, workload))
+            }
             Self::Mock { program, data_sets } => {
                 let data = data_sets.get(&plan()?.options.data_key()).context("no data set")?;
                 Ok((data.serve(program, plan()?, &case.placement.server)?, &data.workload))

@@ -83,17 +83,28 @@ impl SqlData {
         plan: &ServerPlan,
         cpus: &[usize],
     ) -> Result<(Server, &Workload)> {
-        let scratch = scratch_folder()?;
         let dbs = plan.options.dbs;
-        let store = scratch.path().join("store");
-        fs::create_dir(&store)?;
-        for copy in (0..dbs as usize).map(|number| database::file_in(&store, number)) {
-            interrupt::check()?;
-            let copied = fs::copy(self.path(), &copy).and_then(|_| File::open(&copy)?.sync_all());
-            copied.context("cannot copy the database")?;
-        }
-        let flags = ["--store-dir".into(), store.into()];
-        let server = Server::start(program, plan, scratch, &flags, cpus, || ())?;
+        let server = serve_copies(program, plan, &vec![self.path(); dbs as usize], cpus)?;
         Ok((server, self.workloads.get(&dbs).context("no data set")?))
     }
+}
+
+/// Starts a server that has a new copy of each of these databases.
+pub fn serve_copies(
+    program: &Path,
+    plan: &ServerPlan,
+    databases: &[PathBuf],
+    cpus: &[usize],
+) -> Result<Server> {
+    let scratch = scratch_folder()?;
+    let store = scratch.path().join("store");
+    fs::create_dir(&store)?;
+    for (number, original) in databases.iter().enumerate() {
+        interrupt::check()?;
+        let copy = database::file_in(&store, number);
+        let copied = fs::copy(original, &copy).and_then(|_| File::open(&copy)?.sync_all());
+        copied.context("cannot copy the database")?;
+    }
+    let flags = ["--store-dir".into(), store.into()];
+    Server::start(program, plan, scratch, &flags, cpus, || ())
 }

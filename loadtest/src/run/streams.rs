@@ -158,7 +158,7 @@ impl Layout<'_> {
         let window = Window { start: timing.warmup(self.write_delay), length: timing.duration };
         let length = window.start + window.length + Case::TAIL;
         let timeout = timing.timeout(self.write_delay);
-        let stream = Stream { pace, connections, threads: 1, length, timeout };
+        let stream = Stream { pace, connections, threads: 1, length, timeout, speed: timing.speed };
         Part { role, endpoint: endpoint.to_owned(), stream, tokens: self.tokens.clone(), window }
     }
 }

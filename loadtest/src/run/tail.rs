@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
 use rosetta_protocol::Cause;
-use rosetta_protocol::telemetry::{TimingGroup, Timings};
+use rosetta_protocol::telemetry::{Buckets, TimingGroup, Timings};
 
 use crate::lists::{distinct, group_by};
 use crate::plan::endpoint::{Endpoint, HEALTH};
-use crate::record::{QueryPlan, Run, Tail};
+use crate::record::{JobWait, QueryPlan, Run, Tail};
 use crate::text::one_line;
 
 /// An endpoint or a database makes the tail if it has this much of its time.
@@ -18,7 +18,12 @@ const MOST: f64 = 2.0 / 3.0;
 type Slice<'a> = (&'a TimingGroup, f64);
 
 /// Finds the tail of a run whose endpoints are filled in. A run without answers has none.
-pub fn between(before: &Timings, after: &Timings, run: &Run) -> Option<Tail> {
+pub fn between(
+    before: &Timings,
+    after: &Timings,
+    job_waits_us: &[(String, Buckets)],
+    run: &Run,
+) -> Option<Tail> {
     let mut groups = gained(before, after);
     let is_flooded = run.row.conditions.flood_connections > Some(0);
     let is_probe = |route: &str| route == "/health" && run.endpoint(HEALTH).is_none();
@@ -53,6 +58,7 @@ pub fn between(before: &Timings, after: &Timings, run: &Run) -> Option<Tail> {
     let has_databases = run.row.conditions.num_databases > Some(1 + u32::from(is_flooded));
     Some(Tail {
         client_ms: None,
+        job: longest_job_wait(&slices, job_waits_us, count),
         parts_ms,
         endpoint: route.filter(|_| has_routes).map(|(route, _)| endpoint_at(route, run)),
         database: database.filter(|_| has_databases).and_then(|(number, _)| number),
@@ -61,6 +67,22 @@ pub fn between(before: &Timings, after: &Timings, run: &Run) -> Option<Tail> {
             Some(QueryPlan { endpoint: endpoint_at(route, run), steps })
         }),
     })
+}
+
+/// Returns the job behind which the `count` requests of the slices waited longest.
+fn longest_job_wait(
+    slices: &[Slice<'_>],
+    waits_us: &[(String, Buckets)],
+    count: f64,
+) -> Option<JobWait> {
+    let shares: HashMap<_, _> =
+        slices.iter().map(|(group, share)| (group.from_us, share)).collect();
+    let waits = waits_us.iter().map(|(name, waits_us)| {
+        let in_tail =
+            waits_us.iter().filter_map(|(from_us, us)| Some(*shares.get(from_us)? * *us as f64));
+        JobWait { name: name.clone(), ms: in_tail.sum::<f64>() / 1e3 / count }
+    });
+    waits.filter(|wait| wait.ms > 0.0).max_by(|a, b| a.ms.total_cmp(&b.ms))
 }
 
 fn gained(before: &Timings, after: &Timings) -> Vec<TimingGroup> {
@@ -133,10 +155,12 @@ mod tests {
         ]);
         let columns = json!({"figures": {"num_databases": 4, "flood_connections": 2}});
         let run: Run = serde_json::from_value(columns).unwrap();
-        let tail = between(&timings(&[warm_up]), &after, &run).unwrap();
+        let waits_us = [("import".into(), vec![(1000, 900_000), (100_000, 540_000)])];
+        let tail = between(&timings(&[warm_up]), &after, &waits_us, &run).unwrap();
+        assert_eq!(tail.job, Some(JobWait { name: "import".into(), ms: 54.0 }));
         assert_eq!(tail.parts_ms, [("write".into(), 60.0), ("sql".into(), 8.0)].into());
         assert_eq!((tail.endpoint.as_deref(), tail.database), (Some("get"), Some(2)));
         assert_eq!(tail.query_plan.unwrap().endpoint, "find");
-        assert_eq!(between(&after, &after, &run), None);
+        assert_eq!(between(&after, &after, &[], &run), None);
     }
 }

@@ -12,6 +12,7 @@ mod groups;
 pub mod metric;
 mod outcome;
 pub mod outside;
+pub mod prediction;
 pub mod ranking;
 #[cfg(test)]
 pub mod seeded;

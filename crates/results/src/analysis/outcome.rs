@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use super::compare::service_names;
+use super::prediction::{self, Check};
 use super::slo::{self, Miss, Slo};
 use super::warnings::is_load_short;
 use super::{comparisons, disturbance, metric};
@@ -21,6 +22,11 @@ pub enum Outcome {
 impl Outcome {
     /// A search passes if any strategy holds any rate.
     pub fn of(record: &Record) -> Self {
+        match Check::of(record) {
+            Some(check) if check.why_withheld().is_some() => return Self::Inconclusive,
+            Some(_) if matches!(record.body, Body::Sweep(_)) => return prediction::outcome(record),
+            _ => {}
+        }
         let Some(slo) = Slo::of(record) else { return Self::without_target(record) };
         let Body::Search { trials, capacities } = &record.body else {
             let strategies =

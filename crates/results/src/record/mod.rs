@@ -7,6 +7,7 @@ mod figures;
 mod latencies;
 mod load;
 mod machine;
+mod replay;
 mod row;
 mod shard;
 mod slices;
@@ -23,13 +24,14 @@ pub use figures::Figures;
 pub use latencies::{Latencies, Ms, P50, P99, P100, P999};
 pub use load::{MAX_RUNS, MAX_SQL_ROWS};
 pub use machine::Machine;
+pub use replay::{Control, Edit, JobFigures, Replay};
 use rosetta_protocol::telemetry::{self, Buckets};
 pub use row::Row;
 use serde::{Deserialize, Serialize};
 pub use shard::{ClockOffset, ShardData, WholeLoad};
 pub use slices::Slices;
 pub use sql::{InsertRow, StepRow};
-pub use tail::{QueryPlan, Tail};
+pub use tail::{JobWait, QueryPlan, Tail};
 pub use warning::{Warning, Warnings};
 
 use crate::diagnosis::Diagnosis;
@@ -115,6 +117,11 @@ pub struct Run {
     /// Only for a service that records itself with sqlite-record.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub diagnosis: Option<Diagnosis>,
+    /// Only in the replay of a recording.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replay: Option<Replay>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub jobs: Vec<JobFigures>,
     /// Only in the result of one shard.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shard: Option<ShardData>,
@@ -124,6 +131,22 @@ pub struct Run {
 }
 
 impl Run {
+    /// A replay has the pragmas of its recording, and those belong to no profile.
+    pub fn set_server(
+        &mut self,
+        settings: &telemetry::ServerSettings,
+        more: &telemetry::ServerConditions,
+    ) {
+        self.row.conditions.set_server(settings, more);
+        if self.replay.is_some() {
+            self.row.conditions.pragmas = Default::default();
+        }
+    }
+
+    pub fn is_control(&self) -> bool {
+        self.replay.as_ref().is_some_and(|replay| replay.control.is_some())
+    }
+
     pub fn endpoint(&self, name: &str) -> Option<&EndpointFigures> {
         self.endpoints.iter().find(|own| own.endpoint == name)
     }

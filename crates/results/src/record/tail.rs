@@ -17,6 +17,17 @@ pub struct Tail {
     pub database: Option<u32>,
     /// The plan of the endpoint whose statements took the most CPU time in these requests.
     pub query_plan: Option<QueryPlan>,
+    /// The job that these requests waited behind longest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job: Option<JobWait>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct JobWait {
+    pub name: String,
+    /// The mean wait, which lies within the parts and is no further one.
+    pub ms: f64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

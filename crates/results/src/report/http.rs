@@ -3,7 +3,7 @@
 use rosetta_protocol::Strategy;
 
 use super::document::{Column, Document, Section, Table};
-use super::{charts, tail, timeline};
+use super::{charts, jobs, tail, timeline};
 use crate::analysis::metric::{self, Place};
 use crate::analysis::slo::error_statuses;
 use crate::analysis::{
@@ -103,6 +103,7 @@ fn case_section(comparison: &Comparison<'_>, target: Option<Slo>, is_only_run: b
         )
         .in_terminal(true),
         tail::table(comparison),
+        jobs::table(comparison),
         Table::new(runtime, &["strategy"], &strategies, shown_in(Place::Sync)),
         Table::new("Resources", &["strategy"], &strategies, shown_in(Place::Resources)),
         Table::new("By endpoint", &["strategy", "endpoint"], &endpoints, by_endpoint)

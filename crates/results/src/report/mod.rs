@@ -10,8 +10,10 @@ pub mod document;
 mod gnuplot;
 mod html;
 mod http;
+mod jobs;
 pub mod markdown;
 mod output;
+mod prediction;
 mod service;
 mod sql;
 mod svg;
@@ -40,6 +42,7 @@ pub fn load(path: &Path) -> Result<Record> {
 
 pub fn document(record: &Record) -> Document {
     let record = &*service::named(record);
+    let record = &*prediction::named(record);
     let mut document = match &record.body {
         Body::Sweep(_) => http::document(record),
         Body::Search { capacities, .. } => capacity::document(record, capacities),
@@ -50,6 +53,8 @@ pub fn document(record: &Record) -> Document {
     document.description.clone_from(&record.description);
     service::adapt(&mut document, record);
     diagnosis::add_to(&mut document, record);
+    prediction::adapt(&mut document, record);
+    document.warnings.extend(jobs::warnings(record.body.runs()));
     let finished = record.body.len();
     if let Some(planned) = record.planned_runs.filter(|&planned| finished < planned) {
         document.verdict.insert(0, format!("Incomplete: {finished} of {planned} runs."));

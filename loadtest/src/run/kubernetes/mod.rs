@@ -142,10 +142,11 @@ fn load_flags(plan: &Plan, case: &Case) -> Vec<String> {
         timing,
         server: _,
         service: _,
+        replay: _,
         settings: _,
         placement: _,
     } = case;
-    let Timing { duration, warmup, timeout } = *timing;
+    let Timing { duration, warmup, timeout, speed: _ } = *timing;
     let mut flags = vec![match load {
         Load::RatePerSec(total) => format!("--rate={total}"),
         Load::Connections(total) => format!("--connections={total}"),

@@ -46,6 +46,8 @@ pub struct Stream {
     pub threads: usize,
     pub length: Duration,
     pub timeout: Duration,
+    /// How many times as fast as they happened the requests of a log are sent.
+    pub speed: f64,
 }
 
 pub struct Job {

@@ -50,7 +50,7 @@ impl Service {
         os::raise_descriptor_limit();
         let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();
         let (reader, writer) = io::pipe()?;
-        let recording = Recording::create()?;
+        let recording = Recording::create(plan.kept_recording.as_deref())?;
         let supervisor = recording
             .configure(&mut Command::new(std::env::current_exe()?))
             .arg(supervisor::SUBCOMMAND)

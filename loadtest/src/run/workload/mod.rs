@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use hyper::body::Bytes;
 use own_workload::text::read_exact;
-pub use requests::{Draft, Listed, MAX_LISTED, Requests};
+pub use requests::{Draft, Listed, MAX_LISTED, Requests, Timeline};
 use serde_json::Value;
 
 use crate::plan::Access;

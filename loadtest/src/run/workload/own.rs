@@ -10,8 +10,9 @@ use own_workload::database::{self, Trial};
 use own_workload::log::Log;
 use own_workload::{RequestFile, Sampler, SqlFile};
 
-use super::{Listed, Requests, Token, Workload};
+use super::{Listed, Requests, Timeline, Token, Workload};
 use crate::interrupt;
+use crate::plan::recording::RecordedLoad;
 use crate::plan::{REPLAY, Sampling};
 
 /// The name of the probe among the endpoints. No name in a file has a slash.
@@ -48,7 +49,7 @@ impl Own {
         self.requests.values().map(|requests| match requests {
             Requests::Request(request) => request.outline(),
             Requests::Listed(probe) => probe.paths.concat(),
-            Requests::Call { .. } | Requests::Logged { .. } => String::new(),
+            Requests::Call { .. } | Requests::Logged(_) => String::new(),
         })
     }
 }
@@ -101,9 +102,15 @@ impl Workload {
         Self::own(requests.chain(file.health.as_deref().map(probe)))
     }
 
-    pub fn of_log(log: &Arc<Log>, speed: f64) -> Self {
-        let requests = Requests::Logged { log: log.clone(), speed };
+    pub fn of_log(log: &Arc<Log>) -> Self {
+        let requests = Requests::Logged(Timeline::Log(log.clone()));
         Self { notes: log.warnings(), ..Self::own([(REPLAY.to_owned(), requests)]) }
+    }
+
+    pub fn of_recording(load: &Arc<RecordedLoad>) -> Self {
+        let requests = Requests::Logged(Timeline::Recording(load.clone()));
+        let own = Self::own([(REPLAY.to_owned(), requests), probe("/health")]);
+        Self { notes: load.notes.clone(), ..own }
     }
 }
 

@@ -7,8 +7,10 @@ use hyper::Method;
 use hyper::body::Bytes;
 use hyper::header::{CONTENT_TYPE, HeaderValue};
 use own_workload::http_request::HttpRequest;
-use own_workload::log::Log;
+use own_workload::log::{Log, LoggedRequest};
 use own_workload::{Entry, MAX_BODY_BYTES, Request, Sampler, Values};
+
+use crate::plan::recording::RecordedLoad;
 
 /// The most requests of one endpoint, where a list has to stand for a user's file.
 pub const MAX_LISTED: usize = 30_000;
@@ -25,10 +27,30 @@ pub enum Requests {
         db_weights: Vec<f64>,
     },
     Request(Arc<Request>),
-    Logged {
-        log: Arc<Log>,
-        speed: f64,
-    },
+    Logged(Timeline),
+}
+
+/// Requests that have an order and times of their own.
+#[derive(Clone)]
+pub enum Timeline {
+    Log(Arc<Log>),
+    Recording(Arc<RecordedLoad>),
+}
+
+impl Timeline {
+    pub fn route_names(&self) -> &[String] {
+        match self {
+            Self::Log(log) => log.route_names(),
+            Self::Recording(load) => &load.route_names,
+        }
+    }
+
+    pub fn requests(&self) -> Box<dyn Iterator<Item = std::io::Result<LoggedRequest>> + '_> {
+        match self {
+            Self::Log(log) => Box::new(log.requests()),
+            Self::Recording(load) => Box::new(load.requests().map(Ok)),
+        }
+    }
 }
 
 /// A request that is drawn, and not yet due.
@@ -77,7 +99,7 @@ impl Listed {
 
 impl Requests {
     pub fn route_count(&self) -> usize {
-        if let Self::Logged { log, .. } = self { log.route_names().len() } else { 1 }
+        if let Self::Logged(log) = self { log.route_names().len() } else { 1 }
     }
 
     pub fn draft(&self, sampler: &mut Sampler) -> Result<Draft> {
@@ -108,7 +130,7 @@ impl Requests {
             Self::Request(request) => {
                 request.fill(&request.entry.draw(sampler)).with_context(|| request.entry.label())
             }
-            Self::Logged { .. } => bail!("a log is sent in its own order"),
+            Self::Logged(_) => bail!("a log is sent in its own order"),
         }
     }
 

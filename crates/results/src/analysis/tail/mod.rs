@@ -9,6 +9,7 @@ pub use self::parts::{bar_parts, in_server_ms, named_parts, total_ms};
 pub use self::remedy::Remedy;
 use super::{Comparison, format, metric};
 use crate::record::{Latencies, P99, Run, Warning};
+use crate::text::excerpt;
 
 /// The `tail_cause` of a run without a tail of note.
 pub const NONE: &str = "none";
@@ -26,6 +27,7 @@ const P10: u64 = 100_000;
 const MIN_SHARE: f64 = 0.25;
 /// How many of another server's parts the sentence names.
 const MAX_SAID_PARTS: usize = 3;
+const MAX_JOB_NAME_CHARS: usize = 120;
 
 /// Completes the tail of a run whose latencies and warnings are final, and names its cause.
 pub fn conclude(run: &mut Run) {
@@ -126,6 +128,11 @@ pub fn sentence(name: &str, run: &Run) -> Option<String> {
         format!("over 1 request in 100 gets no good answer, and the slowest that do take {time}.")
     };
     text += &format!(" {}", shares(run));
+    if let Some(job) = tail.job.as_ref().filter(|job| job.ms >= MIN_SHARE * total_ms(run)) {
+        let name = excerpt(&job.name, MAX_JOB_NAME_CHARS);
+        let share = share(job.ms.min(total_ms(run)), total_ms(run));
+        text += &format!(" For {share} of it, they waited behind the job {name}.");
+    }
     let places = [tail.endpoint.clone(), tail.database.map(|number| format!("database {number}"))];
     if let Some(place) = places.into_iter().flatten().reduce(|a, b| format!("{a} on {b}")) {
         text += &format!(" Most of it is in requests to {place}.");

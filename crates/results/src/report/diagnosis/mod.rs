@@ -3,7 +3,7 @@
 mod figures;
 #[cfg(test)]
 mod tests;
-mod wording;
+pub(super) mod wording;
 
 use super::document::{Document, Explanation, Section};
 use crate::analysis::format::{count, number};

@@ -98,8 +98,9 @@ impl Lane {
         let job = self.job();
         let sampler = self.load.seeds.sampler(job.number, self.number);
         match (&job.requests, job.stream.pace) {
-            (Requests::Logged { log, speed }, _) => {
-                let schedule = Schedule::of_log(log.clone(), *speed, self.load.given.clone());
+            (Requests::Logged(log), _) => {
+                let schedule =
+                    Schedule::of_log(log.clone(), job.stream.speed, self.load.given.clone());
                 self.open_loop(schedule, 0).await
             }
             (_, Pace::FlatOut) => self.closed_loop(sampler, Duration::ZERO).await,

@@ -204,7 +204,8 @@ mod tests {
         let [second, hour] = [1, 3600].map(Duration::from_secs);
         let pace = Pace::Even { rate_per_sec: 2 };
         let window = Window { start: second, length: hour };
-        let stream = Stream { pace, connections: 1, threads: 1, length: hour, timeout: second };
+        let stream =
+            Stream { pace, connections: 1, threads: 1, length: hour, timeout: second, speed: 1.0 };
         let requests = Requests::Listed(Listed::get("/"));
         let mut ledger =
             Ledger::new(&[Job { number: 0, stream, window, requests, is_mix: true }], false);

@@ -87,7 +87,7 @@ fn lanes(load: &Arc<Load>, thread_count: usize) -> Vec<Vec<Lane>> {
     let mut turns = (0..thread_count).cycle();
     for (job, Job { stream, requests, .. }) in load.jobs.iter().enumerate() {
         let count = match requests {
-            Requests::Logged { .. } => 1,
+            Requests::Logged(_) => 1,
             _ => thread_count.min(stream.connections as usize),
         };
         for (number, thread) in (0..count).zip(&mut turns) {

@@ -1,16 +1,15 @@
 //! The requests of an open loop, each with the time at which it is due.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use hyper::HeaderMap;
 use own_workload::Sampler;
-use own_workload::log::{Log, LoggedRequest};
+use own_workload::log::LoggedRequest;
 use tokio::sync::mpsc;
 
 use crate::run::load::Pace;
-use crate::run::workload::{Draft, Requests};
+use crate::run::workload::{Draft, Requests, Timeline};
 
 /// How many lines of a log are read before they are due.
 const LINES_AHEAD: usize = 512;
@@ -30,7 +29,7 @@ pub enum Schedule<'a> {
 impl Schedule<'_> {
     /// A thread of its own reads the log, and ends when the schedule is dropped.
     /// The headers that the user gives take the place of the logged ones of their names.
-    pub fn of_log(log: Arc<Log>, speed: f64, given: HeaderMap) -> Self {
+    pub fn of_log(log: Timeline, speed: f64, given: HeaderMap) -> Self {
         let (sender, lines) = mpsc::channel(LINES_AHEAD);
         let updated = move |mut line: LoggedRequest| {
             line.request.headers.extend(given.clone());

@@ -10,7 +10,7 @@ use crate::run::workload::Listed;
 /// oha sleeps from one burst to the next, and its timer makes each sleep about this much longer.
 const BURST_OVERSLEEP: Duration = Duration::from_millis(1);
 
-pub fn stream_flags(Stream { pace, connections, threads, length, timeout }: &Stream) -> String {
+pub fn stream_flags(Stream { pace, connections, threads, length, timeout, .. }: &Stream) -> String {
     let length_ms = length.as_millis();
     let timeout_ms = timeout.as_millis();
     let pace = match *pace {

@@ -1,0 +1,217 @@
+//! The sentences of a prediction.
+
+use rosetta_protocol::Strategy;
+
+use crate::analysis::format::{self, first_few, list, number};
+use crate::analysis::prediction::{
+    Advice, Check, ENOUGH_GAIN, Ranking, SLACK_MS, TOLERANCE, Trial, is_below, name,
+};
+use crate::analysis::{Slo, Spread, metric};
+use crate::lists::distinct;
+use crate::record::Edit;
+use crate::text::excerpt;
+
+const MAX_NAMED_ROUTES: usize = 3;
+const MAX_SAID_CHANGES: usize = 6;
+const MAX_JOB_NAME_CHARS: usize = 40;
+
+fn ms(value: f64) -> String {
+    metric::P99.with_unit(value)
+}
+
+pub fn control(check: &Check<'_>) -> String {
+    let origin = &check.recorded.origin;
+    let recorded = check.recorded.recorded_p99_ms.zip(check.replayed.p99_ms(None));
+    let Some((recorded, replayed)) = recorded else {
+        return format!("Control: the replay has no result. {origin}");
+    };
+    let ratio = Some(replayed.median / recorded.0).filter(|it| it.is_finite() && *it > 0.0);
+    format!(
+        "Control: replayed with no change, the p99 is {}, against {} in the recording{}. {origin}",
+        ms(replayed.median),
+        ms(recorded.0),
+        ratio.map(|it| format!(" ({})", format::ratio(it))).unwrap_or_default()
+    )
+}
+
+pub fn withheld(check: &Check<'_>, reason: &str) -> Vec<String> {
+    let calls = check.replayed.runs.iter().filter_map(|run| run.replay.as_ref()?.calls.as_ref());
+    let errors = distinct(calls.flat_map(|calls| calls.errors.keys()));
+    let next = match (check.replayed.doubt(), errors.is_empty()) {
+        (None, _) => Some(
+            "Record and replay on the same quiet machine, with release builds. If the strategy is \
+             wrong, give --recorded-strategy or --recorded-pool-size."
+                .to_owned(),
+        ),
+        (Some(_), false) => Some(format!("Calls failed with: {}.", first_few(&errors, 3, "; "))),
+        (Some(_), true) => None,
+    };
+    let sentence = format!("No gain is predicted, since {reason}.");
+    let real = "To measure a change for real, give --service twice.".to_owned();
+    [sentence].into_iter().chain(next).chain([real]).collect()
+}
+
+pub fn noise_rule(check: &Check<'_>) -> String {
+    let repeats = match check.replayed.runs.len() {
+        1 => ". One run of each cannot show the noise: use --repeats 3",
+        _ => ", and the repeats do not overlap",
+    };
+    format!("A difference counts if it is over {TOLERANCE}x and {SLACK_MS} ms{repeats}.")
+}
+
+pub fn advice(ranking: &Ranking<'_>, target: Option<Slo>) -> Vec<String> {
+    let Ranking { unchanged, changes, advice, doubtful } = ranking;
+    let advised = advice.and(changes.first());
+    let mut sentences = Vec::new();
+    if let Some(advised) = advised {
+        sentences.push(effect(&instruction(advised.change), advised, unchanged));
+    }
+    sentences.extend(reason(ranking, target));
+    let others = changes.iter().skip(usize::from(advised.is_some()));
+    let (notable, neutral): (Vec<_>, Vec<_>) = others.partition(|it| differs(it, unchanged));
+    for trial in notable.into_iter().take(MAX_SAID_CHANGES) {
+        let advised = advised.filter(|it| it.change.iter().all(|edit| trial.change.contains(edit)));
+        sentences.push(match advised {
+            Some(advised) => addition(trial, advised, unchanged),
+            None => effect(&instruction(trial.change), trial, unchanged),
+        });
+    }
+    if !neutral.is_empty() {
+        let names: Vec<_> = neutral.iter().map(|trial| name(trial.change)).collect();
+        sentences.push(format!("No gain beyond the noise: {}.", names.join("; ")));
+    }
+    sentences.extend(doubtful.iter().filter_map(|trial| {
+        Some(format!("No gain is predicted for {}, since {}.", name(trial.change), trial.doubt()?))
+    }));
+    sentences
+}
+
+fn reason(ranking: &Ranking<'_>, target: Option<Slo>) -> Option<String> {
+    let goal = target.and_then(|target| target.p99_ms).map(format::setting);
+    let goal = goal.map(|ms| format!("the target of {ms} ms"));
+    let holds = |trial: &Trial<'_>| target.is_some_and(|target| trial.holds(target));
+    let miss = goal.as_ref().map(|goal| match ranking.changes.iter().any(holds) {
+        true => format!("A change holds {goal} only by a difference within the noise. "),
+        false => format!("No change that was tried holds {goal}. "),
+    });
+    let miss = miss.unwrap_or_default();
+    let share = 100.0 * ENOUGH_GAIN;
+    Some(match ranking.advice {
+        None if holds(&ranking.unchanged) => format!("No change is needed for {}.", goal?),
+        None => format!("{miss}No change is advised."),
+        Some(Advice::HoldsTarget) => format!("That is the smallest change that holds {}.", goal?),
+        Some(Advice::GainsEnough) => {
+            format!("{miss}That is the smallest change with {share}% of the best one's gain.")
+        }
+        Some(Advice::HelpsRoute) => {
+            format!("{miss}That is the smallest change that helps a route.")
+        }
+    })
+}
+
+fn differs(trial: &Trial<'_>, unchanged: &Trial<'_>) -> bool {
+    let mut routes = unchanged.routes().into_iter().map(Some).chain([None]);
+    routes.any(|route| trial.beats(unchanged, route) || unchanged.beats(trial, route))
+}
+
+fn from_to(before: Option<Spread>, after: Option<Spread>) -> String {
+    let [before, after] = [before, after].map(|it| it.map_or(f64::INFINITY, |it| it.median));
+    format!("{} to {}", number(before), ms(after))
+}
+
+/// Such as "Commit the job in chunks of 25: 228 to 9 ms."
+fn effect(opening: &str, trial: &Trial<'_>, unchanged: &Trial<'_>) -> String {
+    let figures = from_to(unchanged.p99_ms(None), trial.p99_ms(None));
+    let judgement = if trial.beats(unchanged, None) {
+        String::new()
+    } else if unchanged.beats(trial, None) {
+        ", which is worse".to_owned()
+    } else {
+        let gains = routes_where(unchanged, trial, |route| trial.beats(unchanged, route));
+        let gains = gains.map(|routes| format!(". It helps {routes}"));
+        format!(", which is within the noise{}", gains.unwrap_or_default())
+    };
+    format!("{opening}: {figures}{judgement}.{}", costs(trial, unchanged))
+}
+
+/// Such as "With split as well: 4 ms."
+fn addition(trial: &Trial<'_>, advised: &Trial<'_>, unchanged: &Trial<'_>) -> String {
+    let mut added = trial.change.to_vec();
+    added.retain(|edit| !advised.change.contains(edit));
+    let judgement = match (trial.beats(advised, None), advised.beats(trial, None)) {
+        (true, _) => "",
+        (_, true) => ", which is worse",
+        _ => ", which is no further gain",
+    };
+    let p99 = ms(trial.p99_ms(None).map_or(f64::INFINITY, |it| it.median));
+    let added = name(&added).replace("split", "sqlite-split");
+    format!("With {added} as well: {p99}{judgement}.{}", costs(trial, unchanged))
+}
+
+fn routes_where(
+    unchanged: &Trial<'_>,
+    trial: &Trial<'_>,
+    applies: impl Fn(Option<&str>) -> bool,
+) -> Option<String> {
+    let routes = unchanged.routes().into_iter().filter(|route| applies(Some(route)));
+    let figures = |route| from_to(unchanged.p99_ms(Some(route)), trial.p99_ms(Some(route)));
+    let routes: Vec<_> = routes.map(|route| format!("{route} ({})", figures(route))).collect();
+    (!routes.is_empty()).then(|| first_few(&routes, MAX_NAMED_ROUTES, ", "))
+}
+
+/// Returns a sentence on the routes and jobs that the change slows, with a space before it.
+fn costs(trial: &Trial<'_>, unchanged: &Trial<'_>) -> String {
+    let routes = routes_where(unchanged, trial, |route| unchanged.beats(trial, route));
+    let jobs = distinct(unchanged.runs.iter().flat_map(|run| &run.jobs).map(|job| &*job.name));
+    let jobs = jobs.into_iter().filter_map(|job| {
+        let (before, after) = unchanged.job_ms(job).zip(trial.job_ms(job))?;
+        let figures = from_to(Some(before), Some(after));
+        is_below(before, after)
+            .then(|| format!("the job {} ({figures})", excerpt(job, MAX_JOB_NAME_CHARS)))
+    });
+    let slowed: Vec<_> = routes.into_iter().chain(jobs.take(MAX_NAMED_ROUTES)).collect();
+    if slowed.is_empty() { String::new() } else { format!(" It slows {}.", list(&slowed, "and")) }
+}
+
+pub fn strategy(trial: &Trial<'_>) -> Option<Strategy> {
+    trial.change.iter().find_map(|edit| match edit {
+        Edit::Strategy(name) => name.parse().ok(),
+        _ => None,
+    })
+}
+
+/// Says what to do in the service, in enough detail to get the measured gain.
+fn instruction(change: &[Edit]) -> String {
+    let has_split = change.contains(&Edit::Strategy(Strategy::Split.name().to_owned()));
+    let steps = change.iter().map(|edit| match edit {
+        Edit::Pragma(pragma) if pragma == "synchronous=normal" => {
+            format!("set PRAGMA {pragma}, under which a power cut may lose the last commits")
+        }
+        Edit::Pragma(pragma) => format!("set PRAGMA {pragma}"),
+        Edit::SetupSql(sql) => format!("run {sql}"),
+        Edit::PoolSize(size) => format!("use a pool of {size} connections"),
+        Edit::Chunks(size) if has_split => {
+            format!("give the job to write_each in chunks of {size}")
+        }
+        Edit::Chunks(size) => {
+            format!(
+                "commit the job in chunks of {size}, sleeping after each for as long as it took"
+            )
+        }
+        Edit::AwaitsOutside => "move what a transaction awaits to after its commit".to_owned(),
+        Edit::ServerFlags(flags) => format!("do as the server's {} does", flags.join(" ")),
+        Edit::Strategy(name) => match name.parse() {
+            Ok(Strategy::Split) => "use sqlite-split".to_owned(),
+            Ok(Strategy::PoolWriter) => {
+                "call rusqlite from spawn_blocking, with a queue for one writing connection and a \
+                 pool for reads (pool_writer)"
+                    .to_owned()
+            }
+            Ok(Strategy::R2d2) => "call a pool of rusqlite from spawn_blocking (r2d2)".to_owned(),
+            _ => format!("use {name}"),
+        },
+    });
+    let mut text = steps.collect::<Vec<_>>().join(", and ");
+    text.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
+    text
+}

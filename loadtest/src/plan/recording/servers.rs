@@ -1,0 +1,251 @@
+//! The cases of a prediction: the control, and each change at each speed and disk.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use rosetta_protocol::{Limits, Strategy};
+
+use super::changes::{self, Remedy};
+use super::{RecordedLoad, p99_ms};
+use crate::lists::distinct;
+use crate::plan::settings::{MAX_RATE_PER_SEC, REPLAY_CONNECTIONS, ServerFlags};
+use crate::plan::{Case, Load, ServerPlan, Timing, cross, servers};
+use crate::record::{Control, Edit, Replay};
+use crate::values;
+
+/// A shorter window has too few samples of the server.
+const MIN_WINDOW: Duration = Duration::from_secs(1);
+const MAX_WINDOW: Duration = Duration::from_secs(3600);
+const MAX_CHANGES: usize = 100;
+
+/// What the user has said, beyond the sweeps.
+pub struct Wishes {
+    pub speed: f64,
+    pub recorded_strategy: Option<Strategy>,
+    pub recorded_pool_size: Option<u32>,
+    pub setup_sql: Option<String>,
+    pub has_strategies: bool,
+    pub has_workers: bool,
+}
+
+pub struct Prediction {
+    pub load: Arc<RecordedLoad>,
+    pub speed: f64,
+    /// The first is empty, and stands for the service as it was recorded.
+    changes: Vec<Vec<Edit>>,
+    control: Control,
+    strategy: Strategy,
+    pool_size: u32,
+    has_jobs_apart: bool,
+    has_workers: bool,
+}
+
+impl Prediction {
+    pub fn new(load: RecordedLoad, wishes: Wishes, server: &ServerFlags) -> Result<Self> {
+        let shown = load.recording.strategy.clone();
+        let strategy = wishes.recorded_strategy.or(shown.as_ref().map(|it| it.strategy));
+        let strategy = strategy.context("no request of the recording ran SQL")?;
+        let pool_size = wishes.recorded_pool_size.or(shown.as_ref().map(|it| it.pool_size));
+        let pool_size = pool_size.unwrap_or(1);
+        let evidence = shown.as_ref().map_or("no SQL in requests", |it| &it.evidence);
+        let named = if wishes.recorded_strategy.is_some() { ", as you named it" } else { "" };
+        let findings = load.findings()?;
+        let remedies = findings.iter().map(|finding| Remedy::of(finding, &load));
+        let remedies = remedies.collect::<Result<Vec<_>>>()?;
+        let mut prediction = Self {
+            speed: wishes.speed,
+            changes: Vec::new(),
+            control: Control {
+                origin: format!(
+                    "The recording shows {evidence}, and is replayed under {strategy}{named}."
+                ),
+                recorded_p99_ms: p99_ms(load.judged().collect()),
+                recorded_p99_ms_by_route: load.p99_ms_by_route(),
+                cause: findings.first().cloned(),
+                untried: Vec::new(),
+            },
+            strategy,
+            pool_size,
+            has_jobs_apart: shown.is_some_and(|it| it.has_jobs_apart),
+            has_workers: wishes.has_workers,
+            load: Arc::new(load),
+        };
+        prediction.changes = prediction.choose_changes(&wishes, server, &remedies)?;
+        let findings = findings.into_iter().zip(remedies);
+        let untried = findings.filter(|(_, remedy)| !remedy.is_tried(&prediction.changes));
+        prediction.control.untried = untried.map(|(finding, _)| finding).collect();
+        Ok(prediction)
+    }
+
+    /// The user's edits take the place of the suggested ones, and so do their strategies.
+    fn choose_changes(
+        &self,
+        wishes: &Wishes,
+        server: &ServerFlags,
+        remedies: &[Remedy],
+    ) -> Result<Vec<Vec<Edit>>> {
+        let given = given_edits(wishes, server)?;
+        let has_edits = given.iter().any(|edits| !edits.is_empty());
+        let edits =
+            if has_edits || wishes.has_strategies { given } else { changes::edits(remedies) };
+        let pairs = if wishes.has_strategies {
+            cross(edits, values::strategies(&server.strategies))?
+        } else {
+            let alone = cross(edits.clone(), vec![self.strategy])?;
+            let fullest =
+                if has_edits { edits } else { edits.last().cloned().into_iter().collect() };
+            let joined = [Vec::new()].into_iter().chain(fullest).collect();
+            [alone, cross(joined, changes::strategies(remedies))?].concat()
+        };
+        let changes = pairs.into_iter().map(|(edits, strategy)| self.change(edits, strategy));
+        let changes = distinct([Vec::new()].into_iter().chain(changes));
+        ensure!(changes.len() <= MAX_CHANGES, "a prediction tries at most {MAX_CHANGES} changes");
+        Ok(changes)
+    }
+
+    fn change(&self, mut edits: Vec<Edit>, strategy: Strategy) -> Vec<Edit> {
+        let is_kept = strategy == self.strategy;
+        edits.retain(|edit| match edit {
+            Edit::PoolSize(size) => {
+                strategy.max_connections(2) > 1 && !(is_kept && *size == self.pool_size)
+            }
+            _ => true,
+        });
+        if !is_kept {
+            // A writer beside readers needs WAL mode.
+            let needs_wal = matches!(strategy, Strategy::Split | Strategy::PoolWriter);
+            edits.extend(changes::wal(&self.load).filter(|_| needs_wal));
+            edits.push(Edit::Strategy(strategy.to_string()));
+        }
+        distinct(edits)
+    }
+
+    /// Returns the cases at each speed and disk, which begin with the control.
+    pub fn comparisons(&self, server: &ServerFlags, traffic: &[Case]) -> Result<Vec<Vec<Case>>> {
+        let [traffic] = traffic else { anyhow::bail!("--recording takes one --server-cores") };
+        servers::check_reserved(server, &server.sweeps)?;
+        let recorded_workers = self.load.recording.workers;
+        let swept = |name: &str| {
+            let sweep = server.sweeps.all().into_iter().find(|sweep| sweep.name == name);
+            let flags = sweep.map(|it| {
+                it.values.iter().map(|value| format!("{}={value}", it.server_flag)).collect()
+            });
+            distinct::<String>(flags.unwrap_or(Vec::new()))
+        };
+        let workers = match recorded_workers {
+            Some(count) => format!("--workers={count}"),
+            None => swept("workers").swap_remove(0),
+        };
+        let recorded = ["--disk=none".to_owned(), workers.clone()];
+        let workers = if self.has_workers { swept("workers") } else { vec![workers] };
+        let mut comparisons = Vec::new();
+        for (disk, workers) in cross(swept("disk"), workers)? {
+            let conditions = [disk, workers];
+            let cases = self.changes.iter().map(|change| {
+                let is_control = change.is_empty() && conditions == recorded && self.speed == 1.0;
+                self.case(traffic, change, &conditions, self.speed, is_control)
+            });
+            comparisons.push(cases.collect::<Result<Vec<_>>>()?);
+        }
+        match comparisons.iter().position(|cases| cases[0].is_control()) {
+            Some(position) => comparisons[..=position].rotate_right(1),
+            None => comparisons.insert(0, vec![self.case(traffic, &[], &recorded, 1.0, true)?]),
+        }
+        Ok(comparisons)
+    }
+
+    fn case(
+        &self,
+        traffic: &Case,
+        change: &[Edit],
+        conditions: &[String],
+        speed: f64,
+        is_control: bool,
+    ) -> Result<Case> {
+        let recording = &self.load.recording;
+        let mut strategy = self.strategy.to_string();
+        let mut pool_size = self.pool_size;
+        let mut fixed = vec![format!("--recording={}", recording.path.display())];
+        if let Some(Edit::Strategy(other)) = change.last() {
+            strategy.clone_from(other);
+            pool_size = pool_size.max(Limits::default().pool_size);
+        } else if self.has_jobs_apart {
+            fixed.push("--jobs-apart".to_owned());
+        }
+        let swept = [conditions.to_vec(), vec![format!("--pool-size={pool_size}")]].concat();
+        let swept = [swept, change.iter().flat_map(flags).collect()].concat();
+        let mut server = ServerPlan::new(&strategy, &swept, &fixed)?;
+        let adopted = server.options.adopt_recording(recording.databases.len(), &recording.pragmas);
+        adopted.map_err(|reason| anyhow!("rosetta-mock would refuse: {reason}"))?;
+        let control = is_control.then(|| self.control.clone());
+        let replay = Replay { change: change.to_vec(), speed: 1.0, control, ..Replay::default() };
+        let case = Case { server: Some(server), replay: Some(replay), ..traffic.clone() };
+        let case = self.at_speed(&case, speed);
+        ensure!(case.timing.duration <= MAX_WINDOW, "a run takes at most an hour: raise --speed");
+        let rate = case.load.rate_per_sec().unwrap_or_default();
+        ensure!(rate <= MAX_RATE_PER_SEC, "that is {rate} requests a second: lower --speed");
+        Ok(case)
+    }
+
+    /// The case must be at the recorded speed. Its rate is the window's mean, rounded up.
+    pub fn at_speed(&self, case: &Case, speed: f64) -> Case {
+        let whole_ms =
+            |time: Duration| Duration::from_millis(time.div_f64(speed).as_millis() as u64);
+        let mut case = Case {
+            load: Load::RatePerSec((self.load.rate_per_sec() * speed).ceil() as u32),
+            rate_connections: case.rate_connections.or(Some(REPLAY_CONNECTIONS)),
+            timing: Timing {
+                duration: whole_ms(self.load.length() + Duration::from_micros(999)).max(MIN_WINDOW),
+                warmup: Some(self.load.window.start.div_f64(speed)),
+                speed,
+                ..case.timing
+            },
+            ..case.clone()
+        };
+        if let Some((server, replay)) = case.server.as_mut().zip(case.replay.as_mut())
+            && speed != 1.0
+        {
+            server.flags.push(format!("--speed={speed}"));
+            server.other_settings =
+                format!("{} speed={speed}", server.other_settings).trim().into();
+            replay.speed = speed;
+            replay.control = None;
+        }
+        case
+    }
+
+    /// Returns the rate at which the window is as short as it may be.
+    pub fn max_rate_per_sec(&self) -> u32 {
+        let speed = self.load.length().div_duration_f64(MIN_WINDOW).max(1.0);
+        ((self.load.rate_per_sec() * speed).ceil() as u32).min(MAX_RATE_PER_SEC)
+    }
+}
+
+/// Returns each combination of the edits that the flags ask for.
+fn given_edits(wishes: &Wishes, server: &ServerFlags) -> Result<Vec<Vec<Edit>>> {
+    let flags = Some(server.server_flags.clone()).filter(|flags| !flags.is_empty());
+    let always = wishes.setup_sql.clone().map(Edit::SetupSql).into_iter();
+    let mut all = vec![always.chain(flags.map(Edit::ServerFlags)).collect::<Vec<_>>()];
+    let chunks = server.sweeps.chunks.iter().map(|chunk| chunk.repeats().map(Edit::Chunks));
+    let pool_sizes = server.sweeps.pool_sizes.iter().map(|size| Some(Edit::PoolSize(size.0)));
+    for values in [Vec::from_iter(chunks), Vec::from_iter(pool_sizes)] {
+        if !values.is_empty() {
+            let add = |(edits, edit): (Vec<_>, Option<_>)| edits.into_iter().chain(edit).collect();
+            all = cross(all, values)?.into_iter().map(add).collect();
+        }
+    }
+    Ok(all)
+}
+
+fn flags(edit: &Edit) -> Vec<String> {
+    vec![match edit {
+        Edit::Pragma(pragma) => format!("--pragma={pragma}"),
+        Edit::SetupSql(sql) => format!("--setup-sql={sql}"),
+        Edit::PoolSize(size) => format!("--pool-size={size}"),
+        Edit::Chunks(size) => format!("--chunks={size}"),
+        Edit::AwaitsOutside => "--awaits-outside".to_owned(),
+        Edit::ServerFlags(flags) => return flags.clone(),
+        Edit::Strategy(_) => return Vec::new(),
+    }]
+}
