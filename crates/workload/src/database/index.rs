@@ -31,7 +31,10 @@ pub fn suggest_index(path: &Path, sql: &str) -> Result<Option<String>> {
         let chosen = best.clone();
         for (table, column) in &read {
             let mut columns = match &chosen {
-                Some((_, of, columns)) if of == table => columns.clone(),
+                // A plan counts a column again for each time that an index repeats it.
+                Some((_, of, columns)) if of == table && !columns.contains(&&**column) => {
+                    columns.clone()
+                }
                 Some(_) => continue,
                 None => Vec::new(),
             };
