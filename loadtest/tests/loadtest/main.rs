@@ -10,6 +10,7 @@ mod failures;
 mod instrument;
 mod kubernetes;
 mod own;
+mod prediction;
 mod replay;
 mod scripted;
 mod services;
