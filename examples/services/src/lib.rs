@@ -1,6 +1,7 @@
 //! What the services share: their flags, their database, their SQL and their listener.
 //!
 //! Each is the same feed reader. `--plant FAULT` gives it a fault, and `--fix` the usual cure.
+//! `--chunks` and `--setup-sql SQL` make the changes that a prediction advises.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -15,6 +16,9 @@ pub const ENTRY: &str = "SELECT body FROM entries WHERE id = ?";
 pub const STAR: &str = "UPDATE entries SET stars = stars + 1 WHERE id = ?";
 pub const AUTHOR_STARS: &str = "SELECT coalesce(sum(stars), 0) FROM entries WHERE author_id = ?";
 pub const IMPORT: &str = "INSERT INTO entries (author_id, body) VALUES (?, ?)";
+pub const LONGEST_TOTAL: &str =
+    "SELECT sum(length(body)) AS total FROM entries GROUP BY author_id ORDER BY total DESC LIMIT 1";
+pub const CHUNK_ENTRIES: usize = 25;
 
 const JOB_PERIOD: Duration = Duration::from_secs(2);
 
@@ -22,6 +26,9 @@ const JOB_PERIOD: Duration = Duration::from_secs(2);
 pub struct Flags {
     fault: Option<&'static str>,
     pub is_fixed: bool,
+    /// Whether an import commits in chunks, and gives way after each.
+    pub has_chunks: bool,
+    pub setup_sql: &'static str,
 }
 
 impl Flags {
@@ -32,6 +39,8 @@ impl Flags {
         while let Some(word) = words.next() {
             match &*word {
                 "--fix" => flags.is_fixed = true,
+                "--chunks" => flags.has_chunks = true,
+                "--setup-sql" => flags.setup_sql = words.next().unwrap_or_default().leak(),
                 "--plant" => {
                     let name = words.next().unwrap_or_default();
                     let fault = faults.iter().find(|fault| **fault == name);
@@ -39,7 +48,7 @@ impl Flags {
                         fault.with_context(|| format!("--plant takes one of {faults:?}"))?;
                     flags.fault = Some(fault);
                 }
-                _ => bail!("unknown flag {word}: the flags are --plant FAULT and --fix"),
+                _ => bail!("unknown flag {word}: use --plant, --fix, --chunks or --setup-sql"),
             }
         }
         Ok(flags)
@@ -63,10 +72,15 @@ pub struct Database {
 }
 
 impl Database {
-    pub fn create() -> Result<Self> {
+    pub fn create(flags: Flags) -> Result<Self> {
         let folder = tempfile::tempdir()?;
         let path = folder.path().join("feeds.db");
-        rusqlite::Connection::open(&path)?.execute_batch(include_str!("schema.sql"))?;
+        let connection = rusqlite::Connection::open(&path)?;
+        connection.execute_batch(include_str!("schema.sql"))?;
+        if flags.suffers("missing-index") {
+            connection.execute_batch("DROP INDEX entries_by_author")?;
+        }
+        connection.execute_batch(flags.setup_sql)?;
         Ok(Self { path, _folder: folder })
     }
 }
@@ -74,6 +88,11 @@ impl Database {
 /// The author and the body of each entry that an import has fetched.
 pub fn fetched_entries(count: i64) -> Vec<(i64, String)> {
     (0..count).map(|number| (1000 + number % 300, format!("{number:0600}"))).collect()
+}
+
+/// Stands for a call over the network, of 5 to 40 ms.
+pub async fn call_another_service(id: i64) {
+    tokio::time::sleep(Duration::from_millis(5 + id.unsigned_abs() % 36)).await;
 }
 
 /// Runs a background job every two seconds.

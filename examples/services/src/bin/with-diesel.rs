@@ -34,13 +34,10 @@ impl CustomizeConnection<SqliteConnection, diesel::r2d2::Error> for Pragmas {
 async fn main() -> Result<()> {
     let _recording = sqlite_record::start();
     let flags = Flags::parse(&["missing-index"])?;
-    let database = Database::create()?;
+    let database = Database::create(flags)?;
     let manager = ConnectionManager::new(database.path.to_string_lossy());
     let pool =
         Pool::builder().max_size(4).connection_customizer(Box::new(Pragmas)).build(manager)?;
-    if flags.suffers("missing-index") {
-        pool.get()?.batch_execute("DROP INDEX entries_by_author")?;
-    }
     let router = Router::new()
         .route("/entries/{id}", get(entry))
         .route("/entries/{id}/star", post(star))

@@ -6,13 +6,11 @@ use anyhow::{Result, anyhow};
 use axum::Router;
 use axum::extract::{Path, State};
 use axum::routing::{get, post};
-use planted_services::{AUTHOR_STARS, Answer, Database, ENTRY, Flags, STAR};
+use planted_services::{AUTHOR_STARS, Answer, Database, ENTRY, Flags, LONGEST_TOTAL, STAR};
 use r2d2_sqlite::SqliteConnectionManager;
 use rusqlite::Connection;
 
 const PRAGMAS: &str = "PRAGMA synchronous = NORMAL";
-const LONGEST_TOTAL: &str =
-    "SELECT sum(length(body)) AS total FROM entries GROUP BY author_id ORDER BY total DESC LIMIT 1";
 
 #[derive(Clone)]
 enum Db {
@@ -39,7 +37,7 @@ impl Db {
 async fn main() -> Result<()> {
     let _recording = sqlite_record::start();
     let flags = Flags::parse(&["sql-on-workers"])?;
-    let database = Database::create()?;
+    let database = Database::create(flags)?;
     let db = if flags.is_fixed {
         let file = SqliteConnectionManager::file(&database.path);
         let manager = file.with_init(|connection| connection.execute_batch(PRAGMAS));

@@ -1,18 +1,19 @@
 //! The feed reader on sqlx, with a pool of four connections.
 
-use std::time::Duration;
+use std::time::Instant;
 
 use anyhow::Result;
 use axum::Router;
 use axum::extract::{Path, State};
 use axum::routing::{get, post};
-use planted_services::{AUTHOR_STARS, Answer, Database, ENTRY, Flags, IMPORT, STAR};
+use planted_services::{
+    AUTHOR_STARS, Answer, CHUNK_ENTRIES, Database, ENTRY, Flags, IMPORT, STAR, call_another_service,
+};
 use sqlx::SqlitePool;
 use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions, SqliteSynchronous};
 
 const FAULTS: [&str; 4] = ["import", "await-in-transaction", "sync-each-commit", "slow-handler"];
 const IMPORTED_ENTRIES: i64 = 3000;
-const CHUNK_ENTRIES: usize = 25;
 
 #[derive(Clone)]
 struct App {
@@ -26,7 +27,7 @@ struct App {
 async fn main() -> Result<()> {
     let _recording = sqlite_record::start();
     let flags = Flags::parse(&FAULTS)?;
-    let database = Database::create()?;
+    let database = Database::create(flags)?;
     let synchronous = match flags.suffers("sync-each-commit") {
         true => SqliteSynchronous::Full,
         false => SqliteSynchronous::Normal,
@@ -53,13 +54,18 @@ async fn main() -> Result<()> {
 
 async fn import(app: App) -> Result<()> {
     let entries = planted_services::fetched_entries(IMPORTED_ENTRIES);
-    let chunk_entries = if app.flags.is_fixed { CHUNK_ENTRIES } else { entries.len() };
+    let is_divided = app.flags.is_fixed || app.flags.has_chunks;
+    let chunk_entries = if is_divided { CHUNK_ENTRIES } else { entries.len() };
     for chunk in entries.chunks(chunk_entries) {
+        let started = Instant::now();
         let mut transaction = app.writer.begin_with("BEGIN IMMEDIATE").await?;
         for (author, body) in chunk {
             sqlx::query(IMPORT).bind(author).bind(body).execute(&mut *transaction).await?;
         }
         transaction.commit().await?;
+        if app.flags.has_chunks {
+            tokio::time::sleep(started.elapsed()).await;
+        }
     }
     Ok(())
 }
@@ -89,9 +95,4 @@ async fn author(State(app): State<App>, Path(id): Path<i64>) -> Answer {
     }
     let stars: i64 = sqlx::query_scalar(AUTHOR_STARS).bind(id).fetch_one(&app.pool).await?;
     Ok(stars.to_string())
-}
-
-/// Stands for a call over the network, of 5 to 40 ms.
-async fn call_another_service(id: i64) {
-    tokio::time::sleep(Duration::from_millis(5 + id.unsigned_abs() % 36)).await;
 }

@@ -1,10 +1,12 @@
 //! The feed reader on tokio-rusqlite: one connection, on a thread of its own.
 
+use std::time::Instant;
+
 use anyhow::Result;
 use axum::Router;
 use axum::extract::{Path, State};
 use axum::routing::{get, post};
-use planted_services::{AUTHOR_STARS, Answer, Database, ENTRY, Flags, IMPORT, STAR};
+use planted_services::{AUTHOR_STARS, Answer, CHUNK_ENTRIES, Database, ENTRY, Flags, IMPORT, STAR};
 use tokio_rusqlite::Connection;
 
 const SAVE_PAGE: &str = "INSERT INTO saved_pages VALUES (?, zeroblob(150000))";
@@ -24,7 +26,7 @@ struct App {
 async fn main() -> Result<()> {
     let _recording = sqlite_record::start();
     let flags = Flags::parse(&["one-connection", "many-queries", "long-checkpoint"])?;
-    let database = Database::create()?;
+    let database = Database::create(flags)?;
     let writer = Connection::open(&database.path).await?;
     writer.call(|c| c.execute_batch("PRAGMA synchronous = NORMAL")).await?;
     let reader = match flags.is_fixed && !flags.plants("many-queries") {
@@ -33,10 +35,7 @@ async fn main() -> Result<()> {
     };
     if flags.plants("one-connection") {
         let writer = writer.clone();
-        planted_services::spawn_job(move || {
-            let writer = writer.clone();
-            async move { Ok(writer.call(import).await?) }
-        });
+        planted_services::spawn_job(move || import(writer.clone(), flags));
     }
     let router = Router::new()
         .route("/entries/{id}", get(entry))
@@ -46,8 +45,23 @@ async fn main() -> Result<()> {
     planted_services::serve(router.layer(sqlite_record::layer())).await
 }
 
-fn import(connection: &mut rusqlite::Connection) -> rusqlite::Result<()> {
+async fn import(writer: Connection, flags: Flags) -> Result<()> {
     let entries = planted_services::fetched_entries(IMPORTED_ENTRIES);
+    if !flags.has_chunks {
+        return Ok(writer.call(|c| insert(c, entries)).await?);
+    }
+    for chunk in entries.chunks(CHUNK_ENTRIES).map(<[_]>::to_vec) {
+        let started = Instant::now();
+        writer.call(|c| insert(c, chunk)).await?;
+        tokio::time::sleep(started.elapsed()).await;
+    }
+    Ok(())
+}
+
+fn insert(
+    connection: &mut rusqlite::Connection,
+    entries: Vec<(i64, String)>,
+) -> rusqlite::Result<()> {
     let transaction = connection.transaction()?;
     for entry in entries {
         transaction.prepare_cached(IMPORT)?.execute(entry)?;
