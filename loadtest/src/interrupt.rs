@@ -8,12 +8,15 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGTERM};
 
+use crate::record::Row;
+
 pub const EXIT_STATUS: u8 = 130;
 const POLL: Duration = Duration::from_millis(20);
 /// A sleep of one `POLL` that takes this long means that the process or the machine was frozen.
 const FROZEN: Duration = Duration::from_secs(3);
 
-static WAS_PAUSED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+static WAS_CONTINUED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+static WAS_PAUSED: AtomicBool = AtomicBool::new(false);
 static SIGNALLED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 static IS_POSTPONED: AtomicBool = AtomicBool::new(false);
 
@@ -23,7 +26,7 @@ pub struct Interrupted;
 
 /// The host spoiled a run, through no fault of the server.
 #[derive(Debug, thiserror::Error)]
-#[error("invalid run: {0}")]
+#[error("{}{}", Row::INVALID, .0)]
 pub struct Disturbed(pub String);
 
 pub fn install() -> std::io::Result<()> {
@@ -36,18 +39,25 @@ pub fn install() -> std::io::Result<()> {
     for signal in [SIGINT, SIGTERM, SIGHUP] {
         signal_hook::flag::register(signal, SIGNALLED.clone())?;
     }
-    signal_hook::flag::register(SIGCONT, WAS_PAUSED.clone())?;
+    signal_hook::flag::register(SIGCONT, WAS_CONTINUED.clone())?;
     Ok(())
 }
 
 /// Runs a measurement, and discards its result if this process was paused meanwhile.
 pub fn unpaused<T>(measure: impl FnOnce() -> Result<T>) -> Result<T> {
+    WAS_CONTINUED.store(false, Relaxed);
     WAS_PAUSED.store(false, Relaxed);
     let result = measure();
+    note_pause(WAS_CONTINUED.load(Relaxed));
     check()?;
     let cause = "the load test was paused while it measured (Ctrl-Z, or a frozen machine)";
     ensure!(!WAS_PAUSED.load(Relaxed), Disturbed(cause.to_owned()));
     result
+}
+
+/// `timeout` and systemd send SIGCONT just after SIGTERM, although nothing was paused.
+fn note_pause(was_continued: bool) {
+    WAS_PAUSED.fetch_or(was_continued && !SIGNALLED.load(Relaxed), Relaxed);
 }
 
 pub fn check() -> Result<(), Interrupted> {
@@ -84,8 +94,11 @@ pub fn poll_until<T>(
         if answer.is_some() || left.is_zero() {
             return Ok(answer);
         }
+        // Another thread may still be handling a SIGTERM that came first, and the sleep gives it time.
+        let was_continued = WAS_CONTINUED.load(Relaxed);
         let asleep = Instant::now();
         std::thread::sleep(left.min(POLL));
+        note_pause(was_continued);
         WAS_PAUSED.fetch_or(asleep.elapsed() > FROZEN, Relaxed);
     }
 }

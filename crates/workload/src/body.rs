@@ -66,6 +66,15 @@ impl Body {
         }
     }
 
+    /// Returns the values that the body has of its own, without its parameters.
+    pub fn literals(&self) -> Vec<String> {
+        match self {
+            Self::Json(value) | Self::Form(value) => template::json_literals(value),
+            Self::Text(text) => template::literals(text),
+            Self::File(bytes) => Vec::from_iter(str::from_utf8(bytes).ok().map(str::to_owned)),
+        }
+    }
+
     /// In text, values are escaped for the content type.
     pub fn fill(&self, values: &Values, rows: Option<&Rows>, content_type: &str) -> Result<Bytes> {
         let text = match self {

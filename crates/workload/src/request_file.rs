@@ -298,6 +298,15 @@ impl Request {
         self.headers.values().map(String::as_str).chain(query).chain(cells)
     }
 
+    /// Lists the values that the file gives for the body and for `one_of`, such as a password.
+    pub fn literals(&self) -> impl Iterator<Item = String> {
+        let listed = self.entry.params.values().flat_map(|param| match param {
+            Param::OneOf { values, .. } => &values[..],
+            _ => &[],
+        });
+        self.body.iter().flat_map(Body::literals).chain(listed.map(plain))
+    }
+
     pub fn has_raw_body(&self) -> bool {
         matches!(self.body, Some(Body::Text(_) | Body::File(_)))
     }

@@ -60,6 +60,28 @@ pub fn names(template: &str) -> Result<Vec<&str>> {
     Ok(pieces(template)?.into_iter().filter_map(name).collect())
 }
 
+/// Returns the text around the parameters, as it is sent. A template that is not valid has none.
+pub fn literals(template: &str) -> Vec<String> {
+    let text = |piece: &Piece<'_>| match piece {
+        Piece::Text(text) => (*text).to_owned(),
+        Piece::Param(_) => String::new(),
+    };
+    let pieces = pieces(template).unwrap_or_default();
+    let runs = pieces.split(|piece| matches!(piece, Piece::Param(_)));
+    runs.map(|run| run.iter().map(text).collect()).collect()
+}
+
+/// Returns the [`literals`] of all the strings of a JSON value, and its numbers.
+pub fn json_literals(template: &Value) -> Vec<String> {
+    match template {
+        Value::String(text) => literals(text),
+        Value::Number(number) => vec![number.to_string()],
+        Value::Array(items) => items.iter().flat_map(json_literals).collect(),
+        Value::Object(pairs) => pairs.values().flat_map(json_literals).collect(),
+        Value::Null | Value::Bool(_) => Vec::new(),
+    }
+}
+
 /// Returns the parameter names in all the strings of a JSON value. Keys are not templates.
 pub fn json_names(template: &Value) -> Result<Vec<&str>> {
     let children: Vec<_> = match template {

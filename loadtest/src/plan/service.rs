@@ -83,10 +83,21 @@ impl ServicePlan {
         self.command.replace("{port}", &port.to_string())
     }
 
-    /// Lists the values of words such as `KEY=value` and `--key=value`.
+    /// Lists the values of words such as `KEY=value`, `--key=value` and `--key value`, and the
+    /// passwords of URLs. The name of a file after a flag is left out, since an error needs it.
     pub fn secrets(&self) -> Vec<String> {
         let words = shlex::split(&self.command).unwrap_or_default();
-        words.iter().filter_map(|word| Some(word.split_once('=')?.1.to_owned())).collect()
+        let assigned = words.iter().filter_map(|word| Some(word.split_once('=')?.1));
+        let after_flags = words.windows(2).filter_map(|pair| {
+            let is_flag = pair[0].starts_with('-') && !pair[0].contains('=');
+            let is_value =
+                !pair[1].starts_with("--") && !std::fs::exists(&pair[1]).unwrap_or(false);
+            (is_flag && is_value).then_some(&*pair[1])
+        });
+        let logins =
+            words.iter().filter_map(|word| Some(word.split_once("://")?.1.rsplit_once('@')?.0));
+        let passwords = logins.flat_map(|login| login.rsplit(':').next());
+        assigned.chain(after_flags).chain(passwords).map(str::to_owned).collect()
     }
 }
 
@@ -99,6 +110,13 @@ fn program_name(words: &[String]) -> Option<&str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_values_of_variables_and_flags_are_secrets_and_the_names_of_files_are_not() {
+        let text = "K=one ./app --a=two serve --quiet --token three -c Cargo.toml pg://me:four@db";
+        let service = ServicePlan::parse(text, Duration::ZERO).unwrap();
+        assert_eq!(service.secrets(), ["one", "two", "three", "four"]);
+    }
 
     #[test]
     fn a_name_is_told_from_a_variable() {

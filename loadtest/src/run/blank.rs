@@ -34,6 +34,7 @@ pub fn blank_run(case: &Case, plan: &Plan, repeat: u32) -> Run {
         conditions.approach.clone_from(&service.name);
         conditions.server_cores = Some(case.placement.server.len() as u32);
     }
+    let untimed = plan.subject.requests().iter().filter(|request| request.entry.weight == 0);
     let mut run = Run {
         row: Row {
             conditions,
@@ -45,6 +46,7 @@ pub fn blank_run(case: &Case, plan: &Plan, repeat: u32) -> Run {
         server_cpus: case.placement.server.clone(),
         load_cpus: case.placement.load.clone(),
         replay: case.replay.clone(),
+        untimed_requests: untimed.map(|request| request.entry.name.clone()).collect(),
         is_service: case.service.is_some(),
         is_own_workload: plan.subject.own_mix().is_some(),
         ..Run::default()

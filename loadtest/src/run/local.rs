@@ -154,7 +154,7 @@ impl Local<'_> {
         run.row.warnings = warnings::find(run, &symptoms);
         let start = measurement.started_at + measurement.window.start;
         let window = start..start + measurement.window.length;
-        fill_tail(run, measurement, server);
+        fill_tail(run, plan, measurement, server);
         Ok(window)
     }
 
@@ -195,14 +195,15 @@ fn fill_jobs_and_replay(
 }
 
 /// From the admin port, or else from the answers' headers.
-fn fill_tail(run: &mut Run, measurement: Measurement, server: &Server) {
+fn fill_tail(run: &mut Run, plan: &Plan, measurement: Measurement, server: &Server) {
     // The slowest requests of a long queue are answered only after the window.
     let later = (analysis::tail::p99_ms(run) > LONG_QUEUE_MS).then(|| server.timings()).flatten();
     let job_waits_us = jobs::waits_us(&measurement);
     let mut timings = measurement.samples.iter().filter_map(|sample| sample.timings.as_ref());
     let own = timings.next().zip(later.as_ref().or(timings.next()));
     let own = own.and_then(|(before, after)| tail::between(before, after, &job_waits_us, run));
-    run.tail = own.or(measurement.announced_tail);
+    run.tail =
+        own.or_else(|| preparation::without_secrets(measurement.announced_tail?, plan, server));
     analysis::tail::conclude(run);
 }
 

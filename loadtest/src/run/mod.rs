@@ -44,7 +44,7 @@ use crate::analysis::{self, Slo};
 use crate::interrupt::{self, Disturbed, Interrupted};
 use crate::plan::{Case, GeneratorKind, Plan};
 use crate::progress::Progress;
-use crate::record::{DisturbedAttempt, Record, Row, Run, Warning};
+use crate::record::{Body, DisturbedAttempt, Record, Row, Run, Warning};
 use crate::values::LagLimit;
 
 /// Stores the record as it stands. The caller chooses the files and their formats.
@@ -138,6 +138,9 @@ impl<'a> Runner<'a> {
         self.record.planned_runs = Some(count);
         let mut progress = Progress::new(count, self.plan.planned_time());
         for (case, repeat) in self.plan.runs() {
+            if self.record.planned_runs == Some(self.record.body.len()) {
+                break;
+            }
             let run = self.run(&self.fit(case), repeat, &mut progress)?;
             // No further run could make up for such a control.
             if run.is_control() && run.replay.is_some_and(|replay| replay.doubt.is_some()) {
@@ -194,12 +197,27 @@ impl<'a> Runner<'a> {
         match result {
             Ok(()) if errors.iter().any(|&warning| run.row.warnings.has(warning)) => Ok(None),
             Ok(()) => Ok(analysis::disturbance(run).map(|cause| cause.to_string())),
-            Err(error) if error.is::<Interrupted>() || error.is::<Unprepared>() => Err(error),
+            Err(error) if error.is::<Interrupted>() => Err(error),
+            Err(error) if error.is::<Unprepared>() => {
+                self.end_with_this_round(error, run).map(|()| None)
+            }
             Err(error) => {
                 run.row.error = crate::text::one_line(&format!("{error:#}"));
                 Ok(error.downcast().ok().map(|Disturbed(cause)| cause))
             }
         }
+    }
+
+    /// Among several services, one that cannot start is a finding. The round is completed, to show
+    /// whether the others can.
+    fn end_with_this_round(&mut self, error: anyhow::Error, run: &mut Run) -> Result<()> {
+        if self.plan.subject.services().len() < 2 || !matches!(self.record.body, Body::Sweep(_)) {
+            return Err(error);
+        }
+        run.row.error = crate::text::one_line(&format!("{error:#}"));
+        let case_count = self.plan.cases().count();
+        self.record.planned_runs = Some((self.record.body.len() + 1).next_multiple_of(case_count));
+        Ok(())
     }
 
     /// Takes the pods' result as this run's. Without all of them, and together, it has failed.

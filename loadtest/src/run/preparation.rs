@@ -8,10 +8,12 @@ use anyhow::Result;
 use super::client::Client;
 use super::load::Seeds;
 use super::server::Server;
+use super::service::hidden_bytes;
 use super::source;
 use super::trial::Sender;
 use crate::interrupt;
 use crate::plan::{Case, Plan, Position, Subject};
+use crate::record::Tail;
 
 /// No job of a load has these numbers, so their random choices stand apart.
 const TRIAL_JOB: usize = u16::MAX as usize;
@@ -77,17 +79,30 @@ pub fn show_output(plan: &Plan, server: &Server, note: &dyn Fn(&str)) {
         ));
     };
     let access = plan.subject.access();
-    let in_command = service.plan.secrets();
+    let mut given = service.plan.secrets();
+    given.extend(plan.subject.requests().iter().flat_map(|request| request.literals()));
     let secrets = (captured.lines())
         .chain(access.headers.values().filter_map(|value| str::from_utf8(value.as_bytes()).ok()))
         .chain(plan.subject.requests().iter().flat_map(|request| request.secrets()))
-        .chain(in_command.iter().chain(&logged).map(String::as_str));
+        .chain(given.iter().chain(&logged).map(String::as_str));
     let lines = service.last_lines(secrets);
     if lines.is_empty() {
         return note(&format!("{name} printed nothing."));
     }
     note(&format!("The output of {name} ends with:"));
     lines.iter().for_each(|line| note(&format!("| {line}")));
+}
+
+/// Leaves out each part of `Server-Timing` whose name holds a captured value or one of `-H`.
+pub fn without_secrets(mut tail: Tail, plan: &Plan, server: &Server) -> Option<Tail> {
+    let captured = server.rows.history()?;
+    let access = plan.subject.access();
+    let headers = access.headers.values().filter_map(|value| str::from_utf8(value.as_bytes()).ok());
+    let names: String = tail.parts_ms.keys().map(String::as_str).collect::<Vec<_>>().join("\n");
+    let mut is_hidden = hidden_bytes(&names, captured.lines().chain(headers)).into_iter();
+    tail.parts_ms
+        .retain(|name, _| is_hidden.by_ref().take(name.len() + 1).filter(|&it| it).count() == 0);
+    (!tail.parts_ms.is_empty()).then_some(tail)
 }
 
 /// Collects the header values of the part of a log that a run can send. Returns `None` if they

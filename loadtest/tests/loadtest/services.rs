@@ -69,7 +69,10 @@ fn a_service_that_ignores_sigterm_does_not_outlive_a_killed_load_test() {
 fn an_interrupted_run_is_saved_as_partial_and_passes_nothing() {
     let files = files();
     let run = under_load(&files, &format!("{SERVICE} --log {files}/log --slow-ms 300"), 30);
-    kill_process(Pid::from_child(&run.child), Signal::INT).unwrap();
+    // `timeout` sends both.
+    for signal in [Signal::TERM, Signal::CONT] {
+        kill_process(Pid::from_child(&run.child), signal).unwrap();
+    }
     let run = run.ends_with(130);
     let row = run.rows().remove(0);
     let seconds = row.number("test_duration_secs");
@@ -168,4 +171,21 @@ fn what_cannot_apply_to_a_service_is_refused() {
         assert!(message.contains(cause), "{flags}: {message}");
     }
     assert!(Invocation::run("run --service ./app", 2).text("stderr").contains("--requests"));
+}
+
+#[test]
+fn a_build_that_does_not_start_fails_the_gate_in_one_round_unless_the_baseline_is_to_blame() {
+    let broken = "exit 4";
+    for (old, new, status, headline) in [
+        (SERVICE, broken, 3, "**Missing or failed: new, since new ended early"),
+        (broken, SERVICE, 1, "**INCONCLUSIVE"),
+        (broken, broken, 1, "**INCONCLUSIVE"),
+    ] {
+        let flags = format!("--fail-on-regression --service 'old={old}' --service 'new={new}'");
+        let files = files();
+        let run = spawn(&files, &flags).ends_with(status);
+        let summary = std::fs::read_to_string(run.result("changes_")).unwrap();
+        assert!(summary.starts_with(headline), "{summary}");
+        assert_eq!(run.rows().len(), 2);
+    }
 }

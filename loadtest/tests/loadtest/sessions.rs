@@ -62,6 +62,9 @@ fn tokens_cookies_and_long_ids_pass_from_answers_to_requests() {
         ["read_requests_completed", "requests_without_row"].map(|it| row.number(it)),
         [60.0, 0.0]
     );
+    // The service also names a part after the token.
+    let parts = run.record()["runs"][0]["tail"]["parts_ms"].clone();
+    assert_eq!(Vec::from_iter(parts.as_object().unwrap().keys()), ["db"]);
     let log = files.text("log");
     let users = log.lines().filter_map(|line| line.strip_prefix("app POST /login "));
     assert_eq!(Vec::from_iter(users), ["ann", "bob", "cy"]);
@@ -69,6 +72,10 @@ fn tokens_cookies_and_long_ids_pass_from_answers_to_requests() {
         !run.text("stderr").contains("Warning")
             && !run.everything().contains("0000000000000000000000")
     );
+
+    let result = run.result("run_").display().to_string();
+    let compared = Invocation::run(&format!("compare {result} {result}"), 0).text("stdout");
+    assert!(compared.contains("Not judged: login (sent only before the load"), "{compared}");
 
     let dry_run = format!("run --service ./absent --requests {files}/load.toml --dry-run");
     assert!(Invocation::run(&dry_run, 0).text("stdout").contains("login is sent 3 time(s)"));
@@ -139,4 +146,15 @@ fn shards_divide_the_logins_and_each_uses_its_own_tokens() {
     paths.sort();
     paths.dedup();
     assert_eq!(paths, ["/ann/hush-ann", "/bob/hush-bob", "/cy/hush-cy"]);
+}
+
+#[test]
+fn a_password_in_a_body_is_hidden_in_a_services_output() {
+    let files = files(
+        "[[request]]\nname = 'login'\nmethod = 'POST'\npath = '/login'\n\
+         json = { user = '{user}', password = 'hush-word', deep = ['{user}:hush-2', 987654] }\n\
+         params = { user = { one_of = ['hush-ann'] } }",
+    );
+    let message = run(&files, &format!("{SERVICE} --die-at 1"), "", 1).text("stderr");
+    assert!(message.contains("'password': '***'") && !message.contains("987654"), "{message}");
 }

@@ -102,6 +102,9 @@ pub struct Run {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
     pub endpoints: Vec<EndpointFigures>,
+    /// The requests of weight 0, which are sent only before the load and have no figures.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub untimed_requests: Vec<String>,
     /// Completed requests only; the misses are counted in `row`.
     pub latency_us: Buckets,
     pub series: Vec<Second>,

@@ -22,6 +22,13 @@ pub struct Row {
 }
 
 impl Row {
+    /// Opens the error of a run that the host spoiled, through no fault of the server.
+    pub const INVALID: &str = "invalid run: ";
+
+    pub fn is_invalid(&self) -> bool {
+        self.error.starts_with(Self::INVALID)
+    }
+
     /// Whether Ctrl-C cut the run short. Its `test_duration_secs` is then the part that was measured.
     pub fn is_partial(&self) -> bool {
         self.warnings.has(Warning::Partial)

@@ -1,5 +1,6 @@
 //! The files of one invocation, replaced atomically as its record grows.
 
+use std::cell::Cell;
 use std::fs::{self, File, Permissions};
 use std::io::{ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
@@ -68,6 +69,8 @@ fn replace_with_mode(path: &Path, contents: &[u8], mode: u32) -> Result<()> {
 pub struct Output {
     folder: PathBuf,
     stamp: String,
+    /// Whether the last call of [`Self::save`] wrote every file.
+    is_saved: Cell<bool>,
 }
 
 impl Output {
@@ -85,7 +88,7 @@ impl Output {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => continue,
                 claimed => claimed.with_context(unwritable)?,
             };
-            return Ok(Self { folder: folder.to_owned(), stamp });
+            return Ok(Self { folder: folder.to_owned(), stamp, is_saved: Cell::new(false) });
         }
         bail!("{} has no free file name for the coming {MAX_STAMP_TRIES} seconds", folder.display())
     }
@@ -96,6 +99,7 @@ impl Output {
 
     /// Writes the record first, since all the other files can be drawn from it again.
     pub fn save(&self, record: &Record) -> Result<()> {
+        self.is_saved.set(false);
         let mode = mode_for(record);
         let replace = |kind, extension, contents: &[u8]| {
             replace_with_mode(&self.path(kind, extension), contents, mode)
@@ -114,6 +118,7 @@ impl Output {
                 gnuplot::script(record.body.runs(), &format!("benchmark_{}.svg", self.stamp));
             replace("plot", "gp", script.as_bytes())?;
         }
+        self.is_saved.set(true);
         Ok(())
     }
 
@@ -139,6 +144,16 @@ impl Output {
 
     /// Where the files are, for the last lines on the terminal.
     pub fn whereabouts(&self) -> String {
+        if !self.is_saved.get() {
+            let record = self.path("run", "json");
+            if !record.metadata().is_ok_and(|file| file.is_file() && file.len() > 0) {
+                return "Nothing was saved.\n".to_owned();
+            }
+            return format!(
+                "Not all was saved. `report {}` draws the files again, perhaps without the last run.\n",
+                record.display()
+            );
+        }
         let [data, charts] = [self.path("*", "*"), self.path("charts", "html")];
         let changes = Some(self.path("changes", "md")).filter(|path| path.exists());
         let changes = changes.map(|path| format!("For a pull request: {}\n", path.display()));
@@ -176,5 +191,22 @@ mod tests {
         let files = folder.path().read_dir().unwrap().map(|file| file.unwrap().metadata().unwrap());
         let modes: Vec<_> = files.map(|file| file.permissions().mode() & 0o777).collect();
         assert_eq!(modes, [0o600; 6]);
+    }
+
+    #[test]
+    fn no_file_is_named_that_could_not_be_written() {
+        let record = Record::of(vec![Run::of(json!({}))]);
+        let after_failure = |kind, extension| {
+            let folder = tempfile::tempdir().unwrap();
+            let output = Output::create(folder.path()).unwrap();
+            output.save(&record).unwrap();
+            fs::remove_file(output.path(kind, extension)).unwrap();
+            fs::create_dir(output.path(kind, extension)).unwrap();
+            output.save(&record).unwrap_err();
+            output.whereabouts()
+        };
+        assert_eq!(after_failure("run", "json"), "Nothing was saved.\n");
+        let text = after_failure("charts", "html");
+        assert!(text.starts_with("Not all was saved") && !text.contains("charts"), "{text}");
     }
 }

@@ -7,7 +7,7 @@ use super::compare::{Sides, lead_with};
 use super::document::{Chart, Document, Point, Series, Shape};
 use crate::analysis::compare::{between_services, service_names};
 use crate::analysis::outside::{self, Finding, Pattern};
-use crate::analysis::{Spread, comparisons, format, is_of_service};
+use crate::analysis::{Outcome, Slo, Spread, comparisons, format, is_of_service};
 use crate::record::{Body, Record, Run, Slices};
 
 /// In a longer run, each point is the worst of several slices.
@@ -71,7 +71,22 @@ pub fn adapt(document: &mut Document, record: &Record) {
         }
         let new = if let [only] = rivals { only } else { "new" };
         lead_with(document, &differences, Sides { old: baseline, new });
+        document.verdict.splice(..0, overruling(record, differences.outcome()));
     }
+}
+
+/// The headline, if something other than the changes decides the exit status.
+fn overruling(record: &Record, of_changes: Outcome) -> Option<String> {
+    let text = match (of_changes, Outcome::of(record), Slo::of(record)) {
+        _ if record.body.failed_count() > 0 => return None,
+        (Outcome::Fail, ..) | (_, Outcome::Pass, _) => return None,
+        (_, Outcome::Fail, Some(_)) => "FAIL: the target is missed.",
+        (_, Outcome::Fail, None) => "FAIL: no service keeps up, not even the baseline.",
+        (Outcome::Inconclusive, ..) => return None,
+        (.., Some(_)) => "INCONCLUSIVE: the runs cannot tell whether the target is met.",
+        (.., None) => "INCONCLUSIVE: the runs cannot tell whether any service keeps up.",
+    };
+    Some(text.to_owned())
 }
 
 /// Explains the run with the median p99 of each service and case, and draws the last that has a finding.
@@ -95,8 +110,9 @@ fn add_findings(document: &mut Document, runs: &[Run]) {
         document.verdict.extend(findings.iter().map(|it| format!("{prefix}{}", it.text)));
     }
     let has_inner_cause = |finding: &Finding| finding.pattern != Pattern::MachineStall;
-    let mut unrecorded = explained.iter().filter(|(_, run, _)| run.diagnosis.is_none());
-    if is_alone && unrecorded.any(|(_, _, findings)| findings.iter().any(has_inner_cause)) {
+    let is_recorded = runs.iter().any(|run| run.diagnosis.is_some());
+    let mut findings = explained.iter().flat_map(|(_, _, findings)| findings);
+    if is_alone && !is_recorded && findings.any(has_inner_cause) {
         document.verdict.push(HOW_TO_RECORD.to_owned());
     }
     document.lead.charts.extend(explained.last().and_then(|(name, run, _)| chart(name, run)));

@@ -106,3 +106,18 @@ fn a_target_binds_every_service_but_the_baseline() {
     record.body.runs_mut().unwrap().swap(0, 1);
     assert_eq!(Outcome::of(&record), Outcome::Pass);
 }
+
+#[test]
+fn the_headline_names_a_missed_target_although_nothing_changed() {
+    let mut record = Record { slo_p99_ms: Some(1.0), ..before_and_after(["before", "after"]) };
+    record.body.runs_mut().unwrap().swap(0, 1);
+    assert_eq!(Outcome::of(&record), Outcome::Fail);
+    assert_eq!(document(&record).verdict[0], "FAIL: the target is missed.");
+}
+
+#[test]
+fn a_service_that_was_recorded_is_not_told_how_to_record() {
+    let run = Run { diagnosis: Some(Default::default()), ..with_shared_stall(1) };
+    let text = terminal::render(&document(&of(vec![run])));
+    assert!(text.contains("stall together") && !text.contains("recording.md"), "{text}");
+}

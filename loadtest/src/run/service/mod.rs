@@ -19,6 +19,7 @@ use own_workload::http_request::HttpRequest;
 use rosetta_protocol::os::{self, Usage};
 
 use self::output::Output;
+pub use self::output::hidden_bytes;
 use self::recording::Recording;
 use self::tree::Tree;
 use super::load::builtin::Client;
@@ -52,8 +53,7 @@ impl Service {
         let (reader, writer) = io::pipe()?;
         let recording = Recording::create(plan.kept_recording.as_deref())?;
         let supervisor = recording
-            .configure(&mut Command::new(std::env::current_exe()?))
-            .arg(supervisor::SUBCOMMAND)
+            .configure(Command::new(std::env::current_exe()?).arg(supervisor::SUBCOMMAND))
             .args(cpus.iter().map(|cpu| format!("--cpu={cpu}")))
             .args(["--", &plan.command(port)])
             .env("PORT", port.to_string())

@@ -78,14 +78,18 @@ fn last_lines<'a>(output: &str, secrets: impl Iterator<Item = &'a str>) -> Vec<S
 }
 
 /// A service may print one word of a header or a cookie, or a value as a path or JSON has it.
-fn hidden_bytes<'a>(output: &str, secrets: impl Iterator<Item = &'a str>) -> Vec<bool> {
+pub fn hidden_bytes<'a>(output: &str, secrets: impl Iterator<Item = &'a str>) -> Vec<bool> {
     let mut is_hidden = vec![false; output.len()];
     // There may be millions of values, and these sets spare nearly all of them the search.
     let pieces: HashSet<_> = output.as_bytes().windows(MIN_SECRET_BYTES).collect();
     let mut searched = HashSet::new();
-    let is_separator = |c: char| c.is_whitespace() || ";=,&\"".contains(c);
+    let is_separator = |c: char| c.is_whitespace() || ";=,&\"<>".contains(c);
     for word in secrets.flat_map(|secret| secret.split(is_separator).chain([secret])) {
-        for form in [word.to_owned(), percent_encoded(word.to_owned()), word.replace('/', "\\/")] {
+        let in_json = word.replace('\\', "\\\\").replace('"', "\\\"");
+        let with_escaped_slashes = in_json.replace('/', "\\/");
+        for form in
+            [word.to_owned(), percent_encoded(word.to_owned()), in_json, with_escaped_slashes]
+        {
             let may_occur = form.as_bytes().windows(MIN_SECRET_BYTES).all(|it| pieces.contains(it));
             if word.len() >= MIN_SECRET_BYTES && may_occur && searched.insert(form.clone()) {
                 for (at, found) in output.match_indices(&form) {
@@ -116,6 +120,10 @@ mod tests {
         let secrets = || ["Bearer a+b/c-key", "sid=cookie1; theme=x", "42"].into_iter();
         let output = "\x1b[1;31mERROR\x1b[0m a+b/c-key\n\n/a%2Bb%2Fc-key 42\ncookie1 a+b\\/c-key\n";
         assert_eq!(last_lines(output, secrets()), ["ERROR ***", "/*** 42", "*** ***"]);
+        assert_eq!(
+            last_lines(r#"{"pin":"a\"b\\c"}"#, [r#"a"b\c"#].into_iter()),
+            [r#"{"pin":"***"}"#]
+        );
         let cut = format!("a+b/c-key{}", ".".repeat(SHOWN_BYTES - 3));
         assert!(last_lines(&cut, secrets())[0].starts_with("***."));
         assert_eq!(last_lines(&"line\n".repeat(9999), secrets()).len(), SHOWN_LINES);

@@ -46,11 +46,13 @@ impl Recording {
         }
     }
 
-    /// Has the command record into the folder.
+    /// Has the supervisor's command record into the folder.
     pub fn configure<'a>(&self, command: &'a mut Command) -> &'a mut Command {
         command.env("SQLITE_RECORD", self.folder());
         match self {
-            Self::Temporary(_) => command.env_remove("SQLITE_RECORD_VALUES"),
+            Self::Temporary(folder) => {
+                command.env_remove("SQLITE_RECORD_VALUES").arg("--leftover").arg(folder.path())
+            }
             Self::Kept(_) => command.env("SQLITE_RECORD_VALUES", "1"),
         }
     }

@@ -5,6 +5,7 @@
 
 use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::PathBuf;
 use std::process::{Command, ExitStatus, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -25,6 +26,9 @@ const POLL: Duration = Duration::from_millis(20);
 pub struct Flags {
     #[arg(long)]
     cpu: Vec<usize>,
+    /// A temporary folder of the load test, which is removed if that is killed.
+    #[arg(long)]
+    leftover: Option<PathBuf>,
     #[arg(last = true)]
     command: String,
 }
@@ -34,6 +38,7 @@ pub fn run(flags: &Flags) -> Result<()> {
     // Processes that lose their parent then become ours, even if they have left the group.
     #[cfg(target_os = "linux")]
     process::set_child_subreaper(Some(process::getpid()))?;
+    let parent = process::getppid();
     let folder = crate::process::scratch_folder()?;
     let mut command = Command::new("/bin/sh");
     command.env("RUN_DIR", folder.path());
@@ -51,6 +56,9 @@ pub fn run(flags: &Flags) -> Result<()> {
     }
     let own_end = children.status;
     children.end()?;
+    if let Some(leftover) = flags.leftover.as_ref().filter(|_| process::getppid() != parent) {
+        std::fs::remove_dir_all(leftover)?;
+    }
     own_end.inspect(|status| println!("{status}"));
     Ok(())
 }

@@ -47,6 +47,8 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response_only(status)
         for cookie in cookies:
             self.send_header("Set-Cookie", cookie)
+        if token := self.headers.get("Authorization", "").removeprefix("Bearer "):
+            self.send_header("Server-Timing", f"db;dur=0.1, user.{token};dur=0.2")
         self.send_header("Content-Length", str(len(text)))
         self.end_headers()
         self.wfile.write(text)
@@ -56,6 +58,7 @@ class Handler(BaseHTTPRequestHandler):
         log(f"{self.command} {self.path} {body.get('user', '')}")
         if next(requests) == flags.die_at:
             print(f"known: {tokens} {os.environ.get('API_KEY')}\n{self.headers}", flush=True)
+            print(body, sys.argv[2:], flush=True)
             print("the disk is on fire", file=sys.stderr, flush=True)
             os._exit(7)
         if self.path == "/login":

@@ -45,13 +45,15 @@ fn slowdown(pair: &Route<'_>) -> Option<f64> {
     (ratio.is_finite() && has(pair, MIN_P50_REQUESTS)).then_some(ratio)
 }
 
-/// Also notes in `all` the endpoints that are gone, and those that it cannot judge.
-pub fn changes(runs: &Pair<'_, Run>, all: &mut Differences) -> Vec<Change> {
+/// Also notes in `all` the endpoints that are gone, and those that it cannot judge. `ceiling` is
+/// the most that a change counts for if its test does not allow for swings between the runs.
+pub fn changes(runs: &Pair<'_, Run>, ceiling: Evidence, all: &mut Differences) -> Vec<Change> {
     let (old, new) = (by_name(runs.old), HashMap::<_, _>::from_iter(by_name(runs.new)));
     if old.is_empty() || new.is_empty() {
         all.unjudged.push("each endpoint (only a run_*.json has their figures)".to_owned());
         return Vec::new();
     }
+    all.unjudged.extend(untimed(runs.new));
     let mut pairs = Vec::new();
     for (name, old) in &old {
         let pair = new.get(name).map(|new| Pair {
@@ -75,15 +77,23 @@ pub fn changes(runs: &Pair<'_, Run>, all: &mut Differences) -> Vec<Change> {
     let late_ms = usual_lateness_ms(runs);
     let mut changes = Vec::new();
     for pair in &pairs {
-        changes.extend(losses::changes(pair));
+        changes.extend(losses::changes(pair, ceiling));
         all.shifts.extend(pair.shift(&ENDPOINT_P50));
         all.shifts.extend(highest_tail(pair).and_then(|metric| pair.shift(metric)));
         changes.extend(match runs.pairing {
-            Pairing::Apart => speed_apart(pair, runs, &slowdowns, pairs.len() == 1),
+            Pairing::Apart => {
+                let found = speed_apart(pair, runs, &slowdowns, pairs.len() == 1);
+                found.into_iter().map(|change| change.at_most(ceiling)).collect()
+            }
             Pairing::InRounds { .. } => speed_in_rounds(pair, late_ms, all),
         });
     }
     changes
+}
+
+fn untimed(runs: &[&Run]) -> Option<String> {
+    let names = runs.iter().map(|run| &run.untimed_requests).find(|names| !names.is_empty())?;
+    Some(format!("{} (sent only before the load, with weight 0)", format::list(names, "and")))
 }
 
 /// Notes in `all` a route that sent nothing, or whose latency is a miss on both sides.

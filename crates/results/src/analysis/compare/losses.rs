@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use super::Evidence;
+use super::noise::APART;
 use super::pair::{Change, Pair, Shift};
 use crate::analysis::format;
 use crate::analysis::metric::{ENDPOINT_ANSWERED, ENDPOINT_WITH_ROW, Gate};
@@ -16,11 +17,42 @@ const WITH_ROW: Gate = Gate::Steady { factor: 1.25 };
 const DOUBTFUL_EXCESS: f64 = 2.0;
 const CLEAR_EXCESS: f64 = 3.3;
 
-pub fn changes(pair: &Pair<'_, EndpointFigures>) -> impl Iterator<Item = Change> {
-    let errors = [many_losses(pair), few_losses(pair)].into_iter().flatten();
+/// Only a surge of error statuses can count for more than `ceiling`.
+pub fn changes(
+    pair: &Pair<'_, EndpointFigures>,
+    ceiling: Evidence,
+) -> impl Iterator<Item = Change> {
+    let limited = |change: Change| change.at_most(ceiling);
+    let losses = [many_losses(pair), few_losses(pair)].into_iter().flatten().map(limited);
+    let errors = losses.chain(error_surge(pair));
     let errors = errors.min_by_key(|change| (change.is_better, Reverse(change.evidence)));
     let errors = errors.map(|change| with_statuses(change, pair));
-    errors.into_iter().chain(pair.change(&ENDPOINT_WITH_ROW, WITH_ROW))
+    errors.into_iter().chain(pair.change(&ENDPOINT_WITH_ROW, WITH_ROW).map(limited))
+}
+
+/// Every new repeat has far more error statuses than any old one, and fewer good answers for it.
+fn error_surge(pair: &Pair<'_, EndpointFigures>) -> Option<Change> {
+    let share = |own: &&EndpointFigures| own.failed as f64 / own.scheduled.max(1) as f64;
+    let most_before = pair.old.iter().map(share).reduce(f64::max)?;
+    let shift = pair.shift(&ENDPOINT_ANSWERED)?;
+    let is_surge = pair.new.iter().all(|own| is_refused(own) && share(own) >= APART * most_before)
+        && excess(pair, |own| own.failed as f64) >= CLEAR_EXCESS
+        && shift.times_worse() > 1.0;
+    is_surge.then_some(Change { shift, is_better: false, evidence: Evidence::Clear })
+}
+
+fn totals(pair: &Pair<'_, EndpointFigures>, count: fn(&EndpointFigures) -> f64) -> [f64; 2] {
+    [pair.old, pair.new].map(|side| side.iter().map(|own| count(own)).sum())
+}
+
+/// By how many standard deviations the new side has more than its part of the losses.
+fn excess(pair: &Pair<'_, EndpointFigures>, lost: fn(&EndpointFigures) -> f64) -> f64 {
+    let [old_lost, new_lost] = totals(pair, lost);
+    let [old_count, new_count] = totals(pair, |own| own.scheduled as f64);
+    // Between equal services, each loss falls to a side in proportion to that side's requests.
+    let share = new_count / (old_count + new_count);
+    let all_lost = old_lost + new_lost;
+    (new_lost - share * all_lost) / (all_lost * share * (1.0 - share)).sqrt()
 }
 
 fn many_losses(pair: &Pair<'_, EndpointFigures>) -> Option<Change> {
@@ -35,14 +67,10 @@ fn many_losses(pair: &Pair<'_, EndpointFigures>) -> Option<Change> {
 
 /// Losses under 1% move no percentile, so they are counted.
 fn few_losses(pair: &Pair<'_, EndpointFigures>) -> Option<Change> {
-    let lost = |own: &&EndpointFigures| own.failed as f64 + own.unanswered as f64;
-    let [old_lost, new_lost] = [pair.old, pair.new].map(|all| all.iter().map(lost).sum::<f64>());
-    let [old_count, new_count] =
-        [pair.old, pair.new].map(|all| all.iter().map(|own| own.scheduled as f64).sum::<f64>());
-    // Between equal services, each loss falls to a side in proportion to that side's requests.
-    let share = new_count / (old_count + new_count);
-    let all_lost = old_lost + new_lost;
-    let excess = (new_lost - share * all_lost) / (all_lost * share * (1.0 - share)).sqrt();
+    let lost = |own: &EndpointFigures| own.failed as f64 + own.unanswered as f64;
+    let [old_lost, new_lost] = totals(pair, lost);
+    let [old_count, _] = totals(pair, |own| own.scheduled as f64);
+    let excess = excess(pair, lost);
     if old_lost > old_count / 100.0 || !excess.is_finite() || excess <= 0.0 {
         return None;
     }

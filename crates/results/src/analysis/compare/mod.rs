@@ -106,21 +106,23 @@ impl Compared for Run {
             }
             _ => Some(weigh(pair.change(metric, gate)?, metric, pair)),
         };
-        let mut changes = gated_changes(pair, metric::RUNS, all, judge);
+        let changes = gated_changes(pair, metric::RUNS, all, judge);
         let main =
             [metric::P50, metric::P99, metric::CPU_PER_REQUEST, metric::MEMORY, metric::THREADS];
         all.shifts.extend(main.iter().filter_map(|metric| pair.shift(metric)));
-        changes.extend(endpoints::changes(pair, all));
         // The figures of such a server swing widely from run to run.
-        if is_overloaded(pair.old) && is_overloaded(pair.new) {
-            changes = changes.into_iter().map(|it| it.at_most(Evidence::Undecided)).collect();
-            all.unjudged.push(format!("p99 of {} (missed in both records)", pair.case));
+        let swings = is_overloaded(pair.old) && is_overloaded(pair.new);
+        let ceiling = if swings { Evidence::Undecided } else { Evidence::Clear };
+        all.changes.extend(changes.into_iter().map(|change| change.at_most(ceiling)));
+        let of_routes = endpoints::changes(pair, ceiling, all);
+        all.changes.extend(of_routes);
+        if swings {
+            all.unjudged.push(format!("p99 of {} (missed on both sides)", pair.case));
         }
         // Within rounds, a disturbance hits both sides alike and shows in the spread of the ratios.
         if pair.pairing == Pairing::Apart && is_disturbed(pair.old) {
             all.without_baseline.push(pair.case.to_owned());
         }
-        all.changes.extend(changes);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::analysis::seeded::{self, Dice, Request};
-use crate::record::{EndpointFigures, Warning};
+use crate::record::{EndpointFigures, Ms, Warning};
 
 /// A round in which the machine's speed drifts, and each run strays from it by `noise`.
 fn round(number: u32, dice: &mut Dice, noise: f64, slowdown: fn(&Request) -> f64) -> [Run; 2] {
@@ -79,6 +79,8 @@ fn errors_lost_routes_and_partial_runs_never_pass() {
         ("a route never had rows", changed(both, without_rows), Inconclusive),
         ("half of the rows", changed(after, |run| run.endpoints[0].without_row = 100), Fail),
         ("a partial run", changed(after, partial), Inconclusive),
+        ("both died", changed(both, |run| run.row.error = "died".into()), Inconclusive),
+        ("paused", changed(after, |run| run.row.error = "invalid run: x".into()), Inconclusive),
         ("it died", changed(after, |run| run.row.error = "died".into()), Fail),
         (
             "the baseline died",
@@ -113,4 +115,40 @@ fn compare_matches_lone_services_whatever_their_names_and_passes_no_partial_one(
     partial.body.runs_mut().unwrap()[0].row.warnings.0.insert(Warning::Partial);
     assert_eq!(compare(&lone("v1"), &partial).unwrap().outcome(), Outcome::Inconclusive);
     assert_eq!(compare(&partial, &lone("v1")).unwrap().outcome(), Outcome::Inconclusive);
+}
+
+/// Both services miss their p99, since one route gets these numbers of errors in 100 requests.
+fn with_errors(counts: [[u64; 3]; 2]) -> Record {
+    changed(&["before", "after"], |run| {
+        let side = usize::from(run.row.conditions.approach == "after");
+        let own = &mut run.endpoints[0];
+        own.failed = counts[side][run.row.repeat.unwrap() as usize - 1];
+        own.scheduled = 100;
+        own.completed = 100 - own.failed;
+        run.row.figures.p99_read_latency_ms = Some(Ms(f64::INFINITY));
+    })
+}
+
+#[test]
+fn errors_that_rise_fail_although_the_baseline_has_some_and_chance_does_not() {
+    let tenfold = with_errors([[5, 6, 4], [50, 48, 53]]);
+    assert_eq!(gate(&tenfold), Decision::Fail);
+    let side = |name: &str| {
+        let runs = tenfold.body.runs().iter().filter(|run| run.row.conditions.approach == name);
+        Record::of(runs.cloned())
+    };
+    assert_eq!(compare(&side("before"), &side("after")).unwrap().outcome(), Outcome::Fail);
+    assert_ne!(gate(&with_errors([[3, 4, 2], [7, 6, 8]])), Decision::Fail);
+    assert_ne!(gate(&with_errors([[50, 48, 53], [5, 6, 4]])), Decision::Fail);
+}
+
+#[test]
+fn errors_on_both_sides_hide_no_slower_route() {
+    let mut dice = Dice(1);
+    let slower = |it: &Request| if it.route == "get" { 5.0 } else { 1.0 };
+    let mut runs: Vec<_> = (1..=6).flat_map(|it| round(it, &mut dice, 0.0, slower)).collect();
+    for run in &mut runs {
+        run.row.figures.p99_read_latency_ms = Some(Ms(f64::INFINITY));
+    }
+    assert_eq!(gate(&Record::of(runs)), Decision::Fail);
 }

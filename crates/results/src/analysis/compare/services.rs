@@ -86,8 +86,7 @@ pub fn between_services(record: &Record) -> Option<Differences> {
 fn add_case(case: &str, sides: [&StrategyRuns<'_>; 2], figures: usize, all: &mut Differences) {
     let [old, new] = sides;
     all.matched += 1;
-    all.lost.extend(new.has_failed_run().then(|| case.to_owned()));
-    all.without_baseline.extend(old.has_failed_run().then(|| case.to_owned()));
+    add_failures(case, sides, all);
     let is_whole = |run: &&Run| !run.row.has_failed() && !run.row.is_partial();
     let baseline: HashMap<_, _> =
         old.runs.iter().copied().filter(is_whole).map(|run| (run.row.repeat, run)).collect();
@@ -95,9 +94,25 @@ fn add_case(case: &str, sides: [&StrategyRuns<'_>; 2], figures: usize, all: &mut
     let rounds = whole.filter_map(|run| Some((*baseline.get(&run.row.repeat)?, run)));
     let (old, new): (Vec<_>, Vec<_>) = rounds.unzip();
     if old.is_empty() {
-        all.obstacles.push(format!("{case} has no whole round beside the baseline."));
+        if !sides.iter().any(|side| side.has_failed_run()) {
+            all.obstacles.push(format!("{case} has no whole round beside the baseline."));
+        }
         return;
     }
     let pairing = Pairing::InRounds { figures };
     Run::compare(&Pair { case, route: None, old: &old, new: &new, pairing }, all);
+}
+
+/// A failed run is a regression, unless the host spoiled it or the baseline failed in its round too.
+fn add_failures(case: &str, [old, new]: [&StrategyRuns<'_>; 2], all: &mut Differences) {
+    all.without_baseline.extend(old.has_failed_run().then(|| case.to_owned()));
+    let failed = || new.runs.iter().map(|run| &run.row).filter(|row| row.has_failed());
+    let has_baseline_failed =
+        |repeat| old.runs.iter().any(|run| run.row.repeat == repeat && run.row.has_failed());
+    match failed().find(|row| !row.is_invalid() && !has_baseline_failed(row.repeat)) {
+        Some(row) => all.lost.push(format!("{case}, since {}", row.error)),
+        None => all.obstacles.extend(
+            failed().next().map(|row| format!("A run of {case} has no figures: {}.", row.error)),
+        ),
+    }
 }

@@ -23,9 +23,10 @@ pub struct Line<'a> {
 pub fn ranked(differences: &Differences) -> Vec<&Change> {
     let mut changes: Vec<_> = differences.changes.iter().collect();
     changes.sort_by(|a, b| b.shift.size().total_cmp(&a.shift.size()));
-    // A route says more than the whole, which only follows from it.
-    changes
-        .sort_by_key(|it| (std::cmp::Reverse(it.evidence), it.is_better, it.shift.route.is_none()));
+    // A route says more than the whole, and errors say more than the latencies that they spoil.
+    changes.sort_by_key(|Change { shift, is_better, evidence }| {
+        (std::cmp::Reverse(*evidence), *is_better, shift.route.is_none(), !shift.is_share())
+    });
     changes
 }
 

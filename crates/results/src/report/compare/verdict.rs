@@ -56,7 +56,7 @@ pub fn paragraphs(differences: &Differences, sides: Sides<'_>) -> Vec<String> {
     texts.extend(rounds.map(|rounds| {
         let ending = if rounds == 1 { "" } else { "s" };
         format!(
-            "The baseline is {}. The services took turns for {rounds} round{ending}.",
+            "The services took turns for {rounds} round{ending}, with {} as the baseline.",
             sides.old
         )
     }));

@@ -33,7 +33,7 @@ fn the_text_names_the_culprit_its_statement_and_the_remedy() {
         "1 request in 100 takes 228 ms or more",
         "91% of that time, requests waited to write behind a transaction of a job outside any \
          request: INSERT INTO entries 1,000 times, for 210 ms, every 3.0 s",
-        "Reads waited too, since writes held all 4 connections. Commit it in chunks",
+        "Reads waited too, since writes held all 4 connections. Commit the transaction in chunks",
     ] {
         assert!(text.contains(part), "{part}\n{text}");
     }

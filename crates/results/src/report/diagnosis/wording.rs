@@ -19,8 +19,8 @@ pub fn of(finding: &Finding) -> Wording {
         Kind::LongTransaction => (
             format!("a long transaction of {whose}"),
             format!("requests waited to write behind a transaction of {owner}"),
-            "Commit it in chunks, which gives up its atomicity. Send all writes through one \
-             connection of their own, so that they take turns with the chunks.",
+            "Commit the transaction in chunks, which gives up its atomicity. Send all writes through \
+             one connection of their own, so that they take turns with the chunks.",
         ),
         Kind::IdleTransaction => (
             format!("a transaction that {whose} keeps open while it runs no SQL"),
