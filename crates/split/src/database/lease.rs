@@ -15,9 +15,9 @@ use crate::files::OpenFiles;
 use crate::files::path::{self, WAL, beside};
 use crate::vfs;
 
-/// How long an opening waits for a descriptor when there is no idle database to take one from.
-const DESCRIPTOR_PATIENCE: Duration = Duration::from_secs(1);
-const DESCRIPTOR_RETRY: Duration = Duration::from_millis(10);
+/// The longest wait of an opening for a descriptor, when there is no idle database to take one from.
+const MAX_DESCRIPTOR_WAIT: Duration = Duration::from_secs(10);
+const DESCRIPTOR_RETRY: Duration = Duration::from_millis(20);
 const FRAME_HEADER_BYTES: u64 = 24;
 
 /// A reader, the writer, or a bare connection for one call.
@@ -191,7 +191,7 @@ impl Database {
 
     /// Runs something that opens files. While descriptors are lacking, idle databases give theirs.
     pub(super) fn with_descriptors<T>(&self, open: impl Fn() -> Result<T>) -> Result<T> {
-        let mut waited = Duration::ZERO;
+        let mut patience = self.shared.settings.max_wait.min(MAX_DESCRIPTOR_WAIT);
         loop {
             match vfs::watching(&open) {
                 (Err(_), seen) if seen.no_descriptor => {}
@@ -201,16 +201,24 @@ impl Database {
                 }
                 (result, _) => return result,
             }
-            if self.shared.free_descriptors() {
+            if self.shared.free_descriptors() || self.close_idle_connections()? {
                 continue;
             }
-            if waited >= DESCRIPTOR_PATIENCE {
+            if patience.is_zero() {
                 let cause = io::Error::other("too many open files: raise `ulimit -n`");
                 return Err(cannot("open", &self.path, cause));
             }
             std::thread::sleep(DESCRIPTOR_RETRY);
-            waited += DESCRIPTOR_RETRY;
+            patience = patience.saturating_sub(DESCRIPTOR_RETRY);
         }
+    }
+
+    /// Says whether there was any. Databases that each kept one connection while they waited for
+    /// another could hold all descriptors between them, and none would ever be idle.
+    fn close_idle_connections(&self) -> Result<bool> {
+        self.check_files()?;
+        let idle = std::mem::take(&mut self.state.lock().idle);
+        Ok(idle.len() > 0)
     }
 
     /// Returns the length of the WAL's file, in frames.

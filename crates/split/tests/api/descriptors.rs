@@ -1,11 +1,12 @@
 //! Many databases under a low `ulimit -n`, and a process that has no descriptor left.
 
 use std::fs::File;
+use std::time::Duration;
 
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use sqlite_split::Db;
+use sqlite_split::{Db, Split};
 
 use crate::support::*;
 
@@ -55,7 +56,7 @@ async fn idle_databases_give_up_their_descriptors_when_none_is_left() {
 async fn a_time_without_descriptors_fails_its_calls_and_no_later_one() {
     if has_own_process() {
         limit_descriptors(64);
-        let fixture = Fixture::new();
+        let fixture = Fixture::with(Split::builder().max_wait(Duration::from_secs(3)), "");
         let dbs = fixture.open_many(50).await;
         limit_descriptors(0);
         let results = soon(join_all(dbs.iter().map(|db| insert(db, 1)))).await;
@@ -66,5 +67,37 @@ async fn a_time_without_descriptors_fails_its_calls_and_no_later_one() {
         );
         limit_descriptors(1024);
         use_all(&dbs, 2).await;
+    }
+}
+
+#[tokio::test]
+async fn calls_outlast_a_short_time_without_descriptors() {
+    if has_own_process() {
+        limit_descriptors(64);
+        let fixture = Fixture::new();
+        let dbs = fixture.open_many(50).await;
+        limit_descriptors(0);
+        let writes: Vec<_> = dbs.iter().map(|db| insert(db, 1)).collect();
+        tokio::time::sleep(Duration::from_millis(1500)).await;
+        limit_descriptors(64);
+        soon(join_all(writes)).await.into_iter().for_each(Result::unwrap);
+    }
+}
+
+#[tokio::test]
+async fn a_database_gives_up_its_writer_for_a_reader_when_nothing_else_is_left() {
+    if has_own_process() {
+        limit_descriptors(64);
+        let fixture = Fixture::with(Split::builder().max_open(1), "");
+        let db = fixture.open("a").await;
+        fixture.evict(&db).await;
+        insert(&db, 1).await.unwrap();
+        until(|| fixture.split.stats().open_databases == 1).await;
+        let mut sockets = Vec::new();
+        for x in 2..6 {
+            sockets.extend(take_descriptors(usize::MAX));
+            assert_eq!(rows(&db).await.last(), Some(&(x - 1)));
+            soon(insert(&db, x)).await.unwrap();
+        }
     }
 }
