@@ -43,7 +43,11 @@ impl Db {
     /// The job commits and gives way when another write of this process waits, within 5 ms and one
     /// item. So it is not atomic: reads and other writes see its progress. Each item is stored whole
     /// or not at all, and must leave the deferred foreign keys sound by itself. Dropping the future
-    /// stops the job after the present item. The iterator runs on the calling task, between commits.
+    /// stops the job after the present item.
+    ///
+    /// The iterator runs on the calling task, between commits, and is read ahead by up to a chunk.
+    /// So it must not block, as a channel's does, and a job resumes by skipping `committed` items
+    /// of a new iterator.
     ///
     /// ```
     /// # #[tokio::main] async fn main() -> anyhow::Result<()> {

@@ -23,7 +23,10 @@ impl Drop for Ticket<'_> {
             queue.remove(queue.iter().position(|job| job.ticket == self.1)?)
         };
         // The job holds the caller's values, so it is dropped after the lock.
-        let _job = self.0.state.lock().queues().into_iter().find_map(remove);
+        let job = self.0.state.lock().queues().into_iter().find_map(remove);
+        if job.is_some_and(|job| job.write_mode().is_some()) {
+            self.0.state.lock().dropped_writes += 1;
+        }
     }
 }
 
@@ -93,6 +96,7 @@ impl Database {
             Kind::LongRead { is_slow: true, .. } => Queue::SlowReads,
             _ => Queue::Reads,
         };
+        self.state.lock().dropped_writes += u64::from(queue == Queue::Writes);
         self.count(Event::Refusal);
         self.refuse(job, Error::Overloaded(queue));
     }

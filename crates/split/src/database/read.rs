@@ -54,7 +54,7 @@ impl State {
         match lane {
             // Openings queue for SQLite's global locks, so more of them at once finish later.
             Lane::Short if must_open => Claim::AnyCore,
-            Lane::Short => Claim::NoCore,
+            Lane::Short => Claim::Nothing,
             // A flood of reads that passed their budget must not take the cores from others.
             Lane::Long if is_flood => Claim::SpareCore,
             Lane::Long => Claim::AnyCore,

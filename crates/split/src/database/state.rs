@@ -64,6 +64,8 @@ pub(super) struct State {
     /// The timer will look for calls that have waited too long.
     pub has_alarm: bool,
     pub last_ticket: u64,
+    /// How many writes were refused, or lost their caller, while they waited.
+    pub dropped_writes: u64,
 
     /// The length of the WAL's file. A reset does not shorten it.
     pub wal_frames: Charge,
@@ -133,6 +135,7 @@ impl State {
             has_turn: false,
             has_alarm: false,
             last_ticket: 0,
+            dropped_writes: 0,
             wal_frames: Charge::new(&shared.wal_frames),
             wal_frame_bytes: 0,
             counts: Stats::default(),

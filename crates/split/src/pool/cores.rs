@@ -11,11 +11,11 @@ use crate::os::ThreadProbe;
 /// A job that was excused as a sleeper is looked at again after this long.
 const SLEEP_TRUST: Duration = Duration::from_millis(10);
 
-/// How many cores a job may find taken, and still start.
+/// What a job needs of the cores before it starts.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Claim {
     /// For a job that is too short to be worth counting. It never waits for a core.
-    NoCore,
+    Nothing,
     AnyCore,
     /// For a job that is one of many from one database. It leaves half of the cores to the others.
     SpareCore,
@@ -47,7 +47,7 @@ impl Cores {
         let count = self.count;
         let taken = if self.running.len() < count / 2 { 0 } else { self.counted().count() };
         move |claim| match claim {
-            Claim::NoCore => true,
+            Claim::Nothing => true,
             Claim::AnyCore => taken < count,
             Claim::SpareCore => taken < count.div_ceil(2),
         }

@@ -213,7 +213,7 @@ impl Pool {
     fn run_jobs<'a>(self: &'a Arc<Self>, mut state: Guard<'a>, probe: ThreadProbe) -> Guard<'a> {
         let me = thread::current().id();
         while let Some((claim, mut job)) = state.next_job().and_then(|at| state.jobs.remove(at)) {
-            if claim != Claim::NoCore {
+            if claim != Claim::Nothing {
                 state.cores.start(me, probe);
             }
             self.call_thread(state);

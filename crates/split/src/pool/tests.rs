@@ -67,7 +67,7 @@ fn a_short_job_passes_those_that_wait_for_a_core() {
     let pool = Pool::new("test", 40, Cores::new(0, NEVER));
     let (begun, stop) = spin(&pool, 3);
     let (done, has_run) = std::sync::mpsc::channel();
-    pool.spawn_steps(Claim::NoCore, move || {
+    pool.spawn_steps(Claim::Nothing, move || {
         done.send(()).unwrap();
         Next::Done
     });

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use sqlite_split::Stats;
+use sqlite_split::rusqlite::Connection;
 use tracing::{Instrument, Span};
 
 use crate::support::*;
@@ -74,6 +75,34 @@ async fn a_call_that_holds_the_writer_while_others_wait_is_logged_with_its_place
         tokio::try_join!(holder, waiter).unwrap();
         let text = log.text();
         assert!(text.contains(&format!("place={}:{line}:", file!())), "{text}");
+    }
+}
+
+#[tokio::test]
+async fn a_holder_is_logged_when_the_waiter_gives_up_and_not_for_the_lock_of_another() {
+    if has_own_process() {
+        let log = Log::install();
+        let fixture = Fixture::new();
+        let db = fixture.open("a").await;
+        let (gate, held) = Gate::hold_writer(&db).await;
+        drop(insert(&db, 1));
+        tokio::time::sleep(Duration::from_millis(150)).await;
+        gate.open();
+        held.await.unwrap();
+        assert!(log.text().contains("waiting=1"), "{}", log.text());
+
+        let other = Connection::open(fixture.path("a")).unwrap();
+        other.execute_batch("BEGIN IMMEDIATE").unwrap();
+        let writes = [insert(&db, 2), insert(&db, 3)];
+        tokio::time::sleep(Duration::from_secs(2)).await;
+        drop(other);
+        for write in writes {
+            write.await.unwrap();
+        }
+        // On a busy machine, these two writes may earn a warning of their own.
+        for rest in log.text().split("held_ms=").skip(2) {
+            assert!(rest.split(' ').next().unwrap().parse::<u64>().unwrap() < 1900, "{rest}");
+        }
     }
 }
 

@@ -107,10 +107,10 @@ impl Database {
             drop(state);
             return task.into_iter().for_each(|task| task());
         };
-        let refusals = state.counts.refusals;
+        let dropped_writes = state.dropped_writes;
         drop(state);
         let started_at = Instant::now();
-        let turn = Turn { database: self, started_at, refusals };
+        let turn = Turn { database: self, started_at, dropped_writes };
         match job.write_mode() {
             Some(WriteMode::Maintenance) => turn.maintain(job),
             _ => turn.commit(job),
@@ -122,8 +122,8 @@ impl Database {
 struct Turn<'a> {
     database: &'a Arc<Database>,
     started_at: Instant,
-    /// The database's count of refused calls as the turn began.
-    refusals: u64,
+    /// The database's count of dropped writes as the turn began.
+    dropped_writes: u64,
 }
 
 impl Turn<'_> {
@@ -148,7 +148,9 @@ impl Turn<'_> {
 
     /// Names the call that ran longest in this turn, if others have waited long for it.
     fn log_long_hold(&self, jobs: &[Job]) {
-        let held = self.started_at.elapsed();
+        // A call is not to blame for the time before it began, such as a wait for another process.
+        let began_at = jobs.first().and_then(|job| job.last_run).map(|(began_at, _)| began_at);
+        let held = began_at.map_or(Duration::ZERO, |began_at| began_at.elapsed());
         if held < LONG_HOLD {
             return;
         }
@@ -157,8 +159,9 @@ impl Turn<'_> {
             return;
         };
         let state = self.database.state.lock();
-        let waiting = state.writes.len();
-        let has_kept_waiting = state.counts.refusals > self.refusals
+        let dropped = state.dropped_writes - self.dropped_writes;
+        let waiting = state.writes.len() as u64 + dropped;
+        let has_kept_waiting = dropped > 0
             || state.writes.front().is_some_and(|next| next.queued_at.elapsed() >= LONG_HOLD)
             || (jobs.len() > 1 && ran >= LONG_HOLD);
         drop(state);
