@@ -27,7 +27,7 @@ const MIN_MACHINE_SHARE: f64 = 0.5;
 /// A statement that needs this much of a core is a reason why none is free.
 const MIN_BUSY_CORES: f64 = 0.4;
 /// A pause of the whole machine looks like a stay outside SQLite. So such a stay is blamed only if
-/// it comes back this often, or is longer than a pause.
+/// it comes back this often, is usual for its route, or is longer than a pause.
 const MIN_RECURRENCES: u64 = 3;
 const MAX_PAUSE_NS: u64 = 250 * MS;
 /// The pool is mentioned if reads waited for it in this share of a culprit's cost.
@@ -151,7 +151,9 @@ impl<'a> Tail<'a> {
             };
             ns >= least_ns && self.mean_ms(ns) >= MIN_COST_MS
         };
-        let accounts = self.accounts.iter().filter(|((kind, _), account)| is_sure(*kind, account));
+        let accounts = self.accounts.iter().filter(|((kind, activity), account)| {
+            is_sure(*kind, account, self.survey.usual_ns(activity))
+        });
         let mut findings = Vec::new();
         for (kind, mut accounts) in group_by(accounts, |((kind, _), _)| *kind) {
             accounts.sort_by(|a, b| b.1.ns.total_cmp(&a.1.ns));
@@ -208,12 +210,13 @@ impl<'a> Tail<'a> {
     }
 }
 
-fn is_sure(kind: Kind, account: &Account) -> bool {
+fn is_sure(kind: Kind, account: &Account, usual_ns: u64) -> bool {
     let is_outside_sqlite = matches!(
         kind,
         Kind::SlowHandler | Kind::BlockingHandler | Kind::IdleTransaction | Kind::HeldConnection
     );
     !is_outside_sqlite
+        || usual_ns as f64 >= (account.duration_ns / account.ns / 2.0).max(MIN_COST_MS * MS as f64)
         || account.recurrences >= MIN_RECURRENCES
         || account.duration_ns / account.ns > MAX_PAUSE_NS as f64
 }

@@ -8,6 +8,7 @@ mod explain;
 mod findings;
 mod history;
 mod spans;
+mod standstill;
 mod survey;
 #[cfg(test)]
 mod tests;

@@ -10,9 +10,9 @@ use rosetta_results::diagnosis::{Diagnosis, Finding, StatementFigures};
 use rosetta_results::text::excerpt;
 use sqlite_record::{Event, Statement};
 
-use crate::Clock;
 use crate::history::{Turn, Window};
 use crate::spans::ms;
+use crate::{Clock, standstill};
 
 /// Statements and activities beyond this many distinct ones are not counted.
 pub const MAX_DISTINCT: usize = 50_000;
@@ -66,6 +66,7 @@ pub struct Survey {
     has_seen_arrival: bool,
     failed: u64,
     unanswered: usize,
+    longest_standstill_ns: u64,
     statements: HashMap<Arc<str>, StatementFigures>,
     occurrences: HashMap<Activity, BTreeMap<u32, Bucket>>,
 }
@@ -78,6 +79,7 @@ impl Default for Survey {
             has_seen_arrival: false,
             failed: 0,
             unanswered: 0,
+            longest_standstill_ns: 0,
             statements: HashMap::new(),
             occurrences: HashMap::new(),
         }
@@ -124,6 +126,10 @@ impl Survey {
             self.arrivals_unix_ns = Some((first.min(at), last.max(at)));
             self.failed += u64::from(request.is_cancelled || request.status >= Some(500));
             self.count(Activity::of_request(&request.route), request.span.duration_ns(), at);
+        }
+        let arrivals_ns = window.requests.iter().map(|it| it.span.start_ns);
+        for silence in standstill::find(arrivals_ns.filter(|ns| clock.is_measured(*ns)).collect()) {
+            self.longest_standstill_ns = self.longest_standstill_ns.max(silence.duration_ns());
         }
         // The warm-up counts too, since a job's period shows better in a longer time.
         for turn in window.turns {
@@ -248,6 +254,13 @@ impl Survey {
             (self.unanswered as u64, "Requests still unanswered after a second, and left out"),
         ];
         let doubts = doubts.into_iter().filter(|(number, _)| *number > 0);
+        let standstill = (self.longest_standstill_ns > 0).then(|| {
+            format!(
+                "No request was read for {} ms, and then many at once. Unless they were sent so, \
+                 the process stood still, and the latencies inside it lack that wait.",
+                count(ms(self.longest_standstill_ns as f64))
+            )
+        });
         Diagnosis {
             duration_secs: self.arrivals_unix_ns.map_or(0, |it| it.1 - it.0) as f64 / 1e9,
             requests,
@@ -256,6 +269,7 @@ impl Survey {
             statements: statements.collect(),
             blind_spots: doubts
                 .map(|(it, text)| format!("{text}: {}.", count(it as f64)))
+                .chain(standstill)
                 .collect(),
             ..Diagnosis::default()
         }

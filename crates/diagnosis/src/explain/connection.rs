@@ -9,7 +9,7 @@ use rosetta_protocol::Cause;
 use rosetta_results::diagnosis::Kind;
 use sqlite_record::{ConnectionId, Request};
 
-use super::turn::{Role, Wait};
+use super::turn::{MIN_LONG_NS, Role, Wait};
 use super::{Culprit, Explainer, HAND_OVER_NS};
 use crate::history::Turn;
 use crate::spans::{Span, Unclaimed, overlap, span};
@@ -28,7 +28,32 @@ impl Explainer<'_> {
     /// Claims the time from `since_ns` in which the turn waited for its connection.
     pub(super) fn wait_for_connection(&mut self, turn: &Turn, since_ns: u64, rest: &mut Unclaimed) {
         let waiter = Waiter { is_read: !turn.is_write, is_on_worker: turn.is_on_worker };
-        self.walk_back(turn.connection, span(since_ns, turn.span.start_ns), waiter, rest);
+        let gap = span(since_ns, turn.span.start_ns);
+        self.walk_back(turn.connection, gap, waiter, rest);
+        self.wait_for_full_pool(turn.connection, gap, waiter, rest);
+    }
+
+    /// A waiter without a core is overtaken, which ends the walk too early. No connection was to be
+    /// had while all were in use, whoever came next.
+    fn wait_for_full_pool(
+        &mut self,
+        connection: ConnectionId,
+        gap: Span,
+        waiter: Waiter,
+        rest: &mut Unclaimed,
+    ) {
+        let window = self.window;
+        let Some(turns) = window.turns_by_connection.get(&connection) else { return };
+        for (held, turn) in turns.overlapping(gap) {
+            let held = overlap(*held, gap);
+            if held.duration_ns() >= MIN_LONG_NS
+                && window.is_pool_full(&turn.database, held.start_ns.midpoint(held.end_ns))
+            {
+                for part in rest.claim(held) {
+                    self.turn(turn, part, self.wait_behind(turn, part, waiter));
+                }
+            }
+        }
     }
 
     /// A request that failed before any SQL may have given up on the connection of its route.
@@ -68,11 +93,14 @@ impl Explainer<'_> {
             for part in rest.claim(overlap(span(turn.span.end_ns, released_ns), gap)) {
                 self.kept_connection(turn, span(turn.span.end_ns, released_ns), part, waiter);
             }
-            for part in rest.claim(overlap(hand_over, gap)) {
-                let starved_ns = self.window.threads.any_starved_ns(part);
-                let wait = self.wait_behind(turn, part, waiter);
-                self.charge_machine(starved_ns as f64);
-                self.work(turn, (part.duration_ns() - starved_ns) as f64, wait);
+            // A slow hand-over to the request itself may as well be the end of its handler's await.
+            if next.is_some() || waiter.is_on_worker || hand_over.duration_ns() <= HAND_OVER_NS {
+                for part in rest.claim(overlap(hand_over, gap)) {
+                    let starved_ns = self.window.threads.hand_over_ns(part);
+                    let wait = self.wait_behind(turn, part, waiter);
+                    self.charge_machine(starved_ns as f64);
+                    self.work(turn, (part.duration_ns() - starved_ns) as f64, wait);
+                }
             }
             next = Some(turn);
             taken_ns = turn.span.start_ns;
@@ -81,7 +109,7 @@ impl Explainer<'_> {
 
     fn is_prompt(&self, hand_over: Span) -> bool {
         let ns = hand_over.duration_ns();
-        ns <= HAND_OVER_NS || ns - self.window.threads.any_starved_ns(hand_over) <= HAND_OVER_NS
+        ns <= HAND_OVER_NS || ns - self.window.threads.hand_over_ns(hand_over) <= HAND_OVER_NS
     }
 
     /// A request kept its connection past its turn if it used it next, or if the connection passed
@@ -100,7 +128,7 @@ impl Explainer<'_> {
         let ns = during.duration_ns() as f64;
         let mut culprit = Culprit::of_handler(Kind::HeldConnection, &owner.route, kept);
         let usual_ns = self.survey.usual_ns(&culprit.activity).saturating_sub(turn.held_ns());
-        let starved_ns = self.window.threads.any_starved_ns(kept);
+        let starved_ns = kept.duration_ns() - self.window.threads.asleep_ns(kept);
         let starved_ns = starved_ns.min(kept.duration_ns().saturating_sub(usual_ns));
         let starved = starved_ns as f64 / kept.duration_ns() as f64;
         culprit.activity.sql = turn.main_sql();

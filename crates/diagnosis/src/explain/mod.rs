@@ -7,12 +7,14 @@ mod connection;
 mod culprit;
 mod turn;
 
+use std::sync::Arc;
+
 use rosetta_protocol::Cause;
 use rosetta_results::diagnosis::Kind;
 use sqlite_record::Request;
 
 pub use self::culprit::Culprit;
-use self::turn::{Role, Wait};
+use self::turn::{MIN_LONG_NS, Role, Wait};
 use crate::history::{Answered, MANY_STATEMENTS, Turn, Window};
 use crate::spans::{MS, Span, Unclaimed, span};
 use crate::survey::{Activity, Survey};
@@ -20,6 +22,8 @@ use crate::survey::{Activity, Survey};
 /// Work passes from one thread or task to the next within this time, given a free core.
 const HAND_OVER_NS: u64 = MS;
 const MANY_ROUND_TRIPS: u64 = 100;
+/// A poll that takes this many times its route's usual time is not explained by the route.
+const MAX_STRETCH: u64 = 10;
 /// A worker that is on a core for this share of the time has no room for more.
 const FULL_SHARE: f64 = 0.9;
 
@@ -80,11 +84,12 @@ impl Explainer<'_> {
         if self.sees_all_sql && !(turns.is_empty() && has_failed) {
             rest.claim(span(0, self.window.start_ns));
             // Many queries make a route usually slow, whatever else its handler does.
-            let usual_ns = if many.is_some() { 0 } else { self.usual_handler_ns(request, turns) };
+            let usual_ns =
+                if many.is_some() { 0 } else { self.usual_handler_ns(&request.route, turns) };
             self.handler(request, usual_ns, &mut rest);
         }
         // A request waits for a core at each round trip, so it is their number that makes it slow.
-        if let Some(many) = many.filter(|_| request.polls >= MANY_ROUND_TRIPS) {
+        if let Some(many) = many.filter(|_| request.polls.max(statements) >= MANY_ROUND_TRIPS) {
             let for_cores = self.charges.iter_mut().filter(|charge| charge.cause == Cause::Cpu);
             for_cores.for_each(|charge| charge.culprit = many.clone());
         }
@@ -128,7 +133,12 @@ impl Explainer<'_> {
                 }
                 let blocked_ns = total_ns(&rest.claim(*span));
                 let starved_ns = window.threads.held_up_ns(poll.thread, *span);
-                let starved = starved_ns as f64 / span.duration_ns() as f64;
+                // A handler that is always long is so in itself, however much a busy machine adds.
+                let usual_ns = self.usual_handler_ns(route, window.turns_of(poll.request));
+                let is_long = usual_ns >= MIN_LONG_NS.max(span.duration_ns() / MAX_STRETCH);
+                let is_long = is_long && span.duration_ns() >= usual_ns / 2;
+                let starved =
+                    if is_long { 0.0 } else { starved_ns as f64 / span.duration_ns() as f64 };
                 self.charge_machine(blocked_ns * starved);
                 if self.sees_all_sql {
                     let culprit = Culprit::of_handler(Kind::BlockingHandler, route, *span);
@@ -136,7 +146,7 @@ impl Explainer<'_> {
                 }
             }
             let rest_ns = total_ns(&rest.parts());
-            let starved_ns = window.threads.any_starved_ns(part) as f64;
+            let starved_ns = window.threads.workers_starved_ns(part) as f64;
             self.charge_machine(if self.is_worker_full(part) {
                 rest_ns
             } else {
@@ -153,8 +163,8 @@ impl Explainer<'_> {
         cpu_ns.is_some_and(|ns| ns as f64 >= FULL_SHARE * wait.duration_ns().max(20 * MS) as f64)
     }
 
-    fn usual_handler_ns(&self, request: &Request, turns: &[&Turn]) -> u64 {
-        let usual_ns = self.survey.usual_ns(&Activity::of_request(&request.route));
+    fn usual_handler_ns(&self, route: &Arc<str>, turns: &[&Turn]) -> u64 {
+        let usual_ns = self.survey.usual_ns(&Activity::of_request(route));
         turns.iter().map(|turn| turn.span.duration_ns()).fold(usual_ns, u64::saturating_sub)
     }
 
@@ -165,25 +175,33 @@ impl Explainer<'_> {
         let mut parts = Vec::new();
         for (poll, _) in self.window.polls_of(request.id) {
             for part in rest.claim(poll.span) {
-                parts.push((Kind::BlockingHandler, part, threads.held_up_ns(poll.thread, part)));
+                let starved_ns = threads.held_up_ns(poll.thread, part);
+                parts.push((
+                    Kind::BlockingHandler,
+                    part,
+                    part.duration_ns() - starved_ns,
+                    starved_ns,
+                ));
             }
         }
         for part in rest.parts() {
             self.untied_turn(part, rest);
         }
         let awaits = rest.parts().into_iter();
-        parts.extend(awaits.map(|part| (Kind::SlowHandler, part, threads.any_starved_ns(part))));
+        parts.extend(awaits.map(|part| {
+            (Kind::SlowHandler, part, threads.asleep_ns(part), threads.hand_over_ns(part))
+        }));
 
-        parts.sort_by_key(|(_, part, _)| std::cmp::Reverse(part.duration_ns()));
-        for (kind, part, starved_ns) in parts {
-            let own_ns = (part.duration_ns() - starved_ns).max(usual_ns.min(part.duration_ns()));
+        parts.sort_by_key(|(_, part, ..)| std::cmp::Reverse(part.duration_ns()));
+        for (kind, part, own_ns, starved_ns) in parts {
+            let own_ns = own_ns.max(usual_ns.min(part.duration_ns()));
             usual_ns = usual_ns.saturating_sub(own_ns);
             self.charge(
                 Cause::Other,
                 Culprit::of_handler(kind, &request.route, part),
                 own_ns as f64,
             );
-            self.charge_machine((part.duration_ns() - own_ns) as f64);
+            self.charge_machine(starved_ns.min(part.duration_ns() - own_ns) as f64);
         }
     }
 

@@ -10,7 +10,7 @@ use crate::spans::{MS, Span, Unclaimed, overlap, span};
 use crate::survey::{Activity, Measure};
 
 /// A turn that needs this long is long in itself, however much a busy machine adds.
-const MIN_LONG_NS: u64 = 3 * MS;
+pub(super) const MIN_LONG_NS: u64 = 3 * MS;
 
 /// What a turn is to the request that waits.
 #[derive(Clone, Copy)]
@@ -119,12 +119,16 @@ impl Explainer<'_> {
         let work_ns = turn.work_ns().max(1);
         let between_ns = turn.between_statements_ns();
         let starved_ns = match between_ns > work_ns / 2 {
-            true => threads.any_starved_ns(turn.span),
+            true => {
+                let awake_ns = work_ns.saturating_sub(threads.asleep_ns(turn.longest_gap));
+                threads.any_starved_ns(turn.span).min(awake_ns)
+            }
             false => threads.starved_ns(turn.thread, turn.span),
         };
         let cpu_ns = threads.cpu_ns(turn.thread, turn.span).unwrap_or(work_ns);
         let accounted_ns = cpu_ns.saturating_add(turn.io_ns).saturating_add(between_ns);
         let usual_ns = self.survey.usual_ns(&Activity::of_turn(Measure::Work, turn));
+        let usual_ns = usual_ns.max(turn.least_work_ns());
         let own_ns =
             work_ns.saturating_sub(starved_ns).min(accounted_ns).max(usual_ns).min(work_ns);
         let is_on_disk = turn.io_ns.saturating_sub(starved_ns).saturating_sub(cpu_ns) > work_ns / 2;
@@ -143,7 +147,13 @@ impl Explainer<'_> {
         }
         let share = |part_ns: u64| ns * part_ns as f64 / work_ns as f64;
         self.charge(cause, wait.culprit(kind, turn), share(own_ns));
-        self.charge_machine(share(starved_ns.min(work_ns - own_ns)));
+        let starved_ns = share(starved_ns.min(work_ns - own_ns));
+        // A statement that needs a core for long waits for one again and again.
+        if (usual_ns >= MIN_LONG_NS && !turn.is_idle()) || (turn.is_scan() && own_ns >= MS) {
+            self.charge(Cause::Cpu, wait.culprit(kind, turn), starved_ns);
+        } else {
+            self.charge_machine(starved_ns);
+        }
     }
 
     /// SQLite sleeps between its tries, and often well past the release of the lock. So `during` is

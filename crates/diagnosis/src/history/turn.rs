@@ -16,6 +16,8 @@ pub const MAX_LISTED: usize = 1024;
 pub const MANY_STATEMENTS: u64 = 25;
 /// Handing a statement to a connection's thread takes far less than this.
 const MIN_IDLE_GAP_NS: u64 = MS;
+/// A step of SQLite's virtual machine takes about this long at best.
+const MIN_STEP_NS: u64 = 5;
 
 #[derive(Clone, Default)]
 pub struct Turn {
@@ -37,6 +39,9 @@ pub struct Turn {
     pub io_ns: u64,
     pub sync_ns: u64,
     pub checkpoint_ns: u64,
+    /// The longest time between two statements.
+    pub longest_gap: Span,
+    vm_steps: u64,
     by_sql: Vec<Executions>,
     statements_of_requests: u64,
 }
@@ -96,11 +101,13 @@ impl Turn {
         statement: &Statement,
         arrivals: &BTreeMap<RequestId, Arrival>,
     ) {
+        self.note_gap_until(statement.span.start_ns);
         self.span.end_ns = self.span.end_ns.max(statement.span.end_ns);
         self.is_write |= !statement.is_read_only;
         self.statements += 1;
         add(&mut self.statement_ns, statement.span.duration_ns());
         add(&mut self.lock_wait_ns, statement.lock_wait_ns);
+        add(&mut self.vm_steps, statement.vm_steps);
         add(&mut self.io_ns, statement.io_ns);
         add(&mut self.sync_ns, statement.sync_ns);
         add(&mut self.checkpoint_ns, statement.checkpoint_ns);
@@ -115,6 +122,13 @@ impl Turn {
         // BEGIN and COMMIT say nothing about what a transaction is for.
         if statement.was_in_transaction == statement.is_in_transaction {
             self.count_execution(statement);
+        }
+    }
+
+    fn note_gap_until(&mut self, end_ns: u64) {
+        let gap = span(self.span.end_ns, end_ns);
+        if gap.duration_ns() > self.longest_gap.duration_ns() {
+            self.longest_gap = gap;
         }
     }
 
@@ -148,6 +162,7 @@ impl Turn {
     /// The turn as if it ended now. The recording tells of a write lock only once it is released.
     pub fn ended_at(&self, now_ns: u64) -> Self {
         let mut turn = self.clone().ended();
+        turn.note_gap_until(now_ns);
         turn.span = span(self.span.start_ns, now_ns.max(self.span.end_ns));
         if self.is_write {
             turn.storage.push(Storage {
@@ -188,6 +203,11 @@ impl Turn {
     /// The time without waits for locks, syncs and checkpoints.
     pub fn work_ns(&self) -> u64 {
         self.held_ns().saturating_sub(self.sync_ns).saturating_sub(self.checkpoint_ns)
+    }
+
+    /// The time that its SQL needs on any machine.
+    pub fn least_work_ns(&self) -> u64 {
+        self.vm_steps.saturating_mul(MIN_STEP_NS)
     }
 
     pub fn between_statements_ns(&self) -> u64 {

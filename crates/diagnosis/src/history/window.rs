@@ -1,6 +1,6 @@
 //! One generation of the history with its neighbours, indexed for the questions of an explanation.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::hash::Hash;
 use std::sync::Arc;
 
@@ -34,6 +34,8 @@ pub struct Window<'a> {
     /// Each hold of a write lock, by its database, and with whether that is in WAL mode.
     pub write_locks: HashMap<&'a str, SpanIndex<(&'a Turn, bool)>>,
     pub lock_waits: HashMap<&'a str, SpanIndex<&'a Turn>>,
+    /// The connections that served requests, by their database.
+    pools: HashMap<&'a str, BTreeSet<ConnectionId>>,
     /// The connection that each route used last.
     pub connection_by_route: HashMap<&'a str, ConnectionId>,
     pub end_by_request: HashMap<RequestId, u64>,
@@ -57,11 +59,13 @@ impl<'a> Window<'a> {
         let served = turns().flat_map(|turn| turn.requests.iter().map(move |&id| (id, turn)));
         let routes =
             turns().filter_map(|turn| Some((&*turn.owner.as_ref()?.route, turn.connection)));
+        let workers = polls().filter(|it| it.0.is_on_worker).map(|it| it.0.thread);
+        let of_requests = turns().filter(|turn| turn.owner.is_some());
         let mut window = Self {
             start_ns: generations[0].start_ns,
             requests: Vec::new(),
             turns: &generations[1].turns,
-            threads: Threads::new(generations.iter().flat_map(|it| &it.usage)),
+            threads: Threads::new(generations.iter().flat_map(|it| &it.usage), workers.collect()),
             all_turns: turns().map(|turn| (turn.span, turn)).collect(),
             turns_on_workers: on_workers.map(|turn| (turn.span, turn)).collect(),
             polls_on_workers: (polls().filter(|it| it.0.is_on_worker))
@@ -70,6 +74,7 @@ impl<'a> Window<'a> {
             turns_by_connection: group(turns().map(|turn| (turn.connection, (turn.span, turn)))),
             write_locks: group(write_locks),
             lock_waits: group(lock_waits.map(|(turn, it)| (&*it.database, (it.span, turn)))),
+            pools: group(of_requests.map(|turn| (&*turn.database, turn.connection))),
             connection_by_route: routes.collect(),
             end_by_request: requests().map(|it| (it.id, it.span.end_ns)).collect(),
             turns_by_request: group(served),
@@ -87,6 +92,16 @@ impl<'a> Window<'a> {
     /// The turns come in the order of their ends, so a query in a loop over rows precedes the loop.
     pub fn turns_of(&self, request: RequestId) -> &[&'a Turn] {
         self.turns_by_request.get(&request).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether every connection on which requests use the database was in a turn.
+    pub fn is_pool_full(&self, database: &str, at_ns: u64) -> bool {
+        let moment = span(at_ns, at_ns.saturating_add(1));
+        let is_in_use = |connection| {
+            let turns = self.turns_by_connection.get(connection);
+            turns.is_some_and(|turns| turns.overlapping(moment).next().is_some())
+        };
+        self.pools.get(database).is_some_and(|pool| pool.iter().all(is_in_use))
     }
 
     pub fn polls_of(&self, request: RequestId) -> &[&'a RoutePoll] {

@@ -247,6 +247,46 @@ fn a_scan_that_fills_the_cores_is_not_put_down_to_the_machine() {
 }
 
 #[test]
+fn the_waits_of_other_threads_for_a_core_hide_no_rare_await() {
+    let idle = Call { is_transaction: true, await_before_commit_ns: 120 * MS, ..write() };
+    let slow = Call { await_before_ns: 120 * MS, ..write() };
+    for (call, kind) in [(idle, Kind::IdleTransaction), (slow, Kind::SlowHandler)] {
+        let choose = |number| match number {
+            ..2 => call.clone(),
+            2..20 => Call { route: Some(WRITE), sql: "UPDATE a", ..read() },
+            _ => read(),
+        };
+        let service = Service::with_connections(64).load(10, None, choose);
+        only_finding(&service.on_busy_machine().diagnose(), kind, Some(WRITE));
+    }
+}
+
+#[test]
+fn a_scan_that_a_busy_machine_stretches_is_named() {
+    let scan = Call { each_ns: 60 * MS, starved_ns: 56 * MS, scanned_rows: 100_000, ..report() };
+    let choose = |number| if number < 2 { scan.clone() } else { read() };
+    let diagnosis = Service::with_connections(1).load(10, None, choose).diagnose();
+    only_finding(&diagnosis, Kind::Scan, Some(REPORT));
+}
+
+#[test]
+fn a_statement_of_millions_of_steps_is_long_although_its_thread_seems_never_to_have_run() {
+    let job = Call { route: None, each_ns: 400 * MS, starved_ns: 400 * MS, ..write() };
+    let job = Call { sql: "UPDATE all", vm_steps: 2_000_000, ..job };
+    let diagnosis = pool().load(10, Some(job), mix(report(), write())).diagnose();
+    only_finding(&diagnosis, Kind::LongTransaction, None);
+}
+
+#[test]
+fn a_process_that_stood_still_is_told_from_a_pause_of_the_load() {
+    let steady = || (0..400).map(|number| number * 10 * MS);
+    let stop = 2000 * MS..2500 * MS;
+    let stopped = steady().map(|ns| if stop.contains(&ns) { stop.end } else { ns });
+    assert_eq!(crate::standstill::find(stopped.collect()), [span(1990 * MS, stop.end)]);
+    assert_eq!(crate::standstill::find(steady().filter(|ns| !stop.contains(ns)).collect()), []);
+}
+
+#[test]
 fn the_warm_up_does_not_count() {
     let mut service = pool();
     service.lock_free_ns = 1000 * MS;

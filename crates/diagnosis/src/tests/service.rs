@@ -26,6 +26,7 @@ pub struct Call {
     pub executions: u64,
     pub each_ns: u64,
     pub scanned_rows: u64,
+    pub vm_steps: u64,
     /// The part of each execution in which its thread has no core.
     pub starved_ns: u64,
     /// After each execution, the program waits this long for a core.
@@ -160,6 +161,7 @@ impl Service {
             was_in_transaction: in_transaction[0],
             is_in_transaction: in_transaction[1],
             full_scan_steps: if is_main { call.scanned_rows } else { 0 },
+            vm_steps: if is_main { call.vm_steps } else { 0 },
             lock_wait_ns,
             sync_ns,
             checkpoint_ns,
@@ -186,6 +188,19 @@ impl Service {
             self.events.push((whole.end_ns, Event::Scheduling(sample)));
         }
         self.events.push((whole.end_ns, Event::Statement(statement)));
+    }
+
+    /// Adds six threads that each wait for a core for 5 ms in every 20.
+    pub fn on_busy_machine(mut self) -> Self {
+        let end_ns = self.events.iter().map(|(end_ns, _)| *end_ns).max().unwrap();
+        for round in 1..=end_ns / (20 * MS) + 1 {
+            let at_ns = round * 20 * MS;
+            for thread in 2000..2006 {
+                let sample = Scheduling { thread, at_ns, cpu_ns: 0, run_queue_ns: at_ns / 4 };
+                self.events.push((at_ns, Event::Scheduling(sample)));
+            }
+        }
+        self
     }
 
     pub fn diagnose(self) -> Diagnosis {

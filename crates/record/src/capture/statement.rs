@@ -68,6 +68,12 @@ impl Statements {
         Some(self.open.remove(index))
     }
 
+    /// The action of a foreign key reports the start of its statement again, with the same text.
+    /// Only a statement that has given a row can have ended unseen, on another thread.
+    fn is_in_first_step(&self, connection: ConnectionId, stmt: Stmt) -> bool {
+        self.open.iter().any(|it| it.stmt == stmt && it.connection == connection && it.rows == 0)
+    }
+
     pub fn is_running(&self) -> bool {
         !self.open.is_empty()
     }
@@ -110,6 +116,9 @@ impl Thread {
     ) {
         // SAFETY: the statement is alive. A trigger or an inner statement comes with another text.
         if text.is_null() || text != unsafe { ffi::sqlite3_sql(stmt) } {
+            return;
+        }
+        if self.statements.is_in_first_step(connection, stmt) {
             return;
         }
         // SAFETY: the text is the statement's own.

@@ -18,6 +18,8 @@ pub enum ReadErrorCause {
     Io(io::Error),
     /// The folder holds no recording.
     EmptyFolder,
+    /// The folder holds only recordings of which not a byte was written.
+    NothingWritten,
     NotARecording,
     /// The file has this version of the format, which is not known here.
     Version(u32),
@@ -47,7 +49,11 @@ impl fmt::Display for ReadError {
             ReadErrorCause::Io(error) => write!(f, "cannot read {path}: {error}"),
             ReadErrorCause::EmptyFolder => write!(
                 f,
-                "{path} holds no recording: call sqlite_record::start() first in main, and set SQLITE_RECORD to this folder"
+                "{path} holds no recording: call sqlite_record::start() first in main, and set SQLITE_RECORD to this folder. If you did, the service's standard error says why it could not record"
+            ),
+            ReadErrorCause::NothingWritten => write!(
+                f,
+                "{path} holds only an empty recording: the disk was full when the service started, or the service was killed at once. Its standard error has the cause"
             ),
             ReadErrorCause::NotARecording => {
                 write!(f, "{path} is not a recording of sqlite-record")

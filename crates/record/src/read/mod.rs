@@ -33,20 +33,22 @@ pub fn files(folder: impl AsRef<Path>) -> Result<Vec<PathBuf>, ReadError> {
     }
     let failure = |error| ReadErrorCause::Io(error).at(folder);
     let mut files = Vec::new();
+    let mut cause = ReadErrorCause::EmptyFolder;
     for entry in folder.read_dir().map_err(failure)? {
         let entry = entry.map_err(failure)?;
         let path = entry.path();
         // macOS adds a hidden file for each one that it copies to another kind of file system.
         let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
         if !is_hidden && path.extension().is_some_and(|it| it == EXTENSION) {
-            // A process that was killed as it started leaves an empty file.
+            // A process that was killed as it started, or met a full disk, leaves an empty file.
+            cause = ReadErrorCause::NothingWritten;
             if path.metadata().map_err(failure)?.len() > 0 {
                 files.push(path);
             }
         }
     }
     files.sort();
-    if files.is_empty() { Err(ReadErrorCause::EmptyFolder.at(folder)) } else { Ok(files) }
+    if files.is_empty() { Err(cause.at(folder)) } else { Ok(files) }
 }
 
 /// The events of one process, in the order in which they ended.

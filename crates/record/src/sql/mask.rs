@@ -24,6 +24,8 @@ pub(crate) fn mask(sql: &str) -> String {
     }
     while words.pop_if(|token| token.text == ";").is_some() {}
     let names = certain_names(&words);
+    let is_virtual_table = words.iter().take(4).any(|token| token.is("VIRTUAL"));
+    let mut is_in_option = false;
     let mut masked = String::with_capacity(sql.len());
     let mut index = 0;
     while let Some(token) = words.get(index) {
@@ -31,7 +33,12 @@ pub(crate) fn mask(sql: &str) -> String {
             masked.push(' ');
         }
         let is_name = token.kind == Kind::DoubleQuoted && names.binary_search(&token.text).is_ok();
-        masked.push_str(if is_value(token) && !is_name { "?" } else { token.text });
+        // A module reads its options as it likes, so `file=a.csv` holds a string.
+        is_in_option &= !matches!(token.text, "," | ")");
+        let is_bare_string = is_in_option || is_bare_string(&words[..index], token);
+        is_in_option |= is_virtual_table && token.text == "=";
+        let is_masked = is_bare_string || (is_value(token) && !is_name);
+        masked.push_str(if is_masked { "?" } else { token.text });
         index += 1;
         if let Some(length) = token.is("IN").then(|| list_of_values(&words[index..])).flatten() {
             masked.push_str(" (?, …)");
@@ -69,6 +76,19 @@ fn is_value(token: &Token<'_>) -> bool {
     matches!(token.kind, Kind::Literal | Kind::DoubleQuoted)
         || token.is("TRUE")
         || token.is("FALSE")
+}
+
+/// SQLite takes a word for a string as the default of a column and as the message of `RAISE`.
+fn is_bare_string(before: &[Token<'_>], token: &Token<'_>) -> bool {
+    let keywords = ["NULL", "VALUES", "CURRENT_TIME", "CURRENT_DATE", "CURRENT_TIMESTAMP"];
+    token.kind == Kind::Word
+        && match before {
+            [.., earlier, last] if last.is("DEFAULT") => {
+                !earlier.is("SET") && !keywords.iter().any(|keyword| token.is(keyword))
+            }
+            [.., raise, open, _, comma] => raise.is("RAISE") && open.is("(") && comma.is(","),
+            _ => false,
+        }
 }
 
 /// The number of tokens in the list at the start, if it has only literals and parameters.
@@ -138,6 +158,17 @@ mod tests {
             (r#"UPDATE "t" SET "a" = "x", "b" = ?"#, r#"UPDATE "t" SET "a" = ?, "b" = ?"#),
             (r#"SELECT a IS DISTINCT FROM "bob""#, "SELECT a IS DISTINCT FROM ?"),
             (r#"VACUUM INTO "bob.db""#, "VACUUM INTO ?"),
+            (
+                "CREATE TABLE t(a DEFAULT bob, b default [x y])",
+                "CREATE TABLE t(a DEFAULT ?, b default ?)",
+            ),
+            ("ALTER TABLE t ADD a DEFAULT NULL", "ALTER TABLE t ADD a DEFAULT NULL"),
+            ("INSERT INTO t DEFAULT VALUES", "INSERT INTO t DEFAULT VALUES"),
+            ("SELECT RAISE(ABORT, bob)", "SELECT RAISE(ABORT, ?)"),
+            (
+                "CREATE VIRTUAL TABLE t USING m(key=bob, a)",
+                "CREATE VIRTUAL TABLE t USING m(key=?, a)",
+            ),
             ("attach bob AS b KEY hunter2", "ATTACH ? AS ?"),
             ("PRAGMA key = hunter2", "PRAGMA key = ?"),
             ("/**/ pragma main.\"rekey\"('a b')", "PRAGMA main.\"rekey\" = ?"),

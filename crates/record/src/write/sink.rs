@@ -31,7 +31,8 @@ impl Sink {
         let path = folder
             .join(format!("{:019}-{}.{EXTENSION}", header.started_unix_ns, header.process_id));
         let mut file = system::create_private(&path)?;
-        file.write_all(&start).inspect_err(|_| _ = std::fs::remove_file(&path))?;
+        // The empty file tells the reader that the recorder was started.
+        file.write_all(&start).inspect_err(|_| _ = file.set_len(0))?;
         Ok(Self {
             file,
             path,

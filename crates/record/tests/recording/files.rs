@@ -88,9 +88,12 @@ fn any_changed_byte_and_any_cut_of_a_finished_file_is_refused() {
 fn a_folder_without_a_recording_says_how_to_get_one() {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("._copied.sqlrec"), "from macOS").unwrap();
-    fs::write(folder.path().join("killed-at-once.sqlrec"), "").unwrap();
     let message = sqlite_record::files(folder.path()).unwrap_err().to_string();
     assert!(message.contains("holds no recording: call sqlite_record::start()"), "{message}");
+
+    fs::write(folder.path().join("on-a-full-disk.sqlrec"), "").unwrap();
+    let message = sqlite_record::files(folder.path()).unwrap_err().to_string();
+    assert!(message.contains("the disk was full") && !message.contains("start()"), "{message}");
 }
 
 /// The checksums are made right again, so that the mutations reach the decoder and the ties.

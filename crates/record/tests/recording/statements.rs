@@ -59,6 +59,24 @@ fn triggers_full_text_search_and_a_changed_schema_add_no_statement() {
 }
 
 #[test]
+fn the_action_of_a_foreign_key_does_not_restart_its_statement() {
+    let recorded = Stage::recorded(|| {
+        let connection = open();
+        connection.execute(FILL, []).unwrap();
+        let sql = "PRAGMA foreign_keys = ON;
+            CREATE TABLE files (note REFERENCES notes (id) ON DELETE CASCADE);
+            INSERT INTO files SELECT id FROM notes; DELETE FROM notes WHERE id <= 3";
+        connection.execute_batch(sql).unwrap();
+    })
+    .run();
+
+    let delete = recorded.statement("DELETE");
+    let lock = all!(recorded, Storage).find(|it| it.transaction == Some(delete.transaction));
+    assert!(delete.span.start_ns <= lock.unwrap().span.start_ns);
+    assert_eq!(delete.rows_changed, 6);
+}
+
+#[test]
 fn a_wait_for_the_write_lock_lies_under_the_transaction_that_held_it() {
     static IS_WAITING: AtomicBool = AtomicBool::new(false);
     for journal_mode in ["wal", "delete"] {

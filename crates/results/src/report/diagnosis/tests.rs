@@ -66,3 +66,26 @@ fn a_kind_of_a_later_version_is_read() {
     let diagnosis: Diagnosis = serde_json::from_value(stored).unwrap();
     assert!(headline(&diagnosis).contains("this version does not know"));
 }
+
+#[test]
+fn the_scan_of_a_write_may_lie_behind_a_foreign_key_or_a_trigger() {
+    for (sql, is_write) in [
+        ("delete from a where id = ?", true),
+        ("WITH b AS (SELECT ?) UPDATE a SET c = ?", true),
+        ("SELECT replace(last_update, ?, ?) FROM a", false),
+    ] {
+        let finding = json!({ "kind": "scan", "sql": sql, "scanned_rows": 1e5 });
+        let remedy = wording::of(&serde_json::from_value(finding).unwrap()).remedy;
+        assert_eq!(
+            remedy.contains("foreign key") && remedy.contains("triggers"),
+            is_write,
+            "{sql}"
+        );
+    }
+}
+
+#[test]
+fn a_busy_machine_acquits_no_statement() {
+    let finding = serde_json::from_value(json!({ "kind": "busy_machine" })).unwrap();
+    assert!(wording::of(&finding).remedy.contains("cannot tell whether it hides another cause"));
+}

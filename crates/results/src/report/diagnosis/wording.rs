@@ -96,17 +96,18 @@ pub fn of(finding: &Finding) -> Wording {
         Kind::SlowHandler => (
             format!("the handler of {whose}, and not from SQLite"),
             format!("the handler of {owner} awaited something outside SQLite"),
-            "No statement is to blame. Look at what else the handler awaits.",
+            "That time passed outside its statements. Look at what else the handler awaits.",
         ),
         Kind::BlockingHandler => (
             format!("the handler of {whose}, and not from SQLite"),
             format!("the handler of {owner} computed or blocked on a worker, outside SQLite"),
-            "No statement is to blame. Profile the handler, or move its work to spawn_blocking.",
+            "That time passed outside its statements. Profile the handler, or move its work to spawn_blocking.",
         ),
         Kind::BusyMachine => (
             "a machine that is short of CPU".to_owned(),
             "the service's threads waited for a core".to_owned(),
-            "No statement is to blame. Use more cores or a quieter machine, or lower the load.",
+            "That share is an upper bound, and the recording cannot tell whether it hides another \
+             cause. Record again with more cores, a quieter machine or a lower load.",
         ),
         Kind::BusySql => (
             format!("cores that the SQL of {whose} keeps busy"),
@@ -122,11 +123,30 @@ pub fn of(finding: &Finding) -> Wording {
     let activity = activity.trim_end_matches(',').to_owned();
     let is_scan_beside = finding.is_scan() && finding.kind != Kind::Scan;
     let index = if is_scan_beside { " An index may also spare the scan." } else { "" };
+    let is_slow_itself = finding.is_scan() || finding.kind == Kind::SlowStatement;
+    let indirect = match is_slow_itself && finding.sql.as_deref().is_some_and(is_write) {
+        true => {
+            " The work may lie in another table: index each foreign key that refers to this \
+                 one, and check the statements of its triggers."
+        }
+        false => "",
+    };
     let pool = finding.exhausted_connections.map(|connections| match connections {
         1 => "Reads waited too, since a waiting write held their connection. ".to_owned(),
         _ => format!("Reads waited too, since writes held all {connections} connections. "),
     });
-    Wording { headline, activity, remedy: pool.unwrap_or_default() + remedy + index }
+    Wording { headline, activity, remedy: pool.unwrap_or_default() + remedy + index + indirect }
+}
+
+/// Whether the statement can fire triggers and the actions of foreign keys.
+fn is_write(sql: &str) -> bool {
+    let sql = sql.to_ascii_uppercase();
+    let mut words = sql.split(|it: char| !it.is_alphanumeric() && it != '_');
+    let is_verb = |word: &str| matches!(word, "DELETE" | "UPDATE" | "INSERT");
+    match words.next() {
+        Some("WITH") => words.any(is_verb),
+        first => first.is_some_and(|word| is_verb(word) || word == "REPLACE"),
+    }
 }
 
 /// Such as "1,000 times, for 210 ms, every 3.0 s".
