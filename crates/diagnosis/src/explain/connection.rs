@@ -81,9 +81,11 @@ impl Explainer<'_> {
             let released_ns = self.released_ns(turn, next, taken_ns);
             let hand_over = span(released_ns, taken_ns);
             let next_owner = next.and_then(|next| next.owner.as_ref());
+            let asked_ns = next_owner.map_or(gap.start_ns, |it| it.at_ns);
+            let starved_ns = self.starved_hand_over_ns(turn, asked_ns, hand_over);
             let was_free = released_ns <= gap.start_ns
                 || next_owner.is_some_and(|it| it.at_ns > released_ns.saturating_add(OVERTAKE_NS))
-                || !self.is_prompt(hand_over);
+                || hand_over.duration_ns() - starved_ns > HAND_OVER_NS;
             if was_free {
                 return;
             }
@@ -96,7 +98,7 @@ impl Explainer<'_> {
             // A slow hand-over to the request itself may as well be the end of its handler's await.
             if next.is_some() || waiter.is_on_worker || hand_over.duration_ns() <= HAND_OVER_NS {
                 for part in rest.claim(overlap(hand_over, gap)) {
-                    let starved_ns = self.window.threads.hand_over_ns(part);
+                    let starved_ns = starved_ns.min(part.duration_ns());
                     let wait = self.wait_behind(turn, part, waiter);
                     self.charge_machine(starved_ns as f64);
                     self.work(turn, (part.duration_ns() - starved_ns) as f64, wait);
@@ -107,9 +109,15 @@ impl Explainer<'_> {
         }
     }
 
-    fn is_prompt(&self, hand_over: Span) -> bool {
-        let ns = hand_over.duration_ns();
-        ns <= HAND_OVER_NS || ns - self.window.threads.hand_over_ns(hand_over) <= HAND_OVER_NS
+    /// A pool may pass a connection through several tasks, each of which waits for a core. That is
+    /// believed only of a queue: the last user asked before the next, and had to wait as well.
+    fn starved_hand_over_ns(&self, last: &Turn, next_asked_ns: u64, hand_over: Span) -> u64 {
+        let is_queue = last.owner.as_ref().is_some_and(|owner| {
+            let waited_ns = last.span.start_ns.saturating_sub(owner.at_ns);
+            owner.at_ns <= next_asked_ns && waited_ns >= hand_over.duration_ns()
+        });
+        let threads = &self.window.threads;
+        if is_queue { threads.any_starved_ns(hand_over) } else { threads.hand_over_ns(hand_over) }
     }
 
     /// A request kept its connection past its turn if it used it next, or if the connection passed
