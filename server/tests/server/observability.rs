@@ -103,7 +103,7 @@ fn stats_name_the_parts_that_split_runs_without() {
 fn stats_keeps_its_keys_and_an_older_servers_answer_parses() {
     let server = Server::start("--dbs 1");
     let mut answer: serde_json::Map<_, _> = serde_json::from_str(&server.admin("/stats")).unwrap();
-    let later = "checkpoints conditions lag_secs_max lag_us tokens unfinished_write_us";
+    let later = "checkpoints conditions jobs lag_secs_max lag_us replay tokens unfinished_write_us";
     assert!(later.split(' ').all(|key| answer.remove(key).is_some()), "{answer:?}");
     assert!(answer.keys().eq([
         "canary",
