@@ -20,7 +20,7 @@ from typing import Any
 RUNS = 10
 MIN_RIGHT = 9
 REQUESTS = Path(__file__).parent.parent / "examples/services/requests.toml"
-LOAD = shlex.split("--rate 200 --warmup 0.5 --duration 6")
+LOAD = shlex.split("--rate 200 --warmup 0.5 --duration 6 --reruns 0")
 # The first reads of a connection may leave the worker, and so may those that a busy machine slows.
 MIN_INLINE_SHARE = 0.9
 STAR, AUTHOR = "POST /entries/{id}/star", "GET /authors/{id}"
