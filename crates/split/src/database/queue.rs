@@ -96,7 +96,9 @@ impl Database {
             Kind::LongRead { is_slow: true, .. } => Queue::SlowReads,
             _ => Queue::Reads,
         };
-        self.state.lock().dropped_writes += u64::from(queue == Queue::Writes);
+        if queue == Queue::Writes {
+            self.state.lock().dropped_writes += 1;
+        }
         self.count(Event::Refusal);
         self.refuse(job, Error::Overloaded(queue));
     }
