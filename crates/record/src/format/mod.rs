@@ -1,4 +1,7 @@
-//! The stored format: a header, and then frames of records. The README describes it.
+//! The stored format: a header and a status of 32 bytes each, and then frames of records.
+//!
+//! A frame has its length, the complement of that, a checksum, and then its records. Numbers in the
+//! header and the frames are little-endian, and checksums are CRC-32.
 
 pub(crate) mod field;
 pub(crate) mod header;
