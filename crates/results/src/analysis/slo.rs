@@ -73,7 +73,7 @@ pub struct Miss {
     /// The delay that would account for it: infinite if not one answer met the target, and `None`
     /// if no delay could, as for a 404.
     pub excess_ms: Option<f64>,
-    /// The window held no request to hold against the target, which says nothing of the server.
+    /// The run could not test the target, so the miss says nothing about the server.
     pub is_unjudged: bool,
 }
 
@@ -131,6 +131,9 @@ pub fn misses(run: &Run, slo: Slo) -> Vec<Miss> {
 
 /// How the run did not keep up, whatever its target: fast answers are worthless beside lost ones.
 pub fn faults(run: &Run, is_lag_ignored: bool) -> Vec<Miss> {
+    if run.row.is_invalid() {
+        return vec![Miss::unjudged("the run is invalid".to_owned())];
+    }
     if run.row.has_failed() {
         return vec![Miss::certain("the run failed")];
     }

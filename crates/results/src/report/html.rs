@@ -13,6 +13,9 @@ const POLICY: &str =
 const MAX_HEADLINE_BYTES: usize = 110;
 
 pub fn render(document: &Document) -> String {
+    let mut other_lead_tables: Vec<_> = document.lead.tables.iter().collect();
+    let main_position = other_lead_tables.iter().position(|table| table.in_terminal);
+    let main_table = main_position.map(|position| other_lead_tables.remove(position));
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -26,9 +29,9 @@ pub fn render(document: &Document) -> String {
             }
             body {
                 h1 { (document.title) }
-                (opening(document))
+                (opening(document, main_table))
                 (warnings(&document.warnings))
-                @for table in document.lead.tables.iter().filter(|it| !it.in_terminal) { (grid(table)) }
+                @for table in other_lead_tables { (grid(table)) }
                 @for (position, part) in document.sections.iter().enumerate() {
                     @let lesser = if position == 0 { &document.lesser_warnings[..] } else { &[] };
                     @if part.title.is_empty() {
@@ -49,20 +52,19 @@ pub fn render(document: &Document) -> String {
 }
 
 /// The pick and the picture come first. The first sentence is the headline, if it is short enough.
-fn opening(document: &Document) -> Markup {
+fn opening(document: &Document, main_table: Option<&Table>) -> Markup {
     let Some((first, others)) = document.verdict.split_first() else { return html! {} };
     let end = first.find(". ").map_or(first.len(), |stop| stop + 1);
     let (headline, rest) = first.split_at(if end <= MAX_HEADLINE_BYTES { end } else { 0 });
     let explanation = document.explanation.as_ref();
-    let changes = document.lead.tables.iter().find(|table| table.in_terminal);
     // The lead's charts stand beside its table if it has one, and otherwise beside the text.
     let (beside_table, beside_text): (Vec<_>, Vec<_>) =
-        document.lead.charts.iter().partition(|_| changes.is_some());
+        document.lead.charts.iter().partition(|_| main_table.is_some());
     let tail = explanation.and_then(|it| it.chart.as_ref());
     html! {
         div.verdict {
             strong { (words(headline)) }
-            @if let Some(table) = changes { div.opening { (grid(table)) (column(beside_table)) } }
+            @if let Some(table) = main_table { div.opening { (grid(table)) (column(beside_table)) } }
             div.opening {
                 (column(beside_text.into_iter().chain(tail).collect()))
                 div {

@@ -248,3 +248,17 @@ fn a_tail_is_explained_in_every_format_and_an_old_result_has_none() {
         ["<strong>", "75% sql", "<table>", "Requests queued for"].map(|part| page.find(part));
     assert!(places[0].is_some() && places.is_sorted(), "{places:?}");
 }
+
+#[test]
+fn the_page_has_every_table_of_the_lead_once() {
+    let mut document = document(&record());
+    let table = |(title, in_terminal): (&str, bool)| document::Table {
+        title: title.to_owned(),
+        in_terminal,
+        ..Default::default()
+    };
+    let tables = [("at 1x", true), ("by route", false), ("at 2x", true)];
+    document.lead.tables = tables.map(table).into();
+    let page = html::render(&document);
+    assert_eq!(tables.map(|(title, _)| page.matches(&format!("<h3>{title}<")).count()), [1; 3]);
+}

@@ -1,9 +1,10 @@
 //! Differences between two records other than their figures.
 
 use super::noise::interference;
+use crate::analysis::warnings::is_load_short;
 use crate::analysis::{common_settings, modelled_disks, software};
 use crate::lists::distinct;
-use crate::record::{Body, Machine, Record, Warning};
+use crate::record::{Body, Machine, Record, Run, Warning};
 
 pub fn mismatches(old: &Record, new: &Record) -> Vec<String> {
     type Describe = fn(&Record) -> String;
@@ -80,13 +81,18 @@ pub fn busy_rounds(record: &Record) -> Option<String> {
 
 /// A sentence on a record that was cut short or did not get its load, which `subject` opens.
 pub fn incompleteness(record: &Record, subject: &str) -> Option<String> {
-    if record.body.runs().iter().any(|run| run.row.is_partial()) {
-        return Some(format!("{subject} has a partial run, which passes no gate."));
-    }
-    if record.body.runs().iter().any(|run| run.row.warnings.has(Warning::NoRows)) {
-        return Some(format!(
-            "{subject} lacked rows for over a tenth of a route's requests, and passes no gate."
-        ));
+    let fault = |run: &Run| {
+        if run.row.is_partial() {
+            Some("has a partial run, which passes no gate")
+        } else if run.row.warnings.has(Warning::NoRows) {
+            Some("lacked rows for over a tenth of a route's requests, and passes no gate")
+        } else {
+            let is_short = is_load_short(run) || run.row.warnings.has(Warning::ShardLate);
+            is_short.then_some("has a run that got less than its load, which passes no gate")
+        }
+    };
+    if let Some(fault) = record.body.runs().iter().find_map(fault) {
+        return Some(format!("{subject} {fault}."));
     }
     let finished = record.body.len();
     let planned = record.planned_runs.filter(|&planned| finished < planned)?;

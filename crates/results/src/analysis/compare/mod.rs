@@ -12,7 +12,7 @@ use std::collections::HashMap;
 
 use anyhow::{Result, bail};
 pub use noise::Evidence;
-use noise::{MIN_REPEATS, is_disturbed, unless_small, weigh};
+use noise::{MIN_REPEATS, is_disturbed, is_generator_starved, unless_small, weigh};
 pub use pair::{Change, Shift};
 use pair::{Pair, Pairing};
 pub use services::{Decision, MAX_ROUNDS, MIN_ROUNDS, between_services, gate, service_names};
@@ -20,7 +20,7 @@ pub use services::{Decision, MAX_ROUNDS, MIN_ROUNDS, between_services, gate, ser
 use super::metric::{self, Gate, Metric};
 use super::{AXES, Outcome, label, varied_axes};
 use crate::lists::{distinct, group_by};
-use crate::record::{Body, InsertRow, Record, Run, StepRow};
+use crate::record::{Body, Record, Row, Run};
 
 #[derive(Default)]
 pub struct Differences {
@@ -79,75 +79,49 @@ fn gated_changes<R>(
     metrics.iter().filter_map(|metric| judge(metric, metric.gate?)).collect()
 }
 
-/// A kind of result that can be compared.
-trait Compared: Sized {
-    fn has_failed(&self) -> bool;
-    fn compare(pair: &Pair<'_, Self>, all: &mut Differences);
-}
-
-impl Compared for Run {
-    fn has_failed(&self) -> bool {
-        self.row.has_failed()
-    }
-
-    fn compare(pair: &Pair<'_, Self>, all: &mut Differences) {
-        let is_overloaded =
-            |runs| metric::P99.spread(runs).is_some_and(|it| it.median.is_infinite());
-        let judge = |metric: &Metric, gate| match (pair.pairing, gate) {
-            (Pairing::InRounds { .. }, Gate::Speed { .. }) if metric.higher_is_better => {
-                // At a fixed rate, throughput falls only with latencies and losses, which say more.
-                let is_closed_loop =
-                    pair.new.iter().all(|run| run.row.conditions.rate_per_sec.is_none());
-                rounds::change(pair, metric, rounds::TIGHT).filter(|_| is_closed_loop)
-            }
-            // The p50 of a mix can jump from one route's latency to another's, as a tail can.
-            (Pairing::InRounds { .. }, Gate::Speed { .. }) => {
-                rounds::change(pair, metric, rounds::WIDE).map(unless_small)
-            }
-            _ => Some(weigh(pair.change(metric, gate)?, metric, pair)),
-        };
-        let changes = gated_changes(pair, metric::RUNS, all, judge);
-        let main =
-            [metric::P50, metric::P99, metric::CPU_PER_REQUEST, metric::MEMORY, metric::THREADS];
-        all.shifts.extend(main.iter().filter_map(|metric| pair.shift(metric)));
-        // The figures of such a server swing widely from run to run.
-        let swings = is_overloaded(pair.old) && is_overloaded(pair.new);
-        let ceiling = if swings { Evidence::Undecided } else { Evidence::Clear };
-        all.changes.extend(changes.into_iter().map(|change| change.at_most(ceiling)));
-        let of_routes = endpoints::changes(pair, ceiling, all);
-        all.changes.extend(of_routes);
-        if swings {
-            all.unjudged.push(format!("p99 of {} (missed on both sides)", pair.case));
+/// Compares the HTTP runs of one case: the figures of the whole mix, and then each endpoint's.
+fn compare_runs(pair: &Pair<'_, Run>, all: &mut Differences) {
+    let is_overloaded = |runs| metric::P99.spread(runs).is_some_and(|it| it.median.is_infinite());
+    let judge = |metric: &Metric, gate| match (pair.pairing, gate) {
+        (Pairing::InRounds { .. }, Gate::Speed { .. }) if metric.higher_is_better => {
+            // At a fixed rate, throughput falls only with latencies and losses, which say more.
+            let is_closed_loop =
+                pair.new.iter().all(|run| run.row.conditions.rate_per_sec.is_none());
+            rounds::change(pair, metric, rounds::TIGHT).filter(|_| is_closed_loop)
         }
-        // Within rounds, a disturbance hits both sides alike and shows in the spread of the ratios.
-        if pair.pairing == Pairing::Apart && is_disturbed(pair.old) {
-            all.without_baseline.push(pair.case.to_owned());
+        // The p50 of a mix can jump from one route's latency to another's, as a tail can.
+        (Pairing::InRounds { .. }, Gate::Speed { .. }) => {
+            rounds::change(pair, metric, rounds::WIDE).map(unless_small)
         }
+        _ => Some(weigh(pair.change(metric, gate)?, metric, pair)),
+    };
+    let changes = gated_changes(pair, metric::RUNS, all, judge);
+    let main = [metric::P50, metric::P99, metric::CPU_PER_REQUEST, metric::MEMORY, metric::THREADS];
+    all.shifts.extend(main.iter().filter_map(|metric| pair.shift(metric)));
+    // The figures of an overloaded server swing widely from run to run.
+    let swings = is_overloaded(pair.old) && is_overloaded(pair.new);
+    // A generator that stood still loses requests, however fast the server is.
+    let is_starved = pair.pairing == Pairing::Apart && is_generator_starved(pair.new);
+    let ceiling = if swings || is_starved { Evidence::Undecided } else { Evidence::Clear };
+    all.changes.extend(changes.into_iter().map(|change| change.at_most(ceiling)));
+    let of_routes = endpoints::changes(pair, ceiling, all);
+    all.changes.extend(of_routes);
+    if swings {
+        all.unjudged.push(format!("p99 of {} (missed on both sides)", pair.case));
+    }
+    // Within rounds, a disturbance hits both sides alike and shows in the spread of the ratios.
+    if pair.pairing == Pairing::Apart && is_disturbed(pair.old) {
+        all.without_baseline.push(pair.case.to_owned());
     }
 }
 
-impl Compared for InsertRow {
-    fn has_failed(&self) -> bool {
-        !self.error.is_empty()
-    }
-
-    fn compare(pair: &Pair<'_, Self>, all: &mut Differences) {
-        let changes = gated_changes(pair, metric::INSERTS, all, |it, gate| pair.change(it, gate));
-        all.changes.extend(changes);
-    }
+/// Compares the rows of one case of `sql inserts` or `sql pragmas`.
+fn compare_rows<R>(pair: &Pair<'_, R>, metrics: &[Metric<R>], all: &mut Differences) {
+    let changes = gated_changes(pair, metrics, all, |metric, gate| pair.change(metric, gate));
+    all.changes.extend(changes);
 }
 
-impl Compared for StepRow {
-    fn has_failed(&self) -> bool {
-        false
-    }
-
-    fn compare(pair: &Pair<'_, Self>, all: &mut Differences) {
-        let changes = gated_changes(pair, metric::STEPS, all, |it, gate| pair.change(it, gate));
-        all.changes.extend(changes);
-    }
-}
-
+/// Finds what changed from one record to another. Fails if they come from different commands.
 pub fn compare(old: &Record, new: &Record) -> Result<Differences> {
     // A service is named after its command, which may differ from one build to the next.
     let new_names = service_names(new);
@@ -156,22 +130,29 @@ pub fn compare(old: &Record, new: &Record) -> Result<Differences> {
         _ => None,
     };
     let mut differences = match (&old.body, &new.body) {
-        (Body::Inserts(old), Body::Inserts(new)) => {
-            by_case(old, new, |row| format!("{} at concurrency {}", row.approach, row.concurrency))
-        }
-        (Body::Steps(old), Body::Steps(new)) => {
-            by_case(old, new, |row| format!("{} under {}", row.step, row.pragmas))
-        }
+        (Body::Inserts(old), Body::Inserts(new)) => by_case(
+            [old, new],
+            |row| format!("{} at concurrency {}", row.approach, row.concurrency),
+            |row| &row.error,
+            |pair, all| compare_rows(pair, metric::INSERTS, all),
+        ),
+        (Body::Steps(old), Body::Steps(new)) => by_case(
+            [old, new],
+            |row| format!("{} under {}", row.step, row.pragmas),
+            |_| "",
+            |pair, all| compare_rows(pair, metric::STEPS, all),
+        ),
         (old, new) if !old.runs().is_empty() && !new.runs().is_empty() => {
             // Cases are matched by what either record swept. Any other difference is a warning.
             let swept = [old, new].map(|body| varied_axes(body.runs())).concat();
             let axes: Vec<_> =
                 AXES.iter().filter(|axis| swept.iter().any(|it| it.title == axis.title)).collect();
-            by_case(old.runs(), new.runs(), |Run { row, .. }| {
+            let case_name = |Run { row, .. }: &Run| {
                 let settings = label(&row.conditions, &axes);
                 let name = common_name.unwrap_or(&row.conditions.approach);
                 format!("{name} {settings}").trim().to_owned()
-            })
+            };
+            by_case([old.runs(), new.runs()], case_name, |run| &run.row.error, compare_runs)
         }
         _ => bail!("the records come from different commands, so they have no figure in common"),
     };
@@ -185,9 +166,15 @@ pub fn compare(old: &Record, new: &Record) -> Result<Differences> {
     Ok(differences)
 }
 
-fn by_case<R: Compared>(old: &[R], new: &[R], name: impl Fn(&R) -> String) -> Differences {
-    let [old, new] = [old, new].map(|rows| group_by(rows, |row| name(row)));
-    let has_failed = |rows: &[&R]| rows.iter().any(|row| row.has_failed());
+/// Matches the old and the new rows by the name of their case. `error` is empty for a good row.
+fn by_case<R>(
+    sides: [&[R]; 2],
+    case_name: impl Fn(&R) -> String,
+    error: fn(&R) -> &str,
+    compare: fn(&Pair<'_, R>, &mut Differences),
+) -> Differences {
+    let [old, new] = sides.map(|rows| group_by(rows, |row| case_name(row)));
+    let has_failed = |row: &&R| !error(row).is_empty();
     let mut unmatched: HashMap<_, _> = new.iter().map(|(name, rows)| (name, rows)).collect();
     let mut all = Differences::default();
     for (name, old) in &old {
@@ -196,11 +183,11 @@ fn by_case<R: Compared>(old: &[R], new: &[R], name: impl Fn(&R) -> String) -> Di
             continue;
         };
         all.matched += 1;
-        R::compare(&Pair { case: name, route: None, old, new, pairing: Pairing::Apart }, &mut all);
-        if has_failed(old) {
+        compare(&Pair { case: name, route: None, old, new, pairing: Pairing::Apart }, &mut all);
+        if old.iter().any(has_failed) {
             all.warnings.push(format!("A run of {name} failed in the old record."));
         }
-        if old.iter().all(|row| row.has_failed()) {
+        if old.iter().all(has_failed) {
             all.without_baseline.push(name.clone());
         }
         if old.len().min(new.len()) < MIN_REPEATS {
@@ -211,12 +198,21 @@ fn by_case<R: Compared>(old: &[R], new: &[R], name: impl Fn(&R) -> String) -> Di
         }
     }
     for (name, rows) in &new {
-        all.lost.extend(has_failed(rows).then(|| name.clone()));
+        // The host spoiled an invalid run, so that run is no evidence against the new build.
+        let errors = rows.iter().copied().filter(has_failed).map(error);
+        let (invalid, failed): (Vec<_>, Vec<_>) =
+            errors.partition(|it| it.starts_with(Row::INVALID));
+        all.lost.extend(failed.first().map(|_| name.clone()));
+        all.obstacles.extend(invalid.first().map(|error| without_figures(name, error)));
         if unmatched.contains_key(name) {
             all.unjudged.push(format!("{name} (in the new record only)"));
         }
     }
     all
+}
+
+fn without_figures(case: &str, error: &str) -> String {
+    format!("A run of {case} has no figures: {error}.")
 }
 
 #[cfg(test)]

@@ -94,6 +94,13 @@ pub fn is_disturbed(repeats: &[&Run]) -> bool {
     2 * repeats.iter().filter(|run| interference(run).is_some()).count() >= repeats.len()
 }
 
+/// Whether the generator stood still in half of these repeats or more, and used up its connections.
+pub fn is_generator_starved(repeats: &[&Run]) -> bool {
+    let causes = repeats.iter().filter_map(|run| disturbance(run));
+    let starved = causes.filter(|cause| matches!(cause, Disturbance::StarvedGenerator { .. }));
+    2 * starved.count() >= repeats.len()
+}
+
 /// A comparison needs equal conditions, so other programs count however long the tail is.
 pub fn interference(run: &Run) -> Option<Disturbance> {
     disturbance(run).or_else(|| other_programs(run))

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::pair::{Pair, Pairing};
-use super::{Compared, Differences, conditions};
+use super::{Differences, compare_runs, conditions, without_figures};
 use crate::analysis::{Outcome, StrategyRuns, comparisons};
 use crate::lists::distinct;
 use crate::record::{Body, Record, Run};
@@ -100,7 +100,7 @@ fn add_case(case: &str, sides: [&StrategyRuns<'_>; 2], figures: usize, all: &mut
         return;
     }
     let pairing = Pairing::InRounds { figures };
-    Run::compare(&Pair { case, route: None, old: &old, new: &new, pairing }, all);
+    compare_runs(&Pair { case, route: None, old: &old, new: &new, pairing }, all);
 }
 
 /// A failed run is a regression, unless the host spoiled it or the baseline failed in its round too.
@@ -111,8 +111,6 @@ fn add_failures(case: &str, [old, new]: [&StrategyRuns<'_>; 2], all: &mut Differ
         |repeat| old.runs.iter().any(|run| run.row.repeat == repeat && run.row.has_failed());
     match failed().find(|row| !row.is_invalid() && !has_baseline_failed(row.repeat)) {
         Some(row) => all.lost.push(format!("{case}, since {}", row.error)),
-        None => all.obstacles.extend(
-            failed().next().map(|row| format!("A run of {case} has no figures: {}.", row.error)),
-        ),
+        None => all.obstacles.extend(failed().next().map(|row| without_figures(case, &row.error))),
     }
 }

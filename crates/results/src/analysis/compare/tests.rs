@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::analysis::Outcome::{Fail, Inconclusive, Pass};
-use crate::record::{EndpointFigures, Latencies, Ms, P50, P99};
+use crate::record::{EndpointFigures, InsertRow, Latencies, Ms, P50, P99};
 
 const INF: f64 = f64::INFINITY;
 
@@ -220,4 +220,43 @@ fn a_change_beside_other_programs_is_inconclusive_at_any_size() {
     assert_eq!(gate(&with(14.0, 0.0), &with(216.0, 45.0)), Inconclusive);
     assert_eq!(gate(&with(216.0, 45.0), &with(216.0, 0.0)), Inconclusive);
     assert_eq!(gate(&with(14.0, 0.0), &with(216.0, 5.0)), Fail);
+}
+
+#[test]
+fn a_run_that_the_host_spoiled_is_no_regression_and_hides_none() {
+    let paused = [Run::of(json!({"approach": "a", "error": "invalid run: paused"}))];
+    let old = plain(&[1.0; 3]);
+    let found = differences(&old, &paused);
+    assert_eq!(found.outcome(), Inconclusive);
+    assert_eq!(found.obstacles, ["A run of a has no figures: invalid run: paused."]);
+    let beside = |others: Vec<Run>| gate(&old, &[&others[..], &paused].concat());
+    assert_eq!([plain(&[1.0; 3]), plain(&[90.0; 3])].map(beside), [Inconclusive, Fail]);
+    assert_eq!(beside(runs(&[1.0], json!({"error": "it died"}))), Fail);
+}
+
+#[test]
+fn requests_that_a_starved_generator_lost_are_no_regression() {
+    let with = |p99_ms, completed: u64, late_ms: f64| {
+        let columns = json!({
+            "rate_per_sec": 200, "connections": 204, "generator_late_p99_ms": late_ms,
+            "requests_scheduled": 1000, "read_requests_completed": completed,
+        });
+        runs(&[p99_ms; 3], columns)
+    };
+    let against = |late_ms| gate(&with(1.0, 1000, 1.0), &with(INF, 700, late_ms));
+    assert_eq!([2500.0, 1.0].map(against), [Inconclusive, Fail]);
+}
+
+#[test]
+fn a_run_that_got_less_than_its_load_passes_no_gate() {
+    let with = |scheduled: u64, warnings: &str| {
+        let columns = json!({
+            "rate_per_sec": 1000, "test_duration_secs": 10, "requests_scheduled": scheduled,
+            "warnings": warnings,
+        });
+        runs(&[1.0; 3], columns)
+    };
+    let whole = with(10_000, "");
+    let others = [with(9900, ""), with(8000, ""), with(10_000, "shard_late")];
+    assert_eq!(others.map(|new| gate(&whole, &new)), [Pass, Inconclusive, Inconclusive]);
 }

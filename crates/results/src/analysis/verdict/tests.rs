@@ -294,3 +294,17 @@ fn without_a_target_a_record_fails_only_if_every_strategy_lost_requests() {
     assert_eq!(outcome([lost("a"), lost("b")]), Outcome::Fail);
     assert_eq!(outcome([lost("a"), plain("b", &[900.0])]), Outcome::Pass);
 }
+
+#[test]
+fn a_run_that_the_host_spoiled_hands_the_pick_to_no_rival() {
+    let with_error = |error: &str, slo| {
+        let mut quick = plain("quick", &[1.0; 3]);
+        quick[2] = quick[2].clone().with(json!({"error": error, "p99_read_latency_ms": null}));
+        verdict([quick, plain("slow", &[40.0; 3])], slo)
+    };
+    for slo in [None, P99_50] {
+        let text = with_error("invalid run: paused", slo);
+        assert!(!text.contains("Pick") && !text.contains("FAIL"), "{text}");
+        assert!(with_error("it died", slo).starts_with("Pick slow"));
+    }
+}
