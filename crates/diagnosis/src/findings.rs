@@ -26,7 +26,7 @@ const MIN_WHOLE_SHARE: f64 = 0.1;
 const MIN_MACHINE_SHARE: f64 = 0.5;
 /// A statement that needs this much of a core is a reason why none is free.
 const MIN_BUSY_CORES: f64 = 0.4;
-/// A pause of the whole machine looks like a stay outside SQLite. So such a stay is blamed only if
+/// A pause of the whole machine looks like time outside SQLite. So such time is blamed only if
 /// it comes back this often, is usual for its route, or is longer than a pause.
 const MIN_RECURRENCES: u64 = 3;
 const MAX_PAUSE_NS: u64 = 250 * MS;
@@ -49,6 +49,7 @@ struct Account {
     last_end_unix_ns: u64,
 }
 
+/// The sums over the slowest 1% of the requests.
 pub struct Tail<'a> {
     survey: &'a Survey,
     slow_from_ns: u64,
@@ -210,6 +211,7 @@ impl<'a> Tail<'a> {
     }
 }
 
+/// Whether a pause of the whole machine is ruled out as the reason for this culprit's cost.
 fn is_sure(kind: Kind, account: &Account, usual_ns: u64) -> bool {
     let is_outside_sqlite = matches!(
         kind,

@@ -38,10 +38,10 @@ pub fn diagnose(
     analyse(files.len(), |number| Reader::open(&files[number]), &unix_ns)
 }
 
-/// The events of one process.
+/// The events of one process, from its recording or from a test.
 trait Source: Iterator<Item = Result<Event, ReadError>> {
     fn started_unix_ns(&self) -> u64;
-    /// The answer is final once the events have ended.
+    /// The gaps are final once the events have ended.
     fn gaps(&self) -> Gaps;
 }
 
@@ -99,7 +99,7 @@ fn analyse<S: Source>(
             survey.add_event(&event, &clock);
             history.add(event, |window| survey.add_window(window, &clock));
         }
-        survey.add_unanswered(history.unanswered());
+        survey.unanswered += history.unanswered();
         history.finish(|window| survey.add_window(window, &clock));
         surveyed.push((events, source.gaps()));
     }

@@ -65,7 +65,7 @@ pub struct Survey {
     arrivals_unix_ns: Option<(u64, u64)>,
     has_seen_arrival: bool,
     failed: u64,
-    unanswered: usize,
+    pub unanswered: usize,
     longest_standstill_ns: u64,
     statements: HashMap<Arc<str>, StatementFigures>,
     occurrences: HashMap<Activity, BTreeMap<u32, Bucket>>,
@@ -124,7 +124,7 @@ impl Survey {
             }
             let (first, last) = self.arrivals_unix_ns.unwrap_or((at, at));
             self.arrivals_unix_ns = Some((first.min(at), last.max(at)));
-            self.failed += u64::from(request.is_cancelled || request.status >= Some(500));
+            self.failed += u64::from(answered.has_failed());
             self.count(Activity::of_request(&request.route), request.span.duration_ns(), at);
         }
         let arrivals_ns = window.requests.iter().map(|it| it.span.start_ns);
@@ -142,10 +142,6 @@ impl Survey {
                 self.count(Activity::of_turn(measure, turn), ns, clock.unix_ns(turn.span.start_ns));
             }
         }
-    }
-
-    pub fn add_unanswered(&mut self, requests: usize) {
-        self.unanswered += requests;
     }
 
     fn count(&mut self, activity: Activity, duration_ns: u64, at: u64) {
@@ -195,28 +191,26 @@ impl Survey {
     pub fn busiest_statement(&self) -> Option<(Finding, f64)> {
         let statements = self.occurrences.keys().filter(|it| it.measure == Measure::Work);
         let loads = statements.filter_map(|activity| {
-            let sums = self.statements.get(activity.sql.as_ref()?)?;
+            let sql = activity.sql.as_ref()?;
+            let sums = self.statements.get(sql)?;
             let executions = sums.executions as f64;
             // The statement's own mean rules out a transaction that is long for its awaits.
             let mean_ms = (sums.total_ms - sums.lock_wait_ms) / executions;
             let duration_ms = ms(self.usual_ns(activity) as f64).min(mean_ms);
             let period_secs = self.period_secs(activity, 0)?;
-            let scanned_rows = sums.scanned_rows as f64 / executions;
-            Some((activity, duration_ms, period_secs, scanned_rows))
+            let finding = Finding {
+                route: activity.route.as_deref().map(str::to_owned),
+                sql: Some(excerpt(sql, MAX_SQL_CHARS)),
+                executions: 1.0,
+                scanned_rows: sums.scanned_rows as f64 / executions,
+                duration_ms,
+                sql_ms: duration_ms,
+                period_secs: Some(period_secs),
+                ..Finding::default()
+            };
+            Some((finding, duration_ms / 1e3 / period_secs))
         });
-        let (activity, duration_ms, period_secs, scanned_rows) =
-            loads.max_by(|a, b| (a.1 / a.2).total_cmp(&(b.1 / b.2)))?;
-        let finding = Finding {
-            route: activity.route.as_deref().map(str::to_owned),
-            sql: activity.sql.as_ref().map(|sql| excerpt(sql, MAX_SQL_CHARS)),
-            executions: 1.0,
-            scanned_rows,
-            duration_ms,
-            sql_ms: duration_ms,
-            period_secs: Some(period_secs),
-            ..Finding::default()
-        };
-        Some((finding, duration_ms / 1e3 / period_secs))
+        loads.max_by(|a, b| a.1.total_cmp(&b.1))
     }
 
     /// The latency from which a request is among the slowest 1%.
@@ -242,18 +236,29 @@ impl Survey {
         let statements = statements.into_iter().take(MAX_LISTED_STATEMENTS).map(|(sql, sums)| {
             StatementFigures { sql: excerpt(sql, MAX_SQL_CHARS), ..sums.clone() }
         });
-        let doubts = [
-            (
-                if requests < MIN_REQUESTS { requests } else { 0 },
-                "Requests in all, which are too few for a p99",
-            ),
+        Diagnosis {
+            duration_secs: self.arrivals_unix_ns.map_or(0, |it| it.1 - it.0) as f64 / 1e9,
+            requests,
+            p50_ms: quantile_ms(0.5),
+            p99_ms: quantile_ms(0.99),
+            statements: statements.collect(),
+            blind_spots: self.blind_spots(),
+            ..Diagnosis::default()
+        }
+    }
+
+    fn blind_spots(&self) -> Vec<String> {
+        let too_few = Some(self.latencies_ns.len()).filter(|&requests| requests < MIN_REQUESTS);
+        let counts = [
+            (too_few.unwrap_or(0), "Requests in all, which are too few for a p99"),
             (
                 self.failed,
                 "Requests that failed or were cancelled, counted with the time they took",
             ),
             (self.unanswered as u64, "Requests still unanswered after a second, and left out"),
         ];
-        let doubts = doubts.into_iter().filter(|(number, _)| *number > 0);
+        let counts = counts.into_iter().filter(|(number, _)| *number > 0);
+        let sentences = counts.map(|(number, text)| format!("{text}: {}.", count(number as f64)));
         let standstill = (self.longest_standstill_ns > 0).then(|| {
             format!(
                 "No request was read for {} ms, and then many at once. Unless they were sent so, \
@@ -261,17 +266,6 @@ impl Survey {
                 count(ms(self.longest_standstill_ns as f64))
             )
         });
-        Diagnosis {
-            duration_secs: self.arrivals_unix_ns.map_or(0, |it| it.1 - it.0) as f64 / 1e9,
-            requests,
-            p50_ms: quantile_ms(0.5),
-            p99_ms: quantile_ms(0.99),
-            statements: statements.collect(),
-            blind_spots: doubts
-                .map(|(it, text)| format!("{text}: {}.", count(it as f64)))
-                .chain(standstill)
-                .collect(),
-            ..Diagnosis::default()
-        }
+        sentences.chain(standstill).collect()
     }
 }

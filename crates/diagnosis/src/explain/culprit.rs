@@ -17,7 +17,7 @@ pub struct Culprit {
     pub span: Span,
     /// The duration of the activity, in the measure that the survey counts.
     pub measured_ns: u64,
-    /// The remaining fields are those of a `Finding`.
+    /// This field and the later ones mean what they do in a `Finding`.
     pub duration_ns: u64,
     pub sql_ns: u64,
     pub executions: u64,
@@ -28,11 +28,8 @@ pub struct Culprit {
 impl Culprit {
     /// A culprit outside the service.
     pub fn nobody(kind: Kind) -> Self {
-        Self::new(
-            kind,
-            Activity { measure: Measure::Request, route: None, sql: None },
-            Span::default(),
-        )
+        let activity = Activity { measure: Measure::Request, route: None, sql: None };
+        Self::new(kind, activity, Span::default())
     }
 
     fn new(kind: Kind, activity: Activity, span: Span) -> Self {
@@ -69,7 +66,7 @@ impl Culprit {
         }
     }
 
-    /// A request of many queries, by the one that it ran most often.
+    /// Describes a request of many queries by the query that it ran most often.
     pub fn of_queries(request: &Request, turns: &[&Turn]) -> Self {
         let mut by_sql = BTreeMap::<&Arc<str>, Executions>::new();
         for executions in turns.iter().flat_map(|turn| turn.executions()) {

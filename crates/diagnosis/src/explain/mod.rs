@@ -27,7 +27,7 @@ const MAX_STRETCH: u64 = 10;
 /// A worker that is on a core for this share of the time has no room for more.
 const FULL_SHARE: f64 = 0.9;
 
-/// Time that has no charge is unexplained.
+/// A part of a request's time, with its cause and culprit. Time without a charge is unexplained.
 pub struct Charge {
     pub cause: Cause,
     pub culprit: Culprit,
@@ -37,14 +37,14 @@ pub struct Charge {
 pub struct Explainer<'a> {
     pub window: &'a Window<'a>,
     pub survey: &'a Survey,
-    /// Without this, time outside the recorded statements may still have been SQL.
+    /// If the recording has gaps, time outside the recorded statements may still have been SQL.
     pub sees_all_sql: bool,
     /// The charges of one request. The caller takes them before the next.
     pub charges: Vec<Charge>,
 }
 
 impl Explainer<'_> {
-    /// The surest evidence claims its time first.
+    /// Charges the time of one request. The surest evidence claims its time first.
     pub fn request(&mut self, answered: Answered<'_>) {
         let request = answered.request;
         let turns = self.window.turns_of(request.id);
@@ -69,8 +69,8 @@ impl Explainer<'_> {
             self.wait_for_connection(turn, since_ns, &mut rest);
             since_ns = turn.span.end_ns;
         }
-        let has_failed = request.is_cancelled || request.status >= Some(500);
-        if turns.is_empty() && has_failed {
+        let failed_before_sql = turns.is_empty() && answered.has_failed();
+        if failed_before_sql {
             self.wait_in_vain(request, &mut rest);
         }
         if let Some(many) = &many {
@@ -81,7 +81,7 @@ impl Explainer<'_> {
             let ready = span(poll.span.start_ns.saturating_sub(poll.ready_ns), poll.span.start_ns);
             self.wait_for_workers(ready, &mut rest);
         }
-        if self.sees_all_sql && !(turns.is_empty() && has_failed) {
+        if self.sees_all_sql && !failed_before_sql {
             rest.claim(span(0, self.window.start_ns));
             // Many queries make a route usually slow, whatever else its handler does.
             let usual_ns =
@@ -113,7 +113,7 @@ impl Explainer<'_> {
         }
     }
 
-    /// The request could have run during `ready`, and no worker took it.
+    /// Charges the time in which the request was `ready` to run, and no worker took it.
     fn wait_for_workers(&mut self, ready: Span, rest: &mut Unclaimed) {
         let window = self.window;
         for part in rest.claim(ready) {
@@ -147,11 +147,8 @@ impl Explainer<'_> {
             }
             let rest_ns = total_ns(&rest.parts());
             let starved_ns = window.threads.workers_starved_ns(part) as f64;
-            self.charge_machine(if self.is_worker_full(part) {
-                rest_ns
-            } else {
-                rest_ns.min(starved_ns)
-            });
+            let is_full = self.is_worker_full(part);
+            self.charge_machine(if is_full { rest_ns } else { rest_ns.min(starved_ns) });
         }
     }
 
@@ -168,20 +165,16 @@ impl Explainer<'_> {
         turns.iter().map(|turn| turn.span.duration_ns()).fold(usual_ns, u64::saturating_sub)
     }
 
-    /// What is left passed in the handler, outside SQLite. The machine may have added what lies
-    /// beyond `usual_ns`.
+    /// Charges the remaining time to the handler, outside SQLite. The machine may have added what
+    /// lies beyond `usual_ns`.
     fn handler(&mut self, request: &Request, mut usual_ns: u64, rest: &mut Unclaimed) {
         let threads = &self.window.threads;
         let mut parts = Vec::new();
         for (poll, _) in self.window.polls_of(request.id) {
             for part in rest.claim(poll.span) {
                 let starved_ns = threads.held_up_ns(poll.thread, part);
-                parts.push((
-                    Kind::BlockingHandler,
-                    part,
-                    part.duration_ns() - starved_ns,
-                    starved_ns,
-                ));
+                let own_ns = part.duration_ns() - starved_ns;
+                parts.push((Kind::BlockingHandler, part, own_ns, starved_ns));
             }
         }
         for part in rest.parts() {
@@ -196,11 +189,8 @@ impl Explainer<'_> {
         for (kind, part, own_ns, starved_ns) in parts {
             let own_ns = own_ns.max(usual_ns.min(part.duration_ns()));
             usual_ns = usual_ns.saturating_sub(own_ns);
-            self.charge(
-                Cause::Other,
-                Culprit::of_handler(kind, &request.route, part),
-                own_ns as f64,
-            );
+            let culprit = Culprit::of_handler(kind, &request.route, part);
+            self.charge(Cause::Other, culprit, own_ns as f64);
             self.charge_machine(starved_ns.min(part.duration_ns() - own_ns) as f64);
         }
     }

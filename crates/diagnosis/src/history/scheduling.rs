@@ -12,7 +12,7 @@ use crate::spans::{MS, Span, SpanIndex, span};
 /// time, or within `MAX_SPREAD` times what it used.
 const MIN_REACH_NS: u64 = 100 * MS;
 const MAX_SPREAD: u64 = 20;
-/// A stay is told from waits for a core if they leave one part in this many of it.
+/// A gap counts as sleep if waits for a core leave at least one part in this many of it.
 const CLEAR_ONE_IN: u64 = 3;
 /// A thread that had a core for longer on a busy machine has waited for it more than once.
 const MAX_SLICE_NS: u64 = 10 * MS;
@@ -56,16 +56,20 @@ impl<'a> Threads<'a> {
         usage.map(|usage| usage.cpu_ns).reduce(u64::saturating_add)
     }
 
+    /// How long the chosen threads waited for a core, in all.
+    fn run_queue_ns(&self, during: Span, is_chosen: impl Fn(ThreadId) -> bool) -> u64 {
+        let usage = self.usage(during).filter(|usage| is_chosen(usage.thread));
+        usage.map(|usage| usage.run_queue_ns).fold(0, u64::saturating_add).min(during.duration_ns())
+    }
+
     /// How long the thread waited for a core.
     pub fn starved_ns(&self, thread: ThreadId, during: Span) -> u64 {
-        let usage = self.usage(during).filter(|usage| usage.thread == thread);
-        usage.map(|usage| usage.run_queue_ns).fold(0, u64::saturating_add).min(during.duration_ns())
+        self.run_queue_ns(during, |other| other == thread)
     }
 
     /// How long Tokio's workers waited for a core, for a task that was ready.
     pub fn workers_starved_ns(&self, during: Span) -> u64 {
-        let usage = self.usage(during).filter(|usage| self.workers.contains(&usage.thread));
-        usage.map(|usage| usage.run_queue_ns).fold(0, u64::saturating_add).min(during.duration_ns())
+        self.run_queue_ns(during, |thread| self.workers.contains(&thread))
     }
 
     /// What waits for a core can have added to one hand-over: a wait of the thread that gives, and
@@ -88,8 +92,7 @@ impl<'a> Threads<'a> {
 
     /// How long any of the service's threads waited for a core, for work with many hand-overs.
     pub fn any_starved_ns(&self, during: Span) -> u64 {
-        let waits = self.usage(during).map(|usage| usage.run_queue_ns);
-        waits.fold(0, u64::saturating_add).min(during.duration_ns())
+        self.run_queue_ns(during, |_| true)
     }
 
     /// How long the thread waited for a core, or may have slept on a lock whose holder did.

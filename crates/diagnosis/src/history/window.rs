@@ -17,6 +17,12 @@ pub struct Answered<'a> {
     pub span: Span,
 }
 
+impl Answered<'_> {
+    pub fn has_failed(&self) -> bool {
+        self.request.is_cancelled || self.request.status >= Some(500)
+    }
+}
+
 /// A poll, with the route of its request.
 pub type RoutePoll = (Poll, Arc<str>);
 
@@ -31,7 +37,7 @@ pub struct Window<'a> {
     pub turns_on_workers: SpanIndex<&'a Turn>,
     pub polls_on_workers: SpanIndex<&'a RoutePoll>,
     pub turns_by_connection: HashMap<ConnectionId, SpanIndex<&'a Turn>>,
-    /// Each hold of a write lock, by its database, and with whether that is in WAL mode.
+    /// The holders of each database's write lock, each with whether the database is in WAL mode.
     pub write_locks: HashMap<&'a str, SpanIndex<(&'a Turn, bool)>>,
     pub lock_waits: HashMap<&'a str, SpanIndex<&'a Turn>>,
     /// The connections that served requests, by their database.
@@ -59,7 +65,8 @@ impl<'a> Window<'a> {
         let served = turns().flat_map(|turn| turn.requests.iter().map(move |&id| (id, turn)));
         let routes =
             turns().filter_map(|turn| Some((&*turn.owner.as_ref()?.route, turn.connection)));
-        let workers = polls().filter(|it| it.0.is_on_worker).map(|it| it.0.thread);
+        let worker_polls = || polls().filter(|(poll, _)| poll.is_on_worker);
+        let workers = worker_polls().map(|(poll, _)| poll.thread);
         let of_requests = turns().filter(|turn| turn.owner.is_some());
         let mut window = Self {
             start_ns: generations[0].start_ns,
@@ -68,9 +75,7 @@ impl<'a> Window<'a> {
             threads: Threads::new(generations.iter().flat_map(|it| &it.usage), workers.collect()),
             all_turns: turns().map(|turn| (turn.span, turn)).collect(),
             turns_on_workers: on_workers.map(|turn| (turn.span, turn)).collect(),
-            polls_on_workers: (polls().filter(|it| it.0.is_on_worker))
-                .map(|it| (it.0.span, it))
-                .collect(),
+            polls_on_workers: worker_polls().map(|it| (it.0.span, it)).collect(),
             turns_by_connection: group(turns().map(|turn| (turn.connection, (turn.span, turn)))),
             write_locks: group(write_locks),
             lock_waits: group(lock_waits.map(|(turn, it)| (&*it.database, (it.span, turn)))),

@@ -6,6 +6,7 @@ use rosetta_protocol::options::Start;
 use super::{Comparison, StrategyRuns, format, metric};
 use crate::lists::{distinct, group_by};
 use crate::record::{Body, EndpointFigures, Record, Run, Warning};
+use crate::text::one_line;
 
 const MAX_REPEAT_RATIO: f64 = 2.0;
 const MAX_NAMED: usize = 4;
@@ -14,9 +15,9 @@ const MAX_NAMED: usize = 4;
 struct Origin {
     /// We started the server, so its flags can be changed.
     is_own_server: bool,
-    /// `--service`.
+    /// The load test started a user's service with `--service`.
     is_service: bool,
-    /// `--sql` or `--requests`.
+    /// The requests came from `--sql` or `--requests`.
     is_own_workload: bool,
     is_replay: bool,
     is_search: bool,
@@ -45,7 +46,7 @@ impl Origin {
     }
 }
 
-/// What happened, and the remedy.
+/// Gives a sentence on what happened, and one with the remedy.
 #[rustfmt::skip]
 fn explain(warning: Warning, origin: &Origin) -> [&'static str; 2] {
     match warning {
@@ -145,7 +146,7 @@ fn remedy_for_status(status: u16, origin: &Origin) -> &'static str {
     }
 }
 
-/// A sentence for each endpoint and status, such as "export got status 404".
+/// Gives a sentence for each error status, with the endpoints that got it.
 fn refusals(strategy: &StrategyRuns<'_>, origin: &Origin) -> Vec<String> {
     let endpoints = strategy.runs.iter().flat_map(|run| &run.endpoints);
     let pairs = endpoints.flat_map(|own| own.error_statuses().into_keys().map(move |it| (it, own)));
@@ -162,9 +163,9 @@ fn refusals(strategy: &StrategyRuns<'_>, origin: &Origin) -> Vec<String> {
 fn closed_connections(strategy: &StrategyRuns<'_>) -> impl Iterator<Item = String> {
     let sentence = |count: fn(&EndpointFigures) -> u64, sequel: &str| {
         let endpoints = strategy.runs.iter().flat_map(|run| &run.endpoints);
-        let met: Vec<_> = endpoints.filter(|own| count(own) > 0).collect();
-        let total = met.iter().map(|own| count(own) as f64).reduce(|a, b| a + b)?;
-        let names = distinct(met.iter().map(|own| own.endpoint.as_str()));
+        let affected: Vec<_> = endpoints.filter(|own| count(own) > 0).collect();
+        let total = affected.iter().map(|own| count(own) as f64).reduce(|a, b| a + b)?;
+        let names = distinct(affected.iter().map(|own| own.endpoint.as_str()));
         Some(format!(
             "{} request(s) to {} met a connection that the server was closing, as at the end of \
              its keep-alive. {sequel}",
@@ -186,9 +187,7 @@ fn remarks(strategy: &StrategyRuns<'_>, origin: &Origin) -> Vec<String> {
     let mut texts = refusals(strategy, origin);
     let has_statuses = !texts.is_empty();
     texts.extend(closed_connections(strategy));
-    texts.extend(
-        strategy.runs.iter().flat_map(|run| &run.notes).map(|it| crate::text::one_line(it)),
-    );
+    texts.extend(strategy.runs.iter().flat_map(|run| &run.notes).map(|note| one_line(note)));
     let warnings = strategy.runs.iter().flat_map(|run| &run.row.warnings.0);
     let warnings = warnings.filter(|&&it| !(has_statuses && it == Warning::RequestsFailed));
     texts.extend(warnings.map(|&warning| explain(warning, origin).join(" ")));
@@ -210,8 +209,8 @@ fn remarks(strategy: &StrategyRuns<'_>, origin: &Origin) -> Vec<String> {
     distinct(texts)
 }
 
-/// Each failed run, each run that was made again, and then each warning once, with the runs that
-/// it concerns. The second list has those that concern only strategies that `have_lost` anyway.
+/// Words the warnings of a report: each failed run, each rerun, and then each remark once, with the
+/// runs that it concerns. The second list has the warnings on strategies that `have_lost` anyway.
 pub fn sentences(
     record: &Record,
     comparisons: &[Comparison<'_>],
@@ -221,14 +220,14 @@ pub fn sentences(
     let mut lists = [Vec::new(), Vec::new()];
     let mut concerns = Vec::new();
     let mut count = 0;
-    for Comparison { label, strategies } in comparisons {
-        for strategy in strategies {
-            let name = format!("{} at {label}", strategy.name).trim_end_matches(" at ").to_owned();
+    for case in comparisons {
+        for strategy in &case.strategies {
+            let name = case.name_of(strategy.name);
             let has_lost = have_lost(strategy);
             for run in &strategy.runs {
                 let failure = || format!("A run of {name} failed: {}", run.row.error);
                 lists[0].extend(run.row.has_failed().then(failure));
-                lists[usize::from(has_lost)].extend(made_again(run, &name));
+                lists[usize::from(has_lost)].extend(rerun_sentence(run, &name));
             }
             let remarks = remarks(strategy, &origin).into_iter();
             concerns.extend(remarks.map(|text| (text, name.clone(), has_lost)));
@@ -248,7 +247,7 @@ pub fn sentences(
     lists.map(distinct)
 }
 
-fn made_again(run: &Run, name: &str) -> Option<String> {
+fn rerun_sentence(run: &Run, name: &str) -> Option<String> {
     let attempts = run.disturbed_attempts.iter().map(|attempt| {
         let p99 = attempt.row.figures.p99_read_latency_ms.map(|ms| metric::P99.with_unit(ms.0));
         format!("{} (p99: {})", attempt.cause, p99.as_deref().unwrap_or(format::NOT_MEASURED))

@@ -10,7 +10,7 @@ pub struct Finding<'a> {
     pub trials: Vec<&'a Run>,
 }
 
-/// Older searches tried rates such as 2,593, though they resolve only 15%.
+/// Rounds a rate to two digits, since a search resolves only 15%.
 fn rate_text(rate: u32, round: fn(f64) -> f64) -> String {
     let step = f64::from(10_u32.pow(rate.max(10).ilog10() - 1));
     format::count(round(f64::from(rate) / step) * step)
@@ -25,13 +25,14 @@ fn failed_text(rate: u32) -> String {
 }
 
 impl Finding<'_> {
+    /// The rates of the trials that passed, or of the trials that failed.
     fn rates(&self, slo: Slo, passed: bool) -> impl Iterator<Item = u32> {
         let trials = self.trials.iter();
         let chosen = trials.filter(move |run| target_misses(run, slo).is_empty() == passed);
         chosen.filter_map(|run| run.row.conditions.rate_per_sec)
     }
 
-    /// The generator gave out first, so the server's own limit is not known.
+    /// Whether the search or the generator ended first, so that the server's limit is not known.
     fn is_lower_bound(&self) -> bool {
         let Capacity { passed_per_sec, failed_per_sec, generator_limited, .. } = *self.capacity;
         passed_per_sec.is_some() && (generator_limited || failed_per_sec.is_none())
@@ -47,42 +48,36 @@ impl Finding<'_> {
             false => " (sync not measured)",
         };
         let goal = format!("a p99 of {} ms{sync}", slo.p99_ms.unwrap_or_default());
-        let failing = self
-            .trials
-            .iter()
-            .rfind(|run| run.row.conditions.rate_per_sec == capacity.failed_per_sec);
-        let standing = failing.map(|run| Standing::of(&[run], slo));
+        let is_failing = |run: &&&Run| run.row.conditions.rate_per_sec == capacity.failed_per_sec;
+        let standing = self.trials.iter().rfind(is_failing).map(|run| Standing::of(&[run], slo));
         let is_in_doubt = standing.as_ref().is_some_and(|it| it.outcome == Outcome::Inconclusive);
         let why = standing.map(|standing| standing.reasons).unwrap_or_default();
-        let Some(passed) = capacity.passed_per_sec else {
-            let failed = failed_text(capacity.failed_per_sec.unwrap_or_default());
+        let failed = failed_text(capacity.failed_per_sec.unwrap_or_default());
+        let Some(passed) = capacity.passed_per_sec.map(passed_text) else {
             if is_in_doubt {
                 return format!("INCONCLUSIVE for {name}, at {failed} requests/s ({why}).");
             }
             return format!("{name} does not hold {goal}, even at {failed} requests/s ({why}).");
         };
-        let holds = format!("{name} holds {goal} at");
-        let highest_pass = self.rates(slo, true).max();
-        let passed = passed_text(passed);
-        let Some(failed) = capacity.failed_per_sec else {
-            return format!("{holds} least up to {passed} requests/s, the most that was tried.");
+        let at_least = format!("{name} holds {goal} at least up to {passed} requests/s");
+        let Some(failed_per_sec) = capacity.failed_per_sec else {
+            return format!("{at_least}, the most that was tried.");
         };
         if capacity.generator_limited {
             return format!(
-                "{holds} least up to {passed} requests/s. At {} the generator was at its limit \
-                 ({why}), so the server alone may do more.",
-                failed_text(failed)
+                "{at_least}. At {failed} the generator was at its limit ({why}), so the server \
+                 alone may do more."
             );
         }
         if is_in_doubt {
-            return format!(
-                "{holds} least up to {passed} requests/s. The run at {} was disturbed ({why}).",
-                failed_text(failed)
-            );
+            return format!("{at_least}. The run at {failed} was disturbed ({why}).");
         }
         let failure =
-            format!("{holds} {passed} requests/s, and failed at {} ({why}).", failed_text(failed));
-        let Some(lucky) = highest_pass.filter(|&rate| rate >= failed) else { return failure };
+            format!("{name} holds {goal} at {passed} requests/s, and failed at {failed} ({why}).");
+        let highest_pass = self.rates(slo, true).max();
+        let Some(lucky) = highest_pass.filter(|&rate| rate >= failed_per_sec) else {
+            return failure;
+        };
         let above = self.rates(slo, false).filter(|&rate| rate > lucky).min();
         format!(
             "{failure} It also passed at {} once, so its limit varies from {passed} to {}.",

@@ -1,6 +1,6 @@
 //! Whether a run was in a steady state: its seconds should look alike from start to end.
 
-use super::{Spread, metric};
+use super::{median, metric};
 use crate::record::{Row, Run, Second};
 
 /// A figure of each second, with how far apart its two halves must be to differ.
@@ -17,7 +17,7 @@ impl Figure {
     }
 
     fn typical(&self, seconds: &[Second]) -> Option<f64> {
-        Some(Spread::of(seconds.iter().filter_map(self.of), false)?.median)
+        median(seconds.iter().filter_map(self.of))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Numbers as people read them.
+//! Writes numbers and lists as people read them.
 
 pub const NOT_MEASURED: &str = "-";
 pub const MISSED: &str = "missed";
@@ -43,7 +43,12 @@ pub fn ratio(ratio: f64) -> String {
     if ratio.is_finite() { format!("{}x", number(ratio)) } else { number(ratio) }
 }
 
-/// Such as "a; b and 7 more".
+/// Moves the range of a figure from its second line into brackets.
+pub fn flatten(cell: &str) -> String {
+    cell.split_once('\n').map_or(cell.to_owned(), |(value, range)| format!("{value} ({range})"))
+}
+
+/// Names the first few items and counts the others, as in "a; b and 7 more".
 pub fn first_few(items: &[impl AsRef<str>], most: usize, separator: &str) -> String {
     let named = items.iter().take(most).map(AsRef::as_ref).collect::<Vec<_>>().join(separator);
     if items.len() > most { format!("{named} and {} more", items.len() - most) } else { named }

@@ -1,18 +1,32 @@
 //! Runs grouped into comparisons: equal settings, the strategies side by side, repeats together.
 
-use super::{label, varied_axes};
+use super::tail::p99_ms;
+use super::{Slo, Standing, label, varied_axes};
 use crate::lists::group_by;
 use crate::record::{Conditions, Run};
 
+/// One case of a sweep, with the runs of each strategy in it.
 pub struct Comparison<'a> {
-    /// The settings that set it apart; empty if it is the only one.
+    /// The settings that set the case apart. The only case of a record has none.
     pub label: String,
     pub strategies: Vec<StrategyRuns<'a>>,
 }
 
+impl Comparison<'_> {
+    /// Names a strategy in this case, as in "split at 100 DBs".
+    pub fn name_of(&self, strategy: &str) -> String {
+        if self.label.is_empty() {
+            strategy.to_owned()
+        } else {
+            format!("{strategy} at {}", self.label)
+        }
+    }
+}
+
+/// The repeats of one strategy, or of one service, in one case.
 pub struct StrategyRuns<'a> {
     pub name: &'a str,
-    /// In the order of their rounds. Never empty.
+    /// The runs are in the order of their rounds, and there is at least one.
     pub runs: Vec<&'a Run>,
 }
 
@@ -24,9 +38,16 @@ impl<'a> StrategyRuns<'a> {
     /// Finds the run with the median p99 among the runs that qualify.
     pub fn median_run(&self, qualifies: impl Fn(&Run) -> bool) -> Option<&'a Run> {
         let mut runs: Vec<_> = self.runs.iter().copied().filter(|run| qualifies(run)).collect();
-        let p99 = |run: &Run| run.row.figures.p99_read_latency_ms.map_or(f64::INFINITY, |ms| ms.0);
-        runs.sort_by(|a, b| p99(a).total_cmp(&p99(b)));
+        runs.sort_by(|a, b| p99_ms(a).total_cmp(&p99_ms(b)));
         runs.get(runs.len() / 2).copied()
+    }
+
+    /// Holds the runs against the target, or without one asks only that they keep up.
+    pub fn standing(&self, target: Option<Slo>) -> Standing {
+        target.map_or_else(
+            || Standing::in_keeping_up(&self.runs, false),
+            |slo| Standing::of(&self.runs, slo),
+        )
     }
 
     pub fn has_failed_run(&self) -> bool {

@@ -27,7 +27,7 @@ pub use disturbance::disturbance;
 pub use groups::{Comparison, StrategyRuns, comparisons};
 pub use outcome::{Outcome, Standing};
 pub use slo::{Slo, target_misses};
-pub use spread::Spread;
+pub use spread::{Spread, median};
 
 use crate::lists::distinct;
 use crate::record::{Body, Conditions, Record, Run};

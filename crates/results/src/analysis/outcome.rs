@@ -15,12 +15,12 @@ use crate::record::{Body, Capacity, Record, Run};
 pub enum Outcome {
     Pass,
     Fail,
-    /// The host or the generator decided it and not the strategy, or a target got no request.
+    /// The host or the generator decided the result, or the run could not test the target.
     Inconclusive,
 }
 
 impl Outcome {
-    /// A search passes if any strategy holds any rate.
+    /// Judges a whole record. A search passes if any strategy holds any rate.
     pub fn of(record: &Record) -> Self {
         match Check::of(record) {
             Some(check) if check.why_withheld().is_some() => return Self::Inconclusive,
@@ -87,43 +87,52 @@ impl Standing {
         Self::of_worst(runs, |run| slo::faults(run, is_lag_ignored))
     }
 
-    /// Such as "split (p99 of 91.0 ms)".
+    /// Puts the reasons after a subject, as in "split (p99 of 91.0 ms)".
     pub fn after(&self, subject: impl Display) -> String {
         format!("{subject} ({})", self.reasons).trim_end_matches(" ()").to_owned()
     }
 
     /// A miss of the strategy's own outweighs any that a disturbance explains.
     fn of_worst(runs: &[&Run], misses: impl Fn(&Run) -> Vec<Miss>) -> Self {
-        let judged = runs.iter().map(|run| (run, misses(run)));
-        let bad: Vec<_> = judged.filter(|(_, misses)| !misses.is_empty()).collect();
-        let is_own_fault = |(run, misses): &(&&Run, Vec<Miss>)| {
-            let cause = disturbance(run);
-            let is_explained = |miss: &Miss| {
-                cause.zip(miss.excess_ms).is_some_and(|(cause, ms)| cause.explains(ms))
-            };
-            misses.iter().any(|miss| !miss.is_unjudged && !is_explained(miss))
-        };
-        let badness = |one: &(&&Run, Vec<Miss>)| {
-            let figures = [metric::ANSWERED, metric::P99, metric::SYNC_LAG].map(|metric| {
-                (metric.of)(one.0).map(|value| if metric.higher_is_better { -value } else { value })
-            });
-            (is_own_fault(one), one.1.len(), figures)
-        };
-        let Some(worst) = bad.iter().reduce(|a, b| if badness(b) > badness(a) { b } else { a })
+        let all = runs.iter().map(|&run| Shortfall { run, misses: misses(run) });
+        let bad: Vec<_> = all.filter(|it| !it.misses.is_empty()).collect();
+        let Some(worst) = bad.iter().reduce(|a, b| if b.severity() > a.severity() { b } else { a })
         else {
             return Self { outcome: Outcome::Pass, reasons: String::new() };
         };
-        let mut reasons = worst.1.iter().map(|miss| &*miss.reason).collect::<Vec<_>>().join("; ");
+        let mut reasons = worst.misses.iter().map(|it| &*it.reason).collect::<Vec<_>>().join("; ");
         if bad.len() < runs.len() {
             reasons += &format!(", in {} of {} runs", bad.len(), runs.len());
         }
-        if is_own_fault(worst) {
+        if worst.is_own_fault() {
             return Self { outcome: Outcome::Fail, reasons };
         }
-        let needs_excuse = worst.1.iter().any(|miss| !miss.is_unjudged);
-        if let Some(cause) = disturbance(worst.0).filter(|_| needs_excuse) {
+        let needs_excuse = worst.misses.iter().any(|miss| !miss.is_unjudged);
+        if let Some(cause) = disturbance(worst.run).filter(|_| needs_excuse) {
             reasons += &format!(", while {cause}");
         }
         Self { outcome: Outcome::Inconclusive, reasons }
+    }
+}
+
+/// The ways in which one run fell short.
+struct Shortfall<'a> {
+    run: &'a Run,
+    misses: Vec<Miss>,
+}
+
+impl Shortfall<'_> {
+    fn is_own_fault(&self) -> bool {
+        let cause = disturbance(self.run);
+        let is_explained =
+            |miss: &Miss| cause.zip(miss.excess_ms).is_some_and(|(cause, ms)| cause.explains(ms));
+        self.misses.iter().any(|miss| !miss.is_unjudged && !is_explained(miss))
+    }
+
+    /// Orders runs by their fault, then by their number of misses, and then by their main figures.
+    fn severity(&self) -> impl PartialOrd {
+        let unanswered = (metric::ANSWERED.of)(self.run).map(|pct| -pct);
+        let delays = [metric::P99, metric::SYNC_LAG].map(|metric| (metric.of)(self.run));
+        (self.is_own_fault(), self.misses.len(), unanswered, delays)
     }
 }

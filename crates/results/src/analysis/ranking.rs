@@ -1,4 +1,4 @@
-//! Contenders in the order of one figure, compared within each round of an interleaved run. A slow
+//! Ranks contenders by one figure, compared within each round of an interleaved run. A slow
 //! spell of the machine hits a whole round, so it widens the ranges but not the ratios.
 
 use super::metric::Metric;
@@ -17,7 +17,7 @@ const LIKELY_CHANCE: f64 = 0.125;
 #[derive(Clone, Copy)]
 pub struct Round {
     pub value: f64,
-    /// What it might have been without a disturbance.
+    /// What the figure might have been without a disturbance.
     pub at_best: f64,
 }
 
@@ -77,7 +77,7 @@ impl Duel {
     fn confidence(&self) -> Confidence {
         let rounds = self.ratios.len();
         let is_wide = rounds > 0 && self.ratios.iter().all(|&ratio| ratio >= NOISE);
-        match chance_of_coin(self.wins(), rounds) {
+        match sign_test(self.wins(), rounds) {
             chance if chance <= CLEAR_CHANCE || (is_wide && rounds >= MIN_ROUNDS) => {
                 Confidence::Clear
             }
@@ -86,7 +86,7 @@ impl Duel {
         }
     }
 
-    /// Such as "a beat b in 5 of 5 rounds, by 1.50x (1.20x–1.90x)".
+    /// Words the duel, as in "a beat b in 5 of 5 rounds, by 1.50x (1.20x–1.90x)".
     fn text(&self, leader: &str, rival: &str) -> String {
         let Some(ratios) = Spread::of(self.ratios.iter().copied(), true) else {
             return "every round was disturbed".to_owned();
@@ -106,9 +106,9 @@ impl Duel {
     }
 }
 
-/// The chance of at least `wins` heads in `rounds` tosses: the sign test.
-fn chance_of_coin(wins: usize, rounds: usize) -> f64 {
-    // In logarithms, since 2 to the power of many rounds is out of range.
+/// The p-value of the sign test: the chance of at least `wins` heads in `rounds` tosses of a coin.
+fn sign_test(wins: usize, rounds: usize) -> f64 {
+    // The terms are kept as logarithms, since 2 to the power of many rounds is out of range.
     let mut log_chance = rounds as f64 * 0.5_f64.ln();
     let mut total = 0.0;
     for losses in 0..=rounds - wins {
@@ -123,12 +123,12 @@ pub struct Ranking<'a> {
     leader: Contender<'a>,
     /// The strategies that are shown to be close to the leader.
     close: Vec<Contender<'a>>,
-    /// The others, first those over which the lead is least sure.
+    /// The other strategies. The one over which the lead is least sure comes first.
     behind: Vec<(Contender<'a>, Duel)>,
 }
 
 impl<'a> Ranking<'a> {
-    /// Each contender's rounds are in their order. `None` if none has any.
+    /// Ranks contenders whose rounds are in their order. Gives `None` if no contender has a round.
     pub fn of<R>(
         contenders: impl IntoIterator<Item = (&'a str, Vec<Round>)>,
         metric: &Metric<R>,
@@ -151,7 +151,7 @@ impl<'a> Ranking<'a> {
         Some(Self { metric: metric.description(), leader, close, behind })
     }
 
-    /// The one that won its rounds, then those that are shown to be close to it.
+    /// Names the contender that won its rounds, and then the ones that are shown to be close to it.
     pub fn leaders(&self) -> Vec<&'a str> {
         [&self.leader].into_iter().chain(&self.close).map(|it| it.name).collect()
     }
@@ -160,7 +160,7 @@ impl<'a> Ranking<'a> {
     pub fn measured_best(&self) -> Vec<&'a str> {
         let leaders = self.leaders();
         let is_disputed = self.rival_with_best_median().is_some_and(|it| !leaders.contains(&it));
-        if is_disputed && self.confidence() == Confidence::NotSure { Vec::new() } else { leaders }
+        if is_disputed && !self.is_decided() { Vec::new() } else { leaders }
     }
 
     fn rival_with_best_median(&self) -> Option<&'a str> {
@@ -180,9 +180,13 @@ impl<'a> Ranking<'a> {
         self.behind.iter().take_while(is_open).map(|(rival, _)| rival.name)
     }
 
-    /// That the leaders are better than all the others.
+    /// How sure it is that the leaders are better than all the others.
     pub fn confidence(&self) -> Confidence {
         self.behind.first().map_or(Confidence::Clear, |(_, duel)| duel.confidence())
+    }
+
+    pub fn is_decided(&self) -> bool {
+        self.confidence() > Confidence::NotSure
     }
 
     /// The leader's figure, such as "p99: 1.20 ms".
@@ -214,8 +218,8 @@ impl<'a> Ranking<'a> {
             let rounds = duel.text(self.leader.name, next.name);
             text += &format!(" Next is {}. The lead is {confidence}: {rounds}.", with_figure(next));
         }
-        if let Some((beaten, _)) =
-            self.behind.get(self.undecided().count()).filter(|_| self.undecided().count() > 0)
+        let undecided_count = self.undecided().count();
+        if let Some((beaten, _)) = self.behind.get(undecided_count).filter(|_| undecided_count > 0)
         {
             text += &format!(" Further back is {}.", with_figure(beaten));
         }
@@ -230,8 +234,8 @@ mod tests {
     #[test]
     fn the_sign_test_gives_the_chances_of_a_coin() {
         for (wins, rounds, chance) in [(5, 5, 0.03125), (4, 5, 0.1875), (0, 0, 1.0), (1, 2, 0.75)] {
-            assert!((chance_of_coin(wins, rounds) - chance).abs() < 1e-9, "{wins} of {rounds}");
+            assert!((sign_test(wins, rounds) - chance).abs() < 1e-9, "{wins} of {rounds}");
         }
-        assert!((0.5..0.51).contains(&chance_of_coin(5000, 10_000)));
+        assert!((0.5..0.51).contains(&sign_test(5000, 10_000)));
     }
 }

@@ -19,19 +19,18 @@ const MAX_NAMED_ENDPOINTS: usize = 3;
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Slo {
     pub p99_ms: Option<f64>,
-    /// `--slo-lag off`.
+    /// With `--slo-lag off`, sync does not count towards the target.
     pub is_lag_ignored: bool,
 }
 
 impl Slo {
-    /// `None` if the record has no target, not even for one endpoint.
+    /// Reads a record's target. Gives `None` if it has none, not even for one endpoint.
     pub fn of(record: &Record) -> Option<Self> {
-        let has_lag_limit = !record.is_lag_ignored
-            && record.body.runs().iter().any(|run| run.row.sync_lag_limit_secs.is_some());
-        (record.slo_p99_ms.is_some()
-            || has_lag_limit
-            || record.body.runs().iter().any(has_own_targets))
-        .then_some(Self { p99_ms: record.slo_p99_ms, is_lag_ignored: record.is_lag_ignored })
+        let runs = record.body.runs();
+        let has_lag_limit = runs.iter().any(|run| run.row.sync_lag_limit_secs.is_some());
+        let has_p99_limit = record.slo_p99_ms.is_some() || runs.iter().any(has_own_targets);
+        (has_p99_limit || (has_lag_limit && !record.is_lag_ignored))
+            .then_some(Self { p99_ms: record.slo_p99_ms, is_lag_ignored: record.is_lag_ignored })
     }
 }
 
@@ -42,35 +41,38 @@ pub fn has_own_targets(run: &Run) -> bool {
 
 /// An endpoint with a target of its own is held to that, and all others together to the record's.
 fn misses_by_endpoint(run: &Run, slo: Slo) -> Vec<Miss> {
-    let (own, others): (Vec<_>, Vec<_>) =
+    let (targeted, others): (Vec<_>, Vec<_>) =
         run.endpoints.iter().partition(|it| it.slo_p99_ms.is_some());
-    let groups = own.into_iter().map(|it| (it.endpoint.as_str(), vec![it], it.slo_p99_ms));
+    let groups = targeted.into_iter().map(|it| (it.endpoint.as_str(), vec![it], it.slo_p99_ms));
     let miss = |(name, group, limit_ms): (&str, Vec<&EndpointFigures>, Option<f64>)| {
         let limit_ms = limit_ms.filter(|_| !group.is_empty())?;
         let answered_us: Vec<_> = group.iter().flat_map(|it| it.latency_us.clone()).collect();
-        let can_pass = answered_us.iter().any(|&(us, _)| us as f64 <= limit_ms * 1e3);
+        let quickest_us = answered_us.iter().map(|&(us, _)| us).min();
         let missed = group.iter().map(|it| it.failed.saturating_add(it.unanswered));
         let latencies = Latencies::new(answered_us, missed.fold(0, u64::saturating_add));
-        let Some(ms) = latencies.percentile(P99).map(|ms| ms.0) else {
+        let Some(p99_ms) = latencies.percentile(P99) else {
             return Some(Miss::unjudged(format!("p99 of {name} not measured")));
         };
-        let p99 = format::above(ms, limit_ms);
-        let limit = format::setting(limit_ms);
-        // Lost requests are named by themselves.
-        (ms > limit_ms && ms.is_finite()).then(|| {
-            Miss::by(
-                format!("p99 of {p99} ms for {name}, over {limit} ms"),
-                Some(if can_pass { ms - limit_ms } else { f64::INFINITY }),
-            )
-        })
+        let mut miss = slow_p99(p99_ms.0, limit_ms, quickest_us)?;
+        miss.reason += &format!(" for {name}, over {} ms", format::setting(limit_ms));
+        Some(miss)
     };
     groups.chain([("the other endpoints", others, slo.p99_ms)]).filter_map(miss).collect()
 }
 
+/// A p99 that lands on a lost request is no miss here, since `lost_requests` names it.
+fn slow_p99(p99_ms: f64, limit_ms: f64, quickest_us: Option<u64>) -> Option<Miss> {
+    let can_pass = quickest_us.is_none_or(|us| us as f64 <= limit_ms * 1e3);
+    let excess_ms = if can_pass { p99_ms - limit_ms } else { f64::INFINITY };
+    let reason = format!("p99 of {} ms", format::above(p99_ms, limit_ms));
+    (p99_ms > limit_ms && p99_ms.is_finite()).then(|| Miss::by(reason, Some(excess_ms)))
+}
+
+/// One way in which a run falls short.
 pub struct Miss {
-    /// Such as "p99 of 91.0 ms".
+    /// A phrase for the report, such as "p99 of 91.0 ms".
     pub reason: String,
-    /// The delay that would account for it: infinite if not one answer met the target, and `None`
+    /// The delay that would account for the miss: infinite if not one answer met the target, and `None`
     /// if no delay could, as for a 404.
     pub excess_ms: Option<f64>,
     /// The run could not test the target, so the miss says nothing about the server.
@@ -101,23 +103,16 @@ pub fn misses(run: &Run, slo: Slo) -> Vec<Miss> {
     if run.row.has_failed() {
         return misses;
     }
+    let quickest_us = run.latency_us.first().map(|&(us, _)| us);
     match (slo.p99_ms, (metric::P99.of)(run)) {
         _ if has_own_targets(run) => drop(misses.splice(..0, misses_by_endpoint(run, slo))),
         (Some(_), None) => misses.insert(0, Miss::certain("p99 not measured")),
-        (Some(limit_ms), Some(ms)) if ms > limit_ms && ms.is_finite() => {
-            let can_pass =
-                run.latency_us.first().is_none_or(|&(us, _)| us as f64 <= limit_ms * 1e3);
-            let reason = format!("p99 of {} ms", format::above(ms, limit_ms));
-            misses.insert(
-                0,
-                Miss::by(reason, Some(if can_pass { ms - limit_ms } else { f64::INFINITY })),
-            );
-        }
+        (Some(limit_ms), Some(ms)) => drop(misses.splice(..0, slow_p99(ms, limit_ms, quickest_us))),
         // A target of lag alone would otherwise pass with nothing checked.
         (None, _) if !slo.is_lag_ignored && run.row.figures.sync_lag_secs_max.is_none() => {
             misses.push(Miss::certain("sync lag not measured"));
         }
-        _ => {}
+        (None, _) => {}
     }
     // The server may not have had the whole load.
     let shard_faults = [
@@ -188,7 +183,7 @@ fn is_over_1_pct(lost: u64, scheduled: u64) -> bool {
     lost > scheduled / 100
 }
 
-/// Error statuses alone make it miss its p99.
+/// Whether error statuses alone make the endpoint miss its p99.
 pub fn is_refused(own: &EndpointFigures) -> bool {
     is_over_1_pct(own.failed, own.scheduled)
 }
@@ -221,14 +216,11 @@ fn sync_fault(run: &Run) -> Option<Miss> {
     if let Some((lag_secs, limit_secs)) = figures.sync_lag_secs_max.zip(lag_limit_secs(&run.row)) {
         let lag = format::above(lag_secs, limit_secs);
         let limit = format::setting(limit_secs);
-        return (lag_secs > limit_secs).then(|| {
-            Miss::by(
-                format!("sync lag of {lag} s, over {limit} s"),
-                Some(1e3 * (lag_secs - limit_secs)),
-            )
-        });
+        let reason = format!("sync lag of {lag} s, over {limit} s");
+        return (lag_secs > limit_secs)
+            .then(|| Miss::by(reason, Some(1e3 * (lag_secs - limit_secs))));
     }
-    // Records from before lag was measured. One round may fall just outside the window.
+    // An old record has write completion and no lag. One round may fall just outside the window.
     let ratio = figures.write_completion_ratio?;
     let rounds = figures.write_ops_completed.unwrap_or(0).max(1) as f64;
     (ratio * (rounds + 1.0) / rounds < MIN_WRITE_COMPLETION)

@@ -1,4 +1,6 @@
-//! One figure over repeats.
+//! The median and the range of one figure over its repeats.
+
+use super::format;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Spread {
@@ -34,9 +36,13 @@ impl Spread {
         if low == high { median } else { format!("{median}\n{low}–{high}") }
     }
 
-    /// The same, with the range in brackets.
+    /// The median, and in brackets the range if the repeats differ.
     pub fn in_line(&self, format: fn(f64) -> String) -> String {
-        let text = self.text(format);
-        text.split_once('\n').map_or(text.clone(), |(median, range)| format!("{median} ({range})"))
+        format::flatten(&self.text(format))
     }
+}
+
+/// The median, which of an even number of values is the larger of the middle two.
+pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+    Some(Spread::of(values, false)?.median)
 }

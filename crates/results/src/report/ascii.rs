@@ -1,6 +1,6 @@
-//! `ascii_*.txt`: bar charts in plain text.
+//! Renders a document as `ascii_*.txt`, with bar charts in plain text.
 
-use super::document::{Chart, Document, Shape};
+use super::document::{Chart, Document, Series, Shape};
 use super::terminal::{opening, paragraphs};
 use crate::analysis::format;
 use crate::lists::group_by;
@@ -12,23 +12,16 @@ pub fn render(document: &Document) -> String {
     let charts = document.sections.iter().flat_map(|section| &section.charts);
     let bars =
         charts.filter(|chart| matches!(chart.shape, Shape::Columns | Shape::Steps)).map(bars);
-    let text = [paragraphs("", [&document.title]), opening(document)];
-    let blocks: Vec<_> = text
-        .into_iter()
-        .chain(bars)
-        .chain([paragraphs("warning: ", document.all_warnings())])
-        .collect();
+    let mut blocks = vec![paragraphs("", [&document.title]), opening(document)];
+    blocks.extend(bars);
+    blocks.push(paragraphs("warning: ", document.all_warnings()));
     blocks.join("\n").replace(" µs", " us")
 }
 
-/// Linear, from 0 to the chart's largest value. A miss runs off the end.
-fn bars(chart: &Chart) -> String {
-    let points = || {
-        chart
-            .series
-            .iter()
-            .flat_map(|series| series.points.iter().map(move |point| (&series.name, point)))
-    };
+/// Draws bars on a linear scale, from 0 to the chart's largest value. A miss runs off the end.
+fn bars<'a>(chart: &'a Chart) -> String {
+    let named = |series: &'a Series| series.points.iter().map(|point| (&series.name, point));
+    let points = || chart.series.iter().flat_map(named);
     let largest = points().map(|(_, point)| point.y).filter(|y| y.is_finite()).fold(0.0, f64::max);
     let name_width =
         chart.series.iter().map(|series| series.name.chars().count()).max().unwrap_or(0).min(30);

@@ -20,10 +20,9 @@ pub fn document(record: &Record, capacities: &[Capacity]) -> Document {
     found.sort_by_key(|found| std::cmp::Reverse(found.passed_per_sec));
     let searches = group_by(record.body.runs(), |run| name(&run.row));
     let findings = found.iter().map(|&capacity| {
-        let figures = &capacity.row;
-        let runs = searches.iter().filter(|(searched, _)| *searched == name(figures));
-        let trials = runs.flat_map(|(_, runs)| runs).copied().collect();
-        Finding { name: name(figures), capacity, trials }
+        let name = name(&capacity.row);
+        let search = searches.iter().find(|(searched, _)| *searched == name);
+        Finding { name, capacity, trials: search.map(|(_, runs)| runs.clone()).unwrap_or_default() }
     });
     let findings: Vec<_> = findings.collect();
     let mut verdict: Vec<_> = findings.iter().map(|finding| finding.sentence(target)).collect();
@@ -36,26 +35,22 @@ pub fn document(record: &Record, capacities: &[Capacity]) -> Document {
     let cells = groups.iter().map(|(name, found)| {
         (found[0].row.conditions.approach.as_str(), name.concat(), PASSED.spread(found))
     });
-    let mut sections = vec![Section {
-        title: String::new(),
-        tables: vec![Table::new("", &["strategy"], &groups, metric::CAPACITIES).in_terminal(true)],
-        charts: Chart::new(&PASSED, Shape::Columns, "strategy", cells).into_iter().collect(),
-    }];
-    sections[0].tables.retain(Table::has_figures);
+    let table = Table::new("", &["strategy"], &groups, metric::CAPACITIES).in_terminal(true);
+    let chart = Chart::new(&PASSED, Shape::Columns, "strategy", cells);
+    let mut sections = vec![Section::new("", vec![table], chart)];
     for (name, mut runs) in searches {
         runs.sort_by_key(|run| run.row.conditions.rate_per_sec);
         let rate =
             |row: &Row| format::count(row.conditions.rate_per_sec.unwrap_or_default().into());
         let trials: Vec<_> = runs.iter().map(|run| (vec![rate(&run.row)], vec![*run])).collect();
-        let tables = vec![Table::new(
-            "",
-            &["rate, requests/s"],
-            &trials,
-            metric::shown_in(Place::Main, metric::RUNS)
-                .map(Column::from)
-                .chain([http::tail_cause()]),
-        )];
-        sections.push(Section { title: format!("Trials of {name}"), tables, charts: Vec::new() });
+        let main = metric::shown_in(Place::Main, metric::RUNS).map(Column::from);
+        let table =
+            Table::new("", &["rate, requests/s"], &trials, main.chain([http::tail_cause()]));
+        sections.push(Section {
+            title: format!("Trials of {name}"),
+            tables: vec![table],
+            charts: Vec::new(),
+        });
     }
     Document {
         verdict,

@@ -5,12 +5,12 @@ use crate::analysis::metric::{self, Metric};
 use crate::analysis::slo::lag_limit_secs;
 use crate::analysis::{Axis, Comparison, Slo, Spread, StrategyRuns, format, label};
 use crate::lists::{distinct, group_by};
-use crate::record::{Latencies, Run};
+use crate::record::{Latencies, P100, Run};
 
 /// A chart whose values all lie within this factor says nothing.
 const MIN_CONTRAST: f64 = 1.05;
 
-/// In parts per million. The steps are about even on a scale of nines.
+/// The charted percentiles, in parts per million. Their steps are about even on a scale of nines.
 const PERCENTILES: [u64; 11] = [
     500_000, 750_000, 900_000, 950_000, 980_000, 990_000, 995_000, 998_000, 999_000, 999_900,
     1_000_000,
@@ -36,8 +36,7 @@ pub fn summary(comparisons: &[Comparison<'_>], axes: &[&Axis], target: Option<Sl
             Some(Chart { title, target, ..chart })
         };
         let runs = strategies.iter().flat_map(|runs| runs.runs.iter().copied());
-        let lag_limit =
-            target.filter(|target| !target.is_lag_ignored).and(shared_lag_limit(runs.clone()));
+        let lag_limit = lag_limit(target, runs.clone());
         // At one fixed rate, every strategy that keeps up has the same throughput.
         let rates = distinct(runs.map(|run| run.row.conditions.rate_per_sec));
         let others = [
@@ -54,8 +53,9 @@ pub fn summary(comparisons: &[Comparison<'_>], axes: &[&Axis], target: Option<Sl
     charts
 }
 
-/// A limit that follows a swept setting cannot be drawn as one line.
-fn shared_lag_limit<'a>(runs: impl Iterator<Item = &'a Run>) -> Option<f64> {
+/// The limit of sync lag to draw. A limit that follows a swept setting cannot be drawn as one line.
+pub fn lag_limit<'a>(target: Option<Slo>, runs: impl Iterator<Item = &'a Run>) -> Option<f64> {
+    target.filter(|target| !target.is_lag_ignored)?;
     let mut limits = runs.filter_map(|run| lag_limit_secs(&run.row));
     limits.next().filter(|&first| limits.all(|limit| limit == first))
 }
@@ -77,22 +77,21 @@ pub fn by_percentile(comparison: &Comparison<'_>, target: Option<Slo>) -> Option
         is_log: true,
         target: target.and_then(|target| target.p99_ms),
         series: series.filter(|series| !series.points.is_empty()).collect(),
+        ..Chart::default()
     };
     (!chart.series.is_empty()).then_some(chart)
 }
 
-/// The samples of all repeats, merged.
+/// Merges the samples of all repeats into one curve.
 fn percentiles(strategy: &StrategyRuns<'_>) -> Vec<Point> {
     let endpoints = strategy.runs.iter().flat_map(|run| &run.endpoints);
     let missed = endpoints.map(|figures| figures.failed + figures.unanswered).sum();
-    let latencies = Latencies::new(
-        strategy.runs.iter().flat_map(|run| run.latency_us.clone()).collect(),
-        missed,
-    );
+    let answered_us = strategy.runs.iter().flat_map(|run| run.latency_us.clone());
+    let latencies = Latencies::new(answered_us.collect(), missed);
     let point = |parts: u64| {
         let name =
-            if parts == 1_000_000 { "max".to_owned() } else { format!("p{}", parts as f64 / 1e4) };
-        Some(Point::new(name, Spread::of([latencies.percentile(parts)?.0], false)?, format::number))
+            if parts == P100 { "max".to_owned() } else { format!("p{}", parts as f64 / 1e4) };
+        Some(Point::single(name, Some(latencies.percentile(parts)?.0), format::number))
     };
     PERCENTILES.into_iter().filter_map(point).collect()
 }

@@ -16,13 +16,13 @@ pub struct Document {
     pub lead: Section,
     pub explanation: Option<Explanation>,
     pub warnings: Vec<String>,
-    /// About the strategies that have failed anyway. They must not come before the result.
+    /// These warnings concern strategies that have failed anyway, and so come after the result.
     pub lesser_warnings: Vec<String>,
-    /// For the strategy that the verdict picks.
+    /// The code to copy for the strategy that the verdict picks.
     pub example: Option<(Strategy, Example)>,
-    /// The first is the summary; the others give one case each.
+    /// The first section is the summary, and the others give one case each.
     pub sections: Vec<Section>,
-    /// Each with its meaning.
+    /// The terms that the report uses, each with its meaning.
     pub terms: Vec<(&'static str, &'static str)>,
     pub facts: Vec<(&'static str, String)>,
     pub command: Option<String>,
@@ -42,7 +42,7 @@ impl Document {
 /// Why the tail is slow.
 pub struct Explanation {
     pub text: String,
-    /// Each is a caption, and lines that must stay as they are. A sentence alone has no lines.
+    /// Each listing is a caption, and lines that must stay as they are. A sentence alone has no lines.
     pub listings: Vec<(String, String)>,
     pub chart: Option<Chart>,
 }
@@ -52,6 +52,18 @@ pub struct Section {
     pub title: String,
     pub tables: Vec<Table>,
     pub charts: Vec<Chart>,
+}
+
+impl Section {
+    /// Leaves out the tables that have no figures.
+    pub fn new(
+        title: &str,
+        mut tables: Vec<Table>,
+        charts: impl IntoIterator<Item = Chart>,
+    ) -> Self {
+        tables.retain(Table::has_figures);
+        Self { title: title.to_owned(), tables, charts: charts.into_iter().collect() }
+    }
 }
 
 /// A second line in a cell is the range over repeats.
@@ -128,7 +140,7 @@ pub enum Shape {
     Curve,
     /// Seconds. A section's timelines are stacked on one time axis.
     Timeline,
-    /// A bar for each `x`, of a part from each series. A point's text is about its whole bar.
+    /// Stacked bars, which are in `Chart::bars`.
     Stack,
     /// Factors around 1. Each series is one row, and its name is the row's verdict.
     Ratios,
@@ -143,13 +155,16 @@ pub struct Chart {
     pub y_title: String,
     pub shape: Shape,
     pub is_log: bool,
-    /// Drawn as a dashed line.
+    /// The target is drawn as a dashed line.
     pub target: Option<f64>,
     pub series: Vec<Series>,
+    /// A chart of the shape `Stack` has bars and the names of their parts, and no series.
+    pub bars: Vec<StackedBar>,
+    pub part_names: Vec<String>,
 }
 
 impl Chart {
-    /// One metric, from `(series, x, value)`. `None` if nothing was measured.
+    /// Charts one metric, from `(series, x, value)`. Gives `None` if nothing was measured.
     pub fn new<'a, R>(
         metric: &Metric<R>,
         shape: Shape,
@@ -163,15 +178,14 @@ impl Chart {
             name: name.to_owned(),
             points: points.into_iter().map(|(_, point)| point).collect(),
         });
-        let is_share = (metric.format)(0.0).ends_with('%');
         let chart = Self {
             title: metric.title(),
             x_title: x_title.to_owned(),
-            y_title: metric.heading() + if is_share { ", %" } else { "" },
+            y_title: metric.heading() + if metric.is_share() { ", %" } else { "" },
             shape,
             is_log: metric.unit == "ms",
-            target: None,
             series: series.collect(),
+            ..Self::default()
         };
         (!chart.series.is_empty()).then_some(chart)
     }
@@ -180,17 +194,10 @@ impl Chart {
         self.shape != Shape::Stack && self.series.iter().flat_map(|it| &it.points).count() < 2
     }
 
-    pub fn stacks(&self) -> Vec<StackedBar<'_>> {
-        // Every bar has a part of the last series, so that one gives their order.
-        let series = self.series.iter().enumerate().rev();
-        let points = series.flat_map(|(position, it)| it.points.iter().map(move |p| (position, p)));
-        let bars = group_by(points, |(_, point)| point.x.as_str()).into_iter();
-        bars.map(|(name, points)| StackedBar {
-            name,
-            caption: &points[0].1.text,
-            parts: points.iter().rev().map(|(position, point)| (*position, point.y)).collect(),
-        })
-        .collect()
+    /// The length of the longest stacked bar, which is never 0.
+    pub fn longest_bar(&self) -> f64 {
+        let lengths = self.bars.iter().map(|bar| bar.parts.iter().map(|(_, value)| value).sum());
+        lengths.fold(f64::MIN_POSITIVE, f64::max)
     }
 
     /// The title of the value axis.
@@ -199,17 +206,11 @@ impl Chart {
     }
 }
 
-pub struct StackedBar<'a> {
-    pub name: &'a str,
-    pub caption: &'a str,
-    /// Each with the position of its series.
+pub struct StackedBar {
+    pub name: String,
+    pub caption: String,
+    /// Each part is its position in `Chart::part_names`, and its value.
     pub parts: Vec<(usize, f64)>,
-}
-
-impl StackedBar<'_> {
-    pub fn total(&self) -> f64 {
-        self.parts.iter().map(|(_, value)| value).sum()
-    }
 }
 
 pub struct Series {
@@ -232,17 +233,10 @@ impl Point {
         Self { x: x.to_string(), y, low, high, text: spread.in_line(format) }
     }
 
-    /// A gap in a line.
-    pub fn not_measured(x: impl ToString) -> Self {
-        let text = format::NOT_MEASURED.to_owned();
-        Self { x: x.to_string(), y: f64::NAN, low: f64::NAN, high: f64::NAN, text }
+    /// Makes a point without a range. A missing value leaves a gap in its line.
+    pub fn single(x: impl ToString, value: Option<f64>, format: fn(f64) -> String) -> Self {
+        let text = value.map_or(format::NOT_MEASURED.to_owned(), format);
+        let y = value.unwrap_or(f64::NAN);
+        Self { x: x.to_string(), y, low: y, high: y, text }
     }
-}
-
-/// A figure on one line, with its range in brackets.
-pub fn flatten(cell: &str) -> String {
-    let cell = cell
-        .split_once('\n')
-        .map_or(cell.to_owned(), |(value, range)| format!("{value} ({range})"));
-    one_line(&cell)
 }

@@ -1,9 +1,9 @@
-//! `charts_*.html`: one file that works offline.
+//! Renders a document as `charts_*.html`, one file that works offline.
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::document::{Chart, Document, Section, Shape, Table};
-use super::svg::{BETTER, Stack, WORSE, panel};
+use super::svg::{BETTER, Position, WORSE, panel};
 use crate::analysis::format::MISSED;
 
 /// The page may run its own script, and can load nothing.
@@ -126,6 +126,7 @@ fn appendix(document: &Document) -> Markup {
     }
 }
 
+/// Colours the words of a verdict, such as PASS and FAIL.
 fn words(text: &str) -> Markup {
     html! {
         @for word in text.split_inclusive(' ') {
@@ -138,7 +139,7 @@ fn words(text: &str) -> Markup {
     }
 }
 
-/// `remarks` go below its first tables.
+/// The `remarks` go below the section's main tables.
 fn section(section: &Section, remarks: &[String]) -> Markup {
     let is_main = |table: &&Table| table.in_terminal || std::ptr::eq(*table, &section.tables[0]);
     let (main, others): (Vec<_>, Vec<_>) = section.tables.iter().partition(is_main);
@@ -165,7 +166,7 @@ fn stacked(charts: &[&Chart]) -> Markup {
         div.timeline.scroll {
             @for (position, chart) in charts.iter().enumerate() {
                 @let is_last = position + 1 == charts.len();
-                (panel(chart, Stack { is_first: position == 0, is_last }))
+                (panel(chart, Position { is_first: position == 0, is_last }))
             }
         }
     }

@@ -24,11 +24,7 @@ pub fn document(record: &Record) -> Document {
     let is_only_run = runs.len() == 1;
     let mut sections: Vec<_> =
         comparisons.iter().map(|case| case_section(case, target, is_only_run)).collect();
-    let has_failed = |it: &StrategyRuns<'_>| {
-        let keeping_up = || Standing::in_keeping_up(&it.runs, false);
-        let standing = target.map_or_else(keeping_up, |slo| Standing::of(&it.runs, slo));
-        standing.outcome == Outcome::Fail
-    };
+    let has_failed = |it: &StrategyRuns<'_>| it.standing(target).outcome == Outcome::Fail;
     let [mut warnings, lesser_warnings] = advice::sentences(record, &comparisons, has_failed);
     let mut explanation = tail::explanation(&comparisons, record);
     let names = distinct(runs.iter().map(|run| run.row.conditions.approach.as_str()));
@@ -40,8 +36,7 @@ pub fn document(record: &Record) -> Document {
         only.charts.splice(..0, charts::summary(&comparisons, &axes, target));
     } else {
         let charts = charts::summary(&comparisons, &axes, target);
-        let tables = pivots(&comparisons, &names, target);
-        sections.insert(0, Section { title: String::new(), tables, charts });
+        sections.insert(0, Section::new("", pivots(&comparisons, &names, target), charts));
     }
     let picks = verdict::picks(&comparisons, target).into_iter().flat_map(str::parse::<Strategy>);
     Document {
@@ -56,7 +51,7 @@ pub fn document(record: &Record) -> Document {
     }
 }
 
-/// A CSV has the cause alone, and repeats may differ in it.
+/// The column of tail causes lists each cause that any repeat has.
 pub fn tail_cause<'a, 'r>() -> Column<'a, Vec<&'r Run>> {
     Column::new("tail cause", |runs: &Vec<&Run>| {
         let causes = runs.iter().map(|run| &*run.row.figures.tail_cause);
@@ -65,7 +60,7 @@ pub fn tail_cause<'a, 'r>() -> Column<'a, Vec<&'r Run>> {
     })
 }
 
-/// Such as "401: 12; 503: 7", over all repeats.
+/// Counts the error statuses of all repeats, as in "401: 12; 503: 7".
 fn statuses(repeats: &[&EndpointFigures]) -> Option<String> {
     let counts = error_statuses(repeats.iter().copied()).into_iter();
     let each = counts.map(|(status, count)| format!("{status}: {}", format::count(count as f64)));
@@ -94,14 +89,9 @@ fn case_section(comparison: &Comparison<'_>, target: Option<Slo>, is_only_run: b
     });
     let by_endpoint = (metric::ENDPOINTS.iter().map(Column::from))
         .chain([Column::new("error statuses", |repeats: &Vec<_>| statuses(repeats))]);
-    let tables = [
-        Table::new(
-            "",
-            &["strategy"],
-            &strategies,
-            [outcome].into_iter().chain(shown_in(Place::Main)).chain([tail_cause()]),
-        )
-        .in_terminal(true),
+    let main = [outcome].into_iter().chain(shown_in(Place::Main)).chain([tail_cause()]);
+    let tables = vec![
+        Table::new("", &["strategy"], &strategies, main).in_terminal(true),
         tail::table(comparison),
         jobs::table(comparison),
         Table::new(runtime, &["strategy"], &strategies, shown_in(Place::Sync)),
@@ -112,18 +102,11 @@ fn case_section(comparison: &Comparison<'_>, target: Option<Slo>, is_only_run: b
     let percentiles = charts::by_percentile(comparison, target);
     // The only case has its picture at the top of the report.
     let tails = tail::chart([comparison]).filter(|_| !comparison.label.is_empty());
-    Section {
-        title: comparison.label.clone(),
-        tables: tables.into_iter().filter(Table::has_figures).collect(),
-        charts: tails
-            .into_iter()
-            .chain(percentiles)
-            .chain(timeline::charts(comparison, target))
-            .collect(),
-    }
+    let charts = tails.into_iter().chain(percentiles).chain(timeline::charts(comparison, target));
+    Section::new(&comparison.label, tables, charts)
 }
 
-/// The outcome and the main figures, each by case and strategy.
+/// Makes a table of cases by strategies, for the outcome and for each main figure.
 fn pivots(comparisons: &[Comparison<'_>], names: &[&str], target: Option<Slo>) -> Vec<Table> {
     let cases: Vec<_> = comparisons.iter().map(|it| (vec![it.label.clone()], it)).collect();
     let pivot = |title: &str, cell: &dyn Fn(&[&Run]) -> Option<String>| {
@@ -144,20 +127,15 @@ fn pivots(comparisons: &[Comparison<'_>], names: &[&str], target: Option<Slo>) -
         metric::MAX,
     ];
     let figures = metrics.iter().map(|metric| pivot(&metric.title(), &|runs| metric.cell(runs)));
-    [outcomes].into_iter().chain(figures).filter(Table::has_figures).collect()
+    [outcomes].into_iter().chain(figures).collect()
 }
 
 pub fn facts(runs: &[Run], comparisons: &[Comparison<'_>]) -> Vec<(&'static str, String)> {
     let mut facts = vec![("Settings", common_settings(runs))];
-    if comparisons
-        .iter()
-        .flat_map(|comparison| &comparison.strategies)
-        .any(|strategy| strategy.runs.len() > 1)
-    {
-        facts.push((
-            "Repeats",
-            "a figure is the median, shown with the lowest and highest".to_owned(),
-        ));
+    let mut strategies = comparisons.iter().flat_map(|case| &case.strategies);
+    if strategies.any(|strategy| strategy.runs.len() > 1) {
+        let text = "a figure is the median, shown with the lowest and highest";
+        facts.push(("Repeats", text.to_owned()));
     }
     let placement = |run: &Run| match (&run.server_cpus, &run.load_cpus) {
         (server, _) if server.is_empty() => None,

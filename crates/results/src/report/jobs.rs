@@ -1,7 +1,7 @@
 //! The jobs that ran beside the requests: their rows, and the ways in which they flatter a result.
 
 use super::document::{Column, Table};
-use crate::analysis::{Comparison, Spread, format};
+use crate::analysis::{Comparison, format, median};
 use crate::lists::{distinct, group_by};
 use crate::record::{JobFigures, Run};
 use crate::text::excerpt;
@@ -20,7 +20,7 @@ pub fn table(comparison: &Comparison<'_>) -> Table {
     }
     let column = |heading, of: fn(&JobFigures) -> Option<f64>, format: fn(f64) -> String| {
         Column::new(heading, move |repeats: &Vec<&JobFigures>| {
-            Some(format(Spread::of(repeats.iter().filter_map(|job| of(job)), false)?.median))
+            median(repeats.iter().filter_map(|job| of(job))).map(format)
         })
     };
     let columns = [

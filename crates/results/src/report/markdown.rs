@@ -1,7 +1,8 @@
-//! `summary_*.md`.
+//! Renders a document as Markdown, for `summary_*.md`.
 
-use super::document::{Document, Section, Table, flatten};
+use super::document::{Document, Section, Table};
 use super::terminal::{listing, stacks};
+use crate::analysis::format::flatten;
 use crate::text::one_line;
 
 pub fn render(document: &Document) -> String {

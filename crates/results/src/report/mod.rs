@@ -34,7 +34,7 @@ pub use svg::svg;
 use crate::analysis::{format, modelled_disks, software};
 use crate::record::{Body, Record};
 
-/// A saved result: CSV if its name says so, and otherwise JSON.
+/// Reads a saved result: as CSV if its name says so, and otherwise as JSON.
 pub fn load(path: &Path) -> Result<Record> {
     let is_csv = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("csv"));
     if is_csv { import_csv(path) } else { Record::load(path) }
@@ -62,9 +62,8 @@ pub fn document(record: &Record) -> Document {
     if let Some(run) = record.body.runs().iter().find(|run| run.row.is_partial()) {
         let name = &run.row.conditions.approach;
         let secs = format::setting(run.row.conditions.test_duration_secs.unwrap_or_default());
-        document
-            .verdict
-            .insert(0, format!("Partial: a run of {name} was interrupted after {secs} s."));
+        let text = format!("Partial: a run of {name} was interrupted after {secs} s.");
+        document.verdict.insert(0, text);
     }
     let disks = modelled_disks(record);
     if !disks.is_empty() {

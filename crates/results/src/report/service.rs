@@ -7,7 +7,7 @@ use super::compare::{Sides, lead_with};
 use super::document::{Chart, Document, Point, Series, Shape};
 use crate::analysis::compare::{between_services, service_names};
 use crate::analysis::outside::{self, Finding, Pattern};
-use crate::analysis::{Outcome, Slo, Spread, comparisons, format, is_of_service};
+use crate::analysis::{Outcome, Slo, comparisons, format, is_of_service};
 use crate::record::{Body, Record, Run, Slices};
 
 /// In a longer run, each point is the worst of several slices.
@@ -47,7 +47,7 @@ fn host(command: &str) -> Option<String> {
     authority.rsplit('@').next().map(str::to_owned)
 }
 
-/// Does nothing unless the record is of services.
+/// Rewords the report for a user's services, and adds their stalls and their changes.
 pub fn adapt(document: &mut Document, record: &Record) {
     let names = service_names(record);
     let [baseline, rivals @ ..] = &names[..] else { return };
@@ -96,10 +96,9 @@ fn add_findings(document: &mut Document, runs: &[Run]) {
     for case in &cases {
         for service in &case.strategies {
             let Some(run) = service.median_run(|run| !run.row.has_failed()) else { continue };
-            let name = format!("{} at {}", service.name, case.label);
             let findings = outside::findings(run);
             if !findings.is_empty() {
-                explained.push((name.trim_end_matches(" at ").to_owned(), run, findings));
+                explained.push((case.name_of(service.name), run, findings));
             }
         }
     }
@@ -132,25 +131,18 @@ fn chart(name: &str, run: &Run) -> Option<Chart> {
             Slices::UNANSWERED => f64::INFINITY,
             us => f64::from(us) / 1e3,
         });
-        match Spread::of(ms, false) {
-            Some(ms) => Point::new(end, ms, format::number),
-            None => Point::not_measured(end),
-        }
+        Point::single(end, ms, format::number)
     };
     let lines = routes.into_iter().take(MAX_CHARTED_ROUTES);
     let lateness = Some(("generator's lateness", &run.generator_late));
-    let series =
-        lines.chain(lateness.filter(|(_, slices)| !slices.is_empty())).map(|(name, slices)| {
-            Series {
-                name: name.to_owned(),
-                points: slices.slowest_us.chunks(stride).enumerate().map(point).collect(),
-            }
-        });
+    let lines = lines.chain(lateness.filter(|(_, slices)| !slices.is_empty()));
+    let series = lines.map(|(name, slices)| Series {
+        name: name.to_owned(),
+        points: slices.slowest_us.chunks(stride).enumerate().map(point).collect(),
+    });
+    let step_ms = format::count(1e3 * step_secs);
     Some(Chart {
-        title: format!(
-            "{name}: the slowest request of every {} ms",
-            format::count(1e3 * step_secs)
-        ),
+        title: format!("{name}: the slowest request of every {step_ms} ms"),
         x_title: "second of the run at which it was due".to_owned(),
         y_title: "latency, ms".to_owned(),
         shape: Shape::Curve,

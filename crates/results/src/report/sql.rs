@@ -1,4 +1,4 @@
-//! The documents of the two benchmarks without HTTP.
+//! Builds the documents of `sql inserts` and `sql pragmas`, the two benchmarks without HTTP.
 
 use super::document::{Chart, Document, Section, Shape, Table};
 use crate::analysis::metric::{INSERT_P99, INSERT_RATE, INSERTS, Metric, STEP_TIME, STEPS};
@@ -9,7 +9,7 @@ use crate::record::{InsertRow, StepRow};
 
 type Groups<'a, R> = Vec<(String, Vec<(Vec<String>, Vec<&'a R>)>)>;
 
-/// By section, then by line of that section's table.
+/// Groups rows by their section, and then by their line of that section's table.
 fn nest<R>(rows: &[R], section: fn(&R) -> String, line: fn(&R) -> &str) -> Groups<'_, R> {
     let sections = group_by(rows, |row| section(row)).into_iter();
     sections
@@ -17,13 +17,19 @@ fn nest<R>(rows: &[R], section: fn(&R) -> String, line: fn(&R) -> &str) -> Group
         .collect()
 }
 
-fn sections<R>(groups: &Groups<'_, R>, heading: &str, metrics: &[Metric<R>]) -> Vec<Section> {
-    let section = |(title, lines): &(String, Vec<_>)| Section {
+/// The charts come first, and then a section with a table for each group.
+fn sections<R>(
+    charts: Vec<Chart>,
+    groups: &Groups<'_, R>,
+    heading: &str,
+    metrics: &[Metric<R>],
+) -> Vec<Section> {
+    let tables = groups.iter().map(|(title, lines)| Section {
         title: title.clone(),
         tables: vec![Table::new("", &[heading], lines, metrics).in_terminal(true)],
         charts: Vec::new(),
-    };
-    groups.iter().map(section).collect()
+    });
+    [Section::new("", Vec::new(), charts)].into_iter().chain(tables).collect()
 }
 
 pub fn inserts(rows: &[InsertRow]) -> Document {
@@ -34,11 +40,7 @@ pub fn inserts(rows: &[InsertRow]) -> Document {
             .map(|(name, rows)| (&*name[0], rows[0].concurrency.to_string(), metric.spread(rows)));
         Chart::new(&metric, Shape::Steps, "concurrent writers", points)
     });
-    let mut sections = sections(&groups, "strategy", INSERTS);
-    sections.insert(
-        0,
-        Section { charts: charts.into_iter().flatten().collect(), ..Section::default() },
-    );
+    let sections = sections(charts.into_iter().flatten().collect(), &groups, "strategy", INSERTS);
 
     let rankings = groups.iter().filter_map(|(title, lines)| {
         let sound = lines.iter().filter(|(_, rows)| rows.iter().all(|row| row.error.is_empty()));
@@ -66,8 +68,7 @@ pub fn pragmas(rows: &[StepRow]) -> Document {
     let cells =
         lines.map(|(step, rows)| (rows[0].pragmas.as_str(), step.concat(), STEP_TIME.spread(rows)));
     let charts = Chart::new(&STEP_TIME, Shape::Columns, "step", cells).into_iter().collect();
-    let mut sections = sections(&groups, "step", STEPS);
-    sections.insert(0, Section { charts, ..Section::default() });
+    let sections = sections(charts, &groups, "step", STEPS);
 
     let total = Metric { name: "wall time of all steps", ..STEP_TIME };
     let totals = group_by(rows, |row| row.pragmas.as_str()).into_iter().map(|(profile, rows)| {

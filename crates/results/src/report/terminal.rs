@@ -1,7 +1,7 @@
 //! The report on standard output, within 100 columns.
 
 use comfy_table::{CellAlignment, ContentArrangement, presets};
-use rosetta_protocol::Cause;
+use rosetta_protocol::{Cause, Example};
 
 use super::document::{Chart, Document, Table};
 use crate::analysis::tail::UNATTRIBUTED;
@@ -11,6 +11,7 @@ const WIDTH: u16 = 100;
 const GAP: u16 = 2;
 /// Longer names wrap.
 const MAX_LABELS_WIDTH: usize = 50;
+/// The terminal leaves these facts out, and the files have them.
 const LEFT_TO_THE_FILES: [&str; 3] = ["Cores", "Machine", "Started"];
 const STACK_WIDTH: f64 = 40.0;
 
@@ -36,12 +37,10 @@ pub fn render(document: &Document) -> String {
 /// The verdict, with its explanation.
 pub fn opening(document: &Document) -> String {
     let mut text = paragraphs("", &document.verdict);
-    text.extend(document.example.map(|(strategy, example)| {
-        paragraphs(
-            "",
-            [format!("Code to copy for {strategy}: {}, also in the page.", example.path)],
-        )
-    }));
+    if let Some((strategy, Example { path, .. })) = document.example {
+        text +=
+            &paragraphs("", [format!("Code to copy for {strategy}: {path}, also in the page.")]);
+    }
     if let Some(explanation) = &document.explanation {
         text += &format!("\n{}", paragraphs("", [&explanation.text]));
         for (caption, lines) in &explanation.listings {
@@ -52,27 +51,26 @@ pub fn opening(document: &Document) -> String {
     text
 }
 
-/// Indented and not wrapped, so that it can be pasted, and is a block of code in Markdown.
+/// Indents lines without wrapping them, so that they can be pasted, and are a block of code in Markdown.
 pub fn listing(lines: &str) -> String {
     let indent = |line: &str| 4 + line.len() - line.trim_start_matches(' ').len();
     lines.lines().map(|line| format!("{:1$}{2}\n", "", indent(line), one_line(line))).collect()
 }
 
-/// Stacked bars, in letters.
+/// Draws stacked bars with a letter for each part.
 pub fn stacks(chart: &Chart) -> String {
-    let letter = |position: usize| match &*chart.series[position].name {
+    let letter = |position: usize| match &*chart.part_names[position] {
         UNATTRIBUTED => ".".to_owned(),
         name => match name.parse::<Cause>() {
             Ok(cause) => cause.wording().letter.to_string(),
             Err(_) => (position % 10).to_string(),
         },
     };
-    let bars = chart.stacks();
-    let longest = bars.iter().map(|bar| bar.total()).fold(f64::MIN_POSITIVE, f64::max);
-    let names: Vec<_> = bars.iter().map(|bar| excerpt(bar.name, MAX_LABELS_WIDTH)).collect();
+    let longest = chart.longest_bar();
+    let names: Vec<_> = chart.bars.iter().map(|bar| excerpt(&bar.name, MAX_LABELS_WIDTH)).collect();
     let width = names.iter().map(|name| name.chars().count()).max().unwrap_or(0);
     let mut text = paragraphs("", [&chart.title]);
-    for (bar, name) in bars.iter().zip(names) {
+    for (bar, name) in chart.bars.iter().zip(names) {
         let mut letters = String::new();
         let mut sum = 0.0;
         for &(position, value) in &bar.parts {
@@ -80,10 +78,9 @@ pub fn stacks(chart: &Chart) -> String {
             let end = (STACK_WIDTH * sum / longest).round() as usize;
             letters += &letter(position).repeat(end.saturating_sub(letters.len()));
         }
-        text += &format!("  {name:width$} |{letters} {}\n", one_line(bar.caption));
+        text += &format!("  {name:width$} |{letters} {}\n", one_line(&bar.caption));
     }
-    let keys =
-        chart.series.iter().enumerate().map(|(at, it)| format!("{} {}", letter(at), it.name));
+    let keys = chart.part_names.iter().enumerate().map(|(at, it)| format!("{} {it}", letter(at)));
     text + &paragraphs("  ", [keys.collect::<Vec<_>>().join(", ")])
 }
 

@@ -46,7 +46,7 @@ const TERMS: [(&str, &str); 28] = [
     ("VM steps", "Instructions that SQLite's virtual machine ran."),
 ];
 
-/// These describe our own server, even where a user's route has one of them in its name.
+/// These terms describe our own server, even where a user's route has one of them in its name.
 const OF_OUR_SERVER: [&str; 9] = [
     "/health",
     "tail cause",
@@ -68,10 +68,8 @@ pub fn used(record: &Record, document: &Document) -> Vec<(&'static str, &'static
         body => body.runs().iter().map(|run| &run.row.conditions.approach).collect(),
     };
     let strategies = Strategy::all().filter(|known| names.iter().any(|&name| name == known.name()));
-    strategies
-        .map(|strategy| (strategy.name(), strategy.summary()))
-        .chain(found(document))
-        .collect()
+    let strategies = strategies.map(|strategy| (strategy.name(), strategy.summary()));
+    strategies.chain(found(document)).collect()
 }
 
 /// The terms that hold for any server.

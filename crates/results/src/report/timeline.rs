@@ -1,9 +1,9 @@
 //! Latency over time, and beneath it on the same axis what may explain it.
 
+use super::charts::lag_limit;
 use super::document::{Chart, Point, Series, Shape};
 use crate::analysis::metric::Metric;
-use crate::analysis::slo::lag_limit_secs;
-use crate::analysis::{Comparison, Slo, Spread, format};
+use crate::analysis::{Comparison, Slo, format};
 use crate::record::{Run, Second};
 
 /// In a longer run, each point is the worst of several seconds.
@@ -24,13 +24,11 @@ const MEMORY: Metric<Second> = Metric::cost("memory", "MB", |second| second.serv
 const STEAL: Metric<Second> = Metric::cost("steal", "%", |second| second.steal_pct);
 
 pub fn charts(comparison: &Comparison<'_>, target: Option<Slo>) -> Vec<Chart> {
-    // One real run, since a median over repeats would part a stall from its cause.
+    // Each line is one real run, since a median over repeats would part a stall from its cause.
     let strategies = comparison.strategies.iter();
     let runs: Vec<_> =
         strategies.filter_map(|it| it.median_run(|run| !run.series.is_empty())).collect();
-    let lag_limit = target
-        .filter(|target| !target.is_lag_ignored)
-        .and_then(|_| runs.iter().find_map(|run| lag_limit_secs(&run.row)));
+    let lag_limit = lag_limit(target, runs.iter().copied());
     let seconds = || runs.iter().flat_map(|run| &run.series);
     let has_steal = seconds().any(|second| second.steal_pct >= Some(MIN_STEAL_PCT));
     let is_service = runs.iter().any(|run| run.is_service);
@@ -59,11 +57,7 @@ fn panel(
     let stride = length.div_ceil(MAX_POINTS);
     let point = |run: &Run, start: usize| {
         let values = run.series.iter().skip(start).take(stride).filter_map(metric.of);
-        let end = (start + stride).min(length);
-        match Spread::of(values.reduce(f64::max), false) {
-            Some(worst) => Point::new(end, worst, metric.format),
-            None => Point::not_measured(end),
-        }
+        Point::single((start + stride).min(length), values.reduce(f64::max), metric.format)
     };
     let series = runs.iter().map(|run| Series {
         name: run.row.conditions.approach.clone(),
@@ -78,5 +72,6 @@ fn panel(
         is_log: metric.unit == "ms",
         target,
         series: series.collect(),
+        ..Chart::default()
     })
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::noise::{APART, FAR_APART, unless_small, usual_lateness_ms, weigh};
 use super::{Change, Differences, Evidence, Pair, Pairing, losses, rounds};
 use crate::analysis::metric::{self, ENDPOINT_P50, ENDPOINT_P99, Gate, Metric};
-use crate::analysis::{Spread, format};
+use crate::analysis::{format, median};
 use crate::lists::group_by;
 use crate::record::{EndpointFigures, Run};
 
@@ -35,20 +35,22 @@ fn by_name<'a>(runs: &[&'a Run]) -> Vec<(&'a str, Vec<&'a EndpointFigures>)> {
     group_by(runs.iter().flat_map(|run| &run.endpoints), |own| own.endpoint.as_str())
 }
 
-fn has(pair: &Route<'_>, requests: u64) -> bool {
+/// Whether every repeat of the endpoint has this many requests, on both sides.
+fn has_requests(pair: &Route<'_>, requests: u64) -> bool {
     pair.old.iter().chain(pair.new).all(|own| own.scheduled >= requests)
 }
 
-/// The new p50 over the old.
+/// The endpoint's new p50 over its old one, if it has enough requests to tell.
 fn slowdown(pair: &Route<'_>) -> Option<f64> {
     let ratio = ENDPOINT_P50.spread(pair.new)?.median / ENDPOINT_P50.spread(pair.old)?.median;
-    (ratio.is_finite() && has(pair, MIN_P50_REQUESTS)).then_some(ratio)
+    (ratio.is_finite() && has_requests(pair, MIN_P50_REQUESTS)).then_some(ratio)
 }
 
-/// Also notes in `all` the endpoints that are gone, and those that it cannot judge. `ceiling` is
+/// Judges each endpoint, and notes in `all` the ones that are gone or cannot be judged. `ceiling` is
 /// the most that a change counts for if its test does not allow for swings between the runs.
 pub fn changes(runs: &Pair<'_, Run>, ceiling: Evidence, all: &mut Differences) -> Vec<Change> {
-    let (old, new) = (by_name(runs.old), HashMap::<_, _>::from_iter(by_name(runs.new)));
+    let old = by_name(runs.old);
+    let new = HashMap::<_, _>::from_iter(by_name(runs.new));
     if old.is_empty() || new.is_empty() {
         all.unjudged.push("each endpoint (only a run_*.json has their figures)".to_owned());
         return Vec::new();
@@ -56,17 +58,13 @@ pub fn changes(runs: &Pair<'_, Run>, ceiling: Evidence, all: &mut Differences) -
     all.unjudged.extend(untimed(runs.new));
     let mut pairs = Vec::new();
     for (name, old) in &old {
-        let pair = new.get(name).map(|new| Pair {
-            case: runs.case,
-            route: Some(name),
-            old,
-            new,
-            pairing: runs.pairing,
-        });
-        match pair {
-            Some(pair) if can_be_judged(&pair, all) => pairs.push(pair),
-            Some(_) => {}
-            None => all.lost.push(format!("{name} of {}", runs.case)),
+        let Some(new) = new.get(name) else {
+            all.lost.push(format!("{name} of {}", runs.case));
+            continue;
+        };
+        let pair = Pair { case: runs.case, route: Some(name), old, new, pairing: runs.pairing };
+        if can_be_judged(&pair, all) {
+            pairs.push(pair);
         }
     }
     let added = by_name(runs.new).into_iter().filter(|it| old.iter().all(|known| known.0 != it.0));
@@ -116,18 +114,18 @@ fn can_be_judged(pair: &Route<'_>, all: &mut Differences) -> bool {
 }
 
 fn highest_tail(pair: &Route<'_>) -> Option<&'static Metric<EndpointFigures>> {
-    TAILS.iter().find(|(requests, _)| has(pair, *requests)).map(|&(_, metric)| metric)
+    TAILS.iter().find(|(requests, _)| has_requests(pair, *requests)).map(|&(_, metric)| metric)
 }
 
 /// Names the routes with too few requests for a p99, by what stands in for it.
 fn without_p99(pairs: &[Route<'_>]) -> Vec<String> {
     let limit = |pair: &&Route<'_>| match highest_tail(pair) {
         Some(metric) => format!("enough requests only for a {}", metric.name),
-        None if has(pair, MIN_P50_REQUESTS) => "enough requests only for a p50".to_owned(),
+        None if has_requests(pair, MIN_P50_REQUESTS) => "enough requests only for a p50".to_owned(),
         None if pair.pairing == Pairing::Apart => "too few requests even for a p50".to_owned(),
         None => "enough requests only for a rough p50".to_owned(),
     };
-    let rare = pairs.iter().filter(|pair| !has(pair, MIN_P99_REQUESTS));
+    let rare = pairs.iter().filter(|pair| !has_requests(pair, MIN_P99_REQUESTS));
     let phrase = |(limit, pairs): (String, Vec<&Route<'_>>)| {
         let names: Vec<_> = pairs.iter().map(|pair| pair.name()).collect();
         format!("p99 of {} ({limit})", format::list(&names, "and"))
@@ -137,7 +135,7 @@ fn without_p99(pairs: &[Route<'_>]) -> Vec<String> {
 
 fn speed_in_rounds(pair: &Route<'_>, late_ms: Option<f64>, all: &mut Differences) -> Vec<Change> {
     let name = pair.name();
-    let limits = if has(pair, MIN_P50_REQUESTS) { rounds::TIGHT } else { rounds::WIDE };
+    let limits = if has_requests(pair, MIN_P50_REQUESTS) { rounds::TIGHT } else { rounds::WIDE };
     let mut typical = rounds::change(pair, &ENDPOINT_P50, limits);
     let evidence = typical.as_ref().map(|change| change.evidence);
     if evidence < Some(Evidence::Clear)
@@ -157,7 +155,7 @@ fn speed_in_rounds(pair: &Route<'_>, late_ms: Option<f64>, all: &mut Differences
     typical.into_iter().chain(tail.map(unless_small)).collect()
 }
 
-/// `slowdowns` has the slowdown of each endpoint, by its name.
+/// Judges the latencies of one endpoint in two records. `slowdowns` has those of all endpoints.
 fn speed_apart(
     pair: &Route<'_>,
     runs: &Pair<'_, Run>,
@@ -165,13 +163,13 @@ fn speed_apart(
     is_only_endpoint: bool,
 ) -> Vec<Change> {
     let others = slowdowns.iter().filter(|(name, _)| *name != pair.name()).take(MAX_OTHERS);
-    let drift = Spread::of(others.map(|&(_, ratio)| ratio), false).map(|it| it.median);
+    let drift = median(others.map(|&(_, ratio)| ratio));
     let mut found = Vec::from_iter(typical_latency(pair, drift));
     // The p99 of a lone endpoint is that of the whole.
     if !is_only_endpoint {
         found.extend(p99(pair).map(|it| weigh(it, &ENDPOINT_P99, runs)));
     }
-    let lower = highest_tail(pair).filter(|_| !has(pair, MIN_P99_REQUESTS));
+    let lower = highest_tail(pair).filter(|_| !has_requests(pair, MIN_P99_REQUESTS));
     found.extend(lower.and_then(|it| Some(weigh(tail(pair, it)?, it, runs))));
     found
 }
@@ -183,7 +181,7 @@ fn tail(pair: &Route<'_>, metric: &Metric<EndpointFigures>) -> Option<Change> {
 /// A p99 of few requests rests on a handful of them. It can raise a doubt, but not settle one.
 fn p99(pair: &Route<'_>) -> Option<Change> {
     let change = tail(pair, &ENDPOINT_P99)?;
-    if has(pair, MIN_P99_REQUESTS) {
+    if has_requests(pair, MIN_P99_REQUESTS) {
         return Some(change);
     }
     let is_large = change.evidence == Evidence::Clear || change.shift.size() >= FAR_APART;

@@ -1,9 +1,9 @@
 //! Whether a difference is more than two runs of one build show.
 
 use super::{Change, Pair};
-use crate::analysis::Spread;
 use crate::analysis::disturbance::{Disturbance, disturbance, other_programs};
 use crate::analysis::metric::{Gate, Metric};
+use crate::analysis::{Spread, median};
 use crate::record::Run;
 
 pub const MIN_REPEATS: usize = 3;
@@ -85,8 +85,7 @@ pub fn weigh<R>(change: Change, metric: &Metric<R>, pair: &Pair<'_, Run>) -> Cha
 /// How late the generator usually was: the median of its slices' worst lateness, over all runs.
 pub fn usual_lateness_ms(pair: &Pair<'_, Run>) -> Option<f64> {
     let slices = pair.old.iter().chain(pair.new).flat_map(|run| &run.generator_late.slowest_us);
-    let lateness_ms = slices.filter(|&&us| us > 0).map(|&us| f64::from(us) / 1e3);
-    Some(Spread::of(lateness_ms, false)?.median)
+    median(slices.filter(|&&us| us > 0).map(|&us| f64::from(us) / 1e3))
 }
 
 /// Whether the median of these repeats comes from a disturbed one.

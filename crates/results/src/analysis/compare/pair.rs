@@ -8,10 +8,10 @@ use crate::analysis::metric::{Gate, Metric};
 #[derive(Clone)]
 pub struct Shift {
     pub case: String,
-    /// `None` for a figure of the whole case.
+    /// A figure of the whole case has no route.
     pub route: Option<String>,
     pub metric: Metric<()>,
-    /// Such as " (status 404)".
+    /// Text that follows the name, such as " (status 404)".
     pub remark: String,
     pub old: Spread,
     pub new: Spread,
@@ -20,14 +20,10 @@ pub struct Shift {
 }
 
 impl Shift {
-    /// Such as "export: answered (status 404)".
+    /// Names the figure, as in "export: answered (status 404)".
     pub fn name(&self) -> String {
         let route = self.route.as_ref().map(|route| format!("{route}: ")).unwrap_or_default();
         format!("{route}{}{}", self.metric.name, self.remark)
-    }
-
-    pub fn is_share(&self) -> bool {
-        (self.metric.format)(0.0).ends_with('%')
     }
 
     pub fn times_worse(&self) -> f64 {
@@ -40,6 +36,7 @@ impl Shift {
     }
 }
 
+/// A shift that may be more than noise.
 pub struct Change {
     pub shift: Shift,
     pub is_better: bool,
@@ -61,6 +58,7 @@ pub(super) enum Pairing {
     InRounds { figures: usize },
 }
 
+/// The old and the new repeats of one case, or of one route in it.
 pub(super) struct Pair<'a, R> {
     pub case: &'a str,
     pub route: Option<&'a str>,
@@ -81,7 +79,7 @@ impl<R> Pair<'_, R> {
         rounds.filter_map(|(old, new)| Some(ratio((metric.of)(new)?, (metric.of)(old)?))).collect()
     }
 
-    /// `None` if one side lacks the figure.
+    /// Sets the two sides of a figure against each other. Gives `None` if one side lacks it.
     pub fn shift(&self, metric: &Metric<R>) -> Option<Shift> {
         let old = metric.spread(self.old)?;
         let new = metric.spread(self.new)?;

@@ -1,4 +1,4 @@
-//! A figure with its name, unit and direction.
+//! A metric reads one figure from a result, and knows its name, unit, format and better direction.
 
 #[rustfmt::skip]
 mod table;
@@ -12,12 +12,13 @@ use crate::record::Run;
 #[derive(Clone)]
 pub struct Metric<R = Run> {
     pub name: &'static str,
-    /// Empty where the name or the formatted value says it.
+    /// The unit is empty where the name or the formatted value says it.
     pub unit: &'static str,
     pub higher_is_better: bool,
     pub format: fn(f64) -> String,
+    /// Reads the figure, which is `None` if it was not measured.
     pub of: Reader<R>,
-    /// The table of a report that has a column for it.
+    /// The table of a report that has a column for the metric.
     pub place: Option<Place>,
     pub gate: Option<Gate>,
 }
@@ -42,6 +43,7 @@ pub enum Gate {
 }
 
 impl<R> Metric<R> {
+    /// Makes a metric of which less is better.
     pub const fn cost(name: Text, unit: Text, of: Reader<R>) -> Self {
         let format = format::number;
         Self { name, unit, higher_is_better: false, format, of, place: None, gate: None }
@@ -51,6 +53,7 @@ impl<R> Metric<R> {
         Self::cost(name, "", of).written(format::count)
     }
 
+    /// Makes a metric of which more is better.
     pub const fn rate(name: Text, of: Reader<R>) -> Self {
         Self { higher_is_better: true, ..Self::cost(name, "", of) }
     }
@@ -77,6 +80,10 @@ impl<R> Metric<R> {
         Metric { name, unit, higher_is_better, format, of: |()| None, place, gate }
     }
 
+    pub fn is_share(&self) -> bool {
+        (self.format)(0.0).ends_with('%')
+    }
+
     pub fn heading(&self) -> String {
         format!("{}, {}", self.name, self.unit).trim_end_matches(", ").to_owned()
     }
@@ -91,7 +98,7 @@ impl<R> Metric<R> {
         format!("{} {unit}", (self.format)(value)).trim_end().to_owned()
     }
 
-    /// Above 1 if `value` is worse than `reference`. Two misses are equal, as are two zeros.
+    /// Gives a factor that is above 1 if `value` is worse than `reference`. Two misses are equal, as are two zeros.
     pub fn times_worse(&self, value: f64, reference: f64) -> f64 {
         match self.higher_is_better {
             _ if value == reference => 1.0,

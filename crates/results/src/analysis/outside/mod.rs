@@ -1,4 +1,5 @@
-//! What a service's latencies show of their cause, with no help from the service.
+//! Finds stalls, slow routes and drift in the latencies that the client measured. That is all the
+//! evidence there is on a service that does not record itself.
 
 mod spells;
 mod stalls;
@@ -11,7 +12,7 @@ use timing::Timing;
 use trend::Trend;
 
 use super::disturbance::{MAX_GENERATOR_LATE_MS, other_programs, timeout_ms};
-use super::format;
+use super::{format, median};
 use crate::record::{Run, Slices};
 
 /// Stalls count once they add up to this much, and to this share of the run.
@@ -72,11 +73,10 @@ pub fn findings(run: &Run) -> Vec<Finding> {
     // The slow end of a drift would pass for a stall.
     let is_steady = |route: &&Route<'_>| trends.iter().all(|trend| trend.route != route.name);
     let steady: Vec<_> = routes.iter().filter(is_steady).collect();
-    let (of_machine, of_service): (Vec<_>, Vec<_>) = stalls::find(&steady)
+    let (of_machine, mut shared): (Vec<_>, Vec<_>) = stalls::find(&steady)
         .into_iter()
         .partition(|stall| generator.as_ref().is_some_and(|late| stall.is_explained_by(late)));
-    let (mut shared, _): (Vec<_>, Vec<_>) =
-        of_service.into_iter().partition(|stall| stall.routes.len() > 1 || routes.len() == 1);
+    shared.retain(|stall| stall.routes.len() > 1 || routes.len() == 1);
     if stalls::are_coincidence(&stalls::longest(&shared), &steady) {
         shared.clear();
     }
@@ -150,8 +150,8 @@ fn slow_route(
     run_ms: f64,
 ) -> Option<Finding> {
     let name = route.name;
-    let others = routes.iter().filter(|other| other.name != name).map(|other| other.typical_ms);
-    let others_ms = super::Spread::of(others, false)?.median;
+    let others: Vec<_> = routes.iter().filter(|other| other.name != name).collect();
+    let others_ms = median(others.iter().map(|other| other.typical_ms))?;
     let seen = if route.typical_ms >= MIN_SLOW_ROUTE_MS.max(SLOW_ROUTE_FACTOR * others_ms) {
         let [own, others] = [route.typical_ms, others_ms].map(about);
         format!("{name} is slow throughout: it takes {own}, and the typical other route {others}")
@@ -159,7 +159,6 @@ fn slow_route(
         let alone = stalls::of_one_route(route, explained);
         let alone = stalls::longest(&alone);
         let Timing { when, length, .. } = timing(&alone, run_ms)?;
-        let others: Vec<_> = routes.iter().filter(|other| other.name != name).collect();
         let Victims { spared, .. } = Victims::of(&alone, &others);
         spared.first()?;
         format!("{when}, {name} takes {length}, unlike {}", names(&spared))

@@ -2,7 +2,7 @@
 
 use super::about;
 use super::spells::Span;
-use crate::analysis::{Spread, format};
+use crate::analysis::{format, median};
 
 /// A period needs two gaps that agree.
 const MIN_PERIODIC_STALLS: usize = 3;
@@ -24,7 +24,7 @@ pub struct Timing {
 impl Timing {
     /// The spans are in their order. `None` if there is none.
     pub fn of(spans: &[Span], run_ms: f64) -> Option<Self> {
-        let length = about(Spread::of(spans.iter().map(|span| span.length_ms), false)?.median);
+        let length = about(median(spans.iter().map(|span| span.length_ms))?);
         let secs = |ms: f64| format!("{:.1} s", ms / 1e3);
         // A job on a timer starts evenly. A route with few requests shows only when a stall ends.
         let period_ms = period_ms(spans, run_ms, |span| span.start_ms)
@@ -48,7 +48,7 @@ fn period_ms(spans: &[Span], run_ms: f64, time_ms: fn(&Span) -> f64) -> Option<f
     }
     let grain_ms = spans[0].grain_ms;
     let gaps_ms: Vec<_> = spans.windows(2).map(|two| time_ms(&two[1]) - time_ms(&two[0])).collect();
-    let median_ms = Spread::of(gaps_ms.iter().copied(), false)?.median;
+    let median_ms = median(gaps_ms.iter().copied())?;
     let slack_ms = grain_ms + JITTER_SHARE * median_ms;
     let fitting: Vec<_> = gaps_ms.iter().filter(|&ms| (ms - median_ms).abs() <= slack_ms).collect();
     let predicted = ((run_ms - slack_ms) / median_ms).floor();

@@ -1,29 +1,29 @@
-//! The conclusion, in plain words.
+//! Words the verdict of a sweep: which strategy to pick, how sure that is, and who meets the target.
 
 use super::metric::{self, Metric};
 use super::ranking::{Confidence, Ranking, Round};
-use super::slo::{is_sync_measured, lag_limit_secs};
+use super::slo::{has_own_targets, is_sync_measured, lag_limit_secs};
 use super::{Comparison, Outcome, Slo, Standing, StrategyRuns, cost, disturbance, format, tail};
 use crate::lists::group_by;
 use crate::record::{EndpointFigures, Run};
 
-/// With fewer, no record of wins is clear.
+/// The sign test needs this many rounds to call a lead clear.
 const CONVINCING_REPEATS: usize = 5;
 
 /// The verdict on one comparison.
 #[derive(Default)]
 struct Verdict<'a> {
-    /// The one that measured best, and those that are shown to be close to it.
+    /// The strategy that measured best, and the ones that are shown to be close to it.
     leaders: Vec<&'a str>,
     /// The cheapest of the leaders. Empty unless their lead is at least likely.
     picks: Vec<&'a str>,
     is_inconclusive: bool,
-    /// More repeats would make it surer.
+    /// More repeats would make the verdict surer.
     wants_repeats: bool,
     paragraphs: Vec<String>,
 }
 
-/// Paragraphs. The first names the strategy to pick, if the runs show one.
+/// Gives the paragraphs of the verdict. The first names the strategy to pick, if the runs show one.
 pub fn sentences(comparisons: &[Comparison<'_>], slo: Option<Slo>) -> Vec<String> {
     let verdicts: Vec<_> = comparisons.iter().map(|case| judge(&case.strategies, slo)).collect();
     let mut paragraphs = Vec::new();
@@ -59,12 +59,11 @@ pub fn picks<'a>(comparisons: &'a [Comparison<'a>], slo: Option<Slo>) -> Vec<&'a
     common.unwrap_or_default()
 }
 
-/// Paragraphs on named cases that are judged by one figure alone.
+/// Gives the verdict on named cases that are judged by one figure alone.
 pub fn of_rankings(cases: &[(&str, Ranking<'_>)]) -> Vec<String> {
-    let verdict = |(_, ranking): &(_, Ranking<'_>)| ranking.confidence() > Confidence::NotSure;
-    let verdicts = cases.iter().map(|case| Verdict {
-        leaders: case.1.measured_best(),
-        picks: if verdict(case) { case.1.leaders() } else { Vec::new() },
+    let verdicts = cases.iter().map(|(_, ranking)| Verdict {
+        leaders: ranking.measured_best(),
+        picks: if ranking.is_decided() { ranking.leaders() } else { Vec::new() },
         ..Verdict::default()
     });
     let has_choice = cases.iter().any(|(_, it)| it.leaders().len() > 1 || it.next().is_some());
@@ -77,8 +76,10 @@ pub fn of_rankings(cases: &[(&str, Ranking<'_>)]) -> Vec<String> {
 fn overall(verdicts: &[Verdict<'_>], has_choice: bool) -> Option<String> {
     let cases = verdicts.len();
     let count = |has: &dyn Fn(&Verdict<'_>) -> bool| verdicts.iter().filter(|it| has(it)).count();
-    if let spoiled @ 1.. = count(&|verdict| verdict.is_inconclusive) {
-        return Some(format!("INCONCLUSIVE: a disturbed run decides {spoiled} of {cases} cases."));
+    if let inconclusive @ 1.. = count(&|verdict| verdict.is_inconclusive) {
+        return Some(format!(
+            "INCONCLUSIVE: a disturbed run decides {inconclusive} of {cases} cases."
+        ));
     }
     let leads = group_by(verdicts.iter().flat_map(|verdict| &verdict.leaders), |name| **name);
     let most = leads.iter().map(|(_, cases)| cases.len()).max().unwrap_or(0);
@@ -128,10 +129,8 @@ fn judge<'a>(strategies: &'a [StrategyRuns<'a>], slo: Option<Slo>) -> Verdict<'a
     let speed = if is_open_loop { &metric::P99 } else { &metric::THROUGHPUT };
     let is_lag_ignored = slo.is_some_and(|slo| slo.is_lag_ignored);
     let keeping_up = |it: &StrategyRuns<'_>| Standing::in_keeping_up(&it.runs, is_lag_ignored);
-    let outcome = |it: &StrategyRuns<'_>| {
-        slo.map_or_else(|| keeping_up(it), |slo| Standing::of(&it.runs, slo)).outcome
-    };
-    let sound: Vec<_> =
+    let outcome = |it: &StrategyRuns<'_>| it.standing(slo).outcome;
+    let kept_up: Vec<_> =
         strategies.iter().filter(|it| keeping_up(it).outcome != Outcome::Fail).collect();
     let eligible: Vec<_> = strategies.iter().filter(|it| outcome(it) != Outcome::Fail).collect();
     let is_in_doubt = eligible.iter().any(|it| outcome(it) == Outcome::Inconclusive);
@@ -140,10 +139,10 @@ fn judge<'a>(strategies: &'a [StrategyRuns<'a>], slo: Option<Slo>) -> Verdict<'a
     match (strategies, rank(&eligible, speed)) {
         _ if !has_choice(strategies) => {}
         (_, Some(ranking)) => verdict = pick(&ranking, &eligible, slo.is_some(), is_in_doubt),
-        (_, None) => verdict.paragraphs.push(match rank(&sound, speed) {
-            Some(_) if sound.len() == 1 => "No strategy meets the target.".to_owned(),
+        (_, None) => verdict.paragraphs.push(match rank(&kept_up, speed) {
+            Some(_) if kept_up.len() == 1 => "No strategy meets the target.".to_owned(),
             Some(ranking) => format!("No strategy meets the target. {}", ranking.sentence()),
-            None if sound.is_empty() => "No strategy keeps up.".to_owned(),
+            None if kept_up.is_empty() => "No strategy keeps up.".to_owned(),
             None => format!("There is no {} to rank by.", speed.name),
         }),
     }
@@ -163,12 +162,12 @@ fn judge<'a>(strategies: &'a [StrategyRuns<'a>], slo: Option<Slo>) -> Verdict<'a
         verdict.paragraphs.push(format!("{} {state} ({}).{costs}", only.name, ranking.figure()));
     }
     // Fast reads can be bought with slow sync.
-    let sync_speed = rank(&sound, &metric::CATCH_UP);
+    let sync_speed = rank(&kept_up, &metric::CATCH_UP);
     verdict.paragraphs.extend(sync_speed.map(|it| format!("Sync speed: {}", it.sentence())));
-    // The sentence on the target has given the reasons of those that miss it.
+    // The sentence on the target has already said why a strategy misses it.
     for strategy in strategies.iter().filter(|it| slo.is_none() || outcome(it) == Outcome::Pass) {
-        let (name, Standing { outcome, reasons }) =
-            (strategy.name, Standing::in_keeping_up(&strategy.runs, false));
+        let name = strategy.name;
+        let Standing { outcome, reasons } = strategy.standing(None);
         verdict.paragraphs.extend(match outcome {
             _ if strategy.has_failed_run() => Some(format!("{name} has a run that failed.")),
             Outcome::Pass => None,
@@ -190,8 +189,8 @@ fn rank<'a>(strategies: &[&'a StrategyRuns<'a>], metric: &Metric) -> Option<Rank
     Ranking::of(rounds, metric)
 }
 
-/// Cost decides only among those that are shown to be close. `is_in_doubt`: one of them may or may
-/// not be fit to pick.
+/// Picks among the `eligible` strategies. Cost decides only among leaders that are shown to be close.
+/// With `is_in_doubt`, one strategy is inconclusive, and none is picked.
 fn pick<'a>(
     ranking: &Ranking<'a>,
     eligible: &[&'a StrategyRuns<'a>],
@@ -201,7 +200,7 @@ fn pick<'a>(
     let named = |name: &str| eligible.iter().copied().find(|runs| runs.name == name);
     let leaders = ranking.leaders();
     let mut shown: Vec<_> = leaders.iter().filter_map(|name| named(name)).collect();
-    let is_decided = ranking.confidence() > Confidence::NotSure && !is_in_doubt;
+    let is_decided = ranking.is_decided() && !is_in_doubt;
     let cheapest = if is_decided { cost::cheapest(shown.clone()) } else { Vec::new() };
     let picks: Vec<_> = cheapest.iter().map(|runs| runs.name).collect();
     let names = format::list(&picks, "or");
@@ -233,7 +232,7 @@ fn pick<'a>(
     }
 }
 
-/// Sentences, each after a space.
+/// Gives a sentence on each strategy's costs, with a space before it.
 fn costs(strategies: &[&StrategyRuns<'_>]) -> String {
     strategies.iter().filter_map(|runs| Some(format!(" {}", cost::sentence(runs)?))).collect()
 }
@@ -247,14 +246,13 @@ fn against_target(strategies: &[StrategyRuns<'_>], slo: Slo) -> String {
         format!("{outcome} for {}", format::list(&names, "and"))
     });
 
-    let mut runs = strategies.iter().flat_map(|strategy| &strategy.runs);
-    let lag_secs = runs
+    let runs = || strategies.iter().flat_map(|strategy| &strategy.runs);
+    let lag_secs = runs()
         .find_map(|run| run.row.figures.sync_lag_secs_max.and(lag_limit_secs(&run.row)))
         .filter(|_| !slo.is_lag_ignored);
     let limits = [
         slo.p99_ms.map(|ms| format!("a p99 of {} ms", format::setting(ms))),
-        (strategies.iter().flat_map(|it| &it.runs).any(|run| super::slo::has_own_targets(run)))
-            .then(|| "the endpoints' own p99s".to_owned()),
+        runs().any(|run| has_own_targets(run)).then(|| "the endpoints' own p99s".to_owned()),
         lag_secs.map(|secs| format!("a sync lag of {} s", format::setting(secs))),
     ];
     let limits: Vec<_> = limits.into_iter().flatten().collect();

@@ -5,15 +5,14 @@ use std::collections::HashSet;
 use super::Sides;
 use crate::analysis::compare::{Change, Differences, Evidence, Shift};
 use crate::analysis::{Spread, format};
-use crate::report::document::{Chart, Point, Series, Shape, Table};
+use crate::report::document::{Chart, Column, Point, Series, Shape, Table};
 use crate::report::svg::{BETTER, UNCHANGED, UNDECIDED, WORSE};
 
 const MAX_CHARTED: usize = 10;
 /// An undecided figure that moved by less than this does not even look worse.
 const LOOKS_WORSE: f64 = 1.25;
-const ALL_ROUTES: &str = "all routes";
 
-/// A figure, with its change if it has one.
+/// A line of a table is a figure, with its change if it has one.
 pub struct Line<'a> {
     shift: &'a Shift,
     change: Option<&'a Change>,
@@ -25,7 +24,7 @@ pub fn ranked(differences: &Differences) -> Vec<&Change> {
     changes.sort_by(|a, b| b.shift.size().total_cmp(&a.shift.size()));
     // A route says more than the whole, and errors say more than the latencies that they spoil.
     changes.sort_by_key(|Change { shift, is_better, evidence }| {
-        (std::cmp::Reverse(*evidence), *is_better, shift.route.is_none(), !shift.is_share())
+        (std::cmp::Reverse(*evidence), *is_better, shift.route.is_none(), !shift.metric.is_share())
     });
     changes
 }
@@ -44,7 +43,7 @@ pub fn lines(differences: &Differences) -> (Vec<Line<'_>>, Vec<Line<'_>>) {
 
 /// Whether the figure itself is worse, beyond there being too little evidence that it is not.
 pub fn looks_worse(Change { shift, is_better, .. }: &Change) -> bool {
-    !is_better && (shift.is_share() || shift.times_worse() >= LOOKS_WORSE)
+    !is_better && (shift.metric.is_share() || shift.times_worse() >= LOOKS_WORSE)
 }
 
 fn judgement(change: &Change) -> &'static str {
@@ -68,40 +67,28 @@ pub fn table(
 ) -> Table {
     let has_cases = differences.matched > 1;
     let has_routes = lines.iter().any(|line| line.shift.route.is_some());
-    let has_changes = lines.iter().any(|line| line.change.is_some());
-    let is_shown = [has_cases, has_routes, true, has_changes, true, true, true];
-    let shown = |cells: [String; 7]| -> Vec<_> {
-        cells
-            .into_iter()
-            .zip(is_shown)
-            .filter_map(|(cell, is_shown)| is_shown.then_some(cell))
-            .collect()
-    };
     // Of services that took turns, only the range of the ratios matters.
     let side = |shift: &Shift, spread: Spread| match differences.rounds {
-        Some(_) if !shift.is_share() => (shift.metric.format)(spread.median),
+        Some(_) if !shift.metric.is_share() => (shift.metric.format)(spread.median),
         _ => spread.text(shift.metric.format),
     };
-    let row = |Line { shift, change }: &Line<'_>| {
-        shown([
-            shift.case.clone(),
-            shift.route.clone().unwrap_or(ALL_ROUTES.to_owned()),
-            shift.metric.heading() + &shift.remark,
-            change.map(judgement).unwrap_or_default().to_owned(),
-            shift.ratio.text(format::ratio),
-            side(shift, shift.old),
-            side(shift, shift.new),
-        ])
-    };
-    let header = ["case", "route", "figure", "change", "factor", sides.old, sides.new];
-    let header = shown(header.map(String::from));
-    Table {
-        title: title.to_owned(),
-        label_columns: header.len() - 3,
-        header,
-        rows: lines.iter().map(row).collect(),
-        in_terminal: false,
-    }
+    let columns = [
+        Column::new("case", |it: &&Line<'_>| has_cases.then(|| it.shift.case.clone())),
+        Column::new("route", |it: &&Line<'_>| has_routes.then(|| route(it.shift).to_owned())),
+        Column::new("figure", |it: &&Line<'_>| Some(it.shift.metric.heading() + &it.shift.remark)),
+        Column::new("change", |it: &&Line<'_>| Some(judgement(it.change?).to_owned())),
+        Column::new("factor", |it: &&Line<'_>| Some(it.shift.ratio.text(format::ratio))),
+        Column::new(sides.old, |it: &&Line<'_>| Some(side(it.shift, it.shift.old))),
+        Column::new(sides.new, |it: &&Line<'_>| Some(side(it.shift, it.shift.new))),
+    ];
+    let lines: Vec<_> = lines.iter().map(|line| (Vec::new(), line)).collect();
+    let table = Table::new(title, &[""; 0], &lines, columns);
+    // Only the last three columns hold numbers.
+    Table { label_columns: table.header.len().saturating_sub(3), ..table }
+}
+
+fn route(shift: &Shift) -> &str {
+    shift.route.as_deref().unwrap_or("all routes")
 }
 
 /// The ratios of the changes, and then of each route's p50. `None` for fewer than two.
@@ -117,8 +104,7 @@ pub fn chart<'a>(
             && (is_main || change.is_some_and(|it| it.evidence > Evidence::Weak))
     };
     let series = |Line { shift, change }: &Line<'_>| {
-        let mut name =
-            format!("{}, {}", shift.route.as_deref().unwrap_or(ALL_ROUTES), shift.metric.name);
+        let mut name = format!("{}, {}", route(shift), shift.metric.name);
         if differences.matched > 1 {
             name += &format!(", {}", shift.case);
         }
@@ -132,16 +118,14 @@ pub fn chart<'a>(
         }
     };
     let series: Vec<_> = lines.filter(is_charted).take(MAX_CHARTED).map(series).collect();
-    let has_ranges = differences.rounds > Some(1);
+    let key = match differences.rounds {
+        Some(2..) => "Dot: the median round. Line: all rounds.",
+        _ => "Of the medians.",
+    };
     (series.len() > 1).then(|| Chart {
         title: "Time taken, as a factor".to_owned(),
         x_title: sides.old.to_owned(),
-        y_title: if has_ranges {
-            "Dot: the median round. Line: all rounds."
-        } else {
-            "Of the medians."
-        }
-        .to_owned(),
+        y_title: key.to_owned(),
         shape: Shape::Ratios,
         series,
         ..Chart::default()

@@ -22,7 +22,8 @@ pub struct Sides<'a> {
     pub new: &'a str,
 }
 
-/// Two records without a case in common are an error, unless this `is_gate` and so fails.
+/// Builds the report of `compare`. Records without a case in common are an error, unless `is_gate`
+/// is set: the gate then fails with a report.
 pub fn comparison_document(differences: Differences, is_gate: bool) -> Result<Document> {
     ensure!(
         differences.matched > 0 || is_gate,
@@ -42,19 +43,12 @@ pub fn lead_with(document: &mut Document, differences: &Differences, sides: Side
     document.verdict.splice(..0, verdict::paragraphs(differences, sides));
     document.warnings.splice(..0, differences.warnings.iter().cloned());
     let (changed, unchanged) = figures::lines(differences);
-    let tables = [
+    let tables = vec![
         figures::table("", &changed, differences, sides).in_terminal(true),
         figures::table("Other figures", &unchanged, differences, sides),
     ];
-    document.lead = Section {
-        title: "Before and after".to_owned(),
-        tables: tables.into_iter().filter(Table::has_figures).collect(),
-        charts: Vec::from_iter(figures::chart(
-            changed.iter().chain(&unchanged),
-            differences,
-            sides,
-        )),
-    };
+    let chart = figures::chart(changed.iter().chain(&unchanged), differences, sides);
+    document.lead = Section::new("Before and after", tables, chart);
 }
 
 /// The verdict and the first table, short enough for a comment on a pull request.

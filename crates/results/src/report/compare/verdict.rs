@@ -6,7 +6,7 @@ use crate::analysis::compare::{Change, Differences, Evidence, MAX_ROUNDS, MIN_RO
 use crate::analysis::{Outcome, format};
 use crate::lists::group_by;
 
-/// The table has the other changes.
+/// The verdict names this many further changes, and leaves the others to the table.
 const MAX_SAID: usize = 3;
 /// The medians are quoted beside a ratio only if their own ratio is within this factor of it.
 const AGREEING: f64 = 1.1;
@@ -30,10 +30,8 @@ pub fn paragraphs(differences: &Differences, sides: Sides<'_>) -> Vec<String> {
     let mut texts = Vec::from_iter(clear(false));
     if !lost.is_empty() {
         let place = if rounds.is_some() { "" } else { " in the new record" };
-        texts.push(format!(
-            "Missing or failed{place}: {}.",
-            format::first_few(lost, MAX_NAMED, "; ")
-        ));
+        let cases = format::first_few(lost, MAX_NAMED, "; ");
+        texts.push(format!("Missing or failed{place}: {cases}."));
     }
     if differences.outcome() == Outcome::Inconclusive {
         texts.push(format!("INCONCLUSIVE: {}", doubt(differences, &changes)));
@@ -53,13 +51,13 @@ pub fn paragraphs(differences: &Differences, sides: Sides<'_>) -> Vec<String> {
             None => format!("Measure the old record again: it is disturbed or failed in {cases}."),
         });
     }
-    texts.extend(rounds.map(|rounds| {
-        let ending = if rounds == 1 { "" } else { "s" };
-        format!(
-            "The services took turns for {rounds} round{ending}, with {} as the baseline.",
+    if let Some(rounds) = rounds {
+        let count = if *rounds == 1 { "1 round".to_owned() } else { format!("{rounds} rounds") };
+        texts.push(format!(
+            "The services took turns for {count}, with {} as the baseline.",
             sides.old
-        )
-    }));
+        ));
+    }
     if !unjudged.is_empty() {
         texts.push(format!("Not judged: {}.", unjudged.join("; ")));
     }
@@ -69,20 +67,20 @@ pub fn paragraphs(differences: &Differences, sides: Sides<'_>) -> Vec<String> {
     texts
 }
 
-/// Such as "the p50 of create rose 1.52x, from 2.10 ms to 3.20 ms".
+/// Words a shift, as in "the p50 of create rose 1.52x, from 2.10 ms to 3.20 ms".
 fn phrase(shift: &Shift, differences: &Differences) -> String {
     let Shift { case, metric, old, new, ratio, .. } = shift;
     let [old, new] = [old, new].map(|side| metric.with_unit(side.median));
     let case = if differences.matched > 1 { format!(" in {case}") } else { String::new() };
     let has_routes = differences.shifts.iter().any(|it| it.route.is_some());
     let name = match &shift.route {
-        _ if shift.is_share() => shift.name(),
+        _ if shift.metric.is_share() => shift.name(),
         Some(route) => format!("the {} of {route}", metric.name),
         None if has_routes => format!("the overall {}", metric.name),
         None => shift.name(),
     };
     let verb = if ratio.median > 1.0 { "rose" } else { "fell" };
-    let has_factor = shift.size().is_finite() && !shift.is_share();
+    let has_factor = shift.size().is_finite() && !shift.metric.is_share();
     let is_consistent =
         (shift.new.median / shift.old.median / ratio.median).ln().abs() < AGREEING.ln();
     if has_factor && !is_consistent {

@@ -1,53 +1,25 @@
 //! The charts and the table of a diagnosis.
 
-use rosetta_protocol::Cause;
-
 use crate::analysis::format::{count, number};
-use crate::analysis::tail::{UNATTRIBUTED, share};
+use crate::analysis::tail::UNATTRIBUTED;
 use crate::diagnosis::{Activity, Diagnosis, Lane, Span, StatementFigures};
 use crate::report::document::{Chart, Column, Point, Series, Shape, Table};
+use crate::report::tail::{largest_part, stacked_chart};
 use crate::text::excerpt;
 
 const MAX_TABLE_SQL_CHARS: usize = 200;
 
 /// A stacked bar for each diagnosis, under its name.
 pub fn causes(diagnoses: &[(&str, &Diagnosis)]) -> Option<Chart> {
-    let bars: Vec<_> = diagnoses.iter().filter(|(_, it)| it.tail_ms() > 0.0).collect();
-    let series = |name: &str, part_ms: &dyn Fn(&Diagnosis) -> Option<f64>| Series {
-        name: name.to_owned(),
-        points: (bars.iter())
-            .filter_map(|(bar, diagnosis)| {
-                let ms = part_ms(diagnosis)?;
-                let text = caption(diagnosis);
-                Some(Point { x: (*bar).to_owned(), y: ms, low: ms, high: ms, text })
-            })
-            .collect(),
-    };
-    let named = <Cause as strum::VariantArray>::VARIANTS.iter().map(|&cause| {
-        let name: &str = cause.into();
-        series(name, &|diagnosis| diagnosis.parts_ms.get(name).copied())
+    let with_tail = diagnoses.iter().filter(|(_, diagnosis)| diagnosis.tail_ms() > 0.0);
+    let bars = with_tail.map(|&(name, diagnosis)| {
+        let tail_ms = diagnosis.tail_ms();
+        let mut parts = Vec::from_iter(diagnosis.parts_ms.clone());
+        parts.push((UNATTRIBUTED.to_owned(), diagnosis.unexplained_ms));
+        let gist = if diagnosis.is_calm { "no tail".into() } else { largest_part(&parts, tail_ms) };
+        (name.to_owned(), format!("{} ms, {gist}", number(tail_ms)), parts)
     });
-    let unexplained = series(UNATTRIBUTED, &|diagnosis| Some(diagnosis.unexplained_ms));
-    let chart = Chart {
-        title: "Where the slowest 1% spent their time".to_owned(),
-        y_title: "their mean latency in the service, ms".to_owned(),
-        shape: Shape::Stack,
-        series: named.chain([unexplained]).filter(|it| !it.points.is_empty()).collect(),
-        ..Chart::default()
-    };
-    (!bars.is_empty()).then_some(chart)
-}
-
-/// Such as "98.2 ms, 97% write".
-fn caption(diagnosis: &Diagnosis) -> String {
-    let tail_ms = diagnosis.tail_ms();
-    if diagnosis.is_calm {
-        return format!("{} ms, no tail", number(tail_ms));
-    }
-    let parts = diagnosis.parts_ms.iter().map(|(name, ms)| (name.as_str(), *ms));
-    let unexplained = (UNATTRIBUTED, diagnosis.unexplained_ms);
-    let (name, ms) = parts.fold(unexplained, |a, b| if b.1 > a.1 { b } else { a });
-    format!("{} ms, {} {name}", number(tail_ms), share(ms, tail_ms))
+    stacked_chart("their mean latency in the service, ms", bars.collect())
 }
 
 pub fn statements(diagnosis: &Diagnosis) -> Table {

@@ -33,7 +33,7 @@ pub fn document(diagnosis: &Diagnosis) -> Document {
             chart: figures::causes(&[("the service", diagnosis)]),
         }),
         warnings: diagnosis.blind_spots.clone(),
-        sections: vec![section(String::new(), diagnosis)],
+        sections: vec![section("", diagnosis)],
         facts: vec![(
             "Recording",
             format!("{requests} requests in {} s", number(diagnosis.duration_secs)),
@@ -42,8 +42,8 @@ pub fn document(diagnosis: &Diagnosis) -> Document {
     }
 }
 
-/// Adds one diagnosis for each service that was recorded. It says more than the client can see, so
-/// it takes the place of any other explanation.
+/// Adds one diagnosis for each service that was recorded. A diagnosis says more than the client can
+/// see, so it takes the place of any other explanation.
 pub fn add_to(document: &mut Document, record: &Record) {
     let runs = diagnosed_runs(&comparisons(record.body.runs()));
     let mut listings = Vec::new();
@@ -52,7 +52,7 @@ pub fn add_to(document: &mut Document, record: &Record) {
         let opening = format!("{name}: {} {} {unseen}", headline(diagnosis), latency(diagnosis));
         listings.push((opening.trim_end().to_owned(), String::new()));
         listings.extend(self::listings(diagnosis));
-        document.sections.push(section(format!("Inside {name}"), diagnosis));
+        document.sections.push(section(&format!("Inside {name}"), diagnosis));
         document.warnings.extend(diagnosis.blind_spots.iter().map(|it| format!("{name}: {it}")));
     }
     if !listings.is_empty() {
@@ -62,18 +62,17 @@ pub fn add_to(document: &mut Document, record: &Record) {
     }
 }
 
-/// For each service, the median run of its slowest case.
+/// Chooses the median run of each service's slowest case.
 fn diagnosed_runs<'a>(cases: &[Comparison<'a>]) -> Vec<(String, &'a Run, &'a Diagnosis)> {
     let typical = cases.iter().flat_map(|case| {
         let runs = case.strategies.iter();
         let runs = runs.filter_map(|service| service.median_run(|run| run.diagnosis.is_some()));
-        runs.map(move |run| (run, &case.label))
+        runs.map(move |run| (run, case))
     });
     let services = crate::lists::group_by(typical, |(run, _)| &run.row.conditions.approach);
     let slowest = services.into_iter().filter_map(|(service, runs)| {
         let (run, case) = runs.into_iter().max_by(|a, b| p99_ms(a.0).total_cmp(&p99_ms(b.0)))?;
-        let name = if case.is_empty() { service.clone() } else { format!("{service} at {case}") };
-        Some((name, run, run.diagnosis.as_ref()?))
+        Some((case.name_of(service), run, run.diagnosis.as_ref()?))
     });
     slowest.collect()
 }
@@ -139,11 +138,7 @@ fn listings(diagnosis: &Diagnosis) -> Vec<(String, String)> {
     listings
 }
 
-fn section(title: String, diagnosis: &Diagnosis) -> Section {
+fn section(title: &str, diagnosis: &Diagnosis) -> Section {
     let statements = figures::statements(diagnosis).in_terminal(!diagnosis.is_calm);
-    Section {
-        title,
-        tables: [statements].into_iter().filter(|table| table.has_figures()).collect(),
-        charts: figures::timeline(diagnosis).into_iter().collect(),
-    }
+    Section::new(title, vec![statements], figures::timeline(diagnosis))
 }

@@ -1,4 +1,4 @@
-//! A chart as SVG. It needs no script: values show on hover as SVG titles.
+//! Draws a chart as SVG, with a module for each shape. No script is needed: values show on hover as SVG titles.
 
 mod lines;
 mod ratios;
@@ -17,7 +17,7 @@ use crate::text::{excerpt, one_line};
 
 const WIDTH: f64 = 600.0;
 const TIMELINE_WIDTH: f64 = 1220.0;
-/// An estimate for the 12 px font, since the viewer lays text out.
+/// The width of a character of the 12 px font is estimated, since the viewer lays text out.
 const CHAR_WIDTH: f64 = 7.0;
 const LINE_HEIGHT: f64 = 18.0;
 const MAX_NAME_CHARS: usize = 28;
@@ -30,13 +30,13 @@ const MISS_BAND: &str = "#fbe9e7";
 
 /// A standalone SVG file.
 pub fn svg(chart: &Chart) -> String {
-    panel(chart, Stack { is_first: true, is_last: true }).into_string() + "\n"
+    panel(chart, Position { is_first: true, is_last: true }).into_string() + "\n"
 }
 
 /// A chart's place among those that share an x axis. The first has the legend, and the last the
 /// title of the axis.
 #[derive(Clone, Copy)]
-pub struct Stack {
+pub struct Position {
     pub is_first: bool,
     pub is_last: bool,
 }
@@ -47,21 +47,22 @@ struct Block {
     height: f64,
 }
 
-pub fn panel(chart: &Chart, stack: Stack) -> Markup {
+pub fn panel(chart: &Chart, position: Position) -> Markup {
     let width = if chart.shape == Shape::Timeline { TIMELINE_WIDTH } else { WIDTH };
     let names_itself =
         chart.series.iter().all(|series| series.points.iter().all(|point| point.x == series.name));
+    // A fluid chart has no view box, and so keeps the size of its text on a narrow screen.
     let is_fluid = matches!(chart.shape, Shape::Stack | Shape::Ratios);
+    let has_legend = position.is_first && !names_itself && !is_fluid && chart.shape != Shape::Spans;
     let blocks = [
         Some(title(chart, width)),
-        (stack.is_first && !names_itself && !is_fluid && chart.shape != Shape::Spans)
-            .then(|| legend(chart, width)),
+        has_legend.then(|| legend(chart, width)),
         Some(match chart.shape {
             Shape::Columns => rows::draw(chart, width),
             Shape::Stack => stack::draw(chart),
             Shape::Ratios => ratios::draw(chart),
             Shape::Spans => spans::draw(chart, width),
-            _ => lines::draw(chart, width, stack.is_last),
+            _ => lines::draw(chart, width, position.is_last),
         }),
     ];
     let mut placed = Vec::new();
@@ -101,7 +102,8 @@ fn legend(chart: &Chart, width: f64) -> Block {
         let name = excerpt(&series.name, MAX_NAME_CHARS);
         let length = text_width(&name) + 28.0;
         if x + length > width {
-            (x, y) = (4.0, y + LINE_HEIGHT);
+            x = 4.0;
+            y += LINE_HEIGHT;
         }
         entries.push(html! {
             g.key data-series=(one_line(&series.name)) {
@@ -114,7 +116,7 @@ fn legend(chart: &Chart, width: f64) -> Block {
     Block { markup: html! { @for entry in entries { (entry) } }, height: y + 10.0 }
 }
 
-/// At most three lines.
+/// Wraps text into at most three lines.
 fn wrap(text: &str, chars: usize) -> Vec<String> {
     let text = excerpt(text, 3 * chars);
     let mut lines: Vec<_> = textwrap::wrap(&text, chars).into_iter().map(String::from).collect();
@@ -129,7 +131,7 @@ fn text_width(text: &str) -> f64 {
     CHAR_WIDTH * text.chars().count() as f64
 }
 
-/// To a tenth of a pixel, which keeps the file small.
+/// Rounds to a tenth of a pixel, which keeps the file small.
 fn px(position: f64) -> f64 {
     (position * 10.0).round() / 10.0
 }

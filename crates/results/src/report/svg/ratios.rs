@@ -23,11 +23,8 @@ const REACHES: [f64; 4] = [2.0, 4.0, 16.0, 100.0];
 const HALF_WIDTH_PCT: f64 = 44.0;
 
 pub fn draw(chart: &Chart) -> Block {
-    let rows: Vec<_> = chart
-        .series
-        .iter()
-        .flat_map(|series| series.points.iter().map(|it| (&*series.name, it)))
-        .collect();
+    let rows = chart.series.iter().filter_map(|it| Some((&*it.name, it.points.first()?)));
+    let rows: Vec<_> = rows.collect();
     let sizes = rows.iter().map(|(_, point)| point.y.max(1.0 / point.y));
     let largest = sizes.fold(1.0, f64::max);
     let reach = REACHES.into_iter().find(|&reach| reach >= largest).unwrap_or(REACHES[3]);

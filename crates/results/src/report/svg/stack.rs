@@ -30,20 +30,19 @@ const FILLS: [(&str, &str); 8] = [
 const _: () = assert!(Cause::VARIANTS.len() <= FILLS.len(), "each cause needs a fill of its own");
 
 pub fn draw(chart: &Chart) -> Block {
-    let bars = chart.stacks();
-    let longest = bars.iter().map(|bar| bar.total()).fold(f64::MIN_POSITIVE, f64::max);
+    let longest = chart.longest_bar();
     let mut y = 0.0;
     let mut rows = Vec::new();
-    for bar in &bars {
-        let name = excerpt(bar.name, MAX_LINE_CHARS);
-        let caption = excerpt(bar.caption, MAX_LINE_CHARS);
+    for bar in &chart.bars {
+        let name = excerpt(&bar.name, MAX_LINE_CHARS);
+        let caption = excerpt(&bar.caption, MAX_LINE_CHARS);
         let is_one_line = name.chars().count() + caption.chars().count() < MAX_LINE_CHARS;
         let top = y + if is_one_line { 1.0 } else { 2.0 } * LINE_HEIGHT;
         let mut start = 0.0;
         let parts = bar.parts.iter().map(|&(position, value)| {
             let [x, width] = [start, value].map(|part| format!("{}%", px(98.0 * part / longest)));
             start += value;
-            let name = &chart.series[position].name;
+            let name = &chart.part_names[position];
             html! {
                 rect.point x=(x) y=(top) width=(width) height=(BAR_HEIGHT) fill=(fill(name, position))
                     stroke=(INK) stroke-width="0.6" {
@@ -67,16 +66,16 @@ pub fn draw(chart: &Chart) -> Block {
         g transform="translate(4 0)" {
             @for row in rows { (row) }
             text.axis y=(y + 10.0) fill=(MUTED) { "Length: " (one_line(&chart.y_title)) }
-            @for (position, series) in chart.series.iter().enumerate() {
+            @for (position, name) in chart.part_names.iter().enumerate() {
                 @let x = LEGEND_COLUMN * (position % 2) as f64;
                 @let y = legend_top + (LINE_HEIGHT + 2.0) * (position / 2) as f64;
-                rect x=(x) y=(y) width="24" height="14" fill=(fill(&series.name, position))
+                rect x=(x) y=(y) width="24" height="14" fill=(fill(name, position))
                     stroke=(INK) stroke-width="0.6" {}
-                text x=(x + 29.0) y=(y + 11.0) { (excerpt(key(&series.name), MAX_KEY_CHARS)) }
+                text x=(x + 29.0) y=(y + 11.0) { (excerpt(key(name), MAX_KEY_CHARS)) }
             }
         }
     };
-    let legend_rows = chart.series.len().div_ceil(2) as f64;
+    let legend_rows = chart.part_names.len().div_ceil(2) as f64;
     Block { markup, height: legend_top + (LINE_HEIGHT + 2.0) * legend_rows + 4.0 }
 }
 
