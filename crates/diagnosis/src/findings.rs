@@ -10,7 +10,7 @@ use rosetta_results::text::excerpt;
 use crate::explain::{Charge, Explainer};
 use crate::history::Window;
 use crate::spans::{MS, ms};
-use crate::survey::{Activity, MAX_DISTINCT, MAX_SQL_CHARS, Measure, Survey};
+use crate::survey::{MAX_DISTINCT, MAX_SQL_CHARS, Measure, Operation, Survey};
 use crate::{Clock, timeline};
 
 /// Timers and wake-ups alone come to this p99.
@@ -57,7 +57,7 @@ pub struct Tail<'a> {
     total_ns: f64,
     unread_ns: f64,
     by_cause: BTreeMap<&'static str, f64>,
-    accounts: BTreeMap<(Kind, Activity), Account>,
+    accounts: BTreeMap<(Kind, Operation), Account>,
     slowest_ns: u64,
     timeline: Vec<Lane>,
 }
@@ -99,7 +99,7 @@ impl<'a> Tail<'a> {
 
     fn add_charge(&mut self, Charge { cause, culprit, ns }: Charge, clock: &Clock) {
         *self.by_cause.entry(cause.into()).or_default() += ns;
-        let key = (culprit.kind, culprit.activity);
+        let key = (culprit.kind, culprit.operation);
         if self.accounts.len() >= MAX_DISTINCT && !self.accounts.contains_key(&key) {
             return;
         }
@@ -152,15 +152,15 @@ impl<'a> Tail<'a> {
             };
             ns >= least_ns && self.mean_ms(ns) >= MIN_COST_MS
         };
-        let accounts = self.accounts.iter().filter(|((kind, activity), account)| {
-            is_sure(*kind, account, self.survey.usual_ns(activity))
+        let accounts = self.accounts.iter().filter(|((kind, operation), account)| {
+            is_sure(*kind, account, self.survey.usual_ns(operation))
         });
         let mut findings = Vec::new();
         for (kind, mut accounts) in group_by(accounts, |((kind, _), _)| *kind) {
             accounts.sort_by(|a, b| b.1.ns.total_cmp(&a.1.ns));
             let finding = |position: usize| {
-                let ((_, activity), account) = accounts[position];
-                self.finding(kind, activity, account)
+                let ((_, operation), account) = accounts[position];
+                self.finding(kind, operation, account)
             };
             let alone = accounts.iter().take_while(|it| costs_enough(kind, it.1.ns)).count();
             findings.extend((0..alone).map(finding));
@@ -176,7 +176,7 @@ impl<'a> Tail<'a> {
         findings
     }
 
-    fn finding(&self, kind: Kind, activity: &Activity, account: &Account) -> Finding {
+    fn finding(&self, kind: Kind, operation: &Operation, account: &Account) -> Finding {
         let share = account.ns / self.total_ns;
         if kind == Kind::BusyMachine
             && let Some((statement, cores)) = self.survey.busiest_statement()
@@ -186,21 +186,21 @@ impl<'a> Tail<'a> {
         }
         let mean = |weighted: f64| weighted / account.ns;
         // The survey counts requests by their route alone.
-        let counted = match activity.measure {
-            Measure::Request => Activity { sql: None, ..activity.clone() },
-            _ => activity.clone(),
+        let counted = match operation.measure {
+            Measure::Request => Operation { sql: None, ..operation.clone() },
+            _ => operation.clone(),
         };
         // A new WAL is synced once, whatever the pragmas say about commits.
-        let commits = Activity { measure: Measure::Work, ..activity.clone() };
+        let commits = Operation { measure: Measure::Work, ..operation.clone() };
         let is_rare_sync = kind == Kind::CommitSync
-            && 2 * self.survey.occurrences(activity) < self.survey.occurrences(&commits);
+            && 2 * self.survey.occurrences(operation) < self.survey.occurrences(&commits);
         let is_pool_full = account.pool_ns >= MIN_POOL_SHARE * account.ns;
         Finding {
             kind: if is_rare_sync { Kind::SlowDisk } else { kind },
             share,
-            route: activity.route.as_deref().map(str::to_owned),
+            route: operation.route.as_deref().map(str::to_owned),
             includes_others: false,
-            sql: activity.sql.as_ref().map(|sql| excerpt(sql, MAX_SQL_CHARS)),
+            sql: operation.sql.as_ref().map(|sql| excerpt(sql, MAX_SQL_CHARS)),
             executions: mean(account.executions),
             scanned_rows: mean(account.scanned_rows),
             duration_ms: ms(mean(account.duration_ns)),

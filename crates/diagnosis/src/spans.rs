@@ -55,7 +55,7 @@ impl Unclaimed {
     }
 }
 
-/// Items by their spans.
+/// An index of items by their spans.
 pub struct SpanIndex<T> {
     by_start: Vec<(Span, T)>,
     /// The latest end among the items up to each position.

@@ -14,7 +14,7 @@ use crate::history::{Turn, Window};
 use crate::spans::ms;
 use crate::{Clock, standstill};
 
-/// Statements and activities beyond this many distinct ones are not counted.
+/// Statements and operations beyond this many distinct ones are not counted.
 pub const MAX_DISTINCT: usize = 50_000;
 const MAX_LISTED_STATEMENTS: usize = 10;
 /// A diagnosis keeps this much of a statement.
@@ -24,9 +24,9 @@ const MIN_REQUESTS: u64 = 100;
 /// What is usual cannot be told from fewer occurrences.
 const MIN_USUAL_COUNT: u64 = 8;
 
-/// Something that happens again and again, and whose durations are counted.
+/// A recurring piece of work whose durations are counted, such as one route's commits.
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Activity {
+pub struct Operation {
     pub measure: Measure,
     pub route: Option<Arc<str>>,
     pub sql: Option<Arc<str>>,
@@ -41,7 +41,7 @@ pub enum Measure {
     Checkpoint,
 }
 
-impl Activity {
+impl Operation {
     pub fn of_turn(measure: Measure, turn: &Turn) -> Self {
         Self { measure, route: turn.route(), sql: turn.main_sql() }
     }
@@ -68,7 +68,7 @@ pub struct Survey {
     pub unanswered: usize,
     longest_standstill_ns: u64,
     statements: HashMap<Arc<str>, StatementFigures>,
-    occurrences: HashMap<Activity, BTreeMap<u32, Bucket>>,
+    occurrences: HashMap<Operation, BTreeMap<u32, Bucket>>,
 }
 
 impl Default for Survey {
@@ -125,7 +125,7 @@ impl Survey {
             let (first, last) = self.arrivals_unix_ns.unwrap_or((at, at));
             self.arrivals_unix_ns = Some((first.min(at), last.max(at)));
             self.failed += u64::from(answered.has_failed());
-            self.count(Activity::of_request(&request.route), request.span.duration_ns(), at);
+            self.count(Operation::of_request(&request.route), request.span.duration_ns(), at);
         }
         let arrivals_ns = window.requests.iter().map(|it| it.span.start_ns);
         for silence in standstill::find(arrivals_ns.filter(|ns| clock.is_measured(*ns)).collect()) {
@@ -139,16 +139,20 @@ impl Survey {
                 (Measure::Checkpoint, turn.checkpoint_ns),
             ];
             for (measure, ns) in measures.into_iter().filter(|(_, ns)| *ns > 0) {
-                self.count(Activity::of_turn(measure, turn), ns, clock.unix_ns(turn.span.start_ns));
+                self.count(
+                    Operation::of_turn(measure, turn),
+                    ns,
+                    clock.unix_ns(turn.span.start_ns),
+                );
             }
         }
     }
 
-    fn count(&mut self, activity: Activity, duration_ns: u64, at: u64) {
-        if self.occurrences.len() >= MAX_DISTINCT && !self.occurrences.contains_key(&activity) {
+    fn count(&mut self, operation: Operation, duration_ns: u64, at: u64) {
+        if self.occurrences.len() >= MAX_DISTINCT && !self.occurrences.contains_key(&operation) {
             return;
         }
-        let buckets = self.occurrences.entry(activity).or_default();
+        let buckets = self.occurrences.entry(operation).or_default();
         let empty = Bucket { count: 0, shortest_ns: u64::MAX, first_unix_ns: at, last_unix_ns: at };
         let bucket = buckets.entry(duration_ns.max(1).ilog2()).or_insert(empty);
         bucket.count += 1;
@@ -158,20 +162,24 @@ impl Survey {
     }
 
     /// The buckets from that of `least_ns` upwards.
-    fn buckets(&self, activity: &Activity, least_ns: u64) -> impl Iterator<Item = &Bucket> + Clone {
-        let buckets = self.occurrences.get(activity).into_iter();
+    fn buckets(
+        &self,
+        operation: &Operation,
+        least_ns: u64,
+    ) -> impl Iterator<Item = &Bucket> + Clone {
+        let buckets = self.occurrences.get(operation).into_iter();
         buckets.flat_map(move |it| it.range(least_ns.max(1).ilog2()..)).map(|(_, bucket)| bucket)
     }
 
-    pub fn occurrences(&self, activity: &Activity) -> u64 {
-        self.buckets(activity, 0).map(|bucket| bucket.count).sum()
+    pub fn occurrences(&self, operation: &Operation) -> u64 {
+        self.buckets(operation, 0).map(|bucket| bucket.count).sum()
     }
 
     /// A duration that 19 of 20 occurrences reach. A busy machine does not explain so much.
-    pub fn usual_ns(&self, activity: &Activity) -> u64 {
-        let total = self.occurrences(activity);
+    pub fn usual_ns(&self, operation: &Operation) -> u64 {
+        let total = self.occurrences(operation);
         let mut shorter = 0;
-        let quick = self.buckets(activity, 0).find(|bucket| {
+        let quick = self.buckets(operation, 0).find(|bucket| {
             shorter += bucket.count;
             20 * shorter > total
         });
@@ -179,8 +187,8 @@ impl Survey {
     }
 
     /// The mean time between the occurrences that are not far shorter than `duration_ns`.
-    pub fn period_secs(&self, activity: &Activity, duration_ns: u64) -> Option<f64> {
-        let similar = self.buckets(activity, duration_ns / 4);
+    pub fn period_secs(&self, operation: &Operation, duration_ns: u64) -> Option<f64> {
+        let similar = self.buckets(operation, duration_ns / 4);
         let first = similar.clone().map(|bucket| bucket.first_unix_ns).min()?;
         let last = similar.clone().map(|bucket| bucket.last_unix_ns).max()?;
         let count: u64 = similar.map(|bucket| bucket.count).sum();
@@ -190,16 +198,16 @@ impl Survey {
     /// The statement of a route that keeps the most of a core busy, with the share of that core.
     pub fn busiest_statement(&self) -> Option<(Finding, f64)> {
         let statements = self.occurrences.keys().filter(|it| it.measure == Measure::Work);
-        let loads = statements.filter_map(|activity| {
-            let sql = activity.sql.as_ref()?;
+        let loads = statements.filter_map(|operation| {
+            let sql = operation.sql.as_ref()?;
             let sums = self.statements.get(sql)?;
             let executions = sums.executions as f64;
             // The statement's own mean rules out a transaction that is long for its awaits.
             let mean_ms = (sums.total_ms - sums.lock_wait_ms) / executions;
-            let duration_ms = ms(self.usual_ns(activity) as f64).min(mean_ms);
-            let period_secs = self.period_secs(activity, 0)?;
+            let duration_ms = ms(self.usual_ns(operation) as f64).min(mean_ms);
+            let period_secs = self.period_secs(operation, 0)?;
             let finding = Finding {
-                route: activity.route.as_deref().map(str::to_owned),
+                route: operation.route.as_deref().map(str::to_owned),
                 sql: Some(excerpt(sql, MAX_SQL_CHARS)),
                 executions: 1.0,
                 scanned_rows: sums.scanned_rows as f64 / executions,

@@ -1,4 +1,5 @@
-//! What went on around the slowest request.
+//! Builds the timeline around the slowest request: who held the write lock, who used a connection,
+//! and which other requests were slow.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;

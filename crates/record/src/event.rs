@@ -1,4 +1,4 @@
-//! What a [`Reader`](crate::Reader) gives.
+//! The events that a [`Reader`](crate::Reader) yields.
 //!
 //! Every time is in nanoseconds of a monotonic clock since [`Reader::started`](crate::Reader::started).
 //! Ids start at 1, and mean something only within one file.
@@ -46,7 +46,7 @@ impl Span {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Thread {
     pub id: ThreadId,
-    /// Empty if the thread has no name.
+    /// The name is empty if the thread has none.
     pub name: String,
 }
 
@@ -108,7 +108,7 @@ pub struct Poll {
 pub struct Request {
     pub id: RequestId,
     pub route: Arc<str>,
-    /// From the arrival to the end.
+    /// The span runs from the arrival to the end.
     pub span: Span,
     /// The HTTP status. `None` after an error or a cancellation, and without the layer.
     pub status: Option<u16>,
@@ -128,7 +128,8 @@ pub struct Statement {
     pub database: Arc<str>,
     pub thread: ThreadId,
     pub is_on_worker: bool,
-    /// `None` for a background job. With a shared commit, `BEGIN` and `COMMIT` go with the first write.
+    /// A background job has no request. With a shared commit, `BEGIN` and `COMMIT` go with the
+    /// first write.
     pub request: Option<RequestId>,
     /// Whether the statement ran inside a poll of that request, so that the tie is certain.
     pub is_in_poll: bool,
@@ -137,10 +138,11 @@ pub struct Statement {
     pub sql: Arc<str>,
     /// The same for equal texts, and 0 for the empty one.
     pub sql_id: u32,
-    /// From the first step to the last, with the program's work between rows, and with the
-    /// automatic checkpoint that followed. Preparing is not seen.
+    /// The span runs from the first step to the last, with the program's work between rows, and
+    /// with the automatic checkpoint that followed. Preparing is not seen.
     pub span: Span,
-    /// As `sqlite3_stmt_readonly` says: true for `BEGIN` and `COMMIT`, false for `BEGIN IMMEDIATE`.
+    /// What `sqlite3_stmt_readonly` says: true for `BEGIN` and `COMMIT`, false for `BEGIN
+    /// IMMEDIATE`.
     pub is_read_only: bool,
     /// Whether the connection was inside `BEGIN` before the statement, and after it.
     pub was_in_transaction: bool,
@@ -166,11 +168,12 @@ pub struct Statement {
     pub checkpoint_ns: u64,
     /// The number of syncs, those of the checkpoint included.
     pub syncs: u64,
-    /// `None` unless values were kept. See [`Gaps::lost_values`](crate::Gaps::lost_values).
+    /// The bound values, if the recording kept them. See
+    /// [`Gaps::lost_values`](crate::Gaps::lost_values).
     pub values: Option<Values>,
 }
 
-/// What it takes to run a statement again.
+/// The text and the bound values with which a statement can run again.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Values {
     /// The text as it was prepared, with its literals and placeholders.
@@ -201,7 +204,7 @@ pub struct Transaction {
     /// The request of its `BEGIN`. With a shared commit, other statements may have others.
     pub request: Option<RequestId>,
     pub span: Span,
-    /// `BEGIN` and `COMMIT` count too.
+    /// The number of statements, with `BEGIN` and `COMMIT`.
     pub statements: u64,
     /// The time inside its statements. For the rest of the span the program did something else.
     pub statement_ns: u64,
@@ -214,7 +217,7 @@ pub struct Storage {
     pub span: Span,
     /// The file's own database, which may be an attached one.
     pub database: Arc<str>,
-    /// 0 if the connection is not known.
+    /// The id is 0 if the connection is not known.
     pub connection: ConnectionId,
     pub thread: ThreadId,
     /// The transaction and the request of the statement in which this ended, if there was one.
@@ -228,7 +231,7 @@ pub enum StorageKind {
     WriteLock {
         is_wal: bool,
     },
-    /// From the first refusal of a lock until it was acquired, or the statement gave up.
+    /// The connection waited from the first refusal of a lock until it got the lock or gave up.
     LockWait {
         is_acquired: bool,
     },

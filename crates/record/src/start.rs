@@ -11,7 +11,7 @@ use crate::format::header::Header;
 use crate::write::{Sink, Writer, warn};
 
 /// The longest that dropping a [`Recording`] waits for a slow disk.
-const END_PATIENCE: Duration = Duration::from_secs(5);
+const DROP_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Records until it is dropped. Dropping it writes the last records, and waits up to 5 s for that.
 #[derive(Debug)]
@@ -81,10 +81,10 @@ fn begin(folder: &Path, keeps_values: bool) -> io::Result<Recording> {
 impl Drop for Recording {
     fn drop(&mut self) {
         let Some(Ok(writer)) = self.writer.take().map(Mutex::into_inner) else { return };
-        let deadline = Instant::now() + END_PATIENCE;
+        let deadline = Instant::now() + DROP_TIMEOUT;
         capture::recorder::active().inspect(|recorder| recorder.stop());
         // Nothing is ever sent, so this returns when the writer has ended or the time is up.
-        let _ = writer.recv_timeout(END_PATIENCE);
+        let _ = writer.recv_timeout(DROP_TIMEOUT);
         snapshot::wait_until(deadline);
     }
 }

@@ -130,7 +130,7 @@ pub enum Kind {
 pub struct StatementFigures {
     pub sql: String,
     pub executions: u64,
-    /// Includes the waits for locks and for the disk.
+    /// The total includes the waits for locks and for the disk.
     pub total_ms: f64,
     pub max_ms: f64,
     pub lock_wait_ms: f64,
@@ -143,7 +143,7 @@ pub struct StatementFigures {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Lane {
     pub activity: Activity,
-    /// A job has none.
+    /// The lane of a job has no route.
     pub route: Option<String>,
     pub spans: Vec<Span>,
 }

@@ -4,12 +4,12 @@ use std::hash::Hash;
 
 use indexmap::{IndexMap, IndexSet};
 
-/// In their order, each once.
+/// Keeps the first of equal items, in their order.
 pub fn distinct<T: Eq + Hash>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     IndexSet::<T>::from_iter(items).into_iter().collect()
 }
 
-/// Keys in the order of their first appearance.
+/// The groups come in the order in which their keys first appear.
 pub fn group_by<T, K: Eq + Hash>(
     items: impl IntoIterator<Item = T>,
     key: impl Fn(&T) -> K,

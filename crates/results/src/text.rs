@@ -1,4 +1,4 @@
-//! Text from files and servers.
+//! Reads text from files, and makes text from outside safe to show.
 
 pub use own_workload::text::{decoded, read};
 
@@ -7,7 +7,7 @@ pub fn one_line(text: &str) -> String {
     text.trim().replace(char::is_control, " ")
 }
 
-/// [`one_line`], cut after `max_chars` characters.
+/// The text as [`one_line`] gives it, cut after `max_chars` characters.
 pub fn excerpt(text: &str, max_chars: usize) -> String {
     match text.char_indices().nth(max_chars) {
         Some((end, _)) => one_line(&text[..end]) + "…",
@@ -15,7 +15,8 @@ pub fn excerpt(text: &str, max_chars: usize) -> String {
     }
 }
 
-/// FNV-1a, since it is stored, and the standard hasher may change with the compiler.
+/// Hashes with FNV-1a, since the hash is stored, and the standard hasher may change with the
+/// compiler.
 pub fn fingerprint<'a>(pieces: impl IntoIterator<Item = &'a str>) -> String {
     let hash = pieces.into_iter().flat_map(str::bytes).fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
         (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3)

@@ -1,7 +1,8 @@
-//! Finds a wait for a connection, which no library tells of.
+//! Finds a wait for a connection, which no library reports.
 //!
-//! A request has waited if its connection came to it straight from another turn, that one straight
-//! from a third, and so on back. The walk ends where the connection stood free.
+//! A request has waited if its connection came to it straight from another [`Turn`] (a transaction
+//! or a lone statement), that one straight from a third, and so on back. The walk ends where the
+//! connection stood free.
 
 use std::collections::HashSet;
 
@@ -50,7 +51,7 @@ impl Explainer<'_> {
                 && window.is_pool_full(&turn.database, held.start_ns.midpoint(held.end_ns))
             {
                 for part in rest.claim(held) {
-                    self.turn(turn, part, self.wait_behind(turn, part, waiter));
+                    self.charge_turn(turn, part, self.wait_behind(turn, part, waiter));
                 }
             }
         }
@@ -90,7 +91,7 @@ impl Explainer<'_> {
                 return;
             }
             for part in rest.claim(overlap(turn.span, gap)) {
-                self.turn(turn, part, self.wait_behind(turn, part, waiter));
+                self.charge_turn(turn, part, self.wait_behind(turn, part, waiter));
             }
             for part in rest.claim(overlap(span(turn.span.end_ns, released_ns), gap)) {
                 self.kept_connection(turn, span(turn.span.end_ns, released_ns), part, waiter);
@@ -101,7 +102,7 @@ impl Explainer<'_> {
                     let starved_ns = starved_ns.min(part.duration_ns());
                     let wait = self.wait_behind(turn, part, waiter);
                     self.charge_machine(starved_ns as f64);
-                    self.work(turn, (part.duration_ns() - starved_ns) as f64, wait);
+                    self.charge_work(turn, (part.duration_ns() - starved_ns) as f64, wait);
                 }
             }
             next = Some(turn);
@@ -135,11 +136,11 @@ impl Explainer<'_> {
         let Some(owner) = &turn.owner else { return };
         let ns = during.duration_ns() as f64;
         let mut culprit = Culprit::of_handler(Kind::HeldConnection, &owner.route, kept);
-        let usual_ns = self.survey.usual_ns(&culprit.activity).saturating_sub(turn.held_ns());
+        let usual_ns = self.survey.usual_ns(&culprit.operation).saturating_sub(turn.held_ns());
         let starved_ns = kept.duration_ns() - self.window.threads.asleep_ns(kept);
         let starved_ns = starved_ns.min(kept.duration_ns().saturating_sub(usual_ns));
         let starved = starved_ns as f64 / kept.duration_ns() as f64;
-        culprit.activity.sql = turn.main_sql();
+        culprit.operation.sql = turn.main_sql();
         self.charge_machine(ns * starved);
         self.charge(cause(turn, waiter), culprit, ns * (1.0 - starved));
     }

@@ -8,14 +8,14 @@ use sqlite_record::Request;
 
 use crate::history::{Executions, Turn};
 use crate::spans::Span;
-use crate::survey::{Activity, Measure};
+use crate::survey::{Measure, Operation};
 
 #[derive(Clone)]
 pub struct Culprit {
     pub kind: Kind,
-    pub activity: Activity,
+    pub operation: Operation,
     pub span: Span,
-    /// The duration of the activity, in the measure that the survey counts.
+    /// The duration of the operation, in the measure that the survey counts.
     pub measured_ns: u64,
     /// This field and the later ones mean what they do in a `Finding`.
     pub duration_ns: u64,
@@ -28,14 +28,14 @@ pub struct Culprit {
 impl Culprit {
     /// A culprit outside the service.
     pub fn nobody(kind: Kind) -> Self {
-        let activity = Activity { measure: Measure::Request, route: None, sql: None };
-        Self::new(kind, activity, Span::default())
+        let operation = Operation { measure: Measure::Request, route: None, sql: None };
+        Self::new(kind, operation, Span::default())
     }
 
-    fn new(kind: Kind, activity: Activity, span: Span) -> Self {
+    fn new(kind: Kind, operation: Operation, span: Span) -> Self {
         Self {
             kind,
-            activity,
+            operation,
             span,
             measured_ns: span.duration_ns(),
             duration_ns: span.duration_ns(),
@@ -47,7 +47,7 @@ impl Culprit {
     }
 
     pub fn of_handler(kind: Kind, route: &Arc<str>, span: Span) -> Self {
-        Self::new(kind, Activity::of_request(route), span)
+        Self::new(kind, Operation::of_request(route), span)
     }
 
     pub fn of_turn(kind: Kind, turn: &Turn) -> Self {
@@ -62,7 +62,7 @@ impl Culprit {
             sql_ns: turn.statement_ns.saturating_sub(turn.lock_wait_ns),
             executions: turn.main().map_or(0, |main| main.count),
             scanned_rows: turn.main().map_or(0.0, Executions::scanned_rows_each),
-            ..Self::new(kind, Activity::of_turn(measure, turn), turn.span)
+            ..Self::new(kind, Operation::of_turn(measure, turn), turn.span)
         }
     }
 
@@ -74,7 +74,7 @@ impl Culprit {
         }
         let mut culprit = Self::of_handler(Kind::ManyQueries, &request.route, request.span);
         if let Some((sql, most)) = by_sql.into_iter().max_by_key(|(_, it)| it.count) {
-            culprit.activity.sql = Some(sql.clone());
+            culprit.operation.sql = Some(sql.clone());
             culprit.sql_ns = most.work_ns;
             culprit.executions = most.count;
             culprit.scanned_rows = most.scanned_rows_each();

@@ -17,7 +17,7 @@ pub use self::culprit::Culprit;
 use self::turn::{MIN_LONG_NS, Role, Wait};
 use crate::history::{Answered, MANY_STATEMENTS, Turn, Window};
 use crate::spans::{MS, Span, Unclaimed, span};
-use crate::survey::{Activity, Survey};
+use crate::survey::{Operation, Survey};
 
 /// Work passes from one thread or task to the next within this time, given a free core.
 const HAND_OVER_NS: u64 = MS;
@@ -61,9 +61,11 @@ impl Explainer<'_> {
             for part in rest.claim(turn.span) {
                 match many.as_ref().filter(|_| encloses_queries) {
                     Some(many) => self.charge(Cause::Sql, many.clone(), part.duration_ns() as f64),
-                    None => {
-                        self.turn(turn, part, Wait::new(Role::Own { many: many.as_ref() }, None))
-                    }
+                    None => self.charge_turn(
+                        turn,
+                        part,
+                        Wait::new(Role::Own { many: many.as_ref() }, None),
+                    ),
                 }
             }
             self.wait_for_connection(turn, since_ns, &mut rest);
@@ -120,7 +122,7 @@ impl Explainer<'_> {
             let mut rest = Unclaimed::new(part);
             for (span, turn) in window.turns_on_workers.overlapping(part) {
                 for blocked in rest.claim(*span) {
-                    self.turn(turn, blocked, Wait::new(Role::Worker, Some(Cause::Workers)));
+                    self.charge_turn(turn, blocked, Wait::new(Role::Worker, Some(Cause::Workers)));
                 }
             }
             let polls = window.polls_on_workers.overlapping(part);
@@ -161,7 +163,7 @@ impl Explainer<'_> {
     }
 
     fn usual_handler_ns(&self, route: &Arc<str>, turns: &[&Turn]) -> u64 {
-        let usual_ns = self.survey.usual_ns(&Activity::of_request(route));
+        let usual_ns = self.survey.usual_ns(&Operation::of_request(route));
         turns.iter().map(|turn| turn.span.duration_ns()).fold(usual_ns, u64::saturating_sub)
     }
 
@@ -210,7 +212,7 @@ impl Explainer<'_> {
         });
         if let Some((span, turn)) = found {
             rest.claim(awaited);
-            self.turn(turn, *span, Wait::new(Role::Own { many: None }, None));
+            self.charge_turn(turn, *span, Wait::new(Role::Own { many: None }, None));
         }
     }
 }

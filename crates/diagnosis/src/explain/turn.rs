@@ -1,4 +1,5 @@
-//! What a turn was doing while a request waited for it, and who held the lock that it waited for.
+//! Charges the time that a request spent in or behind a [`Turn`], which is a transaction or a lone
+//! statement. The time goes to its work, its syncs, or the holder of a lock that it waited for.
 
 use rosetta_protocol::Cause;
 use rosetta_results::diagnosis::Kind;
@@ -7,7 +8,7 @@ use sqlite_record::{Storage, StorageKind};
 use super::{Culprit, Explainer, HAND_OVER_NS};
 use crate::history::Turn;
 use crate::spans::{MS, Span, Unclaimed, overlap, span};
-use crate::survey::{Activity, Measure};
+use crate::survey::{Measure, Operation};
 
 /// A turn that needs this long is long in itself, however much a busy machine adds.
 pub(super) const MIN_LONG_NS: u64 = 3 * MS;
@@ -83,7 +84,7 @@ fn is_long(turn: &Turn, own_ns: u64) -> bool {
 
 impl Explainer<'_> {
     /// Charges `during`, which lies within the turn.
-    pub(super) fn turn(&mut self, turn: &Turn, during: Span, wait: Wait<'_>) {
+    pub(super) fn charge_turn(&mut self, turn: &Turn, during: Span, wait: Wait<'_>) {
         let mut rest = Unclaimed::new(during);
         // A checkpoint is told after its syncs, and must claim their time first.
         for storage in turn.storage.iter().rev() {
@@ -107,11 +108,11 @@ impl Explainer<'_> {
             let ns = wait.weight * super::total_ns(&rest.claim(storage.span));
             self.charge(wait.cause.unwrap_or(Cause::Disk), wait.culprit(kind, turn), ns);
         }
-        self.work(turn, wait.weight * super::total_ns(&rest.parts()), wait);
+        self.charge_work(turn, wait.weight * super::total_ns(&rest.parts()), wait);
     }
 
     /// Divides `ns` as the turn's work was divided: its own, the wait for a core, and the unknown.
-    pub(super) fn work(&mut self, turn: &Turn, ns: f64, wait: Wait<'_>) {
+    pub(super) fn charge_work(&mut self, turn: &Turn, ns: f64, wait: Wait<'_>) {
         if ns <= 0.0 {
             return;
         }
@@ -127,7 +128,7 @@ impl Explainer<'_> {
         };
         let cpu_ns = threads.cpu_ns(turn.thread, turn.span).unwrap_or(work_ns);
         let accounted_ns = cpu_ns.saturating_add(turn.io_ns).saturating_add(between_ns);
-        let usual_ns = self.survey.usual_ns(&Activity::of_turn(Measure::Work, turn));
+        let usual_ns = self.survey.usual_ns(&Operation::of_turn(Measure::Work, turn));
         let usual_ns = usual_ns.max(turn.least_work_ns());
         let own_ns =
             work_ns.saturating_sub(starved_ns).min(accounted_ns).max(usual_ns).min(work_ns);
@@ -173,7 +174,7 @@ impl Explainer<'_> {
         let weight = ns / super::total_ns(&held).max(1.0);
         for (&(_, (holder, is_wal)), held) in holds.into_iter().zip(held) {
             let role = if is_wal || waiter.is_write { Role::Lock } else { Role::Journal };
-            self.turn(holder, held, Wait { role, cause: Some(cause), weight, ..wait });
+            self.charge_turn(holder, held, Wait { role, cause: Some(cause), weight, ..wait });
         }
     }
 

@@ -53,6 +53,7 @@ pub struct History {
     generations: [Generation; 3],
     now_ns: u64,
     arrivals: BTreeMap<RequestId, Arrival>,
+    /// The open transaction of each connection.
     transactions: BTreeMap<ConnectionId, Turn>,
     /// A statement's locks and syncs are told before the statement itself.
     early_storage: BTreeMap<ConnectionId, Vec<Storage>>,

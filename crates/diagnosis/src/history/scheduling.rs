@@ -1,6 +1,7 @@
 //! What the kernel says about the service's threads, which tells a busy machine from slow SQL.
 //!
-//! Samples are some 20 ms apart, so each answer is an upper bound for the span that is asked about.
+//! A thread is starved while it could run and has no core. Samples are some 20 ms apart, so each
+//! answer is an upper bound for the span that is asked about.
 
 use std::collections::HashSet;
 

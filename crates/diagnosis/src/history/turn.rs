@@ -1,4 +1,5 @@
-//! A turn is one use of a connection: a transaction, or a statement outside any.
+//! Sums the statements of a turn, which is one use of a connection: a transaction, or a statement
+//! outside any.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -27,9 +28,9 @@ pub struct Turn {
     pub is_on_worker: bool,
     pub is_write: bool,
     pub span: Span,
-    /// The first request that ran a statement in it. A job has none.
+    /// The first request that ran one of its statements. A job's turn has no owner.
     pub owner: Option<Arrival>,
-    /// All the requests that it served, which are several in a shared commit.
+    /// All the requests that the turn served, which are several in a shared commit.
     pub requests: Vec<RequestId>,
     pub storage: Vec<Storage>,
     pub statements: u64,
@@ -68,7 +69,7 @@ impl Turn {
         }
     }
 
-    /// A checkpoint or a lock that the program took through SQLite's C interface.
+    /// Stands for a checkpoint or a lock that the program took through SQLite's C interface.
     pub fn without_sql(storage: Storage) -> Self {
         let is_checkpoint = matches!(storage.kind, StorageKind::Checkpoint { .. });
         Self {

@@ -1,4 +1,5 @@
-//! One generation of the history with its neighbours, indexed for the questions of an explanation.
+//! Indexes one generation of the history and its two neighbours, so that `explain` can ask which
+//! polls and which turns (transactions or lone statements) were under way at a time.
 
 use std::collections::{BTreeSet, HashMap};
 use std::hash::Hash;

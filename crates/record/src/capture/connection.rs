@@ -1,11 +1,11 @@
-//! The hooks on a connection.
+//! Hooks each connection as it opens, and passes SQLite's trace events on to the thread's state.
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::ptr;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::ffi::{self, Db};
-use super::file::{INTRODUCE, Introduction};
+use super::file::{HANDSHAKE, Handshake};
 use super::name::Name;
 use super::{recorder, snapshot, thread};
 use crate::format::record::{Closed, Opened, Record};
@@ -17,19 +17,19 @@ pub(super) unsafe extern "C" fn on_open(db: Db, _: *mut *mut c_char, _: *const c
         return ffi::OK;
     };
     let id = CONNECTIONS.fetch_add(1, Ordering::Relaxed) + 1;
-    let mut introduction = Introduction { connection: id as u64, vfs_name: ptr::null() };
+    let mut handshake = Handshake { connection: id as u64, vfs_name: ptr::null() };
     let main = c"main".as_ptr();
     // SAFETY: the connection is open, and its path is null or lasts as long as it does. A VFS that
     // does not know the operation leaves its argument alone.
     let (path, is_read_only) = unsafe {
-        ffi::sqlite3_file_control(db, main, INTRODUCE, (&raw mut introduction).cast());
+        ffi::sqlite3_file_control(db, main, HANDSHAKE, (&raw mut handshake).cast());
         let path = ffi::sqlite3_db_filename(db, main);
         let path = if path.is_null() { c"" } else { CStr::from_ptr(path) };
         (path, ffi::sqlite3_db_readonly(db, main) == 1)
     };
     // SAFETY: the name is null or that of a VFS, which is never freed.
-    let vfs = (!introduction.vfs_name.is_null())
-        .then(|| unsafe { CStr::from_ptr(introduction.vfs_name) });
+    let vfs =
+        (!handshake.vfs_name.is_null()).then(|| unsafe { CStr::from_ptr(handshake.vfs_name) });
     if recorder.keeps_values && !path.is_empty() {
         snapshot::take_once(recorder, &snapshot::Source { path, vfs, is_read_only });
     }
@@ -60,7 +60,8 @@ unsafe extern "C" fn on_trace(
     ffi::OK
 }
 
-/// This stands apart, so that the callback costs next to nothing once the recording has ended.
+/// This is a function of its own, so that the callback costs next to nothing once the recording has
+/// ended.
 ///
 /// # Safety
 /// The arguments are those of a trace callback.

@@ -37,21 +37,21 @@ pub(super) const SHM_EXCLUSIVE: c_int = 8;
 pub(super) const WAL_WRITE_LOCK: c_int = 0;
 pub(super) const WAL_CHECKPOINT_LOCK: c_int = 1;
 
-/// These are `sqlite3`, `sqlite3_stmt` and `sqlite3_backup`, which are opaque.
+/// SQLite's `sqlite3`, `sqlite3_stmt` and `sqlite3_backup` are opaque.
 pub(super) type Db = *mut c_void;
 pub(super) type Stmt = *mut c_void;
 pub(super) type Backup = *mut c_void;
 
-/// A function that is copied, and never called here.
+/// A function pointer that is copied, and never called here.
 type Passed = *const c_void;
 
-/// `sqlite3_file`
+/// SQLite's `sqlite3_file`.
 #[repr(C)]
 pub(super) struct File {
     pub methods: *const IoMethods,
 }
 
-/// `sqlite3_io_methods`, in version 3.
+/// SQLite's `sqlite3_io_methods`, in version 3.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub(super) struct IoMethods {
@@ -73,7 +73,7 @@ pub(super) struct IoMethods {
     rest: [Passed; 4],
 }
 
-/// `sqlite3_vfs`, in version 3.
+/// SQLite's `sqlite3_vfs`, in version 3.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub(super) struct Vfs {

@@ -13,17 +13,18 @@ use super::thread;
 use crate::event::ConnectionId;
 use crate::format::record::Activity;
 
-/// The file control that takes an [`Introduction`]. A VFS on top passes it down.
-pub(super) const INTRODUCE: c_int = 0x5245_4301;
+/// The file control by which a new connection tells its file its id, in a [`Handshake`]. A VFS on
+/// top passes it down.
+pub(super) const HANDSHAKE: c_int = 0x5245_4301;
 
 #[repr(C)]
-pub(super) struct Introduction {
+pub(super) struct Handshake {
     pub connection: ConnectionId,
-    /// The file answers with this.
+    /// The file answers with the name of its VFS.
     pub vfs_name: *const c_char,
 }
 
-/// This follows the real file in the same allocation.
+/// The hooks' own state, which follows the real file in the same allocation.
 struct Hooks {
     methods: IoMethods,
     real: IoMethods,
@@ -175,14 +176,14 @@ unsafe extern "C" fn shm_lock(file: *mut File, first: c_int, count: c_int, flags
 
 unsafe extern "C" fn control(file: *mut File, operation: c_int, data: *mut c_void) -> c_int {
     let hooks = hooks_of(file);
-    // SAFETY: see the module's comment. Only this crate sends the operation, with an `Introduction`.
+    // SAFETY: see the module's comment. Only this crate sends the operation, with a `Handshake`.
     unsafe {
-        if operation != INTRODUCE {
+        if operation != HANDSHAKE {
             return ((*hooks).real.control)(file, operation, data);
         }
-        let introduction = &mut *data.cast::<Introduction>();
-        (*hooks).state.connection = introduction.connection;
-        introduction.vfs_name = (*hooks).vfs_name;
+        let handshake = &mut *data.cast::<Handshake>();
+        (*hooks).state.connection = handshake.connection;
+        handshake.vfs_name = (*hooks).vfs_name;
     }
     ffi::OK
 }

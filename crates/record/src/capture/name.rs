@@ -1,4 +1,5 @@
-//! A text on its way to the writer, which masks and numbers it once.
+//! A statement, a route or a path on its way to the writer's thread, which masks and numbers it
+//! once.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
@@ -15,10 +16,12 @@ const CACHE_SLOTS: usize = 256;
 pub(crate) struct Name {
     pub bytes: Box<[u8]>,
     pub is_sql: bool,
-    /// Set once the bytes have counted against the queue's bound.
+    /// Whether the bytes have already counted against the queue's bound.
     pub was_queued: AtomicBool,
-    /// Showing large values is slow, so it is tried only once.
+    /// Whether the statement's values were once too large. Expanding them is slow, so it is not
+    /// retried.
     pub has_large_values: AtomicBool,
+    /// The writer fills this in when it first meets the name.
     pub entry: OnceLock<Entry>,
 }
 

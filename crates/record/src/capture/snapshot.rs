@@ -1,7 +1,8 @@
 //! Copies each database as the process first opens it.
 //!
-//! No recorded statement can have touched the database by then, so the cut is exact. The copy goes
-//! through SQLite, since closing a descriptor of our own would drop the process's locks on the file.
+//! No recorded statement can have touched the database by then, so the copy holds none of them. The
+//! copy goes through SQLite, since closing a descriptor of our own would drop the process's locks
+//! on the file.
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -33,7 +34,7 @@ thread_local! {
 
 pub(super) struct Source<'a> {
     pub path: &'a CStr,
-    /// `None` if the file is not on a VFS that is known here.
+    /// The name of the VFS, or `None` if the recorder has not hooked it.
     pub vfs: Option<&'a CStr>,
     pub is_read_only: bool,
 }

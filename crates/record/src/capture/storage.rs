@@ -17,7 +17,8 @@ const MAX_UNTRACED_READS: u32 = 32;
 /// What is known about one open file.
 pub(super) struct FileState {
     pub database: Arc<Name>,
-    /// 0 for a WAL or a journal, which is used by the connection that last took a lock.
+    /// The connection is 0 for a WAL or a journal, which is used by the connection that last took a
+    /// lock.
     pub connection: ConnectionId,
     write_lock: Option<(Activity, u64)>,
     untraced_reads: u32,
@@ -100,7 +101,8 @@ impl Thread {
         }
     }
 
-    /// Called before the lock is released, so that the next holder's span begins after this one.
+    /// The hooks call this before the lock is released, so that the next holder's span begins after
+    /// this one.
     pub fn on_write_unlock(&mut self, file: &mut FileState) {
         let Some((activity, start_ns)) = file.write_lock.take() else { return };
         self.connection = file.connection;

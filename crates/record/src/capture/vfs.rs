@@ -57,7 +57,7 @@ unsafe extern "C" fn open(
     // SAFETY: the path is a string.
     let path = unsafe { CStr::from_ptr(path) }.to_bytes();
     let state = thread::with(|thread| match kind {
-        // This is the connection that runs an ATTACH. A new one introduces itself later.
+        // The thread's connection is right for an ATTACH. A new connection sends its id later.
         ffi::OPEN_MAIN_DB => FileState::new(Name::plain(path), thread.connection),
         _ => {
             let database = path.strip_suffix(b"-wal").or(path.strip_suffix(b"-journal"));

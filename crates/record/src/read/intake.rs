@@ -1,4 +1,8 @@
-//! Turns records into the items of the window.
+//! The reader's first stage: turns stored records into events, and puts them in the look-ahead
+//! window.
+//!
+//! A statement may come as several records. This stage joins them, and attaches the statement's
+//! locks, syncs and checkpoint to it.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -11,7 +15,7 @@ use crate::event::{self, ConnectionId, Event, StorageKind, TransactionId};
 use crate::format::record::{self, Activity, Occasion, Record, TextId};
 use crate::format::{MAX_TEXT_TABLE_BYTES, MAX_TEXTS, snapshot_path};
 
-/// Past this many, the storage events that wait for their statement's end are given without it.
+/// If more storage events than this wait for their statement's end, they are yielded without it.
 const MAX_WAITING_STORAGE: usize = 16_384;
 
 #[derive(Default)]
@@ -33,7 +37,7 @@ pub(super) struct Intake {
     texts: Vec<Arc<str>>,
     text_bytes: usize,
     connections: BTreeMap<ConnectionId, ConnectionState>,
-    /// By thread, the storage events of the statement that it is running.
+    /// The storage events of the statement that each thread is running.
     waiting: BTreeMap<u64, Vec<event::Storage>>,
     waiting_count: usize,
     transactions: TransactionId,

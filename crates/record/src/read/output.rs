@@ -1,4 +1,5 @@
-//! Turns the items that leave the window into events.
+//! The reader's last stage: turns the items that leave the look-ahead window into events, in the
+//! order that `Reader` promises. It also derives the events of pragmas and transactions.
 
 use std::collections::{BTreeMap, VecDeque};
 

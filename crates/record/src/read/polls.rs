@@ -1,4 +1,4 @@
-//! The polls in the window, to find those that were under way at a given time.
+//! Indexes the polls in the reader's window, to find the ones that were under way at a given time.
 
 use std::collections::{BTreeMap, VecDeque};
 

@@ -1,4 +1,4 @@
-//! Finds the request of a statement that ran outside every poll. The rules, strongest first:
+//! Ties a statement that ran outside every poll to its request. The rules, strongest first:
 //!
 //! 1. A thread that wakes a request has just run SQL for it. sqlx wakes it during the statement.
 //! 2. A transaction belongs to the request that ran a part of it.
@@ -29,7 +29,7 @@ const MAX_JOB_PARTS: usize = 8;
 struct RequestState {
     arrived_ns: u64,
     route: TextId,
-    /// The statements that are tied to the request and have not been given yet.
+    /// The statements that are tied to the request and have not been yielded yet.
     runs: u64,
     is_counted: bool,
 }
@@ -54,7 +54,7 @@ pub(super) struct Ties {
     /// The requests that have been woken after some SQL, and what that SQL was like.
     requests_by_route: BTreeMap<TextId, u64>,
     work_by_route: BTreeMap<(TextId, Shape), u64>,
-    /// For each text, how often it lately had a request, less how often it had none.
+    /// How often each statement lately had a request, less how often it had none.
     scores: BTreeMap<TextId, i8>,
 }
 
@@ -148,7 +148,7 @@ impl Ties {
         *score = (*score + if run.statement.request.is_some() { 1 } else { -1 }).clamp(-8, 8);
     }
 
-    /// Applies rule 2 to a statement that is about to be given.
+    /// Applies rule 2 to a statement that is about to be yielded.
     pub fn release(&mut self, run: &mut Run) {
         if run.statement.request.is_none() {
             let owner = self.owners.get(&run.statement.transaction).copied();
@@ -161,7 +161,7 @@ impl Ties {
         self.untie(run.statement.request);
     }
 
-    /// Forgets a request that has ended, unless one of its statements is still to be given.
+    /// Forgets a request that has ended, unless one of its statements is still to be yielded.
     pub fn try_end(&mut self, request: RequestId) -> bool {
         let is_done = self.requests.get(&request).is_none_or(|state| state.runs == 0);
         if is_done {

@@ -1,10 +1,12 @@
-//! The events that have been read and not yet given, since later records still add to them.
+//! The reader's look-ahead: events that have been read and not yet yielded, since later records
+//! still add to them.
 
 use std::collections::{BTreeMap, VecDeque};
 
 use crate::event::{Event, RequestId, Statement, Storage, Value};
 
-/// An item is settled once this many items or bytes have followed it, and given after twice that.
+/// An item is settled, which means that its request is decided, once this many items or bytes have
+/// followed it, and yielded after twice that.
 const HALF_ITEMS: u64 = 32_768;
 const HALF_BYTES: u64 = 16 << 20;
 

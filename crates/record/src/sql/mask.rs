@@ -8,7 +8,7 @@ pub(crate) fn mask(sql: &str) -> String {
     if let Some(pragma) = Pragma::parse(sql) {
         return mask_pragma(&pragma);
     }
-    // These take even a bare word as a string.
+    // ATTACH takes even a bare word as a string.
     if significant(sql).take(4).any(|token| token.is("ATTACH")) {
         return "ATTACH ? AS ?".to_owned();
     }

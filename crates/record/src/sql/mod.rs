@@ -40,7 +40,7 @@ pub(crate) enum Control {
     Release,
 }
 
-/// For a masked text, which has neither a space nor a comment at its start.
+/// Classifies a masked text, which has neither a space nor a comment at its start.
 pub(crate) fn control_of(sql: &str) -> Option<Control> {
     let starts = |word| starts_with_word(sql, word);
     if starts("SAVEPOINT") {
@@ -69,7 +69,7 @@ pub(crate) fn setting_of(sql: &str) -> Option<(String, String)> {
 struct Pragma {
     /// The words up to the name, as written.
     head: String,
-    /// In lower case, without quotes.
+    /// The name is in lower case, without quotes.
     name: String,
     value: Option<String>,
 }

@@ -1,4 +1,4 @@
-//! What the operating system is asked.
+//! The recorder's calls to the operating system: private files, free space and threads' scheduling.
 #![allow(unsafe_code)]
 
 use std::fs::{DirBuilder, File, OpenOptions};

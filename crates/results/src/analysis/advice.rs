@@ -149,9 +149,10 @@ fn remedy_for_status(status: u16, origin: &Origin) -> &'static str {
 /// Gives a sentence for each error status, with the endpoints that got it.
 fn refusals(strategy: &StrategyRuns<'_>, origin: &Origin) -> Vec<String> {
     let endpoints = strategy.runs.iter().flat_map(|run| &run.endpoints);
-    let pairs = endpoints.flat_map(|own| own.error_statuses().into_keys().map(move |it| (it, own)));
+    let pairs =
+        endpoints.flat_map(|route| route.error_statuses().into_keys().map(move |it| (it, route)));
     let sentence = |(status, group): (u16, Vec<(u16, &EndpointFigures)>)| {
-        let names = distinct(group.iter().map(|(_, own)| own.endpoint.as_str()));
+        let names = distinct(group.iter().map(|(_, route)| route.endpoint.as_str()));
         let names = format::first_few(&names, MAX_NAMED, ", ");
         let remedy = remedy_for_status(status, origin);
         format!("Requests to {names} got status {status}, and count as missed. {remedy}")
@@ -163,9 +164,9 @@ fn refusals(strategy: &StrategyRuns<'_>, origin: &Origin) -> Vec<String> {
 fn closed_connections(strategy: &StrategyRuns<'_>) -> impl Iterator<Item = String> {
     let sentence = |count: fn(&EndpointFigures) -> u64, sequel: &str| {
         let endpoints = strategy.runs.iter().flat_map(|run| &run.endpoints);
-        let affected: Vec<_> = endpoints.filter(|own| count(own) > 0).collect();
-        let total = affected.iter().map(|own| count(own) as f64).reduce(|a, b| a + b)?;
-        let names = distinct(affected.iter().map(|own| own.endpoint.as_str()));
+        let affected: Vec<_> = endpoints.filter(|route| count(route) > 0).collect();
+        let total = affected.iter().map(|route| count(route) as f64).reduce(|a, b| a + b)?;
+        let names = distinct(affected.iter().map(|route| route.endpoint.as_str()));
         Some(format!(
             "{} request(s) to {} met a connection that the server was closing, as at the end of \
              its keep-alive. {sequel}",
@@ -173,9 +174,9 @@ fn closed_connections(strategy: &StrategyRuns<'_>) -> impl Iterator<Item = Strin
             format::first_few(&names, MAX_NAMED, ", ")
         ))
     };
-    let resent = sentence(|own| own.resent, "They were sent again, and both tries are timed.");
+    let resent = sentence(|route| route.resent, "They were sent again, and both tries are timed.");
     let dropped = sentence(
-        |own| own.dropped,
+        |route| route.dropped,
         "They were not sent again, and count as missed. Lengthen the server's keep-alive, or see \
          whether its log shows a crash.",
     );

@@ -22,7 +22,8 @@ pub fn cheapest<'a>(mut strategies: Vec<&'a StrategyRuns<'a>>) -> Vec<&'a Strate
     strategies
 }
 
-/// Such as "split costs 24 threads, 51.5 MB of memory and 170 µs of CPU per request."
+/// Words the costs, as in "split costs 24 threads, 51.5 MB of memory and 170 µs of CPU per
+/// request."
 pub fn sentence(strategy: &StrategyRuns<'_>) -> Option<String> {
     let part = |cost: Metric, noun: &str| {
         Some(format!("{} {noun}", cost.with_unit(cost.spread(&strategy.runs)?.median)))

@@ -18,7 +18,7 @@ const STANDS_OUT: f64 = 2.0;
 const OTHER_PROGRAMS_PCT: f64 = 20.0;
 /// Other programs add up to this much to a request that waits for its turns on a core.
 const MAX_WAIT_FOR_CORE_MS: f64 = 100.0;
-/// For a record that does not state its time-out.
+/// This time-out is assumed if a record does not state its own.
 const USUAL_TIMEOUT_SECS: f64 = 5.0;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -35,7 +35,7 @@ pub enum Disturbance {
 }
 
 impl Disturbance {
-    /// Whether it can have added this much to a latency or a lag.
+    /// Whether the disturbance can have added this much to a latency or a lag.
     pub fn explains(self, added_ms: f64) -> bool {
         match self {
             Self::Steal { stolen_ms: ms, .. } | Self::LateGenerator { late_ms: ms } => {
@@ -46,7 +46,7 @@ impl Disturbance {
         }
     }
 
-    /// The best that the run's p99, or one of its rates, might have been without it.
+    /// The best that the run's p99, or one of its rates, might have been without the disturbance.
     pub fn at_best(self, value: f64, is_rate: bool) -> f64 {
         match self {
             _ if !is_rate => 0.0,
@@ -75,7 +75,7 @@ impl fmt::Display for Disturbance {
 }
 
 /// What held the run up, if that was large enough to have made its p99. Such a run is worth
-/// making again. A run that is slow beyond that, or whose server filled the cores, is the
+/// repeating. A run that is slow beyond that, or whose server filled the cores, is the
 /// strategy's own result.
 pub fn disturbance(run: &Run) -> Option<Disturbance> {
     let p99_ms = run.row.figures.p99_read_latency_ms.filter(|_| !run.row.has_failed())?.0;

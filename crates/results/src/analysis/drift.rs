@@ -7,7 +7,7 @@ use crate::record::{Row, Run, Second};
 struct Figure {
     of: fn(&Second) -> Option<f64>,
     least_ratio: f64,
-    /// Below this, the noise of a quiet machine is larger than any ratio.
+    /// A smaller difference is the noise of a quiet machine, whatever its ratio.
     least_difference: f64,
 }
 
@@ -37,7 +37,7 @@ const FIGURES: [Figure; 4] = [
 const MIN_HALF_SECS: usize = 3;
 const CHECKPOINT_RATIO: u64 = 3;
 const MIN_CHECKPOINT_DIFFERENCE: u64 = 25;
-/// Answers over requests. A queue of this size at the start is enough to set the p99.
+/// This many answers for each request show a queue at the start that is enough to set the p99.
 const BACKLOG_RATIO: f64 = 1.01;
 
 /// A run that misses its p99 is overloaded, which its verdict says already.

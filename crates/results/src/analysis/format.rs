@@ -3,7 +3,7 @@
 pub const NOT_MEASURED: &str = "-";
 pub const MISSED: &str = "missed";
 
-/// Three significant digits, and all digits before the point.
+/// Writes three significant digits, and all digits before the point.
 pub fn number(value: f64) -> String {
     match value {
         f64::INFINITY => MISSED.to_owned(),
@@ -34,7 +34,7 @@ pub fn count(value: f64) -> String {
     digits
 }
 
-/// Rounded down, so that 100% means all.
+/// Rounds down, so that 100% means all.
 pub fn percent(percent: f64) -> String {
     format!("{}%", (percent * 10.0 + 1e-9).floor() / 10.0)
 }
@@ -54,7 +54,7 @@ pub fn first_few(items: &[impl AsRef<str>], most: usize, separator: &str) -> Str
     if items.len() > most { format!("{named} and {} more", items.len() - most) } else { named }
 }
 
-/// "a, b and c", with `last` as the final joining word.
+/// Joins items as in "a, b and c", with `last` as the final word between them.
 pub fn list(items: &[impl AsRef<str>], last: &str) -> String {
     let items: Vec<_> = items.iter().map(AsRef::as_ref).collect();
     match &items[..] {

@@ -1,4 +1,4 @@
-//! What the figures say: groups, spread, warnings and verdicts. Pure.
+//! Finds what the figures of a record say: groups, spread, warnings and verdicts. It does no I/O.
 
 pub mod advice;
 mod axes;

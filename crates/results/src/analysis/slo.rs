@@ -36,7 +36,7 @@ impl Slo {
 
 /// Whether some call or request has a `slo_p99`.
 pub fn has_own_targets(run: &Run) -> bool {
-    run.endpoints.iter().any(|own| own.slo_p99_ms.is_some())
+    run.endpoints.iter().any(|route| route.slo_p99_ms.is_some())
 }
 
 /// An endpoint with a target of its own is held to that, and all others together to the record's.
@@ -72,8 +72,8 @@ fn slow_p99(p99_ms: f64, limit_ms: f64, quickest_us: Option<u64>) -> Option<Miss
 pub struct Miss {
     /// A phrase for the report, such as "p99 of 91.0 ms".
     pub reason: String,
-    /// The delay that would account for the miss: infinite if not one answer met the target, and `None`
-    /// if no delay could, as for a 404.
+    /// The delay that would account for the miss: infinite if not one answer met the target, and
+    /// `None` if no delay could, as for a 404.
     pub excess_ms: Option<f64>,
     /// The run could not test the target, so the miss says nothing about the server.
     pub is_unjudged: bool,
@@ -138,11 +138,11 @@ pub fn faults(run: &Run, is_lag_ignored: bool) -> Vec<Miss> {
 
 /// A run that was not given its whole load cannot show that the server holds it.
 fn unsent_load(run: &Run) -> impl Iterator<Item = Miss> {
-    let lacking = run.endpoints.iter().filter(|own| own.lacks_rows()).take(MAX_NAMED_ENDPOINTS);
-    let reasons = lacking.map(|own| {
-        let due = own.scheduled.saturating_add(own.without_row);
-        let [unsent, due] = [own.without_row, due].map(|count| format::count(count as f64));
-        format!("{} had no row for {unsent} of {due} requests", own.endpoint)
+    let lacking = run.endpoints.iter().filter(|route| route.lacks_rows()).take(MAX_NAMED_ENDPOINTS);
+    let reasons = lacking.map(|route| {
+        let due = route.scheduled.saturating_add(route.without_row);
+        let [unsent, due] = [route.without_row, due].map(|count| format::count(count as f64));
+        format!("{} had no row for {unsent} of {due} requests", route.endpoint)
     });
     reasons.chain(run.row.is_partial().then(|| "the run is partial".to_owned())).map(Miss::unjudged)
 }
@@ -150,7 +150,7 @@ fn unsent_load(run: &Run) -> impl Iterator<Item = Miss> {
 /// Each endpoint is judged by itself, since a rare one could fail every time under 1% of the whole.
 fn lost_requests(run: &Run) -> Vec<Miss> {
     let figures = &run.row.figures;
-    let refused = run.endpoints.iter().filter(|own| is_refused(own));
+    let refused = run.endpoints.iter().filter(|route| is_refused(route));
     let mut misses: Vec<_> = refused.take(MAX_NAMED_ENDPOINTS).map(refusal).collect();
     if !misses.is_empty() {
         return misses;
@@ -170,11 +170,12 @@ fn lost_requests(run: &Run) -> Vec<Miss> {
     if is_starved || (metric::P99.of)(run) == Some(f64::INFINITY) {
         return vec![answered("", (metric::ANSWERED.of)(run))];
     }
-    let is_lost = |own: &&EndpointFigures| {
-        is_over_1_pct(own.failed.saturating_add(own.unanswered), own.scheduled)
+    let is_lost = |route: &&EndpointFigures| {
+        is_over_1_pct(route.failed.saturating_add(route.unanswered), route.scheduled)
     };
-    for own in run.endpoints.iter().filter(is_lost).take(MAX_NAMED_ENDPOINTS) {
-        misses.push(answered(&format!("{} ", own.endpoint), (metric::ENDPOINT_ANSWERED.of)(own)));
+    for route in run.endpoints.iter().filter(is_lost).take(MAX_NAMED_ENDPOINTS) {
+        misses
+            .push(answered(&format!("{} ", route.endpoint), (metric::ENDPOINT_ANSWERED.of)(route)));
     }
     misses
 }
@@ -184,15 +185,15 @@ fn is_over_1_pct(lost: u64, scheduled: u64) -> bool {
 }
 
 /// Whether error statuses alone make the endpoint miss its p99.
-pub fn is_refused(own: &EndpointFigures) -> bool {
-    is_over_1_pct(own.failed, own.scheduled)
+pub fn is_refused(route: &EndpointFigures) -> bool {
+    is_over_1_pct(route.failed, route.scheduled)
 }
 
-fn refusal(own: &EndpointFigures) -> Miss {
-    let codes: Vec<_> = own.error_statuses().keys().map(u16::to_string).collect();
+fn refusal(route: &EndpointFigures) -> Miss {
+    let codes: Vec<_> = route.error_statuses().keys().map(u16::to_string).collect();
     let codes = if codes.is_empty() { "other than 2xx".into() } else { format::list(&codes, "or") };
-    let [failed, all] = [own.failed, own.scheduled].map(|count| format::count(count as f64));
-    Miss::certain(format!("{} got status {codes} for {failed} of {all} requests", own.endpoint))
+    let [failed, all] = [route.failed, route.scheduled].map(|count| format::count(count as f64));
+    Miss::certain(format!("{} got status {codes} for {failed} of {all} requests", route.endpoint))
 }
 
 /// How many requests got each status that was not expected.

@@ -9,7 +9,7 @@ use crate::record::{Row, Run, Warning, Warnings};
 use crate::settings::GeneratorKind;
 
 const BUSY_PCT_PER_CORE: f64 = 90.0;
-/// Ten samples beyond the 99th percentile.
+/// This many requests leave ten beyond the 99th percentile.
 const MIN_SAMPLES: u64 = 1000;
 const MIN_ROUNDS: f64 = 20.0;
 /// A p99 is decided by 1% of the time.
@@ -43,7 +43,7 @@ pub fn find(run: &Run, symptoms: &Symptoms) -> Warnings {
                 && row.figures.requests_scheduled < Some(100 * symptoms.waited_for_connection)
         }
         Warning::TimedOut => {
-            let dropped: u64 = run.endpoints.iter().map(|own| own.dropped).sum();
+            let dropped: u64 = run.endpoints.iter().map(|route| route.dropped).sum();
             let explained = dropped + row.figures.requests_never_sent.unwrap_or(0);
             row.figures.requests_unanswered > Some(explained)
         }
@@ -63,9 +63,9 @@ pub fn find(run: &Run, symptoms: &Symptoms) -> Warnings {
         Warning::Steal => row.figures.steal_pct > Some(MAX_STEAL_PCT),
         Warning::Tmpfs => server.file_system.as_deref() == Some("tmpfs"),
         Warning::DebugBuild => server.debug_build,
-        Warning::NoRows => run.endpoints.iter().any(|own| own.lacks_rows()),
+        Warning::NoRows => run.endpoints.iter().any(|route| route.lacks_rows()),
         Warning::Partial => symptoms.is_partial,
-        // Only a merge can tell.
+        // Only the merge of shards can find these two.
         Warning::ShardMissing | Warning::ShardLate => false,
     };
     Warnings::those(applies)
@@ -79,7 +79,7 @@ fn fills(cpu_pct: Option<f64>, cores: usize) -> bool {
     cpu_pct > Some(BUSY_PCT_PER_CORE * cores as f64)
 }
 
-/// The generator offered less than was asked.
+/// Whether the generator offered less load than was asked.
 pub fn is_load_short(run: &Run) -> bool {
     let Row { conditions, figures, .. } = &run.row;
     // The built-in generator's schedule cannot drift, and a log's rate is only a rounded mean.

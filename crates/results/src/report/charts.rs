@@ -1,4 +1,4 @@
-//! The charts of HTTP runs.
+//! Builds the charts of a sweep: its main figures by strategy, and latency by percentile.
 
 use super::document::{Chart, Point, Series, Shape};
 use crate::analysis::metric::{self, Metric};

@@ -42,7 +42,8 @@ impl Document {
 /// Why the tail is slow.
 pub struct Explanation {
     pub text: String,
-    /// Each listing is a caption, and lines that must stay as they are. A sentence alone has no lines.
+    /// Each listing is a caption, and lines that must stay as they are. A sentence alone has no
+    /// lines.
     pub listings: Vec<(String, String)>,
     pub chart: Option<Chart>,
 }

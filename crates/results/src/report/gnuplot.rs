@@ -1,4 +1,4 @@
-//! `plot_*.gp`: a gnuplot script that holds the columns of the CSV.
+//! Writes `plot_*.gp`, a gnuplot script that holds the columns of the CSV.
 //!
 //! gnuplot's own reader cuts a cell at a comma or a quote, and then takes the wrong cell for each
 //! later column. So names go in a block of their own, which it neither parses nor expands.
@@ -11,7 +11,7 @@ use crate::lists::group_by;
 use crate::record::{Row, Run};
 use crate::text::one_line;
 
-/// `picture` is the file that it draws, unless it is told another.
+/// The script draws into the file `picture`, unless its user names another.
 pub fn script(runs: &[Run], picture: &str) -> String {
     let mut columns = Row::columns();
     let blank = json!(Row::default());

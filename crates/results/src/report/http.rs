@@ -75,7 +75,7 @@ fn case_section(comparison: &Comparison<'_>, target: Option<Slo>, is_only_run: b
         let partial = if runs.iter().any(|run| run.row.is_partial()) { " (partial)" } else { "" };
         strategies.push((vec![format!("{name}{failed}{partial}")], runs.clone()));
         let all = runs.iter().flat_map(|run| &run.endpoints);
-        endpoints.extend(group_by(all, |own| vec![name.to_string(), own.endpoint.clone()]));
+        endpoints.extend(group_by(all, |route| vec![name.to_string(), route.endpoint.clone()]));
     }
     let mut runs = comparison.strategies.iter().flat_map(|strategy| &strategy.runs);
     let is_own = runs.any(|run| run.is_own_workload);

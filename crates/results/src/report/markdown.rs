@@ -36,7 +36,7 @@ pub fn render(document: &Document) -> String {
         document.facts.iter().map(|(name, text)| format!("{name}: {text}")).collect();
     blocks.extend(["## How it was measured".to_owned(), list(&facts)]);
     if let Some(command) = &document.command {
-        // Indented, since no text can end such a block as it could a fenced one.
+        // The command is indented, since its text could end a fenced block.
         blocks.extend(["To reproduce:".to_owned(), format!("    {}", one_line(command))]);
     }
     blocks.retain(|block| !block.is_empty());

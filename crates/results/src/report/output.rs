@@ -16,7 +16,7 @@ use crate::record::Record;
 
 const MAX_STAMP_TRIES: u64 = 1000;
 
-/// Such as `20260101_120000`, in UTC.
+/// Writes a time in UTC for a file's name, as in `20260101_120000`.
 pub fn stamp(time: SystemTime) -> String {
     let time = humantime::format_rfc3339_seconds(time).to_string();
     time.replace(['-', ':', 'Z'], "").replace('T', "_")
@@ -42,12 +42,13 @@ fn file_names(folder: &Path) -> std::io::Result<Vec<String>> {
         .collect()
 }
 
-/// An error may quote the user's data, or their service's answer.
+/// The results of a user's own workload are private, since an error may quote the user's data, or
+/// their service's answer.
 fn mode_for(record: &Record) -> u32 {
     if record.body.runs().iter().any(|run| run.is_own_workload) { 0o600 } else { 0o666 }
 }
 
-/// An interruption leaves the old contents or the new.
+/// Replaces a file atomically: an interruption leaves the old contents or the new.
 pub fn replace_file(path: &Path, contents: &[u8]) -> Result<()> {
     // The umask decides who may read the file, as it does for any new file.
     replace_with_mode(path, contents, 0o666)
@@ -59,7 +60,7 @@ fn replace_with_mode(path: &Path, contents: &[u8], mode: u32) -> Result<()> {
             .permissions(Permissions::from_mode(mode))
             .tempfile_in(path.parent().unwrap_or(path))?;
         draft.write_all(contents)?;
-        // Also keeps the write-back out of the next run's window.
+        // The sync also keeps the write-back out of the next run's window.
         draft.as_file().sync_all()?;
         draft.persist(path).map(drop).map_err(std::io::Error::from)
     };

@@ -1,4 +1,5 @@
-//! Why the tail is slow: the sentence, the picture and the table.
+//! Builds the part of a report on why the slowest 1% were slow: the sentence, the chart and the
+//! table.
 
 use rosetta_protocol::Cause;
 

@@ -51,7 +51,8 @@ pub fn opening(document: &Document) -> String {
     text
 }
 
-/// Indents lines without wrapping them, so that they can be pasted, and are a block of code in Markdown.
+/// Indents lines without wrapping them, so that they can be pasted, and are a block of code in
+/// Markdown.
 pub fn listing(lines: &str) -> String {
     let indent = |line: &str| 4 + line.len() - line.trim_start_matches(' ').len();
     lines.lines().map(|line| format!("{:1$}{2}\n", "", indent(line), one_line(line))).collect()

@@ -1,4 +1,5 @@
-//! Latency over time, and beneath it on the same axis what may explain it.
+//! Builds the charts of a run second by second: its p99, and beneath it the figures that may
+//! explain it.
 
 use super::charts::lag_limit;
 use super::document::{Chart, Point, Series, Shape};

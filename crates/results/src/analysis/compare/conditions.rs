@@ -1,4 +1,5 @@
-//! Differences between two records other than their figures.
+//! Finds what makes two records unfit to compare: other settings or machines, a busy host, or runs
+//! that were cut short.
 
 use super::noise::interference;
 use crate::analysis::warnings::is_load_short;

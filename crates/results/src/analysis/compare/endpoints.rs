@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::noise::{APART, FAR_APART, unless_small, usual_lateness_ms, weigh};
+use super::noise::{CLEAR_FACTOR, LARGE_FACTOR, cap_if_disturbed, cap_if_small, usual_lateness_ms};
 use super::{Change, Differences, Evidence, Pair, Pairing, losses, rounds};
 use crate::analysis::metric::{self, ENDPOINT_P50, ENDPOINT_P99, Gate, Metric};
 use crate::analysis::{format, median};
@@ -32,12 +32,12 @@ const LEAST_DRIFT: f64 = 0.8;
 const MAX_OTHERS: usize = 32;
 
 fn by_name<'a>(runs: &[&'a Run]) -> Vec<(&'a str, Vec<&'a EndpointFigures>)> {
-    group_by(runs.iter().flat_map(|run| &run.endpoints), |own| own.endpoint.as_str())
+    group_by(runs.iter().flat_map(|run| &run.endpoints), |route| route.endpoint.as_str())
 }
 
 /// Whether every repeat of the endpoint has this many requests, on both sides.
 fn has_requests(pair: &Route<'_>, requests: u64) -> bool {
-    pair.old.iter().chain(pair.new).all(|own| own.scheduled >= requests)
+    pair.old.iter().chain(pair.new).all(|route| route.scheduled >= requests)
 }
 
 /// The endpoint's new p50 over its old one, if it has enough requests to tell.
@@ -46,8 +46,8 @@ fn slowdown(pair: &Route<'_>) -> Option<f64> {
     (ratio.is_finite() && has_requests(pair, MIN_P50_REQUESTS)).then_some(ratio)
 }
 
-/// Judges each endpoint, and notes in `all` the ones that are gone or cannot be judged. `ceiling` is
-/// the most that a change counts for if its test does not allow for swings between the runs.
+/// Judges each endpoint, and notes in `all` the ones that are gone or cannot be judged. `ceiling`
+/// is the most that a change counts for if its test does not allow for swings between the runs.
 pub fn changes(runs: &Pair<'_, Run>, ceiling: Evidence, all: &mut Differences) -> Vec<Change> {
     let old = by_name(runs.old);
     let new = HashMap::<_, _>::from_iter(by_name(runs.new));
@@ -79,8 +79,8 @@ pub fn changes(runs: &Pair<'_, Run>, ceiling: Evidence, all: &mut Differences) -
         all.shifts.extend(pair.shift(&ENDPOINT_P50));
         all.shifts.extend(highest_tail(pair).and_then(|metric| pair.shift(metric)));
         changes.extend(match runs.pairing {
-            Pairing::Apart => {
-                let found = speed_apart(pair, runs, &slowdowns, pairs.len() == 1);
+            Pairing::Separate => {
+                let found = speed_in_two_records(pair, runs, &slowdowns, pairs.len() == 1);
                 found.into_iter().map(|change| change.at_most(ceiling)).collect()
             }
             Pairing::InRounds { .. } => speed_in_rounds(pair, late_ms, all),
@@ -98,8 +98,8 @@ fn untimed(runs: &[&Run]) -> Option<String> {
 fn can_be_judged(pair: &Route<'_>, all: &mut Differences) -> bool {
     let name = format!("{} of {}", pair.name(), pair.case);
     let [was_sent, is_sent] =
-        [pair.old, pair.new].map(|side| side.iter().any(|own| own.scheduled > 0));
-    let lacked_rows = pair.old.iter().chain(pair.new).any(|own| own.without_row > 0);
+        [pair.old, pair.new].map(|side| side.iter().any(|route| route.scheduled > 0));
+    let lacked_rows = pair.old.iter().chain(pair.new).any(|route| route.without_row > 0);
     let is_missed = |side| ENDPOINT_P50.spread(side).is_some_and(|it| it.median.is_infinite());
     match (was_sent, is_sent) {
         (true, true) => {}
@@ -107,7 +107,7 @@ fn can_be_judged(pair: &Route<'_>, all: &mut Differences) -> bool {
         _ if lacked_rows => all.obstacles.push(format!("{name} had no rows in the baseline.")),
         _ => all.unjudged.push(format!("{} (never due on one side or both)", pair.name())),
     }
-    if pair.pairing != Pairing::Apart && is_missed(pair.old) && is_missed(pair.new) {
+    if pair.pairing != Pairing::Separate && is_missed(pair.old) && is_missed(pair.new) {
         all.obstacles.push(format!("Most requests to {name} got no good answer, on both sides."));
     }
     was_sent && is_sent
@@ -122,7 +122,7 @@ fn without_p99(pairs: &[Route<'_>]) -> Vec<String> {
     let limit = |pair: &&Route<'_>| match highest_tail(pair) {
         Some(metric) => format!("enough requests only for a {}", metric.name),
         None if has_requests(pair, MIN_P50_REQUESTS) => "enough requests only for a p50".to_owned(),
-        None if pair.pairing == Pairing::Apart => "too few requests even for a p50".to_owned(),
+        None if pair.pairing == Pairing::Separate => "too few requests even for a p50".to_owned(),
         None => "enough requests only for a rough p50".to_owned(),
     };
     let rare = pairs.iter().filter(|pair| !has_requests(pair, MIN_P99_REQUESTS));
@@ -149,14 +149,14 @@ fn speed_in_rounds(pair: &Route<'_>, late_ms: Option<f64>, all: &mut Differences
     } else if evidence == Some(Evidence::Weak)
         && !rounds::rules_out(&pair.ratios(&ENDPOINT_P50), limits)
     {
-        all.unjudged.push(format!("p50 of {name} (the rounds rule out only {FAR_APART}x)"));
+        all.unjudged.push(format!("p50 of {name} (the rounds rule out only {LARGE_FACTOR}x)"));
     }
     let tail = highest_tail(pair).and_then(|metric| rounds::change(pair, metric, rounds::WIDE));
-    typical.into_iter().chain(tail.map(unless_small)).collect()
+    typical.into_iter().chain(tail.map(cap_if_small)).collect()
 }
 
 /// Judges the latencies of one endpoint in two records. `slowdowns` has those of all endpoints.
-fn speed_apart(
+fn speed_in_two_records(
     pair: &Route<'_>,
     runs: &Pair<'_, Run>,
     slowdowns: &[(&str, f64)],
@@ -167,15 +167,15 @@ fn speed_apart(
     let mut found = Vec::from_iter(typical_latency(pair, drift));
     // The p99 of a lone endpoint is that of the whole.
     if !is_only_endpoint {
-        found.extend(p99(pair).map(|it| weigh(it, &ENDPOINT_P99, runs)));
+        found.extend(p99(pair).map(|it| cap_if_disturbed(it, &ENDPOINT_P99, runs)));
     }
     let lower = highest_tail(pair).filter(|_| !has_requests(pair, MIN_P99_REQUESTS));
-    found.extend(lower.and_then(|it| Some(weigh(tail(pair, it)?, it, runs))));
+    found.extend(lower.and_then(|it| Some(cap_if_disturbed(tail(pair, it)?, it, runs))));
     found
 }
 
 fn tail(pair: &Route<'_>, metric: &Metric<EndpointFigures>) -> Option<Change> {
-    pair.change(metric, TAIL).map(unless_small)
+    pair.change(metric, TAIL).map(cap_if_small)
 }
 
 /// A p99 of few requests rests on a handful of them. It can raise a doubt, but not settle one.
@@ -184,7 +184,7 @@ fn p99(pair: &Route<'_>) -> Option<Change> {
     if has_requests(pair, MIN_P99_REQUESTS) {
         return Some(change);
     }
-    let is_large = change.evidence == Evidence::Clear || change.shift.size() >= FAR_APART;
+    let is_large = change.evidence == Evidence::Clear || change.shift.size() >= LARGE_FACTOR;
     Some(change.at_most(if is_large { Evidence::Undecided } else { Evidence::Weak }))
 }
 
@@ -192,6 +192,6 @@ fn p99(pair: &Route<'_>) -> Option<Change> {
 /// slowed, and a change beyond that is the endpoint's own, even in a single run.
 fn typical_latency(pair: &Route<'_>, drift: Option<f64>) -> Option<Change> {
     let drift = if slowdown(pair)? > 1.0 { drift? } else { 1.0 / drift? };
-    let gate = Gate::Steady { factor: APART * drift.max(LEAST_DRIFT) };
+    let gate = Gate::Steady { factor: CLEAR_FACTOR * drift.max(LEAST_DRIFT) };
     pair.change(&ENDPOINT_P50, gate).filter(|change| change.evidence > Evidence::Weak)
 }

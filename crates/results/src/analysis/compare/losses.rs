@@ -3,14 +3,14 @@
 use std::cmp::Reverse;
 
 use super::Evidence;
-use super::noise::APART;
+use super::noise::CLEAR_FACTOR;
 use super::pair::{Change, Pair, Shift};
 use crate::analysis::format;
 use crate::analysis::metric::{ENDPOINT_ANSWERED, ENDPOINT_WITH_ROW, Gate};
 use crate::analysis::slo::{error_statuses, is_refused};
 use crate::record::EndpointFigures;
 
-/// For a route that lost over 1% of its requests before, too.
+/// This gate is for a route whose error statuses are over 1% on both sides, or on neither.
 const ANSWERED: Gate = Gate::Steady { factor: 1.01 };
 const WITH_ROW: Gate = Gate::Steady { factor: 1.25 };
 /// Standard deviations by which a count of losses exceeds another, to raise a doubt and to settle it.
@@ -32,23 +32,26 @@ pub fn changes(
 
 /// Every new repeat has far more error statuses than any old one, and fewer good answers for it.
 fn error_surge(pair: &Pair<'_, EndpointFigures>) -> Option<Change> {
-    let share = |own: &&EndpointFigures| own.failed as f64 / own.scheduled.max(1) as f64;
+    let share = |route: &&EndpointFigures| route.failed as f64 / route.scheduled.max(1) as f64;
     let most_before = pair.old.iter().map(share).reduce(f64::max)?;
     let shift = pair.shift(&ENDPOINT_ANSWERED)?;
-    let is_surge = pair.new.iter().all(|own| is_refused(own) && share(own) >= APART * most_before)
-        && excess(pair, |own| own.failed as f64) >= CLEAR_EXCESS
+    let is_surge = pair
+        .new
+        .iter()
+        .all(|route| is_refused(route) && share(route) >= CLEAR_FACTOR * most_before)
+        && excess(pair, |route| route.failed as f64) >= CLEAR_EXCESS
         && shift.times_worse() > 1.0;
     is_surge.then_some(Change { shift, is_better: false, evidence: Evidence::Clear })
 }
 
 fn totals(pair: &Pair<'_, EndpointFigures>, count: fn(&EndpointFigures) -> f64) -> [f64; 2] {
-    [pair.old, pair.new].map(|side| side.iter().map(|own| count(own)).sum())
+    [pair.old, pair.new].map(|side| side.iter().map(|route| count(route)).sum())
 }
 
 /// By how many standard deviations the new side has more than its part of the losses.
 fn excess(pair: &Pair<'_, EndpointFigures>, lost: fn(&EndpointFigures) -> f64) -> f64 {
     let [old_lost, new_lost] = totals(pair, lost);
-    let [old_count, new_count] = totals(pair, |own| own.scheduled as f64);
+    let [old_count, new_count] = totals(pair, |route| route.scheduled as f64);
     // Between equal services, each loss falls to a side in proportion to that side's requests.
     let share = new_count / (old_count + new_count);
     let all_lost = old_lost + new_lost;
@@ -57,7 +60,7 @@ fn excess(pair: &Pair<'_, EndpointFigures>, lost: fn(&EndpointFigures) -> f64) -
 
 fn many_losses(pair: &Pair<'_, EndpointFigures>) -> Option<Change> {
     // Noise makes no error statuses, so one repeat that has them is enough.
-    let [before, after] = [pair.old, pair.new].map(|all| all.iter().any(|own| is_refused(own)));
+    let [before, after] = [pair.old, pair.new].map(|all| all.iter().any(|route| is_refused(route)));
     if before == after {
         return pair.change(&ENDPOINT_ANSWERED, ANSWERED);
     }
@@ -67,15 +70,16 @@ fn many_losses(pair: &Pair<'_, EndpointFigures>) -> Option<Change> {
 
 /// Losses under 1% move no percentile, so they are counted.
 fn few_losses(pair: &Pair<'_, EndpointFigures>) -> Option<Change> {
-    let lost = |own: &EndpointFigures| own.failed as f64 + own.unanswered as f64;
+    let lost = |route: &EndpointFigures| route.failed as f64 + route.unanswered as f64;
     let [old_lost, new_lost] = totals(pair, lost);
-    let [old_count, _] = totals(pair, |own| own.scheduled as f64);
+    let [old_count, _] = totals(pair, |route| route.scheduled as f64);
     let excess = excess(pair, lost);
     if old_lost > old_count / 100.0 || !excess.is_finite() || excess <= 0.0 {
         return None;
     }
     // Losses come in bursts, and one burst proves little.
-    let is_repeated = 2 * pair.new.iter().filter(|own| lost(own) > 0.0).count() >= pair.new.len();
+    let is_repeated =
+        2 * pair.new.iter().filter(|route| lost(route) > 0.0).count() >= pair.new.len();
     let evidence = match excess {
         CLEAR_EXCESS.. if is_repeated => Evidence::Clear,
         DOUBTFUL_EXCESS.. => Evidence::Undecided,

@@ -12,7 +12,7 @@ use std::collections::HashMap;
 
 use anyhow::{Result, bail};
 pub use noise::Evidence;
-use noise::{MIN_REPEATS, is_disturbed, is_generator_starved, unless_small, weigh};
+use noise::{MIN_REPEATS, cap_if_disturbed, cap_if_small, is_disturbed, is_generator_starved};
 pub use pair::{Change, Shift};
 use pair::{Pair, Pairing};
 pub use services::{Decision, MAX_ROUNDS, MIN_ROUNDS, between_services, gate, service_names};
@@ -91,9 +91,9 @@ fn compare_runs(pair: &Pair<'_, Run>, all: &mut Differences) {
         }
         // The p50 of a mix can jump from one route's latency to another's, as a tail can.
         (Pairing::InRounds { .. }, Gate::Speed { .. }) => {
-            rounds::change(pair, metric, rounds::WIDE).map(unless_small)
+            rounds::change(pair, metric, rounds::WIDE).map(cap_if_small)
         }
-        _ => Some(weigh(pair.change(metric, gate)?, metric, pair)),
+        _ => Some(cap_if_disturbed(pair.change(metric, gate)?, metric, pair)),
     };
     let changes = gated_changes(pair, metric::RUNS, all, judge);
     let main = [metric::P50, metric::P99, metric::CPU_PER_REQUEST, metric::MEMORY, metric::THREADS];
@@ -101,7 +101,7 @@ fn compare_runs(pair: &Pair<'_, Run>, all: &mut Differences) {
     // The figures of an overloaded server swing widely from run to run.
     let swings = is_overloaded(pair.old) && is_overloaded(pair.new);
     // A generator that stood still loses requests, however fast the server is.
-    let is_starved = pair.pairing == Pairing::Apart && is_generator_starved(pair.new);
+    let is_starved = pair.pairing == Pairing::Separate && is_generator_starved(pair.new);
     let ceiling = if swings || is_starved { Evidence::Undecided } else { Evidence::Clear };
     all.changes.extend(changes.into_iter().map(|change| change.at_most(ceiling)));
     let of_routes = endpoints::changes(pair, ceiling, all);
@@ -110,7 +110,7 @@ fn compare_runs(pair: &Pair<'_, Run>, all: &mut Differences) {
         all.unjudged.push(format!("p99 of {} (missed on both sides)", pair.case));
     }
     // Within rounds, a disturbance hits both sides alike and shows in the spread of the ratios.
-    if pair.pairing == Pairing::Apart && is_disturbed(pair.old) {
+    if pair.pairing == Pairing::Separate && is_disturbed(pair.old) {
         all.without_baseline.push(pair.case.to_owned());
     }
 }
@@ -183,7 +183,7 @@ fn by_case<R>(
             continue;
         };
         all.matched += 1;
-        compare(&Pair { case: name, route: None, old, new, pairing: Pairing::Apart }, &mut all);
+        compare(&Pair { case: name, route: None, old, new, pairing: Pairing::Separate }, &mut all);
         if old.iter().any(has_failed) {
             all.warnings.push(format!("A run of {name} failed in the old record."));
         }

@@ -1,4 +1,4 @@
-//! Whether a difference is more than two runs of one build show.
+//! Judges whether the difference between two records is more than two runs of one build would show.
 
 use super::{Change, Pair};
 use crate::analysis::disturbance::{Disturbance, disturbance, other_programs};
@@ -10,11 +10,11 @@ pub const MIN_REPEATS: usize = 3;
 /// Separate ranges that differ by less than this are not worth a line.
 const MIN_CHANGE: f64 = 1.05;
 /// Three repeats a side are apart by chance once in ten times, so a margin is needed too.
-pub const APART: f64 = 1.5;
-/// With overlapping ranges or too few repeats: a doubling, less a little for rounding.
+pub const CLEAR_FACTOR: f64 = 1.5;
+/// Overlapping ranges or too few repeats need a doubling, less a little for rounding.
 const DOUBLED: f64 = 1.9;
 /// A single repeat, or a handful of requests, raises a doubt only from this factor.
-pub const FAR_APART: f64 = 4.0;
+pub const LARGE_FACTOR: f64 = 4.0;
 /// Between two runs of one build, a tail often moves by a time slice.
 const TIME_SLICE_MS: f64 = 5.0;
 
@@ -22,7 +22,7 @@ const TIME_SLICE_MS: f64 = 5.0;
 pub enum Evidence {
     /// Two runs of one build can differ as much.
     Weak,
-    /// Large enough to count, but from too few samples, or from disturbed or disagreeing repeats.
+    /// The change is large enough, but its repeats are too few, disturbed or in disagreement.
     Undecided,
     Clear,
 }
@@ -42,7 +42,7 @@ pub fn evidence<R>(
     let (factor, jitter, is_decided) = match gate {
         Gate::Steady { factor } => (factor, 0.0, true),
         Gate::Speed { jitter } if repeats < MIN_REPEATS => (DOUBLED, 2.0 * jitter, false),
-        Gate::Speed { jitter } => (if are_apart { APART } else { DOUBLED }, jitter, true),
+        Gate::Speed { jitter } => (if are_apart { CLEAR_FACTOR } else { DOUBLED }, jitter, true),
     };
     let best = |all: &Spread| if metric.higher_is_better { all.high } else { all.low };
     let worst = |all: &Spread| if metric.higher_is_better { all.low } else { all.high };
@@ -57,7 +57,7 @@ pub fn evidence<R>(
         return Some(if is_clear { Evidence::Clear } else { Evidence::Undecided });
     }
     if has_changed(best(worse), best(better))
-        && metric.times_worse(best(worse), best(better)) >= FAR_APART
+        && metric.times_worse(best(worse), best(better)) >= LARGE_FACTOR
     {
         return Some(Evidence::Undecided);
     }
@@ -67,16 +67,16 @@ pub fn evidence<R>(
 }
 
 /// A latency that moves by less than a time slice is listed, but counts only by a large factor.
-pub fn unless_small(change: Change) -> Change {
+pub fn cap_if_small(change: Change) -> Change {
     let [old, new] = [change.shift.old.median, change.shift.new.median];
     let is_small = change.shift.metric.unit == "ms"
         && (new - old).abs() < TIME_SLICE_MS
-        && old.max(new) < FAR_APART * old.min(new);
+        && old.max(new) < LARGE_FACTOR * old.min(new);
     if is_small { change.at_most(Evidence::Weak) } else { change }
 }
 
 /// Lowers the evidence of a change in an HTTP run where the machine may have made it.
-pub fn weigh<R>(change: Change, metric: &Metric<R>, pair: &Pair<'_, Run>) -> Change {
+pub fn cap_if_disturbed<R>(change: Change, metric: &Metric<R>, pair: &Pair<'_, Run>) -> Change {
     let worse = if change.is_better { pair.old } else { pair.new };
     let is_speed = !matches!(metric.gate, Some(Gate::Steady { .. }));
     if is_speed && is_disturbed(worse) { change.at_most(Evidence::Undecided) } else { change }

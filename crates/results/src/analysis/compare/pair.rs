@@ -15,7 +15,8 @@ pub struct Shift {
     pub remark: String,
     pub old: Spread,
     pub new: Spread,
-    /// New over old: within each round if there are rounds, and otherwise of the medians.
+    /// The ratio of new to old: within each round if there are rounds, and otherwise of the
+    /// medians.
     pub ratio: Spread,
 }
 
@@ -52,7 +53,7 @@ impl Change {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Pairing {
     /// The sides come from two invocations.
-    Apart,
+    Separate,
     /// The sides took turns, and their repeats are in the same order. The gate watches `figures`
     /// in all, each of which could look worse by chance.
     InRounds { figures: usize },
@@ -73,7 +74,7 @@ impl<R> Pair<'_, R> {
         self.route.unwrap_or(self.case)
     }
 
-    /// New over old, in each round in which both sides have the figure.
+    /// The ratio of new to old, in each round in which both sides have the figure.
     pub fn ratios(&self, metric: &Metric<R>) -> Vec<f64> {
         let rounds = self.old.iter().zip(self.new);
         rounds.filter_map(|(old, new)| Some(ratio((metric.of)(new)?, (metric.of)(old)?))).collect()
@@ -84,7 +85,7 @@ impl<R> Pair<'_, R> {
         let old = metric.spread(self.old)?;
         let new = metric.spread(self.new)?;
         let ratios = match self.pairing {
-            Pairing::Apart => vec![ratio(new.median, old.median)],
+            Pairing::Separate => vec![ratio(new.median, old.median)],
             Pairing::InRounds { .. } => self.ratios(metric),
         };
         Some(Shift {

@@ -5,7 +5,7 @@
 
 use std::f64::consts::PI;
 
-use super::noise::{APART, FAR_APART};
+use super::noise::{CLEAR_FACTOR, LARGE_FACTOR};
 use super::pair::{Change, Pair, Pairing};
 use super::{Evidence, MAX_ROUNDS, MIN_ROUNDS};
 use crate::analysis::metric::Metric;
@@ -14,7 +14,7 @@ use crate::analysis::metric::Metric;
 const FALSE_FAILURE_CHANCE: f64 = 0.025;
 /// The chance that a figure which is worse by `Limits::excluded` is passed in one of the looks.
 const FALSE_PASS_CHANCE: f64 = 0.1;
-/// The gate looks after each round from the least to the most.
+/// The gate looks at the figures after each round from `MIN_ROUNDS` to `MAX_ROUNDS`.
 const LOOKS: f64 = (MAX_ROUNDS - MIN_ROUNDS + 1) as f64;
 /// A large change that chance would give less often than this deserves more rounds.
 const SUSPICIOUS_CHANCE: f64 = 0.02;
@@ -34,12 +34,13 @@ pub struct Limits {
     excluded: f64,
 }
 
-/// For a route's p50 and for throughput.
-pub const TIGHT: Limits = Limits { counted: 1.25, excluded: APART };
-/// For figures that rest on a few requests, such as a tail.
-pub const WIDE: Limits = Limits { counted: APART, excluded: FAR_APART };
+/// The limits for a route's p50 and for throughput.
+pub const TIGHT: Limits = Limits { counted: 1.25, excluded: CLEAR_FACTOR };
+/// The limits for figures that rest on a few requests, such as a tail.
+pub const WIDE: Limits = Limits { counted: CLEAR_FACTOR, excluded: LARGE_FACTOR };
 
-/// `None` if the figure is shown to be about the same, or the sides have no rounds.
+/// Judges one figure. Gives `None` if it is shown to be about the same, or the sides have no
+/// rounds.
 pub fn change<R>(pair: &Pair<'_, R>, metric: &Metric<R>, limits: Limits) -> Option<Change> {
     let Pairing::InRounds { figures } = pair.pairing else { return None };
     let shift = pair.shift(metric)?;
@@ -56,14 +57,14 @@ fn judge(ratios: &[f64], limits: Limits, figures: usize) -> Option<(bool, Eviden
     let logs = logarithms(ratios, limits);
     let is_better = logs.mean < 0.0;
     let is_large = logs.mean.abs() >= limits.counted.ln();
-    let chance_if_equal = logs.chance_of_distance(logs.mean.abs());
+    let p_value = logs.p_value(logs.mean.abs());
     // The last look has half of the chance, since nothing that it misses can be found later.
     let is_last = ratios.len() >= MAX_ROUNDS as usize;
     let share = if is_last { 0.5 } else { 0.5 / (LOOKS - 1.0) };
-    if is_large && chance_if_equal <= FALSE_FAILURE_CHANCE * share / figures as f64 {
+    if is_large && p_value <= FALSE_FAILURE_CHANCE * share / figures as f64 {
         return Some((is_better, Evidence::Clear));
     }
-    let is_steady = chance_if_equal <= SUSPICIOUS_CHANCE;
+    let is_steady = p_value <= SUSPICIOUS_CHANCE;
     if is_large && is_steady {
         return Some((is_better, Evidence::Undecided));
     }
@@ -78,7 +79,7 @@ fn judge(ratios: &[f64], limits: Limits, figures: usize) -> Option<(bool, Eviden
 /// Whether the figure is shown to be worse by less than `limits` exclude.
 pub fn rules_out(ratios: &[f64], limits: Limits) -> bool {
     let logs = logarithms(ratios, limits);
-    logs.chance_of_distance(limits.excluded.ln() - logs.mean) <= FALSE_PASS_CHANCE / LOOKS
+    logs.p_value(limits.excluded.ln() - logs.mean) <= FALSE_PASS_CHANCE / LOOKS
 }
 
 fn logarithms(ratios: &[f64], limits: Limits) -> Sample {
@@ -94,7 +95,7 @@ struct Sample {
 }
 
 impl Sample {
-    /// Needs two values or more.
+    /// A sample needs two values or more.
     fn of(values: &[f64]) -> Self {
         let count = values.len() as f64;
         let mean = values.iter().sum::<f64>() / count;
@@ -105,7 +106,7 @@ impl Sample {
     }
 
     /// The chance that the mean of such a sample lies this far or further to one side of the truth.
-    fn chance_of_distance(&self, distance: f64) -> f64 {
+    fn p_value(&self, distance: f64) -> f64 {
         upper_tail(distance / self.standard_error, self.count - 1)
     }
 }

@@ -1,4 +1,4 @@
-//! Services that took turns in one record. The first is the baseline.
+//! Compares services that took turns in one record, round by round. The first is the baseline.
 
 use std::collections::HashMap;
 
@@ -53,7 +53,8 @@ pub fn service_names(record: &Record) -> Vec<&str> {
     distinct(services.map(|run| run.row.conditions.approach.as_str()))
 }
 
-/// `None` unless the record is a sweep of several services.
+/// Compares each later service with the first. Gives `None` unless the record is a sweep of
+/// several.
 pub fn between_services(record: &Record) -> Option<Differences> {
     let Body::Sweep(runs) = &record.body else { return None };
     let names = service_names(record);

@@ -98,7 +98,8 @@ impl<R> Metric<R> {
         format!("{} {unit}", (self.format)(value)).trim_end().to_owned()
     }
 
-    /// Gives a factor that is above 1 if `value` is worse than `reference`. Two misses are equal, as are two zeros.
+    /// Gives a factor that is above 1 if `value` is worse than `reference`. Two misses are equal,
+    /// as are two zeros.
     pub fn times_worse(&self, value: f64, reference: f64) -> f64 {
         match self.higher_is_better {
             _ if value == reference => 1.0,

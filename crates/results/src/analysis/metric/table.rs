@@ -73,11 +73,11 @@ pub const LATENESS_P99: Metric = Metric::cost("generator lateness p99", "ms", |r
 pub const WRITE_COMPLETION: Metric = Metric::share("write completion", |run| {
     Some(100.0 * run.row.figures.write_completion_ratio?)
 });
-/// Where lag was measured, it says better whether sync keeps up.
+/// Write completion is shown only without lag, which says better whether sync keeps up.
 pub const WRITES_WITHOUT_LAG: Metric = Metric::share(WRITE_COMPLETION.name, |run| {
     (WRITE_COMPLETION.of)(run).filter(|_| run.row.figures.sync_lag_secs_max.is_none())
 });
-/// Records from before the column hold the two figures that it is made of.
+/// An old record lacks this column, and has the two figures that it is made of.
 pub const CPU_PER_REQUEST: Metric = Metric::cost("CPU per request", "µs", |run| {
     run.row.figures.cpu_us_per_request.or_else(|| {
         let per_sec = (THROUGHPUT.of)(run).filter(|&per_sec| per_sec > 0.0)?;
@@ -93,26 +93,26 @@ pub const CATCH_UP: Metric = Metric::rate("synced blocks/s", |run| {
 });
 
 pub const ENDPOINTS: &[Metric<EndpointFigures>] = &[
-    Metric::count("scheduled", |own| Some(own.scheduled as f64)),
-    Metric::count("had no row", |own| (own.without_row > 0).then_some(own.without_row as f64)),
-    Metric::count("failed", |own| Some(own.failed as f64)),
-    Metric::count("unanswered", |own| Some(own.unanswered as f64)),
-    Metric::rate("requests/s", |own| Some(own.throughput_per_sec)),
+    Metric::count("scheduled", |route| Some(route.scheduled as f64)),
+    Metric::count("had no row", |route| (route.without_row > 0).then_some(route.without_row as f64)),
+    Metric::count("failed", |route| Some(route.failed as f64)),
+    Metric::count("unanswered", |route| Some(route.unanswered as f64)),
+    Metric::rate("requests/s", |route| Some(route.throughput_per_sec)),
     ENDPOINT_P50,
     ENDPOINT_P99,
-    Metric::cost("max", "ms", |own| Some(own.max_ms?.0)),
+    Metric::cost("max", "ms", |route| Some(route.max_ms?.0)),
 ];
-pub const ENDPOINT_P50: Metric<EndpointFigures> = Metric::cost("p50", "ms", |own| Some(own.p50_ms?.0));
-pub const ENDPOINT_P75: Metric<EndpointFigures> = Metric::cost("p75", "ms", |own| own.percentile_ms(750_000));
-pub const ENDPOINT_P90: Metric<EndpointFigures> = Metric::cost("p90", "ms", |own| own.percentile_ms(900_000));
-pub const ENDPOINT_P95: Metric<EndpointFigures> = Metric::cost("p95", "ms", |own| own.percentile_ms(950_000));
-pub const ENDPOINT_P99: Metric<EndpointFigures> = Metric::cost("p99", "ms", |own| Some(own.p99_ms?.0));
-pub const ENDPOINT_ANSWERED: Metric<EndpointFigures> = Metric::share("answered", |own| {
-    (own.scheduled > 0).then(|| 100.0 * (own.completed as f64 / own.scheduled as f64))
+pub const ENDPOINT_P50: Metric<EndpointFigures> = Metric::cost("p50", "ms", |route| Some(route.p50_ms?.0));
+pub const ENDPOINT_P75: Metric<EndpointFigures> = Metric::cost("p75", "ms", |route| route.percentile_ms(750_000));
+pub const ENDPOINT_P90: Metric<EndpointFigures> = Metric::cost("p90", "ms", |route| route.percentile_ms(900_000));
+pub const ENDPOINT_P95: Metric<EndpointFigures> = Metric::cost("p95", "ms", |route| route.percentile_ms(950_000));
+pub const ENDPOINT_P99: Metric<EndpointFigures> = Metric::cost("p99", "ms", |route| Some(route.p99_ms?.0));
+pub const ENDPOINT_ANSWERED: Metric<EndpointFigures> = Metric::share("answered", |route| {
+    (route.scheduled > 0).then(|| 100.0 * (route.completed as f64 / route.scheduled as f64))
 });
-pub const ENDPOINT_WITH_ROW: Metric<EndpointFigures> = Metric::share("requests with a row", |own| {
-    let due = own.scheduled as f64 + own.without_row as f64;
-    (due > 0.0).then(|| 100.0 * (own.scheduled as f64 / due))
+pub const ENDPOINT_WITH_ROW: Metric<EndpointFigures> = Metric::share("requests with a row", |route| {
+    let due = route.scheduled as f64 + route.without_row as f64;
+    (due > 0.0).then(|| 100.0 * (route.scheduled as f64 / due))
 });
 
 pub const CAPACITIES: &[Metric<Capacity>] = &[

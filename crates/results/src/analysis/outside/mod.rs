@@ -1,12 +1,12 @@
 //! Finds stalls, slow routes and drift in the latencies that the client measured. That is all the
 //! evidence there is on a service that does not record itself.
 
-mod spells;
+mod route;
 mod stalls;
 mod timing;
 mod trend;
 
-use spells::Route;
+use route::Route;
 use stalls::{Stall, Victims};
 use timing::Timing;
 use trend::Trend;
@@ -58,7 +58,7 @@ pub fn slices_by_route(run: &Run) -> impl Iterator<Item = (&str, &Slices)> {
     run.endpoints.iter().map(|own| (own.endpoint.as_str(), &own.slices)).chain(probe)
 }
 
-/// The list is empty for a calm run, and for one that has no slices.
+/// Finds the patterns in a run. The list is empty for a calm run, and for one that has no slices.
 pub fn findings(run: &Run) -> Vec<Finding> {
     let routes =
         slices_by_route(run).filter_map(|(name, slices)| Route::of(name, slices, timeout_ms(run)));
@@ -93,7 +93,7 @@ pub fn findings(run: &Run) -> Vec<Finding> {
     found
 }
 
-/// `None` if the stalls are too few and short to matter.
+/// Words when the stalls come. Gives `None` if they are too few and short to matter.
 fn timing(stalls: &[&Stall<'_>], run_ms: f64) -> Option<Timing> {
     let stalled_ms: f64 = stalls.iter().map(|stall| stall.span.length_ms).sum();
     let spans: Vec<_> = stalls.iter().map(|stall| stall.span).collect();
@@ -200,7 +200,7 @@ fn names(routes: &[&str]) -> String {
     format::list(routes, "and")
 }
 
-/// Such as "about 200 ms", with two significant digits.
+/// Writes a time with two significant digits, as in "about 200 ms".
 fn about(ms: f64) -> String {
     let step = 10_f64.powf(ms.max(0.01).log10().floor() - 1.0);
     let ms = (ms / step).round() * step;

@@ -1,6 +1,7 @@
-//! Stalls: spells of several routes that end at the same moment.
+//! Finds stalls, which are slow spans of several routes that end at the same moment, and the routes
+//! that a stall hits or spares.
 
-use super::spells::{Route, Span};
+use super::route::{Route, Span};
 
 /// Routes that wait for one thing are released within two slices and this share of the wait.
 const RELEASE_SHARE: f64 = 0.15;
@@ -23,16 +24,16 @@ impl Stall<'_> {
     }
 }
 
-/// A spell in which other requests of the route got through is a slow request, and no stall.
+/// A slow span in which other requests of the route got through is a slow request, and no stall.
 pub fn find<'a>(routes: &[&Route<'a>]) -> Vec<Stall<'a>> {
-    let mut spells = Vec::new();
+    let mut spans = Vec::new();
     for route in routes {
-        let blocking = route.spells().into_iter().filter(|&span| !route.answers_in(span));
-        spells.extend(blocking.map(|span| (span, route.name)));
+        let blocking = route.slow_spans().into_iter().filter(|&span| !route.answers_in(span));
+        spans.extend(blocking.map(|span| (span, route.name)));
     }
-    spells.sort_by(|a, b| a.0.end_ms().total_cmp(&b.0.end_ms()));
+    spans.sort_by(|a, b| a.0.end_ms().total_cmp(&b.0.end_ms()));
     let mut stalls: Vec<Stall<'a>> = Vec::new();
-    for (span, name) in spells {
+    for (span, name) in spans {
         let is_together = |last: &&mut Stall<'_>| {
             let slack_ms = 2.0 * span.grain_ms + RELEASE_SHARE * span.length_ms;
             span.end_ms() - last.span.end_ms() <= slack_ms && !last.routes.contains(&name)
@@ -51,22 +52,23 @@ pub fn find<'a>(routes: &[&Route<'a>]) -> Vec<Stall<'a>> {
 }
 
 /// Routes that often have slow requests of their own will have some at the same moment. That is
-/// ruled out by a route for which these stalls are at least half of its spells of such a length.
+/// ruled out by a route for which these stalls are at least half of its slow spans of such a
+/// length.
 pub fn are_coincidence(stalls: &[&Stall<'_>], routes: &[&Route<'_>]) -> bool {
     let least_ms = stalls.iter().map(|stall| stall.span.length_ms).fold(f64::INFINITY, f64::min);
     !routes.iter().any(|route| {
         let shared = stalls.iter().filter(|stall| stall.routes.contains(&route.name)).count();
-        let spells = route.spells().into_iter();
-        let all = spells.filter(|span| span.length_ms >= MIN_LENGTH_SHARE * least_ms).count();
+        let spans = route.slow_spans().into_iter();
+        let all = spans.filter(|span| span.length_ms >= MIN_LENGTH_SHARE * least_ms).count();
         shared > 0 && 2 * shared >= all
     })
 }
 
-/// The route's spells that lie outside the `explained` stalls.
+/// The route's slow spans that lie outside the `explained` stalls.
 pub fn of_one_route<'a>(route: &Route<'a>, explained: &[&Stall<'_>]) -> Vec<Stall<'a>> {
     let overlaps = |a: Span, b: Span| a.start_ms <= b.end_ms() && b.start_ms <= a.end_ms();
     let is_own = |span: &Span| !explained.iter().any(|stall| overlaps(stall.span, *span));
-    let own = route.spells().into_iter().filter(is_own);
+    let own = route.slow_spans().into_iter().filter(is_own);
     own.map(|span| Stall { span, routes: vec![route.name] }).collect()
 }
 

@@ -1,7 +1,7 @@
 //! When stalls come and how long they last, in words.
 
 use super::about;
-use super::spells::Span;
+use super::route::Span;
 use crate::analysis::{format, median};
 
 /// A period needs two gaps that agree.
@@ -10,19 +10,20 @@ const MIN_PERIODIC_STALLS: usize = 3;
 const JITTER_SHARE: f64 = 0.02;
 /// A shorter period, in slices, would fit almost any gap.
 const MIN_PERIOD_SLICES: f64 = 6.0;
-/// So many of the gaps must fit, and so many of the stalls that the period predicts must be there.
+/// This share of the gaps must fit, and this share of the stalls that the period predicts must be
+/// there.
 const MIN_FITTING_SHARE: f64 = 0.8;
 
 pub struct Timing {
-    /// Such as "Every 3.0 s".
+    /// The opening of a sentence, such as "Every 3.0 s".
     pub when: String,
-    /// Such as "about 200 ms".
+    /// The length of a typical stall, such as "about 200 ms".
     pub length: String,
     pub has_period: bool,
 }
 
 impl Timing {
-    /// The spans are in their order. `None` if there is none.
+    /// The spans must be in the order of their times. Gives `None` if there is no span.
     pub fn of(spans: &[Span], run_ms: f64) -> Option<Self> {
         let length = about(median(spans.iter().map(|span| span.length_ms))?);
         let secs = |ms: f64| format!("{:.1} s", ms / 1e3);

@@ -1,6 +1,6 @@
 //! Whether a route's typical latency moves one way over a run.
 
-use super::spells::Route;
+use super::route::Route;
 use crate::analysis::Spread;
 
 /// The last third must differ from the first by this factor, and by more than a quiet machine's noise.
@@ -21,8 +21,8 @@ pub struct Trend<'a> {
     pub last_ms: f64,
 }
 
-/// The routes that drift, unless the machine may have made them. On one that `is_crowded`, only a
-/// route that stays put rules that out.
+/// The routes that drift, unless the machine may have made them. On a machine that `is_crowded`,
+/// only a route that stays put rules that out.
 pub fn find<'a>(
     routes: &[Route<'a>],
     lateness: Option<&Route<'_>>,
@@ -37,7 +37,7 @@ pub fn find<'a>(
 }
 
 impl<'a> Trend<'a> {
-    /// `None` if the route has too few requests.
+    /// Gives `None` if the route has too few requests.
     fn of(route: &Route<'a>) -> Option<Self> {
         let third = route.slices.len() / 3;
         let typical_ms = |part: usize| {

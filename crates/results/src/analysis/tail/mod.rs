@@ -16,9 +16,9 @@ pub const NONE: &str = "none";
 pub const UNATTRIBUTED: &str = "unattributed";
 /// A p99 is near that of `/health` within this factor.
 const NEAR: f64 = 2.0;
-/// Timers and wake-ups alone come to this.
+/// Timers and wake-ups alone can make a p99 this long.
 const MIN_NOTABLE_MS: f64 = 2.0;
-/// Beyond this, a `/health` that is as slow is held up too, and is no yardstick.
+/// A p99 beyond this is slow even if that of `/health` is too, since both are then held up.
 const MAX_CALM_MS: f64 = 10.0;
 /// A p99 stands out if it is this many times the latency of the quickest tenth.
 const STANDS_OUT: f64 = 3.0;
@@ -62,12 +62,13 @@ fn cause(run: &Run, answered: &Latencies) -> Option<&'static str> {
     }
 }
 
-/// Such as "98%".
+/// Writes a part of a whole, as in "98%".
 pub fn share(ms: f64, whole_ms: f64) -> String {
     format!("{:.0}%", if whole_ms > 0.0 { 100.0 * ms / whole_ms } else { 0.0 })
 }
 
-/// One real run of each strategy that has a tail, since parts of different runs do not add up.
+/// Chooses one real run of each strategy that has a tail, since parts of different runs do not add
+/// up.
 pub fn typical_runs<'a>(comparison: &Comparison<'a>) -> Vec<&'a Run> {
     let strategies = comparison.strategies.iter();
     strategies.filter_map(|it| it.median_run(|run| run.tail.is_some())).collect()
@@ -82,7 +83,7 @@ pub fn stands_out(run: &Run) -> bool {
     quick_ms.is_some_and(|ms| p99_ms(run) > MAX_CALM_MS.max(STANDS_OUT * ms))
 }
 
-/// Whether the report has something to say about its tail.
+/// Whether the report has something to say about the run's tail.
 pub fn is_slow(run: &Run) -> bool {
     run.tail.is_some() && run.row.figures.tail_cause != NONE
 }
@@ -109,7 +110,7 @@ pub fn p99_ms(run: &Run) -> f64 {
     (metric::P99.of)(run).unwrap_or(f64::INFINITY)
 }
 
-/// `name` is what the report calls the run.
+/// Says how slow the tail is, and why. `name` is what the report calls the run.
 pub fn sentence(name: &str, run: &Run) -> Option<String> {
     let tail = run.tail.as_ref()?;
     let figures = &run.row.figures;

@@ -25,12 +25,13 @@ type Change = (&'static str, String);
 
 pub struct Remedy {
     pub sentence: String,
-    /// Absent if no flag makes the change, the record has measured it already, or `run` cannot.
+    /// There is no command if no flag makes the change, or the record has measured it already.
     pub command: Option<String>,
 }
 
 impl Remedy {
-    /// `measured` are the runs of all strategies in the same case.
+    /// Chooses the remedy for a run's tail. `measured` are the runs of all strategies in the same
+    /// case.
     pub fn of(run: &Run, measured: &[&Run], command: Option<&str>) -> Option<Self> {
         let strategy: Strategy = run.row.conditions.approach.parse().ok()?;
         let is_new = |name: &str| measured.iter().all(|it| it.row.conditions.approach != name);
@@ -119,7 +120,8 @@ fn choose(
     })
 }
 
-/// The report shows the query plan below this, so an index is advised only where the plan lacks one.
+/// The report shows the query plan below this advice, so an index is advised only where the plan
+/// lacks one.
 fn advice_on_sql(run: &Run) -> &'static str {
     let plan = run.tail.as_ref().and_then(|tail| tail.query_plan.as_ref());
     let steps: Vec<_> = plan.iter().flat_map(|plan| plan.steps.lines()).map(str::trim).collect();
@@ -142,7 +144,8 @@ fn advice_on_sql(run: &Run) -> &'static str {
     }
 }
 
-/// `None` unless it is a command of `run` in which the changes would take effect.
+/// Applies the changes to a command. Gives `None` unless it is a `run` in which they would take
+/// effect.
 fn changed(command: &str, changes: &[Change]) -> Option<String> {
     let all = shlex::split(command)?;
     let (ours, servers) = all.split_at(all.iter().position(|it| it == "--").unwrap_or(all.len()));

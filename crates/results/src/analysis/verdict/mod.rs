@@ -1,4 +1,5 @@
-//! Words the verdict of a sweep: which strategy to pick, how sure that is, and who meets the target.
+//! Words the verdict of a sweep: which strategy to pick, how sure that is, and who meets the
+//! target.
 
 use super::metric::{self, Metric};
 use super::ranking::{Confidence, Ranking, Round};
@@ -124,7 +125,7 @@ fn doubt(strategies: &[StrategyRuns<'_>]) -> &'static str {
 }
 
 fn judge<'a>(strategies: &'a [StrategyRuns<'a>], slo: Option<Slo>) -> Verdict<'a> {
-    // At a fixed rate all that keep up have the same throughput; flat out, it is what differs.
+    // At a fixed rate, all strategies that keep up have the same throughput, so the p99 ranks them.
     let is_open_loop = strategies.iter().any(|it| it.conditions().rate_per_sec.is_some());
     let speed = if is_open_loop { &metric::P99 } else { &metric::THROUGHPUT };
     let is_lag_ignored = slo.is_some_and(|slo| slo.is_lag_ignored);
@@ -189,8 +190,8 @@ fn rank<'a>(strategies: &[&'a StrategyRuns<'a>], metric: &Metric) -> Option<Rank
     Ranking::of(rounds, metric)
 }
 
-/// Picks among the `eligible` strategies. Cost decides only among leaders that are shown to be close.
-/// With `is_in_doubt`, one strategy is inconclusive, and none is picked.
+/// Picks among the `eligible` strategies. Cost decides only among leaders that are shown to be
+/// close. With `is_in_doubt`, one strategy is inconclusive, and none is picked.
 fn pick<'a>(
     ranking: &Ranking<'a>,
     eligible: &[&'a StrategyRuns<'a>],

@@ -67,7 +67,8 @@ pub fn table(
 ) -> Table {
     let has_cases = differences.matched > 1;
     let has_routes = lines.iter().any(|line| line.shift.route.is_some());
-    // Of services that took turns, only the range of the ratios matters.
+    // If the services took turns, only the range of the ratios matters, and a side shows its
+    // median.
     let side = |shift: &Shift, spread: Spread| match differences.rounds {
         Some(_) if !shift.metric.is_share() => (shift.metric.format)(spread.median),
         _ => spread.text(shift.metric.format),

@@ -4,9 +4,9 @@ use crate::analysis::format::{count, number};
 use crate::diagnosis::{Finding, Kind};
 
 pub struct Wording {
-    /// Completes "The tail comes from ...".
+    /// The headline completes "The tail comes from ...".
     pub headline: String,
-    /// Completes "91% of that time, ...".
+    /// The activity completes "91% of that time, ...".
     pub activity: String,
     pub remedy: String,
 }
@@ -149,7 +149,7 @@ fn is_write(sql: &str) -> bool {
     }
 }
 
-/// Such as "1,000 times, for 210 ms, every 3.0 s".
+/// Words a finding's figures, as in "1,000 times, for 210 ms, every 3.0 s".
 pub fn figures(finding: &Finding) -> String {
     let is_repeated = finding.executions >= 1.5;
     let duration = number(finding.duration_ms);

@@ -1,4 +1,4 @@
-//! A line for each series, over evenly spaced steps.
+//! Draws a line for each series, over evenly spaced steps.
 
 use std::collections::HashMap;
 
@@ -14,7 +14,7 @@ use crate::lists::group_by;
 use crate::report::document::{Chart, Point, Shape};
 use crate::text::one_line;
 
-/// The same for every chart, so that stacked ones line up.
+/// The left margin is the same for every chart, so that stacked ones line up.
 const LEFT: f64 = 78.0;
 const TOP: f64 = 8.0;
 /// Markers would hide a line that has more steps.

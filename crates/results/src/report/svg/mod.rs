@@ -1,4 +1,5 @@
-//! Draws a chart as SVG, with a module for each shape. No script is needed: values show on hover as SVG titles.
+//! Draws a chart as SVG, with a module for each shape. No script is needed: values show on hover as
+//! SVG titles.
 
 mod lines;
 mod ratios;

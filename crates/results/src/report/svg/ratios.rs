@@ -1,5 +1,6 @@
-//! Factors around 1, one under another. Each series is one row, and its name is the row's verdict.
-//! Positions are percentages and text has a fixed size, so the chart fits a phone without shrinking.
+//! Draws factors around 1, one under another. Each series is one row, and its name is the row's
+//! verdict. Positions are percentages and text has a fixed size, so the chart fits a phone without
+//! shrinking.
 
 use maud::html;
 

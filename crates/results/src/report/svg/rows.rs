@@ -1,4 +1,4 @@
-//! Named values, one under another, so that any number of long names stays readable.
+//! Draws named values one under another, so that any number of long names stays readable.
 
 use maud::{Markup, html};
 

@@ -1,4 +1,4 @@
-//! Stretches of time on one axis, with a lane for each series.
+//! Draws spans of time on one axis, with a lane for each series.
 
 use maud::html;
 
@@ -15,7 +15,7 @@ const BAR_HEIGHT: f64 = 12.0;
 /// A span is drawn at least this wide, so that the shortest can be seen and pointed at.
 const MIN_BAR_WIDTH: f64 = 1.5;
 const TICKS: f64 = 6.0;
-/// These differ in lightness too, for readers who confuse colours.
+/// The colours differ in lightness too, for readers who confuse colours.
 const COLOURS: [&str; 3] = ["#1f4e79", "#f0a070", "#8f9aa5"];
 
 pub fn draw(chart: &Chart, width: f64) -> Block {

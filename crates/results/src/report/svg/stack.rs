@@ -1,5 +1,6 @@
-//! Stacked bars. Each part has a pattern as well as a colour, and each bar says its largest part.
-//! Lengths are percentages and text has a fixed size, so the chart fits a phone without shrinking.
+//! Draws stacked bars. Each part has a pattern as well as a colour, and each bar says its largest
+//! part. Lengths are percentages and text has a fixed size, so the chart fits a phone without
+//! shrinking.
 
 use maud::{Markup, html};
 use rosetta_protocol::Cause;

@@ -5,7 +5,7 @@ use rosetta_protocol::Strategy;
 
 use super::px;
 
-/// For a series that is no strategy, such as a pragma profile.
+/// These colours are for a series that is no strategy, such as a pragma profile.
 const SPARE_COLOURS: [&str; 6] = ["#4477aa", "#ee7733", "#228833", "#aa3377", "#66ccee", "#000000"];
 
 /// Outlines around the origin, of about radius 1.

@@ -1,4 +1,4 @@
-//! One route's slices of time, and the spells in which it was slow.
+//! One route's latencies over a run, in slices of time, and the spans in which the route was slow.
 
 use std::ops::Range;
 
@@ -23,7 +23,7 @@ impl Span {
         self.start_ms + self.length_ms
     }
 
-    /// The slices that it touches.
+    /// The positions of the slices that the span touches.
     pub fn slices(&self) -> Range<usize> {
         (self.start_ms / self.grain_ms) as usize..(self.end_ms() / self.grain_ms) as usize + 1
     }
@@ -38,17 +38,17 @@ pub struct Slice {
 
 pub struct Route<'a> {
     pub name: &'a str,
-    /// `None` where no request was due.
+    /// A slice is `None` if no request was due in it.
     pub slices: Vec<Option<Slice>>,
     /// The median of the slices' quickest requests.
     pub typical_ms: f64,
-    /// The median of their slowest.
+    /// The median of the slices' slowest requests.
     pub usual_ms: f64,
     width_ms: f64,
 }
 
 impl<'a> Route<'a> {
-    /// `None` if no request was due. An unanswered one counts with `timeout_ms`.
+    /// Gives `None` if no request was due. An unanswered request counts with `timeout_ms`.
     pub fn of(name: &'a str, stored: &Slices, timeout_ms: f64) -> Option<Self> {
         let ms = |us: u32| if us == u32::MAX { timeout_ms } else { f64::from(us) / 1e3 };
         let slice = |(position, &slowest_us): (usize, &u32)| {
@@ -80,8 +80,8 @@ impl<'a> Route<'a> {
         self.slices.iter().take(positions.end).skip(positions.start).flatten()
     }
 
-    /// Whether it had requests in or beside the span, none of them slow. A route so slow that half
-    /// of the span would not show in it tells nothing.
+    /// Whether the route had requests in or beside the span, none of them slow. A route so slow
+    /// that half of the span would not show in it tells nothing.
     pub fn is_quick_around(&self, span: Span) -> bool {
         let slowest_ms = self.within(span.slices()).map(|slice| slice.slowest_ms).reduce(f64::max);
         slowest_ms.is_some_and(|ms| ms < self.slow_from_ms())
@@ -96,16 +96,17 @@ impl<'a> Route<'a> {
         inside.any(|slice| slice.quickest_ms < self.slow_from_ms())
     }
 
-    /// A spell ends when its requests are released, and is as long as the longest of them waited.
-    pub fn spells(&self) -> Vec<Span> {
-        let mut spells: Vec<Span> = Vec::new();
+    /// Finds the spans in which the route was slow. A span ends when its requests are released, and
+    /// is as long as the longest of them waited.
+    pub fn slow_spans(&self) -> Vec<Span> {
+        let mut spans: Vec<Span> = Vec::new();
         for (position, slice) in self.slices.iter().enumerate() {
             let Some(slice) = slice.filter(|it| it.slowest_ms >= self.slow_from_ms()) else {
                 continue;
             };
             let due_ms = self.width_ms * position as f64;
             let waited_ms = slice.slowest_ms - self.usual_ms;
-            match spells.last_mut().filter(|last| due_ms < last.end_ms()) {
+            match spans.last_mut().filter(|last| due_ms < last.end_ms()) {
                 // A later slice fixes the end better, since its slowest request came at its start.
                 Some(last) if waited_ms <= last.length_ms => {
                     let latest_ms =
@@ -114,13 +115,13 @@ impl<'a> Route<'a> {
                         (due_ms + waited_ms - last.length_ms).clamp(last.start_ms, latest_ms);
                 }
                 Some(last) => last.length_ms = waited_ms,
-                None => spells.push(Span {
+                None => spans.push(Span {
                     start_ms: due_ms,
                     length_ms: waited_ms,
                     grain_ms: self.width_ms,
                 }),
             }
         }
-        spells
+        spans
     }
 }
