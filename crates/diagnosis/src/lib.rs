@@ -93,6 +93,7 @@ fn analyse<S: Source>(
         let clock = clock(&source);
         let mut history = History::default();
         let mut events = 0;
+        survey.begin_process();
         for event in &mut source {
             let event = event?;
             events += 1;

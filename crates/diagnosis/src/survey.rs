@@ -63,11 +63,12 @@ pub struct Survey {
     latencies_ns: Histogram<u64>,
     /// The arrivals of the first and the last request.
     arrivals_unix_ns: Option<(u64, u64)>,
-    has_seen_arrival: bool,
     failed: u64,
     pub unanswered: usize,
     longest_standstill_ns: u64,
     statements: HashMap<Arc<str>, StatementFigures>,
+    /// The sums of the earlier processes, until the current process gets its first request.
+    earlier_statements: Option<HashMap<Arc<str>, StatementFigures>>,
     occurrences: HashMap<Operation, BTreeMap<u32, Bucket>>,
 }
 
@@ -76,23 +77,26 @@ impl Default for Survey {
         Self {
             latencies_ns: new_histogram(3),
             arrivals_unix_ns: None,
-            has_seen_arrival: false,
             failed: 0,
             unanswered: 0,
             longest_standstill_ns: 0,
             statements: HashMap::new(),
+            earlier_statements: None,
             occurrences: HashMap::new(),
         }
     }
 }
 
 impl Survey {
+    pub fn begin_process(&mut self) {
+        self.earlier_statements = Some(self.statements.clone());
+    }
+
     pub fn add_event(&mut self, event: &Event, clock: &Clock) {
         match event {
             // Migrations and seeding held up no request.
-            Event::Arrival(_) if !self.has_seen_arrival => {
-                self.has_seen_arrival = true;
-                self.statements.clear();
+            Event::Arrival(_) if let Some(earlier) = self.earlier_statements.take() => {
+                self.statements = earlier;
             }
             Event::Statement(statement) if clock.is_measured(statement.span.end_ns) => {
                 self.add_statement(statement);
@@ -275,5 +279,28 @@ impl Survey {
             )
         });
         sentences.chain(standstill).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use sqlite_record::Arrival;
+
+    use super::*;
+
+    #[test]
+    fn each_process_loses_only_the_statements_before_its_own_first_request() {
+        let clock = Clock { started_unix_ns: 0, measured_unix_ns: 0..u64::MAX };
+        let sql =
+            |sql: &str| Event::Statement(Statement { sql: sql.into(), ..Statement::default() });
+        let service = [sql("migrate"), Event::Arrival(Arrival::default()), sql("read")];
+        let mut survey = Survey::default();
+        for process in [&[sql("job")][..], &service, &service] {
+            survey.begin_process();
+            process.iter().for_each(|event| survey.add_event(event, &clock));
+        }
+        let statements = survey.diagnosis().statements;
+        let counts: Vec<_> = statements.iter().map(|it| (&*it.sql, it.executions)).collect();
+        assert_eq!(counts, [("job", 1), ("read", 2)]);
     }
 }

@@ -4,7 +4,7 @@ use super::{Outcome, Slo, Standing, format, metric, target_misses};
 use crate::record::{Capacity, Run};
 
 /// One strategy's finished search.
-pub struct Finding<'a> {
+pub struct Search<'a> {
     pub name: String,
     pub capacity: &'a Capacity,
     pub trials: Vec<&'a Run>,
@@ -24,7 +24,7 @@ fn failed_text(rate: u32) -> String {
     rate_text(rate, f64::ceil)
 }
 
-impl Finding<'_> {
+impl Search<'_> {
     /// The rates of the trials that passed, or of the trials that failed.
     fn rates(&self, slo: Slo, passed: bool) -> impl Iterator<Item = u32> {
         let trials = self.trials.iter();
@@ -97,8 +97,8 @@ impl Finding<'_> {
 
 /// Ranks the strategies that outran the generator. Fixed costs weigh less as the rate rises, so all
 /// are taken at one rate: the highest that each of them passed.
-pub fn by_cpu(findings: &[Finding<'_>], slo: Slo) -> Option<String> {
-    let fast: Vec<_> = findings.iter().filter(|finding| finding.is_lower_bound()).collect();
+pub fn by_cpu(searches: &[Search<'_>], slo: Slo) -> Option<String> {
+    let fast: Vec<_> = searches.iter().filter(|search| search.is_lower_bound()).collect();
     let costs_at = |rate| {
         let costs = fast.iter().map(|one| Some((one.name.as_str(), one.cpu_us_at(rate, slo)?)));
         Some((rate, costs.collect::<Option<Vec<_>>>()?))
@@ -139,14 +139,14 @@ mod tests {
         Capacity { row: Row::default(), passed_per_sec, failed_per_sec, generator_limited }
     }
 
-    fn finding<'a>(name: &str, capacity: &'a Capacity, rows: &'a [Run]) -> Finding<'a> {
-        Finding { name: name.to_owned(), capacity, trials: rows.iter().collect() }
+    fn search<'a>(name: &str, capacity: &'a Capacity, rows: &'a [Run]) -> Search<'a> {
+        Search { name: name.to_owned(), capacity, trials: rows.iter().collect() }
     }
 
     #[test]
     fn a_service_has_no_sync_to_speak_of() {
         let trials = [Run { is_service: true, ..rows(&[(100, 9.0, 1.0)]).remove(0) }];
-        let text = finding("app", &capacity(100, 200, false), &trials).sentence(TARGET);
+        let text = search("app", &capacity(100, 200, false), &trials).sentence(TARGET);
         assert!(text.starts_with("app holds a p99 of 50 ms at 100 requests/s"), "{text}");
     }
 
@@ -156,7 +156,7 @@ mod tests {
             [(4000, 99.0), (3363, 9.0), (3363, 70.0), (2828, 60.0), (2593, 9.0), (2593, 9.0)];
         let rows = rows(&trials.map(|(rate, p99_ms)| (rate, p99_ms, 1.0)));
         assert_eq!(
-            finding("a", &capacity(2593, 2828, false), &rows).sentence(TARGET),
+            search("a", &capacity(2593, 2828, false), &rows).sentence(TARGET),
             "a holds a p99 of 50 ms (sync not measured) at 2,500 requests/s, and failed at 2,900 \
              (p99 of 60.0 ms). It also passed at 3,300 once, so its limit varies from 2,500 to \
              under 4,000."
@@ -170,10 +170,10 @@ mod tests {
         let b =
             rows(&[(4000, 1.0, 60.0), (8000, 1.0, 50.0), (11_000, 1.0, 45.0), (12_000, 99.0, 1.0)]);
         let capacities = [capacity(12_000, 13_000, true), capacity(11_000, 12_000, true)];
-        let findings = [finding("a", &capacities[0], &a), finding("b", &capacities[1], &b)];
-        assert!(findings[0].sentence(TARGET).contains("at least up to 12,000 requests/s"));
-        let ranking = by_cpu(&findings, TARGET).unwrap();
+        let searches = [search("a", &capacities[0], &a), search("b", &capacities[1], &b)];
+        assert!(searches[0].sentence(TARGET).contains("at least up to 12,000 requests/s"));
+        let ranking = by_cpu(&searches, TARGET).unwrap();
         assert!(ranking.contains("at 8,000 requests/s") && ranking.ends_with("b 50.0, a 80.0."));
-        assert_eq!(by_cpu(&findings[..1], TARGET), None);
+        assert_eq!(by_cpu(&searches[..1], TARGET), None);
     }
 }

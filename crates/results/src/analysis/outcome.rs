@@ -5,7 +5,6 @@ use std::fmt::Display;
 use super::compare::service_names;
 use super::prediction::{self, Check};
 use super::slo::{self, Miss, Slo};
-use super::warnings::is_load_short;
 use super::{comparisons, disturbance, metric};
 use crate::record::{Body, Capacity, Record, Run};
 
@@ -74,12 +73,7 @@ pub struct Standing {
 impl Standing {
     /// Every repeat must meet the target.
     pub fn of(runs: &[&Run], slo: Slo) -> Self {
-        let standing = Self::of_worst(runs, |run| slo::misses(run, slo));
-        if standing.outcome == Outcome::Pass && runs.iter().any(|run| is_load_short(run)) {
-            let reasons = "the generator sent under 90% of the load".to_owned();
-            return Self { outcome: Outcome::Inconclusive, reasons };
-        }
-        standing
+        Self::of_worst(runs, |run| slo::misses(run, slo))
     }
 
     /// Whether every repeat keeps up, with no regard to a target.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::disturbance::timeout_ms;
+use super::warnings::is_load_short;
 use super::{format, metric};
 use crate::record::{EndpointFigures, Latencies, P99, Record, Row, Run, Warning};
 
@@ -121,6 +122,9 @@ pub fn misses(run: &Run, slo: Slo) -> Vec<Miss> {
     ];
     let fault = shard_faults.into_iter().find(|&(warning, _)| run.row.warnings.has(warning));
     misses.extend(fault.map(|(_, reason)| Miss::certain(reason)));
+    if misses.is_empty() && is_load_short(run) {
+        misses.push(Miss::unjudged("the generator sent under 90% of the load".to_owned()));
+    }
     misses
 }
 
@@ -325,6 +329,16 @@ mod tests {
         };
         assert_eq!(judged(1000), "INCONCLUSIVE (p99 of rare not measured)");
         assert!(judged(90_000).starts_with("FAIL"));
+    }
+
+    /// A capacity search passes a rate if `target_misses` is empty.
+    #[test]
+    fn a_rate_that_the_generator_did_not_send_is_not_passed() {
+        let with = |scheduled: u64| {
+            let run = run(json!({"test_duration_secs": 10, "requests_scheduled": scheduled}));
+            target_misses(&run, P99_50).join("; ")
+        };
+        assert_eq!([9900, 8000].map(with), ["", "the generator sent under 90% of the load"]);
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use super::document::{Chart, Column, Document, Section, Shape, Table};
 use super::http;
-use crate::analysis::capacity::{self, Finding};
+use crate::analysis::capacity::{self, Search};
 use crate::analysis::metric::{self, PASSED, Place};
 use crate::analysis::{Slo, advice, comparisons, format, label, varied_axes};
 use crate::lists::group_by;
@@ -18,17 +18,20 @@ pub fn document(record: &Record, capacities: &[Capacity]) -> Document {
 
     let mut found: Vec<_> = capacities.iter().collect();
     found.sort_by_key(|found| std::cmp::Reverse(found.passed_per_sec));
-    let searches = group_by(record.body.runs(), |run| name(&run.row));
-    let findings = found.iter().map(|&capacity| {
+    let trials_by_name = group_by(record.body.runs(), |run| name(&run.row));
+    let searches = found.iter().map(|&capacity| {
         let name = name(&capacity.row);
-        let search = searches.iter().find(|(searched, _)| *searched == name);
-        Finding { name, capacity, trials: search.map(|(_, runs)| runs.clone()).unwrap_or_default() }
+        let search = trials_by_name.iter().find(|(searched, _)| *searched == name);
+        Search { name, capacity, trials: search.map(|(_, runs)| runs.clone()).unwrap_or_default() }
     });
-    let findings: Vec<_> = findings.collect();
-    let mut verdict: Vec<_> = findings.iter().map(|finding| finding.sentence(target)).collect();
-    verdict.extend(capacity::by_cpu(&findings, target));
-    if found.len() < searches.len() {
-        verdict.insert(0, format!("Incomplete: {} of {} searches.", found.len(), searches.len()));
+    let searches: Vec<_> = searches.collect();
+    let mut verdict: Vec<_> = searches.iter().map(|search| search.sentence(target)).collect();
+    verdict.extend(capacity::by_cpu(&searches, target));
+    if found.len() < trials_by_name.len() {
+        verdict.insert(
+            0,
+            format!("Incomplete: {} of {} searches.", found.len(), trials_by_name.len()),
+        );
     }
 
     let groups: Vec<_> = found.iter().map(|&found| (vec![name(&found.row)], vec![found])).collect();
@@ -38,7 +41,7 @@ pub fn document(record: &Record, capacities: &[Capacity]) -> Document {
     let table = Table::new("", &["strategy"], &groups, metric::CAPACITIES).in_terminal(true);
     let chart = Chart::new(&PASSED, Shape::Columns, "strategy", cells);
     let mut sections = vec![Section::new("", vec![table], chart)];
-    for (name, mut runs) in searches {
+    for (name, mut runs) in trials_by_name {
         runs.sort_by_key(|run| run.row.conditions.rate_per_sec);
         let rate =
             |row: &Row| format::count(row.conditions.rate_per_sec.unwrap_or_default().into());
