@@ -13,4 +13,4 @@ mod run;
 mod values;
 
 use own_workload::toml_file;
-use rosetta_results::{analysis, lists, record, report, text};
+use rosetta_results::{analysis, lists, record, text};

@@ -9,8 +9,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use rosetta_loadtest::cli::estimate;
 use rosetta_results::analysis::metric;
+use rosetta_results::files::replace_file;
 use rosetta_results::record::Record;
-use rosetta_results::report::replace_file;
 
 use crate::measurement::{Measurement, PROBED_RATE, is_command_of, words};
 use crate::results;

@@ -4,10 +4,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use rosetta_results::files::replace_file;
 use rosetta_results::lists::group_by;
 use rosetta_results::record::Record;
 use rosetta_results::report::markdown::escape;
-use rosetta_results::report::{replace_file, svg};
+use rosetta_results::report::svg;
 use serde_json::{Value, json};
 
 use crate::experiment::Page;

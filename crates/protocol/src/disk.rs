@@ -16,11 +16,8 @@ const MAX_CACHE_MIB: u64 = 1 << 20;
 
 const NONE: Disk = Disk { fsync: None, read: None, iops: None, mib_per_sec: None, cache_mib: None };
 /// The rates of `cloud` are the baseline of Amazon's gp3. All other values are assumptions.
-const PRESETS: [(&str, Disk); 3] = [
-    ("none", NONE),
-    ("ssd", Disk::preset(300, 100, 100_000, 1000)),
-    ("cloud", Disk::preset(2000, 700, 3000, 125)),
-];
+const PRESETS: [(&str, Disk); 3] =
+    [("none", NONE), ("ssd", Disk::SSD), ("cloud", Disk::preset(2000, 700, 3000, 125))];
 
 /// A modelled device: `none`, `ssd`, `cloud`, or `KEY=VALUE` pairs, which may follow a preset.
 ///
@@ -37,6 +34,8 @@ pub struct Disk {
 }
 
 impl Disk {
+    pub const SSD: Self = Self::preset(300, 100, 100_000, 1000);
+
     /// Returns false for `none`, which is the real disk alone.
     pub fn is_modelled(&self) -> bool {
         *self != NONE

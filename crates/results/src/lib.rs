@@ -5,6 +5,7 @@
 
 pub mod analysis;
 pub mod diagnosis;
+pub mod files;
 pub mod lists;
 pub mod record;
 pub mod report;

@@ -9,7 +9,7 @@ use clap::Args;
 use super::{exit_status, print};
 use crate::analysis::Outcome;
 use crate::analysis::compare::compare;
-use crate::report::{self, Output, terminal};
+use rosetta_results::report::{self, Output, terminal};
 
 #[derive(Args)]
 pub struct CompareArgs {

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::print;
 use crate::interrupt;
-use crate::report::{Output, diagnosis, terminal};
+use rosetta_results::report::{Output, diagnosis, terminal};
 
 const POLL: Duration = Duration::from_millis(20);
 

@@ -10,8 +10,8 @@ use super::conclude;
 use crate::analysis;
 use crate::plan::MAX_SHARDS;
 use crate::record::{Body, Record};
-use crate::report::Output;
 use crate::run::shard::merge::{Input, Merged, merge};
+use rosetta_results::report::Output;
 
 pub fn run(files: &[PathBuf], folder: &Path) -> Result<ExitCode> {
     ensure!(files.len() <= MAX_SHARDS as usize, "a run has at most {MAX_SHARDS} shards");

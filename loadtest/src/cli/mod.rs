@@ -27,9 +27,9 @@ use self::scenario::Scenario;
 use crate::analysis::Outcome;
 use crate::interrupt::{self, Interrupted};
 use crate::record::Record;
-use crate::report::{self, Output, terminal};
 use crate::run::service::supervisor;
 use crate::run::sql;
+use rosetta_results::report::{self, Output, terminal};
 
 const EXAMPLES: &str = "\
 Examples:

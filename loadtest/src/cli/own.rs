@@ -25,7 +25,7 @@ pub const OWN: &str = "Your own workload";
 const ROSETTA_ONLY: [(&str, &str); 5] = [
     (key!(RunSettings::mix), "the weights are in the file"),
     (key!(LoadSettings::working_set), "the parameters in the file choose the rows"),
-    (key!(RunSettings::flood), "it sends Rosetta's searches"),
+    (key!(LoadSettings::flood), "it sends Rosetta's searches"),
     (key!(Sweeps::write_delays), "there is no sync; --disk slows writes"),
     (key!(Sweeps::sync_interval), "there is no sync"),
 ];

@@ -23,10 +23,10 @@ use crate::plan::{
 };
 use crate::process;
 use crate::record::{MAX_RUNS, Record};
-use crate::report::Output;
 use crate::run::kubernetes::RECORD_MARKER;
 use crate::run::{Hosts, Runner, capacity, dry_run, export, find_oha};
 use crate::values::{Count, LagLimit};
+use rosetta_results::report::Output;
 
 /// The flags that `-h` shows. `key!` refuses to compile if one is renamed.
 const COMMON_FLAGS: &[&str] = &[

@@ -96,6 +96,19 @@ fn pool_sizes_are_swept() {
 }
 
 #[test]
+fn a_swept_load_setting_makes_a_case_of_each_value_and_another_takes_no_list() {
+    let floods = |text| {
+        let plan = plan(&format!("strategies = 'r2d2'\nrate = [10, 20]\n{text}")).unwrap();
+        plan.cases().map(|case| case.settings.flood).collect::<Vec<_>>()
+    };
+    assert_eq!(floods(""), [None; 2]);
+    assert_eq!(floods("flood = [8, 'none', 0, 8]"), [Some(8), None, Some(0)].repeat(2));
+    assert_eq!(floods("flood = '0,8'"), [Some(0), Some(8)].repeat(2));
+    assert!(refusal("burst = [50, 60]").contains("not a list"));
+    assert!(refusal("burst = '50,60'").contains("expected a whole number"));
+}
+
+#[test]
 fn repeats_are_interleaved() {
     let plan = plan("strategies = ['R2D2', 'split', 'r2d2']\nrepeats = 2").unwrap();
     let name = |(case, repeat): (&Case, u32)| {

@@ -69,8 +69,6 @@ pub struct Case {
     pub rate_connections: Option<u32>,
     pub settings: LoadSettings,
     pub mix: Mix,
-    /// `Some(0)` is the case to compare a flooded one with: its mix leaves out the first token too.
-    pub flood_connections: Option<u32>,
     /// From the end of the load to the window of the recovery probe, if there is one.
     pub recovery_after: Option<Duration>,
     pub placement: Placement,
@@ -139,7 +137,7 @@ impl Case {
     pub fn check(&self) -> Result<()> {
         let mix = &self.mix;
         let burst = self.settings.burst;
-        if let (Some(server), Some(_)) = (&self.server, self.flood_connections) {
+        if let (Some(server), Some(_)) = (&self.server, self.settings.flood) {
             ensure!(server.options.tokens().len() > 1, "--flood needs a second token to measure");
         }
         match self.load {

@@ -19,13 +19,13 @@ mod url;
 use std::time::Duration;
 
 pub use access::Access;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 pub use case::{Case, Load, Timing};
 pub use cores::{Placement, Topology};
 pub use mix::Mix;
 pub use position::{MAX_SHARDS, Position};
-use rosetta_results::settings::WorkingSet;
 pub use rosetta_results::settings::{GeneratorKind, LoadSettings};
+use rosetta_results::settings::{MAX_RUNS, WorkingSet, cross};
 pub use sampling::Sampling;
 pub use servers::ServerPlan;
 pub use service::ServicePlan;
@@ -36,8 +36,6 @@ pub use url::BaseUrl;
 
 use crate::lists::distinct;
 use crate::values::LagLimit;
-
-const MAX_RUNS: usize = 10_000;
 
 /// A plan does not change once it is made.
 pub struct Plan {
@@ -70,13 +68,17 @@ impl Plan {
         let traffic = traffic(settings, &subject, mixes, placements)?;
         let comparisons = comparisons(settings, &subject, traffic, &mut skipped)?;
         comparisons.iter().flatten().try_for_each(Case::check)?;
+        let (&[skew], &[working_set]) = (&settings.load.skew[..], &settings.load.working_set[..])
+        else {
+            bail!("all cases draw from the same requests: give one --skew and one --working-set");
+        };
         ensure!(
-            settings.load.skew == 0.0 || settings.readers.is_empty(),
+            skew == 0.0 || settings.readers.is_empty(),
             "--readers gives every database the same load, so --skew cannot apply"
         );
         let sampling = Sampling {
-            skew: settings.load.skew,
-            working_set: match settings.load.working_set {
+            skew,
+            working_set: match working_set {
                 WorkingSet::Blocks(blocks) => Some(blocks),
                 WorkingSet::All => None,
             },
@@ -152,12 +154,6 @@ fn comparisons(
     Ok(cross(servers, traffic)?.into_iter().map(comparison).collect())
 }
 
-/// Every item of `left` with every item of `right`.
-fn cross<A: Clone, B: Clone>(left: Vec<A>, right: Vec<B>) -> Result<Vec<(A, B)>> {
-    ensure!(left.len() * right.len() <= MAX_RUNS, "the sweep has more than {MAX_RUNS} cases");
-    Ok(left.iter().flat_map(|a| right.iter().map(|b| (a.clone(), b.clone()))).collect())
-}
-
 fn generators(settings: &RunSettings, subject: &Subject) -> Result<Vec<GeneratorKind>> {
     let mut generators = distinct(settings.generator.clone());
     if generators.is_empty() {
@@ -187,20 +183,15 @@ fn traffic(
     let connections = settings.connections.iter().map(|count| Load::Connections(count.0));
     let readers = settings.readers.iter().map(|count| Load::ReadersPerDb(count.0));
     let loads = distinct(rates.chain(connections).chain(readers));
-    let mut floods = distinct(settings.flood.iter().map(|count| Some(count.0)));
-    if floods.is_empty() {
-        floods.push(None);
-    }
-    let case = |(((load, mix), flood_connections), (placement, generator))| Case {
+    let case = |(((load, mix), load_settings), (placement, generator))| Case {
         server: None,
         service: None,
         replay: None,
         generator,
         load,
         rate_connections: settings.rate_connections.map(|count| count.0),
-        settings: settings.load.clone(),
+        settings: load_settings,
         mix,
-        flood_connections,
         recovery_after: settings.recovery_after(),
         placement,
         timing: Timing {
@@ -210,6 +201,6 @@ fn traffic(
             speed: if let Subject::Replay { speed, .. } = subject { *speed } else { 1.0 },
         },
     };
-    let loads = cross(cross(loads, distinct(mixes))?, floods)?;
+    let loads = cross(cross(loads, distinct(mixes))?, settings.load.combinations()?)?;
     Ok(cross(loads, cross(placements, generators)?)?.into_iter().map(case).collect())
 }

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use super::{Case, Load};
+use super::{Case, Load, LoadSettings};
 
 pub const MAX_SHARDS: u32 = 100;
 /// With fewer lines than this for each shard, dealing them out would change their weights.
@@ -45,10 +45,11 @@ impl Position {
             Load::Connections(total) => Load::Connections(self.part_of(total)),
             Load::ReadersPerDb(total) => Load::ReadersPerDb(self.part_of(total)),
         };
+        let flood = whole.settings.flood.map(|total| self.part_of(total));
         Case {
             load,
             rate_connections: whole.rate_connections.map(|total| self.part_of(total)),
-            flood_connections: whole.flood_connections.map(|total| self.part_of(total)),
+            settings: LoadSettings { flood, ..whole.settings.clone() },
             ..whole.clone()
         }
     }

@@ -1,7 +1,7 @@
 //! What a benchmark can be asked for. Each field is a flag and a key of a scenario file.
 //!
-//! Two tables supply the others: [`Sweeps`] for the server, and [`LoadSettings`] for the load. A new
-//! setting of the load belongs in that table, unless a run takes a list of its values.
+//! Two tables supply the others: [`Sweeps`] for the server, and [`LoadFlags`] for the load. A new
+//! setting belongs in one of them.
 
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use clap::builder::ArgPredicate::IsPresent;
 use clap::{Args, Parser};
 use rosetta_protocol::Strategy;
 pub use rosetta_results::settings::MAX_CONNECTIONS;
-use rosetta_results::settings::{GeneratorKind, LoadSettings};
+use rosetta_results::settings::{GeneratorKind, LoadFlags};
 
 use super::endpoint::endpoint_names;
 use super::mix::Mix;
@@ -36,7 +36,7 @@ pub const SQL_DEFAULTS: &str = "dbs = 1";
 pub const QUICK_DEFAULTS: &str = "duration = '3s'\nrepeats = 1";
 
 /// What only a server of our own can obey.
-#[derive(Clone, Debug, Args)]
+#[derive(Args)]
 #[command(next_help_heading = "Server")]
 pub struct ServerFlags {
     /// Strategies to compare, or all
@@ -57,7 +57,7 @@ pub struct ServerFlags {
 }
 
 /// Lists are swept.
-#[derive(Clone, Debug, Parser)]
+#[derive(Parser)]
 #[command(no_binary_name = true, about = None, long_about = None)]
 pub struct RunSettings {
     #[command(flatten)]
@@ -87,13 +87,10 @@ pub struct RunSettings {
     #[arg(default_value_if("readers", IsPresent, "balance"), help_heading = "Load")]
     pub mix: Vec<Mix>,
     #[command(flatten)]
-    pub load: LoadSettings,
+    pub load: LoadFlags,
     /// Chooses the blocks or the parameter values that the requests use
     #[arg(long, value_name = "N", default_value = "1", help_heading = "Load")]
     pub seed: u64,
-    /// Connections that flood the first token with scans; the mix then goes to the others
-    #[arg(long, value_name = "N,N", value_delimiter = ',', help_heading = "Load")]
-    pub flood: Vec<Count<0, MAX_CONNECTIONS>>,
     #[arg(help = format!("Also measure latency from {DEFAULT_RECOVERY_AFTER:?} after the load ends"))]
     #[arg(long, help_heading = "Load")]
     pub recovery: bool,

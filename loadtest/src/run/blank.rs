@@ -1,7 +1,7 @@
 //! A planned case as the conditions of its result.
 
 use rosetta_protocol::telemetry::{ServerConditions, ServerSettings};
-use rosetta_results::settings::{LoadColumns, TextColumn};
+use rosetta_results::settings::{LoadColumns, TextColumn, WordList};
 
 use crate::plan::{Case, Load, Plan, ServerPlan, Subject};
 use crate::record::{Conditions, OtherSettings, Row, Run};
@@ -11,8 +11,7 @@ pub fn blank_run(case: &Case, plan: &Plan, repeat: u32) -> Run {
     let mut conditions = Conditions {
         approach: Conditions::EXTERNAL.to_owned(),
         test_duration_secs: Some(case.timing.duration.as_secs_f64()),
-        mix: case.mix.to_string(),
-        flood_connections: case.flood_connections,
+        mix: WordList::from_text(&case.mix.to_string()),
         shards: Some(1),
         generator: case.generator.into(),
         load: load_columns(case, &plan.subject),

@@ -18,7 +18,7 @@ use crate::record::quote;
 pub fn export(plan: &Plan, folder: &Path) -> Result<()> {
     let case = &plan.comparisons[0][0];
     ensure!(
-        !matches!(case.load, Load::ReadersPerDb(_)) && case.flood_connections.is_none(),
+        !matches!(case.load, Load::ReadersPerDb(_)) && case.settings.flood.is_none(),
         "--export-workload writes a file per endpoint, which cannot express --readers or --flood"
     );
     let source = Source::new(plan, None)?;

@@ -93,7 +93,7 @@ impl<'a> Source<'a> {
                 };
                 let mix = (!is_mix_chosen).then(|| usable(first_mix, &workload)).transpose()?;
                 for case in plan.cases() {
-                    let flood = case.flood_connections.map(|_| SCAN);
+                    let flood = case.settings.flood.map(|_| SCAN);
                     let mut endpoints = mix.as_ref().unwrap_or(&case.mix).endpoints().chain(flood);
                     endpoints.try_for_each(|endpoint| workload.check(endpoint))?;
                 }

@@ -55,7 +55,7 @@ struct Layout<'a> {
 
 /// `write_delay` is zero where the server does not tell. The first part belongs to the mix.
 pub fn parts(case: &Case, workload: &Workload, write_delay: Duration) -> Result<Vec<Part>> {
-    let tokens = usize::from(case.flood_connections.is_some())..workload.token_count();
+    let tokens = usize::from(case.settings.flood.is_some())..workload.token_count();
     ensure!(!tokens.is_empty(), "--flood needs a second token to measure");
     let layout = Layout { case, write_delay, tokens };
     let mut parts = layout.mix()?;
@@ -67,7 +67,7 @@ pub fn parts(case: &Case, workload: &Workload, write_delay: Duration) -> Result<
         let rate = case.load.rate_per_sec().unwrap_or(u32::MAX) / REQUESTS_PER_PROBE;
         parts.push(layout.probe(Role::Probe, health, rate.clamp(1, MAX_PROBE_RATE_PER_SEC)));
     }
-    if let Some(connections @ 1..) = case.flood_connections {
+    if let Some(connections @ 1..) = case.settings.flood {
         let flood = layout.part(Role::Flood, SCAN, Pace::FlatOut, connections);
         parts.push(Part { tokens: 0..1, ..flood });
     }

@@ -25,7 +25,7 @@ pub fn between(
     run: &Run,
 ) -> Option<Tail> {
     let mut groups = gained(before, after);
-    let is_flooded = run.row.conditions.flood_connections > Some(0);
+    let is_flooded = run.row.conditions.load.flood_connections > Some(0);
     let is_probe = |route: &str| route == "/health" && run.endpoint(HEALTH).is_none();
     groups.retain(|it| !(is_probe(&it.route) || (is_flooded && it.database == Some(0))));
     let count = groups.iter().map(|group| group.requests).sum::<u64>().div_ceil(100) as f64;

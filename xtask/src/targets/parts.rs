@@ -70,6 +70,6 @@ fn tables(results: &Results) -> Vec<String> {
 }
 
 fn part_left_out(run: &Run) -> String {
-    let part = &run.row.conditions.split_without;
-    if part.is_empty() { "none".to_owned() } else { part.clone() }
+    let part = run.row.conditions.split_without.as_str();
+    if part.is_empty() { "none".to_owned() } else { part.to_owned() }
 }

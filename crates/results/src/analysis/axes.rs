@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use rosetta_protocol::Limits;
 
-use super::{format, is_modelled_disk};
+use super::format;
 use crate::lists::distinct;
 use crate::record::{Conditions, Run};
 use crate::settings::{DEFAULT_PROFILE, DEFAULT_START, DEFAULT_WORKERS, LOAD_SETTINGS};
@@ -53,19 +53,18 @@ pub static AXES: LazyLock<Vec<Axis>> = LazyLock::new(|| {
         Axis::new("Tokio workers", |case| counted(case.worker_threads, "worker"))
             .notable_if(|case| case.worker_threads != Some(DEFAULT_WORKERS)),
         Axis::new("server cores", |case| counted(case.server_cores, "server core")),
-        Axis::new("flood", |case| counted(case.flood_connections, "flooding connection")),
         Axis::new("pragma profile", |case| filled("{} pragmas", case.pragmas.as_str()))
             .notable_if(|case| !case.pragmas.is(DEFAULT_PROFILE)),
-        Axis::new("mix", |case| filled("mix {}", &case.mix))
-            .notable_if(|case| !case.mix.contains(' ')),
+        Axis::new("mix", |case| filled("mix {}", case.mix.as_str()))
+            .notable_if(|case| case.mix.words().count() == 1),
         Axis::new("disk", |case| {
-            is_modelled_disk(&case.disk).then(|| format!("modelled disk {}", case.disk))
+            case.disk.is_modelled().then(|| format!("modelled disk {}", case.disk.as_str()))
         }),
         Axis::new("start", |case| filled("{} start", case.start.as_str()))
             .notable_if(|case| !case.start.is(DEFAULT_START)),
         Axis::new("pool size", |case| Some(format!("pool of {}", case.pool_size?)))
             .notable_if(|case| case.pool_size != Some(Limits::default().pool_size)),
-        Axis::new("parts of split", |case| filled("without {}", &case.split_without)),
+        Axis::new("parts of split", |case| filled("without {}", case.split_without.as_str())),
         Axis::new("other settings", |case| filled("{}", &case.other_settings.to_string())),
         Axis::new("generator", |case| filled("{} generator", case.generator.as_str()))
             .never_notable(),
@@ -73,7 +72,7 @@ pub static AXES: LazyLock<Vec<Axis>> = LazyLock::new(|| {
             .never_notable(),
     ];
     for setting in LOAD_SETTINGS {
-        axes.push(Axis::new(&setting.key.replace('_', " "), |case| (setting.label)(&case.load)));
+        axes.push(Axis::new(&setting.key.replace('_', " "), |case| setting.label(&case.load)));
     }
     axes.extend([
         Axis::new("sync interval", |case| {

@@ -34,13 +34,12 @@ use crate::record::{Body, Conditions, Record, Run};
 
 /// The list is empty if every run had the real disk alone.
 pub fn modelled_disks(record: &Record) -> Vec<&str> {
-    let mut disks = match &record.body {
-        Body::Inserts(rows) => distinct(rows.iter().map(|row| &*row.disk)),
-        Body::Steps(rows) => distinct(rows.iter().map(|row| &*row.disk)),
-        body => distinct(body.runs().iter().map(|run| &*run.row.conditions.disk)),
+    let disks: Vec<_> = match &record.body {
+        Body::Inserts(rows) => rows.iter().map(|row| &row.disk).collect(),
+        Body::Steps(rows) => rows.iter().map(|row| &row.disk).collect(),
+        body => body.runs().iter().map(|run| &run.row.conditions.disk).collect(),
     };
-    disks.retain(|disk| is_modelled_disk(disk));
-    disks
+    distinct(disks.into_iter().filter(|disk| disk.is_modelled()).map(|disk| disk.as_str()))
 }
 
 /// Whether the run measured a user's own service, which we started or found at a URL.
@@ -52,11 +51,6 @@ pub fn is_of_service(run: &Run) -> bool {
 pub fn software(record: &Record) -> Option<String> {
     let machine = record.machine.as_ref()?;
     (!record.body.runs().iter().any(is_of_service)).then(|| machine.software())
-}
-
-/// The column is empty in a result from before disks were modelled.
-fn is_modelled_disk(column: &str) -> bool {
-    !["", "none"].contains(&column)
 }
 
 /// A run's strategy and settings, in one line.

@@ -188,7 +188,7 @@ pub fn by_conditions(record: &Record) -> Vec<Vec<&Run>> {
         let conditions = &run.row.conditions;
         (
             speed,
-            conditions.disk.clone(),
+            conditions.disk.as_str().to_owned(),
             conditions.worker_threads,
             conditions.start.as_str().to_owned(),
         )

@@ -1,17 +1,17 @@
 //! What a run was asked to do. Runs are repeats of each other exactly if these are equal.
 
 use rosetta_protocol::options::Start;
-use rosetta_protocol::{Profile, telemetry};
+use rosetta_protocol::{Disk, Profile, Strategy, telemetry};
 use serde::{Deserialize, Serialize};
 
-use crate::settings::{GeneratorKind, LoadColumns, TextColumn};
+use crate::settings::{GeneratorKind, LoadColumns, TextColumn, WordList};
 use crate::text::one_line;
 
 /// Each field is a column of the CSV. An empty one is not known, or does not apply.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Conditions {
-    /// The strategy, or `external`.
+    /// The name under which the run is compared: a strategy, a user's service, or `external`.
     pub approach: String,
     pub num_databases: Option<u32>,
     pub write_delay_ms: Option<f64>,
@@ -21,11 +21,10 @@ pub struct Conditions {
     /// The size that the server was given, whether or not its strategy has a pool.
     pub pool_size: Option<u32>,
     pub pragmas: TextColumn<Profile>,
-    /// The modelled disk, or `none`.
-    pub disk: String,
+    pub disk: TextColumn<Disk>,
     pub start: TextColumn<Start>,
-    /// The parts of `split` that were off, separated by spaces.
-    pub split_without: String,
+    /// The parts of `split` that were off.
+    pub split_without: WordList,
     pub other_settings: OtherSettings,
 
     pub generator: TextColumn<GeneratorKind>,
@@ -33,10 +32,10 @@ pub struct Conditions {
     pub readers_per_db: Option<u32>,
     /// The connections of the mix. Beside a rate or readers, the load test chose their number.
     pub connections: Option<u32>,
-    pub mix: String,
+    /// A word for each endpoint, such as `balance=80`.
+    pub mix: WordList,
     #[serde(flatten)]
     pub load: LoadColumns,
-    pub flood_connections: Option<u32>,
     /// How many hosts sent the load.
     pub shards: Option<u32>,
     pub test_duration_secs: Option<f64>,
@@ -85,6 +84,11 @@ impl Conditions {
         self.approach == Self::EXTERNAL
     }
 
+    /// Returns `None` if the approach is not one of this release's strategies.
+    pub fn strategy(&self) -> Option<Strategy> {
+        self.approach.parse().ok()
+    }
+
     pub fn is_replay(&self) -> bool {
         matches!(self.other_settings, OtherSettings::ReplaySpeed(_))
     }
@@ -102,9 +106,9 @@ impl Conditions {
         self.worker_threads = Some(settings.workers);
         self.pool_size = Some(settings.pool_size);
         self.pragmas = TextColumn::from_text(&settings.profile);
-        self.disk = one_line(&more.disk);
+        self.disk = TextColumn::from_text(&more.disk);
         self.start = TextColumn::from_text(&more.start);
-        self.split_without = one_line(&more.split_without.join(" "));
+        self.split_without = WordList::from_text(&more.split_without.join(" "));
         let cores = Some(settings.cores as u32).filter(|&cores| cores > 0);
         self.server_cores = self.server_cores.or(cores);
     }

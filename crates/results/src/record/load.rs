@@ -5,11 +5,10 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 
-use super::{FORMAT_VERSION, Record};
+use super::{FORMAT_VERSION, MAX_RUNS, Record};
 use crate::text;
 
-/// The most that a result holds, in JSON or CSV: of HTTP runs, and of the lines of `sql`.
-pub const MAX_RUNS: usize = 10_000;
+/// The most lines of `sql inserts` or `sql pragmas` that a result holds, in JSON or CSV.
 pub const MAX_SQL_ROWS: usize = 100_000;
 
 /// Three bytes of JSON, `{},`, can become hundreds in memory, so the objects are limited too.

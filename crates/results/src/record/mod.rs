@@ -22,7 +22,7 @@ pub use command::{command_line, is_service_name, quote, split_service_name};
 pub use conditions::{Conditions, OtherSettings};
 pub use figures::Figures;
 pub use latencies::{Latencies, Ms, P50, P99, P100, P999};
-pub use load::{MAX_RUNS, MAX_SQL_ROWS};
+pub use load::MAX_SQL_ROWS;
 pub use machine::Machine;
 pub use replay::{Control, Edit, JobFigures, Replay};
 use rosetta_protocol::telemetry::{self, Buckets};
@@ -35,6 +35,7 @@ pub use tail::{JobWait, QueryPlan, Tail};
 pub use warning::{Warning, Warnings};
 
 use crate::diagnosis::Diagnosis;
+pub use crate::settings::MAX_RUNS;
 
 pub const FORMAT_VERSION: u32 = 1;
 

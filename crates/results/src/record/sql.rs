@@ -1,8 +1,10 @@
 //! The CSV lines of the two benchmarks without HTTP.
 
+use rosetta_protocol::Disk;
 use serde::{Deserialize, Serialize};
 
 use super::Ms;
+use crate::settings::TextColumn;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -19,8 +21,7 @@ pub struct InsertRow {
     /// Attempts that met a locked database or an exhausted pool, and were made again.
     pub busy_errors: Option<u64>,
     pub error: String,
-    /// The modelled disk, or `none`.
-    pub disk: String,
+    pub disk: TextColumn<Disk>,
     pub pragmas: String,
 }
 
@@ -38,6 +39,5 @@ pub struct StepRow {
     pub vm_steps: u64,
     pub pages_read: u64,
     pub pages_written: u64,
-    /// The modelled disk, or `none`.
-    pub disk: String,
+    pub disk: TextColumn<Disk>,
 }

@@ -28,7 +28,7 @@ use anyhow::Result;
 pub use compare::comparison_document;
 pub use csv::import as import_csv;
 pub use document::Document;
-pub use output::{Output, newest_result, replace_file, stamp};
+pub use output::{Output, newest_result, stamp};
 pub use svg::svg;
 
 use crate::analysis::{format, modelled_disks, software};

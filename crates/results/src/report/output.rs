@@ -1,9 +1,8 @@
 //! The files of one invocation, replaced atomically as its record grows.
 
 use std::cell::Cell;
-use std::fs::{self, File, Permissions};
-use std::io::{ErrorKind, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::fs::{self, File};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -12,6 +11,7 @@ use anyhow::{Context, Result, bail};
 use super::{Document, ascii, compare, csv, gnuplot, html, markdown};
 use crate::analysis::compare::service_names;
 use crate::diagnosis::Diagnosis;
+use crate::files::replace_with_mode;
 use crate::record::Record;
 
 const MAX_STAMP_TRIES: u64 = 1000;
@@ -46,25 +46,6 @@ fn file_names(folder: &Path) -> std::io::Result<Vec<String>> {
 /// their service's answer.
 fn mode_for(record: &Record) -> u32 {
     if record.body.runs().iter().any(|run| run.is_own_workload) { 0o600 } else { 0o666 }
-}
-
-/// Replaces a file atomically: an interruption leaves the old contents or the new.
-pub fn replace_file(path: &Path, contents: &[u8]) -> Result<()> {
-    // The umask decides who may read the file, as it does for any new file.
-    replace_with_mode(path, contents, 0o666)
-}
-
-fn replace_with_mode(path: &Path, contents: &[u8], mode: u32) -> Result<()> {
-    let write = || {
-        let mut draft = tempfile::Builder::new()
-            .permissions(Permissions::from_mode(mode))
-            .tempfile_in(path.parent().unwrap_or(path))?;
-        draft.write_all(contents)?;
-        // The sync also keeps the write-back out of the next run's window.
-        draft.as_file().sync_all()?;
-        draft.persist(path).map(drop).map_err(std::io::Error::from)
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
 }
 
 pub struct Output {
@@ -179,6 +160,8 @@ impl Drop for Output {
 
 #[cfg(test)]
 mod tests {
+    use std::os::unix::fs::PermissionsExt;
+
     use serde_json::json;
 
     use super::*;

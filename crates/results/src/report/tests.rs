@@ -89,7 +89,8 @@ fn with_target() -> Record {
     let mut record = Record { slo_p99_ms: Some(50.0), planned_runs: None, ..record() };
     runs(&mut record).retain(|run| run.row.conditions.num_databases == Some(100));
     for Run { row: Row { conditions, figures, .. }, series, .. } in runs(&mut record) {
-        (figures.sync_lag_secs_max, conditions.disk) = (Some(1.25), "cloud".into());
+        (figures.sync_lag_secs_max, conditions.disk) =
+            (Some(1.25), crate::settings::TextColumn::from_text("cloud"));
         let second = Second { checkpoints: Some(7), sync_lag_secs: Some(1.0), ..series[0].clone() };
         *series = vec![second; 1000];
         series[0].checkpoints = None;

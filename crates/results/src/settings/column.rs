@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::marker::PhantomData;
 
+use rosetta_protocol::Disk;
 use serde::{Deserialize, Serialize};
 
 use crate::text::one_line;
@@ -42,6 +43,13 @@ impl<T: Display> TextColumn<T> {
     }
 }
 
+impl TextColumn<Disk> {
+    /// The column is empty in a result from before disks were modelled.
+    pub fn is_modelled(&self) -> bool {
+        !self.text.is_empty() && !self.is(Disk::default())
+    }
+}
+
 impl<T> Default for TextColumn<T> {
     fn default() -> Self {
         Self { text: String::new(), value_type: PhantomData }
@@ -57,5 +65,24 @@ impl<T: Display> From<T> for TextColumn<T> {
 impl<T> Column for TextColumn<T> {
     fn text(&self) -> Option<String> {
         (!self.text.is_empty()).then(|| self.text.clone())
+    }
+}
+
+/// A list, stored with spaces between its words, so that it needs no quotes in a CSV.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct WordList(String);
+
+impl WordList {
+    pub fn from_text(text: &str) -> Self {
+        Self(one_line(text))
+    }
+
+    pub fn words(&self) -> impl Iterator<Item = &str> {
+        self.0.split_whitespace()
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
     }
 }

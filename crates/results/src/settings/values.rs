@@ -2,6 +2,8 @@
 
 use std::str::FromStr;
 
+use super::MAX_CONNECTIONS;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, clap::ValueEnum, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum GeneratorKind {
@@ -33,6 +35,14 @@ impl FromStr for WorkingSet {
 pub fn parse_count<const MIN: u32, const MAX: u32>(text: &str) -> Result<u32, String> {
     let count = text.trim().parse().ok().filter(|count| (MIN..=MAX).contains(count));
     count.ok_or_else(|| format!("expected a whole number from {MIN} to {MAX}, not {text:?}"))
+}
+
+/// `Some(0)` is the case to compare a flooded one with: its mix leaves out the first token too.
+pub fn parse_flood(text: &str) -> Result<Option<u32>, String> {
+    if text.trim().eq_ignore_ascii_case("none") {
+        return Ok(None);
+    }
+    parse_count::<0, MAX_CONNECTIONS>(text).map(Some)
 }
 
 pub fn parse_skew(text: &str) -> Result<f64, &'static str> {

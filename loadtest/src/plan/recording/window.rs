@@ -7,9 +7,8 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
+use rosetta_results::files::replace_file;
 use serde::{Deserialize, Serialize};
-
-use crate::report::replace_file;
 
 const FILE_NAME: &str = "window.json";
 

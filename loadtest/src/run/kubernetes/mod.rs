@@ -137,7 +137,6 @@ fn load_flags(plan: &Plan, case: &Case) -> Vec<String> {
         load,
         rate_connections,
         mix,
-        flood_connections,
         recovery_after,
         timing,
         server: _,
@@ -164,7 +163,6 @@ fn load_flags(plan: &Plan, case: &Case) -> Vec<String> {
     }
     flags.push(format!("--generator={generator}"));
     flags.extend(rate_connections.map(|count| format!("--rate-connections={count}")));
-    flags.extend(flood_connections.map(|count| format!("--flood={count}")));
     for (flag, time) in [
         ("duration", Some(duration)),
         ("warmup", warmup),

@@ -32,7 +32,7 @@ impl Shard {
     /// What is known before the run.
     pub fn blank_data(&self, whole: &Case, seed: u64) -> ShardData {
         let mut load = WholeLoad {
-            flood_connections: whole.flood_connections,
+            flood_connections: whole.settings.flood,
             rate_connections: whole.rate_connections,
             recovery_after_secs: whole.recovery_after.map(|time| time.as_secs_f64()),
             seed: Some(seed),

@@ -91,7 +91,7 @@ pub fn run(flags: &InsertFlags, record: &mut Record, save: Save<'_>) -> Result<(
             concurrency,
             repeat,
             inserts,
-            disk: flags.disk.to_string(),
+            disk: flags.disk.into(),
             pragmas: flags.pragmas.to_string(),
             ..InsertRow::default()
         };

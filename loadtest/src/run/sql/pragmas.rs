@@ -79,7 +79,7 @@ pub fn run(flags: &PragmaFlags, record: &mut Record, save: Save<'_>) -> Result<(
                 vm_steps: step.vm_steps,
                 pages_read: step.pages_read,
                 pages_written: step.pages_written,
-                disk: flags.disk.to_string(),
+                disk: flags.disk.into(),
             }));
             record.body = Body::Steps(rows.clone());
             save(record)?;

@@ -194,8 +194,11 @@ fn sync_that_falls_behind_is_a_regression_or_in_an_overload_a_doubt() {
 #[test]
 fn inserts_are_compared_with_inserts_only() {
     let inserts = |per_sec, disk: &str| {
-        let row =
-            InsertRow { inserts_per_sec: Some(per_sec), disk: disk.into(), ..InsertRow::default() };
+        let row = InsertRow {
+            inserts_per_sec: Some(per_sec),
+            disk: crate::settings::TextColumn::from_text(disk),
+            ..InsertRow::default()
+        };
         Record { body: Body::Inserts(vec![row; 3]), ..Record::default() }
     };
     let against = |new| compare(&inserts(20e3, ""), &new);

@@ -1,8 +1,7 @@
 //! One change to try against a tail, and the user's own command with that change.
 
-use rosetta_protocol::{Cause, Profile, Strategy};
+use rosetta_protocol::{Cause, Disk, Profile, Strategy};
 
-use crate::analysis::is_modelled_disk;
 use crate::record::{Run, quote};
 
 const MAX_POOL_SIZE: u32 = 1024;
@@ -33,7 +32,7 @@ impl Remedy {
     /// Chooses the remedy for a run's tail. `measured` are the runs of all strategies in the same
     /// case.
     pub fn of(run: &Run, measured: &[&Run], command: Option<&str>) -> Option<Self> {
-        let strategy: Strategy = run.row.conditions.approach.parse().ok()?;
+        let strategy = run.row.conditions.strategy()?;
         let is_new = |name: &str| measured.iter().all(|it| it.row.conditions.approach != name);
         let cause = run.row.figures.tail_cause.parse().ok()?;
         let (advice, change) = choose(cause, strategy, run, is_new("split"))?;
@@ -83,7 +82,7 @@ fn choose(
     ];
     let (load_flag, load) = loads.into_iter().find_map(|(flag, count)| Some((flag, count?)))?;
     let less_load = moved(load_flag, load, load.div_ceil(2));
-    let mut parts_off: Vec<_> = case.split_without.split_whitespace().collect();
+    let mut parts_off: Vec<_> = case.split_without.words().collect();
     Some(match cause {
         Cause::Workers if strategy.blocks_worker() => ("Take SQL off the workers", pools),
         Cause::Workers if strategy.name() == "split" && !parts_off.contains(&"inline") => {
@@ -112,7 +111,7 @@ fn choose(
         Cause::Disk if is_split_new && run.row.figures.checkpoints != Some(0) => {
             ("Pace the checkpoints, so that reads come first", split)
         }
-        Cause::Disk if is_modelled_disk(&case.disk) && case.disk != "ssd" => {
+        Cause::Disk if case.disk.is_modelled() && !case.disk.is(Disk::SSD) => {
             ("See what a faster disk would give", set("disk", "ssd"))
         }
         Cause::Sql => (advice_on_sql(run), None),

@@ -47,7 +47,7 @@ impl CsvRow for Row {
         generator_late_p99_ms recovery_p99_ms error disk checkpoints sync_lag_secs_max \
         cpu_us_per_request shards steal_pct pool_size start skew burst working_set split_without \
         sync_lag_limit_secs tokens_catching_up other_settings tail_cause generator \
-        other_programs_pct";
+        other_programs_pct requests_without_row";
     const REQUIRED_COLUMNS: &[&str] =
         &["approach", "num_databases", "read_throughput_per_sec", "p99_read_latency_ms"];
     const MAX_ROWS: usize = MAX_RUNS;

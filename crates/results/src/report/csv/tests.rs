@@ -128,7 +128,10 @@ fn every_text_column_comes_back_as_it_was_written() {
         let cells = row.as_object_mut().unwrap().values_mut();
         cells.filter(|cell| cell.is_string()).for_each(|cell| *cell = text.into());
         let row: Row = serde_json::from_value(row).unwrap();
-        assert_eq!([&*row.conditions.disk, row.conditions.load.working_set.as_str()], [text; 2]);
+        assert_eq!(
+            [row.conditions.disk.as_str(), row.conditions.load.working_set.as_str()],
+            [text; 2]
+        );
         let record = Record::of([row.clone().into()]);
         assert_eq!(runs(render(&record).unwrap()).unwrap(), [row]);
     }

@@ -44,7 +44,7 @@ fn renamed(mut run: Run, is_search: bool) -> Run {
     let conditions = &mut run.row.conditions;
     conditions.approach = analysis::prediction::name(&replay.change);
     conditions.pool_size = None;
-    conditions.split_without.clear();
+    conditions.split_without = Default::default();
     // A search names its speeds by their rates.
     conditions.other_settings = match replay.speed == 1.0 || is_search {
         true => OtherSettings::default(),

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use rosetta_protocol::telemetry::Buckets;
-use rosetta_results::settings::LOAD_SETTINGS;
+use rosetta_results::settings::{LOAD_SETTINGS, LoadColumns};
 use serde_json::{Value, json};
 
 use super::{Input, Part, Position};
@@ -90,8 +90,11 @@ fn asked(Part { record, run, data, .. }: &Part<'_>) -> Aspects {
         ("--slo-p99", json!(record.slo_p99_ms)),
         ("--slo-lag", json!(record.is_lag_ignored)),
     ]);
+    // The shards divide a flood, so their own parts of it may differ.
+    let flood_connections = data.whole.flood_connections;
+    let columns = LoadColumns { flood_connections, ..row.conditions.load.clone() };
     for setting in LOAD_SETTINGS {
-        aspects.push((setting.flag(), json!((setting.value)(&row.conditions.load))));
+        aspects.push((setting.flag(), json!((setting.value)(&columns))));
     }
     aspects
 }

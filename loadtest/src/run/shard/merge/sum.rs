@@ -45,7 +45,7 @@ pub(super) fn sum(parts: &[Part<'_>], missing_per_sec: u32) -> Run {
     row.conditions.shards = Some(data.count);
     row.conditions.rate_per_sec = data.whole.rate_per_sec;
     row.conditions.readers_per_db = data.whole.readers_per_db;
-    row.conditions.flood_connections = data.whole.flood_connections;
+    row.conditions.load.flood_connections = data.whole.flood_connections;
     row.conditions.connections =
         rows().filter_map(|row| row.conditions.connections).reduce(u32::saturating_add);
     let never_sent: Option<u64> = rows().map(|row| row.figures.requests_never_sent).sum();

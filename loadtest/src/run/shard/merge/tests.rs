@@ -93,6 +93,18 @@ fn one_missing_shard_in_a_hundred_is_unanswered_and_never_a_pass() {
 }
 
 #[test]
+fn shards_may_have_unequal_parts_of_one_flood() {
+    let flooding = |index, part| {
+        changed(shard(index, 2, 0), |run| {
+            run.row.conditions.load.flood_connections = Some(part);
+            data(run).whole.flood_connections = Some(5);
+        })
+    };
+    let run = merged(&[flooding(0, 3), flooding(1, 2)]).run;
+    assert_eq!(run.row.conditions.load.flood_connections, Some(5));
+}
+
+#[test]
 fn a_failed_shard_is_missing_with_its_reason() {
     let failed = changed(shard(1, 2, 0), |run| run.row.error = "oha ended early".to_owned());
     let merged = merged(&[shard(0, 2, 0), failed]);
