@@ -5,11 +5,11 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use clap::Args;
+use rosetta_results::report::{self, Output, terminal};
 
 use super::{exit_status, print};
 use crate::analysis::Outcome;
 use crate::analysis::compare::compare;
-use rosetta_results::report::{self, Output, terminal};
 
 #[derive(Args)]
 pub struct CompareArgs {

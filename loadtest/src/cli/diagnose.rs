@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
+use rosetta_results::report::{Output, diagnosis, terminal};
 
 use super::print;
 use crate::interrupt;
-use rosetta_results::report::{Output, diagnosis, terminal};
 
 const POLL: Duration = Duration::from_millis(20);
 

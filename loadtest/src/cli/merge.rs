@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
+use rosetta_results::report::Output;
 
 use super::conclude;
 use crate::analysis;
 use crate::plan::MAX_SHARDS;
 use crate::record::{Body, Record};
 use crate::run::shard::merge::{Input, Merged, merge};
-use rosetta_results::report::Output;
 
 pub fn run(files: &[PathBuf], folder: &Path) -> Result<ExitCode> {
     ensure!(files.len() <= MAX_SHARDS as usize, "a run has at most {MAX_SHARDS} shards");

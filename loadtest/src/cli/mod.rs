@@ -21,6 +21,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Parser, Subcommand};
+use rosetta_results::report::{self, Output, terminal};
 
 use self::run::RunArgs;
 use self::scenario::Scenario;
@@ -29,7 +30,6 @@ use crate::interrupt::{self, Interrupted};
 use crate::record::Record;
 use crate::run::service::supervisor;
 use crate::run::sql;
-use rosetta_results::report::{self, Output, terminal};
 
 const EXAMPLES: &str = "\
 Examples:

@@ -7,7 +7,6 @@ use anyhow::{Result, bail, ensure};
 use clap::Args;
 use own_workload::log::Log;
 use own_workload::{RequestFile, SqlFile};
-
 use rosetta_protocol::options::parse_speed;
 
 use super::given::{Given, key};

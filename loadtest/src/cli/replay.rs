@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use own_workload::log::Log;
+use rosetta_generator::Stream;
 
+use crate::plan::RunSettings;
 use crate::plan::settings::{MAX_RATE_PER_SEC, REPLAY_CONNECTIONS};
-use crate::plan::{Case, RunSettings};
 use crate::progress::whole_seconds;
 use crate::values::{Count, Secs};
 
@@ -35,7 +36,7 @@ pub fn fit(settings: &mut RunSettings, log: &Log, speed: f64, has_duration: bool
             crate::interrupt::check()?;
             let line = line?;
             let at = line.at.div_f64(speed);
-            if at >= warmup + length + Case::TAIL {
+            if at >= warmup + length + Stream::TAIL {
                 break;
             }
             count += u64::from((warmup..warmup + length).contains(&at));

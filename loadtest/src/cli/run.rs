@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Arg, Args};
+use rosetta_results::report::Output;
 
 use super::given::{Given, key};
 use super::hosts::HostArgs;
@@ -26,7 +27,6 @@ use crate::record::{MAX_RUNS, Record};
 use crate::run::kubernetes::RECORD_MARKER;
 use crate::run::{Hosts, Runner, capacity, dry_run, export, find_oha};
 use crate::values::{Count, LagLimit};
-use rosetta_results::report::Output;
 
 /// The flags that `-h` shows. `key!` refuses to compile if one is renamed.
 const COMMON_FLAGS: &[&str] = &[

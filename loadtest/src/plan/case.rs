@@ -76,9 +76,6 @@ pub struct Case {
 }
 
 impl Case {
-    /// Load goes on past the window, so that its last requests meet the same traffic as its first.
-    pub const TAIL: Duration = Duration::from_millis(500);
-
     pub fn is_control(&self) -> bool {
         self.replay.as_ref().is_some_and(|replay| replay.control.is_some())
     }

@@ -1,6 +1,5 @@
 //! Typed settings to the cases of a sweep. Whatever can be refused is refused before anything runs.
 
-mod access;
 mod case;
 mod cores;
 pub mod endpoint;
@@ -14,16 +13,15 @@ mod service;
 pub mod settings;
 mod subject;
 mod sweeps;
-mod url;
 
 use std::time::Duration;
 
-pub use access::Access;
 use anyhow::{Context, Result, bail, ensure};
 pub use case::{Case, Load, Timing};
 pub use cores::{Placement, Topology};
 pub use mix::Mix;
 pub use position::{MAX_SHARDS, Position};
+pub use rosetta_generator::{Access, BaseUrl};
 pub use rosetta_results::settings::{GeneratorKind, LoadSettings};
 use rosetta_results::settings::{MAX_RUNS, WorkingSet, cross};
 pub use sampling::Sampling;
@@ -32,7 +30,6 @@ pub use service::ServicePlan;
 pub use settings::RunSettings;
 pub use subject::{REPLAY, Remote, Subject, Target};
 pub use sweeps::Sweeps;
-pub use url::BaseUrl;
 
 use crate::lists::distinct;
 use crate::values::LagLimit;

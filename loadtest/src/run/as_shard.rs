@@ -5,10 +5,10 @@ use std::time::{Duration, SystemTime};
 use anyhow::Result;
 use hyper::{Method, header};
 use own_workload::http_request::HttpRequest;
+use rosetta_generator::Tally;
+use rosetta_generator::builtin::Client;
 use rosetta_protocol::telemetry::buckets;
 
-use super::load::Tally;
-use super::load::builtin::Client;
 use super::measure::Measurement;
 use super::shard::{self, Shard};
 use super::streams::{Part, Role};

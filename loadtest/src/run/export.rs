@@ -6,8 +6,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use own_workload::private;
+use rosetta_generator::oha::command;
 
-use super::load::oha::command;
 use super::preparation::Preparation;
 use super::source::{self, Source};
 use super::streams::{self, Role};

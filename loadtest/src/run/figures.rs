@@ -1,8 +1,8 @@
 //! A measurement as the figures of a run. Pure.
 
+use rosetta_generator::{SecondTally, Tally};
 use rosetta_protocol::telemetry::{Buckets, CanaryStats, buckets};
 
-use super::load::{SecondTally, Tally};
 use super::measure::{Measurement, Sample};
 use super::streams::{Part, Role};
 use super::sync_figures::fill_sync;

@@ -5,20 +5,20 @@ use std::ops::Range;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
+use rosetta_generator::builtin::Builtin;
+use rosetta_generator::oha::Oha;
+use rosetta_generator::{Generator, MAX_LISTED, Seeds, Setup};
 use rosetta_protocol::duration::millis;
 use rosetta_protocol::telemetry::Stats;
 
 use super::blank::blank_run;
-use super::load::builtin::Builtin;
-use super::load::oha::Oha;
-use super::load::{Generator, Seeds, Setup};
 use super::measure::Measurement;
 use super::preparation::{self, Preparation, Unprepared};
 use super::server::Server;
 use super::service::Service;
 use super::shard::Shard;
 use super::source::{self, Source};
-use super::workload::{MAX_LISTED, Workload};
+use super::workload::Workload;
 use super::{as_shard, figures, jobs, measure, streams, symptoms, tail};
 use crate::analysis::{self, warnings};
 use crate::interrupt::{self, Disturbed, Interrupted};
@@ -125,7 +125,14 @@ impl Local<'_> {
         let base = &server.api.base.clone();
         let access = &plan.subject.access();
         let rows = server.rows.clone();
-        let setup = Setup { base, access, placement: &case.placement, seeds, rows };
+        let setup = Setup {
+            base,
+            access,
+            cpus: &case.placement.load,
+            shares_cpus: case.placement.is_shared(),
+            seeds,
+            rows,
+        };
         let sender = (self.generator(case.generator)?, &setup);
         let agreed_start =
             self.shard.as_ref().map(|own| as_shard::prepare(own, &mut parts, run)).transpose()?;

@@ -3,15 +3,17 @@
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result};
+use rosetta_generator::{
+    CpuUse, Generator, Job, Requests, Running, SecondTally, Setup, Tally, Window,
+};
 use rosetta_protocol::os::Usage;
 use rosetta_protocol::telemetry::{Buckets, Stats, Timings};
 
 use super::cpu_ticks::CpuTicks;
-use super::load::{CpuUse, Generator, Job, Running, SecondTally, Setup, Tally, Window};
 use super::server::Server;
 use super::service::Service;
 use super::streams::{Part, Role};
-use super::workload::{Requests, Workload};
+use super::workload::Workload;
 use crate::interrupt::{self, Interrupted, poll_until};
 use crate::live::LiveSecond;
 use crate::plan::Position;

@@ -3,7 +3,6 @@
 mod as_shard;
 mod blank;
 pub mod capacity;
-mod client;
 mod cpu_ticks;
 mod data_set;
 pub mod dry_run;
@@ -11,7 +10,6 @@ pub mod export;
 mod figures;
 mod jobs;
 pub mod kubernetes;
-mod load;
 mod local;
 mod measure;
 mod preparation;
@@ -29,11 +27,11 @@ mod trial;
 mod workload;
 
 use anyhow::{Context, Result, ensure};
+use rosetta_generator::oha::Oha;
 use rosetta_protocol::duration::millis;
 
 use self::blank::blank_run;
 use self::kubernetes::Cluster;
-use self::load::oha::Oha;
 use self::local::{Local, lag_limit_secs};
 use self::preparation::{Preparation, Unprepared};
 use self::shard::Shard;

@@ -4,11 +4,10 @@ use std::cell::RefCell;
 use std::collections::HashSet;
 
 use anyhow::Result;
+use rosetta_generator::service_output::hidden_bytes;
+use rosetta_generator::{JsonClient, Seeds};
 
-use super::client::Client;
-use super::load::Seeds;
 use super::server::Server;
-use super::service::hidden_bytes;
 use super::source;
 use super::trial::Sender;
 use crate::interrupt;
@@ -47,7 +46,7 @@ impl Preparation {
         let mut whose = String::new();
         if let Some(service) = &mut server.service {
             let health = file.and_then(|file| file.health.as_deref());
-            server.api = Client::new(service.wait_until_ready(health, note)?);
+            server.api = JsonClient::new(service.wait_until_ready(health, note)?);
             whose = format!("for {}, ", service.plan.name);
         } else {
             server.api.pacer = source::pacer(plan, position);
@@ -85,7 +84,7 @@ pub fn show_output(plan: &Plan, server: &Server, note: &dyn Fn(&str)) {
         .chain(access.headers.values().filter_map(|value| str::from_utf8(value.as_bytes()).ok()))
         .chain(plan.subject.requests().iter().flat_map(|request| request.secrets()))
         .chain(given.iter().chain(&logged).map(String::as_str));
-    let lines = service.last_lines(secrets);
+    let lines = service.output.last_lines(&Vec::from_iter(secrets));
     if lines.is_empty() {
         return note(&format!("{name} printed nothing."));
     }
@@ -99,7 +98,8 @@ pub fn without_secrets(mut tail: Tail, plan: &Plan, server: &Server) -> Option<T
     let access = plan.subject.access();
     let headers = access.headers.values().filter_map(|value| str::from_utf8(value.as_bytes()).ok());
     let names: String = tail.parts_ms.keys().map(String::as_str).collect::<Vec<_>>().join("\n");
-    let mut is_hidden = hidden_bytes(&names, captured.lines().chain(headers)).into_iter();
+    let secrets = Vec::from_iter(captured.lines().chain(headers));
+    let mut is_hidden = hidden_bytes(&names, &secrets).into_iter();
     tail.parts_ms
         .retain(|name, _| is_hidden.by_ref().take(name.len() + 1).filter(|&it| it).count() == 0);
     (!tail.parts_ms.is_empty()).then_some(tail)

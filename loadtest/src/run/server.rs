@@ -9,10 +9,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use own_workload::session::CapturedRows;
+use rosetta_generator::JsonClient;
 use rosetta_protocol::telemetry::{Stats, Timings};
 use tempfile::TempDir;
 
-use super::client::Client;
 use super::service::Service;
 use crate::interrupt::poll_until;
 use crate::plan::{BaseUrl, Remote, ServerPlan};
@@ -23,8 +23,8 @@ const START_DEADLINE: Duration = Duration::from_secs(1800);
 const STOP_DEADLINE: Duration = Duration::from_secs(60);
 
 pub struct Server {
-    pub api: Client,
-    admin: Option<Client>,
+    pub api: JsonClient,
+    admin: Option<JsonClient>,
     /// In this order, so that the server is gone before its files are.
     own: Option<(Child, TempDir)>,
     pub service: Option<Service>,
@@ -35,8 +35,8 @@ pub struct Server {
 impl Server {
     pub fn at(Remote { url, admin_url }: &Remote) -> Self {
         Self {
-            api: Client::new(url.clone()),
-            admin: admin_url.clone().map(Client::new),
+            api: JsonClient::new(url.clone()),
+            admin: admin_url.clone().map(JsonClient::new),
             own: None,
             service: None,
             rows: Arc::default(),
@@ -114,12 +114,12 @@ impl Server {
 
     /// `None` without an admin port, and from a server that is too old to have them.
     pub fn timings(&self) -> Option<Timings> {
-        self.admin.as_ref()?.get("/timings").ok()
+        self.admin.as_ref()?.timings().ok()
     }
 
     /// `None` without an admin port.
     pub fn stats(&mut self) -> Result<Option<Stats>> {
-        let stats = self.admin.as_ref().map(|admin| admin.get("/stats")).transpose();
+        let stats = self.admin.as_ref().map(JsonClient::stats).transpose();
         // If the server has died, that is the better message.
         self.ensure_running()?;
         stats

@@ -4,10 +4,9 @@ use std::collections::hash_map::{Entry, HashMap};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use rosetta_generator::{Pacer, Seeds};
 
-use super::client::Pacer;
 use super::data_set::DataSet;
-use super::load::Seeds;
 use super::server::Server;
 use super::service::Service;
 use super::sql_data::{SqlData, serve_copies};

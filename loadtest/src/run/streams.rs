@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use rosetta_generator::{Pace, Stream, Window};
 
-use super::load::{Pace, Stream, Window};
 use super::workload::Workload;
 use crate::plan::endpoint::SCAN;
 use crate::plan::settings::MAX_CONNECTIONS;
@@ -142,7 +142,7 @@ impl Layout<'_> {
             part.stream.pace = Pace::AtMost { rate_per_sec };
         }
         part.window = Window { start, length: RECOVERY_WINDOW };
-        part.stream.length = start + RECOVERY_WINDOW + Case::TAIL;
+        part.stream.length = start + RECOVERY_WINDOW + Stream::TAIL;
         part
     }
 
@@ -156,7 +156,7 @@ impl Layout<'_> {
     fn part(&self, role: Role, endpoint: &str, pace: Pace, connections: u32) -> Part {
         let timing = &self.case.timing;
         let window = Window { start: timing.warmup(self.write_delay), length: timing.duration };
-        let length = window.start + window.length + Case::TAIL;
+        let length = window.start + window.length + Stream::TAIL;
         let timeout = timing.timeout(self.write_delay);
         let stream = Stream { pace, connections, threads: 1, length, timeout, speed: timing.speed };
         Part { role, endpoint: endpoint.to_owned(), stream, tokens: self.tokens.clone(), window }

@@ -7,16 +7,15 @@ use anyhow::{Context, Result, bail};
 use own_workload::http_request::HttpRequest;
 use own_workload::session::CapturedRows;
 use own_workload::{Request, RequestFile, Sampler, Values};
+use rosetta_generator::{JsonClient, builtin};
 
-use super::client::Client;
-use super::load::builtin;
 use super::server::Server;
 use crate::plan::{Access, Position};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Sender<'a> {
-    api: &'a Client,
+    api: &'a JsonClient,
     client: builtin::Client,
     rows: &'a CapturedRows,
     /// The start of a path in a message. A service's address is another in each run.
@@ -137,7 +136,7 @@ impl<'a> Sender<'a> {
 }
 
 /// Asks for nothing that a log has, so that each of its requests is sent once.
-pub fn reach(api: &Client, access: &Access) -> Result<()> {
+pub fn reach(api: &JsonClient, access: &Access) -> Result<()> {
     let head = builtin::Client::new(&api.base, access)?.connect_once(TIMEOUT);
     head.with_context(|| format!("cannot reach {}", api.base))
 }

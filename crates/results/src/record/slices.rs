@@ -37,6 +37,8 @@ impl Slices {
     }
 
     /// `due` counts from the start of the window. An unanswered request has no `latency`.
+    // The generator calls this for each request, and only an inlined copy is optimised.
+    #[inline]
     pub fn record(&mut self, due: Duration, latency: Option<Duration>) {
         let longest_us = u128::from(Self::UNANSWERED - 1);
         let us = latency.map_or(Self::UNANSWERED, |it| it.as_micros().clamp(1, longest_us) as u32);
@@ -62,6 +64,7 @@ impl Slices {
         self.quickest_us.truncate(count);
     }
 
+    #[inline]
     fn widen(&mut self, at: usize, slowest_us: u32, quickest_us: u32) {
         let Some((slowest, quickest)) =
             self.slowest_us.get_mut(at).zip(self.quickest_us.get_mut(at))

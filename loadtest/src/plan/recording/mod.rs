@@ -8,12 +8,13 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use own_workload::database;
-use own_workload::log::LoggedRequest;
 use own_workload::recording::{RecordedRequest, Recording};
+use rosetta_generator::RecordedTraffic;
 use rosetta_results::diagnosis::Finding;
 use tempfile::TempDir;
 
@@ -31,15 +32,14 @@ const MAX_ROUTES: usize = 50;
 const OTHER_ROUTES: &str = "other";
 
 pub struct RecordedLoad {
-    pub recording: Recording,
+    pub recording: Arc<Recording>,
+    pub traffic: RecordedTraffic,
     /// The requests that are judged arrived in this time. The earlier ones are the warm-up.
     pub window: Range<Duration>,
-    pub route_names: Vec<String>,
     /// The file that each database starts from.
     pub databases: Vec<PathBuf>,
     /// A sentence on each thing that the replay cannot do.
     pub notes: Vec<String>,
-    probe: Option<String>,
     _folder: TempDir,
 }
 
@@ -47,7 +47,7 @@ impl RecordedLoad {
     /// `warmup` and `duration` are in the recording's own time.
     pub fn open(path: &Path, warmup: Option<Duration>, duration: Option<Duration>) -> Result<Self> {
         let cancelled = || interrupt::check().is_err();
-        let recording = Recording::open(path, cancelled)?;
+        let recording = Arc::new(Recording::open(path, cancelled)?);
         let measured = MeasuredWindow::beside(&recording.path)?;
         // A later recording in the same folder has nothing to do with the window.
         let measured = measured.filter(|it| it.times.end > recording.first_arrival);
@@ -78,9 +78,12 @@ impl RecordedLoad {
         }
         notes.extend(database::check_recording(&recording, &databases)?);
         let load = Self {
-            route_names: route_names(&recording),
+            traffic: RecordedTraffic {
+                route_names: route_names(&recording),
+                probe: measured.and_then(|measured| measured.probe),
+                recording: recording.clone(),
+            },
             window: start..end,
-            probe: measured.and_then(|measured| measured.probe),
             recording,
             databases,
             notes,
@@ -93,21 +96,8 @@ impl RecordedLoad {
         Ok(load)
     }
 
-    fn sent(&self) -> impl Iterator<Item = &RecordedRequest> {
-        let route = |request: &RecordedRequest| &*self.recording.routes[request.route];
-        self.recording.requests.iter().filter(move |it| Some(route(it)) != self.probe.as_deref())
-    }
-
     fn judged(&self) -> impl Iterator<Item = &RecordedRequest> {
-        self.sent().filter(|request| self.window.contains(&request.at))
-    }
-
-    pub fn requests(&self) -> impl Iterator<Item = LoggedRequest> {
-        self.sent().map(|request| LoggedRequest {
-            at: request.at,
-            route: request.route.min(MAX_ROUTES),
-            request: request.http_request(),
-        })
+        self.traffic.sent().filter(|request| self.window.contains(&request.at))
     }
 
     pub fn length(&self) -> Duration {
@@ -127,15 +117,15 @@ impl RecordedLoad {
     }
 
     fn p99_ms_by_route(&self) -> BTreeMap<String, Ms> {
-        let routes = group_by(self.judged(), |request| request.route.min(MAX_ROUTES)).into_iter();
+        let routes = group_by(self.judged(), |request| self.traffic.route_of(request)).into_iter();
         let p99 = |(route, requests): (usize, _)| {
-            Some((self.route_names[route].clone(), p99_ms(requests)?))
+            Some((self.traffic.route_names[route].clone(), p99_ms(requests)?))
         };
         routes.filter_map(p99).collect()
     }
 
     fn findings(&self) -> Result<Vec<Finding>> {
-        let Recording { path, first_arrival, .. } = &self.recording;
+        let Recording { path, first_arrival, .. } = &*self.recording;
         let times = *first_arrival + self.window.start..*first_arrival + self.window.end;
         Ok(rosetta_diagnosis::diagnose(path, Some(times))?.findings)
     }

@@ -1,6 +1,5 @@
 //! A user's service, for the length of one run.
 
-mod output;
 mod recording;
 pub mod supervisor;
 #[cfg_attr(not(target_os = "linux"), path = "no_tree.rs")]
@@ -16,13 +15,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use hyper::Method;
 use own_workload::http_request::HttpRequest;
+use rosetta_generator::builtin::Client;
+use rosetta_generator::service_output::Output;
 use rosetta_protocol::os::{self, Usage};
 
-use self::output::Output;
-pub use self::output::hidden_bytes;
 use self::recording::Recording;
 use self::tree::Tree;
-use super::load::builtin::Client;
 use crate::interrupt::{self, poll_until};
 use crate::plan::{Access, BaseUrl, ServicePlan};
 
@@ -38,7 +36,7 @@ pub struct Service {
     pub port: u16,
     pub recording: Recording,
     supervisor: Child,
-    output: Output,
+    pub output: Output,
     /// The status of the command, if it has ended by itself.
     own_end: String,
     cpu_secs: f64,
@@ -182,11 +180,6 @@ impl Service {
             own_end => bail!("{name} ended early ({own_end})"),
         }
         Ok(())
-    }
-
-    /// The service must have ended.
-    pub fn last_lines<'a>(&self, secrets: impl Iterator<Item = &'a str>) -> Vec<String> {
-        self.output.last_lines(secrets)
     }
 }
 

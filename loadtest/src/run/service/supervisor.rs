@@ -3,12 +3,11 @@
 //! The supervisor's standard input is a pipe from the load test. That closes when a run is over,
 //! and also when the load test is killed, so there is one way to end in both cases.
 
-use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus, Stdio};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
 use anyhow::{Context, Result, bail};
 use rustix::io::Errno;

@@ -6,6 +6,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use rosetta_generator::JsonClient;
 use serde_json::{Value, json};
 
 use super::{Token, Workload};
@@ -13,7 +14,6 @@ use crate::interrupt;
 use crate::plan::endpoint::{ENDPOINTS, Endpoint, Found};
 use crate::plan::sampling::{self, Sampling};
 use crate::progress::whole_seconds;
-use crate::run::client::Client;
 
 const MAX_TOKENS: usize = 10_000;
 /// A token's other blocks are not tried after this many requests in a row have failed.
@@ -27,7 +27,7 @@ struct Chain<'a> {
 }
 
 struct Discovery<'a> {
-    api: &'a Client,
+    api: &'a JsonClient,
     /// Each failed request, with its answer.
     failures: Vec<String>,
 }
@@ -35,7 +35,7 @@ struct Discovery<'a> {
 impl Workload {
     /// The blocks are chosen by the seed. Accounts come from them, so busy accounts are asked
     /// for more often.
-    pub fn discover(api: &Client, sampling: Sampling) -> Result<Self> {
+    pub fn discover(api: &JsonClient, sampling: Sampling) -> Result<Self> {
         let list: Value = api.post("/network/list", &json!({}))?;
         let networks = items(&list["network_identifiers"]);
         let count = networks.len();
@@ -78,7 +78,7 @@ impl Workload {
         Ok(workload)
     }
 
-    fn find_unusable(&mut self, api: &Client, failures: &[String]) -> Result<()> {
+    fn find_unusable(&mut self, api: &JsonClient, failures: &[String]) -> Result<()> {
         for endpoint in ENDPOINTS {
             let example =
                 self.tokens.iter().find_map(|token| token.bodies.get(endpoint.name)?.first());
@@ -103,7 +103,7 @@ fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 
-fn chain<'a>(api: &Client, network: &'a Value) -> Result<Chain<'a>> {
+fn chain<'a>(api: &JsonClient, network: &'a Value) -> Result<Chain<'a>> {
     let status: Value = api.post("/network/status", &json!({ "network_identifier": network }))?;
     let index = |field: &str| status[field]["index"].as_u64();
     let tip = index("current_block_identifier")
@@ -138,7 +138,7 @@ impl Discovery<'_> {
     fn block(&mut self, network: &Value, index: u64) -> Result<Option<Found>> {
         let mut request =
             json!({ "network_identifier": network, "block_identifier": { "index": index } });
-        let Some(answer) = self.attempt(self.api.post::<Value>("/block", &request))? else {
+        let Some(answer) = self.attempt(self.api.post("/block", &request))? else {
             return Ok(None);
         };
         let block = answer["block"]["block_identifier"].clone();
@@ -149,7 +149,7 @@ impl Discovery<'_> {
             (None, Some(other)) => {
                 request["block_identifier"] = block.clone();
                 request["transaction_identifier"] = other.clone();
-                let fetched = self.api.post::<Value>("/block/transaction", &request);
+                let fetched = self.api.post("/block/transaction", &request);
                 self.attempt(fetched)?.map(|answer| answer["transaction"].clone())
             }
             (None, None) => listed.first().cloned(),

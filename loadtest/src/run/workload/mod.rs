@@ -2,7 +2,6 @@
 
 mod discover;
 mod own;
-mod requests;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -11,7 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use hyper::body::Bytes;
 use own_workload::text::read_exact;
-pub use requests::{Draft, Listed, MAX_LISTED, Requests, Timeline};
+use rosetta_generator::{Listed, Requests};
 use serde_json::Value;
 
 use crate::plan::Access;

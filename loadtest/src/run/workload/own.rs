@@ -9,8 +9,9 @@ use anyhow::{Context, Result};
 use own_workload::database::{self, Trial};
 use own_workload::log::Log;
 use own_workload::{RequestFile, Sampler, SqlFile};
+use rosetta_generator::{Listed, Requests, Timeline};
 
-use super::{Listed, Requests, Timeline, Token, Workload};
+use super::{Token, Workload};
 use crate::interrupt;
 use crate::plan::recording::RecordedLoad;
 use crate::plan::{REPLAY, Sampling};
@@ -108,7 +109,7 @@ impl Workload {
     }
 
     pub fn of_recording(load: &Arc<RecordedLoad>) -> Self {
-        let requests = Requests::Logged(Timeline::Recording(load.clone()));
+        let requests = Requests::Logged(Timeline::Recording(load.traffic.clone()));
         let own = Self::own([(REPLAY.to_owned(), requests), probe("/health")]);
         Self { notes: load.notes.clone(), ..own }
     }

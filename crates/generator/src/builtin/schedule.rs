@@ -8,8 +8,8 @@ use own_workload::Sampler;
 use own_workload::log::LoggedRequest;
 use tokio::sync::mpsc;
 
-use crate::run::load::Pace;
-use crate::run::workload::{Draft, Requests, Timeline};
+use crate::requests::Draft;
+use crate::{Pace, Requests, Timeline};
 
 /// How many lines of a log are read before they are due.
 const LINES_AHEAD: usize = 512;

@@ -7,8 +7,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use own_workload::percent_encoded;
-
-use crate::text;
+use rosetta_results::text;
 
 /// Far more is kept than shown, so that no secret in the shown part has lost its start.
 const KEPT_BYTES: usize = 64 << 10;
@@ -49,7 +48,7 @@ impl Output {
     }
 
     /// The service must have ended.
-    pub fn last_lines<'a>(&self, secrets: impl Iterator<Item = &'a str>) -> Vec<String> {
+    pub fn last_lines(&self, secrets: &[&str]) -> Vec<String> {
         let deadline = Instant::now() + DRAIN_DEADLINE;
         while !self.reader.is_finished() && Instant::now() < deadline {
             thread::sleep(Duration::from_millis(1));
@@ -59,7 +58,7 @@ impl Output {
     }
 }
 
-fn last_lines<'a>(output: &str, secrets: impl Iterator<Item = &'a str>) -> Vec<String> {
+fn last_lines(output: &str, secrets: &[&str]) -> Vec<String> {
     let is_hidden = hidden_bytes(output, secrets);
     let start = output.len().saturating_sub(SHOWN_BYTES);
     let mut shown = String::new();
@@ -78,13 +77,13 @@ fn last_lines<'a>(output: &str, secrets: impl Iterator<Item = &'a str>) -> Vec<S
 }
 
 /// A service may print one word of a header or a cookie, or a value as a path or JSON has it.
-pub fn hidden_bytes<'a>(output: &str, secrets: impl Iterator<Item = &'a str>) -> Vec<bool> {
+pub fn hidden_bytes(output: &str, secrets: &[&str]) -> Vec<bool> {
     let mut is_hidden = vec![false; output.len()];
     // There may be millions of values, and these sets spare nearly all of them the search.
     let pieces: HashSet<_> = output.as_bytes().windows(MIN_SECRET_BYTES).collect();
     let mut searched = HashSet::new();
     let is_separator = |c: char| c.is_whitespace() || ";=,&\"<>".contains(c);
-    for word in secrets.flat_map(|secret| secret.split(is_separator).chain([secret])) {
+    for word in secrets.iter().flat_map(|&secret| secret.split(is_separator).chain([secret])) {
         let in_json = word.replace('\\', "\\\\").replace('"', "\\\"");
         let with_escaped_slashes = in_json.replace('/', "\\/");
         for form in
@@ -117,15 +116,12 @@ mod tests {
 
     #[test]
     fn a_secret_is_hidden_in_each_of_its_forms_and_where_the_output_is_cut() {
-        let secrets = || ["Bearer a+b/c-key", "sid=cookie1; theme=x", "42"].into_iter();
+        let secrets = &["Bearer a+b/c-key", "sid=cookie1; theme=x", "42"];
         let output = "\x1b[1;31mERROR\x1b[0m a+b/c-key\n\n/a%2Bb%2Fc-key 42\ncookie1 a+b\\/c-key\n";
-        assert_eq!(last_lines(output, secrets()), ["ERROR ***", "/*** 42", "*** ***"]);
-        assert_eq!(
-            last_lines(r#"{"pin":"a\"b\\c"}"#, [r#"a"b\c"#].into_iter()),
-            [r#"{"pin":"***"}"#]
-        );
+        assert_eq!(last_lines(output, secrets), ["ERROR ***", "/*** 42", "*** ***"]);
+        assert_eq!(last_lines(r#"{"pin":"a\"b\\c"}"#, &[r#"a"b\c"#]), [r#"{"pin":"***"}"#]);
         let cut = format!("a+b/c-key{}", ".".repeat(SHOWN_BYTES - 3));
-        assert!(last_lines(&cut, secrets())[0].starts_with("***."));
-        assert_eq!(last_lines(&"line\n".repeat(9999), secrets()).len(), SHOWN_LINES);
+        assert!(last_lines(&cut, secrets)[0].starts_with("***."));
+        assert_eq!(last_lines(&"line\n".repeat(9999), secrets).len(), SHOWN_LINES);
     }
 }

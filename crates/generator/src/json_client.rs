@@ -5,12 +5,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use own_workload::http_request::HttpRequest;
+use rosetta_protocol::telemetry::{Stats, Timings};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::load::builtin::BlockingClient;
-use crate::interrupt;
-use crate::plan::BaseUrl;
+use crate::builtin::BlockingClient;
+use crate::{BaseUrl, interrupt};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const QUOTED_CHARS: usize = 300;
@@ -39,23 +39,27 @@ impl Pacer {
     }
 }
 
-pub struct Client {
+pub struct JsonClient {
     /// The first request opens it.
     blocking: RefCell<Option<BlockingClient>>,
     pub base: BaseUrl,
     pub pacer: Pacer,
 }
 
-impl Client {
+impl JsonClient {
     pub fn new(base: BaseUrl) -> Self {
         Self { blocking: RefCell::default(), base, pacer: Pacer::new(None) }
     }
 
-    pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
-        self.send(path, None, decode)
+    pub fn stats(&self) -> Result<Stats> {
+        self.send("/stats", None, decode)
     }
 
-    pub fn post<T: DeserializeOwned>(&self, path: &str, body: &Value) -> Result<T> {
+    pub fn timings(&self) -> Result<Timings> {
+        self.send("/timings", None, decode)
+    }
+
+    pub fn post(&self, path: &str, body: &Value) -> Result<Value> {
         self.send(path, Some(&body.to_string()), decode)
     }
 
@@ -106,5 +110,5 @@ fn decode<T: DeserializeOwned>(text: &str) -> Result<T> {
 }
 
 fn quoted(text: &str) -> String {
-    crate::text::one_line(&format!("{text:.QUOTED_CHARS$}"))
+    rosetta_results::text::one_line(&format!("{text:.QUOTED_CHARS$}"))
 }

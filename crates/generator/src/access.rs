@@ -64,7 +64,7 @@ impl Access {
 
 fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
     const EXPECTED: &str = "it holds no certificate in PEM form";
-    let pem = crate::text::read(path)?;
+    let pem = rosetta_results::text::read(path)?;
     let all: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(pem.as_bytes()).collect();
     all.ok().filter(|all| !all.is_empty()).context(EXPECTED)
 }

@@ -3,9 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::plan::BaseUrl;
-use crate::run::load::{Pace, Stream};
-use crate::run::workload::Listed;
+use crate::{BaseUrl, Listed, Pace, Stream};
 
 /// oha sleeps from one burst to the next, and its timer makes each sleep about this much longer.
 const BURST_OVERSLEEP: Duration = Duration::from_millis(1);

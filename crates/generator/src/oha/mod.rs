@@ -11,9 +11,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
-use super::{Account, CpuUse, Generator, Job, Pace, Running, SecondTally, Setup, Window};
 use crate::interrupt::{self, poll_until};
 use crate::process::{Child, find_program, scratch_folder};
+use crate::{Account, CpuUse, Generator, Job, Pace, Running, SecondTally, Setup, Window};
 
 const OLDEST_VERSION: [u32; 2] = [1, 16];
 const INSTALL: &str = "install it with `cargo install oha --version 1.16.0 --locked` (takes \
@@ -101,7 +101,7 @@ impl Generator for Oha {
         let mut all = Vec::new();
         for (mut command, task) in prepared {
             let log = task.stem.with_extension("log");
-            all.push((Child::spawn("oha", &mut command, &log, &setup.placement.load)?, task));
+            all.push((Child::spawn("oha", &mut command, &log, setup.cpus)?, task));
         }
         for (child, task) in &mut all {
             // oha makes its output file just before it starts its clock.

@@ -1,10 +1,4 @@
-//! Sends the load. A generator starts some [`Job`]s, and ends them as an [`Account`].
-//!
-//! The rest of a run knows only these types, whichever generator it is.
-
-pub mod builtin;
-pub mod oha;
-mod tally;
+//! What a generator is given and gives back. A run knows only these types, whichever generator it has.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -12,11 +6,9 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use own_workload::Sampler;
 use own_workload::session::CapturedRows;
-pub use tally::{SecondTally, Tally, Window};
+use rosetta_results::record::Tail;
 
-use super::workload::Requests;
-use crate::plan::{Access, BaseUrl, Placement};
-use crate::record::Tail;
+use crate::{Access, BaseUrl, Requests, SecondTally, Tally, Window};
 
 /// When requests are sent.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -48,6 +40,11 @@ pub struct Stream {
     pub timeout: Duration,
     /// How many times as fast as they happened the requests of a log are sent.
     pub speed: f64,
+}
+
+impl Stream {
+    /// Load goes on past the window, so that its last requests meet the same traffic as its first.
+    pub const TAIL: Duration = Duration::from_millis(500);
 }
 
 pub struct Job {
@@ -82,7 +79,10 @@ impl Seeds {
 pub struct Setup<'a> {
     pub base: &'a BaseUrl,
     pub access: &'a Access,
-    pub placement: &'a Placement,
+    /// The CPUs to send from. An empty list allows all.
+    pub cpus: &'a [usize],
+    /// Whether the server runs on any of `cpus`.
+    pub shares_cpus: bool,
     pub seeds: Seeds,
     pub rows: Arc<CapturedRows>,
 }

@@ -19,10 +19,10 @@ use tokio::time::{sleep, sleep_until, timeout, timeout_at};
 
 use super::alarm::Alarm;
 use super::client::{Client, Connection, Reuse};
-use super::ledger::{Fate, Ledger};
+use super::counter::{Counter, Outcome};
 use super::schedule::{Schedule, Scheduled, Times};
-use crate::run::load::{Job, Pace, Seeds};
-use crate::run::workload::{Draft, Requests};
+use crate::requests::Draft;
+use crate::{Job, Pace, Requests, Seeds};
 
 /// A closed loop would otherwise try a server that is down as fast as a core allows.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(10);
@@ -40,7 +40,7 @@ pub struct Load {
     pub seeds: Seeds,
     pub start: Instant,
     /// Held only to count, and never over a wait.
-    pub ledger: Mutex<Ledger>,
+    pub counter: Mutex<Counter>,
     /// An interrupt lowers this time, after which nothing is sent.
     pub end_ms: AtomicU64,
     pub rows: Arc<CapturedRows>,
@@ -49,8 +49,8 @@ pub struct Load {
 }
 
 impl Load {
-    pub fn ledger(&self) -> MutexGuard<'_, Ledger> {
-        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn counter(&self) -> MutexGuard<'_, Counter> {
+        self.counter.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -170,7 +170,7 @@ impl Lane {
             let Some(permit) = permit.filter(|_| self.now() < self.end()) else {
                 let end = self.now();
                 let late = end.saturating_sub(could_go);
-                self.load.ledger().enter(Fate {
+                self.load.counter().count(Outcome {
                     job: self.job,
                     route,
                     due,
@@ -247,7 +247,7 @@ impl Lane {
             }
         };
         let Some(lease) = self.load.rows.lease(&request, values, choice) else {
-            self.load.ledger().enter_without_row(self.job, turn.due);
+            self.load.counter().count_without_row(self.job, turn.due);
             return false;
         };
         let in_session = async {
@@ -275,7 +275,7 @@ impl Lane {
         let head = timeout(self.job().stream.timeout, sending).await.ok().and_then(Result::ok);
         let end = self.now();
         let answer = head.as_ref().map(|head| (head, expect.allows(head.status.as_u16())));
-        self.load.ledger().enter(Fate {
+        self.load.counter().count(Outcome {
             job: self.job,
             route,
             due,

@@ -6,9 +6,8 @@ use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use rosetta_results::record::Row;
 use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGTERM};
-
-use crate::record::Row;
 
 pub const EXIT_STATUS: u8 = 130;
 const POLL: Duration = Duration::from_millis(20);

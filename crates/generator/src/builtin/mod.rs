@@ -3,8 +3,8 @@
 
 mod alarm;
 mod client;
+mod counter;
 mod lane;
-mod ledger;
 mod schedule;
 mod server_timing;
 mod tls;
@@ -15,18 +15,19 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-pub use client::{BlockingClient, Client};
+pub(crate) use client::BlockingClient;
+pub use client::Client;
 use rosetta_protocol::os::{self, Usage};
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::oneshot;
 use tokio::task::{JoinSet, LocalSet};
 
+use self::counter::Counter;
 use self::lane::{Lane, Load};
-use self::ledger::Ledger;
-use super::{Account, CpuUse, Generator, Job, Running, SecondTally, Setup};
-use crate::plan::Case;
-use crate::run::workload::Requests;
-use crate::{interrupt, process};
+use crate::{
+    Account, CpuUse, Generator, Job, Requests, Running, SecondTally, Setup, Stream, interrupt,
+    process,
+};
 
 /// For the threads to get ready before the first request is due.
 const LEAD: Duration = Duration::from_millis(50);
@@ -36,12 +37,12 @@ pub struct Builtin;
 
 impl Generator for Builtin {
     fn start(&self, setup: &Setup<'_>, jobs: Vec<Job>) -> Result<Box<dyn Running>> {
-        let cpus = &setup.placement.load;
-        let thread_count = if setup.placement.is_shared() { 1 } else { cpus.len().max(1) };
+        let cpus = setup.cpus;
+        let thread_count = if setup.shares_cpus { 1 } else { cpus.len().max(1) };
         reserve_descriptors(&jobs, thread_count)?;
         let load = Arc::new(Load {
             client: Client::new(setup.base, setup.access)?,
-            ledger: Mutex::new(Ledger::new(&jobs, setup.seeds.shard.is_some())),
+            counter: Mutex::new(Counter::new(&jobs, setup.seeds.shard.is_some())),
             given: setup.access.headers.clone(),
             seeds: setup.seeds,
             start: Instant::now() + LEAD,
@@ -56,7 +57,8 @@ impl Generator for Builtin {
         let start = load.start;
         let mut running = Threads { load, thread_count, threads: Vec::new(), stops: Vec::new() };
         for lanes in by_thread {
-            let ((stop, stopped), cpus) = (oneshot::channel(), cpus.clone());
+            let (stop, stopped) = oneshot::channel();
+            let cpus = cpus.to_vec();
             let thread = thread::Builder::new().name("generator".to_owned());
             running.threads.push(thread.spawn(move || work(lanes, &cpus, stopped))?);
             running.stops.push(stop);
@@ -143,14 +145,14 @@ impl Running for Threads {
     }
 
     fn take_recent(&mut self) -> Option<SecondTally> {
-        Some(self.load.ledger().take_recent())
+        Some(self.load.counter().take_recent())
     }
 
     fn cut_short(&mut self) -> Option<Duration> {
         // The clock is read under the lock, so that no request past the new end has been counted.
-        let mut ledger = self.load.ledger();
-        let window = ledger.cut_short(self.load.start.elapsed())?;
-        let end = window.start + window.length + Case::TAIL;
+        let mut counter = self.load.counter();
+        let window = counter.cut_short(self.load.start.elapsed())?;
+        let end = window.start + window.length + Stream::TAIL;
         self.load.end_ms.store(end.as_millis() as u64, Relaxed);
         Some(window.length)
     }
@@ -162,7 +164,7 @@ impl Running for Threads {
     }
 
     fn account(self: Box<Self>) -> Result<Account> {
-        Ok(self.load.ledger.lock().ok().context(FAILED)?.close())
+        Ok(self.load.counter.lock().ok().context(FAILED)?.close())
     }
 }
 

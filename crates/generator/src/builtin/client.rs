@@ -21,8 +21,7 @@ use tokio::task::JoinHandle;
 use tokio_rustls::TlsConnector;
 
 use super::tls;
-use crate::interrupt;
-use crate::plan::{Access, BaseUrl};
+use crate::{Access, BaseUrl, interrupt};
 
 const USER_AGENT: &str = concat!("rosetta-loadtest/", env!("CARGO_PKG_VERSION"));
 const MAX_FETCHED_BYTES: usize = 10 << 20;
@@ -78,7 +77,7 @@ impl Client {
 
     /// Reads the whole answer, and gives its head. `kept` has a connection afterwards only if that
     /// went well. `start` gets the body, up to a little more than a capture may search.
-    pub async fn send(
+    pub(super) async fn send(
         &self,
         kept: &mut Option<Connection>,
         request: HttpRequest,

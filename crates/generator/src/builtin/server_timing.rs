@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use hyper::HeaderMap;
-
-use crate::record::Tail;
+use rosetta_results::record::Tail;
 
 const MAX_NAMES: usize = 16;
 const MAX_NAME_BYTES: usize = 64;

@@ -8,9 +8,8 @@ use hyper::body::Bytes;
 use hyper::header::{CONTENT_TYPE, HeaderValue};
 use own_workload::http_request::HttpRequest;
 use own_workload::log::{Log, LoggedRequest};
+use own_workload::recording::{RecordedRequest, Recording};
 use own_workload::{Entry, MAX_BODY_BYTES, Request, Sampler, Values};
-
-use crate::plan::recording::RecordedLoad;
 
 /// The most requests of one endpoint, where a list has to stand for a user's file.
 pub const MAX_LISTED: usize = 30_000;
@@ -34,22 +33,50 @@ pub enum Requests {
 #[derive(Clone)]
 pub enum Timeline {
     Log(Arc<Log>),
-    Recording(Arc<RecordedLoad>),
+    Recording(RecordedTraffic),
 }
 
 impl Timeline {
     pub fn route_names(&self) -> &[String] {
         match self {
             Self::Log(log) => log.route_names(),
-            Self::Recording(load) => &load.route_names,
+            Self::Recording(traffic) => &traffic.route_names,
         }
     }
 
     pub fn requests(&self) -> Box<dyn Iterator<Item = std::io::Result<LoggedRequest>> + '_> {
         match self {
             Self::Log(log) => Box::new(log.requests()),
-            Self::Recording(load) => Box::new(load.requests().map(Ok)),
+            Self::Recording(traffic) => Box::new(traffic.sent().map(|request| {
+                Ok(LoggedRequest {
+                    at: request.at,
+                    route: traffic.route_of(request),
+                    request: request.http_request(),
+                })
+            })),
         }
+    }
+}
+
+/// The requests of a recording.
+#[derive(Clone)]
+pub struct RecordedTraffic {
+    pub recording: Arc<Recording>,
+    /// The last name also stands for all later routes of the recording.
+    pub route_names: Vec<String>,
+    /// The route of the load test's own probe, which is not sent again.
+    pub probe: Option<String>,
+}
+
+impl RecordedTraffic {
+    pub fn sent(&self) -> impl Iterator<Item = &RecordedRequest> {
+        let route = |request: &RecordedRequest| &*self.recording.routes[request.route];
+        self.recording.requests.iter().filter(move |it| Some(route(it)) != self.probe.as_deref())
+    }
+
+    /// Returns the request's place in `route_names`.
+    pub fn route_of(&self, request: &RecordedRequest) -> usize {
+        request.route.min(self.route_names.len() - 1)
     }
 }
 
@@ -102,7 +129,7 @@ impl Requests {
         if let Self::Logged(log) = self { log.route_names().len() } else { 1 }
     }
 
-    pub fn draft(&self, sampler: &mut Sampler) -> Result<Draft> {
+    pub(crate) fn draft(&self, sampler: &mut Sampler) -> Result<Draft> {
         Ok(match self {
             Self::Request(request) if request.session.is_used() => Draft::InSession {
                 request: request.clone(),

@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use hdrhistogram::Histogram;
 use rosetta_protocol::telemetry::{Buckets, buckets, new_histogram};
-
-use crate::record::{Latencies, Ms, P50, P99, Slices};
+use rosetta_results::record::{Latencies, Ms, P50, P99, Slices};
 
 /// The measured part of a stream, by that stream's own clock.
 #[derive(Clone, Copy, Debug)]

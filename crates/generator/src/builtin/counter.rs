@@ -1,4 +1,4 @@
-//! Counts each request once, when its fate is known. Pure.
+//! Counts each request once, when its outcome is known. Pure.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -6,11 +6,11 @@ use std::time::Duration;
 use hdrhistogram::Histogram;
 use hyper::http::response::Parts;
 use rosetta_protocol::telemetry::new_histogram;
+use rosetta_results::record::Slices;
 
 use super::client::Reuse;
 use super::server_timing::ServerTiming;
-use crate::record::Slices;
-use crate::run::load::{Account, Job, Pace, SecondTally, Tally, Window};
+use crate::{Account, Job, Pace, SecondTally, Tally, Window};
 
 /// Longer than a busy generator takes to hand a request to a free connection.
 const CONNECTION_WAIT: Duration = Duration::from_millis(20);
@@ -18,7 +18,7 @@ const CONNECTION_WAIT: Duration = Duration::from_millis(20);
 const SETTLING_MARGIN: Duration = Duration::from_secs(5);
 
 /// Times are counted from the start of the load.
-pub struct Fate<'a> {
+pub struct Outcome<'a> {
     pub job: usize,
     pub route: usize,
     /// In closed loop, when it was sent.
@@ -33,7 +33,7 @@ pub struct Fate<'a> {
     pub reuse: Reuse,
 }
 
-struct Book {
+struct JobTallies {
     window: Window,
     is_closed_loop: bool,
     is_mix: bool,
@@ -41,8 +41,8 @@ struct Book {
     tallies: Vec<Tally>,
 }
 
-pub struct Ledger {
-    books: Vec<Book>,
+pub struct Counter {
+    by_job: Vec<JobTallies>,
     /// The seconds of the window whose requests can no longer be waiting, as a few numbers each.
     settled: Vec<SecondTally>,
     /// The seconds after them: how many were scheduled, and the latencies of the completed.
@@ -56,9 +56,9 @@ pub struct Ledger {
     recent: (u64, Histogram<u64>),
 }
 
-impl Ledger {
+impl Counter {
     pub fn new(jobs: &[Job], keeps_histograms: bool) -> Self {
-        let book = |job: &Job| Book {
+        let own = |job: &Job| JobTallies {
             window: job.window,
             is_closed_loop: matches!(job.stream.pace, Pace::FlatOut | Pace::AtMost { .. }),
             is_mix: job.is_mix,
@@ -73,7 +73,7 @@ impl Ledger {
         };
         let mix = jobs.iter().find(|job| job.is_mix);
         Self {
-            books: jobs.iter().map(book).collect(),
+            by_job: jobs.iter().map(own).collect(),
             settled: Vec::new(),
             open: VecDeque::new(),
             second_count: mix.map_or(0, |job| job.window.seconds()),
@@ -85,9 +85,9 @@ impl Ledger {
         }
     }
 
-    pub fn enter(&mut self, fate: Fate<'_>) {
-        let Fate { job, route, due, sent_at, late, end, answer, reuse } = fate;
-        let Book { window, is_closed_loop, is_mix, ref mut tallies } = self.books[job];
+    pub fn count(&mut self, outcome: Outcome<'_>) {
+        let Outcome { job, route, due, sent_at, late, end, answer, reuse } = outcome;
+        let JobTallies { window, is_closed_loop, is_mix, ref mut tallies } = self.by_job[job];
         let tally = &mut tallies[route];
         let times = window.start..window.start + window.length;
         let completed = answer.filter(|&(_, is_expected)| is_expected);
@@ -119,15 +119,15 @@ impl Ledger {
         }
         latency.inspect(|&latency| record(&mut tally.latency_us, latency));
         if is_mix {
-            self.enter_in_second(into_window, latency);
+            self.count_in_second(into_window, latency);
             self.settle(end.saturating_sub(window.start + self.longest_wait).as_secs() as usize);
             completed.inspect(|(head, _)| self.server_timing.add(end - due, &head.headers));
         }
     }
 
     /// Counts a request that was not sent, since it had no captured row.
-    pub fn enter_without_row(&mut self, job: usize, due: Duration) {
-        let Book { window, tallies, .. } = &mut self.books[job];
+    pub fn count_without_row(&mut self, job: usize, due: Duration) {
+        let JobTallies { window, tallies, .. } = &mut self.by_job[job];
         let is_in_window = (window.start..window.start + window.length).contains(&due);
         tallies[0].without_row += u64::from(is_in_window);
     }
@@ -139,12 +139,12 @@ impl Ledger {
 
     /// Ends the window with the second that `now` is in. A load without a mix cannot be cut.
     pub fn cut_short(&mut self, now: Duration) -> Option<Window> {
-        let Window { start, length } = self.books.iter().find(|book| book.is_mix)?.window;
+        let Window { start, length } = self.by_job.iter().find(|own| own.is_mix)?.window;
         let length = length.min(Duration::from_secs(now.saturating_sub(start).as_secs() + 1));
         let window = Window { start, length };
-        for book in &mut self.books {
-            book.window = window;
-            for tally in &mut book.tallies {
+        for own in &mut self.by_job {
+            own.window = window;
+            for tally in &mut own.tallies {
                 tally.slices.truncate(length);
                 tally.generator_late.truncate(length);
             }
@@ -154,7 +154,7 @@ impl Ledger {
     }
 
     /// One whose second is settled, after a freeze of this process, counts in the next open one.
-    fn enter_in_second(&mut self, due: Duration, latency: Option<Duration>) {
+    fn count_in_second(&mut self, due: Duration, latency: Option<Duration>) {
         let position = (due.as_secs() as usize).saturating_sub(self.settled.len());
         if self.open.len() <= position {
             self.open.resize(position + 1, (0, new_histogram(2)));
@@ -181,7 +181,7 @@ impl Ledger {
             self.settle_next();
         }
         Account {
-            tallies: self.books.drain(..).map(|book| book.tallies).collect(),
+            tallies: self.by_job.drain(..).map(|own| own.tallies).collect(),
             seconds: std::mem::take(&mut self.settled),
             tail: self.server_timing.tail(),
         }
@@ -195,9 +195,8 @@ fn record(histogram: &mut Histogram<u64>, time: Duration) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::record::Ms;
-    use crate::run::load::Stream;
-    use crate::run::workload::{Listed, Requests};
+    use crate::{Listed, Requests, Stream};
+    use rosetta_results::record::Ms;
 
     #[test]
     fn an_hour_needs_histograms_only_for_its_last_seconds() {
@@ -207,14 +206,14 @@ mod tests {
         let stream =
             Stream { pace, connections: 1, threads: 1, length: hour, timeout: second, speed: 1.0 };
         let requests = Requests::Listed(Listed::get("/"));
-        let mut ledger =
-            Ledger::new(&[Job { number: 0, stream, window, requests, is_mix: true }], false);
+        let mut counter =
+            Counter::new(&[Job { number: 0, stream, window, requests, is_mix: true }], false);
         let (head, ()) = hyper::Response::new(()).into_parts();
         for number in 0..7300 {
             let due = second * number / 2;
             let end = due + second / 5000;
             let answer = Some((&head, number % 2 == 0));
-            ledger.enter(Fate {
+            counter.count(Outcome {
                 job: 0,
                 route: 0,
                 due,
@@ -224,9 +223,9 @@ mod tests {
                 answer,
                 reuse: Reuse::Fine,
             });
-            assert!(ledger.open.len() <= 9);
+            assert!(counter.open.len() <= 9);
         }
-        let Account { tallies, seconds, .. } = ledger.close();
+        let Account { tallies, seconds, .. } = counter.close();
         let tally = &tallies[0][0];
         assert_eq!([tally.scheduled, tally.completed(), tally.failed()], [7200, 3600, 3600]);
         let is_right = |it: &SecondTally| {

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use rosetta_results::record::{Ms, P50, P99, P100};
+
 use super::*;
-use crate::record::{Ms, P50, P99, P100};
-use crate::run::load::Tally;
+use crate::Tally;
 
 const MISSED: Option<Ms> = Some(Ms(f64::INFINITY));
 

@@ -12,7 +12,7 @@ use rustls::{
 };
 use tokio_rustls::TlsConnector;
 
-use crate::plan::Access;
+use crate::Access;
 
 pub fn connector(access: &Access) -> Result<TlsConnector> {
     // ring lacks the post-quantum key exchange, but aws-lc would lengthen every first build.

@@ -8,11 +8,11 @@ use std::process::{self, Command, ExitStatus, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
 use rosetta_protocol::os::Usage;
+use rosetta_results::text;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 use tempfile::TempDir;
 
 use crate::interrupt::Disturbed;
-use crate::text;
 
 /// Beside this program, then on PATH.
 pub fn find_program(name: &str) -> Option<PathBuf> {

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use hdrhistogram::Histogram;
 use rosetta_protocol::telemetry::new_histogram;
 
-use crate::run::load::{Tally, Window};
+use crate::{Tally, Window};
 
 /// Tokio rounds a deadline up to a millisecond, and then its wait for it. Lateness of oha's pacer
 /// within that is the grain of the schedule; all beyond it is added to the request's latency.

@@ -7,7 +7,7 @@ use rusqlite::Connection;
 use serde::Deserialize;
 
 use super::accounting::{Accounting, Answer};
-use crate::run::load::{Pace, Window};
+use crate::{Pace, Window};
 
 const UNREADABLE: &str = "cannot read oha's output";
 /// hyper's words for a connection that the server closed under a request.
