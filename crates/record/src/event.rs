@@ -9,7 +9,7 @@ use std::sync::Arc;
 pub type ConnectionId = u64;
 pub type RequestId = u64;
 pub type ThreadId = u64;
-/// A statement outside `BEGIN` and `COMMIT` is a transaction of its own, and so has an id too.
+/// The statements from `BEGIN` to `COMMIT` share an id. Any other statement has one of its own.
 pub type TransactionId = u64;
 
 /// One thing that happened in the service. The [`Reader`](crate::Reader) states the order.
@@ -24,7 +24,6 @@ pub enum Event {
     Poll(Poll),
     Request(Request),
     Statement(Statement),
-    Transaction(Transaction),
     Storage(Storage),
     Scheduling(Scheduling),
 }
@@ -50,7 +49,6 @@ pub struct Thread {
     pub name: String,
 }
 
-/// A connection has opened.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Connection {
     pub id: ConnectionId,
@@ -193,21 +191,6 @@ pub enum Value {
     Text(Vec<u8>),
     Blob(Vec<u8>),
     ZeroBlob(u64),
-}
-
-/// An explicit transaction has ended, by a commit or a rollback.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Transaction {
-    pub id: TransactionId,
-    pub connection: ConnectionId,
-    pub database: Arc<str>,
-    /// The request of its `BEGIN`. With a shared commit, other statements may have others.
-    pub request: Option<RequestId>,
-    pub span: Span,
-    /// The number of statements, with `BEGIN` and `COMMIT`.
-    pub statements: u64,
-    /// The time inside its statements. For the rest of the span the program did something else.
-    pub statement_ns: u64,
 }
 
 /// Something that SQLite did with a database's files.

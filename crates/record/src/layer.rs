@@ -11,7 +11,6 @@ use crate::capture::request::Recorded;
 const METHODS: [&str; 10] =
     ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "CONNECT", "TRACE", "QUERY"];
 
-/// The most segments that the shape of a path has.
 const MAX_SEGMENTS: usize = 8;
 
 /// A tower layer that records each request. Add it to an axum `Router` after its routes.

@@ -61,7 +61,7 @@ fn begin(folder: &Path, keeps_values: bool) -> io::Result<Recording> {
         has_earlier_connections: capture::is_sqlite_in_use(),
     };
     let sink = Sink::create(folder, header)?;
-    let (recorder, queue) = Recorder::new(started, sink.path().to_owned(), keeps_values);
+    let (recorder, queue) = Recorder::new(started, sink.path.clone(), keeps_values);
     let recorder: &'static Recorder = Box::leak(Box::new(recorder));
     let (is_running, writer) = mpsc::channel();
     std::thread::Builder::new().name("sqlite-record".to_owned()).spawn(move || {

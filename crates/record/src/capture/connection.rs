@@ -31,7 +31,7 @@ pub(super) unsafe extern "C" fn on_open(db: Db, _: *mut *mut c_char, _: *const c
     let vfs =
         (!handshake.vfs_name.is_null()).then(|| unsafe { CStr::from_ptr(handshake.vfs_name) });
     if recorder.keeps_values && !path.is_empty() {
-        snapshot::take_once(recorder, &snapshot::Source { path, vfs, is_read_only });
+        snapshot::take_once(recorder, path, vfs, is_read_only);
     }
     let opened = Opened {
         connection: id as u64,

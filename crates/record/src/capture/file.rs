@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 use super::ffi::{self, File, IoMethods};
 use super::recorder;
 use super::storage::FileState;
-use super::thread;
+use super::thread::{self, Thread};
 use crate::event::ConnectionId;
 use crate::format::record::Activity;
 
@@ -74,8 +74,13 @@ unsafe fn parts<'a>(file: *mut File) -> (&'a IoMethods, &'a mut FileState) {
     unsafe { (&(*hooks).real, &mut (*hooks).state) }
 }
 
-fn now_ns() -> Option<u64> {
-    recorder::active().map(|recorder| recorder.now_ns())
+/// Makes the call, and then tells the thread when it began.
+#[inline]
+fn timed(call: impl FnOnce() -> c_int, note: impl FnOnce(&mut Thread, u64)) -> c_int {
+    let start_ns = recorder::active().map(|recorder| recorder.now_ns());
+    let code = call();
+    start_ns.and_then(|start_ns| thread::with(|thread| note(thread, start_ns)));
+    code
 }
 
 unsafe extern "C" fn close(file: *mut File) -> c_int {
@@ -88,32 +93,25 @@ unsafe extern "C" fn close(file: *mut File) -> c_int {
 }
 
 unsafe extern "C" fn read(file: *mut File, to: *mut c_void, bytes: c_int, at: i64) -> c_int {
-    let start_ns = now_ns();
     // SAFETY: see the module's comment.
-    let code = unsafe { (parts(file).0.read)(file, to, bytes, at) };
-    start_ns.and_then(|start_ns| thread::with(|thread| thread.on_transfer(start_ns, false)));
-    code
+    let call = || unsafe { (parts(file).0.read)(file, to, bytes, at) };
+    timed(call, |thread, start_ns| thread.on_transfer(start_ns, false))
 }
 
 unsafe extern "C" fn write(file: *mut File, from: *mut c_void, bytes: c_int, at: i64) -> c_int {
-    let start_ns = now_ns();
     // SAFETY: see the module's comment.
     let (real, state) = unsafe { parts(file) };
     // SAFETY: as above.
-    let code = unsafe { (real.write)(file, from, bytes, at) };
-    let is_database = state.connection != 0;
-    start_ns.and_then(|start_ns| thread::with(|thread| thread.on_transfer(start_ns, is_database)));
-    code
+    let call = || unsafe { (real.write)(file, from, bytes, at) };
+    timed(call, |thread, start_ns| thread.on_transfer(start_ns, state.connection != 0))
 }
 
 unsafe extern "C" fn sync(file: *mut File, flags: c_int) -> c_int {
-    let start_ns = now_ns();
     // SAFETY: see the module's comment.
     let (real, state) = unsafe { parts(file) };
     // SAFETY: as above.
-    let code = unsafe { (real.sync)(file, flags) };
-    start_ns.and_then(|start_ns| thread::with(|thread| thread.on_sync(state, start_ns)));
-    code
+    let call = || unsafe { (real.sync)(file, flags) };
+    timed(call, |thread, start_ns| thread.on_sync(state, start_ns))
 }
 
 unsafe extern "C" fn lock(file: *mut File, level: c_int) -> c_int {

@@ -119,7 +119,7 @@ mod tests {
     use crate::format::record::Closed;
 
     fn record() -> Record {
-        Record::Closed(Closed::default())
+        Record::Closed(Closed { connection: 1, at_ns: 0 })
     }
 
     #[test]

@@ -32,36 +32,30 @@ thread_local! {
     static IS_COPYING: Cell<bool> = const { Cell::new(false) };
 }
 
-pub(super) struct Source<'a> {
-    pub path: &'a CStr,
-    /// The name of the VFS, or `None` if the recorder has not hooked it.
-    pub vfs: Option<&'a CStr>,
-    pub is_read_only: bool,
-}
-
 /// Whether this thread's calls of SQLite are the recorder's own.
 pub(super) fn is_copying() -> bool {
     IS_COPYING.get()
 }
 
 /// Returns once the state of the database is fixed. Other threads that open it wait for that too.
-pub(super) fn take_once(recorder: &'static Recorder, source: &Source<'_>) {
+/// `vfs` is `None` if the recorder has not hooked the database's VFS.
+pub(super) fn take_once(recorder: &Recorder, path: &CStr, vfs: Option<&CStr>, is_read_only: bool) {
     static DATABASES: Mutex<BTreeMap<CString, Arc<Once>>> = Mutex::new(BTreeMap::new());
     static SNAPSHOTS: AtomicU64 = AtomicU64::new(0);
     let mut databases = DATABASES.lock().unwrap_or_else(PoisonError::into_inner);
-    if databases.len() >= MAX_TEXTS && !databases.contains_key(source.path) {
+    if databases.len() >= MAX_TEXTS && !databases.contains_key(path) {
         return;
     }
-    let once = databases.entry(source.path.into()).or_insert_with(|| Arc::new(Once::new())).clone();
+    let once = databases.entry(path.into()).or_insert_with(|| Arc::new(Once::new())).clone();
     drop(databases);
     once.call_once_force(|_| {
         let number = SNAPSHOTS.fetch_add(1, Ordering::Relaxed) + 1;
         let record = Record::Snapshot(record::Snapshot { database: 0, number });
-        recorder.send(record, Some(Name::plain(source.path.to_bytes())));
+        recorder.send(record, Some(Name::plain(path.to_bytes())));
         IS_COPYING.set(true);
-        let result = take(source, snapshot_path(&recorder.path, number));
+        let result = take(path, vfs, is_read_only, snapshot_path(&recorder.path, number));
         IS_COPYING.set(false);
-        report(&source.path.to_string_lossy(), result);
+        report(&path.to_string_lossy(), result);
     });
 }
 
@@ -77,16 +71,16 @@ fn report(database: &str, result: io::Result<()>) {
     }
 }
 
-fn take(source: &Source<'_>, target: PathBuf) -> io::Result<()> {
-    let vfs = source.vfs.ok_or(io::Error::other("it is not on SQLite's own VFS for Unix"))?;
-    let path = source.path.to_str().map_err(io::Error::other)?.to_owned();
+fn take(source: &CStr, vfs: Option<&CStr>, is_read_only: bool, target: PathBuf) -> io::Result<()> {
+    let vfs = vfs.ok_or(io::Error::other("it is not on SQLite's own VFS for Unix"))?;
+    let path = source.to_str().map_err(io::Error::other)?.to_owned();
     let wal_bytes = || fs::metadata(format!("{path}-wal")).map(|wal| wal.len());
     let bytes = fs::metadata(&path)?.len() + wal_bytes().unwrap_or(0);
     if bytes == 0 {
         return system::create_private(&target).map(drop);
     }
-    let access = if source.is_read_only { ffi::OPEN_READONLY } else { ffi::OPEN_READWRITE };
-    let reader = Connection::open(source.path, access, vfs)?;
+    let access = if is_read_only { ffi::OPEN_READONLY } else { ffi::OPEN_READWRITE };
+    let reader = Connection::open(source, access, vfs)?;
     reader.execute(c"BEGIN; SELECT 1 FROM sqlite_master LIMIT 1")?;
     // With a rollback journal, this read would block the service's writes, so it ends first.
     if bytes <= SMALL_BYTES

@@ -189,11 +189,8 @@ impl Thread {
             let rest = Open::new(stmt, connection, open.sql.clone(), after, end_ns);
             self.statements.resumable = Some(Open { is_resumed: true, ..rest });
         }
-        self.recorder.send_with_values(
-            Record::Statement(record),
-            Some(open.sql),
-            open.expanded_sql,
-        );
+        let record = Record::Statement(record);
+        self.recorder.send_with_values(record, Some(open.sql), open.expanded_sql);
     }
 
     /// The rest of the resumable statement, if `stmt` is that one and not another at its address.

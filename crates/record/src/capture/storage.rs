@@ -4,6 +4,7 @@ use std::ffi::c_int;
 use std::sync::Arc;
 
 use super::name::Name;
+use super::statement::Open;
 use super::thread::Thread;
 use crate::event::{ConnectionId, Span};
 use crate::format::record::{Activity, LostTraceSlot, Occasion, Record, Storage};
@@ -14,7 +15,6 @@ const CHECKPOINT_DELAY_NS: u64 = 20_000_000;
 /// Preparing a statement may read the schema, but never this often with no statement in between.
 const MAX_UNTRACED_READS: u32 = 32;
 
-/// What is known about one open file.
 pub(super) struct FileState {
     pub database: Arc<Name>,
     /// The connection is 0 for a WAL or a journal, which is used by the connection that last took a
@@ -116,11 +116,9 @@ impl Thread {
 
     pub fn begin_checkpoint(&mut self, file: &FileState) {
         let start_ns = self.recorder.now_ns();
-        let follows_commit = self.connection == file.connection
-            && self
-                .files
-                .commit_ended_ns
-                .is_some_and(|at_ns| start_ns - at_ns < CHECKPOINT_DELAY_NS);
+        let is_prompt = |commit_ns| start_ns - commit_ns < CHECKPOINT_DELAY_NS;
+        let follows_commit =
+            self.connection == file.connection && self.files.commit_ended_ns.is_some_and(is_prompt);
         let occasion = if follows_commit { Occasion::AfterCommit } else { self.occasion() };
         self.connection = file.connection;
         self.files.checkpoint = Some(Checkpoint { occasion, start_ns, pages: 0 });
@@ -140,19 +138,23 @@ impl Thread {
             checkpoint.pages += u64::from(is_database_write);
         }
         let duration_ns = self.span_from(start_ns).duration_ns();
-        let is_counted = self.occasion() == Occasion::InStatement && self.files.wait.is_none();
-        if let Some(statement) = self.statements.innermost().filter(|_| is_counted) {
+        if let Some(statement) = self.working_statement() {
             statement.io_ns += duration_ns;
         }
     }
 
     pub fn on_sync(&mut self, file: &FileState, start_ns: u64) {
         let span = self.span_from(start_ns);
-        let is_counted = self.occasion() == Occasion::InStatement && self.files.wait.is_none();
-        if let Some(statement) = self.statements.innermost().filter(|_| is_counted) {
+        if let Some(statement) = self.working_statement() {
             statement.sync_ns += span.duration_ns();
         }
         self.send_storage(Activity::Sync, &file.database, span);
+    }
+
+    /// Finds the statement that the files' time counts for. Time in a wait for a lock does not.
+    fn working_statement(&mut self) -> Option<&mut Open> {
+        let is_counted = self.occasion() == Occasion::InStatement && self.files.wait.is_none();
+        self.statements.innermost().filter(|_| is_counted)
     }
 
     fn span_from(&self, start_ns: u64) -> Span {

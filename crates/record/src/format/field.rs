@@ -1,6 +1,6 @@
 //! How each type of field is stored. A number is an unsigned LEB128.
 
-use crate::event::{Span, Value};
+use crate::event::{Span, Value, Values};
 
 /// The most parameters that a stored statement has, which is also SQLite's default limit.
 pub(crate) const MAX_PARAMETERS: usize = 32_766;
@@ -137,19 +137,12 @@ impl Field for Value {
     }
 }
 
-/// A statement's values. The text is empty if it equals the one without literals.
-#[derive(Debug)]
-pub(crate) struct StoredValues {
-    pub sql: String,
-    pub parameters: Vec<Value>,
-}
-
-impl Field for Option<Box<StoredValues>> {
+impl Field for Option<Box<Values>> {
     #[inline]
     fn put(&self, out: &mut Vec<u8>) {
         self.is_some().put(out);
         if let Some(values) = self {
-            values.sql.put(out);
+            put_bytes(values.sql.as_bytes(), out);
             (values.parameters.len() as u64).put(out);
             values.parameters.iter().for_each(|value| value.put(out));
         }
@@ -159,9 +152,9 @@ impl Field for Option<Box<StoredValues>> {
         if !bool::take(input)? {
             return Some(None);
         }
-        let sql = String::take(input)?;
+        let sql = String::take(input)?.into();
         let count = u64::take(input).filter(|count| *count <= MAX_PARAMETERS as u64)?;
         let parameters = (0..count).map(|_| Value::take(input)).collect::<Option<_>>()?;
-        Some(Some(Box::new(StoredValues { sql, parameters })))
+        Some(Some(Box::new(Values { sql, parameters })))
     }
 }

@@ -33,7 +33,6 @@ pub(crate) fn frame_length(head: &[u8; FRAME_HEAD_BYTES]) -> Option<usize> {
     (length == !inverse && length as usize <= MAX_FRAME_BYTES).then_some(length as usize)
 }
 
-/// The file that holds a snapshot of the recording in `recording`.
 pub(crate) fn snapshot_path(recording: &std::path::Path, number: u64) -> std::path::PathBuf {
     recording.with_extension(format!("{number}.db"))
 }

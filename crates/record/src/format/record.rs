@@ -2,8 +2,8 @@
 //!
 //! A field means what the one of the same name means in [`crate::event`]. An id of 0 is "none".
 
-use super::field::{Field, StoredValues};
-use crate::event::Span;
+use super::field::Field;
+use crate::event::{Span, Values};
 
 /// The number of an earlier [`Text`], counted from 1.
 pub(crate) type TextId = u32;
@@ -16,7 +16,7 @@ macro_rules! records {
         }
 
         $($(#[$doc])*
-        #[derive(Debug, Default)]
+        #[derive(Debug)]
         pub(crate) struct $name {
             $(pub $field: $type,)+
         })+
@@ -50,6 +50,7 @@ records! {
     6 Poll { request: u64, thread: u64, is_on_worker: bool, span: Span, ready_ns: u64 }
     /// A thread that runs SQL outside polls has woken a request, whose latest poll began at `polled_at_ns`.
     7 Wake { request: u64, thread: u64, at_ns: u64, polled_at_ns: u64 }
+    #[derive(Default)]
     8 End {
         request: u64,
         route: TextId,
@@ -62,6 +63,7 @@ records! {
     }
     /// `request` is the one being polled. With `is_resumed`, SQLite has prepared a
     /// statement anew after a change of the schema, and this is the rest of its run.
+    /// The text in `values` is empty if it equals the one without literals.
     9 Statement {
         connection: u64,
         thread: u64,
@@ -83,7 +85,7 @@ records! {
         lock_wait_ns: u64,
         io_ns: u64,
         sync_ns: u64,
-        values: Option<Box<StoredValues>>,
+        values: Option<Box<Values>>,
     }
     10 Storage {
         activity: Activity,
@@ -100,12 +102,10 @@ records! {
 }
 
 macro_rules! codes {
-    ($(#[$doc:meta])* $name:ident { $first:ident = 0, $($variant:ident = $code:literal),+ $(,)? }) => {
+    ($(#[$doc:meta])* $name:ident { $($variant:ident = $code:literal),+ $(,)? }) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub(crate) enum $name {
-            #[default]
-            $first = 0,
             $($variant = $code,)+
         }
 
@@ -116,7 +116,6 @@ macro_rules! codes {
 
             fn take(input: &mut &[u8]) -> Option<Self> {
                 match input.split_off_first()? {
-                    0 => Some(Self::$first),
                     $($code => Some(Self::$variant),)+
                     _ => None,
                 }

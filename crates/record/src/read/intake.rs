@@ -5,13 +5,14 @@
 //! locks, syncs and checkpoint to it.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::gaps::Gaps;
 use super::tie::Ties;
 use super::window::{Index, Item, Run, Window, bounded_entry};
 use crate::event::{self, ConnectionId, Event, StorageKind, TransactionId};
+use crate::format::header::{Header, Status};
 use crate::format::record::{self, Activity, Occasion, Record, TextId};
 use crate::format::{MAX_TEXT_TABLE_BYTES, MAX_TEXTS, snapshot_path};
 
@@ -33,7 +34,7 @@ pub(super) struct Intake {
     pub ties: Ties,
     pub gaps: Gaps,
     pub path: PathBuf,
-    pub has_values: bool,
+    has_values: bool,
     texts: Vec<Arc<str>>,
     text_bytes: usize,
     connections: BTreeMap<ConnectionId, ConnectionState>,
@@ -44,6 +45,19 @@ pub(super) struct Intake {
 }
 
 impl Intake {
+    pub fn new(path: &Path, header: Header, status: Status) -> Self {
+        let gaps = Gaps {
+            dropped_when_slow: status.dropped_when_slow,
+            dropped_when_full: status.dropped_when_full,
+            has_reached_size_limit: status.has_reached_size_limit,
+            has_earlier_connections: header.has_earlier_connections,
+            has_no_requests: true,
+            is_unfinished: status.final_bytes == 0,
+            ..Gaps::default()
+        };
+        Self { gaps, path: path.to_owned(), has_values: header.has_values, ..Self::default() }
+    }
+
     /// An error is the reason why the record cannot be right.
     pub fn add(&mut self, mut record: Record) -> Result<(), &'static str> {
         match record.text_id().copied() {
@@ -173,10 +187,10 @@ impl Intake {
             record.is_in_transaction.then_some((transaction, transaction_start_ns));
         let database = connection.database;
         let sql = self.text(record.sql);
-        let values = record.values.take().map(|values| event::Values {
-            sql: if values.sql.is_empty() { sql.clone() } else { values.sql.into() },
-            parameters: values.parameters,
-        });
+        let mut values = record.values.take().map(|values| *values);
+        if let Some(values) = values.as_mut().filter(|values| values.sql.is_empty()) {
+            values.sql = sql.clone();
+        }
         self.gaps.lost_values += u64::from(self.has_values && values.is_none());
         let mut statement = event::Statement {
             connection: record.connection,
@@ -194,14 +208,7 @@ impl Intake {
             ..event::Statement::default()
         };
         add_figures(&mut statement, &record);
-        let run = Run {
-            statement,
-            storage,
-            transaction_start_ns,
-            woken_before: None,
-            likely_request: None,
-            is_shared: false,
-        };
+        let run = Run { statement, storage, transaction_start_ns, ..Run::default() };
         let index = self.window.push(Item::Run(run));
         let connection = bounded_entry(&mut self.connections, record.connection);
         connection.last_run = Some(index);

@@ -3,24 +3,24 @@
 mod error;
 mod gaps;
 mod intake;
-mod output;
 mod polls;
 mod records;
 mod tie;
 mod window;
 mod work;
 
+use std::collections::{BTreeMap, VecDeque};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 pub use self::error::{ReadError, ReadErrorCause};
 pub use self::gaps::Gaps;
 use self::intake::Intake;
-use self::output::Output;
 use self::records::Records;
-use self::window::Item;
-use crate::event::Event;
+use self::window::{Item, Run};
+use crate::event::{Event, Pragma, Request, RequestId, Statement, StorageKind};
 use crate::format::EXTENSION;
+use crate::sql::setting_of;
 
 /// The recordings in a folder, one for each process, the oldest first. A file stands for itself.
 ///
@@ -56,17 +56,18 @@ pub fn files(folder: impl AsRef<Path>) -> Result<Vec<PathBuf>, ReadError> {
 /// The order is exact within a thread. Across threads, an event is late by as long as its thread
 /// lost its core between reading the clock and queueing the record. These rules come first:
 ///
-/// - A statement's `Storage` and `Pragma` events come right before it, and a `Transaction` right
-///   after its last statement.
+/// - A statement's `Storage` and `Pragma` events come right before it.
 /// - A request's `Arrival` comes before all that is tied to it, and its `Request` after.
 ///
-/// A request or a transaction that was open at the end of the file has no event for its end. After
+/// A request that was open at the end of the file has no event for its end. After
 /// dropped records, an event may name a connection or a request that was never introduced.
 /// The reader ends after its first error.
 pub struct Reader {
     records: Records,
     intake: Intake,
-    output: Output,
+    ready: VecDeque<Event>,
+    /// Requests that ended before one of their statements did.
+    held_requests: BTreeMap<RequestId, Request>,
     has_ended: bool,
     has_failed: bool,
 }
@@ -79,28 +80,19 @@ impl Reader {
     pub fn open(path: impl AsRef<Path>) -> Result<Self, ReadError> {
         let path = path.as_ref();
         let records = Records::open(path).map_err(|cause| cause.at(path))?;
-        let mut intake = Intake::default();
-        intake.path = path.to_owned();
-        intake.has_values = records.header.has_values;
-        intake.gaps = Gaps {
-            dropped_when_slow: records.status.dropped_when_slow,
-            dropped_when_full: records.status.dropped_when_full,
-            has_reached_size_limit: records.status.has_reached_size_limit,
-            has_earlier_connections: records.header.has_earlier_connections,
-            has_no_requests: true,
-            is_unfinished: records.status.final_bytes == 0,
-            ..Gaps::default()
-        };
-        Ok(Self { records, intake, output: Output::default(), has_ended: false, has_failed: false })
+        Ok(Self {
+            intake: Intake::new(path, records.header, records.status),
+            records,
+            ready: VecDeque::new(),
+            held_requests: BTreeMap::new(),
+            has_ended: false,
+            has_failed: false,
+        })
     }
 
     /// The wall clock at time 0.
     pub fn started(&self) -> SystemTime {
         SystemTime::UNIX_EPOCH + Duration::from_nanos(self.records.header.started_unix_ns)
-    }
-
-    pub fn process_id(&self) -> u32 {
-        self.records.header.process_id
     }
 
     /// Whether bound values and snapshots were kept.
@@ -129,6 +121,43 @@ impl Reader {
         }
         Ok(())
     }
+
+    /// Makes the events of an item that leaves the look-ahead window ready.
+    fn release(&mut self, item: Item) {
+        match item {
+            Item::Moved(_) => {}
+            Item::Run(run) => self.release_run(run),
+            Item::Event(Event::Request(request)) if !self.intake.ties.try_end(request.id) => {
+                self.held_requests.insert(request.id, request);
+            }
+            Item::Event(event) => {
+                if let Event::Poll(poll) = &event {
+                    self.intake.ties.polls.remove(poll);
+                }
+                self.ready.push_back(event);
+            }
+        }
+    }
+
+    fn release_run(&mut self, mut run: Run) {
+        self.intake.ties.release(&mut run);
+        let Run { mut statement, storage, .. } = run;
+        let Statement { connection, request, .. } = statement;
+        for mut part in storage {
+            part.request = request;
+            part.transaction = Some(statement.transaction);
+            statement.syncs += u64::from(part.kind == StorageKind::Sync);
+            self.ready.push_back(Event::Storage(part));
+        }
+        if let Some((name, value)) = setting_of(&statement.sql) {
+            let database = statement.database.clone();
+            self.ready.push_back(Event::Pragma(Pragma { connection, database, name, value }));
+        }
+        self.ready.push_back(Event::Statement(statement));
+        if let Some(request) = request.and_then(|id| self.held_requests.remove(&id)) {
+            self.release(Item::Event(Event::Request(request)));
+        }
+    }
 }
 
 impl Iterator for Reader {
@@ -136,10 +165,10 @@ impl Iterator for Reader {
 
     fn next(&mut self) -> Option<Self::Item> {
         while !self.has_failed {
-            if let Some(event) = self.output.events.pop_front() {
+            if let Some(event) = self.ready.pop_front() {
                 return Some(Ok(event));
             } else if let Some(item) = self.intake.window.pop(self.has_ended) {
-                self.output.add(item, &mut self.intake.ties);
+                self.release(item);
             } else if self.has_ended {
                 break;
             } else if let Err(cause) = self.read_record() {

@@ -46,10 +46,8 @@ impl Records {
         let file_bytes = input.get_ref().metadata()?.len();
         if status.final_bytes != 0 && status.final_bytes != file_bytes {
             let offset = file_bytes.min(status.final_bytes);
-            return Err(damaged(
-                offset,
-                "the file no longer has the size that it was written with",
-            ));
+            let reason = "the file no longer has the size that it was written with";
+            return Err(damaged(offset, reason));
         }
         Ok(Self {
             header,
@@ -81,11 +79,10 @@ impl Records {
     /// Whether there was another whole frame.
     fn read_frame(&mut self) -> Result<bool, ReadErrorCause> {
         self.frame_offset = self.file_bytes - self.input.limit();
-        if self.input.limit() == 0 {
-            return Ok(false);
-        }
-        if self.input.limit() < FRAME_HEAD_BYTES as u64 {
-            return self.end_early();
+        match self.input.limit() {
+            0 => return Ok(false),
+            bytes if bytes < FRAME_HEAD_BYTES as u64 => return self.end_early(),
+            _ => {}
         }
         let mut head = [0; FRAME_HEAD_BYTES];
         self.input.read_exact(&mut head)?;

@@ -219,19 +219,18 @@ impl Ties {
         let mut verdicts = BTreeMap::new();
         for work in works {
             let is_possible = work.start_ns >= arrived_ns;
-            let is_usual = *verdicts.entry(work.shape()).or_insert_with(|| {
-                *bounded_entry(&mut self.work_by_route, (route, work.shape())) +=
-                    u64::from(is_possible);
-                self.is_usual(route, work.shape())
+            let shape = work.tally.shape();
+            let is_usual = *verdicts.entry(shape).or_insert_with(|| {
+                *bounded_entry(&mut self.work_by_route, (route, shape)) += u64::from(is_possible);
+                self.is_usual(route, shape)
             });
             if is_possible && is_usual && work.end_ns >= wake.polled_at_ns {
                 self.tie_all(window, &work.runs, wake.request);
             } else if is_possible && is_usual {
                 for index in &work.runs {
-                    window
-                        .run(*index)
-                        .into_iter()
-                        .for_each(|run| run.likely_request = Some(wake.request));
+                    if let Some(run) = window.run(*index) {
+                        run.likely_request = Some(wake.request);
+                    }
                 }
             }
         }
@@ -242,10 +241,10 @@ impl Ties {
         let Some((arrived_ns, route)) = self.count(wake) else { return };
         while parts.pop_front_if(|part| part.start_ns < arrived_ns).is_some() {}
         let usual =
-            parts.iter().take(MAX_JOB_PARTS).position(|it| self.is_usual(route, it.shape()));
+            parts.iter().take(MAX_JOB_PARTS).position(|it| self.is_usual(route, it.tally.shape()));
         parts.drain(..usual.unwrap_or(0));
         if let Some(part) = parts.pop_front() {
-            *bounded_entry(&mut self.work_by_route, (route, part.shape())) += 1;
+            *bounded_entry(&mut self.work_by_route, (route, part.tally.shape())) += 1;
             self.tie_all(window, &part.runs, wake.request);
         }
     }

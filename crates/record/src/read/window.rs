@@ -14,7 +14,7 @@ const HALF_BYTES: u64 = 16 << 20;
 pub(super) type Index = u64;
 
 /// A statement, with what belongs to it.
-#[derive(Debug)]
+#[derive(Default)]
 pub(super) struct Run {
     pub statement: Statement,
     pub storage: Vec<Storage>,

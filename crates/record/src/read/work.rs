@@ -12,7 +12,7 @@ pub(super) struct Work {
     pub end_ns: u64,
     pub is_on_worker: bool,
     transaction: TransactionId,
-    tally: Tally,
+    pub tally: Tally,
 }
 
 /// Counts statements other than `BEGIN` and the like.
@@ -56,10 +56,6 @@ impl Work {
         self.runs.push(index);
         self.end_ns = run.statement.span.end_ns;
         self.tally.add(&run.statement);
-    }
-
-    pub fn shape(&self) -> Shape {
-        self.tally.shape()
     }
 
     /// The statements outside every savepoint, and then those under each outermost one.

@@ -9,7 +9,7 @@ pub(crate) fn mask(sql: &str) -> String {
         return mask_pragma(&pragma);
     }
     // ATTACH takes even a bare word as a string.
-    if significant(sql).take(4).any(|token| token.is("ATTACH")) {
+    if is_attach(sql) {
         return "ATTACH ? AS ?".to_owned();
     }
     let mut words = Vec::new();
@@ -56,11 +56,12 @@ pub(crate) fn may_hold_key(sql: &str) -> bool {
     };
     match Pragma::parse(sql) {
         Some(pragma) => is_secret(&pragma.name),
-        None => {
-            significant(sql).take(4).any(|it| it.is("ATTACH"))
-                && significant(sql).any(|it| it.is("KEY"))
-        }
+        None => is_attach(sql) && significant(sql).any(|it| it.is("KEY")),
     }
+}
+
+fn is_attach(sql: &str) -> bool {
+    significant(sql).take(4).any(|token| token.is("ATTACH"))
 }
 
 fn mask_pragma(pragma: &Pragma) -> String {

@@ -64,7 +64,7 @@ impl<'a> Writer<'a> {
             }
             self.write_frame();
             if is_last_round {
-                self.status.final_bytes = self.sink.bytes();
+                self.status.final_bytes = self.sink.bytes;
                 return self.write_status();
             }
             self.write_status();
@@ -103,7 +103,7 @@ impl<'a> Writer<'a> {
             self.texts.unwritten.extend_from_slice(&self.frame);
             let result = self.sink.append(&self.texts.unwritten);
             self.texts.unwritten.truncate(if result.is_ok() { 0 } else { texts_bytes });
-            let path = self.sink.path().display();
+            let path = self.sink.path.display();
             match result {
                 Ok(()) => {}
                 Err(error) if error.kind() == ErrorKind::FileTooLarge => {
@@ -129,10 +129,9 @@ impl<'a> Writer<'a> {
         self.status.dropped_when_slow = dropped;
         self.sink.set_status(self.status);
         if is_first_drop {
-            let path = self.sink.path().display();
-            warn(format_args!(
-                "dropping records for {path}: they come faster than they are written"
-            ));
+            let path = self.sink.path.display();
+            let cause = "they come faster than they are written";
+            warn(format_args!("dropping records for {path}: {cause}"));
         }
     }
 }

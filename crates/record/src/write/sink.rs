@@ -12,8 +12,8 @@ const MAX_FILE_BYTES: u64 = 1 << 30;
 
 pub(crate) struct Sink {
     file: File,
-    path: PathBuf,
-    bytes: u64,
+    pub path: PathBuf,
+    pub bytes: u64,
     max_bytes: u64,
     written_status: Status,
 }
@@ -33,21 +33,8 @@ impl Sink {
         let mut file = system::create_private(&path)?;
         // The empty file tells the reader that the recorder was started.
         file.write_all(&start).inspect_err(|_| _ = file.set_len(0))?;
-        Ok(Self {
-            file,
-            path,
-            bytes: start.len() as u64,
-            max_bytes,
-            written_status: Status::default(),
-        })
-    }
-
-    pub fn path(&self) -> &Path {
-        &self.path
-    }
-
-    pub fn bytes(&self) -> u64 {
-        self.bytes
+        let bytes = start.len() as u64;
+        Ok(Self { file, path, bytes, max_bytes, written_status: Status::default() })
     }
 
     /// After `FileTooLarge`, no further frame can be written. Any other failure may pass.

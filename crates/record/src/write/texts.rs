@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use crate::capture::name::{MAX_NAME_BYTES, Name};
-use crate::format::field::{Field, StoredValues};
+use crate::event::Values;
+use crate::format::field::Field;
 use crate::format::record::{Record, Text, TextId};
 use crate::format::{MAX_TEXT_TABLE_BYTES, MAX_TEXTS};
 use crate::sql;
@@ -54,18 +55,14 @@ impl Texts {
     }
 }
 
-pub(super) fn values_of(
-    name: &Name,
-    entry: Entry,
-    expanded_sql: &[u8],
-) -> Option<Box<StoredValues>> {
+pub(super) fn values_of(name: &Name, entry: Entry, expanded_sql: &[u8]) -> Option<Box<Values>> {
     let text = str::from_utf8(&name.bytes).ok().filter(|_| !entry.may_hold_key)?;
     let parameters = match expanded_sql {
         [] => Vec::new(),
         _ => sql::parameters(text, expanded_sql)?,
     };
-    let sql = if entry.is_stored_unchanged { String::new() } else { text.to_owned() };
-    Some(Box::new(StoredValues { sql, parameters }))
+    let sql = if entry.is_stored_unchanged { "" } else { text }.into();
+    Some(Box::new(Values { sql, parameters }))
 }
 
 #[cfg(test)]

@@ -101,20 +101,21 @@ fn a_wait_for_the_write_lock_lies_under_the_transaction_that_held_it() {
         crate::support::succeed(stage.command().env("MODE", journal_mode));
         let recorded = stage.read();
 
-        let transaction = all!(recorded, Transaction).next().unwrap();
-        assert_eq!(transaction.statements, 3);
+        let begin = recorded.statement("BEGIN");
+        let inside = all!(recorded, Statement).filter(|it| it.transaction == begin.transaction);
+        assert_eq!(inside.count(), 3);
         let of = |id, kind| {
             all!(recorded, Storage).find(|it| it.transaction == Some(id) && it.kind == kind)
         };
-        let held =
-            of(transaction.id, StorageKind::WriteLock { is_wal: journal_mode == "wal" }).unwrap();
+        let held = of(begin.transaction, StorageKind::WriteLock { is_wal: journal_mode == "wal" })
+            .unwrap();
         let delete = recorded.statement("DELETE");
         let wait = of(delete.transaction, StorageKind::LockWait { is_acquired: true }).unwrap();
         assert!((held.span.start_ns..held.span.end_ns).contains(&wait.span.start_ns));
         assert!(
             wait.span.end_ns >= held.span.end_ns && delete.lock_wait_ns >= wait.span.duration_ns()
         );
-        assert_eq!((held.connection, wait.connection), (transaction.connection, delete.connection));
+        assert_eq!((held.connection, wait.connection), (begin.connection, delete.connection));
     }
 }
 
