@@ -3,20 +3,16 @@
 use std::collections::BTreeMap;
 
 use rosetta_protocol::Cause;
+use rosetta_results::analysis::tail::{MAX_CALM_MS, MIN_NOTABLE_MS};
 use rosetta_results::diagnosis::{Diagnosis, Finding, Kind, Lane};
 use rosetta_results::lists::group_by;
 use rosetta_results::text::excerpt;
 
 use crate::explain::{Charge, Explainer};
-use crate::history::Window;
 use crate::spans::{MS, ms};
 use crate::survey::{MAX_DISTINCT, MAX_SQL_CHARS, Measure, Operation, Survey};
 use crate::{Clock, timeline};
 
-/// Timers and wake-ups alone come to this p99.
-const MAX_QUICK_MS: f64 = 2.0;
-/// A p99 up to this is calm if it has no culprit.
-const MAX_CALM_MS: f64 = 10.0;
 /// A culprit costs the slowest requests this much each, on average.
 const MIN_COST_MS: f64 = 3.0;
 /// A culprit has this share of the time that the machine did not take, and this of the whole.
@@ -34,7 +30,7 @@ const MAX_PAUSE_NS: u64 = 250 * MS;
 const MIN_POOL_SHARE: f64 = 0.05;
 
 /// The charges of one culprit. Each figure of an occurrence is weighted by what it cost.
-#[derive(Clone, Default)]
+#[derive(Default)]
 struct Account {
     ns: f64,
     measured_ns: f64,
@@ -50,9 +46,8 @@ struct Account {
 }
 
 /// The sums over the slowest 1% of the requests.
-pub struct Tail<'a> {
-    survey: &'a Survey,
-    slow_from_ns: u64,
+#[derive(Default)]
+pub struct Tail {
     requests: u64,
     total_ns: f64,
     unread_ns: f64,
@@ -62,27 +57,13 @@ pub struct Tail<'a> {
     timeline: Vec<Lane>,
 }
 
-impl<'a> Tail<'a> {
-    pub fn new(survey: &'a Survey) -> Self {
-        Self {
-            survey,
-            slow_from_ns: survey.slow_from_ns(),
-            requests: 0,
-            total_ns: 0.0,
-            unread_ns: 0.0,
-            by_cause: BTreeMap::new(),
-            accounts: BTreeMap::new(),
-            slowest_ns: 0,
-            timeline: Vec::new(),
-        }
-    }
-
-    pub fn add_window(&mut self, window: &Window<'_>, clock: &Clock, sees_all_sql: bool) {
+impl Tail {
+    pub fn add_window(&mut self, mut explainer: Explainer<'_>, clock: &Clock) {
+        let window = explainer.window;
+        let slow_from_ns = explainer.survey.slow_from_ns();
         let measured = window.requests.iter().filter(|it| clock.is_measured(it.span.start_ns));
         let slow: Vec<_> =
-            measured.filter(|it| it.span.duration_ns() >= self.slow_from_ns).copied().collect();
-        let mut explainer =
-            Explainer { window, survey: self.survey, sees_all_sql, charges: Vec::new() };
+            measured.filter(|it| it.span.duration_ns() >= slow_from_ns).copied().collect();
         for &answered in &slow {
             self.requests += 1;
             self.total_ns += answered.span.duration_ns() as f64;
@@ -121,11 +102,11 @@ impl<'a> Tail<'a> {
         }
     }
 
-    pub fn into_diagnosis(self) -> Diagnosis {
-        let mut diagnosis = self.survey.diagnosis();
+    pub fn into_diagnosis(self, survey: &Survey) -> Diagnosis {
+        let mut diagnosis = survey.diagnosis();
         let Some(p99_ms) = diagnosis.p99_ms else { return diagnosis };
-        if p99_ms > MAX_QUICK_MS {
-            diagnosis.findings = self.findings();
+        if p99_ms > MIN_NOTABLE_MS {
+            diagnosis.findings = self.findings(survey);
         }
         diagnosis.is_calm = p99_ms <= MAX_CALM_MS && diagnosis.findings.is_empty();
         let parts = self.by_cause.iter().map(|(name, ns)| ((*name).to_owned(), self.mean_ms(*ns)));
@@ -141,34 +122,29 @@ impl<'a> Tail<'a> {
         ms(ns) / self.requests.max(1) as f64
     }
 
-    fn findings(&self) -> Vec<Finding> {
+    fn findings(&self, survey: &Survey) -> Vec<Finding> {
         let machine_ns = self.by_cause.get(<&str>::from(Cause::Cpu)).copied().unwrap_or(0.0);
+        let least_machine_ns = MIN_MACHINE_SHARE * self.total_ns;
+        let least_own_ns =
+            (MIN_SHARE * (self.total_ns - machine_ns)).max(MIN_WHOLE_SHARE * self.total_ns);
         let costs_enough = |kind: Kind, ns: f64| {
-            let least_ns = match kind {
-                Kind::BusyMachine => MIN_MACHINE_SHARE * self.total_ns,
-                _ => {
-                    (MIN_SHARE * (self.total_ns - machine_ns)).max(MIN_WHOLE_SHARE * self.total_ns)
-                }
-            };
+            let least_ns = if kind == Kind::BusyMachine { least_machine_ns } else { least_own_ns };
             ns >= least_ns && self.mean_ms(ns) >= MIN_COST_MS
         };
         let accounts = self.accounts.iter().filter(|((kind, operation), account)| {
-            is_sure(*kind, account, self.survey.usual_ns(operation))
+            is_sure(*kind, account, survey.usual_ns(operation))
         });
         let mut findings = Vec::new();
         for (kind, mut accounts) in group_by(accounts, |((kind, _), _)| *kind) {
             accounts.sort_by(|a, b| b.1.ns.total_cmp(&a.1.ns));
-            let finding = |position: usize| {
-                let ((_, operation), account) = accounts[position];
-                self.finding(kind, operation, account)
-            };
+            let finding = |&(key, account): &_| self.finding(survey, key, account);
             let alone = accounts.iter().take_while(|it| costs_enough(kind, it.1.ns)).count();
-            findings.extend((0..alone).map(finding));
+            findings.extend(accounts[..alone].iter().map(finding));
             // Many routes may share one fault, such as a sync for each commit.
             let together_ns = accounts.iter().map(|it| it.1.ns).sum();
             if alone == 0 && costs_enough(kind, together_ns) {
                 let share = together_ns / self.total_ns;
-                findings.push(Finding { share, includes_others: true, ..finding(0) });
+                findings.push(Finding { share, includes_others: true, ..finding(&accounts[0]) });
             }
         }
         findings.sort_by(|a, b| b.share.total_cmp(&a.share));
@@ -176,10 +152,11 @@ impl<'a> Tail<'a> {
         findings
     }
 
-    fn finding(&self, kind: Kind, operation: &Operation, account: &Account) -> Finding {
+    fn finding(&self, survey: &Survey, key: &(Kind, Operation), account: &Account) -> Finding {
+        let &(kind, ref operation) = key;
         let share = account.ns / self.total_ns;
         if kind == Kind::BusyMachine
-            && let Some((statement, cores)) = self.survey.busiest_statement()
+            && let Some((statement, cores)) = survey.busiest_statement()
             && cores >= MIN_BUSY_CORES
         {
             return Finding { kind: Kind::BusySql, share, ..statement };
@@ -193,7 +170,7 @@ impl<'a> Tail<'a> {
         // A new WAL is synced once, whatever the pragmas say about commits.
         let commits = Operation { measure: Measure::Work, ..operation.clone() };
         let is_rare_sync = kind == Kind::CommitSync
-            && 2 * self.survey.occurrences(operation) < self.survey.occurrences(&commits);
+            && 2 * survey.occurrences(operation) < survey.occurrences(&commits);
         let is_pool_full = account.pool_ns >= MIN_POOL_SHARE * account.ns;
         Finding {
             kind: if is_rare_sync { Kind::SlowDisk } else { kind },
@@ -205,7 +182,7 @@ impl<'a> Tail<'a> {
             scanned_rows: mean(account.scanned_rows),
             duration_ms: ms(mean(account.duration_ns)),
             sql_ms: ms(mean(account.sql_ns)),
-            period_secs: self.survey.period_secs(&counted, mean(account.measured_ns) as u64),
+            period_secs: survey.period_secs(&counted, mean(account.measured_ns) as u64),
             exhausted_connections: is_pool_full.then_some(account.connections),
         }
     }

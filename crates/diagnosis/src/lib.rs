@@ -23,8 +23,9 @@ use rosetta_results::lists::distinct;
 use sqlite_record::{Event, Gaps, Reader};
 pub use sqlite_record::{ReadError, ReadErrorCause};
 
+use crate::explain::Explainer;
 use crate::findings::Tail;
-use crate::history::History;
+use crate::history::{History, Window};
 use crate::survey::Survey;
 
 /// Diagnoses all the processes that recorded into `folder`. With `measured`, only the requests that
@@ -61,7 +62,6 @@ fn unix_ns(time: SystemTime) -> u64 {
 }
 
 /// Places the times of one process among those of all.
-#[derive(Clone)]
 struct Clock {
     started_unix_ns: u64,
     measured_unix_ns: Range<u64>,
@@ -105,22 +105,27 @@ fn analyse<S: Source>(
         surveyed.push((events, source.gaps()));
     }
 
-    let mut tail = Tail::new(&survey);
+    let mut tail = Tail::default();
     for (number, (events, gaps)) in surveyed.iter().enumerate() {
         let source = open(number)?;
         let clock = clock(&source);
         let sees_all_sql = gaps.dropped_records() == 0
             && gaps.lost_trace_slots == 0
             && !gaps.has_earlier_connections;
+        let mut judge = |window: &Window<'_>| {
+            let explainer =
+                Explainer { window, survey: &survey, sees_all_sql, charges: Vec::new() };
+            tail.add_window(explainer, &clock);
+        };
         let mut history = History::default();
         // The file of a running service has grown since the survey.
         for event in source.take(*events) {
-            history.add(event?, |window| tail.add_window(window, &clock, sees_all_sql));
+            history.add(event?, &mut judge);
         }
-        history.finish(|window| tail.add_window(window, &clock, sees_all_sql));
+        history.finish(judge);
     }
 
-    let mut diagnosis = tail.into_diagnosis();
+    let mut diagnosis = tail.into_diagnosis(&survey);
     let has_no_requests = surveyed.iter().all(|(_, gaps)| gaps.has_no_requests);
     let gaps = surveyed.into_iter().map(|(_, gaps)| Gaps { has_no_requests, ..gaps });
     diagnosis.blind_spots.splice(..0, distinct(gaps.flat_map(|gaps| gaps.sentences())));

@@ -55,7 +55,6 @@ impl Unclaimed {
     }
 }
 
-/// An index of items by their spans.
 pub struct SpanIndex<T> {
     by_start: Vec<(Span, T)>,
     /// The latest end among the items up to each position.

@@ -25,15 +25,16 @@ const MIN_REQUESTS: u64 = 100;
 const MIN_USUAL_COUNT: u64 = 8;
 
 /// A recurring piece of work whose durations are counted, such as one route's commits.
-#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Operation {
     pub measure: Measure,
     pub route: Option<Arc<str>>,
     pub sql: Option<Arc<str>>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Measure {
+    #[default]
     Request,
     /// A turn, without its waits for locks and the disk.
     Work,
@@ -143,11 +144,8 @@ impl Survey {
                 (Measure::Checkpoint, turn.checkpoint_ns),
             ];
             for (measure, ns) in measures.into_iter().filter(|(_, ns)| *ns > 0) {
-                self.count(
-                    Operation::of_turn(measure, turn),
-                    ns,
-                    clock.unix_ns(turn.span.start_ns),
-                );
+                let at = clock.unix_ns(turn.span.start_ns);
+                self.count(Operation::of_turn(measure, turn), ns, at);
             }
         }
     }
@@ -165,12 +163,8 @@ impl Survey {
         bucket.last_unix_ns = bucket.last_unix_ns.max(at);
     }
 
-    /// The buckets from that of `least_ns` upwards.
-    fn buckets(
-        &self,
-        operation: &Operation,
-        least_ns: u64,
-    ) -> impl Iterator<Item = &Bucket> + Clone {
+    /// Lists the buckets from that of `least_ns` upwards.
+    fn buckets(&self, operation: &Operation, least_ns: u64) -> impl Iterator<Item = &Bucket> {
         let buckets = self.occurrences.get(operation).into_iter();
         buckets.flat_map(move |it| it.range(least_ns.max(1).ilog2()..)).map(|(_, bucket)| bucket)
     }
@@ -192,10 +186,10 @@ impl Survey {
 
     /// The mean time between the occurrences that are not far shorter than `duration_ns`.
     pub fn period_secs(&self, operation: &Operation, duration_ns: u64) -> Option<f64> {
-        let similar = self.buckets(operation, duration_ns / 4);
-        let first = similar.clone().map(|bucket| bucket.first_unix_ns).min()?;
-        let last = similar.clone().map(|bucket| bucket.last_unix_ns).max()?;
-        let count: u64 = similar.map(|bucket| bucket.count).sum();
+        let similar = || self.buckets(operation, duration_ns / 4);
+        let first = similar().map(|bucket| bucket.first_unix_ns).min()?;
+        let last = similar().map(|bucket| bucket.last_unix_ns).max()?;
+        let count: u64 = similar().map(|bucket| bucket.count).sum();
         (last > first).then(|| (last - first) as f64 / 1e9 / (count - 1) as f64)
     }
 

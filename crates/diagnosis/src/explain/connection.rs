@@ -21,6 +21,7 @@ const OVERTAKE_NS: u64 = HAND_OVER_NS / 20;
 /// The request that waits.
 #[derive(Clone, Copy)]
 struct Waiter {
+    connection: ConnectionId,
     is_read: bool,
     is_on_worker: bool,
 }
@@ -28,23 +29,18 @@ struct Waiter {
 impl Explainer<'_> {
     /// Claims the time from `since_ns` in which the turn waited for its connection.
     pub(super) fn wait_for_connection(&mut self, turn: &Turn, since_ns: u64, rest: &mut Unclaimed) {
-        let waiter = Waiter { is_read: !turn.is_write, is_on_worker: turn.is_on_worker };
+        let Turn { connection, is_write, is_on_worker, .. } = *turn;
+        let waiter = Waiter { connection, is_read: !is_write, is_on_worker };
         let gap = span(since_ns, turn.span.start_ns);
-        self.walk_back(turn.connection, gap, waiter, rest);
-        self.wait_for_full_pool(turn.connection, gap, waiter, rest);
+        self.walk_back(gap, waiter, rest);
+        self.wait_for_full_pool(gap, waiter, rest);
     }
 
     /// A waiter without a core is overtaken, which ends the walk too early. No connection was to be
     /// had while all were in use, whoever came next.
-    fn wait_for_full_pool(
-        &mut self,
-        connection: ConnectionId,
-        gap: Span,
-        waiter: Waiter,
-        rest: &mut Unclaimed,
-    ) {
+    fn wait_for_full_pool(&mut self, gap: Span, waiter: Waiter, rest: &mut Unclaimed) {
         let window = self.window;
-        let Some(turns) = window.turns_by_connection.get(&connection) else { return };
+        let Some(turns) = window.turns_by_connection.get(&waiter.connection) else { return };
         for (held, turn) in turns.overlapping(gap) {
             let held = overlap(*held, gap);
             if held.duration_ns() >= MIN_LONG_NS
@@ -60,19 +56,13 @@ impl Explainer<'_> {
     /// A request that failed before any SQL may have given up on the connection of its route.
     pub(super) fn wait_in_vain(&mut self, request: &Request, rest: &mut Unclaimed) {
         if let Some(&connection) = self.window.connection_by_route.get(&*request.route) {
-            let waiter = Waiter { is_read: false, is_on_worker: false };
-            self.walk_back(connection, request.span, waiter, rest);
+            let waiter = Waiter { connection, is_read: false, is_on_worker: false };
+            self.walk_back(request.span, waiter, rest);
         }
     }
 
-    fn walk_back(
-        &mut self,
-        connection: ConnectionId,
-        gap: Span,
-        waiter: Waiter,
-        rest: &mut Unclaimed,
-    ) {
-        let Some(turns) = self.window.turns_by_connection.get(&connection) else { return };
+    fn walk_back(&mut self, gap: Span, waiter: Waiter, rest: &mut Unclaimed) {
+        let Some(turns) = self.window.turns_by_connection.get(&waiter.connection) else { return };
         let mut next: Option<&Turn> = None;
         let mut taken_ns = gap.end_ns;
         for (_, turn) in turns.before(gap.end_ns) {
@@ -93,8 +83,9 @@ impl Explainer<'_> {
             for part in rest.claim(overlap(turn.span, gap)) {
                 self.charge_turn(turn, part, self.wait_behind(turn, part, waiter));
             }
-            for part in rest.claim(overlap(span(turn.span.end_ns, released_ns), gap)) {
-                self.kept_connection(turn, span(turn.span.end_ns, released_ns), part, waiter);
+            let kept = span(turn.span.end_ns, released_ns);
+            for part in rest.claim(overlap(kept, gap)) {
+                self.kept_connection(turn, kept, part, waiter);
             }
             // A slow hand-over to the request itself may as well be the end of its handler's await.
             if next.is_some() || waiter.is_on_worker || hand_over.duration_ns() <= HAND_OVER_NS {

@@ -10,7 +10,7 @@ use crate::history::{Executions, Turn};
 use crate::spans::Span;
 use crate::survey::{Measure, Operation};
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Culprit {
     pub kind: Kind,
     pub operation: Operation,
@@ -26,28 +26,15 @@ pub struct Culprit {
 }
 
 impl Culprit {
-    /// A culprit outside the service.
+    /// Makes a culprit outside the service.
     pub fn nobody(kind: Kind) -> Self {
-        let operation = Operation { measure: Measure::Request, route: None, sql: None };
-        Self::new(kind, operation, Span::default())
-    }
-
-    fn new(kind: Kind, operation: Operation, span: Span) -> Self {
-        Self {
-            kind,
-            operation,
-            span,
-            measured_ns: span.duration_ns(),
-            duration_ns: span.duration_ns(),
-            sql_ns: 0,
-            executions: 0,
-            scanned_rows: 0.0,
-            exhausted_connections: None,
-        }
+        Self { kind, ..Self::default() }
     }
 
     pub fn of_handler(kind: Kind, route: &Arc<str>, span: Span) -> Self {
-        Self::new(kind, Operation::of_request(route), span)
+        let operation = Operation::of_request(route);
+        let duration_ns = span.duration_ns();
+        Self { kind, operation, span, measured_ns: duration_ns, duration_ns, ..Self::default() }
     }
 
     pub fn of_turn(kind: Kind, turn: &Turn) -> Self {
@@ -57,19 +44,22 @@ impl Culprit {
             _ => (Measure::Work, turn.work_ns()),
         };
         Self {
+            kind,
+            operation: Operation::of_turn(measure, turn),
+            span: turn.span,
             measured_ns,
             duration_ns: if measure == Measure::Work { turn.held_ns() } else { measured_ns },
             sql_ns: turn.statement_ns.saturating_sub(turn.lock_wait_ns),
             executions: turn.main().map_or(0, |main| main.count),
             scanned_rows: turn.main().map_or(0.0, Executions::scanned_rows_each),
-            ..Self::new(kind, Operation::of_turn(measure, turn), turn.span)
+            exhausted_connections: None,
         }
     }
 
     /// Describes a request of many queries by the query that it ran most often.
     pub fn of_queries(request: &Request, turns: &[&Turn]) -> Self {
         let mut by_sql = BTreeMap::<&Arc<str>, Executions>::new();
-        for executions in turns.iter().flat_map(|turn| turn.executions()) {
+        for executions in turns.iter().flat_map(|turn| &turn.executions) {
             by_sql.entry(&executions.sql).or_default().add(executions);
         }
         let mut culprit = Self::of_handler(Kind::ManyQueries, &request.route, request.span);

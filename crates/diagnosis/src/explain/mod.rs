@@ -54,6 +54,7 @@ impl Explainer<'_> {
             .then(|| Culprit::of_queries(request, turns))
             .filter(|culprit| culprit.executions >= MANY_STATEMENTS / 2);
         let mut rest = Unclaimed::new(answered.span);
+        let own = Wait::new(Role::Own { many: many.as_ref() }, None);
         let mut since_ns = request.span.start_ns;
         for turn in turns {
             // A statement's span includes the queries that the program makes for each of its rows.
@@ -61,11 +62,7 @@ impl Explainer<'_> {
             for part in rest.claim(turn.span) {
                 match many.as_ref().filter(|_| encloses_queries) {
                     Some(many) => self.charge(Cause::Sql, many.clone(), part.duration_ns() as f64),
-                    None => self.charge_turn(
-                        turn,
-                        part,
-                        Wait::new(Role::Own { many: many.as_ref() }, None),
-                    ),
+                    None => self.charge_turn(turn, part, own),
                 }
             }
             self.wait_for_connection(turn, since_ns, &mut rest);
@@ -179,7 +176,7 @@ impl Explainer<'_> {
                 parts.push((Kind::BlockingHandler, part, own_ns, starved_ns));
             }
         }
-        for part in rest.parts() {
+        for part in rest.parts().into_iter().filter(|part| part.duration_ns() > HAND_OVER_NS) {
             self.untied_turn(part, rest);
         }
         let awaits = rest.parts().into_iter();
@@ -200,9 +197,6 @@ impl Explainer<'_> {
     /// SQL in a task that the handler spawned looks like a job's. A turn that fills most of an
     /// await and ends with it is taken for the request's own.
     fn untied_turn(&mut self, awaited: Span, rest: &mut Unclaimed) {
-        if awaited.duration_ns() <= HAND_OVER_NS {
-            return;
-        }
         let end = span(awaited.end_ns - HAND_OVER_NS, awaited.end_ns);
         let found = self.window.all_turns.overlapping(end).find(|(span, turn)| {
             turn.owner.is_none()

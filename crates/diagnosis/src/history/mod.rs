@@ -32,11 +32,14 @@ const MIN_POLL_NS: u64 = MS / 10;
 /// A younger request without an answer was merely in flight when the recording ended.
 const MIN_UNANSWERED_NS: u64 = 1000 * MS;
 
+/// A poll, with the route of its request.
+type RoutePoll = (Poll, Arc<str>);
+
 #[derive(Default)]
 struct Generation {
     start_ns: u64,
     turns: Vec<Turn>,
-    polls: Vec<(Poll, Arc<str>)>,
+    polls: Vec<RoutePoll>,
     requests: Vec<Request>,
     usage: Vec<Usage>,
 }

@@ -43,7 +43,7 @@ pub struct Turn {
     /// The longest time between two statements.
     pub longest_gap: Span,
     vm_steps: u64,
-    by_sql: Vec<Executions>,
+    pub executions: Vec<Executions>,
     statements_of_requests: u64,
 }
 
@@ -141,12 +141,12 @@ impl Turn {
             work_ns: waits.into_iter().fold(statement.span.duration_ns(), u64::saturating_sub),
             scanned_rows: statement.full_scan_steps.max(statement.auto_index_rows),
         };
-        if let Some(known) = self.by_sql.iter_mut().find(|it| it.sql == statement.sql) {
+        if let Some(known) = self.executions.iter_mut().find(|it| it.sql == statement.sql) {
             known.add(&execution);
-        } else if self.by_sql.len() < MAX_STATEMENTS {
-            self.by_sql.reserve_exact(1);
-            self.by_sql.push(execution);
-        } else if let Some(least) = self.by_sql.iter_mut().min_by_key(|it| it.work_ns) {
+        } else if self.executions.len() < MAX_STATEMENTS {
+            self.executions.reserve_exact(1);
+            self.executions.push(execution);
+        } else if let Some(least) = self.executions.iter_mut().min_by_key(|it| it.work_ns) {
             *least = execution;
         }
     }
@@ -183,13 +183,9 @@ impl Turn {
         self.owner.as_ref().map(|owner| owner.route.clone())
     }
 
-    pub fn executions(&self) -> &[Executions] {
-        &self.by_sql
-    }
-
     /// The statement that took most of the time.
     pub fn main(&self) -> Option<&Executions> {
-        self.by_sql.iter().max_by_key(|it| it.work_ns)
+        self.executions.iter().max_by_key(|it| it.work_ns)
     }
 
     pub fn main_sql(&self) -> Option<Arc<str>> {

@@ -3,12 +3,11 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::hash::Hash;
-use std::sync::Arc;
 
-use sqlite_record::{ConnectionId, Poll, Request, RequestId, StorageKind};
+use sqlite_record::{ConnectionId, Request, RequestId, StorageKind};
 
 use super::scheduling::Threads;
-use super::{Generation, Turn, unread};
+use super::{Generation, RoutePoll, Turn, unread};
 use crate::spans::{Span, SpanIndex, span};
 
 /// A request, from the time at which it probably reached the process.
@@ -23,9 +22,6 @@ impl Answered<'_> {
         self.request.is_cancelled || self.request.status >= Some(500)
     }
 }
-
-/// A poll, with the route of its request.
-pub type RoutePoll = (Poll, Arc<str>);
 
 pub struct Window<'a> {
     /// What ended before this time has been forgotten.

@@ -17,9 +17,9 @@ pub const UNATTRIBUTED: &str = "unattributed";
 /// A p99 is near that of `/health` within this factor.
 const NEAR: f64 = 2.0;
 /// Timers and wake-ups alone can make a p99 this long.
-const MIN_NOTABLE_MS: f64 = 2.0;
+pub const MIN_NOTABLE_MS: f64 = 2.0;
 /// A p99 beyond this is slow even if that of `/health` is too, since both are then held up.
-const MAX_CALM_MS: f64 = 10.0;
+pub const MAX_CALM_MS: f64 = 10.0;
 /// A p99 stands out if it is this many times the latency of the quickest tenth.
 const STANDS_OUT: f64 = 3.0;
 const P10: u64 = 100_000;
