@@ -6,6 +6,8 @@ use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 pub struct Wording {
     /// The phrase that completes "90% of that time is ...".
     pub activity: &'static str,
+    /// What the request waited for, as a report's list of terms gives it.
+    pub awaited: &'static str,
     /// The key of a chart, of up to 18 characters.
     pub legend: &'static str,
     /// The character that draws the cause's part of a bar in the terminal.
@@ -39,36 +41,42 @@ macro_rules! causes {
 causes! {
     Workers {
         activity: "waiting for a Tokio worker that SQL has blocked",
+        awaited: "a Tokio worker that SQL had blocked",
         legend: "workers blocked",
         letter: 'K',
         less_load_advice: None,
     }
     Write {
         activity: "waiting for a connection or a lock while a write holds it",
+        awaited: "a connection or lock that a write held",
         legend: "write in the way",
         letter: 'W',
         less_load_advice: None,
     }
     Reads {
         activity: "waiting for a connection or a thread while other reads hold it",
+        awaited: "a connection or thread that other reads held",
         legend: "reads in the way",
         letter: 'R',
         less_load_advice: Some("Lower the load"),
     }
     Disk {
         activity: "waiting inside SQLite for the disk",
+        awaited: "the device",
         legend: "disk",
         letter: 'D',
         less_load_advice: Some("Use a faster disk or more memory, or lower the load"),
     }
     Sql {
         activity: "running the request's own SQL",
+        awaited: "their own statements",
         legend: "sql of its own",
         letter: 'S',
         less_load_advice: None,
     }
     Cpu {
         activity: "waiting for a core",
+        awaited: "a core",
         legend: "cpu: no core free",
         letter: 'C',
         less_load_advice: Some("Use more cores, or a quieter machine, or lower the load"),
@@ -76,6 +84,7 @@ causes! {
     // The server charges to this entry whatever time it cannot explain.
     Other {
         activity: "unattributed",
+        awaited: "nothing that is known",
         legend: "other",
         letter: 'O',
         less_load_advice: None,

@@ -118,7 +118,7 @@ pub struct Request {
     pub ready_ns: u64,
 }
 
-/// One run of a statement. Those that triggers and virtual tables run are part of it.
+/// One run of a statement. It includes the statements of triggers and virtual tables.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Statement {
     pub connection: ConnectionId,

@@ -143,8 +143,8 @@ pub fn measure(args: RunArgs, folder: &Path, is_search: bool) -> Result<ExitCode
         print(&format!("{RECORD_MARKER}{}\n", serde_json::to_string(&runner.record)?));
         return Ok(ExitCode::SUCCESS);
     }
-    let verdict =
-        (args.fail_on_regression && result.is_ok()).then(|| gate(&runner.record).outcome());
+    let verdict = (args.fail_on_regression && result.is_ok())
+        .then(|| gate(&runner.record).unwrap_or(Outcome::Inconclusive));
     let status = conclude(&output, &runner.record, result);
     if status.is_ok() {
         print(&args.own.recording.next_step(&runner.record)?);

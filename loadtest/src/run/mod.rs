@@ -37,7 +37,7 @@ use self::preparation::{Preparation, Unprepared};
 use self::shard::Shard;
 use self::shard::merge::Merged;
 use self::source::Source;
-use crate::analysis::compare::{Decision, MAX_ROUNDS, gate};
+use crate::analysis::compare::{MAX_ROUNDS, gate};
 use crate::analysis::{self, Slo};
 use crate::interrupt::{self, Disturbed, Interrupted};
 use crate::plan::{Case, GeneratorKind, Plan};
@@ -118,7 +118,7 @@ impl<'a> Runner<'a> {
         let plan = self.plan;
         let mut progress = self.planned_rounds()?;
         let mut repeat = plan.repeats;
-        while gate(&self.record) == Decision::NeedsMoreRounds {
+        while gate(&self.record).is_none() {
             repeat += 1;
             progress.note(&format!("Undecided: adding round {repeat} of at most {MAX_ROUNDS}."));
             let case_count = plan.cases().count();

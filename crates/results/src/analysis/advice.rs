@@ -148,30 +148,30 @@ fn remedy_for_status(status: u16, origin: &Origin) -> &'static str {
 
 /// Gives a sentence for each error status, with the endpoints that got it.
 fn refusals(strategy: &StrategyRuns<'_>, origin: &Origin) -> Vec<String> {
-    let endpoints = strategy.runs.iter().flat_map(|run| &run.endpoints);
-    let pairs =
-        endpoints.flat_map(|route| route.error_statuses().into_keys().map(move |it| (it, route)));
-    let sentence = |(status, group): (u16, Vec<(u16, &EndpointFigures)>)| {
-        let names = distinct(group.iter().map(|(_, route)| route.endpoint.as_str()));
-        let names = format::first_few(&names, MAX_NAMED, ", ");
+    let statuses = strategy.endpoints().flat_map(|route| route.error_statuses().into_keys());
+    let sentence = |status| {
+        let names =
+            names(strategy.endpoints().filter(|it| it.error_statuses().contains_key(&status)));
         let remedy = remedy_for_status(status, origin);
         format!("Requests to {names} got status {status}, and count as missed. {remedy}")
     };
-    group_by(pairs, |(status, _)| *status).into_iter().map(sentence).collect()
+    distinct(statuses).into_iter().map(sentence).collect()
+}
+
+fn names<'a>(routes: impl Iterator<Item = &'a EndpointFigures>) -> String {
+    format::first_few(&distinct(routes.map(|route| &route.endpoint)), MAX_NAMED, ", ")
 }
 
 /// A sentence on the requests whose connection the server closed, for each way that they went on.
 fn closed_connections(strategy: &StrategyRuns<'_>) -> impl Iterator<Item = String> {
     let sentence = |count: fn(&EndpointFigures) -> u64, sequel: &str| {
-        let endpoints = strategy.runs.iter().flat_map(|run| &run.endpoints);
-        let affected: Vec<_> = endpoints.filter(|route| count(route) > 0).collect();
-        let total = affected.iter().map(|route| count(route) as f64).reduce(|a, b| a + b)?;
-        let names = distinct(affected.iter().map(|route| route.endpoint.as_str()));
+        let affected = || strategy.endpoints().filter(|route| count(route) > 0);
+        let total = affected().map(|route| count(route) as f64).reduce(|a, b| a + b)?;
         Some(format!(
             "{} request(s) to {} met a connection that the server was closing, as at the end of \
              its keep-alive. {sequel}",
             format::count(total),
-            format::first_few(&names, MAX_NAMED, ", ")
+            names(affected())
         ))
     };
     let resent = sentence(|route| route.resent, "They were sent again, and both tries are timed.");

@@ -1,6 +1,7 @@
 //! What the trials of a capacity search show, in no more digits than they can support.
 
-use super::{Outcome, Slo, Standing, format, metric, target_misses};
+use super::slo::{is_sync_measured, misses};
+use super::{Outcome, Slo, Spread, Standing, format, metric};
 use crate::record::{Capacity, Run};
 
 /// One strategy's finished search.
@@ -10,25 +11,17 @@ pub struct Search<'a> {
     pub trials: Vec<&'a Run>,
 }
 
-/// Rounds a rate to two digits, since a search resolves only 15%.
+/// Rounds a rate to two digits, since a search resolves only 15%. A pass is rounded down, and a
+/// failure up.
 fn rate_text(rate: u32, round: fn(f64) -> f64) -> String {
     let step = f64::from(10_u32.pow(rate.max(10).ilog10() - 1));
     format::count(round(f64::from(rate) / step) * step)
 }
 
-fn passed_text(rate: u32) -> String {
-    rate_text(rate, f64::floor)
-}
-
-fn failed_text(rate: u32) -> String {
-    rate_text(rate, f64::ceil)
-}
-
 impl Search<'_> {
     /// The rates of the trials that passed, or of the trials that failed.
     fn rates(&self, slo: Slo, passed: bool) -> impl Iterator<Item = u32> {
-        let trials = self.trials.iter();
-        let chosen = trials.filter(move |run| target_misses(run, slo).is_empty() == passed);
+        let chosen = self.trials.iter().filter(move |run| misses(run, slo).is_empty() == passed);
         chosen.filter_map(|run| run.row.conditions.rate_per_sec)
     }
 
@@ -41,7 +34,7 @@ impl Search<'_> {
     pub fn sentence(&self, slo: Slo) -> String {
         let name = &self.name;
         let capacity = self.capacity;
-        let sync = match super::slo::is_sync_measured(&capacity.row) {
+        let sync = match is_sync_measured(&capacity.row) {
             _ if self.trials.iter().any(|run| run.is_service) => "",
             _ if slo.is_lag_ignored => " (sync ignored)",
             true => " with sync keeping up",
@@ -52,8 +45,8 @@ impl Search<'_> {
         let standing = self.trials.iter().rfind(is_failing).map(|run| Standing::of(&[run], slo));
         let is_in_doubt = standing.as_ref().is_some_and(|it| it.outcome == Outcome::Inconclusive);
         let why = standing.map(|standing| standing.reasons).unwrap_or_default();
-        let failed = failed_text(capacity.failed_per_sec.unwrap_or_default());
-        let Some(passed) = capacity.passed_per_sec.map(passed_text) else {
+        let failed = rate_text(capacity.failed_per_sec.unwrap_or_default(), f64::ceil);
+        let Some(passed) = capacity.passed_per_sec.map(|rate| rate_text(rate, f64::floor)) else {
             if is_in_doubt {
                 return format!("INCONCLUSIVE for {name}, at {failed} requests/s ({why}).");
             }
@@ -79,19 +72,20 @@ impl Search<'_> {
             return failure;
         };
         let above = self.rates(slo, false).filter(|&rate| rate > lucky).min();
+        let above = above.map(|rate| format!("under {}", rate_text(rate, f64::ceil)));
+        let above = above.as_deref().unwrap_or("beyond that");
+        let lucky = rate_text(lucky, f64::floor);
         format!(
-            "{failure} It also passed at {} once, so its limit varies from {passed} to {}.",
-            passed_text(lucky),
-            above.map_or("beyond that".to_owned(), |rate| format!("under {}", failed_text(rate)))
+            "{failure} It also passed at {lucky} once, so its limit varies from {passed} to {above}."
         )
     }
 
     /// The server's CPU time for a request in the passing trials at `rate`.
-    fn cpu_us_at(&self, rate: u32, slo: Slo) -> Option<super::Spread> {
+    fn cpu_us_at(&self, rate: u32, slo: Slo) -> Option<Spread> {
         let at_rate =
             self.trials.iter().filter(|run| run.row.conditions.rate_per_sec == Some(rate));
-        let passing = at_rate.filter(|run| target_misses(run, slo).is_empty());
-        super::Spread::of(passing.filter_map(|run| run.row.figures.cpu_us_per_request), false)
+        let passing = at_rate.filter(|run| misses(run, slo).is_empty());
+        Spread::of(passing.filter_map(|run| run.row.figures.cpu_us_per_request), false)
     }
 }
 

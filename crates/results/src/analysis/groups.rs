@@ -3,7 +3,7 @@
 use super::tail::p99_ms;
 use super::{Slo, Standing, label, varied_axes};
 use crate::lists::group_by;
-use crate::record::{Conditions, Run};
+use crate::record::{Conditions, EndpointFigures, Run};
 
 /// One case of a sweep, with the runs of each strategy in it.
 pub struct Comparison<'a> {
@@ -15,10 +15,9 @@ pub struct Comparison<'a> {
 impl Comparison<'_> {
     /// Names a strategy in this case, as in "split at 100 DBs".
     pub fn name_of(&self, strategy: &str) -> String {
-        if self.label.is_empty() {
-            strategy.to_owned()
-        } else {
-            format!("{strategy} at {}", self.label)
+        match self.label.as_str() {
+            "" => strategy.to_owned(),
+            label => format!("{strategy} at {label}"),
         }
     }
 }
@@ -33,6 +32,11 @@ pub struct StrategyRuns<'a> {
 impl<'a> StrategyRuns<'a> {
     pub fn conditions(&self) -> &'a Conditions {
         &self.runs[0].row.conditions
+    }
+
+    /// Lists the endpoints of all the repeats.
+    pub fn endpoints(&self) -> impl Iterator<Item = &'a EndpointFigures> {
+        self.runs.iter().flat_map(|run| &run.endpoints)
     }
 
     /// Finds the run with the median p99 among the runs that qualify.

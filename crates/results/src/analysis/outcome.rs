@@ -33,11 +33,9 @@ impl Outcome {
             // A change that brings a service back within its target must be able to pass.
             let services = service_names(record);
             let baseline = services.first().filter(|_| services.len() > 1);
-            return strategies
-                .filter(|strategy| Some(&strategy.name) != baseline)
-                .map(|strategy| Standing::of(&strategy.runs, slo).outcome)
-                .max()
-                .unwrap_or(Self::Pass);
+            let judged = strategies.filter(|strategy| Some(&strategy.name) != baseline);
+            let outcomes = judged.map(|strategy| Standing::of(&strategy.runs, slo).outcome);
+            return outcomes.max().unwrap_or(Self::Pass);
         };
         let is_in_doubt = |found: &Capacity| {
             let mut last = trials.iter().filter(|run| run.row == found.row);
@@ -88,45 +86,37 @@ impl Standing {
 
     /// A miss of the strategy's own outweighs any that a disturbance explains.
     fn of_worst(runs: &[&Run], misses: impl Fn(&Run) -> Vec<Miss>) -> Self {
-        let all = runs.iter().map(|&run| Shortfall { run, misses: misses(run) });
-        let bad: Vec<_> = all.filter(|it| !it.misses.is_empty()).collect();
-        let Some(worst) = bad.iter().reduce(|a, b| if b.severity() > a.severity() { b } else { a })
-        else {
+        let all = runs.iter().map(|&run| (run, misses(run)));
+        let bad: Vec<_> = all.filter(|(_, misses)| !misses.is_empty()).collect();
+        let worst = bad.iter().reduce(|a, b| if severity(b) > severity(a) { b } else { a });
+        let Some((run, misses)) = worst else {
             return Self { outcome: Outcome::Pass, reasons: String::new() };
         };
-        let mut reasons = worst.misses.iter().map(|it| &*it.reason).collect::<Vec<_>>().join("; ");
+        let mut reasons = misses.iter().map(|it| &*it.reason).collect::<Vec<_>>().join("; ");
         if bad.len() < runs.len() {
             reasons += &format!(", in {} of {} runs", bad.len(), runs.len());
         }
-        if worst.is_own_fault() {
+        if is_own_fault(run, misses) {
             return Self { outcome: Outcome::Fail, reasons };
         }
-        let needs_excuse = worst.misses.iter().any(|miss| !miss.is_unjudged);
-        if let Some(cause) = disturbance(worst.run).filter(|_| needs_excuse) {
+        let needs_excuse = misses.iter().any(|miss| !miss.is_unjudged);
+        if let Some(cause) = disturbance(run).filter(|_| needs_excuse) {
             reasons += &format!(", while {cause}");
         }
         Self { outcome: Outcome::Inconclusive, reasons }
     }
 }
 
-/// The ways in which one run fell short.
-struct Shortfall<'a> {
-    run: &'a Run,
-    misses: Vec<Miss>,
+fn is_own_fault(run: &Run, misses: &[Miss]) -> bool {
+    let cause = disturbance(run);
+    let is_explained =
+        |miss: &Miss| cause.zip(miss.excess_ms).is_some_and(|(cause, ms)| cause.explains(ms));
+    misses.iter().any(|miss| !miss.is_unjudged && !is_explained(miss))
 }
 
-impl Shortfall<'_> {
-    fn is_own_fault(&self) -> bool {
-        let cause = disturbance(self.run);
-        let is_explained =
-            |miss: &Miss| cause.zip(miss.excess_ms).is_some_and(|(cause, ms)| cause.explains(ms));
-        self.misses.iter().any(|miss| !miss.is_unjudged && !is_explained(miss))
-    }
-
-    /// Orders runs by their fault, then by their number of misses, and then by their main figures.
-    fn severity(&self) -> impl PartialOrd {
-        let unanswered = (metric::ANSWERED.of)(self.run).map(|pct| -pct);
-        let delays = [metric::P99, metric::SYNC_LAG].map(|metric| (metric.of)(self.run));
-        (self.is_own_fault(), self.misses.len(), unanswered, delays)
-    }
+/// Orders runs by their fault, then by their number of misses, and then by their main figures.
+fn severity((run, misses): &(&Run, Vec<Miss>)) -> impl PartialOrd + use<> {
+    let unanswered = (metric::ANSWERED.of)(run).map(|pct| -pct);
+    let delays = [metric::P99, metric::SYNC_LAG].map(|metric| (metric.of)(run));
+    (is_own_fault(run, misses), misses.len(), unanswered, delays)
 }

@@ -40,9 +40,12 @@ struct Contender<'a> {
     name: &'a str,
     rounds: Vec<Round>,
     median: f64,
+    /// How the contender did against the leader.
+    duel: Duel,
 }
 
 /// How many times worse a rival was than the leader, in each round that counts.
+#[derive(Default)]
 struct Duel {
     ratios: Vec<f64>,
     /// Rounds that say nothing, since a disturbance may have cost the loser the round.
@@ -124,7 +127,7 @@ pub struct Ranking<'a> {
     /// The strategies that are shown to be close to the leader.
     close: Vec<Contender<'a>>,
     /// The other strategies. The one over which the lead is least sure comes first.
-    behind: Vec<(Contender<'a>, Duel)>,
+    behind: Vec<Contender<'a>>,
 }
 
 impl<'a> Ranking<'a> {
@@ -135,7 +138,7 @@ impl<'a> Ranking<'a> {
     ) -> Option<Self> {
         let contender = |(name, rounds): (_, Vec<Round>)| {
             let spread = Spread::of(rounds.iter().map(|it| it.value), metric.higher_is_better)?;
-            Some(Contender { name, rounds, median: spread.median })
+            Some(Contender { name, rounds, median: spread.median, duel: Duel::default() })
         };
         let mut all: Vec<_> = contenders.into_iter().filter_map(contender).collect();
         let sign = if metric.higher_is_better { -1.0 } else { 1.0 };
@@ -143,11 +146,10 @@ impl<'a> Ranking<'a> {
         let first = (0..all.len())
             .reduce(|a, b| if Duel::of(&all[a], &all[b], metric).is_lost() { b } else { a })?;
         let leader = all.remove(first);
-        let duel = |rival: &Contender<'_>| Duel::of(&leader, rival, metric);
-        let (close, behind): (Vec<_>, Vec<_>) = all.into_iter().partition(|it| duel(it).is_close());
-        let duels: Vec<_> = behind.iter().map(duel).collect();
-        let mut behind: Vec<_> = behind.into_iter().zip(duels).collect();
-        behind.sort_by_cached_key(|(_, duel)| duel.confidence());
+        all.iter_mut().for_each(|rival| rival.duel = Duel::of(&leader, rival, metric));
+        let (close, mut behind): (Vec<_>, Vec<_>) =
+            all.into_iter().partition(|it| it.duel.is_close());
+        behind.sort_by_cached_key(|rival| rival.duel.confidence());
         Some(Self { metric: metric.description(), leader, close, behind })
     }
 
@@ -165,24 +167,23 @@ impl<'a> Ranking<'a> {
 
     fn rival_with_best_median(&self) -> Option<&'a str> {
         let lead = |it: &Contender<'_>| self.metric.times_worse(self.leader.median, it.median);
-        let rivals = self.close.iter().chain(self.behind.iter().map(|(rival, _)| rival));
-        let better = rivals.filter(|it| lead(it) > 1.0);
+        let better = self.close.iter().chain(&self.behind).filter(|it| lead(it) > 1.0);
         better.max_by(|a, b| lead(a).total_cmp(&lead(b))).map(|it| it.name)
     }
 
     pub fn next(&self) -> Option<&'a str> {
-        Some(self.behind.first()?.0.name)
+        Some(self.behind.first()?.name)
     }
 
     /// Names the strategies that may be as good as the leader, or better.
     pub fn undecided(&self) -> impl Iterator<Item = &'a str> {
-        let is_open = |(_, duel): &&(_, Duel)| duel.confidence() == Confidence::NotSure;
-        self.behind.iter().take_while(is_open).map(|(rival, _)| rival.name)
+        let open = self.behind.iter().take_while(|it| it.duel.confidence() == Confidence::NotSure);
+        open.map(|rival| rival.name)
     }
 
     /// How sure it is that the leaders are better than all the others.
     pub fn confidence(&self) -> Confidence {
-        self.behind.first().map_or(Confidence::Clear, |(_, duel)| duel.confidence())
+        self.behind.first().map_or(Confidence::Clear, |rival| rival.duel.confidence())
     }
 
     pub fn is_decided(&self) -> bool {
@@ -213,14 +214,13 @@ impl<'a> Ranking<'a> {
                 format::list(&self.close.iter().map(with_figure).collect::<Vec<_>>(), "and");
             text += &format!(" {close} came within {:.0}% in every round.", 100.0 * (CLOSE - 1.0));
         }
-        if let Some((next, duel)) = self.behind.first() {
-            let confidence = duel.confidence();
-            let rounds = duel.text(self.leader.name, next.name);
+        if let Some(next) = self.behind.first() {
+            let confidence = next.duel.confidence();
+            let rounds = next.duel.text(leader, next.name);
             text += &format!(" Next is {}. The lead is {confidence}: {rounds}.", with_figure(next));
         }
         let undecided_count = self.undecided().count();
-        if let Some((beaten, _)) = self.behind.get(undecided_count).filter(|_| undecided_count > 0)
-        {
+        if let Some(beaten) = self.behind.get(undecided_count).filter(|_| undecided_count > 0) {
             text += &format!(" Further back is {}.", with_figure(beaten));
         }
         text

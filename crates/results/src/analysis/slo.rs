@@ -155,16 +155,14 @@ fn unsent_load(run: &Run) -> impl Iterator<Item = Miss> {
 fn lost_requests(run: &Run) -> Vec<Miss> {
     let figures = &run.row.figures;
     let refused = run.endpoints.iter().filter(|route| is_refused(route));
-    let mut misses: Vec<_> = refused.take(MAX_NAMED_ENDPOINTS).map(refusal).collect();
+    let misses: Vec<_> = refused.take(MAX_NAMED_ENDPOINTS).map(refusal).collect();
     if !misses.is_empty() {
         return misses;
     }
+    let failed = figures.requests_failed.unwrap_or(0);
+    let is_late = !is_over_1_pct(failed, figures.requests_scheduled.unwrap_or(0));
     let answered = |name: &str, pct: Option<f64>| {
         let share = pct.map_or("under 99%".to_owned(), format::percent);
-        let is_late = !is_over_1_pct(
-            figures.requests_failed.unwrap_or(0),
-            figures.requests_scheduled.unwrap_or(0),
-        );
         let reason = format!("{share} of {name}requests answered");
         Miss::by(reason, is_late.then(|| timeout_ms(run)))
     };
@@ -177,11 +175,9 @@ fn lost_requests(run: &Run) -> Vec<Miss> {
     let is_lost = |route: &&EndpointFigures| {
         is_over_1_pct(route.failed.saturating_add(route.unanswered), route.scheduled)
     };
-    for route in run.endpoints.iter().filter(is_lost).take(MAX_NAMED_ENDPOINTS) {
-        misses
-            .push(answered(&format!("{} ", route.endpoint), (metric::ENDPOINT_ANSWERED.of)(route)));
-    }
-    misses
+    let lost = run.endpoints.iter().filter(is_lost).take(MAX_NAMED_ENDPOINTS);
+    lost.map(|it| answered(&format!("{} ", it.endpoint), (metric::ENDPOINT_ANSWERED.of)(it)))
+        .collect()
 }
 
 fn is_over_1_pct(lost: u64, scheduled: u64) -> bool {

@@ -18,12 +18,8 @@ impl Spread {
         let low = *values.first()?;
         let high = *values.last()?;
         let repeats = values.len();
-        Some(Self {
-            median: values[(repeats - usize::from(higher_is_better)) / 2],
-            low,
-            high,
-            repeats,
-        })
+        let median = values[(repeats - usize::from(higher_is_better)) / 2];
+        Some(Self { median, low, high, repeats })
     }
 
     pub fn overlaps(&self, other: &Self) -> bool {

@@ -3,7 +3,7 @@
 use super::document::{Chart, Column, Document, Section, Shape, Table};
 use super::http;
 use crate::analysis::capacity::{self, Search};
-use crate::analysis::metric::{self, PASSED, Place};
+use crate::analysis::metric::{self, PASSED};
 use crate::analysis::{Slo, advice, comparisons, format, label, varied_axes};
 use crate::lists::group_by;
 use crate::record::{Capacity, Record, Row};
@@ -28,10 +28,8 @@ pub fn document(record: &Record, capacities: &[Capacity]) -> Document {
     let mut verdict: Vec<_> = searches.iter().map(|search| search.sentence(target)).collect();
     verdict.extend(capacity::by_cpu(&searches, target));
     if found.len() < trials_by_name.len() {
-        verdict.insert(
-            0,
-            format!("Incomplete: {} of {} searches.", found.len(), trials_by_name.len()),
-        );
+        let text = format!("Incomplete: {} of {} searches.", found.len(), trials_by_name.len());
+        verdict.insert(0, text);
     }
 
     let groups: Vec<_> = found.iter().map(|&found| (vec![name(&found.row)], vec![found])).collect();
@@ -46,14 +44,9 @@ pub fn document(record: &Record, capacities: &[Capacity]) -> Document {
         let rate =
             |row: &Row| format::count(row.conditions.rate_per_sec.unwrap_or_default().into());
         let trials: Vec<_> = runs.iter().map(|run| (vec![rate(&run.row)], vec![*run])).collect();
-        let main = metric::shown_in(Place::Main, metric::RUNS).map(Column::from);
-        let table =
-            Table::new("", &["rate, requests/s"], &trials, main.chain([http::tail_cause()]));
-        sections.push(Section {
-            title: format!("Trials of {name}"),
-            tables: vec![table],
-            charts: Vec::new(),
-        });
+        let columns = metric::MAIN.iter().map(Column::from).chain([http::tail_cause()]);
+        let tables = vec![Table::new("", &["rate, requests/s"], &trials, columns)];
+        sections.push(Section { title: format!("Trials of {name}"), tables, charts: Vec::new() });
     }
     Document {
         verdict,

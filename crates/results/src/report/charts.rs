@@ -1,6 +1,6 @@
 //! Builds the charts of a sweep: its main figures by strategy, and latency by percentile.
 
-use super::document::{Chart, Point, Series, Shape};
+use super::document::{Chart, Point, Shape};
 use crate::analysis::metric::{self, Metric};
 use crate::analysis::slo::lag_limit_secs;
 use crate::analysis::{Axis, Comparison, Slo, Spread, StrategyRuns, format, label};
@@ -66,26 +66,16 @@ fn has_contrast(chart: &Chart) -> bool {
 }
 
 pub fn by_percentile(comparison: &Comparison<'_>, target: Option<Slo>) -> Option<Chart> {
-    let strategies = comparison.strategies.iter();
-    let series =
-        strategies.map(|runs| Series { name: runs.name.to_owned(), points: percentiles(runs) });
-    let chart = Chart {
-        title: "Latency by percentile".to_owned(),
-        x_title: "percentile of scheduled requests".to_owned(),
-        y_title: "latency, ms".to_owned(),
-        shape: Shape::Curve,
-        is_log: true,
-        target: target.and_then(|target| target.p99_ms),
-        series: series.filter(|series| !series.points.is_empty()).collect(),
-        ..Chart::default()
-    };
-    (!chart.series.is_empty()).then_some(chart)
+    let series = comparison.strategies.iter().map(|runs| (runs.name, percentiles(runs)));
+    let series = series.filter(|(_, points)| !points.is_empty());
+    let axes = ["percentile of scheduled requests", "latency, ms"];
+    let chart = Chart::of_series(Shape::Curve, "Latency by percentile", axes, series)?;
+    Some(Chart { is_log: true, target: target.and_then(|target| target.p99_ms), ..chart })
 }
 
 /// Merges the samples of all repeats into one curve.
 fn percentiles(strategy: &StrategyRuns<'_>) -> Vec<Point> {
-    let endpoints = strategy.runs.iter().flat_map(|run| &run.endpoints);
-    let missed = endpoints.map(|figures| figures.failed + figures.unanswered).sum();
+    let missed = strategy.endpoints().map(|figures| figures.failed + figures.unanswered).sum();
     let answered_us = strategy.runs.iter().flat_map(|run| run.latency_us.clone());
     let latencies = Latencies::new(answered_us.collect(), missed);
     let point = |parts: u64| {

@@ -1,10 +1,10 @@
 //! A report, apart from its format. All text is plain: each format escapes it.
 
+use indexmap::IndexMap;
 use rosetta_protocol::{Example, Strategy};
 
 use crate::analysis::metric::Metric;
 use crate::analysis::{Spread, format};
-use crate::lists::group_by;
 use crate::text::one_line;
 
 #[derive(Default)]
@@ -165,6 +165,26 @@ pub struct Chart {
 }
 
 impl Chart {
+    /// Makes a chart of named series. Gives `None` without a series.
+    pub fn of_series(
+        shape: Shape,
+        title: impl ToString,
+        [x_title, y_title]: [&str; 2],
+        series: impl IntoIterator<Item = (impl ToString, Vec<Point>)>,
+    ) -> Option<Self> {
+        let series =
+            series.into_iter().map(|(name, points)| Series { name: name.to_string(), points });
+        let chart = Self {
+            title: title.to_string(),
+            x_title: x_title.to_owned(),
+            y_title: y_title.to_owned(),
+            shape,
+            series: series.collect(),
+            ..Self::default()
+        };
+        (!chart.series.is_empty()).then_some(chart)
+    }
+
     /// Charts one metric, from `(series, x, value)`. Gives `None` if nothing was measured.
     pub fn new<'a, R>(
         metric: &Metric<R>,
@@ -172,23 +192,15 @@ impl Chart {
         x_title: &str,
         points: impl IntoIterator<Item = (&'a str, String, Option<Spread>)>,
     ) -> Option<Self> {
-        let points = points
-            .into_iter()
-            .filter_map(|(name, x, spread)| Some((name, Point::new(x, spread?, metric.format))));
-        let series = group_by(points, |(name, _)| *name).into_iter().map(|(name, points)| Series {
-            name: name.to_owned(),
-            points: points.into_iter().map(|(_, point)| point).collect(),
-        });
-        let chart = Self {
-            title: metric.title(),
-            x_title: x_title.to_owned(),
-            y_title: metric.heading() + if metric.is_share() { ", %" } else { "" },
-            shape,
-            is_log: metric.unit == "ms",
-            series: series.collect(),
-            ..Self::default()
-        };
-        (!chart.series.is_empty()).then_some(chart)
+        let mut series = IndexMap::<_, Vec<_>>::new();
+        for (name, x, spread) in points {
+            if let Some(spread) = spread {
+                series.entry(name).or_default().push(Point::new(x, spread, metric.format));
+            }
+        }
+        let y_title = metric.heading() + if metric.is_share() { ", %" } else { "" };
+        let chart = Self::of_series(shape, metric.title(), [x_title, &y_title], series)?;
+        Some(Self { is_log: metric.unit == "ms", ..chart })
     }
 
     pub fn is_single_dot(&self) -> bool {
@@ -201,7 +213,6 @@ impl Chart {
         lengths.fold(f64::MIN_POSITIVE, f64::max)
     }
 
-    /// The title of the value axis.
     pub fn value_title(&self) -> String {
         one_line(&self.y_title) + if self.is_log { " (log scale)" } else { "" }
     }

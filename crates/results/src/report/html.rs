@@ -3,7 +3,7 @@
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::document::{Chart, Document, Section, Shape, Table};
-use super::svg::{BETTER, Position, WORSE, panel};
+use super::svg::{BETTER, WORSE, panel};
 use crate::analysis::format::MISSED;
 
 /// The page may run its own script, and can load nothing.
@@ -164,10 +164,7 @@ fn stacked(charts: &[&Chart]) -> Markup {
              its values, and click a name to pick it out."
         }
         div.timeline.scroll {
-            @for (position, chart) in charts.iter().enumerate() {
-                @let is_last = position + 1 == charts.len();
-                (panel(chart, Position { is_first: position == 0, is_last }))
-            }
+            @for (position, chart) in charts.iter().enumerate() { (panel(chart, position, charts.len())) }
         }
     }
 }

@@ -4,11 +4,10 @@ use rosetta_protocol::Strategy;
 
 use super::document::{Column, Document, Section, Table};
 use super::{charts, jobs, tail, timeline};
-use crate::analysis::metric::{self, Place};
 use crate::analysis::slo::error_statuses;
 use crate::analysis::{
     Comparison, Outcome, Slo, Standing, StrategyRuns, advice, common_settings, comparisons, format,
-    varied_axes, verdict,
+    metric, varied_axes, verdict,
 };
 use crate::lists::{distinct, group_by};
 use crate::record::{EndpointFigures, Record, Run};
@@ -74,8 +73,8 @@ fn case_section(comparison: &Comparison<'_>, target: Option<Slo>, is_only_run: b
         let failed = if strategy.has_failed_run() { " (failed)" } else { "" };
         let partial = if runs.iter().any(|run| run.row.is_partial()) { " (partial)" } else { "" };
         strategies.push((vec![format!("{name}{failed}{partial}")], runs.clone()));
-        let all = runs.iter().flat_map(|run| &run.endpoints);
-        endpoints.extend(group_by(all, |route| vec![name.to_string(), route.endpoint.clone()]));
+        let labels = |route: &&EndpointFigures| vec![name.to_string(), route.endpoint.clone()];
+        endpoints.extend(group_by(strategy.endpoints(), labels));
     }
     let mut runs = comparison.strategies.iter().flat_map(|strategy| &strategy.runs);
     let is_own = runs.any(|run| run.is_own_workload);
@@ -83,19 +82,19 @@ fn case_section(comparison: &Comparison<'_>, target: Option<Slo>, is_only_run: b
     // The table of changes has the routes of several services.
     let has_ratios = comparison.strategies.iter().filter(|it| it.runs[0].is_service).count() > 1;
     let runtime = if is_own { "Runtime" } else { "Sync and runtime" };
-    let shown_in = |place| metric::shown_in(place, metric::RUNS).map(Column::from);
     let outcome = Column::new("target", |runs: &Vec<_>| {
         Some(Standing::of(runs, target?).outcome.to_string())
     });
     let by_endpoint = (metric::ENDPOINTS.iter().map(Column::from))
         .chain([Column::new("error statuses", |repeats: &Vec<_>| statuses(repeats))]);
-    let main = [outcome].into_iter().chain(shown_in(Place::Main)).chain([tail_cause()]);
+    let main =
+        [outcome].into_iter().chain(metric::MAIN.iter().map(Column::from)).chain([tail_cause()]);
     let tables = vec![
         Table::new("", &["strategy"], &strategies, main).in_terminal(true),
         tail::table(comparison),
         jobs::table(comparison),
-        Table::new(runtime, &["strategy"], &strategies, shown_in(Place::Sync)),
-        Table::new("Resources", &["strategy"], &strategies, shown_in(Place::Resources)),
+        Table::new(runtime, &["strategy"], &strategies, metric::SYNC),
+        Table::new("Resources", &["strategy"], &strategies, metric::RESOURCES),
         Table::new("By endpoint", &["strategy", "endpoint"], &endpoints, by_endpoint)
             .in_terminal(is_only_run || (is_own && !has_ratios) || has_errors),
     ];

@@ -6,9 +6,6 @@ use crate::analysis::format::flatten;
 use crate::text::one_line;
 
 pub fn render(document: &Document) -> String {
-    let list = |items: &[String]| {
-        items.iter().map(|item| format!("- {}", block(item))).collect::<Vec<_>>().join("\n")
-    };
     let mut blocks = vec![format!("# {}", escape(&document.title)), block(&document.description)];
     blocks.extend(["## Verdict".to_owned(), list(&document.verdict)]);
     blocks.extend(document.example.map(|(strategy, example)| {
@@ -30,17 +27,21 @@ pub fn render(document: &Document) -> String {
     }
     if !document.terms.is_empty() {
         let terms = document.terms.iter().map(|(term, meaning)| format!("{term}: {meaning}"));
-        blocks.extend([format!("## {}", document.terms_title()), list(&terms.collect::<Vec<_>>())]);
+        blocks.extend([format!("## {}", document.terms_title()), list(terms)]);
     }
-    let facts: Vec<_> =
-        document.facts.iter().map(|(name, text)| format!("{name}: {text}")).collect();
-    blocks.extend(["## How it was measured".to_owned(), list(&facts)]);
+    let facts = document.facts.iter().map(|(name, text)| format!("{name}: {text}"));
+    blocks.extend(["## How it was measured".to_owned(), list(facts)]);
     if let Some(command) = &document.command {
         // The command is indented, since its text could end a fenced block.
         blocks.extend(["To reproduce:".to_owned(), format!("    {}", one_line(command))]);
     }
     blocks.retain(|block| !block.is_empty());
     blocks.join("\n\n") + "\n"
+}
+
+fn list(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let lines = items.into_iter().map(|item| format!("- {}", block(item.as_ref())));
+    lines.collect::<Vec<_>>().join("\n")
 }
 
 /// The blocks of a section. One without tables has none.
@@ -65,10 +66,8 @@ pub fn grid(table: &Table) -> String {
     let rule = (0..table.header.len())
         .map(|column| if column < table.label_columns { "---|" } else { "---:|" });
     let head = [line(&table.header, table.header.len()), format!("|{}", rule.collect::<String>())];
-    head.into_iter()
-        .chain(table.rows.iter().map(|row| line(row, table.label_columns)))
-        .collect::<Vec<_>>()
-        .join("\n")
+    let rows = table.rows.iter().map(|row| line(row, table.label_columns));
+    head.into_iter().chain(rows).collect::<Vec<_>>().join("\n")
 }
 
 /// Text that starts a block, where "1. ", "- " or "---" would start a list or a rule.

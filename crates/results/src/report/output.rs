@@ -139,12 +139,8 @@ impl Output {
         let [data, charts] = [self.path("*", "*"), self.path("charts", "html")];
         let changes = Some(self.path("changes", "md")).filter(|path| path.exists());
         let changes = changes.map(|path| format!("For a pull request: {}\n", path.display()));
-        format!(
-            "Saved: {}\nCharts: {}\n{}",
-            data.display(),
-            charts.display(),
-            changes.unwrap_or_default()
-        )
+        let saved = format!("Saved: {}\nCharts: {}\n", data.display(), charts.display());
+        saved + &changes.unwrap_or_default()
     }
 }
 

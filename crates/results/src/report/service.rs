@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::cmp::Reverse;
 
-use super::compare::{Sides, lead_with};
-use super::document::{Chart, Document, Point, Series, Shape};
+use super::compare::lead_with;
+use super::document::{Chart, Document, Point, Shape};
 use crate::analysis::compare::{between_services, service_names};
 use crate::analysis::outside::{self, Finding, Pattern};
 use crate::analysis::{Outcome, Slo, comparisons, format, is_of_service};
@@ -70,7 +70,7 @@ pub fn adapt(document: &mut Document, record: &Record) {
             first.charts.append(&mut document.lead.charts);
         }
         let new = if let [only] = rivals { only } else { "new" };
-        lead_with(document, &differences, Sides { old: baseline, new });
+        lead_with(document, &differences, [baseline, new]);
         document.verdict.splice(..0, overruling(record, differences.outcome()));
     }
 }
@@ -136,17 +136,10 @@ fn chart(name: &str, run: &Run) -> Option<Chart> {
     let lines = routes.into_iter().take(MAX_CHARTED_ROUTES);
     let lateness = Some(("generator's lateness", &run.generator_late));
     let lines = lines.chain(lateness.filter(|(_, slices)| !slices.is_empty()));
-    let series = lines.map(|(name, slices)| Series {
-        name: name.to_owned(),
-        points: slices.slowest_us.chunks(stride).enumerate().map(point).collect(),
-    });
-    let step_ms = format::count(1e3 * step_secs);
-    Some(Chart {
-        title: format!("{name}: the slowest request of every {step_ms} ms"),
-        x_title: "second of the run at which it was due".to_owned(),
-        y_title: "latency, ms".to_owned(),
-        shape: Shape::Curve,
-        series: series.collect(),
-        ..Chart::default()
-    })
+    let points =
+        |slices: &Slices| slices.slowest_us.chunks(stride).enumerate().map(point).collect();
+    let title =
+        format!("{name}: the slowest request of every {} ms", format::count(1e3 * step_secs));
+    let axes = ["second of the run at which it was due", "latency, ms"];
+    Chart::of_series(Shape::Curve, title, axes, lines.map(|(name, slices)| (name, points(slices))))
 }

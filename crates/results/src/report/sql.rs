@@ -11,10 +11,8 @@ type Groups<'a, R> = Vec<(String, Vec<(Vec<String>, Vec<&'a R>)>)>;
 
 /// Groups rows by their section, and then by their line of that section's table.
 fn nest<R>(rows: &[R], section: fn(&R) -> String, line: fn(&R) -> &str) -> Groups<'_, R> {
-    let sections = group_by(rows, |row| section(row)).into_iter();
-    sections
-        .map(|(title, rows)| (title, group_by(rows, |row| vec![line(row).to_owned()])))
-        .collect()
+    let lines = |rows| group_by(rows, |row: &&R| vec![line(row).to_owned()]);
+    group_by(rows, |row| section(row)).into_iter().map(|(title, it)| (title, lines(it))).collect()
 }
 
 /// The charts come first, and then a section with a table for each group.

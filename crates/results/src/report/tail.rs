@@ -32,11 +32,8 @@ pub fn explanation(comparisons: &[Comparison<'_>], record: &Record) -> Option<Ex
         (format!("The query plan of {}:", plan.endpoint), steps.join("\n"))
     });
     let command = remedy.and_then(|remedy| Some(("Try:".to_owned(), remedy.command?)));
-    Some(Explanation {
-        text,
-        listings: plan.into_iter().chain(command).collect(),
-        chart: chart([case]),
-    })
+    let listings = plan.into_iter().chain(command).collect();
+    Some(Explanation { text, listings, chart: chart([case]) })
 }
 
 /// A stacked bar for each strategy in each case. `None` if no run has a tail.

@@ -1,12 +1,22 @@
 //! A line on each strategy and term that a report uses.
 
-use rosetta_protocol::Strategy;
+use std::sync::LazyLock;
+
+use rosetta_protocol::{Cause, Strategy};
+use strum::VariantArray;
 
 use super::document::Document;
 use crate::record::{Body, Record};
 
+static TAIL_CAUSE: LazyLock<String> = LazyLock::new(|| {
+    let named = Cause::VARIANTS.iter().filter(|&&cause| cause != Cause::Other);
+    let causes: String = named.map(|it| format!(" {it}: {}.", it.wording().awaited)).collect();
+    let opening = "What the slowest 1% of the answered requests waited for most.";
+    format!("{opening}{causes} none: nothing of note.")
+});
+
 #[rustfmt::skip]
-const TERMS: [(&str, &str); 28] = [
+static TERMS: LazyLock<[(&str, &str); 28]> = LazyLock::new(|| [
     ("PASS", "Every repeat met the target. One repeat that misses it makes a FAIL."),
     ("INCONCLUSIVE", "The runs cannot tell, as when one was disturbed or cut short. It is no pass."),
     ("The lead", "Strategies are compared within each round of repeats. A lead is clear from five \
@@ -18,10 +28,7 @@ const TERMS: [(&str, &str); 28] = [
     ("p50", "Half of the requests took at most this long."),
     ("p99", "99% of the requests took at most this long. At a fixed rate, a request is timed \
              from when it was due."),
-    ("tail cause", "What the slowest 1% of the answered requests waited for most. workers: a Tokio \
-                    worker that SQL had blocked. write: a connection or lock that a write held. \
-                    reads: a connection or thread that other reads held. disk: the device. sql: \
-                    their own statements. cpu: a core. none: nothing of note."),
+    ("tail cause", &TAIL_CAUSE),
     ("unattributed", "Time outside the server, such as in the generator, or in it for no known cause. \
                       Of a Server-Timing header, all but the largest part, as parts may overlap."),
     ("missed", "The percentile lands on a request without a good answer, which counts as \
@@ -44,7 +51,7 @@ const TERMS: [(&str, &str); 28] = [
     ("modelled", "The disk's delays were computed and added on top of the real disk's."),
     ("busy errors", "Attempts that met a locked database or an empty pool, and were made again."),
     ("VM steps", "Instructions that SQLite's virtual machine ran."),
-];
+]);
 
 /// These terms describe our own server, even where a user's route has one of them in its name.
 const OF_OUR_SERVER: [&str; 9] = [
@@ -82,5 +89,5 @@ fn found(document: &Document) -> impl Iterator<Item = (&'static str, &'static st
         document.sections.iter().chain([&document.lead]).flat_map(|section| &section.tables);
     let cells = tables.flat_map(|table| table.header.iter().chain(table.rows.iter().flatten()));
     let texts = document.verdict.iter().chain(cells);
-    TERMS.into_iter().filter(move |(term, _)| texts.clone().any(|text| text.contains(term)))
+    TERMS.iter().copied().filter(move |(term, _)| texts.clone().any(|text| text.contains(term)))
 }

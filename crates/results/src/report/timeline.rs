@@ -2,7 +2,7 @@
 //! explain it.
 
 use super::charts::lag_limit;
-use super::document::{Chart, Point, Series, Shape};
+use super::document::{Chart, Point, Shape};
 use crate::analysis::metric::Metric;
 use crate::analysis::{Comparison, Slo, format};
 use crate::record::{Run, Second};
@@ -60,19 +60,10 @@ fn panel(
         let values = run.series.iter().skip(start).take(stride).filter_map(metric.of);
         Point::single((start + stride).min(length), values.reduce(f64::max), metric.format)
     };
-    let series = runs.iter().map(|run| Series {
-        name: run.row.conditions.approach.clone(),
-        points: (0..length).step_by(stride).map(|start| point(run, start)).collect(),
-    });
+    let points = |run| (0..length).step_by(stride).map(|start| point(run, start)).collect();
+    let series = runs.iter().map(|&run| (&run.row.conditions.approach, points(run)));
     let worst_of = format!(", the worst of every {}", format::count(stride as f64));
-    Some(Chart {
-        title: title.to_owned(),
-        x_title: format!("second of the run{}", if stride > 1 { &worst_of } else { "" }),
-        y_title: metric.heading(),
-        shape: Shape::Timeline,
-        is_log: metric.unit == "ms",
-        target,
-        series: series.collect(),
-        ..Chart::default()
-    })
+    let x_title = format!("second of the run{}", if stride > 1 { &worst_of } else { "" });
+    let chart = Chart::of_series(Shape::Timeline, title, [&x_title, &metric.heading()], series)?;
+    Some(Chart { is_log: metric.unit == "ms", target, ..chart })
 }

@@ -7,36 +7,35 @@ use crate::analysis::{common_settings, modelled_disks, software};
 use crate::lists::distinct;
 use crate::record::{Body, Machine, Record, Run, Warning};
 
+/// Describes the conditions that must be equal, each under the name that a warning gives it.
+fn aspects(record: &Record) -> [(&'static str, String); 7] {
+    let runs = record.body.runs();
+    let sizes = match &record.body {
+        Body::Inserts(rows) => format!("{:?}", distinct(rows.iter().map(|row| row.inserts))),
+        Body::Steps(rows) => distinct(rows.iter().map(|row| row.scale.to_string())).join(", "),
+        Body::Sweep(_) | Body::Search { .. } => String::new(),
+    };
+    let cores = distinct(runs.iter().map(|run| (&run.server_cpus, &run.load_cpus)));
+    [
+        ("scenarios", record.scenario.clone()),
+        ("machines", record.machine.as_ref().map_or("unknown".to_owned(), Machine::hardware)),
+        ("versions", software(record).unwrap_or("unknown".to_owned())),
+        ("settings", common_settings(runs)),
+        ("modelled disks", format!("{:?}", modelled_disks(record))),
+        ("sizes of the work", sizes),
+        ("pinned cores", format!("{cores:?}")),
+    ]
+}
+
 pub fn mismatches(old: &Record, new: &Record) -> Vec<String> {
-    type Describe = fn(&Record) -> String;
-    let aspects: [(&str, Describe); 7] = [
-        ("scenarios", |record| record.scenario.clone()),
-        ("machines", |record| {
-            record.machine.as_ref().map_or("unknown".to_owned(), Machine::hardware)
-        }),
-        ("versions", |record| software(record).unwrap_or("unknown".to_owned())),
-        ("settings", |record| common_settings(record.body.runs())),
-        ("modelled disks", |record| format!("{:?}", modelled_disks(record))),
-        ("sizes of the work", |record| match &record.body {
-            Body::Inserts(rows) => format!("{:?}", distinct(rows.iter().map(|row| row.inserts))),
-            Body::Steps(rows) => distinct(rows.iter().map(|row| row.scale.to_string())).join(", "),
-            Body::Sweep(_) | Body::Search { .. } => String::new(),
-        }),
-        ("pinned cores", |record| {
-            format!(
-                "{:?}",
-                distinct(record.body.runs().iter().map(|run| (&run.server_cpus, &run.load_cpus)))
-            )
-        }),
-    ];
     let mut warnings = Vec::new();
     let mut check = |aspect: &str, old: String, new: String| {
         if old != new {
             warnings.push(format!("The {aspect} differ: {old} before, {new} now."));
         }
     };
-    for (aspect, describe) in aspects {
-        check(aspect, describe(old), describe(new));
+    for ((aspect, old), (_, new)) in aspects(old).into_iter().zip(aspects(new)) {
+        check(aspect, old, new);
     }
     // What the server reported beyond the columns, such as its pool size and its pragmas.
     let in_columns =

@@ -3,13 +3,12 @@
 use std::collections::HashMap;
 
 use super::noise::{CLEAR_FACTOR, LARGE_FACTOR, cap_if_disturbed, cap_if_small, usual_lateness_ms};
+use super::pair::Route;
 use super::{Change, Differences, Evidence, Pair, Pairing, losses, rounds};
 use crate::analysis::metric::{self, ENDPOINT_P50, ENDPOINT_P99, Gate, Metric};
 use crate::analysis::{format, median};
 use crate::lists::group_by;
 use crate::record::{EndpointFigures, Run};
-
-type Route<'a> = Pair<'a, EndpointFigures>;
 
 const TAIL: Gate = Gate::Speed { jitter: 0.25 };
 /// A run needs this many requests of an endpoint to tell its p50, and its p99.

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::Evidence;
 use super::noise::CLEAR_FACTOR;
-use super::pair::{Change, Pair, Shift};
+use super::pair::{Change, Route, Shift};
 use crate::analysis::format;
 use crate::analysis::metric::{ENDPOINT_ANSWERED, ENDPOINT_WITH_ROW, Gate};
 use crate::analysis::slo::{error_statuses, is_refused};
@@ -18,10 +18,7 @@ const DOUBTFUL_EXCESS: f64 = 2.0;
 const CLEAR_EXCESS: f64 = 3.3;
 
 /// Only a surge of error statuses can count for more than `ceiling`.
-pub fn changes(
-    pair: &Pair<'_, EndpointFigures>,
-    ceiling: Evidence,
-) -> impl Iterator<Item = Change> {
+pub fn changes(pair: &Route<'_>, ceiling: Evidence) -> impl Iterator<Item = Change> {
     let limited = |change: Change| change.at_most(ceiling);
     let losses = [many_losses(pair), few_losses(pair)].into_iter().flatten().map(limited);
     let errors = losses.chain(error_surge(pair));
@@ -31,25 +28,23 @@ pub fn changes(
 }
 
 /// Every new repeat has far more error statuses than any old one, and fewer good answers for it.
-fn error_surge(pair: &Pair<'_, EndpointFigures>) -> Option<Change> {
+fn error_surge(pair: &Route<'_>) -> Option<Change> {
     let share = |route: &&EndpointFigures| route.failed as f64 / route.scheduled.max(1) as f64;
     let most_before = pair.old.iter().map(share).reduce(f64::max)?;
     let shift = pair.shift(&ENDPOINT_ANSWERED)?;
-    let is_surge = pair
-        .new
-        .iter()
-        .all(|route| is_refused(route) && share(route) >= CLEAR_FACTOR * most_before)
+    let has_surged = |route| is_refused(route) && share(&route) >= CLEAR_FACTOR * most_before;
+    let is_surge = pair.new.iter().copied().all(has_surged)
         && excess(pair, |route| route.failed as f64) >= CLEAR_EXCESS
         && shift.times_worse() > 1.0;
     is_surge.then_some(Change { shift, is_better: false, evidence: Evidence::Clear })
 }
 
-fn totals(pair: &Pair<'_, EndpointFigures>, count: fn(&EndpointFigures) -> f64) -> [f64; 2] {
+fn totals(pair: &Route<'_>, count: fn(&EndpointFigures) -> f64) -> [f64; 2] {
     [pair.old, pair.new].map(|side| side.iter().map(|route| count(route)).sum())
 }
 
 /// By how many standard deviations the new side has more than its part of the losses.
-fn excess(pair: &Pair<'_, EndpointFigures>, lost: fn(&EndpointFigures) -> f64) -> f64 {
+fn excess(pair: &Route<'_>, lost: fn(&EndpointFigures) -> f64) -> f64 {
     let [old_lost, new_lost] = totals(pair, lost);
     let [old_count, new_count] = totals(pair, |route| route.scheduled as f64);
     // Between equal services, each loss falls to a side in proportion to that side's requests.
@@ -58,7 +53,7 @@ fn excess(pair: &Pair<'_, EndpointFigures>, lost: fn(&EndpointFigures) -> f64) -
     (new_lost - share * all_lost) / (all_lost * share * (1.0 - share)).sqrt()
 }
 
-fn many_losses(pair: &Pair<'_, EndpointFigures>) -> Option<Change> {
+fn many_losses(pair: &Route<'_>) -> Option<Change> {
     // Noise makes no error statuses, so one repeat that has them is enough.
     let [before, after] = [pair.old, pair.new].map(|all| all.iter().any(|route| is_refused(route)));
     if before == after {
@@ -69,7 +64,7 @@ fn many_losses(pair: &Pair<'_, EndpointFigures>) -> Option<Change> {
 }
 
 /// Losses under 1% move no percentile, so they are counted.
-fn few_losses(pair: &Pair<'_, EndpointFigures>) -> Option<Change> {
+fn few_losses(pair: &Route<'_>) -> Option<Change> {
     let lost = |route: &EndpointFigures| route.failed as f64 + route.unanswered as f64;
     let [old_lost, new_lost] = totals(pair, lost);
     let [old_count, _] = totals(pair, |route| route.scheduled as f64);
@@ -92,7 +87,7 @@ fn few_losses(pair: &Pair<'_, EndpointFigures>) -> Option<Change> {
     Some(Change { shift, is_better: false, evidence })
 }
 
-fn with_statuses(mut change: Change, pair: &Pair<'_, EndpointFigures>) -> Change {
+fn with_statuses(mut change: Change, pair: &Route<'_>) -> Change {
     let worse = if change.is_better { pair.old } else { pair.new };
     let codes: Vec<_> = error_statuses(worse.iter().copied()).keys().map(u16::to_string).collect();
     if !codes.is_empty() {

@@ -15,7 +15,7 @@ pub use noise::Evidence;
 use noise::{MIN_REPEATS, cap_if_disturbed, cap_if_small, is_disturbed, is_generator_starved};
 pub use pair::{Change, Shift};
 use pair::{Pair, Pairing};
-pub use services::{Decision, MAX_ROUNDS, MIN_ROUNDS, between_services, gate, service_names};
+pub use services::{MAX_ROUNDS, MIN_ROUNDS, between_services, gate, service_names};
 
 use super::metric::{self, Gate, Metric};
 use super::{AXES, Outcome, label, varied_axes};
@@ -43,10 +43,8 @@ pub struct Differences {
 
 impl Differences {
     pub fn count(&self, evidence: Evidence, is_better: bool) -> usize {
-        self.changes
-            .iter()
-            .filter(|it| (it.evidence, it.is_better) == (evidence, is_better))
-            .count()
+        let changes = self.changes.iter();
+        changes.filter(|it| it.evidence == evidence && it.is_better == is_better).count()
     }
 
     /// Judges the new record, for `--fail-on-regression`.
@@ -65,18 +63,19 @@ impl Differences {
 }
 
 /// Judges each gated figure, and notes in `all` those that only one side has.
-fn gated_changes<R>(
+fn compare_gated<R>(
     pair: &Pair<'_, R>,
     metrics: &[Metric<R>],
     all: &mut Differences,
     judge: impl Fn(&Metric<R>, Gate) -> Option<Change>,
-) -> Vec<Change> {
-    for metric in metrics.iter().filter(|metric| metric.gate.is_some()) {
+) {
+    for metric in metrics {
+        let Some(gate) = metric.gate else { continue };
         if metric.spread(pair.old).is_some() != metric.spread(pair.new).is_some() {
             all.unjudged.push(format!("{} of {} (in one record only)", metric.name, pair.case));
         }
+        all.changes.extend(judge(metric, gate));
     }
-    metrics.iter().filter_map(|metric| judge(metric, metric.gate?)).collect()
 }
 
 /// Compares the HTTP runs of one case: the figures of the whole mix, and then each endpoint's.
@@ -95,7 +94,6 @@ fn compare_runs(pair: &Pair<'_, Run>, all: &mut Differences) {
         }
         _ => Some(cap_if_disturbed(pair.change(metric, gate)?, metric, pair)),
     };
-    let changes = gated_changes(pair, metric::RUNS, all, judge);
     let main = [metric::P50, metric::P99, metric::CPU_PER_REQUEST, metric::MEMORY, metric::THREADS];
     all.shifts.extend(main.iter().filter_map(|metric| pair.shift(metric)));
     // The figures of an overloaded server swing widely from run to run.
@@ -103,7 +101,9 @@ fn compare_runs(pair: &Pair<'_, Run>, all: &mut Differences) {
     // A generator that stood still loses requests, however fast the server is.
     let is_starved = pair.pairing == Pairing::Separate && is_generator_starved(pair.new);
     let ceiling = if swings || is_starved { Evidence::Undecided } else { Evidence::Clear };
-    all.changes.extend(changes.into_iter().map(|change| change.at_most(ceiling)));
+    for metrics in [metric::MAIN, metric::SYNC, metric::RESOURCES] {
+        compare_gated(pair, metrics, all, |it, gate| Some(judge(it, gate)?.at_most(ceiling)));
+    }
     let of_routes = endpoints::changes(pair, ceiling, all);
     all.changes.extend(of_routes);
     if swings {
@@ -113,12 +113,6 @@ fn compare_runs(pair: &Pair<'_, Run>, all: &mut Differences) {
     if pair.pairing == Pairing::Separate && is_disturbed(pair.old) {
         all.without_baseline.push(pair.case.to_owned());
     }
-}
-
-/// Compares the rows of one case of `sql inserts` or `sql pragmas`.
-fn compare_rows<R>(pair: &Pair<'_, R>, metrics: &[Metric<R>], all: &mut Differences) {
-    let changes = gated_changes(pair, metrics, all, |metric, gate| pair.change(metric, gate));
-    all.changes.extend(changes);
 }
 
 /// Finds what changed from one record to another. Fails if they come from different commands.
@@ -134,13 +128,13 @@ pub fn compare(old: &Record, new: &Record) -> Result<Differences> {
             [old, new],
             |row| format!("{} at concurrency {}", row.approach, row.concurrency),
             |row| &row.error,
-            |pair, all| compare_rows(pair, metric::INSERTS, all),
+            |pair, all| compare_gated(pair, metric::INSERTS, all, |it, gate| pair.change(it, gate)),
         ),
         (Body::Steps(old), Body::Steps(new)) => by_case(
             [old, new],
             |row| format!("{} under {}", row.step, row.pragmas),
             |_| "",
-            |pair, all| compare_rows(pair, metric::STEPS, all),
+            |pair, all| compare_gated(pair, metric::STEPS, all, |it, gate| pair.change(it, gate)),
         ),
         (old, new) if !old.runs().is_empty() && !new.runs().is_empty() => {
             // Cases are matched by what either record swept. Any other difference is a warning.

@@ -3,6 +3,7 @@
 use super::noise::{Evidence, evidence};
 use crate::analysis::Spread;
 use crate::analysis::metric::{Gate, Metric};
+use crate::record::EndpointFigures;
 
 /// One figure, before and after.
 #[derive(Clone)]
@@ -67,6 +68,8 @@ pub(super) struct Pair<'a, R> {
     pub new: &'a [&'a R],
     pub pairing: Pairing,
 }
+
+pub(super) type Route<'a> = Pair<'a, EndpointFigures>;
 
 impl<R> Pair<'_, R> {
     /// The route if there is one, and otherwise the case.

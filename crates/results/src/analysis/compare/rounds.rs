@@ -54,7 +54,7 @@ fn judge(ratios: &[f64], limits: Limits, figures: usize) -> Option<(bool, Eviden
     if ratios.len() < MIN_ROUNDS as usize {
         return Some((false, Evidence::Undecided));
     }
-    let logs = logarithms(ratios, limits);
+    let logs = Sample::of(ratios, limits);
     let is_better = logs.mean < 0.0;
     let is_large = logs.mean.abs() >= limits.counted.ln();
     let p_value = logs.p_value(logs.mean.abs());
@@ -78,16 +78,11 @@ fn judge(ratios: &[f64], limits: Limits, figures: usize) -> Option<(bool, Eviden
 
 /// Whether the figure is shown to be worse by less than `limits` exclude.
 pub fn rules_out(ratios: &[f64], limits: Limits) -> bool {
-    let logs = logarithms(ratios, limits);
+    let logs = Sample::of(ratios, limits);
     logs.p_value(limits.excluded.ln() - logs.mean) <= FALSE_PASS_CHANCE / LOOKS
 }
 
-fn logarithms(ratios: &[f64], limits: Limits) -> Sample {
-    // Without a cap, one wild round would add more doubt than all the others can remove.
-    let cap = 2.0 * limits.excluded.ln();
-    Sample::of(&ratios.iter().map(|ratio| ratio.ln().clamp(-cap, cap)).collect::<Vec<_>>())
-}
-
+/// The logarithms of two or more ratios.
 struct Sample {
     count: usize,
     mean: f64,
@@ -95,14 +90,16 @@ struct Sample {
 }
 
 impl Sample {
-    /// A sample needs two values or more.
-    fn of(values: &[f64]) -> Self {
-        let count = values.len() as f64;
-        let mean = values.iter().sum::<f64>() / count;
-        let variance = values.iter().map(|it| (it - mean).powi(2)).sum::<f64>() / (count - 1.0);
+    fn of(ratios: &[f64], limits: Limits) -> Self {
+        // Without a cap, one wild round would add more doubt than all the others can remove.
+        let cap = 2.0 * limits.excluded.ln();
+        let logs = || ratios.iter().map(|ratio| ratio.ln().clamp(-cap, cap));
+        let count = ratios.len() as f64;
+        let mean = logs().sum::<f64>() / count;
+        let variance = logs().map(|it| (it - mean).powi(2)).sum::<f64>() / (count - 1.0);
         let least_deviation = MIN_DEVIATION.max(MIN_RELATIVE_DEVIATION * mean.abs());
         let standard_error = variance.sqrt().max(least_deviation) / count.sqrt();
-        Self { count: values.len(), mean, standard_error }
+        Self { count: ratios.len(), mean, standard_error }
     }
 
     /// The chance that the mean of such a sample lies this far or further to one side of the truth.

@@ -4,6 +4,11 @@ use super::*;
 use crate::analysis::seeded::{self, Dice, Request};
 use crate::record::{EndpointFigures, Ms, Warning};
 
+const PASS: Option<Outcome> = Some(Outcome::Pass);
+const FAIL: Option<Outcome> = Some(Outcome::Fail);
+const INCONCLUSIVE: Option<Outcome> = Some(Outcome::Inconclusive);
+const NEEDS_MORE_ROUNDS: Option<Outcome> = None;
+
 /// A round in which the machine's speed drifts, and each run strays from it by `noise`.
 fn round(number: u32, dice: &mut Dice, noise: f64, slowdown: fn(&Request) -> f64) -> [Run; 2] {
     let machine = dice.factor(0.4);
@@ -16,32 +21,32 @@ fn round(number: u32, dice: &mut Dice, noise: f64, slowdown: fn(&Request) -> f64
 }
 
 /// Adds rounds as the load test does.
-fn decide(seed: u64, noise: f64, slowdown: fn(&Request) -> f64) -> Decision {
+fn decide(seed: u64, noise: f64, slowdown: fn(&Request) -> f64) -> Option<Outcome> {
     let mut dice = Dice(seed);
     let mut runs = Vec::new();
     let mut decisions = (1..=MAX_ROUNDS).map(|number| {
         runs.extend(round(number, &mut dice, noise, slowdown));
         gate(&Record::of(runs.clone()))
     });
-    decisions.find(|&it| it != Decision::NeedsMoreRounds).expect("the rounds are bounded")
+    decisions.find(|&it| it != NEEDS_MORE_ROUNDS).expect("the rounds are bounded")
 }
 
-fn count(decision: Decision, noise: f64, slowdown: fn(&Request) -> f64) -> usize {
+fn count(decision: Option<Outcome>, noise: f64, slowdown: fn(&Request) -> f64) -> usize {
     (0..20).filter(|&seed| decide(seed, noise, slowdown) == decision).count()
 }
 
 #[test]
 fn equal_services_pass_although_the_machine_drifts_and_never_fail_by_noise() {
-    assert_eq!(count(Decision::Pass, 0.05, |_| 1.0), 20);
-    assert_eq!(count(Decision::Fail, 0.5, |_| 1.0), 0);
+    assert_eq!(count(PASS, 0.05, |_| 1.0), 20);
+    assert_eq!(count(FAIL, 0.5, |_| 1.0), 0);
 }
 
 #[test]
 fn a_slower_route_fails_and_no_noise_lets_a_large_regression_pass() {
-    assert_eq!(count(Decision::Fail, 0.05, |it| if it.route == "get" { 1.5 } else { 1.0 }), 20);
-    assert_eq!(count(Decision::Pass, 0.8, |it| if it.route == "get" { 5.0 } else { 1.0 }), 0);
-    assert_eq!(decide(0, 0.05, |it| if it.draw < 0.04 { 20.0 } else { 1.0 }), Decision::Fail);
-    assert_eq!(decide(0, 0.05, |_| 0.5), Decision::Pass);
+    assert_eq!(count(FAIL, 0.05, |it| if it.route == "get" { 1.5 } else { 1.0 }), 20);
+    assert_eq!(count(PASS, 0.8, |it| if it.route == "get" { 5.0 } else { 1.0 }), 0);
+    assert_eq!(decide(0, 0.05, |it| if it.draw < 0.04 { 20.0 } else { 1.0 }), FAIL);
+    assert_eq!(decide(0, 0.05, |_| 0.5), PASS);
 }
 
 /// Three calm rounds, with a change to each run of the services that are named.
@@ -54,7 +59,6 @@ fn changed(names: &[&str], change: impl Fn(&mut Run)) -> Record {
 
 #[test]
 fn errors_lost_routes_and_partial_runs_never_pass() {
-    use Decision::{Fail, Inconclusive, NeedsMoreRounds, Pass};
     let failing = |run: &mut Run, count: u64| {
         run.endpoints[0].scheduled += 1000;
         run.endpoints[0].completed += 1000 - count;
@@ -70,22 +74,26 @@ fn errors_lost_routes_and_partial_runs_never_pass() {
     let after = &["after"][..];
     let both = &["before", "after"][..];
     for (case, record, expected) in [
-        ("no change", changed(after, |_| {}), Pass),
-        ("many errors", changed(after, |run| failing(run, 100)), Fail),
-        ("errors under 1%", changed(after, |run| run.endpoints[0].unanswered = 1), NeedsMoreRounds),
-        ("as many errors as before", changed(both, |run| failing(run, 5)), Pass),
-        ("a route is gone", changed(after, |run| run.endpoints.truncate(3)), Fail),
-        ("a route lost its rows", changed(after, without_rows), Fail),
-        ("a route never had rows", changed(both, without_rows), Inconclusive),
-        ("half of the rows", changed(after, |run| run.endpoints[0].without_row = 100), Fail),
-        ("a partial run", changed(after, partial), Inconclusive),
-        ("both died", changed(both, |run| run.row.error = "died".into()), Inconclusive),
-        ("paused", changed(after, |run| run.row.error = "invalid run: x".into()), Inconclusive),
-        ("it died", changed(after, |run| run.row.error = "died".into()), Fail),
+        ("no change", changed(after, |_| {}), PASS),
+        ("many errors", changed(after, |run| failing(run, 100)), FAIL),
+        (
+            "errors under 1%",
+            changed(after, |run| run.endpoints[0].unanswered = 1),
+            NEEDS_MORE_ROUNDS,
+        ),
+        ("as many errors as before", changed(both, |run| failing(run, 5)), PASS),
+        ("a route is gone", changed(after, |run| run.endpoints.truncate(3)), FAIL),
+        ("a route lost its rows", changed(after, without_rows), FAIL),
+        ("a route never had rows", changed(both, without_rows), INCONCLUSIVE),
+        ("half of the rows", changed(after, |run| run.endpoints[0].without_row = 100), FAIL),
+        ("a partial run", changed(after, partial), INCONCLUSIVE),
+        ("both died", changed(both, |run| run.row.error = "died".into()), INCONCLUSIVE),
+        ("paused", changed(after, |run| run.row.error = "invalid run: x".into()), INCONCLUSIVE),
+        ("it died", changed(after, |run| run.row.error = "died".into()), FAIL),
         (
             "the baseline died",
             changed(&["before"], |run| run.row.error = "died".into()),
-            Inconclusive,
+            INCONCLUSIVE,
         ),
     ] {
         assert_eq!(gate(&record), expected, "{case}");
@@ -93,8 +101,8 @@ fn errors_lost_routes_and_partial_runs_never_pass() {
     let rare_errors = changed(both, |run| {
         failing(run, if run.row.conditions.approach == "after" { 5 } else { 0 });
     });
-    assert_eq!(gate(&rare_errors), Fail);
-    assert_eq!(gate(&Record { planned_runs: Some(8), ..changed(after, |_| {}) }), Inconclusive);
+    assert_eq!(gate(&rare_errors), FAIL);
+    assert_eq!(gate(&Record { planned_runs: Some(8), ..changed(after, |_| {}) }), INCONCLUSIVE);
 }
 
 #[test]
@@ -104,7 +112,7 @@ fn a_machine_whose_own_delay_is_most_of_a_latency_passes_nothing() {
             run.generator_late = seeded::slices([(0.0, ms)], 2)
         }))
     };
-    assert_eq!([0.5, 3.0].map(with_lateness), [Decision::Pass, Decision::NeedsMoreRounds]);
+    assert_eq!([0.5, 3.0].map(with_lateness), [PASS, NEEDS_MORE_ROUNDS]);
 }
 
 #[test]
@@ -132,14 +140,14 @@ fn with_errors(counts: [[u64; 3]; 2]) -> Record {
 #[test]
 fn errors_that_rise_fail_although_the_baseline_has_some_and_chance_does_not() {
     let tenfold = with_errors([[5, 6, 4], [50, 48, 53]]);
-    assert_eq!(gate(&tenfold), Decision::Fail);
+    assert_eq!(gate(&tenfold), FAIL);
     let side = |name: &str| {
         let runs = tenfold.body.runs().iter().filter(|run| run.row.conditions.approach == name);
         Record::of(runs.cloned())
     };
     assert_eq!(compare(&side("before"), &side("after")).unwrap().outcome(), Outcome::Fail);
-    assert_ne!(gate(&with_errors([[3, 4, 2], [7, 6, 8]])), Decision::Fail);
-    assert_ne!(gate(&with_errors([[50, 48, 53], [5, 6, 4]])), Decision::Fail);
+    assert_ne!(gate(&with_errors([[3, 4, 2], [7, 6, 8]])), FAIL);
+    assert_ne!(gate(&with_errors([[50, 48, 53], [5, 6, 4]])), FAIL);
 }
 
 #[test]
@@ -150,5 +158,5 @@ fn errors_on_both_sides_hide_no_slower_route() {
     for run in &mut runs {
         run.row.figures.p99_read_latency_ms = Some(Ms(f64::INFINITY));
     }
-    assert_eq!(gate(&Record::of(runs)), Decision::Fail);
+    assert_eq!(gate(&Record::of(runs)), FAIL);
 }

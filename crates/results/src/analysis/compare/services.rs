@@ -16,35 +16,13 @@ pub const MAX_ROUNDS: u32 = 12;
 const FIGURES_PER_CASE: usize = 3;
 const FIGURES_PER_ROUTE: usize = 2;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Decision {
-    Pass,
-    Fail,
-    NeedsMoreRounds,
-    /// More rounds would not help, or there have been [`MAX_ROUNDS`].
-    Inconclusive,
-}
-
-impl Decision {
-    pub fn outcome(self) -> Outcome {
-        match self {
-            Self::Pass => Outcome::Pass,
-            Self::Fail => Outcome::Fail,
-            Self::NeedsMoreRounds | Self::Inconclusive => Outcome::Inconclusive,
-        }
-    }
-}
-
-/// Judges every later service against the first, for `run --fail-on-regression`.
-pub fn gate(record: &Record) -> Decision {
-    let Some(differences) = between_services(record) else { return Decision::Inconclusive };
+/// Judges every later service against the first, for `run --fail-on-regression`. Gives `None` while
+/// more rounds may settle it.
+pub fn gate(record: &Record) -> Option<Outcome> {
+    let Some(differences) = between_services(record) else { return Some(Outcome::Inconclusive) };
     let is_hopeless = !differences.obstacles.is_empty() || !differences.without_baseline.is_empty();
-    match differences.outcome() {
-        Outcome::Pass => Decision::Pass,
-        Outcome::Fail => Decision::Fail,
-        _ if is_hopeless || differences.rounds >= Some(MAX_ROUNDS) => Decision::Inconclusive,
-        Outcome::Inconclusive => Decision::NeedsMoreRounds,
-    }
+    let is_final = is_hopeless || differences.rounds >= Some(MAX_ROUNDS);
+    Some(differences.outcome()).filter(|&outcome| outcome != Outcome::Inconclusive || is_final)
 }
 
 /// The names of a record's services, with the baseline first.

@@ -8,7 +8,6 @@ pub use table::*;
 use super::{Spread, format};
 use crate::record::Run;
 
-/// A figure of a result of type `R`.
 #[derive(Clone)]
 pub struct Metric<R = Run> {
     pub name: &'static str,
@@ -18,20 +17,11 @@ pub struct Metric<R = Run> {
     pub format: fn(f64) -> String,
     /// Reads the figure, which is `None` if it was not measured.
     pub of: Reader<R>,
-    /// The table of a report that has a column for the metric.
-    pub place: Option<Place>,
     pub gate: Option<Gate>,
 }
 
 type Reader<R> = fn(&R) -> Option<f64>;
 type Text = &'static str;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Place {
-    Main,
-    Sync,
-    Resources,
-}
 
 /// How `compare` judges a change.
 #[derive(Clone, Copy)]
@@ -46,7 +36,7 @@ impl<R> Metric<R> {
     /// Makes a metric of which less is better.
     pub const fn cost(name: Text, unit: Text, of: Reader<R>) -> Self {
         let format = format::number;
-        Self { name, unit, higher_is_better: false, format, of, place: None, gate: None }
+        Self { name, unit, higher_is_better: false, format, of, gate: None }
     }
 
     pub const fn count(name: Text, of: Reader<R>) -> Self {
@@ -66,18 +56,14 @@ impl<R> Metric<R> {
         Self { format, ..self }
     }
 
-    pub const fn shown(self, place: Place) -> Self {
-        Self { place: Some(place), ..self }
-    }
-
     pub const fn gated(self, gate: Gate) -> Self {
         Self { gate: Some(gate), ..self }
     }
 
     /// Copies the metric's name, unit and direction alone.
     pub fn description(&self) -> Metric<()> {
-        let Self { name, unit, higher_is_better, format, place, gate, .. } = *self;
-        Metric { name, unit, higher_is_better, format, of: |()| None, place, gate }
+        let Self { name, unit, higher_is_better, format, gate, .. } = *self;
+        Metric { name, unit, higher_is_better, format, of: |()| None, gate }
     }
 
     pub fn is_share(&self) -> bool {
@@ -115,8 +101,4 @@ impl<R> Metric<R> {
     pub fn cell(&self, repeats: &[&R]) -> Option<String> {
         Some(self.spread(repeats)?.text(self.format))
     }
-}
-
-pub fn shown_in<R>(place: Place, all: &[Metric<R>]) -> impl Iterator<Item = &Metric<R>> {
-    all.iter().filter(move |metric| metric.place == Some(place))
 }

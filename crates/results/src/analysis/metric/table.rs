@@ -2,52 +2,49 @@
 //! if other code refers to it.
 
 use super::Gate::{Speed, Steady};
-use super::Place::{Main, Resources, Sync};
 use super::Metric;
 use crate::analysis::{format, tail};
-use crate::record::{Capacity, EndpointFigures, InsertRow, Run, StepRow};
+use crate::record::{Capacity, EndpointFigures, InsertRow, StepRow};
 
-pub const RUNS: &[Metric] = &[
-    ANSWERED.shown(Main).gated(Steady { factor: 1.05 }),
-    THROUGHPUT.shown(Main).gated(Speed { jitter: 0.0 }),
-    MEAN.shown(Main),
-    P50.shown(Main).gated(Speed { jitter: 0.5 }),
-    P99.shown(Main).gated(Speed { jitter: 0.25 }),
-    MAX.shown(Main),
-    HEALTH_P99.shown(Main),
-    RECOVERY_P99.shown(Main),
-    SYNC_LAG.shown(Main).gated(Speed { jitter: 0.5 }),
-    WRITES_WITHOUT_LAG.shown(Main).gated(Steady { factor: 1.25 }),
-    CATCH_UP.shown(Main).gated(Speed { jitter: 0.0 }),
-
-    WRITE_COMPLETION.shown(Sync),
-    Metric::share("worst token's writes", |run: &Run| {
+/// Each of the three lists of a run's metrics gives the columns of one table in a report.
+pub const MAIN: &[Metric] = &[
+    ANSWERED.gated(Steady { factor: 1.05 }),
+    THROUGHPUT.gated(Speed { jitter: 0.0 }),
+    MEAN,
+    P50.gated(Speed { jitter: 0.5 }),
+    P99.gated(Speed { jitter: 0.25 }),
+    MAX,
+    HEALTH_P99,
+    RECOVERY_P99,
+    SYNC_LAG.gated(Speed { jitter: 0.5 }),
+    WRITES_WITHOUT_LAG.gated(Steady { factor: 1.25 }),
+    CATCH_UP.gated(Speed { jitter: 0.0 }),
+];
+pub const SYNC: &[Metric] = &[
+    WRITE_COMPLETION,
+    Metric::share("worst token's writes", |run| {
         Some(100.0 * run.row.figures.worst_write_completion_ratio?)
-    }).shown(Sync),
-    WRITE_P99.shown(Sync),
-    Metric::count("most blocks behind", |run: &Run| Some(run.row.figures.sync_lag_blocks_max? as f64))
-        .shown(Sync),
-    Metric::count("checkpoints", |run: &Run| Some(run.row.figures.checkpoints? as f64))
-        .shown(Sync),
-    Metric::cost("canary p99", "ms", |run: &Run| Some(run.row.figures.canary_p99_ms?.0))
-        .shown(Sync),
-    Metric::share("slowest 1%: server over client", |run: &Run| {
+    }),
+    WRITE_P99,
+    Metric::count("most blocks behind", |run| Some(run.row.figures.sync_lag_blocks_max? as f64)),
+    Metric::count("checkpoints", |run| Some(run.row.figures.checkpoints? as f64)),
+    Metric::cost("canary p99", "ms", |run| Some(run.row.figures.canary_p99_ms?.0)),
+    Metric::share("slowest 1%: server over client", |run| {
         Some(100.0 * tail::in_server_ms(run) / run.tail.as_ref()?.client_ms.filter(|&ms| ms > 0.0)?)
-    }).shown(Sync),
-    FLOOD_SCANS.shown(Sync),
-
-    CPU_PER_REQUEST.shown(Resources),
-    THREADS.shown(Resources),
-    MEMORY.shown(Resources),
-    Metric::count("descriptors", |run: &Run| Some(run.row.figures.server_fds_max? as f64))
-        .shown(Resources),
-    WAL.shown(Resources),
-    SERVER_CPU.shown(Resources),
-    GENERATOR_CPU.shown(Resources),
-    LATENESS_P99.shown(Resources),
-    Metric::cost("steal", "% of the cores", |run: &Run| run.row.figures.steal_pct).shown(Resources),
-    Metric::cost("other programs", "% of the cores", |run: &Run| run.row.figures.other_programs_pct)
-        .shown(Resources),
+    }),
+    FLOOD_SCANS,
+];
+pub const RESOURCES: &[Metric] = &[
+    CPU_PER_REQUEST,
+    THREADS,
+    MEMORY,
+    Metric::count("descriptors", |run| Some(run.row.figures.server_fds_max? as f64)),
+    WAL,
+    SERVER_CPU,
+    GENERATOR_CPU,
+    LATENESS_P99,
+    Metric::cost("steal", "% of the cores", |run| run.row.figures.steal_pct),
+    Metric::cost("other programs", "% of the cores", |run| run.row.figures.other_programs_pct),
 ];
 
 pub const ANSWERED: Metric = Metric::share("answered", |run| {

@@ -7,7 +7,7 @@ mod timing;
 mod trend;
 
 use route::Route;
-use stalls::{Stall, Victims};
+use stalls::Stall;
 use timing::Timing;
 use trend::Trend;
 
@@ -15,9 +15,6 @@ use super::disturbance::{MAX_GENERATOR_LATE_MS, other_programs, timeout_ms};
 use super::{format, median};
 use crate::record::{Run, Slices};
 
-/// Stalls count once they add up to this much, and to this share of the run.
-const MIN_STALLED_MS: f64 = 100.0;
-const MIN_STALLED_SHARE: f64 = 0.005;
 /// A route is slow by itself from this latency, and this many times that of the typical route.
 const MIN_SLOW_ROUTE_MS: f64 = 10.0;
 const SLOW_ROUTE_FACTOR: f64 = 10.0;
@@ -32,6 +29,9 @@ const STANDSTILL: &str = "The generator kept time. So the whole process stands s
     workers or a garbage collector, unless every route needs one lock.";
 const UNCLEAR_EXTENT: &str = "The other routes do not show whether the whole process stands still. A \
     longer --duration may tell.";
+const GROWTH: &str = "Something grows, such as a table or a queue. A longer --duration shows where it \
+    ends.";
+const WARM_UP: &str = "The service may still be warming up. Raise --warmup.";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pattern {
@@ -93,14 +93,6 @@ pub fn findings(run: &Run) -> Vec<Finding> {
     found
 }
 
-/// Words when the stalls come. Gives `None` if they are too few and short to matter.
-fn timing(stalls: &[&Stall<'_>], run_ms: f64) -> Option<Timing> {
-    let stalled_ms: f64 = stalls.iter().map(|stall| stall.span.length_ms).sum();
-    let spans: Vec<_> = stalls.iter().map(|stall| stall.span).collect();
-    Timing::of(&spans, run_ms)
-        .filter(|_| stalled_ms >= MIN_STALLED_MS.max(MIN_STALLED_SHARE * run_ms))
-}
-
 fn shared_stall(
     all: &[Stall<'_>],
     routes: &[&Route<'_>],
@@ -109,8 +101,8 @@ fn shared_stall(
     is_crowded: bool,
 ) -> Option<Finding> {
     let stalls = stalls::longest(all);
-    let Timing { when, length, has_period } = timing(&stalls, run_ms)?;
-    let Victims { stalled, spared } = Victims::of(&stalls, routes);
+    let Timing { when, length, has_period } = Timing::of(&stalls, run_ms)?;
+    let [stalled, spared] = stalls::hit_and_spared(&stalls, routes);
     let is_known = stalled.len() + spared.len() == route_count;
     let [stalled_names, spared_names] = [&stalled, &spared].map(|it| names(it));
     let seen = match (stalled.len(), spared.len()) {
@@ -134,7 +126,7 @@ fn shared_stall(
 }
 
 fn machine_stall(all: &[Stall<'_>], run_ms: f64) -> Option<Finding> {
-    let Timing { when, length, .. } = timing(&stalls::longest(all), run_ms)?;
+    let Timing { when, length, .. } = Timing::of(&stalls::longest(all), run_ms)?;
     let text = format!(
         "{when}, the generator itself is held up, and requests with it for {length}. That is a \
          stall of this machine or a lack of free cores, and no evidence of a wait in the service."
@@ -158,8 +150,8 @@ fn slow_route(
     } else {
         let alone = stalls::of_one_route(route, explained);
         let alone = stalls::longest(&alone);
-        let Timing { when, length, .. } = timing(&alone, run_ms)?;
-        let Victims { spared, .. } = Victims::of(&alone, &others);
+        let Timing { when, length, .. } = Timing::of(&alone, run_ms)?;
+        let [_, spared] = stalls::hit_and_spared(&alone, &others);
         spared.first()?;
         format!("{when}, {name} takes {length}, unlike {}", names(&spared))
     };
@@ -171,14 +163,8 @@ fn drift(trends: &[Trend<'_>], route_count: usize) -> Option<Finding> {
     let largest = trends.iter().max_by(|a, b| a.change_ms().total_cmp(&b.change_ms()))?;
     let alike = trends.iter().filter(|trend| trend.rises() == largest.rises());
     let alike: Vec<_> = alike.map(|trend| trend.route).collect();
-    let (direction, meaning) = if largest.rises() {
-        (
-            "slower",
-            "Something grows, such as a table or a queue. A longer --duration shows where it ends.",
-        )
-    } else {
-        ("faster", "The service may still be warming up. Raise --warmup.")
-    };
+    let (direction, meaning) =
+        if largest.rises() { ("slower", GROWTH) } else { ("faster", WARM_UP) };
     let name = largest.route;
     let subject = match alike.len() {
         1 => format!("{name} gets {direction} as the run goes on:"),

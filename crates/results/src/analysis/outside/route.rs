@@ -50,7 +50,7 @@ pub struct Route<'a> {
 impl<'a> Route<'a> {
     /// Gives `None` if no request was due. An unanswered request counts with `timeout_ms`.
     pub fn of(name: &'a str, stored: &Slices, timeout_ms: f64) -> Option<Self> {
-        let ms = |us: u32| if us == u32::MAX { timeout_ms } else { f64::from(us) / 1e3 };
+        let ms = |us: u32| if us == Slices::UNANSWERED { timeout_ms } else { f64::from(us) / 1e3 };
         let slice = |(position, &slowest_us): (usize, &u32)| {
             let quickest_us = stored.quickest_us.get(position).copied().unwrap_or(slowest_us);
             (slowest_us > 0)
@@ -99,27 +99,23 @@ impl<'a> Route<'a> {
     /// Finds the spans in which the route was slow. A span ends when its requests are released, and
     /// is as long as the longest of them waited.
     pub fn slow_spans(&self) -> Vec<Span> {
+        let grain_ms = self.width_ms;
         let mut spans: Vec<Span> = Vec::new();
         for (position, slice) in self.slices.iter().enumerate() {
             let Some(slice) = slice.filter(|it| it.slowest_ms >= self.slow_from_ms()) else {
                 continue;
             };
-            let due_ms = self.width_ms * position as f64;
+            let due_ms = grain_ms * position as f64;
             let waited_ms = slice.slowest_ms - self.usual_ms;
             match spans.last_mut().filter(|last| due_ms < last.end_ms()) {
                 // A later slice fixes the end better, since its slowest request came at its start.
                 Some(last) if waited_ms <= last.length_ms => {
-                    let latest_ms =
-                        (last.start_ms / self.width_ms).floor() * self.width_ms + self.width_ms;
+                    let latest_ms = (last.start_ms / grain_ms).floor() * grain_ms + grain_ms;
                     last.start_ms =
                         (due_ms + waited_ms - last.length_ms).clamp(last.start_ms, latest_ms);
                 }
                 Some(last) => last.length_ms = waited_ms,
-                None => spans.push(Span {
-                    start_ms: due_ms,
-                    length_ms: waited_ms,
-                    grain_ms: self.width_ms,
-                }),
+                None => spans.push(Span { start_ms: due_ms, length_ms: waited_ms, grain_ms }),
             }
         }
         spans

@@ -86,34 +86,28 @@ pub fn longest<'s, 'a>(stalls: &'s [Stall<'a>]) -> Vec<&'s Stall<'a>> {
     stalls.iter().filter(|stall| stall.span.length_ms >= least_ms).collect()
 }
 
-/// A route with too few requests to tell is in neither list.
-#[derive(Default)]
-pub struct Victims<'a> {
-    pub stalled: Vec<&'a str>,
-    pub spared: Vec<&'a str>,
-}
-
-impl<'a> Victims<'a> {
-    pub fn of(stalls: &[&Stall<'_>], routes: &[&Route<'a>]) -> Self {
-        let mut victims = Self::default();
-        for route in routes {
-            let mut slow = 0.0;
-            let mut quick = 0.0;
-            for Stall { span, routes } in stalls {
-                if routes.contains(&route.name) {
-                    slow += 1.0;
-                } else if route.answers_in(*span) {
-                    quick += 1.0;
-                } else if route.is_quick_around(*span) {
-                    quick += EDGE_WEIGHT;
-                }
-            }
-            if slow > quick {
-                victims.stalled.push(route.name);
-            } else if quick >= 1.0 && slow <= MAX_SPARED_SHARE * (slow + quick) {
-                victims.spared.push(route.name);
+/// Names the routes that the stalls hit, and the routes that they spare. A route with too few
+/// requests to tell is in neither list.
+pub fn hit_and_spared<'a>(stalls: &[&Stall<'_>], routes: &[&Route<'a>]) -> [Vec<&'a str>; 2] {
+    let mut hit = Vec::new();
+    let mut spared = Vec::new();
+    for route in routes {
+        let mut slow = 0.0;
+        let mut quick = 0.0;
+        for Stall { span, routes } in stalls {
+            if routes.contains(&route.name) {
+                slow += 1.0;
+            } else if route.answers_in(*span) {
+                quick += 1.0;
+            } else if route.is_quick_around(*span) {
+                quick += EDGE_WEIGHT;
             }
         }
-        victims
+        if slow > quick {
+            hit.push(route.name);
+        } else if quick >= 1.0 && slow <= MAX_SPARED_SHARE * (slow + quick) {
+            spared.push(route.name);
+        }
     }
+    [hit, spared]
 }

@@ -2,8 +2,12 @@
 
 use super::about;
 use super::route::Span;
+use super::stalls::Stall;
 use crate::analysis::{format, median};
 
+/// Stalls count once they add up to this much, and to this share of the run.
+const MIN_STALLED_MS: f64 = 100.0;
+const MIN_STALLED_SHARE: f64 = 0.005;
 /// A period needs two gaps that agree.
 const MIN_PERIODIC_STALLS: usize = 3;
 /// A gap fits a period to within one slice and this share of it.
@@ -23,8 +27,14 @@ pub struct Timing {
 }
 
 impl Timing {
-    /// The spans must be in the order of their times. Gives `None` if there is no span.
-    pub fn of(spans: &[Span], run_ms: f64) -> Option<Self> {
+    /// The stalls must be in the order of their times. Gives `None` if they are too few and short
+    /// to matter.
+    pub fn of(stalls: &[&Stall<'_>], run_ms: f64) -> Option<Self> {
+        let spans = &*Vec::from_iter(stalls.iter().map(|stall| stall.span));
+        let stalled_ms: f64 = spans.iter().map(|span| span.length_ms).sum();
+        if stalled_ms < MIN_STALLED_MS.max(MIN_STALLED_SHARE * run_ms) {
+            return None;
+        }
         let length = about(median(spans.iter().map(|span| span.length_ms))?);
         let secs = |ms: f64| format!("{:.1} s", ms / 1e3);
         // A job on a timer starts evenly. A route with few requests shows only when a stall ends.

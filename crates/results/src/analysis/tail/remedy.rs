@@ -36,9 +36,8 @@ impl Remedy {
         let is_new = |name: &str| measured.iter().all(|it| it.row.conditions.approach != name);
         let cause = run.row.figures.tail_cause.parse().ok()?;
         let (advice, change) = choose(cause, strategy, run, is_new("split"))?;
-        let Some((flag, value)) = change else {
-            return Some(Self { sentence: format!("{advice}."), command: None });
-        };
+        let sentence = format!("{advice}.");
+        let Some((flag, value)) = change else { return Some(Self { sentence, command: None }) };
         let mut changes = vec![("strategies", strategy.to_string())];
         if flag == "strategies" {
             changes[0].1 = value.split(',').filter(|it| is_new(it)).collect::<Vec<_>>().join(",");
@@ -51,10 +50,7 @@ impl Remedy {
         }
         // A server at a URL is not ours to change.
         let command = command.filter(|_| !run.server_flags.is_empty());
-        Some(Self {
-            sentence: format!("{advice}."),
-            command: command.and_then(|command| changed(command, &changes)),
-        })
+        Some(Self { sentence, command: command.and_then(|command| changed(command, &changes)) })
     }
 }
 

@@ -11,7 +11,6 @@ use crate::record::{EndpointFigures, Run};
 /// The sign test needs this many rounds to call a lead clear.
 const CONVINCING_REPEATS: usize = 5;
 
-/// The verdict on one comparison.
 #[derive(Default)]
 struct Verdict<'a> {
     /// The strategy that measured best, and the ones that are shown to be close to it.
@@ -44,11 +43,9 @@ pub fn sentences(comparisons: &[Comparison<'_>], slo: Option<Slo>) -> Vec<String
     let strategies = comparisons.iter().flat_map(|case| &case.strategies);
     let mut with_sync = strategies.flat_map(|it| &it.runs).filter(|run| !run.is_own_workload);
     if with_sync.any(|run| !run.row.has_failed() && !is_sync_measured(&run.row)) {
-        paragraphs.push(
-            "Sync was not measured. A server that keeps reads fast by not writing would look as \
-             good."
-                .to_owned(),
-        );
+        let text = "Sync was not measured. A server that keeps reads fast by not writing would \
+                    look as good.";
+        paragraphs.push(text.to_owned());
     }
     paragraphs
 }

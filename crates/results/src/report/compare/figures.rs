@@ -2,10 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::Sides;
 use crate::analysis::compare::{Change, Differences, Evidence, Shift};
 use crate::analysis::{Spread, format};
-use crate::report::document::{Chart, Column, Point, Series, Shape, Table};
+use crate::report::document::{Chart, Column, Point, Shape, Table};
 use crate::report::svg::{BETTER, UNCHANGED, UNDECIDED, WORSE};
 
 const MAX_CHARTED: usize = 10;
@@ -63,7 +62,7 @@ pub fn table(
     title: &str,
     lines: &[Line<'_>],
     differences: &Differences,
-    sides: Sides<'_>,
+    [old, new]: [&str; 2],
 ) -> Table {
     let has_cases = differences.matched > 1;
     let has_routes = lines.iter().any(|line| line.shift.route.is_some());
@@ -79,8 +78,8 @@ pub fn table(
         Column::new("figure", |it: &&Line<'_>| Some(it.shift.metric.heading() + &it.shift.remark)),
         Column::new("change", |it: &&Line<'_>| Some(judgement(it.change?).to_owned())),
         Column::new("factor", |it: &&Line<'_>| Some(it.shift.ratio.text(format::ratio))),
-        Column::new(sides.old, |it: &&Line<'_>| Some(side(it.shift, it.shift.old))),
-        Column::new(sides.new, |it: &&Line<'_>| Some(side(it.shift, it.shift.new))),
+        Column::new(old, |it: &&Line<'_>| Some(side(it.shift, it.shift.old))),
+        Column::new(new, |it: &&Line<'_>| Some(side(it.shift, it.shift.new))),
     ];
     let lines: Vec<_> = lines.iter().map(|line| (Vec::new(), line)).collect();
     let table = Table::new(title, &[""; 0], &lines, columns);
@@ -96,7 +95,7 @@ fn route(shift: &Shift) -> &str {
 pub fn chart<'a>(
     lines: impl Iterator<Item = &'a Line<'a>>,
     differences: &Differences,
-    sides: Sides<'_>,
+    baseline: &str,
 ) -> Option<Chart> {
     let is_charted = |Line { shift, change }: &&Line<'_>| {
         let is_main = shift.metric.name == if shift.route.is_some() { "p50" } else { "p99" };
@@ -113,22 +112,13 @@ pub fn chart<'a>(
         // A verdict follows the factor, and "0.5x better" would read as worse.
         let has_direction = change.is_some_and(|it| judgement(it) != UNDECIDED);
         let factor = if has_direction { shift.size() } else { shift.ratio.median };
-        Series {
-            name: change.map_or(UNCHANGED, judgement).to_owned(),
-            points: vec![Point { text: format::ratio(factor), ..point }],
-        }
+        (change.map_or(UNCHANGED, judgement), vec![Point { text: format::ratio(factor), ..point }])
     };
-    let series: Vec<_> = lines.filter(is_charted).take(MAX_CHARTED).map(series).collect();
+    let series = lines.filter(is_charted).take(MAX_CHARTED).map(series);
     let key = match differences.rounds {
         Some(2..) => "Dot: the median round. Line: all rounds.",
         _ => "Of the medians.",
     };
-    (series.len() > 1).then(|| Chart {
-        title: "Time taken, as a factor".to_owned(),
-        x_title: sides.old.to_owned(),
-        y_title: key.to_owned(),
-        shape: Shape::Ratios,
-        series,
-        ..Chart::default()
-    })
+    let chart = Chart::of_series(Shape::Ratios, "Time taken, as a factor", [baseline, key], series);
+    chart.filter(|chart| !chart.is_single_dot())
 }

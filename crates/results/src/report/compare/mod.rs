@@ -15,13 +15,6 @@ const MAX_NAMED: usize = 10;
 const MAX_SUMMARY_ROWS: usize = 12;
 const MAX_SUMMARY_WARNINGS: usize = 3;
 
-/// What a report calls the two sides.
-#[derive(Clone, Copy)]
-pub struct Sides<'a> {
-    pub old: &'a str,
-    pub new: &'a str,
-}
-
 /// Builds the report of `compare`. Records without a case in common are an error, unless `is_gate`
 /// is set: the gate then fails with a report.
 pub fn comparison_document(differences: Differences, is_gate: bool) -> Result<Document> {
@@ -33,21 +26,21 @@ pub fn comparison_document(differences: Differences, is_gate: bool) -> Result<Do
         format::first_few(&differences.warnings, MAX_NAMED, " ")
     );
     let mut document = Document { title: "Before and after".to_owned(), ..Document::default() };
-    lead_with(&mut document, &differences, Sides { old: "old", new: "new" });
+    lead_with(&mut document, &differences, ["old", "new"]);
     document.terms = terms::of_figures(&document);
     Ok(document)
 }
 
-/// Puts what changed before all else in the document.
-pub fn lead_with(document: &mut Document, differences: &Differences, sides: Sides<'_>) {
-    document.verdict.splice(..0, verdict::paragraphs(differences, sides));
+/// Puts what changed before all else in the document. `sides` names the old and the new.
+pub fn lead_with(document: &mut Document, differences: &Differences, sides: [&str; 2]) {
+    document.verdict.splice(..0, verdict::paragraphs(differences, sides[0]));
     document.warnings.splice(..0, differences.warnings.iter().cloned());
     let (changed, unchanged) = figures::lines(differences);
     let tables = vec![
         figures::table("", &changed, differences, sides).in_terminal(true),
         figures::table("Other figures", &unchanged, differences, sides),
     ];
-    let chart = figures::chart(changed.iter().chain(&unchanged), differences, sides);
+    let chart = figures::chart(changed.iter().chain(&unchanged), differences, sides[0]);
     document.lead = Section::new("Before and after", tables, chart);
 }
 

@@ -1,7 +1,7 @@
 //! What changed, in words. The first paragraph is the headline.
 
+use super::MAX_NAMED;
 use super::figures::{looks_worse, ranked};
-use super::{MAX_NAMED, Sides};
 use crate::analysis::compare::{Change, Differences, Evidence, MAX_ROUNDS, MIN_ROUNDS, Shift};
 use crate::analysis::{Outcome, format};
 use crate::lists::group_by;
@@ -11,7 +11,7 @@ const MAX_SAID: usize = 3;
 /// The medians are quoted beside a ratio only if their own ratio is within this factor of it.
 const AGREEING: f64 = 1.1;
 
-pub fn paragraphs(differences: &Differences, sides: Sides<'_>) -> Vec<String> {
+pub fn paragraphs(differences: &Differences, baseline: &str) -> Vec<String> {
     let Differences { lost, without_baseline, obstacles, unjudged, rounds, .. } = differences;
     let changes = ranked(differences);
     let clear = |is_better: bool| {
@@ -47,16 +47,14 @@ pub fn paragraphs(differences: &Differences, sides: Sides<'_>) -> Vec<String> {
     if !without_baseline.is_empty() {
         let cases = format::first_few(without_baseline, MAX_NAMED, "; ");
         texts.push(match rounds {
-            Some(_) => format!("A run of the baseline, {}, failed.", sides.old),
+            Some(_) => format!("A run of the baseline, {baseline}, failed."),
             None => format!("Measure the old record again: it is disturbed or failed in {cases}."),
         });
     }
     if let Some(rounds) = rounds {
         let count = if *rounds == 1 { "1 round".to_owned() } else { format!("{rounds} rounds") };
-        texts.push(format!(
-            "The services took turns for {count}, with {} as the baseline.",
-            sides.old
-        ));
+        texts
+            .push(format!("The services took turns for {count}, with {baseline} as the baseline."));
     }
     if !unjudged.is_empty() {
         texts.push(format!("Not judged: {}.", unjudged.join("; ")));
@@ -97,13 +95,12 @@ fn phrase(shift: &Shift, differences: &Differences) -> String {
 fn doubt(differences: &Differences, changes: &[&Change]) -> String {
     let open = changes.iter().filter(|it| it.evidence == Evidence::Undecided && !it.is_better);
     let open: Vec<_> = open.collect();
+    let count = open.len();
     let remedy = match differences.rounds {
-        _ if open.is_empty() => return "a regression would not show.".to_owned(),
+        _ if count == 0 => return "a regression would not show.".to_owned(),
         None => {
-            return format!(
-                "{} figure(s) look worse. The runs are too few or too short, disagree or were disturbed.",
-                open.len()
-            );
+            let why = "The runs are too few or too short, disagree or were disturbed.";
+            return format!("{count} figure(s) look worse. {why}");
         }
         Some(..MIN_ROUNDS) => format!("A verdict needs --repeats {MIN_ROUNDS} or more."),
         Some(..MAX_ROUNDS) => "--fail-on-regression adds rounds until they can tell.".to_owned(),

@@ -3,7 +3,7 @@
 use crate::analysis::format::{count, number};
 use crate::analysis::tail::UNATTRIBUTED;
 use crate::diagnosis::{Activity, Diagnosis, Lane, Span, StatementFigures};
-use crate::report::document::{Chart, Column, Point, Series, Shape, Table};
+use crate::report::document::{Chart, Column, Point, Shape, Table};
 use crate::report::tail::{largest_part, stacked_chart};
 use crate::text::excerpt;
 
@@ -38,18 +38,12 @@ pub fn statements(diagnosis: &Diagnosis) -> Table {
 }
 
 pub fn timeline(diagnosis: &Diagnosis) -> Option<Chart> {
-    let series = diagnosis.timeline.iter().map(|lane| Series {
-        name: lane.route.clone().unwrap_or("a job".to_owned()),
-        points: lane.spans.iter().map(|span| bar(lane, span)).collect(),
+    let series = diagnosis.timeline.iter().map(|lane| {
+        let bars = lane.spans.iter().map(|span| bar(lane, span));
+        (lane.route.as_deref().unwrap_or("a job"), bars.collect())
     });
-    let chart = Chart {
-        title: "Who held the write lock around the slowest requests".to_owned(),
-        x_title: "ms".to_owned(),
-        shape: Shape::Spans,
-        series: series.collect(),
-        ..Chart::default()
-    };
-    (!diagnosis.is_calm && !chart.series.is_empty()).then_some(chart)
+    let title = "Who held the write lock around the slowest requests";
+    Chart::of_series(Shape::Spans, title, ["ms", ""], series).filter(|_| !diagnosis.is_calm)
 }
 
 fn bar(lane: &Lane, span: &Span) -> Point {

@@ -24,6 +24,7 @@ const MIN_UNSEEN_MS: f64 = 10.0;
 /// The report of `diagnose`.
 pub fn document(diagnosis: &Diagnosis) -> Document {
     let requests = count(diagnosis.requests as f64);
+    let size = format!("{requests} requests in {} s", number(diagnosis.duration_secs));
     Document {
         title: "rosetta-bench: diagnosis".to_owned(),
         verdict: vec![headline(diagnosis)],
@@ -34,10 +35,7 @@ pub fn document(diagnosis: &Diagnosis) -> Document {
         }),
         warnings: diagnosis.blind_spots.clone(),
         sections: vec![section("", diagnosis)],
-        facts: vec![(
-            "Recording",
-            format!("{requests} requests in {} s", number(diagnosis.duration_secs)),
-        )],
+        facts: vec![("Recording", size)],
         ..Document::default()
     }
 }
@@ -99,13 +97,12 @@ fn headline(diagnosis: &Diagnosis) -> String {
 }
 
 fn latency(diagnosis: &Diagnosis) -> String {
-    let Some((p50_ms, p99_ms)) = diagnosis.p50_ms.zip(diagnosis.p99_ms) else {
+    let [Some(p50), Some(p99)] = [diagnosis.p50_ms, diagnosis.p99_ms].map(|ms| ms.map(number))
+    else {
         return String::new();
     };
     format!(
-        "Inside the service, 1 request in 100 takes {} ms or more, and the typical one {} ms.",
-        number(p99_ms),
-        number(p50_ms)
+        "Inside the service, 1 request in 100 takes {p99} ms or more, and the typical one {p50} ms."
     )
 }
 
@@ -126,15 +123,15 @@ fn listings(diagnosis: &Diagnosis) -> Vec<(String, String)> {
         listings.push(sentence(wording.remedy));
     }
     let tail_ms = diagnosis.tail_ms();
-    let said_share =
-        |ms: f64| (!diagnosis.is_calm && ms > MIN_SAID_SHARE * tail_ms).then(|| share(ms, tail_ms));
-    let unexplained = said_share(diagnosis.unexplained_ms);
-    listings.extend(unexplained.map(|it| sentence(format!("{it} of that time is unexplained."))));
-    listings.extend(said_share(diagnosis.unread_ms).map(|share| {
-        sentence(format!(
-            "{share} of that time is estimated: no worker was free to see them arrive."
-        ))
-    }));
+    let doubts = [
+        (diagnosis.unexplained_ms, "unexplained"),
+        (diagnosis.unread_ms, "estimated: no worker was free to see them arrive"),
+    ];
+    for (ms, doubt) in doubts {
+        if !diagnosis.is_calm && ms > MIN_SAID_SHARE * tail_ms {
+            listings.push(sentence(format!("{} of that time is {doubt}.", share(ms, tail_ms))));
+        }
+    }
     listings
 }
 

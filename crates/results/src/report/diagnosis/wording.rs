@@ -3,6 +3,9 @@
 use crate::analysis::format::{count, number};
 use crate::diagnosis::{Finding, Kind};
 
+const INDIRECT_WORK: &str = " The work may lie in another table: index each foreign key that refers \
+    to this one, and check the statements of its triggers.";
+
 pub struct Wording {
     /// The headline completes "The tail comes from ...".
     pub headline: String,
@@ -124,13 +127,8 @@ pub fn of(finding: &Finding) -> Wording {
     let is_scan_beside = finding.is_scan() && finding.kind != Kind::Scan;
     let index = if is_scan_beside { " An index may also spare the scan." } else { "" };
     let is_slow_itself = finding.is_scan() || finding.kind == Kind::SlowStatement;
-    let indirect = match is_slow_itself && finding.sql.as_deref().is_some_and(is_write) {
-        true => {
-            " The work may lie in another table: index each foreign key that refers to this \
-                 one, and check the statements of its triggers."
-        }
-        false => "",
-    };
+    let is_slow_write = is_slow_itself && finding.sql.as_deref().is_some_and(is_write);
+    let indirect = if is_slow_write { INDIRECT_WORK } else { "" };
     let pool = finding.exhausted_connections.map(|connections| match connections {
         1 => "Reads waited too, since a waiting write held their connection. ".to_owned(),
         _ => format!("Reads waited too, since writes held all {connections} connections. "),

@@ -31,15 +31,7 @@ const MISS_BAND: &str = "#fbe9e7";
 
 /// A standalone SVG file.
 pub fn svg(chart: &Chart) -> String {
-    panel(chart, Position { is_first: true, is_last: true }).into_string() + "\n"
-}
-
-/// A chart's place among those that share an x axis. The first has the legend, and the last the
-/// title of the axis.
-#[derive(Clone, Copy)]
-pub struct Position {
-    pub is_first: bool,
-    pub is_last: bool,
+    panel(chart, 0, 1).into_string() + "\n"
 }
 
 /// Part of a chart, drawn from a height of 0.
@@ -48,13 +40,15 @@ struct Block {
     height: f64,
 }
 
-pub fn panel(chart: &Chart, position: Position) -> Markup {
+/// Draws the chart at `position` of `count` that share an x axis. The first has the legend, and the
+/// last the title of the axis.
+pub fn panel(chart: &Chart, position: usize, count: usize) -> Markup {
     let width = if chart.shape == Shape::Timeline { TIMELINE_WIDTH } else { WIDTH };
     let names_itself =
         chart.series.iter().all(|series| series.points.iter().all(|point| point.x == series.name));
     // A fluid chart has no view box, and so keeps the size of its text on a narrow screen.
     let is_fluid = matches!(chart.shape, Shape::Stack | Shape::Ratios);
-    let has_legend = position.is_first && !names_itself && !is_fluid && chart.shape != Shape::Spans;
+    let has_legend = position == 0 && !names_itself && !is_fluid && chart.shape != Shape::Spans;
     let blocks = [
         Some(title(chart, width)),
         has_legend.then(|| legend(chart, width)),
@@ -63,7 +57,7 @@ pub fn panel(chart: &Chart, position: Position) -> Markup {
             Shape::Stack => stack::draw(chart),
             Shape::Ratios => ratios::draw(chart),
             Shape::Spans => spans::draw(chart, width),
-            _ => lines::draw(chart, width, position.is_last),
+            _ => lines::draw(chart, width, position + 1 == count),
         }),
     ];
     let mut placed = Vec::new();
