@@ -1,4 +1,4 @@
-//! Random choices, and values that are never the same twice.
+//! Makes the random choices of a load from a seed, and draws values that are never the same twice.
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;
@@ -15,6 +15,9 @@ const LETTERS: &[u8] = b"abcdefghijklmnopqrstuvwxyz";
 /// stays below 2^53 until 2053, so a service in JavaScript reads it exactly.
 const TICK_US: u64 = 10;
 const SLOTS: u64 = 100;
+/// The server draws a job's numbers while the load test draws those of the calls, so jobs have a
+/// slot that is never chosen at random.
+const JOB_SLOT: u64 = SLOTS - 1;
 const EPOCH: Duration = Duration::from_secs(1_735_689_600);
 /// A burst may borrow this many ticks from the future. No later run starts that soon.
 const MAX_TICKS_AHEAD: u64 = 5000;
@@ -35,8 +38,13 @@ impl Sampler {
         let mut choices = Pcg64::seed_from_u64(Pcg64::seed_from_u64(seed).next_u64() ^ sequence);
         let entropy = || u128::from(RandomState::new().hash_one(()));
         let mut unseeded = Pcg64::new(entropy() << 64 | entropy(), entropy());
-        let slot = shard.map_or_else(|| unseeded.next_u64(), u64::from) % SLOTS;
+        let slot = shard.map_or_else(|| unseeded.next_u64() % JOB_SLOT, u64::from) % SLOTS;
         Self { letters: Pcg64::from_rng(&mut choices), choices, unseeded, slot }
+    }
+
+    /// A job gets fresh text, since a resumed database has the texts of its last start already.
+    pub fn for_job(sequence: u64) -> Self {
+        Self { slot: JOB_SLOT, ..Self::new(1, sequence, None) }.with_fresh_text()
     }
 
     /// A service keeps what an earlier run wrote, and writing the same text again would be free.
@@ -135,6 +143,13 @@ mod tests {
                 assert!(ints.insert(int) && uuids.insert(sampler.uuid()));
             }
         }
+    }
+
+    #[test]
+    fn a_job_cannot_share_a_number_with_a_call() {
+        let slot = |sampler: Sampler| sampler.unique_int() % SLOTS;
+        let of_calls = BTreeSet::from_iter((0..2000).map(|_| slot(Sampler::new(1, 0, None))));
+        assert!(!of_calls.contains(&slot(Sampler::for_job(0))));
     }
 
     #[test]

@@ -58,8 +58,7 @@ async fn repeat(
     let db = service.db_of_jobs(database);
     let chunk = app.options.chunks;
     let sequence = (number as u64) << 32 | database as u64;
-    // A resumed database has the texts of its last start already.
-    let mut sampler = Sampler::new(1, sequence, None).with_fresh_text();
+    let mut sampler = Sampler::for_job(sequence);
     loop {
         sleep_until(due).await;
         let memory = VALUE_BYTES.acquire_many(job.run_bytes as u32).await?;
