@@ -1,4 +1,5 @@
-//! `/stats` and `/metrics`, served from the main thread so that they answer while workers starve.
+//! The admin port: `/stats`, `/timings`, `/metrics` and `/health`. The main thread serves them, so
+//! that they answer while the workers starve.
 
 use std::sync::Arc;
 
@@ -8,12 +9,11 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use rosetta_protocol::os::{self, Usage};
-use rosetta_protocol::telemetry::{
-    ServerConditions, ServerSettings, Stats, SyncPace, SyncStats, Timings,
-};
+use rosetta_protocol::telemetry::{ServerConditions, ServerSettings, Stats, SyncStats, Timings};
 
 use crate::app::App;
 use crate::http::Json;
+use crate::progress::Progress;
 
 pub fn router(app: Arc<App>) -> Router {
     Router::new()
@@ -26,16 +26,7 @@ pub fn router(app: Arc<App>) -> Router {
 
 pub fn metrics(app: &App) -> Response {
     for chain in &app.chains {
-        let stored_height = chain.progress.stored_blocks() as i64 - 1;
-        let lag_blocks = chain.progress.lag_blocks() as i64;
-        for height in &chain.metrics.synced_heights {
-            height.set(stored_height);
-        }
-        chain.metrics.target_height.set(stored_height + lag_blocks);
-        chain.metrics.lag_blocks.set(lag_blocks);
-        let is_stalled = chain.progress.stalled_for() >= app.options.stall_limit();
-        chain.metrics.is_stalled.set(is_stalled.into());
-        chain.metrics.lag_secs.set(chain.progress.lag().as_secs_f64());
+        app.metrics.set_sync(&chain.metrics, &chain.progress, app.options.stall_limit());
     }
     app.metrics.canary_overdue_secs.set(app.canary.overdue().as_secs_f64());
     app.metrics.set_stages(app.timings.total());
@@ -51,7 +42,9 @@ fn timings(app: &App) -> Timings {
 }
 
 fn stats(app: &App) -> Stats {
-    let chains = || app.chains.iter();
+    let progress = || app.chains.iter().map(|chain| &chain.progress);
+    let steady_lags = progress().filter(|token| token.is_steady()).map(Progress::lag);
+    let unfinished_writes = progress().filter_map(Progress::write_overdue);
     let checkpoints_apart = app.sql.as_ref().map_or(0, |service| service.checkpoints_apart());
     Stats {
         uptime_secs: app.started.elapsed().as_secs_f64(),
@@ -62,31 +55,22 @@ fn stats(app: &App) -> Stats {
             ..ServerConditions::from(&app.options)
         },
         sync: SyncStats {
-            rounds: chains().map(|chain| chain.progress.rounds()).collect(),
-            blocks_written: chains().map(|chain| chain.progress.blocks_written()).sum(),
-            errors: chains().map(|chain| chain.metrics.sync_errors.get()).sum(),
-            lag_blocks_max: chains().map(|chain| chain.progress.lag_blocks()).max().unwrap_or(0),
+            rounds: progress().map(Progress::rounds).collect(),
+            blocks_written: progress().map(Progress::blocks_written).sum(),
+            errors: app.chains.iter().map(|chain| chain.metrics.sync_errors.get()).sum(),
+            lag_blocks_max: progress().map(Progress::lag_blocks).max().unwrap_or(0),
             write_us: app.write_durations.buckets(),
         },
-        pace: pace(app),
+        lag_secs_max: steady_lags.max().map(|lag| lag.as_secs_f64()),
+        lag_us: app.lags.buckets(),
+        unfinished_write_us: unfinished_writes.map(|waited| waited.as_micros() as u64).collect(),
+        tokens: progress().map(Progress::pace).collect(),
         canary: app.canary.stats(),
         process: Usage::of(std::process::id()),
         wal_bytes: app.databases().map(|(_, location)| location.wal_bytes()).sum(),
-        checkpoints: Some(app.opener.checkpoints() + checkpoints_apart - app.checkpoints_at_start),
+        checkpoints: app.opener.checkpoints() + checkpoints_apart - app.checkpoints_at_start,
         jobs: app.sql.iter().flat_map(|service| service.jobs.stats()).collect(),
         replay: app.sql.as_ref().and_then(|service| Some(service.replay()?.stats())),
-    }
-}
-
-fn pace(app: &App) -> SyncPace {
-    let progress = || app.chains.iter().map(|chain| &chain.progress);
-    let lags = progress().filter(|token| token.is_steady()).map(|token| token.lag());
-    let unfinished = progress().filter_map(|token| token.write_overdue());
-    SyncPace {
-        lag_secs_max: lags.max().map(|lag| lag.as_secs_f64()),
-        lag_us: app.lags.buckets(),
-        unfinished_write_us: unfinished.map(|waited| waited.as_micros() as u64).collect(),
-        tokens: progress().map(|token| token.pace()).collect(),
     }
 }
 

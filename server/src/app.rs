@@ -21,6 +21,7 @@ pub struct App {
     pub options: Options,
     /// The tokens, in the order of `/network/list`.
     pub chains: Vec<Chain>,
+    /// The position in `chains` of each canister id.
     pub by_network: HashMap<String, usize>,
     /// The service of `--sql` or `--recording`. A server that has one has no chains.
     pub sql: Option<crate::sql::Service>,
@@ -41,7 +42,7 @@ pub struct App {
     pub started: Instant,
 }
 
-/// One token.
+/// All that the server holds for one token.
 pub struct Chain {
     pub token: Token,
     pub ledger: Ledger,
@@ -55,6 +56,7 @@ pub struct Chain {
     pub fee_collector: Option<StoredAccount>,
     pub genesis_hash: Hash,
     pub faults: Faults,
+    /// How many requests have been considered for `--fault error`.
     pub error_draws: AtomicU64,
 }
 

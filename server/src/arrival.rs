@@ -1,5 +1,5 @@
-//! When a request reached the machine. On a starved runtime that is long before anyone reads it,
-//! so only the kernel can tell.
+//! Learns when a request reached the machine, from the kernel's timestamp on the socket. On a
+//! starved runtime that is long before any task reads the request.
 
 use std::io::{self, IoSlice};
 use std::os::fd::{AsRawFd, RawFd};
@@ -83,7 +83,8 @@ impl AsyncWrite for TimestampedStream {
     }
 }
 
-/// Accepted sockets inherit this. Linux stamps TCP data; macOS takes the option and stamps none.
+/// Asks the kernel for timestamps on each socket that the listener accepts. Linux stamps TCP data;
+/// macOS takes the option and stamps none.
 #[allow(unsafe_code)]
 pub fn enable_timestamps(listener: &impl AsRawFd) -> io::Result<()> {
     let socket = listener.as_raw_fd();

@@ -1,3 +1,5 @@
+//! Starts `rosetta-mock`: the server, or one run of a SQL benchmark for the load test.
+
 use std::process::ExitCode;
 
 use rosetta_protocol::options::Options;

@@ -72,7 +72,8 @@ pub fn serve(options: Options) -> Result<()> {
     result
 }
 
-/// `opened` outlives this future, so that the caller decides when the databases close.
+/// Opens the databases and serves them. The app is left in `opened`, which outlives this future, so
+/// that the caller decides when the databases close.
 async fn start(
     mut options: Options,
     folder: Option<&Folder>,
@@ -116,7 +117,7 @@ async fn start(
         let router = admin::router(app.clone());
         tokio::spawn(listener.serve(router, MAX_ADMIN_CLIENTS, WhenFull::CloseOldest, || None));
     }
-    let dbs = app.options.tokens().len();
+    let dbs = app.options.token_count();
     tracing::info!(%address, strategy = %app.options.strategy, dbs, "serving");
     // A closed standard output is no reason to stop serving.
     let _ = write!(std::io::stdout(), "{welcome}");
@@ -124,7 +125,7 @@ async fn start(
     Ok(serving.await??)
 }
 
-/// Each write is checked before it is confirmed. This covers the databases that get none.
+/// Notices a lost file of a database that gets no writes. A write makes this check itself.
 async fn watch_files(app: Arc<App>) {
     let mut watched: Vec<_> = app.databases().map(|(db, _)| db).collect();
     loop {
@@ -146,7 +147,7 @@ fn bind(options: &Options, port: u16, flag: &str) -> Result<Listener> {
     })
 }
 
-/// A reader sees the whole number or no file.
+/// Writes the port to `file`, so that a reader sees the whole number or no file.
 fn publish_port(file: Option<&Path>, address: SocketAddr) -> Result<()> {
     let Some(file) = file else { return Ok(()) };
     let port = address.port().to_string();
@@ -170,7 +171,7 @@ async fn close(app: &App) {
     match tokio::time::timeout(STOP_GRACE, app.opener.close()).await {
         Ok(Ok(())) => {}
         Ok(Err(error)) => tracing::warn!(%error, "cannot close a database"),
-        Err(_) => tracing::warn!("stopping before every WAL is folded into its database"),
+        Err(_) => tracing::warn!("stopping before every WAL is checkpointed into its database"),
     }
 }
 

@@ -1,4 +1,5 @@
-//! How long one token's ledger is, and how far its sync has come.
+//! Tracks one token's sync: how many blocks its simulated ledger has by now, how many of them are
+//! stored, and when the next write is due.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -97,6 +98,8 @@ impl Progress {
         (self.unscheduled_blocks() + grown).min(MAX_BLOCKS)
     }
 
+    /// Counts the blocks that do not come by the clock: the initial ones, the backlog and
+    /// submissions.
     fn unscheduled_blocks(&self) -> u64 {
         self.blocks_at_start + self.workload.backlog + self.submitted_blocks.load(Relaxed)
     }
@@ -154,7 +157,8 @@ impl Progress {
         self.submission.notify_one();
     }
 
-    /// Ends after the next [`Progress::place`], or at once if there was one since the last call.
+    /// Waits for the next [`Progress::place`], or returns at once if there was one since the last
+    /// call.
     pub async fn submission(&self) {
         self.submission.notified().await;
     }

@@ -1,4 +1,4 @@
-//! How much of a job is committed at a time.
+//! The value of `--chunks`: how many repeats of a job's statements one transaction holds.
 
 use std::fmt::{self, Display};
 use std::str::FromStr;

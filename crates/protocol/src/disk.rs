@@ -1,4 +1,4 @@
-//! The description of a modelled disk, to and from text.
+//! The value of `--disk`: the description of a modelled disk, and its text form.
 
 use std::fmt;
 use std::ops::RangeInclusive;
@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::duration::millis;
+use crate::duration::{millis, parse_millis};
 
 const MAX_LATENCY: Duration = Duration::from_secs(10);
 const MAX_IOPS: u64 = 10_000_000;
@@ -70,12 +70,8 @@ fn number(text: &str, range: RangeInclusive<u64>, unit: &str) -> Result<u64, Str
     })
 }
 
-/// A bare number is milliseconds, as in the server's flags.
 fn latency(text: &str) -> Result<Duration, String> {
-    let latency = match text.strip_suffix("ms").unwrap_or(text).trim().parse::<f64>() {
-        Ok(ms) => Duration::try_from_secs_f64(ms / 1e3).ok(),
-        Err(_) => humantime::parse_duration(text).ok(),
-    };
+    let latency = parse_millis(text.trim_end_matches("ms")).ok();
     let latency = latency.filter(|latency| *latency <= MAX_LATENCY);
     latency.ok_or_else(|| format!("expected a time from 0 to {MAX_LATENCY:?}, such as 0.7ms"))
 }

@@ -1,4 +1,4 @@
-//! Durations as people type them.
+//! Parses durations as people type them: with a unit, or as a bare number.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! The bounds that a strategy works within.
+//! The limits on connections and threads that every strategy is given.
 
 use crate::DisabledParts;
 

@@ -1,4 +1,5 @@
-//! How a job or a recorded call runs, where that differs from a call of the mock's own.
+//! A script tells a strategy how to run a job or a recorded call: how its transaction begins and
+//! ends, and how long the program pauses between its statements.
 
 use std::ops::AddAssign;
 use std::time::Duration;

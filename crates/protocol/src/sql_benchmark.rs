@@ -1,7 +1,8 @@
 //! How the load test has the server's program make one run of `sql inserts` or `sql pragmas`.
 //!
-//! The load test starts `rosetta-mock sql-benchmark TASK` in an empty folder, with a [`BenchmarkRequest`] as
-//! JSON. The program makes its database there, and leaves its figures in [`FIGURES_FILE`].
+//! The load test starts `rosetta-mock sql-benchmark TASK` in an empty folder, with a
+//! [`BenchmarkRequest`] as JSON. The program makes its database there, and leaves its figures in
+//! [`FIGURES_FILE`].
 
 use serde::{Deserialize, Serialize};
 

@@ -99,8 +99,8 @@ impl Call {
         self.timed(None, || self.transact(&settings.connect()?))
     }
 
-    /// The SQL of every strategy but `sqlx` runs inside this, on the thread that the strategy
-    /// chose.
+    /// Times `work` on the current thread. The SQL of every strategy but `sqlx` runs inside this
+    /// function.
     fn timed(
         &self,
         connection: Option<ConnectionId>,

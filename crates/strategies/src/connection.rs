@@ -1,4 +1,4 @@
-//! The one way in which every strategy's connections are set up.
+//! Opens and sets up connections, in the same way for every strategy.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -60,7 +60,8 @@ impl Db {
         self.call(Call::write(statements)).await.map(drop)
     }
 
-    /// Every call of every strategy passes through here. Returns once its transaction has ended.
+    /// Runs a call, and returns once its transaction has ended. Every call of every strategy passes
+    /// through here.
     pub async fn call(&self, mut call: Call) -> Result<Outcome, DbError> {
         let executor = self.executor()?;
         let Some(observer) = &self.observer else { return executor.execute(call).await };

@@ -1,4 +1,5 @@
-//! What a strategy implements, and what it is given.
+//! The traits that a strategy implements: a [`Driver`] opens databases, and an [`Executor`] runs
+//! the calls of one.
 
 use std::io;
 

@@ -1,9 +1,7 @@
-//! The process-wide parts of the SQLite library.
+//! Configures the SQLite library for the whole process, so that its waits for locks are timed.
 #![allow(unsafe_code)]
 
-use std::ffi::{CStr, CString, OsStr, c_int};
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::ffi::c_int;
 use std::sync::Once;
 use std::time::Duration;
 
@@ -36,22 +34,4 @@ pub fn default_vfs() -> *mut ffi::sqlite3_vfs {
     configure();
     // SAFETY: a null name asks for the default.
     unsafe { ffi::sqlite3_vfs_find(std::ptr::null()) }
-}
-
-/// The name that SQLite gives to the file at `path`, from which it derives that of the WAL.
-pub fn full_path(path: &Path) -> Option<PathBuf> {
-    let vfs = default_vfs();
-    let path = CString::new(path.as_os_str().as_bytes()).ok()?;
-    // SAFETY: a VFS lives as long as the process, and these two fields never change.
-    let (resolve, size) = unsafe {
-        if vfs.is_null() {
-            return None;
-        }
-        ((*vfs).xFullPathname?, (*vfs).mxPathname + 1)
-    };
-    let mut name = vec![0_u8; usize::try_from(size).ok()?];
-    // SAFETY: `path` ends in a zero, and `name` has room for `size` bytes.
-    let code = unsafe { resolve(vfs, path.as_ptr(), size, name.as_mut_ptr().cast()) };
-    let name = CStr::from_bytes_until_nul(&name).ok()?.to_bytes();
-    matches!(code, ffi::SQLITE_OK | ffi::SQLITE_OK_SYMLINK).then(|| OsStr::from_bytes(name).into())
 }

@@ -2,8 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::library;
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Location {
     File(PathBuf),
@@ -18,10 +16,10 @@ impl Location {
         }
     }
 
-    /// Where SQLite keeps the WAL: beside the file itself, if the path is a symbolic link.
+    /// Returns the path of the WAL. SQLite keeps it beside the target of a symbolic link.
     pub fn wal_path(&self) -> Option<PathBuf> {
         let Self::File(path) = self else { return None };
-        let mut wal = library::full_path(path)?.into_os_string();
+        let mut wal = path.canonicalize().unwrap_or_else(|_| path.clone()).into_os_string();
         wal.push("-wal");
         Some(wal.into())
     }

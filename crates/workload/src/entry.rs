@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use rosetta_protocol::duration::parse_millis;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use toml::Spanned;
@@ -20,7 +21,8 @@ pub(crate) type Params = BTreeMap<Spanned<String>, Param>;
 
 /// Where the rows of an entry come from.
 #[derive(Clone, Debug, Deserialize)]
-#[serde(untagged, expecting = "expected a CSV file in quotes, or { from = \"SELECT ...\" }")]
+#[serde(untagged, deny_unknown_fields)]
+#[serde(expecting = "expected a CSV file in quotes, or { from = \"SELECT ...\" }")]
 pub enum RowSource {
     File(PathBuf),
     /// In a request file, `from` names another request.
@@ -38,6 +40,7 @@ pub(crate) struct RawEntry {
     pub slo_p99: Option<toml::Value>,
 }
 
+/// One `[[call]]`, `[[job]]` or `[[request]]`, without the SQL or the HTTP that it sends.
 #[derive(Clone, Debug)]
 pub struct Entry {
     pub name: String,
@@ -96,7 +99,7 @@ impl Entry {
             (key.get_ref().clone(), format!("line {line}"))
         };
         let slo_p99 = slo_p99.map(|value| {
-            let expected = "slo_p99 takes a time above 0, such as \"100ms\"";
+            let expected = "slo_p99 takes a time above 0 and up to an hour, such as \"100ms\"";
             parse_slo(&value).with_context(|| format!("{place}, {name}: {expected}"))
         });
         Ok(Self {
@@ -207,14 +210,10 @@ pub(crate) fn resolve_path(path: &Path, named: &Path) -> PathBuf {
 /// A bare number is milliseconds, as in `--slo-p99`.
 fn parse_slo(value: &toml::Value) -> Option<Duration> {
     let text = value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_lowercase());
-    let time = match text.parse::<f64>() {
-        Ok(ms) => Duration::try_from_secs_f64(ms / 1e3).ok(),
-        Err(_) => humantime::parse_duration(&text).ok(),
-    };
-    time.filter(|time| !time.is_zero())
+    parse_millis(&text).ok().filter(|time| !time.is_zero())
 }
 
-/// Such a name needs no escaping in a URL, a file name or a CSV.
+/// Whether the text is a valid name, which needs no escaping in a URL, a file name or a CSV.
 pub(crate) fn is_name(text: &str) -> bool {
     !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
 }

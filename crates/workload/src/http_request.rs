@@ -1,4 +1,4 @@
-//! A request as it is handed to a generator.
+//! An HTTP request with all its values filled in, as the load generator sends it.
 
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use toml::Spanned;
 
+use crate::database::{CompiledCall, CompiledStatement};
 use crate::entry::{Params, RowSource};
 use crate::sql_file::{OneOrMore, RawCall};
 use crate::{Call, Entry};
@@ -59,16 +60,13 @@ impl Job {
     }
 
     /// Returns the most memory that the values of one run take, or fails if that is too much.
-    /// `entry` is the job's own, with its rows, and `params` lists those of each statement.
-    pub(crate) fn run_bytes<'a>(
-        &self,
-        entry: &Entry,
-        params: impl Iterator<Item = &'a [String]>,
-    ) -> Result<usize> {
-        let of_statement = |names: &[String]| {
-            entry.max_bytes(names.iter().map(String::as_str)) + OVERHEAD_BYTES * (1 + names.len())
+    /// `entry` is the job's own, with its rows.
+    pub(crate) fn run_bytes(&self, entry: &Entry, call: &CompiledCall) -> Result<usize> {
+        let of_statement = |CompiledStatement { params, .. }: &CompiledStatement| {
+            entry.max_bytes(params.iter().map(String::as_str)) + OVERHEAD_BYTES * (1 + params.len())
         };
-        let bytes = params.map(of_statement).sum::<usize>().saturating_mul(self.repeat as usize);
+        let repeat_bytes: usize = call.statements.iter().map(of_statement).sum();
+        let bytes = repeat_bytes.saturating_mul(self.repeat as usize);
         ensure!(
             bytes <= MAX_RUN_BYTES,
             "{}: the values of one run can take over {} MiB: lower repeat",

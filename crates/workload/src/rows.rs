@@ -213,7 +213,8 @@ fn is_numeric<'a>(column: impl Iterator<Item = &'a str> + Clone) -> bool {
         })
 }
 
-/// `12.50` is a number. `007`, `1e5` and what has too many digits for SQLite are not.
+/// Parses a cell such as `12.50`. `007`, `1e5` and a value with too many digits for SQLite stay
+/// text.
 fn number(cell: &str) -> Option<Number> {
     let number: Number = cell.parse().ok()?;
     let is_short_decimal = cell.contains('.')

@@ -14,7 +14,8 @@ use crate::migrations::{Script, Tool};
 use crate::recording::SetUpStatement;
 use crate::{Entry, Job, LeftOut, migrations, toml_file};
 
-/// The statements of all calls and jobs together must fit each connection's cache of prepared statements.
+/// The statements of all calls and jobs together must fit each connection's cache of prepared
+/// statements.
 const MAX_STATEMENTS: usize = 500;
 
 #[derive(Clone, Debug)]

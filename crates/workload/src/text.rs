@@ -43,12 +43,7 @@ pub fn decoded(bytes: impl Read) -> impl Read {
     decoded_up_to(bytes, MAX_FILE_BYTES)
 }
 
-/// Decodes with no limit on the size, for a caller that keeps none of the text.
-pub(crate) fn streamed(bytes: impl Read) -> impl Read {
-    decoded_up_to(bytes, usize::MAX)
-}
-
-fn decoded_up_to(bytes: impl Read, max_bytes: usize) -> impl Read {
+pub(crate) fn decoded_up_to(bytes: impl Read, max_bytes: usize) -> impl Read {
     let mut decoder = DecodeReaderBytesBuilder::new();
     let text = decoder.encoding(Some(encoding_rs::UTF_8)).bom_override(true).build(bytes);
     NewlineReader { text, total_bytes: 0, max_bytes, follows_return: false }

@@ -42,6 +42,7 @@ fn a_mistake_in_a_call_has_its_line_and_cause() {
     let endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT i FROM n";
     for (call, expected) in [
         ("sql = 'SELECT 1'\nwieght = 2", "line 5: unknown field `wieght`"),
+        ("sql = 'SELECT :x'\nrows = { from = 'SELECT 1 AS x', once = true }", "line 5: expected a"),
         ("sql = 'SELECT 1'\nweight = 0", "line 5: c has a weight of 0"),
         ("sql = 'SELECT :x'", "line 3, c, parameter `x`: missing"),
         ("sql = 'SELECT 1'\nparams.x = { text = 1 }", "line 5, c, parameter `x`: it is never used"),
@@ -258,8 +259,11 @@ fn a_question_mark_is_the_parameter_of_its_number() {
     fs::write(folder.path().join("s.sql"), SCHEMA).unwrap();
     check_in(&folder, &format!("schema = 's.sql'\n[[call]]\nname = 'c'\n{call}")).unwrap();
     let file = SqlFile::load(&folder.path().join("calls.toml")).unwrap();
-    let statements =
-        database::compile(&file, &folder.path().join("copy.db")).unwrap().remove(0).statements;
+    let statements = database::compile(&file, &folder.path().join("copy.db"))
+        .unwrap()
+        .calls
+        .remove(0)
+        .statements;
     assert_eq!(statements[0].sql, "SELECT ?2, '?', ?3, ?1, ?2");
     assert_eq!([statements[0].params.join(" "), statements[1].params.join(" ")], ["1 3 x", "1"]);
 }

@@ -120,7 +120,7 @@ fn resources(from: &Sample, to: &Sample) -> Second {
         Some(100.0 * (cpu_secs(to)? - cpu_secs(from)?) / (to.at - from.at).as_secs_f64())
     };
     let stats = to.stats.as_ref();
-    let checkpoints = |sample: &Sample| sample.stats.as_ref()?.checkpoints;
+    let checkpoints = |sample: &Sample| Some(sample.stats.as_ref()?.checkpoints);
     let ticks = to.cpu_ticks.zip(from.cpu_ticks);
     let process = to.usage;
     Second {

@@ -216,15 +216,15 @@ impl Watch {
         let mut stats = server.stats()?;
         let sync_lag_secs = stats.as_mut().and_then(|stats| {
             // Lag peaks just before a commit, where a sample a second would rarely see it.
-            let peaks_us = Latencies::between(&self.lag_us, &stats.pace.lag_us);
-            self.lag_us = std::mem::take(&mut stats.pace.lag_us);
+            let peaks_us = Latencies::between(&self.lag_us, &stats.lag_us);
+            self.lag_us = std::mem::take(&mut stats.lag_us);
             let peak_secs = peaks_us.last().map_or(0.0, |&(us, _)| us as f64 / 1e6);
-            Some(stats.pace.lag_secs_max?.max(peak_secs))
+            Some(stats.lag_secs_max?.max(peak_secs))
         });
         if let Some(stats) = stats.as_mut().filter(|_| !is_at_an_end) {
             (stats.sync.write_us, stats.sync.rounds, stats.canary.late_us) = Default::default();
             stats.jobs.clear();
-            (stats.pace.tokens, stats.pace.unfinished_write_us) = Default::default();
+            (stats.tokens, stats.unfinished_write_us) = Default::default();
         }
         let told = stats.as_ref().and_then(|stats| stats.process);
         let usage = told.or_else(|| server.service.as_mut().and_then(Service::usage));

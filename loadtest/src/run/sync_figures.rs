@@ -17,13 +17,13 @@ pub fn fill_sync(figures: &mut Figures, before: &Stats, after: &Stats) {
     figures.write_throughput_per_sec = Some(finished.count() as f64 / window_secs);
     figures.avg_write_latency_ms = finished.mean_ms();
     // An unfinished write takes at least as long as it has waited, so it can only raise the p99.
-    let unfinished_us = after.pace.unfinished_write_us.iter().map(|&us| (us, 1));
+    let unfinished_us = after.unfinished_write_us.iter().map(|&us| (us, 1));
     let all = Latencies::new(finished_us.into_iter().chain(unfinished_us).collect(), 0);
     let p99s = [finished, all].into_iter().filter_map(|writes| writes.percentile(P99));
     figures.p99_write_latency_ms = p99s.map(|ms| ms.0).reduce(f64::max).map(Ms);
     let blocks = later.blocks_written.saturating_sub(earlier.blocks_written);
     figures.sync_blocks_per_sec = Some(blocks as f64 / window_secs);
-    let with_backlog = before.pace.tokens.iter().filter(|token| token.period_secs.is_none());
+    let with_backlog = before.tokens.iter().filter(|token| token.period_secs.is_none());
     figures.tokens_catching_up =
         Some(if is_catching_up(before) { with_backlog.count() as u32 } else { 0 });
     fill_completion(figures, before, after, window_secs);
@@ -48,7 +48,7 @@ fn fill_completion(figures: &mut Figures, before: &Stats, after: &Stats, window_
         // One token's count depends on where the window's ends fall, so the rounds that are under
         // way there count in part.
         let under_way = |stats: &Stats| {
-            Some((stats.pace.tokens.get(token)?.since_round_secs / period_secs).min(1.0))
+            Some((stats.tokens.get(token)?.since_round_secs / period_secs).min(1.0))
         };
         if let Some((start, end)) =
             under_way(before).zip(under_way(after)).filter(|_| its_due >= 1.0)
@@ -62,8 +62,8 @@ fn fill_completion(figures: &mut Figures, before: &Stats, after: &Stats, window_
 
 /// By token. A round that works off a backlog has no due length: blocks a second is its figure.
 fn periods_secs(stats: &Stats) -> Vec<Option<f64>> {
-    if stats.pace.tokens.iter().any(|token| token.period_secs.is_some()) {
-        return stats.pace.tokens.iter().map(|token| token.period_secs).collect();
+    if stats.tokens.iter().any(|token| token.period_secs.is_some()) {
+        return stats.tokens.iter().map(|token| token.period_secs).collect();
     }
     let settings = &stats.settings;
     let sync = &stats.sync;
@@ -85,7 +85,7 @@ mod tests {
         stats.settings.batch_size = 2000;
         let token =
             |(_, since): &(u64, f64)| json!({ "period_secs": 1.1, "since_round_secs": since });
-        stats.pace.tokens = serde_json::from_value(tokens.iter().map(token).collect()).unwrap();
+        stats.tokens = serde_json::from_value(tokens.iter().map(token).collect()).unwrap();
         stats
     }
 
@@ -110,7 +110,7 @@ mod tests {
     #[test]
     fn a_backlog_has_blocks_a_second_and_no_completion() {
         let mut before = stats(2.0, &[(0, 2.0)]);
-        before.pace.tokens[0].period_secs = None;
+        before.tokens[0].period_secs = None;
         (before.sync.lag_blocks_max, before.settings.backlog) = (9000, 9000);
         let figures = between(&before, &stats(13.0, &[(0, 13.0)]));
         assert_eq!(
@@ -122,7 +122,7 @@ mod tests {
     #[test]
     fn one_token_that_catches_up_shows_its_speed_beside_the_completion_of_the_others() {
         let mut before = stats(2.0, &[(0, 2.0), (1, 0.5)]);
-        before.pace.tokens[0].period_secs = None;
+        before.tokens[0].period_secs = None;
         (before.sync.lag_blocks_max, before.settings.backlog) = (9000, 9000);
         let mut after = stats(13.0, &[(0, 13.0), (11, 0.5)]);
         after.sync.blocks_written = 5500;
@@ -146,9 +146,9 @@ mod tests {
         let before = stats(0.0, &[]);
         let mut after = stats(10.0, &[]);
         after.sync.write_us = vec![(1000, 49), (50_000, 1)];
-        after.pace.unfinished_write_us = vec![9_000_000];
+        after.unfinished_write_us = vec![9_000_000];
         assert_eq!(between(&before, &after).p99_write_latency_ms, Some(Ms(9000.0)));
-        after.pace.unfinished_write_us = vec![10; 100];
+        after.unfinished_write_us = vec![10; 100];
         assert_eq!(between(&before, &after).p99_write_latency_ms, Some(Ms(50.0)));
     }
 }

@@ -1,4 +1,4 @@
-//! `/account/balance`.
+//! Answers `/account/balance`: an account's balance at the tip or at a given block.
 
 use serde::{Deserialize, Serialize};
 

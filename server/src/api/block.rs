@@ -1,4 +1,4 @@
-//! `/block` and `/block/transaction`.
+//! Answers `/block` and `/block/transaction`, which look up one block by its index or hash.
 
 use serde::{Deserialize, Serialize};
 

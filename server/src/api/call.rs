@@ -1,4 +1,4 @@
-//! `/call`.
+//! Answers `/call`, whose only method returns a range of blocks.
 
 use serde::Deserialize;
 

@@ -39,6 +39,7 @@ impl<'a> RequestContext<'a> {
         parse(&self.body().await?).map_err(|cause| ApiError::new(Code::Parsing, cause))
     }
 
+    /// Finds the token that a request names, and remembers it for the request's metrics.
     pub fn chain(&mut self, network: &NetworkIdentifier) -> Result<&'a Chain, ApiError> {
         let invalid =
             |cause| ApiError::new(Code::InvalidNetwork, format!("network_identifier.{cause}"));
@@ -79,7 +80,7 @@ impl From<BodyError> for ApiError {
     }
 }
 
-/// The error names the field. An empty body stands for `{}`.
+/// Parses a body, with an error that names the field. An empty body stands for `{}`.
 fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, String> {
     if body.starts_with(&[0xff, 0xfe]) || body.starts_with(&[0xfe, 0xff]) {
         return Err("body: expected UTF-8, not UTF-16".to_owned());

@@ -97,6 +97,7 @@ pub fn router(app: Arc<App>) -> Router {
     router.with_state(app)
 }
 
+/// Handles a request, and times it if it is sampled.
 fn serve(
     app: Arc<App>,
     endpoint: Endpoint,

@@ -1,4 +1,4 @@
-//! A ledger transaction as Rosetta operations, in ICRC Rosetta's order.
+//! Writes a ledger transaction as a list of Rosetta operations, in ICRC Rosetta's order.
 
 use serde::{Serialize, Serializer};
 

@@ -1,4 +1,5 @@
-//! The identifiers that requests share, and their checks.
+//! Parses and checks the identifiers that Rosetta's requests share: of a network, a block, a
+//! transaction and an account.
 
 use std::fmt;
 
@@ -152,7 +153,7 @@ fn hex32(text: &str, field: impl fmt::Display, code: Code) -> Result<[u8; 32], A
     bytes.ok_or_else(|| ApiError::new(code, format!("{field}: expected 64 hex digits")))
 }
 
-/// A field with two spellings: the specification's and ICRC Rosetta's.
+/// Returns the value of a field that has two names: the specification's and ICRC Rosetta's.
 pub fn either(
     spellings: [(&str, Option<String>); 2],
     code: Code,

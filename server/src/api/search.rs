@@ -1,4 +1,4 @@
-//! `/search/transactions`.
+//! Answers `/search/transactions`: one page of the matching blocks, newest first.
 
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
@@ -15,6 +15,7 @@ use crate::ledger::Kind;
 use crate::store::Search;
 
 pub const MAX_PAGE_BLOCKS: u64 = 10_000;
+/// ICRC Rosetta reports every invalid search under this code.
 const INVALID: Code = Code::Processing;
 
 #[derive(Deserialize)]

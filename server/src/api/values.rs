@@ -1,4 +1,4 @@
-//! Hashes, accounts and amounts as Rosetta JSON.
+//! Writes hashes, accounts and amounts as Rosetta's JSON.
 
 use serde::{Serialize, Serializer};
 

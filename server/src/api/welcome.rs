@@ -17,8 +17,9 @@ pub fn reachable(mut address: SocketAddr) -> String {
     address.to_string()
 }
 
-/// The client's own `Host` is right behind a port mapping too. It ends up in a shell command, so
-/// it is used only if it holds nothing but an address.
+/// Answers `GET /`. The commands use the client's own `Host` header, which is correct behind a port
+/// mapping too. The header ends up in a shell command, so it is used only if it holds nothing but
+/// an address.
 pub fn page(context: &RequestContext<'_>) -> String {
     let is_plain =
         |host: &&str| host.chars().all(|c| c.is_ascii_alphanumeric() || ".:-_[]".contains(c));

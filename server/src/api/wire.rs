@@ -1,4 +1,5 @@
-//! Blocks and transactions as Rosetta JSON. They borrow, so no tree is built on the way.
+//! Writes blocks and transactions as Rosetta's JSON. The types borrow from the stored block, so
+//! nothing is copied on the way.
 
 use serde::Serialize;
 
@@ -8,7 +9,7 @@ use crate::app::Chain;
 use crate::http::Json;
 use crate::store::{Page, StoreError, StoredBlock};
 
-/// A few hundred microseconds of decoding and writing.
+/// This many blocks take a few hundred microseconds to decode and write.
 const BLOCKS_PER_YIELD: usize = 128;
 
 pub fn to_millis(timestamp_ns: u64) -> u64 {

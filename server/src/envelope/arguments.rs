@@ -1,4 +1,5 @@
-//! A transaction as the Candid argument of a ledger method, and back.
+//! Encodes a transaction as the argument of a ledger method, and decodes it. The encoding is
+//! Candid, the Internet Computer's binary format.
 
 use candid::{CandidType, DecoderConfig, Nat};
 use ic_principal::Principal;
@@ -34,14 +35,11 @@ pub fn encode(transaction: &Transaction<Account>) -> Result<(&'static str, Vec<u
     let (method, argument) = match (kind, from, to, spender) {
         (Kind::Transfer, Some(from), Some(to), None) => {
             let from_subaccount = from.subaccount;
-            let to = to.into();
             let argument = TransferArg { from_subaccount, to, amount, fee, memo, created_at_time };
             (TRANSFER, candid::encode_one(argument))
         }
         (Kind::Transfer, Some(from), Some(to), Some(spender)) => {
             let spender_subaccount = spender.subaccount;
-            let from = from.into();
-            let to = to.into();
             let argument = TransferFromArgs {
                 spender_subaccount,
                 from,
@@ -56,7 +54,7 @@ pub fn encode(transaction: &Transaction<Account>) -> Result<(&'static str, Vec<u
         (Kind::Approve, Some(from), None, Some(spender)) => {
             let argument = ApproveArgs {
                 from_subaccount: from.subaccount,
-                spender: spender.into(),
+                spender,
                 expected_allowance: transaction.expected_allowance.map(Nat::from),
                 expires_at: transaction.expires_at_ns,
                 amount,
@@ -85,20 +83,19 @@ pub fn decode(
         TRANSFER => {
             let arg: TransferArg = parse(argument)?;
             let terms = terms(Kind::Transfer, arg.amount, arg.fee, arg.memo, arg.created_at_time)?;
-            Ok(Transaction { from: own(arg.from_subaccount), to: Some(arg.to.into()), ..terms })
+            Ok(Transaction { from: own(arg.from_subaccount), to: Some(arg.to), ..terms })
         }
         TRANSFER_FROM => {
             let arg: TransferFromArgs = parse(argument)?;
             let terms = terms(Kind::Transfer, arg.amount, arg.fee, arg.memo, arg.created_at_time)?;
-            let from = Some(arg.from.into());
-            let to = Some(arg.to.into());
-            Ok(Transaction { from, to, spender: own(arg.spender_subaccount), ..terms })
+            let spender = own(arg.spender_subaccount);
+            Ok(Transaction { from: Some(arg.from), to: Some(arg.to), spender, ..terms })
         }
         APPROVE => {
             let arg: ApproveArgs = parse(argument)?;
             Ok(Transaction {
                 from: own(arg.from_subaccount),
-                spender: Some(arg.spender.into()),
+                spender: Some(arg.spender),
                 expected_allowance: arg.expected_allowance.map(tokens).transpose()?,
                 expires_at_ns: arg.expires_at,
                 ..terms(Kind::Approve, arg.amount, arg.fee, arg.memo, arg.created_at_time)?

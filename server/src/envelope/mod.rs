@@ -14,7 +14,7 @@ use serde_bytes::ByteBuf;
 
 pub use self::arguments::caller;
 pub use self::keys::{Curve, PublicKey};
-use crate::ledger::{Account, Hash, SECOND_NS, Transaction};
+use crate::ledger::{Account, Hash, SECOND_NS, Transaction, transaction_hash};
 
 /// How long a call is valid, and how far apart the calls of one transaction begin.
 pub const VALIDITY_NS: u64 = 240 * SECOND_NS;
@@ -25,7 +25,8 @@ const MAX_EXPIRY_NS: u64 = 300 * SECOND_NS;
 const MAX_WINDOW_NS: u64 = 24 * 3600 * SECOND_NS;
 const DOMAIN_SEPARATOR: &[u8] = b"\x0aic-request";
 
-/// A field that is not listed would be part of the request id, so it is refused.
+/// The part of a call that is signed. An unknown field is refused, since it would be part of the
+/// request id.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct CanisterCall {
@@ -141,8 +142,10 @@ impl Signed {
     pub fn transaction(&self) -> Result<Transaction<Account>, String> {
         let mut calls = self.envelopes.iter().map(|envelope| &envelope.content);
         let transaction = calls.next().ok_or("expected at least one envelope")?.transaction()?;
+        // Equal transactions can still spell a subaccount differently, which only the hash shows.
+        let hash = transaction_hash(&transaction);
         for call in calls {
-            if call.transaction()? != transaction {
+            if transaction_hash(&call.transaction()?) != hash {
                 return Err("expected the same transaction in every envelope".to_owned());
             }
         }

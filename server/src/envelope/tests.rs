@@ -2,7 +2,7 @@
 //! `cryptography` and with `icp-py-core` 2.3.1, which agreed. None was captured from a real server.
 
 use super::*;
-use crate::ledger::{Kind, Token, transaction_hash};
+use crate::ledger::{Kind, Token};
 
 const NOW_NS: u64 = 1_700_000_000 * SECOND_NS;
 const KEY_A: &str = "8a88e3dd7409f195fd52db2d3cba5d72ca6709bf1d94121bf3748801b40f6f5c";
@@ -107,6 +107,19 @@ fn only_the_latest_valid_envelope_counts() {
     ] {
         assert!(verdict(token, secs).unwrap_err().contains(cause), "{secs}");
     }
+}
+
+#[test]
+fn envelopes_that_spell_a_subaccount_differently_are_refused() {
+    let envelope = |subaccount| {
+        let ledger = Token::numbered(0).canister_id;
+        let unsigned = Unsigned::new(ledger, &transfer(subaccount), Window::default(), NOW_NS);
+        let content = unsigned.unwrap().envelope_contents.remove(0);
+        Envelope { content, sender_pubkey: ByteBuf::new(), sender_sig: ByteBuf::new() }
+    };
+    let is_accepted =
+        |second| Signed { envelopes: vec![envelope(None), envelope(second)] }.transaction().is_ok();
+    assert_eq!([None, Some([0; 32])].map(is_accepted), [true, false]);
 }
 
 #[test]

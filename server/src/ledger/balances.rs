@@ -1,4 +1,4 @@
-//! Running balances, by account.
+//! Keeps each account's balance up to date as blocks are added.
 
 use super::{AccountId, Block};
 

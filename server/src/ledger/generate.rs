@@ -1,4 +1,5 @@
-//! The chain as a function of seed, token and index.
+//! Generates a token's chain. A block's transaction depends only on the seed, the token and the
+//! block's index, so equal flags give equal chains.
 
 use std::sync::Arc;
 
@@ -26,6 +27,7 @@ pub struct Tip {
     pub hash: Option<Hash>,
 }
 
+/// The generator of one token's chain.
 #[derive(Clone, Debug)]
 pub struct Ledger {
     seed: u64,
@@ -49,7 +51,7 @@ impl Ledger {
     /// A fee collector from outside the population takes the first id after it.
     pub(crate) fn with_rules(self, rules: Rules) -> Self {
         let collector_id = rules.fee_collector.map(|collector| {
-            let known = self.accounts.iter().position(|account| account.is_same_as(&collector));
+            let known = self.accounts.iter().position(|account| *account == collector);
             known.unwrap_or(self.accounts.len()) as AccountId
         });
         Self { rules, collector_id, ..self }
@@ -134,7 +136,8 @@ impl Ledger {
         }
     }
 
-    /// Genesis names the fee collector, and every later block points back to it.
+    /// Hashes the block after `tip`. Genesis names the fee collector, and every later block points
+    /// back to genesis.
     pub(crate) fn block_hash(
         &self,
         tip: Tip,
@@ -201,7 +204,8 @@ impl Random {
         self.below(100) < chance
     }
 
-    /// A uniform draw, cubed: the first eighth of the accounts has half of the traffic.
+    /// Draws an account. The draw is cubed, so the first eighth of the accounts has half of the
+    /// traffic.
     fn account(&mut self, count: usize) -> AccountId {
         let draw = u128::from(self.0.next_u32());
         ((draw.pow(3) * count as u128) >> 96) as AccountId

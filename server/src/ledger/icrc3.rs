@@ -1,4 +1,4 @@
-//! Blocks as ICRC-3 values, which define their hashes.
+//! Computes the hashes of blocks and transactions, as the ledger standard ICRC-3 defines them.
 
 use icrc_ledger_types::icrc::generic_value::Value;
 

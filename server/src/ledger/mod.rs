@@ -13,5 +13,7 @@ pub use block::{Block, Hash, Kind, Transaction};
 pub(crate) use generate::SECOND_NS;
 pub use generate::{Ledger, Tip};
 pub(crate) use icrc3::transaction_hash;
-pub use rosetta_protocol::ledger::{Account, AccountId, MAX_BLOCKS, Rules, Subaccount, Token};
+pub use rosetta_protocol::ledger::{
+    Account, AccountId, MAX_BLOCKS, Rules, Subaccount, Token, population,
+};
 pub(crate) use rules::{Allowance, PendingBlock, Refusal, SenderState, Submitted, validate};

@@ -1,4 +1,4 @@
-//! The ledger's verdict on a submitted transaction.
+//! Decides whether the simulated ledger accepts a transaction that a client has submitted.
 
 use super::generate::SECOND_NS;
 use super::{Account, AccountId, Hash, Kind, Rules, Transaction};
@@ -96,9 +96,8 @@ pub fn validate(
     require(created_at_ns >= now_ns.saturating_sub(MAX_AGE_NS), Refusal::TooOld)?;
     require(created_at_ns <= now_ns + MAX_DRIFT_NS, Refusal::CreatedInFuture)?;
     require(!is_duplicate, Refusal::Duplicate)?;
-    let parties = transaction.from.zip(transaction.spender);
     let spends_allowance = transaction.kind == Kind::Transfer
-        && parties.is_some_and(|(from, spender)| !from.is_same_as(&spender));
+        && transaction.from.zip(transaction.spender).is_some_and(|(from, spender)| from != spender);
     require(!spends_allowance || allowance >= cost, Refusal::InsufficientAllowance { allowance })?;
     require(balance >= cost, Refusal::InsufficientFunds { balance })?;
     if transaction.kind != Kind::Approve {
@@ -116,7 +115,7 @@ mod tests {
 
     #[test]
     fn an_allowance_ends_at_its_expiry_and_covers_the_fee() {
-        let [from, to, spender] = [0, 1, 2].map(|id| Some(Account::population(1, 3)[id]));
+        let [from, to, spender] = [0, 1, 2].map(|id| Some(crate::ledger::population(1, 3)[id]));
         let transfer = Transaction { from, to, spender, ..Transaction::new(Kind::Transfer, 90) };
         let validate = |amount, now_ns| {
             let allowance = Allowance { amount, expires_at_ns: Some(50) };

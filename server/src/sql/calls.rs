@@ -1,9 +1,9 @@
-//! The calls and jobs of a SQL file.
+//! Holds the compiled calls and jobs of the SQL file that `--sql` names.
 
 use std::collections::HashMap;
 use std::path::Path;
 
-use own_workload::database::{CompiledCall, CompiledJob};
+use own_workload::database::{CompiledCall, CompiledFile, CompiledJob};
 
 use super::plans::QueryPlans;
 
@@ -15,11 +15,7 @@ pub struct Calls {
 
 impl Calls {
     /// The query plans are those of the database at `path`.
-    pub fn new(
-        calls: Vec<CompiledCall>,
-        jobs: Vec<CompiledJob>,
-        path: &Path,
-    ) -> rusqlite::Result<Self> {
+    pub fn new(CompiledFile { calls, jobs }: CompiledFile, path: &Path) -> rusqlite::Result<Self> {
         let plans = QueryPlans::new(path, &calls)?;
         let by_name = calls.leak().iter().map(|call| (call.name.as_str(), call)).collect();
         Ok(Self { by_name, jobs: jobs.leak(), plans })

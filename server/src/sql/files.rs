@@ -1,23 +1,20 @@
-//! The database files of `--sql` and `--recording`.
+//! Creates the database files of `--sql` and `--recording`, or resumes those that exist.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use own_workload::database::{self, CompiledCall, CompiledJob};
+use own_workload::database::{self, CompiledFile};
 use own_workload::recording::Recording;
 use own_workload::{DataSource, SqlFile};
 use tempfile::TempDir;
 
-/// Holds the files that are not whole yet. What a killed server left in it goes at the next start.
+/// This subfolder holds the files that are not whole yet. Each start removes what a killed server
+/// left in it.
 const DRAFTS: &str = "sql-drafts.tmp";
 
 /// Makes the databases that `folder` lacks, and resumes the others.
-pub fn prepare(
-    file: &Path,
-    folder: &Path,
-    count: usize,
-) -> Result<(Vec<CompiledCall>, Vec<CompiledJob>, Vec<PathBuf>)> {
+pub fn prepare(file: &Path, folder: &Path, count: usize) -> Result<(CompiledFile, Vec<PathBuf>)> {
     let file = SqlFile::load(file)?;
     file.left_out.iter().for_each(|files| eprintln!("{}", files.sentence));
     let paths: Vec<_> = (0..count).map(|number| database::file_in(folder, number)).collect();
@@ -34,23 +31,18 @@ pub fn prepare(
     let drafts = new_drafts(folder)?;
     // A database gets its name only once it is whole, and only if the calls fit it.
     let Some((first, others)) = missing.split_first() else {
-        return Ok((
-            database::compile(&file, &paths[0])?,
-            database::compile_jobs(&file, &paths[0])?,
-            paths,
-        ));
+        return Ok((database::compile(&file, &paths[0])?, paths));
     };
     let draft = drafts.path().join("first.db");
     let copy = drafts.path().join("copy.db");
     database::create(&file.data, &draft, || false)?;
-    let calls = database::compile(&file, &draft)?;
-    let jobs = database::compile_jobs(&file, &draft)?;
+    let compiled = database::compile(&file, &draft)?;
     for path in others {
         fs::copy(&draft, &copy).with_context(|| format!("cannot write {}", path.display()))?;
         publish(&copy, path)?;
     }
     publish(&draft, first)?;
-    Ok((calls, jobs, paths))
+    Ok((compiled, paths))
 }
 
 /// Makes the recording's databases that `folder` lacks, and resumes the others.
@@ -78,6 +70,7 @@ fn new_drafts(folder: &Path) -> Result<TempDir> {
     Ok(tempfile::Builder::new().prefix(DRAFTS).rand_bytes(0).tempdir_in(folder)?)
 }
 
+/// Syncs a finished draft, and renames it to `path`.
 fn publish(draft: &Path, path: &Path) -> Result<()> {
     database::remove_side_files(path)?;
     File::open(draft)

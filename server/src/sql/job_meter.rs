@@ -12,7 +12,7 @@ use crate::telemetry::{DurationHistogram, RequestTiming, bucket_us};
 /// A database remembers this many of its runs. A longer wait behind older ones names no job.
 const MAX_REMEMBERED_RUNS: usize = 256;
 
-/// Each lock is held only to add or copy.
+/// The figures of all jobs, for `/stats`. Each lock is held only to add or copy.
 pub struct JobMeters {
     jobs: Vec<JobMeter>,
     /// The latest runs on each database, oldest first.
@@ -34,7 +34,7 @@ struct RunSpan {
 
 impl JobMeters {
     /// Each job is given as its description, with all counts at 0. Its position is its number.
-    pub fn new(jobs: impl Iterator<Item = JobStats>, databases: usize) -> Self {
+    pub fn new(jobs: Vec<JobStats>, databases: usize) -> Self {
         let meter = |stats: JobStats| JobMeter {
             is_write: stats.is_write,
             counts: stats.into(),
@@ -42,7 +42,7 @@ impl JobMeters {
             waits_us: Mutex::default(),
         };
         let runs = (0..databases).map(|_| Mutex::default()).collect();
-        Self { jobs: jobs.map(meter).collect(), runs }
+        Self { jobs: jobs.into_iter().map(meter).collect(), runs }
     }
 
     /// Measures one run of a job on a database. The run was `late` when it began.

@@ -96,9 +96,9 @@ impl Workload {
             return Ok(Some((Self::Recording(Replay::new(recording, texts)), paths)));
         }
         let Some(file) = &options.sql else { return Ok(None) };
-        let (calls, jobs, paths) = files::prepare(file, folder, options.dbs as usize)?;
+        let (compiled, paths) = files::prepare(file, folder, options.dbs as usize)?;
         change(&paths)?;
-        Ok(Some((Self::File(Calls::new(calls, jobs, &paths[0])?.into()), paths)))
+        Ok(Some((Self::File(Calls::new(compiled, &paths[0])?.into()), paths)))
     }
 
     fn has_writes(&self) -> bool {
@@ -137,29 +137,31 @@ impl Service {
         let mut pragmas = BTreeMap::new();
         // Calls that only read would never have filled a WAL.
         let has_writes = workload.has_writes();
-        for path in paths {
-            let error_context = format!("cannot use {}", path.display());
-            let settings = ConnectionSettings::new(Location::File(path), options.pragmas());
-            let location = settings.location.clone();
-            let first = settings.open();
-            let first = first.with_context(|| error_context.clone())?;
-            pragmas = ConnectionSettings::read_back(&first)?;
-            let cycle =
-                CheckpointCycle::new(&pragmas, options, &options.limits()).filter(|_| has_writes);
-            if cycle.is_some() {
-                CheckpointCycle::begin_padding(&first).with_context(|| error_context.clone())?;
-            }
-            let db = opener.open(first, settings).await.with_context(|| error_context.clone())?;
-            if let Some(cycle) = cycle {
-                cycle.pad(databases.len(), &location, &db).await.context(error_context)?;
-            }
-            databases.push((metrics.observe(db, databases.len()), location));
+        for (number, path) in paths.into_iter().enumerate() {
+            let location = Location::File(path);
+            let open = async {
+                let settings = ConnectionSettings::new(location.clone(), options.pragmas());
+                let first = settings.open()?;
+                pragmas = ConnectionSettings::read_back(&first)?;
+                let cycle = CheckpointCycle::new(&pragmas, options).filter(|_| has_writes);
+                if cycle.is_some() {
+                    CheckpointCycle::begin_padding(&first)?;
+                }
+                let db = opener.open(first, settings).await?;
+                if let Some(cycle) = cycle {
+                    cycle.pad(number, &location, &db).await?;
+                }
+                anyhow::Ok(db)
+            };
+            let db =
+                open.await.with_context(|| format!("cannot use {}", location.path().display()));
+            databases.push((metrics.observe(db?, number), location));
         }
         let apart = match options.jobs_apart {
             true => Some(open_apart(options, &databases).await?),
             false => None,
         };
-        let jobs = JobMeters::new(workload.describe_jobs().into_iter(), databases.len());
+        let jobs = JobMeters::new(workload.describe_jobs(), databases.len());
         Ok(Some(Self { workload, jobs, databases, apart, pragmas }))
     }
 

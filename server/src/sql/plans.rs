@@ -37,6 +37,7 @@ impl QueryPlans {
         Ok(Self { planner: planner.into(), slowest })
     }
 
+    /// Keeps the values of a call's run if it is the slowest so far.
     pub fn note(&self, call: &CompiledCall, in_sql: Duration, values: Values) {
         let Some(mut slowest) = self.slowest.get(&call.name).map(Mutex::lock) else { return };
         if in_sql >= slowest.0 {

@@ -123,7 +123,7 @@ async fn answer(
     Ok(json)
 }
 
-/// An empty body stands for `{}`.
+/// Reads a call's parameters from the body. An empty body stands for `{}`.
 async fn values(app: &App, mut body: Body) -> Result<Values, HttpError> {
     let body = read_body(&mut body, MAX_BODY_BYTES, app.options.client_timeout).await;
     let body = body.map_err(|error| match error {

@@ -1,4 +1,4 @@
-//! The cost of each step under one pragma profile.
+//! Measures the time and the pages that each of the `steps` takes under one pragma profile.
 
 use std::time::{Duration, Instant};
 

@@ -11,9 +11,10 @@ use std::io::ErrorKind;
 use anyhow::Result;
 use rosetta_protocol::options::{Options, Start, TokenWorkload};
 use rusqlite::Connection;
-use sqlite_strategies::{Call, Db, Limits, Location, Maintenance, Statement};
+use sqlite_strategies::{Call, Db, Location, Maintenance, Statement};
 
-use crate::ledger::{Ledger, MAX_BLOCKS};
+use super::DatabasePlan;
+use crate::ledger::MAX_BLOCKS;
 use crate::store::Cursor;
 
 const WAL_HEADER_BYTES: u64 = 32;
@@ -33,14 +34,11 @@ pub struct CheckpointCycle {
 impl CheckpointCycle {
     /// Derives the cycle from the pragmas as SQLite reports them. Returns `None` if there is
     /// nothing to age.
-    pub fn new(
-        pragmas: &BTreeMap<String, String>,
-        options: &Options,
-        limits: &Limits,
-    ) -> Option<Self> {
+    pub fn new(pragmas: &BTreeMap<String, String>, options: &Options) -> Option<Self> {
         let batch_size = (options.start == Start::Aged).then_some(options.batch_size)?;
         let number = |name| pragmas.get(name)?.parse::<u64>().ok();
         let frames = number("wal_autocheckpoint").filter(|&frames| frames > 0)?;
+        let limits = &options.limits();
         let maintenance = Maintenance::of(options.strategy, limits);
         let frames = (maintenance.checkpoint_frames)(limits, frames);
         let page_bytes = number("page_size")?;
@@ -58,15 +56,14 @@ impl CheckpointCycle {
 
     /// Runs the first round, before the strategy has the database. A strategy that finds an empty
     /// WAL may take it for a restart, and shorten its first cycle.
-    pub fn begin(
+    pub(super) fn begin(
         self,
-        workload: TokenWorkload,
-        ledger: &Ledger,
-        connection: &Connection,
+        plan: &DatabasePlan,
+        first: &Connection,
         cursor: &mut Cursor,
     ) -> Result<()> {
-        if let Some(blocks) = self.round_blocks(workload, cursor) {
-            Call::write(cursor.advance(ledger, blocks)?).run(connection)?;
+        if let Some(blocks) = self.round_blocks(plan.workload, cursor) {
+            Call::write(cursor.advance(&plan.ledger, blocks)?).run(first)?;
         }
         Ok(())
     }
@@ -80,16 +77,10 @@ impl CheckpointCycle {
             .then_some(blocks)
     }
 
-    /// Runs the remaining rounds for the token with this number.
-    pub async fn age(
-        self,
-        number: usize,
-        workload: TokenWorkload,
-        ledger: &Ledger,
-        location: &Location,
-        db: &Db,
-        cursor: &mut Cursor,
-    ) -> Result<()> {
+    /// Runs the remaining rounds.
+    pub(super) async fn age(self, plan: &DatabasePlan, db: &Db, cursor: &mut Cursor) -> Result<()> {
+        let DatabasePlan { number, workload, ref ledger, .. } = *plan;
+        let location = &plan.settings.location;
         let mut target_bytes = (self.wal_bytes as f64 * position(number)) as u64;
         let mut bytes = location.wal_bytes();
         let mut round_bytes = bytes;
@@ -171,7 +162,7 @@ mod tests {
             let options =
                 Options::from_flags(["--start", "aged", "--strategy", strategy, "--dbs", dbs])
                     .unwrap();
-            CheckpointCycle::new(&pragmas, &options, &options.limits()).unwrap().is_file_reused
+            CheckpointCycle::new(&pragmas, &options).unwrap().is_file_reused
         };
         assert!(is_lengthened("split", "1024") && is_lengthened("r2d2", "1025"));
         assert!(!is_lengthened("split", "1025"));

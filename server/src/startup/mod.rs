@@ -1,4 +1,4 @@
-//! From settings to open databases.
+//! Turns the options into an [`App`]: checks, fills, opens and ages every database.
 
 mod age;
 mod resources;
@@ -19,11 +19,12 @@ use tokio::runtime::Handle;
 pub(crate) use self::age::CheckpointCycle;
 pub use self::resources::max_clients;
 use crate::app::{App, Chain};
-use crate::ledger::{Account, Hash, Kind, Ledger, Token, Transaction};
+use crate::ledger::{Account, Hash, Kind, Ledger, Token, Transaction, population};
 use crate::progress::Progress;
 use crate::store::{self, Cursor, Inbox, Store};
 use crate::telemetry::{Canary, DurationHistogram, Metrics, TimingTable};
 
+/// What is known of a token before its database is opened.
 #[derive(Clone)]
 struct DatabasePlan {
     number: usize,
@@ -58,7 +59,7 @@ pub async fn open(
     let mut prepared = prepare(&plans, &options, folder.as_deref(), opener.clone()).await?;
 
     let pragmas = prepared.first().map(|first| first.pragmas.clone()).unwrap_or_default();
-    if let Some(cycle) = CheckpointCycle::new(&pragmas, &options, &options.limits()) {
+    if let Some(cycle) = CheckpointCycle::new(&pragmas, &options) {
         prepared = age(&plans, prepared, cycle).await?;
     }
 
@@ -122,7 +123,6 @@ async fn prepare(
 ) -> Result<Vec<OpenDatabase>> {
     let runtime = Handle::current();
     let rewind = options.rewind;
-    let limits = options.limits();
     let options = Arc::new(options.clone());
     // All databases are checked before any is changed.
     let contents = for_each(plans, repeat(()), move |plan, ()| match &plan.settings.location {
@@ -140,8 +140,8 @@ async fn prepare(
         let mints = mints(&options);
         let mut cursor = store::prepare(&mut connection, &plan.ledger, size, &mints)?;
         let pragmas = ConnectionSettings::read_back(&connection)?;
-        if let Some(cycle) = CheckpointCycle::new(&pragmas, &options, &limits) {
-            cycle.begin(plan.workload, &plan.ledger, &connection, &mut cursor)?;
+        if let Some(cycle) = CheckpointCycle::new(&pragmas, &options) {
+            cycle.begin(plan, &connection, &mut cursor)?;
         }
         let inbox = Inbox::new(store::is_extended(&connection)?);
         let genesis_hash = store::genesis_hash(&connection, &plan.ledger)?;
@@ -159,9 +159,7 @@ async fn age(
     let runtime = Handle::current();
     // Ageing runs on threads, since some strategies write on the one that calls them.
     for_each(plans, prepared, move |plan, mut prepared| {
-        let DatabasePlan { number, workload, ledger, settings, .. } = plan;
-        let OpenDatabase { db, cursor, .. } = &mut prepared;
-        runtime.block_on(cycle.age(*number, *workload, ledger, &settings.location, db, cursor))?;
+        runtime.block_on(cycle.age(plan, &prepared.db, &mut prepared.cursor))?;
         Ok(prepared)
     })
     .await
@@ -172,7 +170,7 @@ fn plan(options: &Options, folder: Option<&Path>) -> Vec<DatabasePlan> {
     let plan = |(number, (token, workload)): (usize, (Token, TokenWorkload))| {
         let accounts = populations
             .entry(workload.accounts)
-            .or_insert_with(|| Account::population(options.seed, workload.accounts));
+            .or_insert_with(|| population(options.seed, workload.accounts));
         let file = folder.map(|folder| folder.join(format!("{}.db", token.canister_id)));
         let location = file.map_or(Location::Memory, Location::File);
         DatabasePlan {
@@ -187,12 +185,6 @@ fn plan(options: &Options, folder: Option<&Path>) -> Vec<DatabasePlan> {
     options.tokens().into_iter().zip(options.workloads()).enumerate().map(plan).collect()
 }
 
-impl DatabasePlan {
-    fn error_context(&self) -> String {
-        format!("cannot use {}", self.settings.location.path().display())
-    }
-}
-
 /// Runs blocking work for every database, a few at a time, and gives the results in order. The
 /// largest start first, so that they do not finish alone.
 async fn for_each<I: Send + 'static, T: Send + 'static>(
@@ -205,7 +197,8 @@ async fn for_each<I: Send + 'static, T: Send + 'static>(
     let tasks = stream::iter(queue).map(|(plan, input)| {
         let number = plan.number;
         let work = work.clone();
-        let run = move || work(&plan, input).with_context(|| plan.error_context());
+        let path = plan.settings.location.path().display().to_string();
+        let run = move || work(&plan, input).context(format!("cannot use {path}"));
         async move { anyhow::Ok((number, tokio::task::spawn_blocking(run).await??)) }
     });
     let done: BTreeMap<_, _> =

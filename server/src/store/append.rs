@@ -1,4 +1,4 @@
-//! New blocks to statements.
+//! Turns a chain's next blocks into the SQL statements that store them.
 
 use sqlite_strategies::{Rows, Statement};
 
@@ -6,7 +6,8 @@ use super::rows::{self, Columns};
 use super::{StoreError, StoredAccount, inbox, integer, sql};
 use crate::ledger::{Account, AccountId, Balances, Block, Ledger, PendingBlock, SECOND_NS, Tip};
 
-/// The position of a chain's one writer. After a batch that may not have committed, read it anew.
+/// The tip and the balances from which a chain's one writer continues. After a batch that may not
+/// have committed, the writer must read a new cursor from the store.
 #[derive(Debug)]
 pub struct Cursor {
     tip: Tip,
@@ -40,7 +41,8 @@ impl Cursor {
         self.advance_with(ledger, count, &[])
     }
 
-    /// `submitted` holds the blocks among them that are not generated, in order.
+    /// Works like [`Self::advance`], but the blocks in `submitted`, which must be in order, take
+    /// the place of generated ones.
     pub(crate) fn advance_with(
         &mut self,
         ledger: &Ledger,

@@ -1,4 +1,4 @@
-//! The folder that holds the databases.
+//! Locks the folder that holds the databases, and removes a temporary one at the end.
 
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};

@@ -1,4 +1,5 @@
-//! What marks a file as ours, and the step from format 1 to format 2.
+//! The header values that mark a file as a store of this server, and the upgrade from format 1 to
+//! format 2.
 
 pub use rosetta_protocol::ledger::FORMAT_VERSION;
 use rusqlite::Connection;

@@ -1,4 +1,5 @@
-//! Submitted transactions, from their acceptance until sync stores their blocks.
+//! Stores the transactions that clients submit, from their acceptance until sync writes their
+//! blocks.
 
 use sqlite_strategies::{Rows, Statement, Value};
 
@@ -121,8 +122,8 @@ impl Inbox {
         store.append(vec![forget, request.statement(ADD_REFUSED)]).await
     }
 
-    /// `waiting` must be copied before this call. Sync may store some of it meanwhile, and the tip
-    /// of the snapshot tells which.
+    /// Reads what decides whether `transaction` is valid. The caller must copy `waiting` before
+    /// this call: sync may store some of it meanwhile, and the tip of the snapshot tells which.
     pub async fn sender_state(
         &self,
         store: &Store,

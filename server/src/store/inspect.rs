@@ -35,7 +35,7 @@ pub fn examine(path: &Path, ledger: &Ledger, will_rewind: bool) -> Result<Option
     // SQLite would take a one-byte file for an empty database, and overwrite it.
     ensure!(size_bytes == 0 || size_bytes >= SMALLEST_PAGE_BYTES, FOREIGN);
     let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-    // Closing would fold an existing WAL into the file; one that we cause ourselves should go.
+    // Closing would checkpoint an existing WAL into the file; one that we cause ourselves should go.
     let has_wal = Location::File(path.to_owned()).wal_bytes() > 0;
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_wal)?;
     check(&connection, path, ledger, will_rewind).map_err(|error| {
@@ -90,7 +90,7 @@ fn check_every_page(connection: &Connection) -> Result<()> {
     Ok(())
 }
 
-/// Gives the length of the first fill.
+/// Refuses a store that was made with other flags. Returns the length of its first fill.
 fn check_settings(connection: &Connection, ledger: &Ledger) -> Result<u64> {
     let sql = "SELECT canister_id, seed, accounts, initial_blocks FROM ledger";
     let (canister_id, seed, accounts, initial_blocks): (String, String, u32, u32) =
@@ -114,7 +114,7 @@ fn check_settings(connection: &Connection, ledger: &Ledger) -> Result<u64> {
     Ok(initial_blocks.into())
 }
 
-/// Gives the length of the chain.
+/// Checks the hash of the last block, and returns the length of the chain.
 fn check_tip(connection: &Connection, ledger: &Ledger) -> Result<u64> {
     let sql = "SELECT idx, parent_hash, hash, timestamp_ns FROM blocks ORDER BY idx DESC LIMIT 1";
     let row = connection.query_row(sql, [], |row| row.try_into()).optional().context(DAMAGED)?;

@@ -1,4 +1,5 @@
-//! Schema, SQL text, and rows to models.
+//! Reads and writes one token's chain in SQLite. The module has the schema and the SQL, and leaves
+//! the choice of a thread to the strategy.
 
 mod append;
 mod fill;
@@ -67,7 +68,7 @@ pub struct Search {
     pub account: Option<StoredAccount>,
 }
 
-/// Blocks are decoded as they are taken, so a caller can spread the work out.
+/// The blocks that a query found. They are decoded one by one, so a caller can yield in between.
 pub struct Page {
     rows: std::vec::IntoIter<Vec<Value>>,
     /// The tip of the snapshot and the index of the last block, unless the page is empty.
@@ -197,7 +198,7 @@ pub(crate) fn query_plan(sql: &str) -> rusqlite::Result<String> {
     own_workload::database::query_plan(&empty, sql)
 }
 
-/// Nothing stored comes near the limit, so a larger number is clamped to it.
+/// Converts a number for SQLite. Nothing stored comes near `i64::MAX`, so a larger one is clamped.
 fn integer(number: u64) -> i64 {
     i64::try_from(number).unwrap_or(i64::MAX)
 }

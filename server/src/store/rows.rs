@@ -1,4 +1,4 @@
-//! Rows to models, and back.
+//! Converts between SQLite's rows and the ledger's blocks and transactions.
 
 use sqlite_strategies::Value;
 

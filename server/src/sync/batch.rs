@@ -1,4 +1,4 @@
-//! Blocks on their way from the ledger to the store.
+//! Collects the blocks of one sync write, as the statements that store them.
 
 use anyhow::Result;
 use sqlite_strategies::Statement;

@@ -1,4 +1,4 @@
-//! One token's sync loop.
+//! One token's sync loop: waits until blocks are due, writes them, and retries after a failure.
 
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
@@ -68,7 +68,7 @@ pub async fn run(app: Arc<App>, token_number: usize, cursor: Option<Cursor>, con
     }
 }
 
-/// Until `earliest` has passed and there is a block to store. A submission can bring that forward.
+/// Waits until `earliest` has passed and there is a block to store, generated or submitted.
 async fn wait_for_turn(progress: &Progress, earliest: Instant) {
     loop {
         match progress.schedule(earliest) {
@@ -132,7 +132,7 @@ impl Writer<'_> {
             .inc_by(stored_blocks.saturating_sub(chain.progress.stored_blocks()));
         let took = chain.progress.committed(stored_blocks);
         app.write_durations.record(took);
-        app.metrics.observe_write(took);
+        app.metrics.sync_write_secs.observe(took.as_secs_f64());
         Ok(())
     }
 

@@ -1,4 +1,5 @@
-//! A timer on the measured runtime. How late it fires is how long any task waits for a worker.
+//! The canary is a timer on the runtime that serves requests. How late it fires shows how long any
+//! task waits for a worker.
 
 use std::time::{Duration, Instant};
 
@@ -29,7 +30,7 @@ impl Canary {
             tokio::time::sleep_until(due.into()).await;
             let late = due.elapsed();
             self.lateness.record(late);
-            metrics.observe_canary(late);
+            metrics.canary_lateness_secs.observe(late.as_secs_f64());
             *self.next_tick.lock() = due + PERIOD;
         }
     }

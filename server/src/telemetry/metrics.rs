@@ -13,6 +13,7 @@ use prometheus_client::registry::{Metric, Registry};
 use sqlite_strategies::{Db, Stages};
 
 use super::request::{is_sampled, note_call};
+use crate::progress::Progress;
 
 /// No label holds text from a request, so the number of series is bounded.
 #[derive(Clone, Debug, Hash, PartialEq, Eq, EncodeLabelSet)]
@@ -30,20 +31,14 @@ struct StatusLabels {
 }
 
 type TokenLabel = [(&'static str, Arc<str>); 1];
-type StageLabel = [(&'static str, &'static str); 1];
-type AccessLabel = [(&'static str, &'static str); 1];
+type FixedLabel = [(&'static str, &'static str); 1];
 
-/// One token's series, looked up once.
+/// One token's counters, looked up once.
 pub struct TokenMetrics {
     pub name: Arc<str>,
     pub blocks_fetched: Counter,
     pub sync_errors: Counter,
     pub sync_restarts: Counter,
-    pub is_stalled: Gauge,
-    pub target_height: Gauge,
-    pub synced_heights: [Gauge; 2],
-    pub lag_blocks: Gauge,
-    pub lag_secs: Gauge<f64, AtomicU64>,
 }
 
 pub struct Metrics {
@@ -51,13 +46,13 @@ pub struct Metrics {
     /// The token label of a request that names none.
     pub no_token: Arc<str>,
     pub canary_overdue_secs: Gauge<f64, AtomicU64>,
+    pub canary_lateness_secs: Histogram,
+    pub sync_write_secs: Histogram,
     requests: Family<RequestLabels, Histogram>,
     statuses: Family<StatusLabels, Counter>,
-    db_waiting: Family<AccessLabel, Histogram>,
-    db_in_sql: Family<AccessLabel, Histogram>,
-    stages: Family<StageLabel, Counter<f64, AtomicU64>>,
-    writes: Histogram,
-    canary: Histogram,
+    db_waiting: Family<FixedLabel, Histogram>,
+    db_in_sql: Family<FixedLabel, Histogram>,
+    stages: Family<FixedLabel, Counter<f64, AtomicU64>>,
     blocks_fetched: Family<TokenLabel, Counter>,
     sync_errors: Family<TokenLabel, Counter>,
     sync_restarts: Family<TokenLabel, Counter>,
@@ -68,7 +63,8 @@ pub struct Metrics {
     lag_secs: Family<TokenLabel, Gauge<f64, AtomicU64>>,
 }
 
-/// 25 µs to 26 s: Prometheus's default buckets start above nearly every answer here.
+/// Makes a histogram from 25 µs to 26 s. Prometheus's default buckets start above nearly every
+/// answer here.
 fn seconds() -> Histogram {
     Histogram::new(exponential_buckets(25e-6, 4.0, 11))
 }
@@ -100,9 +96,9 @@ impl Metrics {
                 "rosetta_db_operation_duration_seconds", "Time of a database call in SQL"),
             stages: add(r, Family::default(),
                 "rosetta_request_stage_seconds", "Time of the successful requests, by its cause"),
-            writes: add(r, seconds(),
+            sync_write_secs: add(r, seconds(),
                 "rosetta_sync_write_duration_seconds", "From when a write was due to its commit"),
-            canary: add(r, seconds(),
+            canary_lateness_secs: add(r, seconds(),
                 "rosetta_canary_lateness_seconds", "How late a 10 ms timer on the runtime fired"),
             canary_overdue_secs: add(r, Gauge::default(),
                 "rosetta_canary_overdue_seconds", "How long that timer is overdue now"),
@@ -136,17 +132,24 @@ impl Metrics {
             blocks_fetched: self.blocks_fetched.get_or_create_owned(&label),
             sync_errors: self.sync_errors.get_or_create_owned(&label),
             sync_restarts: self.sync_restarts.get_or_create_owned(&label),
-            is_stalled: self.is_stalled.get_or_create_owned(&label),
-            target_height: self.target_height.get_or_create_owned(&label),
-            synced_heights: self
-                .synced_heights
-                .each_ref()
-                .map(|all| all.get_or_create_owned(&label)),
-            lag_blocks: self.lag_blocks.get_or_create_owned(&label),
-            lag_secs: self.lag_secs.get_or_create_owned(&label),
         }
     }
 
+    /// Publishes how far a token's sync has come.
+    pub fn set_sync(&self, token: &TokenMetrics, progress: &Progress, stall_limit: Duration) {
+        let label = [("token_display_name", token.name.clone())];
+        let stored_height = progress.stored_blocks() as i64 - 1;
+        let lag_blocks = progress.lag_blocks() as i64;
+        for heights in &self.synced_heights {
+            heights.get_or_create(&label).set(stored_height);
+        }
+        self.target_height.get_or_create(&label).set(stored_height + lag_blocks);
+        self.lag_blocks.get_or_create(&label).set(lag_blocks);
+        self.lag_secs.get_or_create(&label).set(progress.lag().as_secs_f64());
+        self.is_stalled.get_or_create(&label).set((progress.stalled_for() >= stall_limit).into());
+    }
+
+    /// Makes the database with this number report each of its calls.
     pub fn observe(&self, db: Db, number: usize) -> Db {
         let by_access = ["read", "write"].map(|access| {
             let label = [("access_type", access)];
@@ -176,14 +179,6 @@ impl Metrics {
             // Positive floats are in the order of their bits, and a counter must never fall.
             counter.inner().fetch_max(total.as_secs_f64().to_bits(), Relaxed);
         }
-    }
-
-    pub fn observe_write(&self, duration: Duration) {
-        self.writes.observe(duration.as_secs_f64());
-    }
-
-    pub fn observe_canary(&self, lateness: Duration) {
-        self.canary.observe(lateness.as_secs_f64());
     }
 
     pub fn encode(&self) -> String {

@@ -72,7 +72,7 @@ impl TimingTable {
         RANDOM.with_borrow_mut(Rng::next_u32).is_multiple_of(weight).then_some(weight)
     }
 
-    /// Sets the size of the sample by the rate, failed requests included.
+    /// Counts a sampled request, failed or not, and adapts the share that is sampled to the rate.
     pub fn count(&self, weight: u32, now: Instant) {
         let (began, requests) = &mut *self.period.lock();
         *requests += u64::from(weight);

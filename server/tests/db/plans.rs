@@ -1,12 +1,12 @@
 //! The store's SQL finds its rows through indexes, so its cost does not grow with the chain.
 
-use rosetta_mock::ledger::{Account, Ledger, Token};
+use rosetta_mock::ledger::{Ledger, Token, population};
 use rosetta_mock::store::{self, Cursor, sql};
 use rusqlite::Connection;
 use sqlite_strategies::{Call, ConnectionSettings, Location, Pragmas};
 
 fn chain(seed: u64) -> (Connection, Ledger, Cursor) {
-    let ledger = Ledger::new(seed, Token::numbered(0).canister_id, Account::population(seed, 8));
+    let ledger = Ledger::new(seed, Token::numbered(0).canister_id, population(seed, 8));
     let settings = ConnectionSettings::new(Location::Memory, Pragmas::default());
     let mut connection = settings.open().unwrap();
     let cursor = store::prepare(&mut connection, &ledger, 50, &[]).unwrap();

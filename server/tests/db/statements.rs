@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use rosetta_mock::ledger::{Account, Kind, Ledger, Token};
+use rosetta_mock::ledger::{Kind, Ledger, Token, population};
 use rosetta_mock::store::{self, BlockSelector, Search, Store, StoredAccount};
 use rusqlite::ffi;
 use rusqlite::functions::FunctionFlags;
@@ -54,7 +54,7 @@ fn prepared_statements(handle: usize) -> Vec<(String, i32)> {
 #[tokio::test(flavor = "multi_thread")]
 #[allow(unsafe_code)]
 async fn only_sqlite_prepares_a_statement_again_and_only_to_plan_by_its_values() {
-    let ledger = Ledger::new(1, Token::numbered(0).canister_id, Account::population(1, 8));
+    let ledger = Ledger::new(1, Token::numbered(0).canister_id, population(1, 8));
     for strategy in Strategy::all() {
         let folder = tempfile::tempdir().unwrap();
         let mut settings =

@@ -207,7 +207,7 @@ fn tokens_are_spread_from_the_first_block() {
 
 #[test]
 fn a_fee_collector_gets_every_fee_but_those_of_approvals() {
-    let insider = rosetta_mock::ledger::Account::population(1, 8)[5].owner.to_text();
+    let insider = rosetta_mock::ledger::population(1, 8)[5].owner.to_text();
     for collector in ["aaaaa-aa", &insider] {
         let folder = tempfile::TempDir::new().unwrap();
         let flags = format!(

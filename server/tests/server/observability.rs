@@ -58,15 +58,11 @@ fn requests_are_logged_only_on_demand() {
 fn stats_show_lag_and_writes_that_have_not_finished() {
     let flags = "--dbs 2 --initial-blocks 5 --write-delay 1h --strategy direct --workers 1";
     let server = Server::start(flags);
-    let stuck =
-        wait_for("lag", || Some(server.stats()).filter(|s| s.pace.lag_secs_max > Some(0.3)));
-    assert!(
-        matches!(stuck.pace.unfinished_write_us[..], [waited] if waited > 250_000),
-        "{stuck:?}"
-    );
-    assert!(stuck.pace.lag_us.is_empty() && stuck.checkpoints == Some(0));
-    assert_eq!(stuck.pace.tokens[0].period_secs, Some(3601.0));
-    assert!(stuck.pace.tokens[1].since_round_secs < -1000.0);
+    let stuck = wait_for("lag", || Some(server.stats()).filter(|s| s.lag_secs_max > Some(0.3)));
+    assert!(matches!(stuck.unfinished_write_us[..], [waited] if waited > 250_000), "{stuck:?}");
+    assert!(stuck.lag_us.is_empty() && stuck.checkpoints == 0);
+    assert_eq!(stuck.tokens[0].period_secs, Some(3601.0));
+    assert!(stuck.tokens[1].since_round_secs < -1000.0);
     assert_eq!(stuck.conditions.cpus, rosetta_protocol::os::cpus());
     assert_eq!((&*stuck.conditions.disk, &*stuck.conditions.start), ("none", "fresh"));
 }
@@ -78,10 +74,10 @@ fn lag_leaves_out_tokens_that_were_given_a_backlog() {
         let server = Server::start(&format!("{flags} {more}"));
         wait_for("rounds", || server.stats().sync.rounds.iter().all(|&n| n >= 2).then_some(()));
         let stats = server.stats();
-        let counted: Vec<_> = stats.pace.tokens.iter().map(|t| t.period_secs.is_some()).collect();
+        let counted: Vec<_> = stats.tokens.iter().map(|t| t.period_secs.is_some()).collect();
         assert_eq!(counted, steady);
-        assert_eq!(stats.pace.lag_secs_max.is_some(), steady[1]);
-        assert_eq!(stats.pace.lag_us.is_empty(), !steady[1]);
+        assert_eq!(stats.lag_secs_max.is_some(), steady[1]);
+        assert_eq!(stats.lag_us.is_empty(), !steady[1]);
     }
 }
 
@@ -100,19 +96,10 @@ fn stats_name_the_parts_that_split_runs_without() {
 }
 
 #[test]
-fn stats_keeps_its_keys_and_an_older_servers_answer_parses() {
+fn stats_keeps_its_keys() {
     let server = Server::start("--dbs 1");
-    let mut answer: serde_json::Map<_, _> = serde_json::from_str(&server.admin("/stats")).unwrap();
-    let later = "checkpoints conditions jobs lag_secs_max lag_us replay tokens unfinished_write_us";
-    assert!(later.split(' ').all(|key| answer.remove(key).is_some()), "{answer:?}");
-    assert!(answer.keys().eq([
-        "canary",
-        "process",
-        "settings",
-        "sync",
-        "uptime_secs",
-        "wal_bytes"
-    ]));
-    let old: rosetta_protocol::telemetry::Stats = serde_json::from_value(answer.into()).unwrap();
-    assert_eq!((old.checkpoints, old.pace.lag_secs_max, old.settings.dbs), (None, None, 1));
+    let answer: serde_json::Map<_, _> = serde_json::from_str(&server.admin("/stats")).unwrap();
+    let keys = "canary checkpoints conditions jobs lag_secs_max lag_us process replay settings \
+                sync tokens unfinished_write_us uptime_secs wal_bytes";
+    assert_eq!(Vec::from_iter(answer.keys()), Vec::from_iter(keys.split(' ')));
 }

@@ -61,7 +61,7 @@ fn aged_wals_are_spread_over_the_cycle_under_every_strategy_that_keeps_one() {
         }
         let stats = server.stats();
         assert_eq!(stats.wal_bytes, 6 * (32 + 200 * 4120), "{strategy}");
-        assert_eq!((stats.sync.blocks_written, stats.checkpoints), (0, Some(0)));
+        assert_eq!((stats.sync.blocks_written, stats.checkpoints), (0, 0));
         assert!(stats.sync.write_us.is_empty() && stats.sync.lag_blocks_max == 0);
     }
 }
@@ -73,8 +73,7 @@ fn an_aged_store_checkpoints_sooner_and_survives_a_kill() {
     let pace = "--strategy r2d2 --initial-blocks 20 --sync-interval 20 --block-rate 50";
     let mut server = Server::start(&format!("{store} {pace} --start aged"));
     let aged_tip = server.tip();
-    let stats =
-        wait_for("a checkpoint", || Some(server.stats()).filter(|s| s.checkpoints > Some(0)));
+    let stats = wait_for("a checkpoint", || Some(server.stats()).filter(|s| s.checkpoints > 0));
     // The first token starts at 81% of its cycle.
     assert!(stats.sync.rounds[0] < aged_tip - 20, "{aged_tip} {stats:?}");
     server.stop(Signal::KILL);
@@ -111,7 +110,7 @@ fn rewind_gives_the_store_of_the_first_fill() {
 fn the_modelled_disk_starts_with_serving() {
     let server = Server::start("--dbs 1 --initial-blocks 5 --pragmas durable --disk fsync=10s");
     let stats = wait_for("a slow write", || {
-        Some(server.stats()).filter(|s| s.pace.unfinished_write_us.iter().any(|&us| us > 500_000))
+        Some(server.stats()).filter(|s| s.unfinished_write_us.iter().any(|&us| us > 500_000))
     });
     assert_eq!(stats.conditions.disk, "fsync=10000ms");
     assert!(stats.sync.write_us.iter().all(|&(us, _)| us >= 10_000_000));
@@ -123,6 +122,6 @@ fn tokens_with_rare_blocks_do_not_write_at_once() {
         Server::start("--dbs 2 --initial-blocks 1 --block-rate 0.001 --start aged --pragmas icrc");
     wait_for("the first token", || (server.stats().sync.rounds[0] == 1).then_some(()));
     let stats = server.stats();
-    assert_eq!((stats.pace.lag_secs_max, stats.sync.rounds[1]), (Some(0.0), 0));
-    assert!((500.0..600.0).contains(&stats.pace.tokens[1].since_round_secs), "{stats:?}");
+    assert_eq!((stats.lag_secs_max, stats.sync.rounds[1]), (Some(0.0), 0));
+    assert!((500.0..600.0).contains(&stats.tokens[1].since_round_secs), "{stats:?}");
 }

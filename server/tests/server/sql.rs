@@ -167,9 +167,9 @@ fn aged_wals_are_spread_over_the_cycle_and_hold_no_data() {
             assert!(frames.abs_diff(target) <= 12, "{strategy}: {frames}");
             assert_eq!(read("SELECT count(*) FROM sqlite_schema", 0), 1);
         }
-        assert_eq!(server.stats().checkpoints, Some(0), "{strategy}");
+        assert_eq!(server.stats().checkpoints, 0, "{strategy}");
         // An empty WAL would need a thousand commits.
         (1..=250).for_each(|id| assert_eq!(add(&server, id).0, 200));
-        wait_for("a checkpoint", || server.stats().checkpoints.filter(|&count| count > 0));
+        wait_for("a checkpoint", || Some(server.stats().checkpoints).filter(|&count| count > 0));
     }
 }

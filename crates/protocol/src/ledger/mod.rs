@@ -4,7 +4,7 @@ mod account;
 mod rules;
 mod token;
 
-pub use account::{Account, AccountId, Subaccount};
+pub use account::{Account, AccountId, Subaccount, population};
 pub use rules::Rules;
 pub use token::Token;
 

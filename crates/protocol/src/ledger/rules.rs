@@ -1,8 +1,6 @@
-//! The settings of a ledger.
+//! The settings that decide a ledger's fees and timestamps.
 
 use std::fmt;
-
-use icrc_ledger_types::icrc1;
 
 use super::{Account, DEFAULT_FEE};
 
@@ -28,9 +26,7 @@ impl fmt::Display for Rules {
         let time = if self.uses_wall_clock { "now" } else { "fixed" };
         write!(f, "--fee {} --chain-time {time}", self.fee)?;
         match self.fee_collector {
-            Some(account) => {
-                write!(f, " --fee-collector {}", icrc1::account::Account::from(account))
-            }
+            Some(account) => write!(f, " --fee-collector {account}"),
             None => write!(f, " and no --fee-collector"),
         }
     }

@@ -1,4 +1,4 @@
-//! A token's identity.
+//! A token's canister id, symbol and decimals, generated or read from `--multi-tokens`.
 
 use std::str::FromStr;
 

@@ -1,4 +1,4 @@
-//! Flags that are each valid, but not together.
+//! Refuses flags that are each valid, but not together.
 
 use std::collections::HashSet;
 
@@ -6,7 +6,7 @@ use super::flags::{MAX_ACCOUNTS, MAX_BLOCKS_PER_SEC};
 use super::{MAX_DBS, Options, StoreType};
 use crate::ledger::MAX_BLOCKS;
 
-/// Each sync task keeps a 16-byte balance per account: 320 MB in all.
+/// Each sync task keeps a 16-byte balance per account, so this limit takes 320 MB.
 const MAX_BALANCES: u64 = 20_000_000;
 
 impl Options {

@@ -10,7 +10,7 @@ use crate::ledger::Token;
 const DEFAULT_ERROR_SHARE: f64 = 0.1;
 const DEFAULT_LATENCY: Duration = Duration::from_secs(1);
 
-/// `KIND[:TOKEN][=VALUE]`.
+/// One value of `--fault`, written as `KIND[:TOKEN][=VALUE]`.
 #[derive(Clone, Debug)]
 pub struct Fault {
     kind: Kind,

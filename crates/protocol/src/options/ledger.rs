@@ -3,7 +3,6 @@
 use std::str::FromStr;
 
 use clap::ValueEnum;
-use icrc_ledger_types::icrc1;
 
 use super::Options;
 use crate::ledger::{Account, Rules};
@@ -21,7 +20,7 @@ pub enum ChainTime {
     Now,
 }
 
-/// `ACCOUNT[=AMOUNT]`.
+/// One value of `--fund`, written as `ACCOUNT[=AMOUNT]`.
 #[derive(Clone, Copy, Debug)]
 pub struct Funding {
     pub account: Account,
@@ -46,8 +45,7 @@ impl FromStr for Funding {
 
 /// A principal, or ICRC-1's text for an account with a subaccount.
 pub fn parse_account(text: &str) -> Result<Account, String> {
-    let account = text.trim().to_ascii_lowercase().parse::<icrc1::account::Account>();
-    account.map(Account::from).map_err(|error| {
+    text.trim().to_ascii_lowercase().parse().map_err(|error| {
         format!("expected a principal, such as 2vxsx-fae, or an ICRC-1 account: {error}")
     })
 }
@@ -60,9 +58,7 @@ impl Options {
 
     pub(super) fn check_funds(&self) -> Result<(), String> {
         let mut seen = std::collections::HashSet::new();
-        let mut accounts =
-            self.funds.iter().map(|fund| icrc1::account::Account::from(fund.account));
-        match accounts.find(|&account| !seen.insert(account)) {
+        match self.funds.iter().map(|fund| fund.account).find(|&account| !seen.insert(account)) {
             Some(twice) => Err(format!("--fund names {twice} twice")),
             None => Ok(()),
         }

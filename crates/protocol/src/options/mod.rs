@@ -1,4 +1,5 @@
-//! Flags to validated settings.
+//! The server's options: parses and checks its flags, and derives settings from them. The load test
+//! uses the same code to plan the servers that it starts.
 
 mod check;
 mod fault;
@@ -72,6 +73,10 @@ impl Options {
         self.multi_tokens.clone()
     }
 
+    pub fn token_count(&self) -> u32 {
+        if self.multi_tokens.is_empty() { self.dbs } else { self.multi_tokens.len() as u32 }
+    }
+
     pub fn pragmas(&self) -> Pragmas {
         Pragmas { profile: self.profile, overrides: self.pragma_overrides.clone() }
     }
@@ -126,7 +131,7 @@ impl Options {
         Limits {
             pool_size: self.pool_size,
             max_blocking_threads: self.max_blocking_threads,
-            databases: self.tokens().len() as u32,
+            databases: self.token_count(),
             split_without: self.split_without,
         }
     }

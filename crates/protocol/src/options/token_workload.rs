@@ -1,4 +1,4 @@
-//! What the flags mean for each token.
+//! Derives each token's size, block rate and sync schedule from the flags.
 
 use std::time::Duration;
 

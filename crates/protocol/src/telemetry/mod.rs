@@ -9,5 +9,5 @@ mod timings;
 pub use histogram::{Buckets, buckets, new_histogram};
 pub use jobs::{JobStats, ReplayStats};
 pub use setup::{ServerConditions, ServerSettings};
-pub use stats::{CanaryStats, Stats, SyncPace, SyncStats, TokenSync};
+pub use stats::{CanaryStats, Stats, SyncStats, TokenSync};
 pub use timings::{TimingGroup, Timings};

@@ -44,7 +44,7 @@ impl From<&Options> for ServerSettings {
     fn from(options: &Options) -> Self {
         Self {
             strategy: options.strategy.to_string(),
-            dbs: options.tokens().len() as u32,
+            dbs: options.token_count(),
             workers: options.workers,
             max_blocking_threads: options.max_blocking_threads,
             pool_size: options.pool_size,

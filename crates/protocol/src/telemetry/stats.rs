@@ -5,29 +5,33 @@ use serde::{Deserialize, Serialize};
 use super::{Buckets, JobStats, ReplayStats, ServerConditions, ServerSettings};
 use crate::os::Usage;
 
-/// An older server's answer parses too: what it does not report is absent or empty.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Stats {
     pub uptime_secs: f64,
     pub settings: ServerSettings,
-    #[serde(default)]
     pub conditions: ServerConditions,
     pub sync: SyncStats,
-    #[serde(flatten)]
-    pub pace: SyncPace,
+    /// The age of the oldest block that is not stored, on the worst token that has a
+    /// [`TokenSync::period_secs`]. The age is absent if no token has one.
+    pub lag_secs_max: Option<f64>,
+    /// The lag of those tokens just before each of their commits.
+    pub lag_us: Buckets,
+    /// How long each write that is due and has not committed has waited so far.
+    pub unfinished_write_us: Vec<u64>,
+    /// The pace of each token, in the order of `/network/list`.
+    pub tokens: Vec<TokenSync>,
     pub canary: CanaryStats,
     /// The usage is absent where the system does not report it.
     pub process: Option<Usage>,
     pub wal_bytes: u64,
     /// The checkpoints that have completed since serving began, over all databases.
-    pub checkpoints: Option<u64>,
-    #[serde(default)]
+    pub checkpoints: u64,
     pub jobs: Vec<JobStats>,
     /// The counts are absent without `--recording`.
     pub replay: Option<ReplayStats>,
 }
 
-/// What sync has done.
+/// What sync has done since the start.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct SyncStats {
     /// The finished rounds of each token, in the order of `/network/list`.
@@ -39,24 +43,8 @@ pub struct SyncStats {
     pub write_us: Buckets,
 }
 
-/// Whether sync keeps to its schedule.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct SyncPace {
-    /// The age of the oldest block that is not stored, on the worst token that has a
-    /// [`TokenSync::period_secs`]. The age is absent if no token has one.
-    pub lag_secs_max: Option<f64>,
-    /// The lag of those tokens just before each of their commits.
-    pub lag_us: Buckets,
-    /// How long each write that is due and has not committed has waited so far.
-    pub unfinished_write_us: Vec<u64>,
-    /// The pace of each token, in the order of `/network/list`.
-    pub tokens: Vec<TokenSync>,
-}
-
 /// Tells how many rounds a token should finish in a window.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
 pub struct TokenSync {
     /// The time from round to round, when nothing holds sync up. The period is absent if the token
     /// was given a backlog, or gets no blocks.

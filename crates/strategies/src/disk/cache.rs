@@ -40,7 +40,7 @@ impl File {
     }
 }
 
-/// Evicts by the clock algorithm, which is close to least recently used.
+/// The cache evicts by the clock algorithm, which is close to least recently used.
 pub struct Cache {
     capacity: u64,
     present: u64,

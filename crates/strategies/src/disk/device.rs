@@ -1,4 +1,5 @@
-//! The device: one queue, served in order of arrival. It computes times and never sleeps.
+//! The modelled device: one queue, served in order of arrival. The device computes when an
+//! operation ends, and leaves the waiting to its caller.
 
 use std::time::{Duration, Instant};
 

@@ -1,4 +1,4 @@
-//! What the model knows of a file, whichever connections have it open.
+//! Tracks what the modelled disk still has to write of each file: its dirty pages and its inode.
 
 use std::collections::BTreeMap;
 use std::ffi::{CStr, CString};

@@ -1,4 +1,5 @@
-//! What a read, a write and a sync cost, and the wait for it.
+//! Joins the page cache and the device: works out what a read, a write and a sync cost, and waits
+//! that long.
 
 use std::ops::Range;
 use std::sync::Arc;

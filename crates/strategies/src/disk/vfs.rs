@@ -235,7 +235,8 @@ unsafe extern "C" fn sync(handle: *mut sqlite3_file, flags: c_int) -> c_int {
     code
 }
 
-/// Answers any strategy that asks, as Linux answers `RWF_NOWAIT` and `sync_file_range`.
+/// Answers sqlite-split's `READ_CACHED` and `WRITE_OUT` as Linux answers `RWF_NOWAIT` and
+/// `sync_file_range`, and passes on any other operation.
 unsafe extern "C" fn control(
     handle: *mut sqlite3_file,
     operation: c_int,

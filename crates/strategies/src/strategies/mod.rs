@@ -1,4 +1,4 @@
-//! The code of each strategy is one file beside this one.
+//! Finds the code of each strategy, which is one file beside this one.
 
 mod async_mutex;
 mod async_sqlite;

@@ -123,7 +123,7 @@ impl Executor for Db {
     }
 }
 
-/// An adopter would not run a read inline that waits for something else.
+/// Whether a recorded read waits for something else. A user of the crate would not run it inline.
 fn is_known_to_be_long(call: &Call) -> bool {
     call.script.as_ref().is_some_and(|script| script.idles())
 }

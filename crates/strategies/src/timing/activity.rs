@@ -1,5 +1,5 @@
-//! What the connections of one database did lately. The history is kept only while a sampled call
-//! is under way.
+//! Remembers what held each connection of one database lately, so that a call's wait can be
+//! explained. The history is kept only while a sampled call is under way.
 
 use std::collections::VecDeque;
 use std::ops::Range;

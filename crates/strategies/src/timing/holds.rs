@@ -1,4 +1,4 @@
-//! When a connection or a thread was lately held, and by what.
+//! A short history of when a connection or a thread was held, and for which cause.
 
 use std::collections::VecDeque;
 use std::ops::Range;

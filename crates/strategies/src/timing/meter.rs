@@ -25,6 +25,7 @@ pub fn note_sleep(cause: Cause, time: Duration) {
     KNOWN_SLEEPS.set((count.wrapping_add(1), stages));
 }
 
+/// A stretch of one thread's time, divided among its causes.
 pub struct Span {
     pub time: Range<Instant>,
     pub stages: Stages,
@@ -103,9 +104,11 @@ impl Meter {
     }
 }
 
+/// The thread's CPU time and the kernel's counters at one moment.
 #[derive(Clone, Copy)]
 struct Reading {
     at: Instant,
+    /// How many meters [`Meter::start_roughly`] has started from this reading.
     uses: u8,
     cpu: Duration,
     /// The events are `None` where the system does not count them for each thread.

@@ -1,4 +1,5 @@
-//! The calls that this thread has run, of any database.
+//! Remembers which calls have held this thread lately, so that a wait for the thread can be
+//! explained.
 
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
@@ -20,6 +21,7 @@ pub fn is_in_call() -> bool {
     IS_IN_CALL.get()
 }
 
+/// Runs the SQL of a call, and marks this thread as inside a call meanwhile.
 pub fn measure<T>(meter: Meter, work: impl FnOnce() -> T) -> (T, Span) {
     IS_IN_CALL.set(true);
     let result = work();

@@ -1,4 +1,4 @@
-//! When SQL kept a Tokio worker from its other tasks.
+//! Records when SQL blocked a Tokio worker, so that the waits of other tasks can be charged to it.
 
 use std::cell::Cell;
 use std::future::poll_fn;

@@ -5,14 +5,14 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, ensure};
 use rusqlite::{Connection, StatementStatus, params_from_iter};
 
-use super::jobs::compile_job;
+use super::compile::compile_file;
 use super::resolve::Resolver;
 use super::{
-    CALL_TIME_LIMIT, CompiledCall, CompiledJob, Trial, compile, explain_error, idle, limit_time,
+    CALL_TIME_LIMIT, CompiledCall, CompiledFile, Sandbox, Trial, explain_error, idle,
     open_confined, query_plan,
 };
 use crate::value::bytes_of;
-use crate::{Entry, Job, MAX_RESULT_BYTES, MAX_RESULT_ROWS, Sampler, SqlFile, Values};
+use crate::{Entry, MAX_RESULT_BYTES, MAX_RESULT_ROWS, Sampler, SqlFile, Values};
 
 /// A scan that a LIMIT ends within this many rows is no scan of the whole table.
 const MAX_LIMITED_SCAN_ROWS: i32 = 1000;
@@ -22,6 +22,7 @@ const REPEATED_VALUES: &str = "Its values can repeat, so the call would fail und
 pub struct CheckedCalls {
     /// Each call has an entry, with its rows, and with every `from` replaced by its values.
     pub entries: Vec<Entry>,
+    /// Each warning starts with the name of a call.
     pub warnings: Vec<String>,
     /// A sentence on each call that mostly does nothing and so would flatter a result, and on each
     /// weakness of a job.
@@ -30,64 +31,47 @@ pub struct CheckedCalls {
     pub partial_sample: Option<u64>,
 }
 
+/// Tries the calls and jobs of `file` on the database at `path`. Fails for one that could not run.
 pub fn check(
     file: &SqlFile,
     path: &Path,
     trial: Trial,
     sampler: &mut Sampler,
 ) -> Result<CheckedCalls> {
-    let calls = compile(file, path)?;
-    let mut connection = open_confined(path)?;
+    let connection = open_confined(path)?;
     connection.pragma_update(None, "foreign_keys", trial.checks_foreign_keys)?;
-    let mut entries = Vec::new();
-    let mut warnings = Vec::new();
-    let mut resolver = Resolver::new(file, trial.cancelled);
-    let mut check_call = |(call, compiled): (&crate::Call, &CompiledCall)| {
-        let mut entry = resolver.resolve(&mut connection, &call.entry, compiled, sampler)?;
-        entry.set_skew(trial.skew);
-        entry.check_values_fit()?;
-        limit_time(&mut connection, CALL_TIME_LIMIT, trial.cancelled)?;
-        let found =
-            try_call(&connection, compiled, &entry, sampler).with_context(|| entry.label())?;
-        warnings.extend(found.iter().map(|text| format!("{} {text}", entry.name)));
-        entries.push(entry);
-        anyhow::Ok(())
-    };
-    let all = file.calls.iter().zip(&calls).try_for_each(&mut check_call);
-    all.with_context(|| format!("in {}", file.path.display()))?;
-    let mut idle_writes = idle::writes(&mut connection, &entries, &calls, trial, sampler)?;
-    idle_writes.extend(idle::searches(&mut connection, &entries, &calls, trial, sampler)?);
-    for job in &file.jobs {
-        let notes = check_job(&mut connection, job, &mut resolver, trial, sampler);
-        idle_writes.extend(notes.with_context(|| format!("in {}", file.path.display()))?);
-    }
-    Ok(CheckedCalls { entries, warnings, idle_writes, partial_sample: resolver.partial_sample })
+    let sandbox = &mut Sandbox { connection, sampler, cancelled: trial.cancelled };
+    check_file(sandbox, file, trial).with_context(|| format!("in {}", file.path.display()))
 }
 
-/// Returns a sentence on each weakness of the job.
-fn check_job(
-    connection: &mut Connection,
-    job: &Job,
-    resolver: &mut Resolver,
-    trial: Trial,
-    sampler: &mut Sampler,
-) -> Result<Vec<String>> {
-    let CompiledJob { call, entry, .. } = compile_job(connection, job, resolver, sampler)?;
-    limit_time(connection, CALL_TIME_LIMIT, trial.cancelled)?;
-    let warnings = try_call(connection, &call, &entry, sampler).with_context(|| entry.label())?;
-    let sentence = |text: &String| format!("The job {} {text}.", entry.name);
-    let mut notes: Vec<_> = warnings.iter().map(sentence).collect();
-    notes.extend(idle::job(connection, &entry, &call, job.repeat, trial, sampler)?);
-    Ok(notes)
+fn check_file(sandbox: &mut Sandbox, file: &SqlFile, trial: Trial) -> Result<CheckedCalls> {
+    let mut resolver = Resolver::new(file);
+    let CompiledFile { calls, jobs } = compile_file(sandbox, file, &mut resolver)?;
+    let mut entries = Vec::new();
+    let mut warnings = Vec::new();
+    for (call, compiled) in file.calls.iter().zip(&calls) {
+        let mut entry = resolver.resolve(sandbox, &call.entry, compiled)?;
+        entry.set_skew(trial.skew);
+        entry.check_values_fit()?;
+        let found = try_call(sandbox, compiled, &entry).with_context(|| entry.label())?;
+        warnings.extend(found.iter().map(|text| format!("{} {text}", entry.name)));
+        entries.push(entry);
+    }
+    let mut notes = idle::writes(sandbox, &entries, &calls, trial.call_count)?;
+    notes.extend(idle::searches(sandbox, &entries, &calls)?);
+    for job in &jobs {
+        let found = try_call(sandbox, &job.call, &job.entry).with_context(|| job.entry.label())?;
+        notes.extend(found.iter().map(|text| format!("The job {} {text}.", job.entry.name)));
+        notes.extend(idle::job(sandbox, job)?);
+    }
+    let partial_sample = resolver.partial_sample;
+    Ok(CheckedCalls { entries, warnings, idle_writes: notes, partial_sample })
 }
 
 /// Returns warnings. A write runs twice, as it will when its values are drawn again.
-fn try_call(
-    connection: &Connection,
-    call: &CompiledCall,
-    entry: &Entry,
-    sampler: &mut Sampler,
-) -> Result<Vec<String>> {
+fn try_call(sandbox: &mut Sandbox, call: &CompiledCall, entry: &Entry) -> Result<Vec<String>> {
+    sandbox.limit_time(CALL_TIME_LIMIT)?;
+    let Sandbox { connection, sampler, .. } = sandbox;
     // Dropping the transaction rolls it back.
     let _transaction = connection.unchecked_transaction()?;
     let values = entry.draw(sampler);
@@ -109,6 +93,7 @@ fn try_call(
     Ok(warnings)
 }
 
+/// Runs the call once, and returns a warning on each scan of a whole table.
 fn run(connection: &Connection, call: &CompiledCall, values: &Values) -> Result<Vec<String>> {
     let mut count = 0;
     let mut bytes = 0;

@@ -2,14 +2,16 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use rusqlite::Connection;
 use rusqlite::types::Value;
 
-use super::{explain_error, open_confined, without_leading_comments};
+use super::resolve::Resolver;
+use super::{Sandbox, explain_error, open_confined, without_leading_comments};
 use crate::value::{bytes_of, to_sql};
-use crate::{Call, SqlFile, Values};
+use crate::{Call, Entry, Job, Sampler, SqlFile, Values};
 
 /// No statement that starts with one of these can reach another file, end a transaction, or change
 /// the schema or the connection.
@@ -18,14 +20,27 @@ const MARK: char = '\u{1}';
 /// Each statement that names a parameter gets its own copy of the value.
 const MAX_BOUND_BYTES: usize = 64 << 20;
 
-#[derive(Debug)]
+pub struct CompiledFile {
+    pub calls: Vec<CompiledCall>,
+    pub jobs: Vec<CompiledJob>,
+}
+
+pub struct CompiledJob {
+    pub call: CompiledCall,
+    /// The entry has its rows, and every `from` is replaced by its values.
+    pub entry: Entry,
+    pub every: Duration,
+    pub repeat: u32,
+    /// The most memory that the values of one run take.
+    pub run_bytes: usize,
+}
+
 pub struct CompiledCall {
     pub name: String,
     pub is_write: bool,
     pub statements: Vec<CompiledStatement>,
 }
 
-#[derive(Debug)]
 pub struct CompiledStatement {
     /// The SQL has `?1`, `?2` and so on for the parameters, since sqlx takes no names.
     pub sql: String,
@@ -59,14 +74,33 @@ impl CompiledCall {
     }
 }
 
-/// Prepares each call on the database at `path`, and runs none.
-pub fn compile(file: &SqlFile, path: &Path) -> Result<Vec<CompiledCall>> {
-    let connection = open_confined(path)?;
-    let calls = file.calls.iter().map(|call| compile_call(&connection, call));
-    calls.collect::<Result<_>>().with_context(|| format!("in {}", file.path.display()))
+/// Prepares each call and job on the database at `path`, and runs none.
+pub fn compile(file: &SqlFile, path: &Path) -> Result<CompiledFile> {
+    let sampler = &mut Sampler::new(1, 0, None);
+    let sandbox = &mut Sandbox { connection: open_confined(path)?, sampler, cancelled: || false };
+    compile_file(sandbox, file, &mut Resolver::new(file))
+        .with_context(|| format!("in {}", file.path.display()))
 }
 
-pub(super) fn compile_call(connection: &Connection, call: &Call) -> Result<CompiledCall> {
+pub(super) fn compile_file(
+    sandbox: &mut Sandbox,
+    file: &SqlFile,
+    resolver: &mut Resolver,
+) -> Result<CompiledFile> {
+    let calls = file.calls.iter().map(|call| compile_call(&sandbox.connection, call));
+    let calls = calls.collect::<Result<_>>()?;
+    let jobs = file.jobs.iter().map(|job| compile_job(sandbox, job, resolver));
+    Ok(CompiledFile { calls, jobs: jobs.collect::<Result<_>>()? })
+}
+
+fn compile_job(sandbox: &mut Sandbox, job: &Job, resolver: &mut Resolver) -> Result<CompiledJob> {
+    let call = compile_call(&sandbox.connection, &job.call)?;
+    let entry = resolver.resolve(sandbox, &job.call.entry, &call)?;
+    let run_bytes = job.run_bytes(&entry, &call)?;
+    Ok(CompiledJob { call, entry, every: job.every, repeat: job.repeat, run_bytes })
+}
+
+fn compile_call(connection: &Connection, call: &Call) -> Result<CompiledCall> {
     let statements = call.statements.iter().map(|sql| compile_statement(connection, sql));
     let statements = statements.collect::<Result<Vec<_>>>().with_context(|| call.entry.label())?;
     let is_write = statements.iter().any(|statement| statement.is_write);

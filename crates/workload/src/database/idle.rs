@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use rusqlite::{Connection, params_from_iter};
 
-use super::{CALL_TIME_LIMIT, CompiledCall, CompiledStatement, Trial, limit_time};
-use crate::{Entry, Sampler, Values};
+use super::{CALL_TIME_LIMIT, CompiledCall, CompiledJob, CompiledStatement, Sandbox};
+use crate::{Entry, Values};
 
 const MAX_WRITES: f64 = 100_000.0;
 const MAX_TIME: Duration = Duration::from_secs(2);
@@ -17,11 +17,10 @@ const MIN_TRIES: u64 = 20;
 /// Runs the writes of one run in their mix, since one may use up what another adds, and rolls them
 /// back. Returns a sentence on each write that mostly changes no row.
 pub fn writes(
-    connection: &mut Connection,
+    sandbox: &mut Sandbox,
     entries: &[Entry],
     calls: &[CompiledCall],
-    trial: Trial,
-    sampler: &mut Sampler,
+    call_count: u64,
 ) -> Result<Vec<String>> {
     let writes: Vec<_> = entries.iter().zip(calls).filter(|(_, call)| call.is_write).collect();
     let running_weights = writes.iter().scan(0.0, |total, (entry, _)| {
@@ -31,9 +30,10 @@ pub fn writes(
     let running_weights: Vec<_> = running_weights.collect();
     let all_weights: f64 = entries.iter().map(|entry| f64::from(entry.weight)).sum();
     let share = running_weights.last().unwrap_or(&0.0) / all_weights;
-    let mixed_count = (trial.call_count as f64 * share).min(MAX_WRITES) as u64;
+    let mixed_count = (call_count as f64 * share).min(MAX_WRITES) as u64;
 
-    limit_time(connection, CALL_TIME_LIMIT, trial.cancelled)?;
+    sandbox.limit_time(CALL_TIME_LIMIT)?;
+    let Sandbox { connection, sampler, .. } = sandbox;
     let _transaction = connection.unchecked_transaction()?;
     let started = Instant::now();
     let mut counts = vec![(0, 0); writes.len()];
@@ -65,17 +65,12 @@ pub fn writes(
 }
 
 /// Runs the start of one run of a job, and rolls it back. Returns a sentence if it changes no row.
-pub fn job(
-    connection: &mut Connection,
-    entry: &Entry,
-    call: &CompiledCall,
-    repeat: u32,
-    trial: Trial,
-    sampler: &mut Sampler,
-) -> Result<Option<String>> {
-    limit_time(connection, CALL_TIME_LIMIT, trial.cancelled)?;
+pub fn job(sandbox: &mut Sandbox, job: &CompiledJob) -> Result<Option<String>> {
+    sandbox.limit_time(CALL_TIME_LIMIT)?;
+    let Sandbox { connection, sampler, .. } = sandbox;
     let _transaction = connection.unchecked_transaction()?;
-    let tries = u64::from(repeat).min(MIN_TRIES);
+    let CompiledJob { call, entry, repeat, .. } = job;
+    let tries = u64::from(*repeat).min(MIN_TRIES);
     let mut changes_nothing = |_| is_idle(connection, call, &entry.draw(sampler)).unwrap_or(false);
     Ok((call.is_write && (0..tries).all(&mut changes_nothing)).then(|| {
         format!(
@@ -87,22 +82,20 @@ pub fn job(
 
 /// Returns a sentence on each read with a `MATCH` that mostly finds no row.
 pub fn searches(
-    connection: &mut Connection,
+    sandbox: &mut Sandbox,
     entries: &[Entry],
     calls: &[CompiledCall],
-    trial: Trial,
-    sampler: &mut Sampler,
 ) -> Result<Vec<String>> {
     let mut sentences = Vec::new();
     for (entry, call) in entries.iter().zip(calls).filter(|(_, call)| !call.is_write) {
         let is_match = |word: &str| word.eq_ignore_ascii_case("MATCH");
         let is_search = |each: &CompiledStatement| each.sql.split_whitespace().any(is_match);
         let Some(search) = call.statements.iter().position(is_search) else { continue };
-        limit_time(connection, MAX_TIME, trial.cancelled)?;
-        let mut prepared = connection.prepare(&call.statements[search].sql)?;
+        sandbox.limit_time(MAX_TIME)?;
+        let mut prepared = sandbox.connection.prepare(&call.statements[search].sql)?;
         let mut empty = 0;
         for _ in 0..MIN_TRIES {
-            let params = &call.bind(&entry.draw(sampler))?[search];
+            let params = &call.bind(&entry.draw(sandbox.sampler))?[search];
             empty += u64::from(matches!(prepared.exists(params_from_iter(params)), Ok(false)));
         }
         if 2 * empty > MIN_TRIES {

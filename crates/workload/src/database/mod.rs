@@ -5,7 +5,6 @@ mod compile;
 mod create;
 mod idle;
 mod index;
-mod jobs;
 mod recorded;
 mod resolve;
 mod sample;
@@ -17,14 +16,17 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 pub use check::{CheckedCalls, check};
-pub use compile::{CompiledCall, CompiledStatement, compile, query_plan};
+pub use compile::{
+    CompiledCall, CompiledFile, CompiledJob, CompiledStatement, compile, query_plan,
+};
 pub use create::{create, remove_side_files};
 pub use index::suggest_index;
-pub use jobs::{CompiledJob, compile_jobs};
 pub use recorded::{ReplayedSql, apply_change, check_recording, compile_recording};
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
+
+use crate::Sampler;
 
 /// Long work calls this function often, and ends with an error once it returns true.
 pub type IsCancelled = fn() -> bool;
@@ -38,6 +40,19 @@ pub struct Trial {
     /// How many calls one database gets in a run.
     pub call_count: u64,
     pub cancelled: IsCancelled,
+}
+
+/// A copy of the user's database on which SQL is tried, and the source of that SQL's values.
+struct Sandbox<'a> {
+    connection: Connection,
+    sampler: &'a mut Sampler,
+    cancelled: IsCancelled,
+}
+
+impl Sandbox<'_> {
+    fn limit_time(&mut self, limit: Duration) -> Result<()> {
+        limit_time(&mut self.connection, limit, self.cancelled)
+    }
 }
 
 pub(crate) const MAX_SCHEMA_MIB: u64 = 256;

@@ -38,8 +38,8 @@ fn unquoted(text: &str) -> Option<(String, &str)> {
     }
 }
 
-/// nginx logs the time of a request's end, and its duration with exactly three decimals. Apache and
-/// Envoy log the time of its start, and a duration with none.
+/// Finds the duration of a request that was logged at its end. nginx does that, and writes exactly
+/// three decimals. Apache and Envoy log the time of the start, and a duration without decimals.
 fn duration_us(text: &str) -> Option<i64> {
     let fields = fields(text);
     let labelled = fields.iter().find_map(|field| {
@@ -66,7 +66,7 @@ fn fields(text: &str) -> Vec<&str> {
     text.split(divides).collect()
 }
 
-/// A longer number is a time since 1970.
+/// Reads a number such as `0.012`. One with over six digits before the point is a time since 1970.
 fn with_three_decimals(field: &str) -> Option<f64> {
     let number = field.trim_matches(['"', '[', ']', '(', ')', ',']);
     let (whole, decimals) = number.split_once('.')?;

@@ -51,7 +51,7 @@ pub struct Lines {
 impl Lines {
     pub fn new(snapshot: Snapshot, format: Arc<Format>) -> Self {
         Self {
-            text: BufReader::new(Box::new(text::streamed(snapshot))),
+            text: BufReader::new(Box::new(text::decoded_up_to(snapshot, usize::MAX))),
             buffer: Vec::new(),
             format,
             latest_us: i64::MIN,

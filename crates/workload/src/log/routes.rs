@@ -186,7 +186,8 @@ pub fn look_alike(one: &Line, other: &Line) -> bool {
     one.request.method == other.request.method && words(one).eq(words(other))
 }
 
-/// A segment is an id unless it is a short word or a version.
+/// Splits the line's path into segments. Each becomes `{id}` unless it is a short word or a
+/// version.
 fn words(line: &Line) -> impl Iterator<Item = &str> {
     line.path_without_query().split('/').skip(1).take(MAX_DEPTH).map(|segment| {
         let stem = match segment.rsplit_once('.') {

@@ -39,7 +39,8 @@ fn link_one(requests: &mut [Request], at: usize) -> Result<()> {
     Ok(())
 }
 
-/// A CSV file may have any column, and is asked for it when it is read.
+/// Whether the request can supply a value of this name. A CSV file is assumed to have any column,
+/// which is checked when the file is read.
 fn gives(request: &Request, name: &str) -> bool {
     request.session.captures.contains_key(name)
         || request.entry.params.contains_key(name)

@@ -1,4 +1,4 @@
-//! The rows that one run has captured.
+//! Keeps the values that a run has captured from answers, and lends them to later requests as rows.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -16,7 +16,7 @@ const MAX_ROWS: usize = 100_000;
 const MAX_BYTES: usize = 32 << 20;
 const MAX_HISTORY_BYTES: usize = 64 << 20;
 
-/// The values are secrets, so none of these types has `Debug`.
+/// The rows of one run. The values are secrets, so none of these types has `Debug`.
 #[derive(Default)]
 pub struct CapturedRows {
     /// The lock is held only to add or take one row.

@@ -1,4 +1,5 @@
-//! From a key and operations to the bytes to sign: `derive`, `preprocess`, `metadata`, `payloads`.
+//! The construction routes that lead from a key and operations to the bytes to sign: `derive`,
+//! `preprocess`, `metadata` and `payloads`.
 
 use serde::Deserialize;
 use serde_json::{Value, json};

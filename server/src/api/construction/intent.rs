@@ -1,4 +1,4 @@
-//! A client's operations as a ledger transaction.
+//! Turns the operations that a client asks for into a ledger transaction.
 //!
 //! Currencies, indexes and statuses are not checked, as in ICRC Rosetta. Where operations repeat or
 //! disagree the last one wins.

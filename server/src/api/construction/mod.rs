@@ -1,4 +1,5 @@
-//! The Construction API. Only `submit` touches the ledger.
+//! Rosetta's Construction API, with which a client builds, signs and submits a transaction. Only
+//! `submit` touches the ledger.
 
 mod build;
 mod fields;
