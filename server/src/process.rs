@@ -16,8 +16,8 @@ use sqlite_strategies::DbError;
 use sqlite_strategies::disk::{self, Disk};
 use tokio::runtime::{Builder, Handle};
 use tokio::signal::unix::{SignalKind, signal};
-use tracing_subscriber::EnvFilter;
-use tracing_subscriber::filter::LevelFilter;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
 
 use crate::app::App;
 use crate::http::{Listener, WhenFull};
@@ -176,13 +176,28 @@ async fn close(app: &App) {
 }
 
 fn start_logging(format: LogFormat) {
-    let filter = EnvFilter::builder().with_default_directive(LevelFilter::INFO.into());
-    let log = tracing_subscriber::fmt()
-        .with_env_filter(filter.from_env_lossy())
+    let given = std::env::var_os("RUST_LOG").unwrap_or_default();
+    let given = given.to_string_lossy();
+    let parsed = parse_levels(&given);
+    let levels = parsed.clone().unwrap_or_else(|| Targets::new().with_default(LevelFilter::INFO));
+    let log = tracing_subscriber::fmt::layer()
         .with_writer(std::io::stderr)
         .with_ansi(std::io::stderr().is_terminal());
-    match format {
-        LogFormat::Text => log.init(),
-        LogFormat::Json => log.json().init(),
+    let log = match format {
+        LogFormat::Text => log.boxed(),
+        LogFormat::Json => log.json().boxed(),
+    };
+    tracing_subscriber::registry().with(log).with(levels).init();
+    if parsed.is_none() {
+        tracing::warn!(
+            "RUST_LOG={given} is ignored: expected levels such as warn,rosetta_mock=debug"
+        );
     }
+}
+
+/// `Targets` would read an empty part as `error`, and a filter on a span as a module's name.
+fn parse_levels(text: &str) -> Option<Targets> {
+    let parts: Vec<_> = text.split(',').map(str::trim).filter(|part| !part.is_empty()).collect();
+    let levels = if parts.is_empty() { "info".to_owned() } else { parts.join(",") };
+    levels.parse().ok().filter(|_| !text.contains('['))
 }

@@ -53,6 +53,16 @@ fn requests_are_logged_only_on_demand() {
     }
 }
 
+#[test]
+fn a_log_level_that_cannot_be_read_is_reported() {
+    for (level, is_ignored) in [("info, x=debug,", false), ("x=loud", true), ("x[y]=debug", true)] {
+        let server = Server::spawn("--dbs 1 --initial-blocks 1", &[("RUST_LOG", level)]).ready();
+        let log = server.file("stderr");
+        assert!(log.contains("serving"), "{level}: {log}");
+        assert_eq!(log.contains(&format!("RUST_LOG={level} is ignored")), is_ignored, "{log}");
+    }
+}
+
 /// The first token's write is held for an hour, and the second's is not due.
 #[test]
 fn stats_show_lag_and_writes_that_have_not_finished() {
