@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use parking_lot::RwLock;
 
 use crate::executor::Executor;
+use crate::strategies::split;
 use crate::timing::{Stopwatch, Timer, Unsampled, watch_worker};
 use crate::tracker::Tracker;
 use crate::{Call, Chunks, DbError, Outcome, Rows, Stages, Statement};
@@ -86,7 +87,7 @@ impl Db {
     /// Runs a job that is divided into `chunks`, in order, and gives way to other calls in between.
     pub async fn call_chunks(&self, mut chunks: Vec<Call>) -> Chunks {
         if let Ok(executor) = self.executor()
-            && let Some(writer) = executor.bulk_writer()
+            && let Some(db) = executor.as_split()
             && chunks.len() > 1
             && chunks.iter().all(|chunk| chunk.is_write)
         {
@@ -95,7 +96,7 @@ impl Db {
                 let activity = self.tracker.activity.clone();
                 chunk.timer = Timer::Unsampled(Unsampled { activity, is_write: true, started });
             }
-            return writer.write_chunks(chunks).await;
+            return split::write_chunks(db, chunks).await;
         }
         let mut outcomes: Vec<Outcome> = Vec::new();
         for chunk in chunks {

@@ -9,14 +9,14 @@ use rusqlite::{Connection, OpenFlags};
 use tokio::task::spawn_blocking;
 
 use crate::db::Slot;
-use crate::executor::{Driver, NewDb};
-use crate::strategies::new_driver;
+use crate::executor::NewDb;
+use crate::strategies::Driver;
 use crate::tracker::Tracker;
 use crate::{ConnectionSettings, Db, DbError, Limits, Location, Strategy};
 
 /// Opens databases under one strategy, and holds what they share.
 pub struct Opener {
-    driver: Box<dyn Driver>,
+    driver: Driver,
     max_connections: u32,
     checkpoints: Arc<AtomicU64>,
     /// The slots are weak, so that dropping a [`Db`] closes it. The lock is never held across a
@@ -27,7 +27,7 @@ pub struct Opener {
 impl Opener {
     pub fn new(strategy: Strategy, limits: Limits) -> std::io::Result<Self> {
         Ok(Self {
-            driver: new_driver(strategy, &limits)?,
+            driver: Driver::new(strategy, &limits)?,
             max_connections: strategy.max_connections(limits.pool_size),
             checkpoints: Arc::default(),
             opened: Mutex::default(),
@@ -46,14 +46,16 @@ impl Opener {
         tracker.attach(&first)?;
         let settings = tracker.attach_on_open(settings);
         let new = NewDb { first, settings, max_connections: self.max_connections };
-        let slot = Arc::new(Slot::new(Some(self.driver.open(new).await?.into())));
+        let slot = Arc::new(Slot::new(Some(self.driver.open(new).await?)));
         self.opened.lock().push((Arc::downgrade(&slot), tracker.clone()));
         Ok(Db::new(slot, tracker))
     }
 
     /// The checkpoints that have copied a whole WAL into its database, over all databases.
     pub fn checkpoints(&self) -> u64 {
-        self.checkpoints.load(Relaxed) + self.driver.checkpoints()
+        // sqlite-split replaces the shared WAL hook with a policy of its own.
+        let of_split = self.driver.split.as_ref().map(|driver| driver.split.stats().checkpoints);
+        self.checkpoints.load(Relaxed) + of_split.unwrap_or(0)
     }
 
     /// Closes every database, which checkpoints its WAL into its file. Calls that have begun finish
@@ -64,12 +66,14 @@ impl Opener {
         // Closing a connection can run a checkpoint, so it is no work for a Tokio worker.
         let drops = join_all(executors.map(|executor| spawn_blocking(move || drop(executor))));
         drops.await.into_iter().collect::<Result<(), _>>()?;
-        self.driver.close().await?;
+        if let Some(driver) = &self.driver.split {
+            driver.split.close().await?;
+        }
         let closes = trackers.into_iter().map(|tracker| async move {
             tracker.all_closed().await;
             // Another database may have taken the file's name by now.
             tracker.files.check()?;
-            Ok(spawn_blocking(move || checkpoint_leftover_wal(tracker.location())).await??)
+            Ok(spawn_blocking(move || checkpoint_leftover_wal(&tracker.location)).await??)
         });
         join_all(closes).await.into_iter().collect()
     }

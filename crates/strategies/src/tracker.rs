@@ -24,7 +24,7 @@ thread_local! {
 }
 
 pub struct Tracker {
-    location: Location,
+    pub location: Location,
     pub files: OpenFiles,
     pub activity: Arc<Activity>,
     checkpoints: Arc<AtomicU64>,
@@ -50,10 +50,6 @@ impl Tracker {
         let connections = watch::Sender::new(());
         let activity = Arc::default();
         Ok(Arc::new(Self { location, files, activity, checkpoints, has_new_frames, connections }))
-    }
-
-    pub fn location(&self) -> &Location {
-        &self.location
     }
 
     pub async fn all_closed(&self) {

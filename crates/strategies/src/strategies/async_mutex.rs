@@ -4,13 +4,9 @@ use async_trait::async_trait;
 use rusqlite::Connection;
 use tokio::sync::Mutex;
 
-use super::{Call, DbError, Executor, NewDb, Outcome};
+use super::{Call, DbError, Executor, Outcome};
 
-pub struct AsyncMutex(Mutex<Connection>);
-
-pub async fn open(db: NewDb) -> Result<AsyncMutex, DbError> {
-    Ok(AsyncMutex(Mutex::new(db.first)))
-}
+pub struct AsyncMutex(pub Mutex<Connection>);
 
 #[async_trait]
 impl Executor for AsyncMutex {

@@ -5,13 +5,9 @@ use std::sync::{Mutex, PoisonError};
 use async_trait::async_trait;
 use rusqlite::Connection;
 
-use super::{Call, DbError, Executor, NewDb, Outcome};
+use super::{Call, DbError, Executor, Outcome};
 
-pub struct Direct(Mutex<Connection>);
-
-pub async fn open(db: NewDb) -> Result<Direct, DbError> {
-    Ok(Direct(Mutex::new(db.first)))
-}
+pub struct Direct(pub Mutex<Connection>);
 
 #[async_trait]
 impl Executor for Direct {

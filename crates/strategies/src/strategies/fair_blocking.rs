@@ -6,19 +6,13 @@ use async_trait::async_trait;
 use rusqlite::Connection;
 use tokio::sync::Mutex;
 
-use super::{Call, DbError, Executor, NewDb, Outcome};
+use super::{Call, DbError, Executor, Outcome};
 
 /// Tokio's mutex serves waiters in order, and they hold no thread.
 pub struct FairBlocking(Arc<Mutex<Connection>>);
 
-pub async fn open(db: NewDb) -> Result<FairBlocking, DbError> {
-    Ok(FairBlocking::new(db.first))
-}
-
-impl FairBlocking {
-    pub fn new(connection: Connection) -> Self {
-        Self(Arc::new(Mutex::new(connection)))
-    }
+pub fn open(connection: Connection) -> FairBlocking {
+    FairBlocking(Arc::new(Mutex::new(connection)))
 }
 
 #[async_trait]

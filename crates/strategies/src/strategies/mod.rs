@@ -10,30 +10,50 @@ mod pool_writer;
 mod r2d2;
 mod r2d2_inline;
 mod spawn_blocking;
-mod split;
+pub mod split;
 mod sqlx;
 mod tokio_rusqlite;
 
 use std::io;
+use std::sync::{Arc, LazyLock};
 
-use crate::executor::{Driver, Executor, NewDb, driver};
+use crate::executor::{Executor, NewDb};
 use crate::{Call, ConnectionSettings, DbError, Limits, Outcome, Strategy};
 
-pub fn new_driver(strategy: Strategy, limits: &Limits) -> io::Result<Box<dyn Driver>> {
-    match strategy {
-        Strategy::Direct => driver(direct::open),
-        Strategy::AsyncMutex => driver(async_mutex::open),
-        Strategy::SpawnBlocking => driver(spawn_blocking::open),
-        Strategy::FairBlocking => driver(fair_blocking::open),
-        Strategy::TokioRusqlite => driver(tokio_rusqlite::open),
-        Strategy::R2d2Inline => r2d2::driver(r2d2_inline::open),
-        Strategy::R2d2 => r2d2::driver(r2d2::open),
-        Strategy::Sqlx => driver(sqlx::open),
-        Strategy::PoolWriter => r2d2::driver(pool_writer::open),
-        Strategy::Deadpool => driver(deadpool::open),
-        Strategy::AsyncSqlite => driver(async_sqlite::open),
-        Strategy::PerCall => driver(per_call::open),
-        Strategy::Split => split::driver(limits),
+/// Makes a strategy's executors, and holds what they share.
+pub struct Driver {
+    strategy: Strategy,
+    scheduler: LazyLock<r2d2::Scheduler>,
+    pub split: Option<split::Driver>,
+}
+
+impl Driver {
+    pub fn new(strategy: Strategy, limits: &Limits) -> io::Result<Self> {
+        let split =
+            (strategy == Strategy::Split).then(|| split::Driver::new(limits)).transpose()?;
+        Ok(Self { strategy, scheduler: LazyLock::new(r2d2::scheduler), split })
+    }
+
+    pub async fn open(&self, db: NewDb) -> Result<Arc<dyn Executor>, DbError> {
+        Ok(match self.strategy {
+            Strategy::Direct => Arc::new(direct::Direct(db.first.into())),
+            Strategy::AsyncMutex => Arc::new(async_mutex::AsyncMutex(db.first.into())),
+            Strategy::SpawnBlocking => Arc::new(spawn_blocking::open(db.first)),
+            Strategy::FairBlocking => Arc::new(fair_blocking::open(db.first)),
+            Strategy::TokioRusqlite => Arc::new(tokio_rusqlite::TokioRusqlite(db.first.into())),
+            Strategy::R2d2Inline => {
+                Arc::new(r2d2_inline::R2d2Inline(r2d2::open_pool(db, &self.scheduler)?))
+            }
+            Strategy::R2d2 => Arc::new(r2d2::R2d2(r2d2::open_pool(db, &self.scheduler)?)),
+            Strategy::Sqlx => Arc::new(sqlx::open(db).await?),
+            Strategy::PoolWriter => Arc::new(pool_writer::open(db, &self.scheduler)?),
+            Strategy::Deadpool => Arc::new(deadpool::open(db).await?),
+            Strategy::AsyncSqlite => Arc::new(async_sqlite::open(db).await?),
+            Strategy::PerCall => Arc::new(per_call::open(db)),
+            Strategy::Split => {
+                Arc::new(self.split.as_ref().expect("`new` has made it").open(db).await?)
+            }
+        })
     }
 }
 

@@ -18,9 +18,9 @@ pub struct PerCall {
     permits: Arc<Semaphore>,
 }
 
-pub async fn open(db: NewDb) -> Result<PerCall, DbError> {
+pub fn open(db: NewDb) -> PerCall {
     let permits = Arc::new(Semaphore::new(db.max_connections as usize));
-    Ok(PerCall { settings: Arc::new(db.settings), permits })
+    PerCall { settings: Arc::new(db.settings), permits }
 }
 
 #[async_trait]

@@ -3,8 +3,8 @@
 
 use async_trait::async_trait;
 
-use super::fair_blocking::FairBlocking;
-use super::r2d2::{R2d2, Scheduler};
+use super::fair_blocking::{self, FairBlocking};
+use super::r2d2::{R2d2, Scheduler, pool};
 use super::{Call, DbError, Executor, NewDb, Outcome};
 
 /// Writes wait for the mutex in order, so they never meet in SQLite's busy handler.
@@ -13,9 +13,9 @@ pub struct PoolWriter {
     readers: R2d2,
 }
 
-pub fn open(db: NewDb, scheduler: Scheduler) -> Result<PoolWriter, DbError> {
-    let readers = R2d2::new(db.settings, db.max_connections - 1, scheduler)?;
-    Ok(PoolWriter { writer: FairBlocking::new(db.first), readers })
+pub fn open(db: NewDb, scheduler: &Scheduler) -> Result<PoolWriter, DbError> {
+    let readers = R2d2(pool(db.settings, db.max_connections - 1, scheduler)?);
+    Ok(PoolWriter { writer: fair_blocking::open(db.first), readers })
 }
 
 #[async_trait]

@@ -2,15 +2,10 @@
 
 use async_trait::async_trait;
 
-use super::r2d2::{Pool, Scheduler, pool};
-use super::{Call, DbError, Executor, NewDb, Outcome};
+use super::r2d2::Pool;
+use super::{Call, DbError, Executor, Outcome};
 
-pub struct R2d2Inline(Pool);
-
-pub fn open(db: NewDb, scheduler: Scheduler) -> Result<R2d2Inline, DbError> {
-    let _first = db.settings.keep_beside_pool(db.first);
-    Ok(R2d2Inline(pool(db.settings, db.max_connections, scheduler)?))
-}
+pub struct R2d2Inline(pub Pool);
 
 #[async_trait]
 impl Executor for R2d2Inline {

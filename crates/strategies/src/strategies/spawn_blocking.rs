@@ -5,13 +5,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 use async_trait::async_trait;
 use rusqlite::Connection;
 
-use super::{Call, DbError, Executor, NewDb, Outcome};
+use super::{Call, DbError, Executor, Outcome};
 
 /// The standard mutex is not fair, and each waiter holds a thread: both are under study.
 pub struct SpawnBlocking(Arc<Mutex<Connection>>);
 
-pub async fn open(db: NewDb) -> Result<SpawnBlocking, DbError> {
-    Ok(SpawnBlocking(Arc::new(Mutex::new(db.first))))
+pub fn open(connection: Connection) -> SpawnBlocking {
+    SpawnBlocking(Arc::new(Mutex::new(connection)))
 }
 
 #[async_trait]

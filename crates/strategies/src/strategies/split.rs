@@ -8,11 +8,10 @@ use parking_lot::Mutex;
 use rusqlite::{Connection, ffi};
 use sqlite_split::{Db, Error, Queue, Split};
 
-use super::{Call, DbError, Driver, Executor, Limits, NewDb, Outcome};
+use super::{Call, DbError, Executor, Limits, NewDb, Outcome};
 use crate::Chunks;
 use crate::disabled_parts::Part;
-use crate::executor::BulkWriter;
-use crate::timing::{COMMIT, Cause};
+use crate::timing::{COMMIT, Cause, Timer};
 use crate::tracker::time_statements;
 
 // The crate's defaults, which the server must know to plan its descriptors and to age its WALs.
@@ -34,28 +33,45 @@ pub fn checkpoint_frames(limits: &Limits, wal_autocheckpoint: u64) -> u64 {
     wal_autocheckpoint.min(share / 4 * 3)
 }
 
-/// The driver keeps the crate's defaults, but for the limits and pragmas that all strategies are
-/// given.
-pub fn driver(limits: &Limits) -> io::Result<Box<dyn Driver>> {
-    let has = |part| !limits.split_without.contains(part);
-    let split = Split::builder()
-        .max_threads(limits.max_blocking_threads.clamp(3, MAX_THREADS) as usize)
-        .max_readers(limits.pool_size.max(2) as usize - 1)
-        // The profile sets the journal mode.
-        .wal(false)
-        .inline_reads(has(Part::Inline))
-        .cold_reads_on_threads(has(Part::ColdReads))
-        .paced_writes(has(Part::Pacing))
-        .background_checkpoints(has(Part::Checkpointer))
-        .group_commit(has(Part::GroupCommit))
-        .build()
-        .map_err(io::Error::other)?;
-    Ok(Box::new(SplitDriver { split, has_checkpointer: has(Part::Checkpointer) }))
+pub struct Driver {
+    pub split: Split,
+    has_checkpointer: bool,
 }
 
-struct SplitDriver {
-    split: Split,
-    has_checkpointer: bool,
+impl Driver {
+    /// The driver keeps the crate's defaults, but for the limits and pragmas that all strategies
+    /// are given.
+    pub fn new(limits: &Limits) -> io::Result<Self> {
+        let has = |part| !limits.split_without.contains(part);
+        let split = Split::builder()
+            .max_threads(limits.max_blocking_threads.clamp(3, MAX_THREADS) as usize)
+            .max_readers(limits.pool_size.max(2) as usize - 1)
+            // The profile sets the journal mode.
+            .wal(false)
+            .inline_reads(has(Part::Inline))
+            .cold_reads_on_threads(has(Part::ColdReads))
+            .paced_writes(has(Part::Pacing))
+            .background_checkpoints(has(Part::Checkpointer))
+            .group_commit(has(Part::GroupCommit))
+            .build()
+            .map_err(io::Error::other)?;
+        Ok(Self { split, has_checkpointer: has(Part::Checkpointer) })
+    }
+
+    pub async fn open(&self, db: NewDb) -> Result<Db, DbError> {
+        let NewDb { first, settings, .. } = db;
+        let path = settings.location.path().to_owned();
+        let has_checkpointer = self.has_checkpointer;
+        let _first = settings.keep_beside_pool(first);
+        let configure = move |connection: &mut Connection| {
+            settings.configure(connection)?;
+            if has_checkpointer {
+                restore_autocheckpoint(connection, settings.pragmas.get("wal_autocheckpoint"))?;
+            }
+            Ok(())
+        };
+        Ok(self.split.open_with(path, configure).await?)
+    }
 }
 
 /// Undoes the WAL hook that all strategies get, which has cleared `wal_autocheckpoint`. The default
@@ -71,32 +87,6 @@ fn restore_autocheckpoint(connection: &Connection, given: Option<&str>) -> rusql
 }
 
 #[async_trait]
-impl Driver for SplitDriver {
-    async fn open(&self, db: NewDb) -> Result<Box<dyn Executor>, DbError> {
-        let NewDb { first, settings, .. } = db;
-        let path = settings.location.path().to_owned();
-        let has_checkpointer = self.has_checkpointer;
-        let _first = settings.keep_beside_pool(first);
-        let configure = move |connection: &mut Connection| {
-            settings.configure(connection)?;
-            if has_checkpointer {
-                restore_autocheckpoint(connection, settings.pragmas.get("wal_autocheckpoint"))?;
-            }
-            Ok(())
-        };
-        Ok(Box::new(self.split.open_with(path, configure).await?))
-    }
-
-    fn checkpoints(&self) -> u64 {
-        self.split.stats().checkpoints
-    }
-
-    async fn close(&self) -> Result<(), DbError> {
-        Ok(self.split.close().await?)
-    }
-}
-
-#[async_trait]
 impl Executor for Db {
     async fn execute(&self, call: Call) -> Result<Outcome, DbError> {
         if !call.is_write && is_known_to_be_long(&call) {
@@ -107,7 +97,7 @@ impl Executor for Db {
         }
         let stopwatch = call.timer.stopwatch().cloned();
         let outcome = self.write_and_then(move |transaction| {
-            if call.timer.is_on() {
+            if !matches!(call.timer, Timer::Off) {
                 time_statements(transaction);
             }
             call.run_within(transaction)
@@ -118,7 +108,7 @@ impl Executor for Db {
         outcome
     }
 
-    fn bulk_writer(&self) -> Option<&dyn BulkWriter> {
+    fn as_split(&self) -> Option<&Db> {
         Some(self)
     }
 }
@@ -128,28 +118,26 @@ fn is_known_to_be_long(call: &Call) -> bool {
     call.script.as_ref().is_some_and(|script| script.idles())
 }
 
-#[async_trait]
-impl BulkWriter for Db {
-    async fn write_chunks(&self, chunks: Vec<Call>) -> Chunks {
-        let outcomes = Arc::new(Mutex::new(Vec::new()));
-        let written = outcomes.clone();
-        let write = move |transaction: &Connection, (position, chunk): &(usize, Call)| {
-            time_statements(transaction);
-            let outcome = chunk.run_within(transaction)?;
-            // After a failure, the crate runs the chunks since the last commit again.
-            let mut written = written.lock();
-            written.truncate(*position);
-            written.push(outcome);
-            Ok::<_, DbError>(())
-        };
-        let result = self.write_each_and_then(chunks.into_iter().enumerate(), write).await;
-        let mut outcomes = std::mem::take(&mut *outcomes.lock());
-        let error = result.err().map(|stopped| {
-            outcomes.truncate(stopped.committed);
-            stopped.error
-        });
-        Chunks { outcomes, error }
-    }
+/// Stores each chunk whole or not at all, in order, and lets other writes in between.
+pub async fn write_chunks(db: &Db, chunks: Vec<Call>) -> Chunks {
+    let outcomes = Arc::new(Mutex::new(Vec::new()));
+    let written = outcomes.clone();
+    let write = move |transaction: &Connection, (position, chunk): &(usize, Call)| {
+        time_statements(transaction);
+        let outcome = chunk.run_within(transaction)?;
+        // After a failure, the crate runs the chunks since the last commit again.
+        let mut written = written.lock();
+        written.truncate(*position);
+        written.push(outcome);
+        Ok::<_, DbError>(())
+    };
+    let result = db.write_each_and_then(chunks.into_iter().enumerate(), write).await;
+    let mut outcomes = std::mem::take(&mut *outcomes.lock());
+    let error = result.err().map(|stopped| {
+        outcomes.truncate(stopped.committed);
+        stopped.error
+    });
+    Chunks { outcomes, error }
 }
 
 impl From<Error> for DbError {

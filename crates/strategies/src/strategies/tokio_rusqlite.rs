@@ -2,13 +2,9 @@
 
 use async_trait::async_trait;
 
-use super::{Call, DbError, Executor, NewDb, Outcome};
+use super::{Call, DbError, Executor, Outcome};
 
-pub struct TokioRusqlite(tokio_rusqlite::Connection);
-
-pub async fn open(db: NewDb) -> Result<TokioRusqlite, DbError> {
-    Ok(TokioRusqlite(db.first.into()))
-}
+pub struct TokioRusqlite(pub tokio_rusqlite::Connection);
 
 #[async_trait]
 impl Executor for TokioRusqlite {

@@ -36,10 +36,6 @@ pub(crate) enum Timer {
 }
 
 impl Timer {
-    pub fn is_on(&self) -> bool {
-        !matches!(self, Self::Off)
-    }
-
     pub fn stopwatch(&self) -> Option<&Arc<Stopwatch>> {
         if let Self::Sampled(stopwatch) = self { Some(stopwatch) } else { None }
     }
