@@ -1,6 +1,6 @@
 //! What a SQL call and an HTTP request have in common: a name, a weight and parameters.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -71,9 +71,9 @@ pub(crate) fn check_count(kind: &str, count: usize) -> Result<()> {
 }
 
 pub(crate) fn check_names<'a>(entries: impl Iterator<Item = &'a Entry>) -> Result<()> {
-    let mut names = BTreeSet::new();
+    let mut names = HashSet::new();
     for entry in entries {
-        ensure!(names.insert(&entry.name), "{}: the name is given twice", entry.label());
+        ensure!(names.insert(&*entry.name), "{}: the name is given twice", entry.label());
     }
     Ok(())
 }
@@ -94,10 +94,13 @@ impl Entry {
         }
         // Lines are looked up, since counting them for each of many parameters takes too long.
         let line_ends: Vec<_> = text.match_indices('\n').map(|(offset, _)| offset).collect();
-        let place_of = |key: &Spanned<String>| {
+        let mut param_places = BTreeMap::new();
+        let mut by_name = BTreeMap::new();
+        for (key, param) in params {
             let line = line_ends.partition_point(|&end| end < key.span().start) + 1;
-            (key.get_ref().clone(), format!("line {line}"))
-        };
+            param_places.insert(key.get_ref().clone(), format!("line {line}"));
+            by_name.insert(key.into_inner(), param);
+        }
         let slo_p99 = slo_p99.map(|value| {
             let expected = "slo_p99 takes a time above 0 and up to an hour, such as \"100ms\"";
             parse_slo(&value).with_context(|| format!("{place}, {name}: {expected}"))
@@ -111,8 +114,8 @@ impl Entry {
             rows: None,
             name,
             weight: weight.map_or(1, Spanned::into_inner),
-            param_places: params.keys().map(place_of).collect(),
-            params: params.into_iter().map(|(key, param)| (key.into_inner(), param)).collect(),
+            param_places,
+            params: by_name,
             place,
         })
     }
@@ -182,8 +185,8 @@ impl Entry {
     /// Fails unless the entry uses every parameter that it declares. Returns the names that its
     /// rows must supply.
     pub(crate) fn check_used<'a>(&self, used: &BTreeSet<&'a str>) -> Result<BTreeSet<&'a str>> {
-        let mut columns = used.clone();
-        columns.retain(|name| !self.params.contains_key(*name));
+        let undeclared = used.iter().copied().filter(|name| !self.params.contains_key(*name));
+        let columns = BTreeSet::from_iter(undeclared);
         ensure!(
             self.row_source.is_none() || !columns.is_empty(),
             "{}: no column of its rows is used: remove rows",

@@ -105,6 +105,10 @@ impl Param {
         if let Self::From(query) = self { Some(query) } else { None }
     }
 
+    pub(crate) fn listed(&self) -> &[Value] {
+        if let Self::OneOf { values, .. } = self { values } else { &[] }
+    }
+
     /// Returns the length of the longest value before any escaping, or 0 for a query that has not
     /// run.
     pub(crate) fn max_bytes(&self) -> usize {

@@ -256,10 +256,7 @@ impl Request {
             "the headers are larger than {MAX_HEADER_BYTES} bytes"
         );
         for name in BTreeSet::from_iter(in_headers) {
-            let listed = match entry.params.get(name) {
-                Some(Param::OneOf { values, .. }) => &values[..],
-                _ => &[],
-            };
+            let listed = entry.params.get(name).map_or(&[][..], Param::listed);
             let column = entry.rows.as_ref().and_then(|rows| rows.column(name));
             let mut values = listed.iter().chain(column.into_iter().flatten());
             if let Some(at) = values.position(|value| plain(value).contains(char::is_control)) {
@@ -300,10 +297,7 @@ impl Request {
 
     /// Lists the values that the file gives for the body and for `one_of`, such as a password.
     pub fn literals(&self) -> impl Iterator<Item = String> {
-        let listed = self.entry.params.values().flat_map(|param| match param {
-            Param::OneOf { values, .. } => &values[..],
-            _ => &[],
-        });
+        let listed = self.entry.params.values().flat_map(Param::listed);
         self.body.iter().flat_map(Body::literals).chain(listed.map(plain))
     }
 

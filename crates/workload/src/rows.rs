@@ -29,7 +29,7 @@ pub struct Rows {
     values: Arc<[Value]>,
     max_bytes: Vec<usize>,
     /// These columns of a CSV file stand for numbers. A path still gets their spelling.
-    numeric_names: BTreeSet<String>,
+    numeric_names: Vec<String>,
     /// The list is empty while all rows are equally likely.
     running_weights: Arc<[f64]>,
 }
@@ -49,7 +49,7 @@ impl Rows {
             names,
             values: values.into(),
             max_bytes,
-            numeric_names: BTreeSet::new(),
+            numeric_names: Vec::new(),
             running_weights: Arc::default(),
         }
     }
@@ -63,7 +63,7 @@ impl Rows {
 
     /// Returns a value of the column `name` with its type. An empty cell among numbers is null.
     pub fn typed(&self, name: &str, value: &Value) -> Value {
-        match value.as_str().filter(|_| self.numeric_names.contains(name)) {
+        match value.as_str().filter(|_| self.numeric_names.iter().any(|own| own == name)) {
             Some(cell) => number(cell).map_or(Value::Null, Value::Number),
             None => value.clone(),
         }
@@ -84,7 +84,7 @@ impl Rows {
         }
         let typed = self.values.iter().zip(self.names.iter().cycle());
         let values = typed.map(|(value, name)| self.typed(name, value)).collect();
-        Self { values, numeric_names: BTreeSet::new(), ..self }
+        Self { values, numeric_names: Vec::new(), ..self }
     }
 
     pub fn count(&self) -> usize {
@@ -120,7 +120,9 @@ impl Rows {
     /// After the last row, the numbers start again with the first.
     pub fn row(&self, number: usize) -> Values {
         let values = self.values[number % self.count() * self.names.len()..].iter().cloned();
-        self.names.iter().cloned().zip(values).collect()
+        let mut row = Values::new();
+        row.extend(self.names.iter().cloned().zip(values));
+        row
     }
 }
 

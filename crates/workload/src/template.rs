@@ -71,26 +71,25 @@ pub fn literals(template: &str) -> Vec<String> {
     runs.map(|run| run.iter().map(text).collect()).collect()
 }
 
-/// Returns the [`literals`] of all the strings of a JSON value, and its numbers.
-pub fn json_literals(template: &Value) -> Vec<String> {
+/// Lists the strings and numbers of a JSON value, at any depth. Keys are not templates.
+fn leaves(template: &Value) -> Vec<&Value> {
     match template {
-        Value::String(text) => literals(text),
-        Value::Number(number) => vec![number.to_string()],
-        Value::Array(items) => items.iter().flat_map(json_literals).collect(),
-        Value::Object(pairs) => pairs.values().flat_map(json_literals).collect(),
+        Value::Array(items) => items.iter().flat_map(leaves).collect(),
+        Value::Object(pairs) => pairs.values().flat_map(leaves).collect(),
         Value::Null | Value::Bool(_) => Vec::new(),
+        leaf => vec![leaf],
     }
 }
 
-/// Returns the parameter names in all the strings of a JSON value. Keys are not templates.
+/// Returns the [`literals`] of all the strings of a JSON value, and its numbers.
+pub fn json_literals(template: &Value) -> Vec<String> {
+    let of_leaf = |leaf: &Value| leaf.as_str().map_or_else(|| vec![leaf.to_string()], literals);
+    leaves(template).into_iter().flat_map(of_leaf).collect()
+}
+
 pub fn json_names(template: &Value) -> Result<Vec<&str>> {
-    let children: Vec<_> = match template {
-        Value::String(text) => return names(text),
-        Value::Array(items) => items.iter().collect(),
-        Value::Object(pairs) => pairs.values().collect(),
-        _ => Vec::new(),
-    };
-    Ok(children.into_iter().map(json_names).collect::<Result<Vec<_>>>()?.concat())
+    let strings = leaves(template).into_iter().filter_map(Value::as_str);
+    Ok(strings.map(names).collect::<Result<Vec<_>>>()?.concat())
 }
 
 pub fn fill(template: &str, values: &Values, escape: fn(String) -> String) -> Result<String> {

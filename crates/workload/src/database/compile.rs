@@ -1,6 +1,6 @@
 //! Asks SQLite for each call's parameters and columns, and whether the call writes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 use std::time::Duration;
 
@@ -138,8 +138,8 @@ pub(super) fn compile_unchecked(
     // `?3` alone counts as three parameters, so those that are used get new numbers.
     let marked = marked_with(&Vec::from_iter(1..=count))?;
     let marks = marked.split(MARK).skip(1).step_by(2);
-    let used: BTreeSet<usize> = marks.filter_map(|mark| mark.get(1..)?.parse().ok()).collect();
-    let used = Vec::from_iter(used);
+    let used: HashSet<usize> = marks.filter_map(|mark| mark.get(1..)?.parse().ok()).collect();
+    let used = Vec::from_iter((1..=count).filter(|number| used.contains(number)));
     let marked = marked_with(&used)?;
     let name = |&number: &usize| match prepared.parameter_name(number) {
         Some(name) if !name.starts_with('?') => name[1..].to_owned(),

@@ -76,7 +76,7 @@ fn columns_read(connection: &mut Connection, sql: &str) -> rusqlite::Result<Vec<
     let prepared = connection.prepare(sql).map(drop);
     connection.authorizer(None::<fn(AuthContext<'_>) -> Authorization>)?;
     let mut read = std::mem::take(&mut *read.lock().unwrap_or_else(PoisonError::into_inner));
-    read.sort();
+    read.sort_unstable();
     read.dedup();
     prepared.map(|()| read)
 }

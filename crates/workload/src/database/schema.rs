@@ -1,6 +1,5 @@
 //! Runs files of SQL, each as its migration tool or the sqlite3 shell would.
 
-use std::collections::BTreeMap;
 use std::ffi::CString;
 use std::path::Path;
 use std::time::Duration;
@@ -48,15 +47,15 @@ pub fn load(
     let connection = open(database)?;
     run_all(&connection, doubtful, false)?;
     let without_keys = count_child_rows(&connection)?;
-    if without_keys.values().any(|counts| counts.rows > 0) {
+    if without_keys.iter().any(|counts| counts.rows > 0) {
         // An empty name gives a temporary database.
         let other = open(Path::new(""))?;
         // Migrations that fail with foreign keys are evidently run without them.
         if run_all(&other, doubtful, true).is_ok() {
             let with_keys = count_child_rows(&other)?;
-            for (column, counts) in &without_keys {
+            for counts @ RowCounts { column, .. } in &without_keys {
                 ensure!(
-                    with_keys.get(column) == Some(counts),
+                    with_keys.contains(counts),
                     "the values of {column} depend on whether the migrations run with foreign keys \
                      on, as sqlx runs them, or off, as golang-migrate and the shell do: put \
                      migrate_with_foreign_keys = true or false below `schema`"
@@ -73,14 +72,16 @@ pub fn load(
 
 #[derive(PartialEq)]
 struct RowCounts {
+    /// The column is named as `table.column`.
+    column: String,
     rows: i64,
     with_key: i64,
     /// SQLite cannot count orphans if a key refers to a column that is not unique.
     orphans: Option<i64>,
 }
 
-/// Counts the rows for each `table.column` that an action such as `ON DELETE CASCADE` can change.
-fn count_child_rows(connection: &Connection) -> Result<BTreeMap<String, RowCounts>> {
+/// Counts the rows for each column that an action such as `ON DELETE CASCADE` can change.
+fn count_child_rows(connection: &Connection) -> Result<Vec<RowCounts>> {
     let mut keys = connection.prepare(
         r#"SELECT t.name, k."from",
                   format('SELECT count(*), count("%w") FROM "%w"', k."from", t.name)
@@ -88,13 +89,13 @@ fn count_child_rows(connection: &Connection) -> Result<BTreeMap<String, RowCount
            WHERE t.type = 'table' AND (k.on_delete NOT IN ('NO ACTION', 'RESTRICT')
                                     OR k.on_update NOT IN ('NO ACTION', 'RESTRICT'))"#,
     )?;
-    let mut counts = BTreeMap::new();
+    let mut counts = Vec::new();
     for key in keys.query_map([], |row| <(String, String, String)>::try_from(row))? {
         let (table, column, count_rows) = key?;
         let (rows, with_key) = connection.query_row(&count_rows, [], |row| row.try_into())?;
         let count_orphans = "SELECT count(*) FROM pragma_foreign_key_check(?1)";
         let orphans = connection.query_row(count_orphans, [&table], |row| row.get(0)).ok();
-        counts.insert(format!("{table}.{column}"), RowCounts { rows, with_key, orphans });
+        counts.push(RowCounts { column: format!("{table}.{column}"), rows, with_key, orphans });
     }
     Ok(counts)
 }

@@ -142,7 +142,7 @@ struct Survey {
     route_counter: RouteCounter,
     statuses: Statuses,
     /// This buffer finds the lines for which the buffer of a run will be too short.
-    buffer: Buffer<()>,
+    buffer: Buffer,
     late: LateLines,
     late_bytes: usize,
     /// The earliest and the latest start.
@@ -172,7 +172,7 @@ impl Survey {
             self.late_bytes += lines.length_bytes() + 2 * size_of::<Line>();
             self.late.insert(key, line);
         } else {
-            self.buffer.push(key, ());
+            self.buffer.push(key, line);
         }
         ensure!(
             self.late_bytes <= MAX_LATE_MIB << 20,

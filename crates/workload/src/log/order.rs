@@ -19,19 +19,19 @@ pub type LateLines = BTreeMap<Key, Line>;
 
 /// A buffer holds each line until `BUFFERED_LINES` others wait behind it.
 #[derive(Default)]
-pub struct Buffer<T> {
-    waiting: BTreeMap<Key, T>,
+pub struct Buffer {
+    waiting: BTreeMap<Key, Line>,
     last_released: Option<Key>,
 }
 
-impl<T> Buffer<T> {
+impl Buffer {
     pub fn is_too_late(&self, key: Key) -> bool {
         Some(key) < self.last_released
     }
 
-    /// Returns the earliest item once the buffer is full.
-    pub fn push(&mut self, key: Key, item: T) -> Option<(Key, T)> {
-        self.waiting.insert(key, item);
+    /// Returns the earliest line once the buffer is full.
+    pub fn push(&mut self, key: Key, line: Line) -> Option<(Key, Line)> {
+        self.waiting.insert(key, line);
         if self.waiting.len() <= BUFFERED_LINES {
             return None;
         }
@@ -41,7 +41,7 @@ impl<T> Buffer<T> {
 
 /// Returns each line that is sent, with the time at which its request began.
 pub fn sorted(mut lines: Lines, late: &LateLines) -> impl Iterator<Item = io::Result<(i64, Line)>> {
-    let mut buffer = Buffer { waiting: BTreeMap::new(), last_released: None };
+    let mut buffer = Buffer::default();
     let mut next_buffered = move || {
         while let Some(line) = lines.read()? {
             let Ok(line) = line else { continue };

@@ -3,7 +3,7 @@
 //! A report is made to be shared, and a segment that few requests or few clients have may be a
 //! person's name, a file's name or a token.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::BTreeMap;
 
 use super::line::Line;
 
@@ -38,8 +38,8 @@ struct Node {
     /// The number of lines whose path ends here, by method.
     ends: BTreeMap<String, u64>,
     line_count: u64,
-    /// The set holds at most `COUNTED_CLIENTS` clients.
-    clients: BTreeSet<u64>,
+    /// The list holds at most `COUNTED_CLIENTS` different clients.
+    clients: Vec<u64>,
 }
 
 /// What a word needs in order to be shown.
@@ -53,8 +53,8 @@ impl Node {
     fn count(&mut self, line_count: u64, clients: impl IntoIterator<Item = u64>) {
         self.line_count += line_count;
         for client in clients {
-            if self.clients.len() < COUNTED_CLIENTS {
-                self.clients.insert(client);
+            if self.clients.len() < COUNTED_CLIENTS && !self.clients.contains(&client) {
+                self.clients.push(client);
             }
         }
     }
@@ -137,24 +137,22 @@ impl RouteCounter {
         let mut all = Vec::from_iter(self.named);
         self.root.list("", &mut all);
         all.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
-        let mut routes = Routes { root: self.root, names: Vec::new(), numbers: HashMap::new() };
+        let mut names = Vec::new();
         let is_truncated = all.len() > MAX_ROUTES || self.has_uncounted;
         let kept =
             all.into_iter().map(|(name, _)| name).take(MAX_ROUTES - usize::from(is_truncated));
         for name in kept.chain(is_truncated.then(|| OTHER.to_owned())) {
-            routes.numbers.entry(name.clone()).or_insert_with(|| {
-                routes.names.push(name);
-                routes.names.len() - 1
-            });
+            if !names.contains(&name) {
+                names.push(name);
+            }
         }
-        routes
+        Routes { root: self.root, names }
     }
 }
 
 pub struct Routes {
     root: Node,
     pub names: Vec<String>,
-    numbers: HashMap<String, usize>,
 }
 
 impl Routes {
@@ -171,8 +169,9 @@ impl Routes {
             }
             Some(name)
         });
-        let number = name.and_then(|name| self.numbers.get(&name));
-        number.or(self.numbers.get(OTHER)).map_or(self.names.len() - 1, |&number| number)
+        let position = |name: &str| self.names.iter().position(|known| known == name);
+        let found = name.and_then(|name| position(&name));
+        found.or_else(|| position(OTHER)).unwrap_or(self.names.len() - 1)
     }
 }
 

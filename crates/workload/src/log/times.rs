@@ -1,14 +1,12 @@
 //! Reads the times and durations of a log as microseconds.
 
-use std::sync::LazyLock;
-
 use serde_json::Value;
 use time::OffsetDateTime;
-use time::format_description;
 use time::format_description::well_known::Rfc3339;
 
 use super::keys;
 
+const MONTHS: &str = "jan feb mar apr may jun jul aug sep oct nov dec";
 const UNITS_SECS: [(&str, f64); 6] =
     [("ns", 1e-9), ("us", 1e-6), ("\u{b5}s", 1e-6), ("\u{3bc}s", 1e-6), ("ms", 1e-3), ("s", 1.0)];
 
@@ -17,22 +15,27 @@ pub fn parse_json_us(value: &Value) -> Option<i64> {
 }
 
 pub fn parse_text_us(text: &str) -> Option<i64> {
-    const COMMON: &str = "[day]/[month repr:short case_sensitive:false]/[year]:[hour]:[minute]:\
-                          [second][optional [.[subsecond]]] [offset_hour][offset_minute]";
-    static FORMAT: LazyLock<format_description::OwnedFormatItem> = LazyLock::new(|| {
-        format_description::parse_owned::<2>(COMMON).expect("the description is valid")
-    });
+    let reordered = from_common_format(text);
+    let text = reordered.as_deref().unwrap_or(text);
     let micros = |time: OffsetDateTime| (time.unix_timestamp_nanos() / 1000) as i64;
     let parsed = |text: &str| OffsetDateTime::parse(text, &Rfc3339);
-    let time = OffsetDateTime::parse(text, &*FORMAT).or_else(|_| parsed(text));
     // strftime writes the zone without its colon.
-    let time = time.or_else(|error| {
+    let time = parsed(text).or_else(|error| {
         let (start, minutes) = text.split_at_checked(text.len().saturating_sub(2)).ok_or(error)?;
         parsed(&format!("{start}:{minutes}"))
     });
     // A time without a zone will do, since only differences count.
     let plain = || text.replace('/', "-").replace(',', ".");
     time.or_else(|_| parsed(&format!("{}Z", plain()))).ok().map(micros)
+}
+
+/// Writes `10/Oct/2026:13:55:36 -0700` as `2026-10-10T13:55:36-0700`.
+fn from_common_format(text: &str) -> Option<String> {
+    let (day, rest) = text.split_once('/')?;
+    let (month, rest) = rest.split_once('/')?;
+    let (year, clock) = rest.split_once(':')?;
+    let month = 1 + MONTHS.split(' ').position(|name| name.eq_ignore_ascii_case(month))?;
+    Some(format!("{year}-{month:02}-{day}T{}", clock.replace(' ', "")))
 }
 
 /// Reads seconds since 1970, or a finer unit where the number is too large to be seconds.

@@ -103,8 +103,10 @@ pub fn read(folder: &Path, label: &str, listed: &HashSet<PathBuf>) -> Result<Mig
         numbered::order(found, &mut skipped)?
     };
     if let Some(below) = skipped.0.get(&Reason::InSubfolder).filter(|_| files.is_empty()) {
-        let folders = BTreeSet::from_iter(below.iter().filter_map(|name| name.split('/').next()));
-        let folders = Vec::from_iter(folders.into_iter().take(MAX_NAMED_FOLDERS)).join(", ");
+        let mut folders = Vec::from_iter(below.iter().filter_map(|name| name.split('/').next()));
+        folders.dedup();
+        folders.truncate(MAX_NAMED_FOLDERS);
+        let folders = folders.join(", ");
         bail!(
             "{label} has SQL only in subfolders, such as {folders}: name one, or a list in order"
         );

@@ -31,15 +31,13 @@ pub fn order(files: Vec<File>, skipped: &mut Skipped) -> Result<Vec<File>> {
             (!has_version(file) && !is_folder(file)).then_some(Reason::NoVersion)
         });
     }
-    if files.iter().any(is_dated) {
+    let has_dates = files.iter().any(is_dated);
+    files.sort_by_cached_key(|file| {
         // Diesel compares the digits as text, so a date with no time of day keeps its place.
-        files.sort_by_cached_key(|file| {
-            let version = title(file).split('_').next().unwrap_or_default().replace('-', "");
-            (!has_version(file), version, title(file))
-        });
-    } else {
-        files.sort_by_cached_key(|file| (!has_version(file), version(file), title(file)));
-    }
+        let date = || title(file).split('_').next().unwrap_or_default().replace('-', "");
+        let numbers = (!has_dates).then(|| version(file));
+        (!has_version(file), has_dates.then(date), numbers, title(file))
+    });
     Ok(files)
 }
 

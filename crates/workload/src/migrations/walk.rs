@@ -75,6 +75,6 @@ pub fn files_below(folder: &Path, listed: &HashSet<PathBuf>) -> Result<Vec<File>
             );
         }
     }
-    files.sort_by(|a, b| a.relative.cmp(&b.relative));
+    files.sort_unstable_by(|a, b| a.relative.cmp(&b.relative));
     Ok(files)
 }

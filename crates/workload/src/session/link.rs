@@ -1,7 +1,5 @@
 //! Ties each request to the one that gives it rows, and refuses what could never get one.
 
-use std::collections::BTreeSet;
-
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::{Request, RowSource};
@@ -26,7 +24,7 @@ fn link_one(requests: &mut [Request], at: usize) -> Result<()> {
     );
     let used = request.uses()?.concat().into_iter();
     let needed = used.filter(|name| !request.entry.params.contains_key(*name));
-    for name in BTreeSet::from_iter(needed.map(str::to_owned)) {
+    for name in Vec::from_iter(needed.map(str::to_owned)) {
         let giver = sources.iter().position(|&source| gives(&requests[source], &name));
         let giver = giver.with_context(|| {
             format!("`{name}` is not in its params, and {from} neither has nor captures it")
@@ -42,7 +40,7 @@ fn link_one(requests: &mut [Request], at: usize) -> Result<()> {
 /// Whether the request can supply a value of this name. A CSV file is assumed to have any column,
 /// which is checked when the file is read.
 fn gives(request: &Request, name: &str) -> bool {
-    request.session.captures.contains_key(name)
+    request.session.has_capture(name)
         || request.entry.params.contains_key(name)
         || matches!(request.entry.row_source, Some(RowSource::File(_)))
 }

@@ -25,7 +25,7 @@ pub struct Session {
     pub source: Option<Source>,
     /// How many requests must be answered, one after another, before this one has a row.
     pub depth: usize,
-    captures: BTreeMap<String, Capture>,
+    captures: Vec<(String, Capture)>,
     /// The values that other requests take from this one, which are the columns of its rows.
     columns: BTreeSet<String>,
 }
@@ -63,11 +63,15 @@ impl Session {
     }
 
     pub fn reads_body(&self) -> bool {
-        self.captures.values().any(|capture| matches!(capture, Capture::Pointer(_)))
+        self.captures.iter().any(|(_, capture)| matches!(capture, Capture::Pointer(_)))
+    }
+
+    fn has_capture(&self, name: &str) -> bool {
+        self.captures.iter().any(|(own, _)| own == name)
     }
 
     /// Lists the parameters that the request must have only to hand them on.
     pub(crate) fn handed_on(&self) -> impl Iterator<Item = &str> {
-        self.columns.iter().filter(|name| !self.captures.contains_key(*name)).map(String::as_str)
+        self.columns.iter().filter(|name| !self.has_capture(name)).map(String::as_str)
     }
 }
