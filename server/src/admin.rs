@@ -7,7 +7,7 @@ use axum::Router;
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
-use axum::routing::get;
+use axum::routing::{MethodRouter, get};
 use rosetta_protocol::os::{self, Usage};
 use rosetta_protocol::telemetry::{ServerConditions, ServerSettings, Stats, SyncStats, Timings};
 
@@ -17,11 +17,20 @@ use crate::progress::Progress;
 
 pub fn router(app: Arc<App>) -> Router {
     Router::new()
-        .route("/stats", get(async |State(app): State<Arc<App>>| Json::of(&stats(&app))))
-        .route("/timings", get(async |State(app): State<Arc<App>>| Json::of(&timings(&app))))
-        .route("/metrics", get(async |State(app): State<Arc<App>>| metrics(&app)))
-        .route("/health", get(async || Json::of(&())))
+        .route("/stats", page(|app| Json::of(&stats(app)).into_response()))
+        .route("/timings", page(|app| Json::of(&timings(app)).into_response()))
+        .route("/metrics", page(metrics))
+        .route("/health", page(health))
         .with_state(app)
+}
+
+/// All pages share this handler, since axum compiles a stack of services for each.
+pub fn page(render: fn(&App) -> Response) -> MethodRouter<Arc<App>> {
+    get(move |State(app): State<Arc<App>>| async move { render(&app) })
+}
+
+pub fn health(_: &App) -> Response {
+    Json::of(&()).into_response()
 }
 
 pub fn metrics(app: &App) -> Response {

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use axum::response::Response;
+use futures_util::FutureExt;
 use rand_pcg::Pcg64;
 use rand_pcg::rand_core::Rng;
 use rosetta_protocol::options::{Faults, Options};
@@ -67,23 +68,28 @@ impl App {
         if self.options.server_timing { Some(1) } else { self.timings.draw() }
     }
 
-    /// Runs a sampled request's handler, and accounts for its time under `route`.
-    pub async fn time_request(
+    /// Runs a request's handler. If the request is sampled, accounts for its time under `route`.
+    pub fn time_request(
         &self,
         route: &'static str,
-        sampled: Sampled,
+        sampled: Option<Sampled>,
         handler: impl Future<Output = Response>,
-    ) -> Response {
-        let (mut response, request) = telemetry::time_request(&sampled.arrival, handler).await;
-        self.timings.count(sampled.weight, Instant::now());
-        if response.status().is_success() {
-            self.timings.record(route, &request, sampled.weight);
-            self.sql.iter().for_each(|service| service.jobs.note_request(&request, sampled.weight));
-        }
-        if self.options.server_timing {
-            telemetry::add_server_timing(&mut response, request.stages);
-        }
-        response
+    ) -> impl Future<Output = Response> {
+        let Some(Sampled { arrival, weight }) = sampled else { return handler.left_future() };
+        let timed = async move {
+            let (mut response, request) = telemetry::time_request(&arrival, handler).await;
+            self.timings.count(weight, Instant::now());
+            if response.status().is_success() {
+                self.timings.record(route, &request, weight);
+                self.sql.iter().for_each(|service| service.jobs.note_request(&request, weight));
+            }
+            if self.options.server_timing {
+                telemetry::add_server_timing(&mut response, request.stages);
+            }
+            response
+        };
+        // This future is boxed, so that it does not enlarge that of every request.
+        Box::pin(timed).right_future()
     }
 
     /// Only the routes and jobs of a user's own workload may call this.
@@ -118,7 +124,7 @@ impl Chain {
     pub fn draws_error(&self) -> bool {
         self.faults.error_share > 0.0 && {
             let request = self.error_draws.fetch_add(1, Relaxed);
-            let draw = Pcg64::new(self.ledger.seed().into(), request.into()).next_u32();
+            let draw = Pcg64::new(self.ledger.seed.into(), request.into()).next_u32();
             f64::from(draw) < self.faults.error_share * 2_f64.powi(32)
         }
     }

@@ -1,7 +1,7 @@
 //! Learns when a request reached the machine, from the kernel's timestamp on the socket. On a
 //! starved runtime that is long before any task reads the request.
 
-use std::io::{self, IoSlice};
+use std::io;
 use std::os::fd::{AsRawFd, RawFd};
 use std::pin::Pin;
 use std::sync::Arc;
@@ -10,8 +10,9 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use rosetta_protocol::os::wall_clock_ns;
-use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
+use tokio::io::{AsyncRead, Interest, ReadBuf};
 use tokio::net::TcpStream;
+use tokio::net::tcp::OwnedReadHalf;
 
 /// When the bytes that a connection read last had arrived, in nanoseconds since 1970.
 #[derive(Clone, Default)]
@@ -23,16 +24,17 @@ impl Arrival {
     }
 }
 
-/// A stream that notes each arrival. Its listener must have had [`enable_timestamps`].
-pub struct TimestampedStream(pub TcpStream, pub Arrival);
+/// A reader that notes each arrival. Its listener must have had [`enable_timestamps`].
+pub struct TimestampedReader(pub OwnedReadHalf, pub Arrival);
 
-impl AsyncRead for TimestampedStream {
+impl AsyncRead for TimestampedReader {
     fn poll_read(
         self: Pin<&mut Self>,
         context: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        let Self(stream, arrival) = &*self;
+        let Self(reader, arrival) = &*self;
+        let stream: &TcpStream = reader.as_ref();
         loop {
             ready!(stream.poll_read_ready(context))?;
             let before = buffer.filled().len();
@@ -50,36 +52,6 @@ impl AsyncRead for TimestampedStream {
                 result => return Poll::Ready(result),
             }
         }
-    }
-}
-
-impl AsyncWrite for TimestampedStream {
-    fn poll_write(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        bytes: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.0).poll_write(context, bytes)
-    }
-
-    fn poll_write_vectored(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        slices: &[IoSlice<'_>],
-    ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.0).poll_write_vectored(context, slices)
-    }
-
-    fn is_write_vectored(&self) -> bool {
-        self.0.is_write_vectored()
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_flush(context)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_shutdown(context)
     }
 }
 

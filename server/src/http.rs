@@ -20,7 +20,7 @@ use socket2::{Domain, Socket, Type};
 use tokio::sync::Semaphore;
 use tokio::task::JoinHandle;
 
-use crate::arrival::{self, Arrival, TimestampedStream};
+use crate::arrival::{self, Arrival, TimestampedReader};
 
 /// A load generator opens hundreds of connections at once.
 const LISTEN_BACKLOG: i32 = 4096;
@@ -67,13 +67,13 @@ impl Listener {
     }
 
     /// Serves on the current runtime until that stops. `sample` gives the requests that are
-    /// [`Sampled`] their weight.
+    /// [`Sampled`] their weight. It is no type parameter, which would compile hyper once for each.
     pub async fn serve(
         self,
         router: Router,
         max_connections: usize,
         when_full: WhenFull,
-        sample: impl Fn() -> Option<u32> + Clone + Send + 'static,
+        sample: Arc<dyn Fn() -> Option<u32> + Send + Sync>,
     ) -> std::io::Result<()> {
         let listener = tokio::net::TcpListener::from_std(self.socket)?;
         let slots = Arc::new(Semaphore::new(max_connections));
@@ -96,7 +96,8 @@ impl Listener {
             let _ = stream.set_nodelay(true);
             let routes = TowerToHyperService::new(router.clone());
             let arrival = Arrival::default();
-            let stream = TimestampedStream(stream, arrival.clone());
+            let (reader, writer) = stream.into_split();
+            let stream = tokio::io::join(TimestampedReader(reader, arrival.clone()), writer);
             let sample = sample.clone();
             let service = service_fn(move |mut request: Request<_>| {
                 if let Some(weight) = sample() {

@@ -97,7 +97,7 @@ async fn start(
     };
     let sample = {
         let app = app.clone();
-        move || app.sample()
+        Arc::new(move || app.sample())
     };
     let serving = measured.spawn(listener.serve(router, max_clients, WhenFull::Wait, sample));
     measured.spawn({
@@ -115,7 +115,8 @@ async fn start(
         tracing::info!(address = %listener.address, "admin port open");
         publish_port(app.options.admin_port_file.as_deref(), listener.address)?;
         let router = admin::router(app.clone());
-        tokio::spawn(listener.serve(router, MAX_ADMIN_CLIENTS, WhenFull::CloseOldest, || None));
+        let never = Arc::new(|| None);
+        tokio::spawn(listener.serve(router, MAX_ADMIN_CLIENTS, WhenFull::CloseOldest, never));
     }
     let dbs = app.options.token_count();
     tracing::info!(%address, strategy = %app.options.strategy, dbs, "serving");

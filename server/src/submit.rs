@@ -51,7 +51,7 @@ pub async fn submit(
     let sender_state =
         inbox.sender_state(&chain.store, &chain.ledger, transaction, key, &waiting).await?;
     let allowance =
-        match crate::ledger::validate(chain.ledger.rules(), transaction, sender_state, now_ns) {
+        match crate::ledger::validate(&chain.ledger.rules, transaction, sender_state, now_ns) {
             Ok(allowance) => allowance,
             Err(refusal) => {
                 inbox.refuse(&chain.store, request, now_ns).await?;
@@ -87,7 +87,7 @@ fn check_available(chain: &Chain) -> Result<(), SubmitError> {
         return unavailable(&error.to_string());
     }
     // A submitted block must not take the place of one that funds a generated account.
-    if chain.progress.stored_blocks() < chain.ledger.accounts().len() as u64 {
+    if chain.progress.stored_blocks() < chain.ledger.accounts.len() as u64 {
         return unavailable("the chain is still shorter than --accounts: wait, or use --fund");
     }
     if chain.progress.ledger_blocks() >= MAX_BLOCKS {

@@ -23,7 +23,8 @@ pub fn reachable(mut address: SocketAddr) -> String {
 pub fn page(context: &RequestContext<'_>) -> String {
     let is_plain =
         |host: &&str| host.chars().all(|c| c.is_ascii_alphanumeric() || ".:-_[]".contains(c));
-    let host = context.headers().get(HOST).and_then(|host| host.to_str().ok()).filter(is_plain);
+    let host =
+        context.request.headers().get(HOST).and_then(|host| host.to_str().ok()).filter(is_plain);
     let options = &context.app.options;
     welcome(context.app, host.unwrap_or(&reachable(SocketAddr::new(options.host, options.port))))
 }
@@ -36,7 +37,7 @@ pub fn welcome(app: &App, host: &str) -> String {
         chain.token.canister_id
     );
     let account =
-        format!(r#""account_identifier":{{"address":"{}"}}"#, chain.ledger.accounts()[0].owner);
+        format!(r#""account_identifier":{{"address":"{}"}}"#, chain.ledger.accounts[0].owner);
     let block = format!(
         r#""block_identifier":{{"index":0,"hash":"{}"}}"#,
         const_hex::encode(chain.genesis_hash)

@@ -35,9 +35,11 @@ impl Balances {
                 self.0[account as usize] += credit;
             }
         }
-        let fee = block.fee_paid().unwrap_or(0);
-        for (account, debit) in [(transaction.from.as_ref(), moved), (block.fee_payer(), fee)] {
-            if let Some(&account) = account {
+        let fee = block.effective_fee.or(transaction.fee).unwrap_or(0);
+        // The receiver pays the fee of a mint.
+        let fee_payer = transaction.from.or(transaction.to);
+        for (account, debit) in [(transaction.from, moved), (fee_payer, fee)] {
+            if let Some(account) = account {
                 let balance = &mut self.0[account as usize];
                 *balance = balance.checked_sub(debit).ok_or(Overdraft(block.index))?;
             }

@@ -81,14 +81,3 @@ pub struct Block<A> {
     pub transaction_hash: Hash,
     pub transaction: Transaction<A>,
 }
-
-impl<A> Block<A> {
-    pub fn fee_paid(&self) -> Option<u128> {
-        self.effective_fee.or(self.transaction.fee)
-    }
-
-    /// The sender, or the receiver of a mint.
-    pub fn fee_payer(&self) -> Option<&A> {
-        self.transaction.from.as_ref().or(self.transaction.to.as_ref())
-    }
-}

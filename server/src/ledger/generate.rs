@@ -30,13 +30,13 @@ pub struct Tip {
 /// The generator of one token's chain.
 #[derive(Clone, Debug)]
 pub struct Ledger {
-    seed: u64,
-    canister_id: Principal,
-    accounts: Arc<[Account]>,
+    pub seed: u64,
+    pub canister_id: Principal,
+    pub accounts: Arc<[Account]>,
     /// The key mixes the seed and the token.
     key: u64,
-    rules: Rules,
-    collector_id: Option<AccountId>,
+    pub rules: Rules,
+    pub collector_id: Option<AccountId>,
 }
 
 impl Ledger {
@@ -55,26 +55,6 @@ impl Ledger {
             known.unwrap_or(self.accounts.len()) as AccountId
         });
         Self { rules, collector_id, ..self }
-    }
-
-    pub(crate) fn rules(&self) -> &Rules {
-        &self.rules
-    }
-
-    pub(crate) fn collector_id(&self) -> Option<AccountId> {
-        self.collector_id
-    }
-
-    pub fn seed(&self) -> u64 {
-        self.seed
-    }
-
-    pub fn canister_id(&self) -> Principal {
-        self.canister_id
-    }
-
-    pub fn accounts(&self) -> &[Account] {
-        &self.accounts
     }
 
     /// The account that block `index` brings into being, if any.

@@ -4,7 +4,6 @@ mod calls;
 mod files;
 mod job_meter;
 mod jobs;
-mod plans;
 mod replay;
 mod route;
 
@@ -178,10 +177,6 @@ impl Service {
         if let Workload::Recording(replay) = &self.workload { Some(replay) } else { None }
     }
 
-    fn calls(&self) -> Option<&Calls> {
-        if let Workload::File(calls) = &self.workload { Some(calls) } else { None }
-    }
-
     pub fn welcome(&self, host: &str) -> String {
         match &self.workload {
             Workload::File(calls) => format!(
@@ -197,7 +192,7 @@ impl Service {
     }
 
     pub fn query_plan(&self, name: &str) -> Option<String> {
-        let calls = self.calls()?;
-        calls.plans.of(calls.named(name)?)
+        let Workload::File(calls) = &self.workload else { return None };
+        calls.query_plan(name)
     }
 }

@@ -1,6 +1,6 @@
 //! `--recording`: runs a recorded request for each `POST /replay/{number}`, and the recorded jobs.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Once};
 
 use own_workload::database::ReplayedSql;
 use own_workload::recording::{JobKind, JobRun, RecordedCall, RecordedRequest, Recording};
@@ -19,8 +19,8 @@ pub struct Replay {
     pub recording: &'static Recording,
     /// Each of the recording's texts, or why it cannot run.
     texts: &'static [Result<ReplayedSql, String>],
-    /// Set by the first request, which starts the jobs.
-    is_started: OnceLock<()>,
+    /// The first request starts the jobs.
+    start: Once,
     /// The lock is held only to add or copy.
     stats: Mutex<ReplayStats>,
 }
@@ -36,12 +36,7 @@ pub fn describe(kind: &JobKind) -> JobStats {
 
 impl Replay {
     pub fn new(recording: &'static Recording, texts: Vec<Result<ReplayedSql, String>>) -> Self {
-        Self {
-            recording,
-            texts: texts.leak(),
-            is_started: OnceLock::new(),
-            stats: Mutex::default(),
-        }
+        Self { recording, texts: texts.leak(), start: Once::new(), stats: Mutex::default() }
     }
 
     pub fn stats(&self) -> ReplayStats {
@@ -51,7 +46,7 @@ impl Replay {
     /// Runs all calls of a request, and returns the first error. The calls after a failure run too,
     /// so that later requests find the data that they found in the recording.
     pub async fn run(&self, app: &Arc<App>, request: &RecordedRequest) -> Result<(), DbError> {
-        self.is_started.get_or_init(|| self.spawn_jobs(app, request));
+        self.start.call_once(|| self.spawn_jobs(app, request));
         let mut first_error = None;
         for (own_time, call) in &request.calls {
             pause::spend(*own_time).await;

@@ -5,21 +5,23 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::body::Body;
-use axum::extract::{Extension, Path, State};
+use axum::extract::{RawPathParams, Request, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
+use axum::routing::post;
 use futures_util::FutureExt;
 use own_workload::database::CompiledCall;
 use own_workload::value::to_json;
 use own_workload::{MAX_BODY_BYTES, MAX_RESULT_BYTES, MAX_RESULT_ROWS, Values};
 use serde::Serialize;
 use serde_json::{Value, json};
-use sqlite_strategies::{Call, Db, DbError, Outcome, ResultSize, Rows, Statement};
+use sqlite_strategies::{Call, Db, DbError, Outcome, ResultSize, Statement};
 
-use super::calls::Calls;
+use super::Workload;
+use super::calls::ServedCall;
+use crate::admin;
 use crate::app::App;
-use crate::http::{BodyError, Json, Sampled, read_body};
+use crate::http::{BodyError, Json, read_body};
 
 struct HttpError(StatusCode, String);
 
@@ -36,16 +38,14 @@ struct Table<'a> {
 }
 
 pub fn router(app: Arc<App>) -> Router {
-    let (path, handler, expected) = match app.sql_service().replay() {
-        Some(_) => ("/replay/{number}", post(replay), "expected POST /replay/{request number}"),
-        None => {
-            ("/sql/{number}/{name}", post(serve), "expected POST /sql/{database number}/{name}")
-        }
+    let (path, expected) = match app.sql_service().workload {
+        Workload::File(_) => ("/sql/{number}/{name}", "/sql/{database number}/{name}"),
+        Workload::Recording(_) => ("/replay/{number}", "/replay/{request number}"),
     };
     Router::new()
-        .route(path, handler)
-        .route("/health", get(async || Json::of(&())))
-        .fallback(async move || not_found(expected.into()))
+        .route(path, post(serve))
+        .route("/health", admin::page(admin::health))
+        .fallback(async move || not_found(format!("expected POST {expected}")))
         .with_state(app)
 }
 
@@ -57,68 +57,54 @@ fn bad_request(cause: impl ToString) -> HttpError {
     HttpError(StatusCode::BAD_REQUEST, cause.to_string())
 }
 
-async fn serve(
-    State(app): State<Arc<App>>,
-    Path((number, name)): Path<(String, String)>,
-    sampled: Option<Extension<Sampled>>,
-    body: Body,
-) -> Response {
+async fn serve(State(app): State<Arc<App>>, path: RawPathParams, mut request: Request) -> Response {
+    let sampled = request.extensions_mut().remove();
+    let mut segments = path.iter().map(|(_, segment)| segment);
+    let number = segments.next().and_then(|text| text.parse::<usize>().ok());
     let service = app.sql_service();
-    let calls = service.calls().expect("this route serves only with --sql");
-    let call = calls.named(&name);
-    let handler = async {
-        let values = values(&app, body).await?;
-        let count = service.databases.len();
-        let (db, _) = (number.parse().ok().and_then(|number: usize| service.databases.get(number)))
-            .ok_or_else(|| not_found(format!("expected a database number below {count}")))?;
-        let unknown = || not_found(format!("no such call: choose from {}", calls.names()));
-        answer(calls, db, call.ok_or_else(unknown)?, values).await
-    };
-    respond(&app, call.map_or("other", |call| &call.name), sampled, handler).await
-}
-
-/// The answer has no rows, since the recorded own time includes that of making the real answer.
-async fn replay(
-    State(app): State<Arc<App>>,
-    Path(number): Path<String>,
-    sampled: Option<Extension<Sampled>>,
-) -> Response {
-    let replay = app.sql_service().replay().expect("this route serves only with --recording");
-    let requests = &replay.recording.requests;
-    let Some(request) = number.parse().ok().and_then(|number: usize| requests.get(number)) else {
-        let cause = format!("expected a request number below {}", requests.len());
-        return not_found(cause).into_response();
-    };
-    let handler = replay.run(&app, request).map(|ran| ran.map(|()| Json::of(&())).map_err(failure));
-    respond(&app, &replay.recording.routes[request.route], sampled, handler).await
-}
-
-async fn respond(
-    app: &App,
-    route: &'static str,
-    sampled: Option<Extension<Sampled>>,
-    handler: impl Future<Output = Result<Json, HttpError>>,
-) -> Response {
-    let handler = handler.map(IntoResponse::into_response);
-    match sampled {
-        Some(Extension(sampled)) => Box::pin(app.time_request(route, sampled, handler)).await,
-        None => handler.await,
+    match &service.workload {
+        Workload::File(calls) => {
+            let call = segments.next().and_then(|name| calls.by_name.get(name));
+            let handler = async {
+                let values = values(&app, request.into_body()).await?;
+                let count = service.databases.len();
+                let (db, _) = (number.and_then(|number| service.databases.get(number)))
+                    .ok_or_else(|| {
+                        not_found(format!("expected a database number below {count}"))
+                    })?;
+                let unknown = || not_found(format!("no such call: choose from {}", calls.names()));
+                answer(db, call.ok_or_else(unknown)?, values).await
+            };
+            let route = call.map_or("other", |call| &call.compiled.name);
+            app.time_request(route, sampled, handler.map(IntoResponse::into_response)).await
+        }
+        Workload::Recording(replay) => {
+            let requests = &replay.recording.requests;
+            let Some(recorded) = number.and_then(|number| requests.get(number)) else {
+                let cause = format!("expected a request number below {}", requests.len());
+                return not_found(cause).into_response();
+            };
+            // The answer has no rows, since the recorded own time includes making the real answer.
+            let handler = (replay.run(&app, recorded))
+                .map(|ran| ran.map(|()| Json::of(&())).map_err(failure).into_response());
+            app.time_request(&replay.recording.routes[recorded.route], sampled, handler).await
+        }
     }
 }
 
-async fn answer(
-    calls: &Calls,
-    db: &Db,
-    call: &'static CompiledCall,
-    values: Values,
-) -> Result<Json, HttpError> {
+async fn answer(db: &Db, served: &ServedCall, values: Values) -> Result<Json, HttpError> {
+    let call = served.compiled;
     let Outcome { results, in_sql, .. } = db.call(bind(call, &values)?).await.map_err(failure)?;
-    calls.plans.note(call, in_sql, values);
+    served.note_run(in_sql, values);
     if call.is_write {
         db.check_files().map_err(failure)?;
     }
+    let tables = call.statements.iter().zip(results).map(|(statement, rows)| Table {
+        columns: &statement.columns,
+        rows: rows.into_iter().map(|row| row.into_iter().map(to_json).collect()).collect(),
+    });
     let mut json = Json::starting_with("{\"results\":");
-    json.push(&tables(call, results));
+    json.push(&Vec::from_iter(tables));
     json.push_raw("}");
     Ok(json)
 }
@@ -146,14 +132,6 @@ fn bind(call: &'static CompiledCall, values: &Values) -> Result<Call, HttpError>
     let statements = statements.map(|(each, params)| Statement::new(&each.sql, params));
     let max_result = ResultSize { rows: MAX_RESULT_ROWS, bytes: MAX_RESULT_BYTES };
     Ok(Call::new(statements.collect(), call.is_write, max_result))
-}
-
-fn tables(call: &CompiledCall, results: Vec<Rows>) -> Vec<Table<'_>> {
-    let tables = call.statements.iter().zip(results).map(|(statement, rows)| Table {
-        columns: &statement.columns,
-        rows: rows.into_iter().map(|row| row.into_iter().map(to_json).collect()).collect(),
-    });
-    tables.collect()
 }
 
 fn failure(error: DbError) -> HttpError {

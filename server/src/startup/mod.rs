@@ -193,7 +193,7 @@ async fn for_each<I: Send + 'static, T: Send + 'static>(
     work: impl Fn(&DatabasePlan, I) -> Result<T> + Clone + Send + 'static,
 ) -> Result<Vec<T>> {
     let mut queue: Vec<_> = plans.iter().cloned().zip(inputs).collect();
-    queue.sort_by_key(|(plan, _)| std::cmp::Reverse(plan.workload.initial_blocks));
+    queue.sort_by_cached_key(|(plan, _)| std::cmp::Reverse(plan.workload.initial_blocks));
     let tasks = stream::iter(queue).map(|(plan, input)| {
         let number = plan.number;
         let work = work.clone();

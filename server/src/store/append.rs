@@ -28,7 +28,7 @@ impl Cursor {
             balances.resize(columns.take::<AccountId>()? as usize, 0);
             balances.push(balance.unwrap_or(0));
         }
-        let count = balances.len().max(ledger.accounts().len());
+        let count = balances.len().max(ledger.accounts.len());
         Ok(Self { tip, balances: Balances::new(balances, count), history_blocks: 0 })
     }
 
@@ -52,11 +52,11 @@ impl Cursor {
         let mut batch =
             vec![Statement::new(sql::CHECK_LINK, [self.tip.hash.map(Vec::from).into()])];
         let mut submitted = submitted.iter().peekable();
-        let collector = ledger.collector_id();
+        let collector = ledger.collector_id;
         for index in self.tip.block_count..self.tip.block_count + count {
             let age_ns = self.history_blocks.saturating_sub(index + 1) * SECOND_NS;
             let time_ns = ledger
-                .rules()
+                .rules
                 .uses_wall_clock
                 .then(|| rosetta_protocol::os::wall_clock_ns().saturating_sub(age_ns));
             let block = match submitted.next_if(|pending| pending.index == index) {

@@ -47,7 +47,7 @@ pub fn prepare(
     fill(connection, ledger, &mut cursor, goal.into())?;
     if !mints.is_empty() {
         // A submitted block must not take the place of one that funds the population.
-        fill(connection, ledger, &mut cursor, ledger.accounts().len() as u64)?;
+        fill(connection, ledger, &mut cursor, ledger.accounts.len() as u64)?;
         accept_mints(connection, ledger, mints)?;
     }
     if is_extended(connection)? {
@@ -72,7 +72,7 @@ fn accept_mints(
 ) -> Result<()> {
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     if !is_extended(&transaction)? {
-        format::extend(&transaction, ledger.rules())?;
+        format::extend(&transaction, &ledger.rules)?;
     }
     for mint in mints {
         let key = transaction_hash(mint);
@@ -105,7 +105,7 @@ pub fn rewind(connection: &mut Connection, ledger: &Ledger) -> Result<()> {
         transaction.execute(sql, [keep])?;
     }
     // Block n brings account n of the population into being.
-    let accounts = (keep, integer(ledger.accounts().len() as u64), ledger.collector_id());
+    let accounts = (keep, integer(ledger.accounts.len() as u64), ledger.collector_id);
     transaction
         .execute("DELETE FROM accounts WHERE id >= ?1 AND id < ?2 AND id IS NOT ?3", accounts)?;
     if is_extended(&transaction)? {
@@ -124,16 +124,16 @@ fn create(connection: &mut Connection, ledger: &Ledger, initial_blocks: u64) -> 
     transaction.pragma_update(None, "user_version", FORMAT_VERSION)?;
     transaction.execute_batch(include_str!("schema.sql"))?;
     let settings = (
-        ledger.canister_id().to_text(),
-        ledger.seed().to_string(),
-        integer(ledger.accounts().len() as u64),
+        ledger.canister_id.to_text(),
+        ledger.seed.to_string(),
+        integer(ledger.accounts.len() as u64),
         integer(initial_blocks),
     );
     transaction.execute("INSERT INTO ledger VALUES (?1, ?2, ?3, ?4)", settings)?;
-    if *ledger.rules() != Rules::default() {
-        format::extend(&transaction, ledger.rules())?;
+    if ledger.rules != Rules::default() {
+        format::extend(&transaction, &ledger.rules)?;
     }
-    if let Some((id, account)) = ledger.collector_id().zip(ledger.rules().fee_collector) {
+    if let Some((id, account)) = ledger.collector_id.zip(ledger.rules.fee_collector) {
         execute(&transaction, [insert_account(id, account)])?;
     }
     Ok(transaction.commit()?)
@@ -151,7 +151,7 @@ fn fill(
         let count = missing.min(cursor.block_count().clamp(MIN_COMMIT_BLOCKS, MAX_COMMIT_BLOCKS));
         commit_blocks(connection, ledger, cursor, count)?;
         if goal > MAX_COMMIT_BLOCKS {
-            let token = ledger.canister_id();
+            let token = ledger.canister_id;
             let blocks = cursor.block_count();
             tracing::info!(%token, blocks, goal, "filling");
         }

@@ -146,7 +146,7 @@ impl Inbox {
         let amount = columns.take::<Option<u128>>()?.unwrap_or(0);
         if let Some(sender) = sender {
             for pending in waiting.iter().filter(|pending| Some(pending.index) > tip) {
-                balance = pending.submitted.apply(sender, balance, ledger.collector_id());
+                balance = pending.submitted.apply(sender, balance, ledger.collector_id);
             }
         }
         let allowance = Allowance { amount, expires_at_ns: columns.expiry()? };
@@ -162,7 +162,7 @@ pub fn accept(
     allowance: Option<Allowance>,
 ) -> Vec<Statement> {
     let Transaction { from, to, spender, .. } = *transaction;
-    let population = Value::from(integer(ledger.accounts().len() as u64));
+    let population = Value::from(integer(ledger.accounts.len() as u64));
     let add = |account| {
         Statement::new(
             ADD_ACCOUNT,
@@ -172,7 +172,7 @@ pub fn accept(
     let mut statements: Vec<_> = [from, to, spender].into_iter().flatten().map(add).collect();
 
     // A mint has no sender, and is free.
-    let effective_fee = (from.is_some() && transaction.fee.is_none()).then_some(ledger.rules().fee);
+    let effective_fee = (from.is_some() && transaction.fee.is_none()).then_some(ledger.rules.fee);
     let mut params = vec![
         dedup_key.to_vec().into(),
         rows::amount(effective_fee),

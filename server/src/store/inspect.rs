@@ -96,10 +96,10 @@ fn check_settings(connection: &Connection, ledger: &Ledger) -> Result<u64> {
     let (canister_id, seed, accounts, initial_blocks): (String, String, u32, u32) =
         connection.query_row(sql, [], |row| row.try_into()).context(DAMAGED)?;
     ensure!(
-        canister_id == ledger.canister_id().to_text(),
+        canister_id == ledger.canister_id.to_text(),
         "it holds token {canister_id}: rename it to {canister_id}.db"
     );
-    if seed != ledger.seed().to_string() || accounts as usize != ledger.accounts().len() {
+    if seed != ledger.seed.to_string() || accounts as usize != ledger.accounts.len() {
         bail!(
             "it was made with --seed {seed} --accounts {accounts}: pass these, or use another \
              --store-dir"
@@ -108,7 +108,7 @@ fn check_settings(connection: &Connection, ledger: &Ledger) -> Result<u64> {
     let no_rules = || format!("{DAMAGED}: it lacks the tables of format {EXTENDED_VERSION}");
     let rules = stored_rules(connection).with_context(no_rules)?;
     ensure!(
-        rules == ledger.rules().to_string(),
+        rules == ledger.rules.to_string(),
         "it was made with {rules}: pass these, or use another --store-dir"
     );
     Ok(initial_blocks.into())
@@ -126,7 +126,7 @@ fn check_tip(connection: &Connection, ledger: &Ledger) -> Result<u64> {
     let expected = match submitted_at(connection, index).context(DAMAGED)? {
         Some((fee, transaction_hash)) => ledger.block_hash(parent, time_ns, fee, transaction_hash),
         None => {
-            ledger.generated_block(parent, ledger.rules().uses_wall_clock.then_some(time_ns)).hash
+            ledger.generated_block(parent, ledger.rules.uses_wall_clock.then_some(time_ns)).hash
         }
     };
     ensure!(expected == hash, "{DAMAGED}: block {index} has the wrong hash");

@@ -126,10 +126,6 @@ impl Writer<'_> {
         if chain.progress.is_steady() {
             app.lags.record(chain.progress.lag());
         }
-        chain
-            .metrics
-            .blocks_fetched
-            .inc_by(stored_blocks.saturating_sub(chain.progress.stored_blocks()));
         let took = chain.progress.committed(stored_blocks);
         app.write_durations.record(took);
         app.metrics.sync_write_secs.observe(took.as_secs_f64());

@@ -36,7 +36,6 @@ type FixedLabel = [(&'static str, &'static str); 1];
 /// One token's counters, looked up once.
 pub struct TokenMetrics {
     pub name: Arc<str>,
-    pub blocks_fetched: Counter,
     pub sync_errors: Counter,
     pub sync_restarts: Counter,
 }
@@ -129,7 +128,6 @@ impl Metrics {
         let label = [("token_display_name", name.clone())];
         TokenMetrics {
             name,
-            blocks_fetched: self.blocks_fetched.get_or_create_owned(&label),
             sync_errors: self.sync_errors.get_or_create_owned(&label),
             sync_restarts: self.sync_restarts.get_or_create_owned(&label),
         }
@@ -143,6 +141,10 @@ impl Metrics {
         for heights in &self.synced_heights {
             heights.get_or_create(&label).set(stored_height);
         }
+        self.blocks_fetched
+            .get_or_create(&label)
+            .inner()
+            .fetch_max(progress.blocks_written(), Relaxed);
         self.target_height.get_or_create(&label).set(stored_height + lag_blocks);
         self.lag_blocks.get_or_create(&label).set(lag_blocks);
         self.lag_secs.get_or_create(&label).set(progress.lag().as_secs_f64());

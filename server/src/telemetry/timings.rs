@@ -108,12 +108,19 @@ impl TimingTable {
 
     /// `query_plan` gets a route and the first statement of a call that it made.
     pub fn report(&self, query_plan: impl Fn(&str, &str) -> Option<String>) -> Timings {
-        let mut sums: Vec<_> = self.sums.lock().iter().map(|(key, sum)| (*key, *sum)).collect();
-        sums.sort_by_key(|(_, sum)| sum.stages[Cause::Sql]);
-        let costliest: BTreeMap<_, _> =
-            sums.iter().filter_map(|(key, sum)| Some((key.route, sum.sql?))).collect();
-        let plan = |(route, sql): (&str, _)| Some((route.to_owned(), query_plan(route, sql)?));
-        let group = |(key, sum): &(Key, Sum)| TimingGroup {
+        let sums = self.sums.lock().clone();
+        let mut costliest = HashMap::new();
+        for (key, sum) in &sums {
+            let Some(sql) = sum.sql else { continue };
+            let cost = (sum.stages[Cause::Sql], sql);
+            let most = costliest.entry(key.route).or_insert(cost);
+            *most = cost.max(*most);
+        }
+        let mut query_plans = BTreeMap::new();
+        for (route, (_, sql)) in costliest {
+            query_plans.extend(query_plan(route, sql).map(|plan| (route.to_owned(), plan)));
+        }
+        let group = |(key, sum): (&Key, &Sum)| TimingGroup {
             route: key.route.to_owned(),
             database: key.database,
             from_us: key.from_us,
@@ -123,7 +130,7 @@ impl TimingTable {
         Timings {
             stages: Stages::NONE.iter().map(|(cause, _)| cause.to_string()).collect(),
             groups: sums.iter().map(group).collect(),
-            query_plans: costliest.into_iter().filter_map(plan).collect(),
+            query_plans,
         }
     }
 }

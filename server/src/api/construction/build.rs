@@ -2,6 +2,7 @@
 //! `preprocess`, `metadata` and `payloads`.
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::fields::{Key, account_of, invalid, to_blob};
@@ -11,6 +12,7 @@ use crate::api::error::{ApiError, Code};
 use crate::api::request::NetworkIdentifier;
 use crate::api::values::Amount;
 use crate::envelope::{self, CanisterCall, Unsigned, Window};
+use crate::http::Json;
 use crate::ledger::Transaction;
 
 #[derive(Deserialize)]
@@ -20,11 +22,11 @@ struct DeriveRequest {
     public_key: Key,
 }
 
-pub async fn derive(context: &mut RequestContext<'_>) -> Result<Value, ApiError> {
+pub async fn derive(context: &mut RequestContext<'_>) -> Result<Json, ApiError> {
     let request: DeriveRequest = context.json().await?;
     context.chain(&request.network_identifier)?;
     let key = request.public_key.parse("public_key", Code::Parsing)?;
-    Ok(json!({ "account_identifier": account_of(key.principal()) }))
+    Ok(Json::of(&json!({ "account_identifier": account_of(key.principal()) })))
 }
 
 #[derive(Deserialize)]
@@ -34,7 +36,7 @@ struct PreprocessRequest {
     operations: Vec<Operation>,
 }
 
-pub async fn preprocess(context: &mut RequestContext<'_>) -> Result<Value, ApiError> {
+pub async fn preprocess(context: &mut RequestContext<'_>) -> Result<Json, ApiError> {
     let request: PreprocessRequest = context.json().await?;
     context.chain(&request.network_identifier)?;
     let mut answer = json!({ "options": { "suggested_fee": true } });
@@ -42,7 +44,7 @@ pub async fn preprocess(context: &mut RequestContext<'_>) -> Result<Value, ApiEr
         let caller = envelope::caller(&intent::transaction(request.operations)?);
         answer["required_public_keys"] = caller.map(account_of).into_iter().collect();
     }
-    Ok(answer)
+    Ok(Json::of(&answer))
 }
 
 #[derive(Deserialize)]
@@ -58,14 +60,14 @@ struct MetadataOptions {
     suggested_fee: bool,
 }
 
-pub async fn metadata(context: &mut RequestContext<'_>) -> Result<Value, ApiError> {
+pub async fn metadata(context: &mut RequestContext<'_>) -> Result<Json, ApiError> {
     let request: MetadataRequest = context.json().await?;
     let chain = context.chain(&request.network_identifier)?;
     let mut answer = json!({ "metadata": {} });
     if request.options.suggested_fee {
-        answer["suggested_fee"] = json!([Amount::credit(chain.ledger.rules().fee, &chain.token)]);
+        answer["suggested_fee"] = json!([Amount::credit(chain.ledger.rules.fee, &chain.token)]);
     }
-    Ok(answer)
+    Ok(Json::of(&answer))
 }
 
 #[derive(Deserialize)]
@@ -78,21 +80,26 @@ struct PayloadsRequest {
     metadata: Option<Value>,
 }
 
-#[derive(Deserialize)]
-#[serde(expecting = "an object")]
-struct PayloadsMetadata {
-    memo: Option<Vec<u8>>,
-    created_at_time: Option<u64>,
-    ingress_start: Option<u64>,
-    ingress_end: Option<u64>,
+fn metadata_field<T: DeserializeOwned>(
+    metadata: &Value,
+    name: &str,
+) -> Result<Option<T>, ApiError> {
+    let invalid = |cause: String| ApiError::new(Code::InvalidMetadata, cause);
+    if !metadata.is_object() && !metadata.is_null() {
+        return Err(invalid("metadata: expected an object".to_owned()));
+    }
+    Option::deserialize(&metadata[name])
+        .map_err(|error| invalid(format!("metadata.{name}: {error}")))
 }
 
-pub async fn payloads(context: &mut RequestContext<'_>) -> Result<Value, ApiError> {
+pub async fn payloads(context: &mut RequestContext<'_>) -> Result<Json, ApiError> {
     let request: PayloadsRequest = context.json().await?;
     let chain = context.chain(&request.network_identifier)?;
-    let metadata: PayloadsMetadata =
-        serde_path_to_error::deserialize(request.metadata.unwrap_or_else(|| json!({})))
-            .map_err(|error| ApiError::new(Code::InvalidMetadata, format!("metadata.{error}")))?;
+    let metadata = &request.metadata.unwrap_or_default();
+    let memo = metadata_field(metadata, "memo")?;
+    let created_at_ns = metadata_field(metadata, "created_at_time")?;
+    let start_ns = metadata_field(metadata, "ingress_start")?;
+    let end_ns = metadata_field(metadata, "ingress_end")?;
     let Some([key]) = request.public_keys.as_deref() else {
         return Err(invalid("public_keys")("expected exactly one".to_owned()));
     };
@@ -100,11 +107,11 @@ pub async fn payloads(context: &mut RequestContext<'_>) -> Result<Value, ApiErro
 
     let now_ns = rosetta_protocol::os::wall_clock_ns();
     let transaction = Transaction {
-        memo: metadata.memo,
-        created_at_ns: metadata.created_at_time.or(Some(now_ns)),
+        memo,
+        created_at_ns: created_at_ns.or(Some(now_ns)),
         ..intent::transaction(request.operations)?
     };
-    let window = Window { start_ns: metadata.ingress_start, end_ns: metadata.ingress_end };
+    let window = Window { start_ns, end_ns };
     let unsigned = Unsigned::new(chain.token.canister_id, &transaction, window, now_ns)
         .map_err(|cause| ApiError::new(Code::Construction, cause))?;
     let signer = envelope::caller(&transaction).map(account_of);
@@ -115,5 +122,5 @@ pub async fn payloads(context: &mut RequestContext<'_>) -> Result<Value, ApiErro
         })
     };
     let payloads: Value = unsigned.envelope_contents.iter().map(payload).collect();
-    Ok(json!({ "unsigned_transaction": to_blob(&unsigned), "payloads": payloads }))
+    Ok(Json::of(&json!({ "unsigned_transaction": to_blob(&unsigned), "payloads": payloads })))
 }

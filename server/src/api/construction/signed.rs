@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::fields::{Key, account_of, from_blob, invalid, to_blob};
 use crate::api::context::RequestContext;
@@ -11,6 +11,7 @@ use crate::api::error::{ApiError, Code};
 use crate::api::operations::Operations;
 use crate::api::request::{self, NetworkIdentifier};
 use crate::envelope::{CanisterCall, Envelope, Signed, Unsigned, VALIDITY_NS};
+use crate::http::Json;
 use crate::ledger::transaction_hash;
 use crate::store::{IngressMessage, StoredAccount};
 use crate::submit::SubmitError;
@@ -25,7 +26,7 @@ struct ParseRequest {
     signed: bool,
 }
 
-pub async fn parse(context: &mut RequestContext<'_>) -> Result<Value, ApiError> {
+pub async fn parse(context: &mut RequestContext<'_>) -> Result<Json, ApiError> {
     let request: ParseRequest = context.json().await?;
     let chain = context.chain(&request.network_identifier)?;
     let text = &request.transaction;
@@ -60,7 +61,7 @@ pub async fn parse(context: &mut RequestContext<'_>) -> Result<Value, ApiError> 
         let signer = account_of(first.sender().map_err(invalid(field))?);
         answer["account_identifier_signers"] = json!([signer]);
     }
-    Ok(answer)
+    Ok(Json::of(&answer))
 }
 
 #[derive(Deserialize)]
@@ -87,7 +88,7 @@ struct Payload {
 
 /// Pairs each call with its signature. No signature is verified before `submit`, as in ICRC
 /// Rosetta.
-pub async fn combine(context: &mut RequestContext<'_>) -> Result<Value, ApiError> {
+pub async fn combine(context: &mut RequestContext<'_>) -> Result<Json, ApiError> {
     let request: CombineRequest = context.json().await?;
     context.chain(&request.network_identifier)?;
     let unsigned: Unsigned = from_blob(&request.unsigned_transaction, "unsigned_transaction")?;
@@ -112,7 +113,9 @@ pub async fn combine(context: &mut RequestContext<'_>) -> Result<Value, ApiError
         Some(Envelope { content, sender_pubkey: key.into(), sender_sig: signature.into() })
     };
     let envelopes = unsigned.envelope_contents.into_iter().map(envelope).collect::<Option<_>>();
-    Ok(json!({ SIGNED: to_blob(&Signed { envelopes: envelopes.ok_or_else(not_one_each)? }) }))
+    Ok(Json::of(
+        &json!({ SIGNED: to_blob(&Signed { envelopes: envelopes.ok_or_else(not_one_each)? }) }),
+    ))
 }
 
 #[derive(Deserialize)]
@@ -122,16 +125,18 @@ struct SignedRequest {
     signed_transaction: String,
 }
 
-pub async fn hash(context: &mut RequestContext<'_>) -> Result<Value, ApiError> {
+pub async fn hash(context: &mut RequestContext<'_>) -> Result<Json, ApiError> {
     let request: SignedRequest = context.json().await?;
     context.chain(&request.network_identifier)?;
     let signed: Signed = from_blob(&request.signed_transaction, SIGNED)?;
     let hash = transaction_hash(&signed.transaction().map_err(invalid(SIGNED))?);
-    Ok(json!({ "transaction_identifier": { "hash": const_hex::encode(hash) }, "metadata": {} }))
+    Ok(Json::of(
+        &json!({ "transaction_identifier": { "hash": const_hex::encode(hash) }, "metadata": {} }),
+    ))
 }
 
 /// The answer does not tell whether the ledger accepted the transaction, as in ICRC Rosetta.
-pub async fn submit(context: &mut RequestContext<'_>) -> Result<Value, ApiError> {
+pub async fn submit(context: &mut RequestContext<'_>) -> Result<Json, ApiError> {
     let request: SignedRequest = context.json().await?;
     let token = context.chain(&request.network_identifier)?.token.canister_id;
     let signed: Signed = from_blob(&request.signed_transaction, SIGNED)?;
@@ -161,5 +166,5 @@ pub async fn submit(context: &mut RequestContext<'_>) -> Result<Value, ApiError>
     if let Some(refusal) = refusal {
         tracing::info!(%token, %hash, ?refusal, "the ledger refused a transaction");
     }
-    Ok(json!({ "transaction_identifier": { "hash": hash }, "metadata": null }))
+    Ok(Json::of(&json!({ "transaction_identifier": { "hash": hash }, "metadata": null })))
 }
