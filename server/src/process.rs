@@ -11,6 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use futures_util::FutureExt;
 use rosetta_protocol::options::{LogFormat, Options, StoreType};
 use sqlite_strategies::DbError;
 use sqlite_strategies::disk::{self, Disk};
@@ -86,7 +87,7 @@ async fn start(
     let admin_port = options.admin_port.or(options.admin_port_file.as_ref().map(|_| 0));
     let admin_listener = admin_port.map(|port| bind(&options, port, "--admin-port")).transpose()?;
 
-    let folder = folder.map(|folder| folder.path().to_owned());
+    let folder = folder.map(|folder| folder.path.clone());
     let (app, cursors) = startup::open(options, folder, recording).await?;
     let app = opened.insert(Arc::new(app)).clone();
     let address = listener.address;
@@ -100,17 +101,20 @@ async fn start(
         Arc::new(move || app.sample())
     };
     let serving = measured.spawn(listener.serve(router, max_clients, WhenFull::Wait, sample));
+    // Tasks that last are boxed, since Tokio is compiled again for each type of future.
     measured.spawn({
         let app = app.clone();
-        async move { app.canary.run(&app.metrics).await }
+        async move { app.canary.run(&app.metrics).await }.boxed()
     });
     if !app.options.offline {
         for (token_number, cursor) in cursors.into_iter().enumerate() {
-            tokio::spawn(sync::supervise(app.clone(), token_number, cursor, measured.clone()));
+            tokio::spawn(
+                sync::supervise(app.clone(), token_number, cursor, measured.clone()).boxed(),
+            );
         }
     }
     sql::start_jobs(&app, measured);
-    tokio::spawn(watch_files(app.clone()));
+    tokio::spawn(watch_files(app.clone()).boxed());
     if let Some(listener) = admin_listener {
         tracing::info!(address = %listener.address, "admin port open");
         publish_port(app.options.admin_port_file.as_deref(), listener.address)?;

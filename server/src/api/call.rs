@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::context::RequestContext;
 use super::error::{ApiError, Code};
-use super::request::{self, Integer, NetworkIdentifier};
+use super::request::{self, NetworkIdentifier};
 use super::search::MAX_PAGE_BLOCKS;
 use super::wire;
 use crate::http::Json;
@@ -24,8 +24,8 @@ struct CallRequest {
 #[derive(Default, Deserialize)]
 #[serde(expecting = "an object with `highest_block_index` and `number_of_blocks`")]
 struct Parameters {
-    highest_block_index: Option<Integer>,
-    number_of_blocks: Option<Integer>,
+    highest_block_index: Option<i64>,
+    number_of_blocks: Option<i64>,
 }
 
 pub async fn call(context: &mut RequestContext<'_>) -> Result<Json, ApiError> {
@@ -54,7 +54,7 @@ pub async fn call(context: &mut RequestContext<'_>) -> Result<Json, ApiError> {
     Ok(json)
 }
 
-fn required(number: Option<Integer>, field: &str) -> Result<u64, ApiError> {
+fn required(number: Option<i64>, field: &str) -> Result<u64, ApiError> {
     let missing = || ApiError::new(Code::Parsing, format!("{field}: expected a whole number"));
-    number.ok_or_else(missing)?.non_negative(field, Code::Parsing)
+    request::non_negative(number.ok_or_else(missing)?, field, Code::Parsing)
 }

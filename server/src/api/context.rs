@@ -95,6 +95,8 @@ fn explain(body: &[u8], error: &serde_json::Error) -> String {
     let lines = body.split_inclusive(|&byte| byte == b'\n');
     let line_start: usize = lines.take(error.line().saturating_sub(1)).map(<[u8]>::len).sum();
     let path = path_at_end(body.get(..line_start + error.column()).unwrap_or_default());
+    let expected = "expected a whole number below 2^63, without quotes";
+    let error = error.to_string().replace("expected i64", expected);
     format!("{}: {error}", if path.is_empty() { "body" } else { path.trim_start_matches('.') })
 }
 

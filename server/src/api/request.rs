@@ -4,8 +4,8 @@
 use std::fmt;
 
 use ic_principal::Principal;
-use serde::de::{Error, IgnoredAny, Visitor};
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::error::{ApiError, Code};
 use crate::ledger::{Account, Hash};
@@ -21,52 +21,23 @@ pub struct NetworkIdentifier {
     pub sub_network_identifier: Option<IgnoredAny>,
 }
 
-/// A JSON integer. Its sign is checked by the route, since the error code differs.
-#[derive(Clone, Copy)]
-pub struct Integer(i128);
-
-impl Integer {
-    pub fn non_negative(self, field: &str, code: Code) -> Result<u64, ApiError> {
-        let error = |_| ApiError::new(code, format!("{field}: expected 0 or more, not {}", self.0));
-        u64::try_from(self.0).map_err(error)
-    }
-}
-
-impl<'de> Deserialize<'de> for Integer {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct IntegerVisitor;
-        impl Visitor<'_> for IntegerVisitor {
-            type Value = Integer;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a whole number below 2^63, without quotes")
-            }
-
-            fn visit_i64<E: Error>(self, number: i64) -> Result<Integer, E> {
-                Ok(Integer(number.into()))
-            }
-
-            fn visit_u64<E: Error>(self, number: u64) -> Result<Integer, E> {
-                let too_large =
-                    |_| E::invalid_value(serde::de::Unexpected::Unsigned(number), &self);
-                i64::try_from(number).map(|number| Integer(number.into())).map_err(too_large)
-            }
-        }
-        deserializer.deserialize_i64(IntegerVisitor)
-    }
+/// A number is parsed with its sign, since a negative one has the error code of its route.
+pub fn non_negative(number: i64, field: &str, code: Code) -> Result<u64, ApiError> {
+    let error = |_| ApiError::new(code, format!("{field}: expected 0 or more, not {number}"));
+    u64::try_from(number).map_err(error)
 }
 
 #[derive(Default, Deserialize)]
 #[serde(expecting = "an object with `index`, `hash`, both or neither")]
 pub struct BlockIdentifier {
-    index: Option<Integer>,
+    index: Option<i64>,
     hash: Option<String>,
 }
 
 impl BlockIdentifier {
     pub fn selector(&self) -> Result<BlockSelector, ApiError> {
         let code = Code::InvalidBlock;
-        let index = self.index.map(|index| index.non_negative("block_identifier.index", code));
+        let index = self.index.map(|index| non_negative(index, "block_identifier.index", code));
         let hash = self.hash.as_ref().map(|hash| hex32(hash, "block_identifier.hash", code));
         Ok(BlockSelector { index: index.transpose()?, hash: hash.transpose()? })
     }

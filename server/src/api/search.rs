@@ -7,7 +7,7 @@ use strum::VariantNames;
 use super::context::RequestContext;
 use super::error::{ApiError, Code};
 use super::operations::OperationType;
-use super::request::{self, AccountIdentifier, Integer, NetworkIdentifier, TransactionIdentifier};
+use super::request::{self, AccountIdentifier, NetworkIdentifier, TransactionIdentifier};
 use super::{values, wire};
 use crate::app::Chain;
 use crate::http::Json;
@@ -26,9 +26,9 @@ struct SearchRequest {
     account_identifier: Option<AccountIdentifier>,
     r#type: Option<String>,
     type_: Option<String>,
-    max_block: Option<Integer>,
-    offset: Option<Integer>,
-    limit: Option<Integer>,
+    max_block: Option<i64>,
+    offset: Option<i64>,
+    limit: Option<i64>,
     operator: Option<IgnoredAny>,
     coin_identifier: Option<IgnoredAny>,
     currency: Option<IgnoredAny>,
@@ -54,7 +54,7 @@ pub async fn transactions(context: &mut RequestContext<'_>) -> Result<Json, ApiE
     let failure = Code::BlockNotFound.store_failure();
     let page = chain.store.search(search).await.map_err(&failure)?;
 
-    let count = page.remaining() as u64;
+    let count = page.rows.len() as u64;
     let next_offset = match page.bounds {
         None => empty_page(chain, max_block, offset, limit).await?,
         Some((_, 0)) => None,
@@ -118,8 +118,8 @@ impl SearchRequest {
             let supported = "filter by account_identifier, transaction_identifier or type";
             return Err(ApiError::new(INVALID, format!("{field}: expected none; {supported}")));
         }
-        let non_negative = |number: Option<Integer>, field| {
-            number.map(|number| number.non_negative(field, INVALID)).transpose()
+        let non_negative = |number: Option<i64>, field| {
+            number.map(|number| request::non_negative(number, field, INVALID)).transpose()
         };
         let name = request::either([("type", self.r#type), ("type_", self.type_)], INVALID)?;
         let kind = name.as_deref().map(kind_of).transpose()?;

@@ -1,9 +1,9 @@
 //! Runs the `[[job]]`s of `--sql` by the clock. Each job runs on every database.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Result;
+use futures_util::FutureExt;
 use own_workload::database::{CompiledJob, CompiledStatement};
 use own_workload::{MAX_RUN_BYTES, Sampler};
 use rosetta_protocol::Chunk;
@@ -37,11 +37,12 @@ pub fn spawn(app: &Arc<App>, jobs: &'static [CompiledJob], runtime: &Handle) {
         for database in 0..databases {
             let first = now + job.every.mul_f64((database as f64 + 0.5) / databases as f64);
             let app = app.clone();
-            runtime.spawn(async move {
+            let task = async move {
                 if let Err(error) = repeat(&app, job, number, database, first).await {
                     tracing::error!(job = job.entry.name, %error, "job stopped");
                 }
-            });
+            };
+            runtime.spawn(task.boxed());
         }
     }
 }
@@ -68,14 +69,10 @@ async fn repeat(
         (calls, sampler) = tokio::task::spawn_blocking(draw).await?;
         service.jobs.measure(number, database, due.elapsed(), db.call_chunks(calls?)).await;
         drop(memory);
-        let skipped = periods_in(due.elapsed(), job.every);
+        let skipped = due.elapsed().div_duration_f64(job.every) as u32;
         service.jobs.note_skipped(number, skipped.into());
         due += job.every * (skipped + 1);
     }
-}
-
-fn periods_in(time: Duration, period: Duration) -> u32 {
-    time.div_duration_f64(period) as u32
 }
 
 fn draw_chunks(

@@ -83,7 +83,7 @@ impl Workload {
         options: &Options,
         recording: Option<&'static Recording>,
         folder: &Path,
-    ) -> Result<Option<(Self, Vec<PathBuf>)>> {
+    ) -> Result<(Self, Vec<PathBuf>)> {
         let change = |paths: &[PathBuf]| match &options.setup_sql {
             Some(sql) => database::apply_change(sql, paths).context("cannot run --setup-sql"),
             None => Ok(()),
@@ -92,12 +92,12 @@ impl Workload {
             let paths = files::prepare_recorded(recording, folder)?;
             change(&paths)?;
             let texts = database::compile_recording(recording, &paths)?;
-            return Ok(Some((Self::Recording(Replay::new(recording, texts)), paths)));
+            return Ok((Self::Recording(Replay::new(recording, texts)), paths));
         }
-        let Some(file) = &options.sql else { return Ok(None) };
+        let file = options.sql.as_ref().context("expected --sql or --recording")?;
         let (compiled, paths) = files::prepare(file, folder, options.dbs as usize)?;
         change(&paths)?;
-        Ok(Some((Self::File(Calls::new(compiled, &paths[0])?.into()), paths)))
+        Ok((Self::File(Calls::new(compiled, &paths[0])?.into()), paths))
     }
 
     fn has_writes(&self) -> bool {
@@ -131,7 +131,7 @@ impl Service {
         };
         let own_options = options.clone();
         let prepare = move || Workload::prepare(&own_options, recording, &folder);
-        let Some((workload, paths)) = spawn_blocking(prepare).await?? else { return Ok(None) };
+        let (workload, paths) = spawn_blocking(prepare).await??;
         let mut databases = Vec::new();
         let mut pragmas = BTreeMap::new();
         // Calls that only read would never have filled a WAL.

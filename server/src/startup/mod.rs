@@ -60,7 +60,13 @@ pub async fn open(
 
     let pragmas = prepared.first().map(|first| first.pragmas.clone()).unwrap_or_default();
     if let Some(cycle) = CheckpointCycle::new(&pragmas, &options) {
-        prepared = age(&plans, prepared, cycle).await?;
+        let runtime = Handle::current();
+        // Ageing runs on threads, since some strategies write on the one that calls them.
+        let age = move |plan: &DatabasePlan, mut open: OpenDatabase| {
+            runtime.block_on(cycle.age(plan, &open.db, &mut open.cursor))?;
+            Ok(open)
+        };
+        prepared = for_each(&plans, prepared, age).await?;
     }
 
     let metrics = Metrics::new();
@@ -147,20 +153,6 @@ async fn prepare(
         let genesis_hash = store::genesis_hash(&connection, &plan.ledger)?;
         let db = runtime.block_on(opener.open(connection, plan.settings.clone()))?;
         Ok(OpenDatabase { db, cursor, pragmas, inbox, genesis_hash })
-    })
-    .await
-}
-
-async fn age(
-    plans: &[DatabasePlan],
-    prepared: Vec<OpenDatabase>,
-    cycle: CheckpointCycle,
-) -> Result<Vec<OpenDatabase>> {
-    let runtime = Handle::current();
-    // Ageing runs on threads, since some strategies write on the one that calls them.
-    for_each(plans, prepared, move |plan, mut prepared| {
-        runtime.block_on(cycle.age(plan, &prepared.db, &mut prepared.cursor))?;
-        Ok(prepared)
     })
     .await
 }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 const REMOVE_ATTEMPTS: usize = 10;
 
 pub struct Folder {
-    path: PathBuf,
+    pub path: PathBuf,
     is_temporary: bool,
     /// A lock on the folder itself, which the system releases however the process ends.
     _lock: File,
@@ -34,10 +34,6 @@ impl Folder {
             ),
             Err(TryLockError::Error(error)) => bail!("cannot lock {}: {error}", path.display()),
         }
-    }
-
-    pub fn path(&self) -> &Path {
-        &self.path
     }
 }
 

@@ -70,7 +70,7 @@ pub struct Search {
 
 /// The blocks that a query found. They are decoded one by one, so a caller can yield in between.
 pub struct Page {
-    rows: std::vec::IntoIter<Vec<Value>>,
+    pub rows: std::vec::IntoIter<Vec<Value>>,
     /// The tip of the snapshot and the index of the last block, unless the page is empty.
     pub bounds: Option<(u64, u64)>,
 }
@@ -82,10 +82,6 @@ impl Page {
             Ok::<_, StoreError>((columns.take()?, columns.take()?))
         });
         Ok(Self { bounds: bounds.transpose()?, rows: rows.into_iter() })
-    }
-
-    pub fn remaining(&self) -> usize {
-        self.rows.len()
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use tokio::runtime::Handle;
 use tokio::time::sleep;
 
@@ -16,7 +17,7 @@ pub async fn supervise(app: Arc<App>, token_number: usize, cursor: Cursor, measu
     let mut cursor = Some(cursor);
     loop {
         let run = writer::run(app.clone(), token_number, cursor.take(), Handle::current());
-        let task = measured.spawn(run);
+        let task = measured.spawn(run.boxed());
         let mut left = limit;
         while !left.is_zero() {
             sleep(left).await;
