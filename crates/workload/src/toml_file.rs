@@ -12,6 +12,13 @@ const LOOKALIKES: [(&str, &str); 5] = [
     ("–—−", "a typographic dash"),
 ];
 
+/// serde names a number by its Rust type, which means nothing to a user.
+const NUMBER_TYPES: [(&str, &str); 3] = [
+    ("i64", "a whole number without quotes"),
+    ("u32", "a whole number from 0 to 4294967295, without quotes"),
+    ("usize", "a whole number from 0, without quotes"),
+];
+
 pub fn parse(text: &str) -> Result<DeTable<'_>> {
     DeTable::parse(text).map(toml::Spanned::into_inner).map_err(|error| explain(text, &error))
 }
@@ -27,7 +34,10 @@ fn line_index(text: &str, offset: usize) -> usize {
 
 /// Returns an error of one line, without the copy of the source that the library's message has.
 pub fn explain(text: &str, error: &toml::de::Error) -> anyhow::Error {
-    let message = format!("{:.300}", error.message());
+    let mut message = format!("{:.300}", error.message());
+    for (rust_type, words) in NUMBER_TYPES {
+        message = message.replace(&format!("expected {rust_type}"), &format!("expected {words}"));
+    }
     let Some(span) = error.span() else { return anyhow!(message) };
     let line = text.lines().nth(line_index(text, span.start)).unwrap_or_default();
     let lookalike = line.chars().find_map(|character| {

@@ -43,6 +43,7 @@ fn a_mistake_in_a_call_has_its_line_and_cause() {
     for (call, expected) in [
         ("sql = 'SELECT 1'\nwieght = 2", "line 5: unknown field `wieght`"),
         ("sql = 'SELECT :x'\nrows = { from = 'SELECT 1 AS x', once = true }", "line 5: expected a"),
+        ("sql = 'SELECT 1'\nweight = '2'", "line 5: invalid type: string \"2\", expected a whole"),
         ("sql = 'SELECT 1'\nweight = 0", "line 5: c has a weight of 0"),
         ("sql = 'SELECT :x'", "line 3, c, parameter `x`: missing"),
         ("sql = 'SELECT 1'\nparams.x = { text = 1 }", "line 5, c, parameter `x`: it is never used"),
