@@ -1,22 +1,23 @@
 //! Ctrl-C as an error, so that children and temporary files are cleaned up on the way out, and
 //! Ctrl-Z as a reason to discard a measurement.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, LazyLock};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use rosetta_results::record::Row;
 use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGTERM};
+use signal_hook::low_level;
 
 pub const EXIT_STATUS: u8 = 130;
 const POLL: Duration = Duration::from_millis(20);
 /// A sleep of one `POLL` that takes this long means that the process or the machine was frozen.
 const FROZEN: Duration = Duration::from_secs(3);
 
-static WAS_CONTINUED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+static WAS_CONTINUED: AtomicBool = AtomicBool::new(false);
 static WAS_PAUSED: AtomicBool = AtomicBool::new(false);
-static SIGNALLED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+/// How often the user has asked us to stop.
+static STOP_COUNT: AtomicU32 = AtomicU32::new(0);
 static IS_POSTPONED: AtomicBool = AtomicBool::new(false);
 
 #[derive(Debug, thiserror::Error)]
@@ -28,18 +29,24 @@ pub struct Interrupted;
 #[error("{}{}", Row::INVALID, .0)]
 pub struct Disturbed(pub String);
 
+#[allow(unsafe_code)]
 pub fn install() -> std::io::Result<()> {
-    // A second Ctrl-C ends a wait that cannot be interrupted, such as for a server that hangs.
-    signal_hook::flag::register_conditional_shutdown(
-        SIGINT,
-        EXIT_STATUS.into(),
-        SIGNALLED.clone(),
-    )?;
-    for signal in [SIGINT, SIGTERM, SIGHUP] {
-        signal_hook::flag::register(signal, SIGNALLED.clone())?;
+    for signal in [SIGINT, SIGTERM, SIGHUP, SIGCONT] {
+        // SAFETY: the handler only changes atomics and calls `_exit`, which a signal handler may.
+        unsafe { low_level::register(signal, move || handle(signal)) }?;
     }
-    signal_hook::flag::register(SIGCONT, WAS_CONTINUED.clone())?;
     Ok(())
+}
+
+/// The first Ctrl-C winds the run up, and the second discards it. Both clean up. The third ends a
+/// wait that cannot be interrupted, such as for kubectl.
+fn handle(signal: i32) {
+    match signal {
+        SIGCONT => WAS_CONTINUED.store(true, Relaxed),
+        SIGINT if STOP_COUNT.fetch_add(1, Relaxed) >= 2 => low_level::exit(EXIT_STATUS.into()),
+        // `timeout` sends its signal twice, so only Ctrl-C counts more than once.
+        _ => _ = STOP_COUNT.fetch_max(1, Relaxed),
+    }
 }
 
 /// Runs a measurement, and discards its result if this process was paused meanwhile.
@@ -56,14 +63,14 @@ pub fn unpaused<T>(measure: impl FnOnce() -> Result<T>) -> Result<T> {
 
 /// `timeout` and systemd send SIGCONT just after SIGTERM, although nothing was paused.
 fn note_pause(was_continued: bool) {
-    WAS_PAUSED.fetch_or(was_continued && !SIGNALLED.load(Relaxed), Relaxed);
+    WAS_PAUSED.fetch_or(was_continued && STOP_COUNT.load(Relaxed) == 0, Relaxed);
 }
 
 pub fn check() -> Result<(), Interrupted> {
-    if SIGNALLED.load(Relaxed) && !is_postponed() { Err(Interrupted) } else { Ok(()) }
+    if STOP_COUNT.load(Relaxed) > u32::from(is_postponed()) { Err(Interrupted) } else { Ok(()) }
 }
 
-/// Lets waits go on after a signal, so that a run can be wound up. A second Ctrl-C still ends all.
+/// Lets waits go on after a signal, so that a run can be wound up. A second Ctrl-C ends them.
 pub fn postpone() {
     IS_POSTPONED.store(true, Relaxed);
 }

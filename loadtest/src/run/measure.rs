@@ -132,7 +132,8 @@ fn wind_up(
     generator: &mut dyn Running,
     progress: &Progress,
 ) -> Result<Duration> {
-    let Some(length) = error.is::<Interrupted>().then(|| generator.cut_short()).flatten() else {
+    let is_first_interrupt = error.is::<Interrupted>() && !interrupt::is_postponed();
+    let Some(length) = is_first_interrupt.then(|| generator.cut_short()).flatten() else {
         return Err(error);
     };
     interrupt::postpone();

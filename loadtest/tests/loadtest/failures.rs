@@ -50,6 +50,24 @@ fn ctrl_c_keeps_the_finished_runs() {
     assert!(run.text("stdout").contains("Incomplete: 1 of 2 runs"));
 }
 
+/// Every write holds the only connection for longer than the test lasts, so answers stay owed.
+#[test]
+fn a_second_ctrl_c_discards_the_run_and_leaves_nothing_behind() {
+    let flags =
+        "--generator builtin --strategies spawn_blocking --dbs 1 --write-delays 30s --rate 20";
+    let run = Invocation::spawn(&format!("run {flags} -d 1h {LIGHT}"), &[]);
+    let ctrl_c = || kill_process(Pid::from_child(&run.child), Signal::INT).unwrap();
+    wait_for("the run", || run.text("stderr").contains("[1/1]").then_some(()));
+    std::thread::sleep(std::time::Duration::from_secs(5));
+    ctrl_c();
+    // On a slow machine, the first may come before the window, and then ends the run by itself.
+    let has = |words| run.text("stderr").contains(words);
+    wait_for("the first Ctrl-C", || (has("Another Ctrl-C") || has("Interrupted")).then_some(()));
+    ctrl_c();
+    let run = run.ends_with(130);
+    assert!(run.text("stderr").contains("Interrupted") && run.text("stdout").is_empty());
+}
+
 /// A closed-loop run of one strategy, and the generator of its mix once that is sending.
 fn flat_out() -> (Invocation, Pid) {
     let flags = "--strategies r2d2 --dbs 1 --connections 1 --mix balance -d 8 --slo-p99 1h";
