@@ -1,6 +1,9 @@
 //! The line that shows each second of a run on a terminal. Pure.
 
 use std::collections::VecDeque;
+use std::time::Duration;
+
+use rosetta_generator::SecondTally;
 
 use crate::analysis::format;
 use crate::record::Ms;
@@ -9,21 +12,14 @@ const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█']
 /// With this many seconds in its sparkline, the line fits 80 columns.
 const SHOWN_SECONDS: usize = 20;
 
-/// The requests that ended in the last second.
-pub struct LiveSecond {
-    pub completed_per_sec: f64,
-    pub p50_ms: Option<Ms>,
-    pub p99_ms: Option<Ms>,
-    pub missed: u64,
-}
-
 #[derive(Default)]
 pub struct LiveLine {
     p99s_ms: VecDeque<Option<Ms>>,
 }
 
 impl LiveLine {
-    pub fn next(&mut self, second: &LiveSecond) -> String {
+    /// `second` has the requests that ended in the last `elapsed`.
+    pub fn next(&mut self, second: &SecondTally, elapsed: Duration) -> String {
         if self.p99s_ms.len() == SHOWN_SECONDS {
             self.p99s_ms.pop_front();
         }
@@ -35,7 +31,7 @@ impl LiveLine {
         };
         format!(
             "{:>7}/s  errors {:<5} p50 {:<9} p99 {:<9} {}",
-            format::count(second.completed_per_sec),
+            format::count(second.completed as f64 / elapsed.as_secs_f64()),
             format::count(second.missed as f64),
             time(second.p50_ms),
             time(second.p99_ms),
@@ -65,7 +61,14 @@ mod tests {
         let mut live = LiveLine::default();
         let mut show = |p99_ms: Option<f64>| {
             let p99_ms = p99_ms.map(Ms);
-            live.next(&LiveSecond { completed_per_sec: 1200.0, p50_ms: None, p99_ms, missed: 3 })
+            let second = SecondTally {
+                completed: 600,
+                missed: 3,
+                p50_ms: None,
+                p99_ms,
+                latency_us: Vec::new(),
+            };
+            live.next(&second, Duration::from_millis(500))
         };
         let lines = [Some(1.0), Some(210.0), None, Some(f64::INFINITY), Some(90.0)].map(&mut show);
         assert_eq!(lines[4], "  1,200/s  errors 3     p50 -         p99 90.0 ms   ▁█ !▄");

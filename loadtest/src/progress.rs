@@ -7,8 +7,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
+use rosetta_generator::SecondTally;
 
-use crate::live::{LiveLine, LiveSecond};
+use crate::live::LiveLine;
 
 pub struct Progress {
     bar: ProgressBar,
@@ -42,20 +43,19 @@ impl Progress {
         let style = style.expect("the template is valid").with_key("left", left);
         let bar = ProgressBar::new_spinner().with_style(style);
         bar.enable_steady_tick(Duration::from_millis(500));
-        let spent_plan = Duration::ZERO;
         Self {
             bar,
             total_runs,
             started_runs: 0,
             planned,
-            spent_plan,
+            spent_plan: Duration::ZERO,
             started,
             ends_after_secs,
             live: RefCell::default(),
         }
     }
 
-    /// For a search, whose length becomes known as it goes.
+    /// Corrects the plan of a search, whose length becomes known as it goes.
     pub fn replan(&mut self, runs_left: usize, planned_left: Duration) {
         self.total_runs = self.started_runs + runs_left;
         self.planned = self.spent_plan + planned_left;
@@ -79,11 +79,11 @@ impl Progress {
         self.live.take();
     }
 
-    pub fn show_second(&self, second: &LiveSecond) {
-        self.bar.set_prefix(self.live.borrow_mut().next(second));
+    pub fn show_second(&self, second: &SecondTally, elapsed: Duration) {
+        self.bar.set_prefix(self.live.borrow_mut().next(second, elapsed));
     }
 
-    /// A line about the run that is under way.
+    /// Prints a line about the run that is under way.
     pub fn note(&self, line: &str) {
         self.bar.suspend(|| eprintln!("    {line}"));
     }

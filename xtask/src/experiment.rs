@@ -107,7 +107,7 @@ fn source(name: &str, record: &Record, folder: &str) -> String {
     let command = record.command.as_deref().unwrap_or_default();
     let mut line = format!("- `{command}` ([JSON]({folder}/{name}.json)).");
     let runs = record.body.runs();
-    let codes = Warnings::those(|warning| runs.iter().any(|run| run.row.warnings.has(warning)));
+    let codes = Warnings::matching(|warning| runs.iter().any(|run| run.row.warnings.has(warning)));
     if !codes.0.is_empty() {
         line += &format!(" Warnings on some runs: {}.", String::from(codes).replace(' ', ", "));
     }

@@ -196,9 +196,9 @@ fn pragmas(results: &Results) -> Vec<String> {
     let Some(Body::Steps(rows)) = results.record(&PRAGMAS).map(|record| &record.body) else {
         return Vec::new();
     };
-    let steps = group_by(rows, |row| &row.step);
+    let steps = group_by(rows, |row| &row.figures.step);
     let cpu_ms = |repeats: &[&StepRow], scale| {
-        Spread::of(repeats.iter().map(|row| scale * row.cpu_ms), true)
+        Spread::of(repeats.iter().map(|row| scale * row.figures.cpu_ms), true)
     };
     let total_ms: f64 =
         steps.iter().filter_map(|(_, repeats)| Some(cpu_ms(repeats, 1.0)?.median)).sum();

@@ -53,7 +53,7 @@ pub struct Job {
     pub stream: Stream,
     pub window: Window,
     pub requests: Requests,
-    /// Whether it counts in the figures by second, and in the tail.
+    /// Whether the job counts in the figures by second, and in the tail.
     pub is_mix: bool,
 }
 
@@ -92,15 +92,15 @@ pub trait Generator {
     fn start(&self, setup: &Setup<'_>, jobs: Vec<Job>) -> Result<Box<dyn Running>>;
 }
 
-/// Stopped on drop.
+/// The load stops on drop.
 pub trait Running {
     /// The earliest and the latest moment from which a job may be counting.
     fn started(&self) -> [Instant; 2];
 
-    /// An error if it has ended badly, or was paused.
+    /// Fails if the generator has ended badly, or was paused.
     fn is_finished(&mut self) -> Result<bool>;
 
-    /// For each of its processes. `None` where the system does not tell.
+    /// Returns an entry for each process, or `None` where the system does not tell.
     fn cpu(&self) -> Result<Option<Vec<CpuUse>>>;
 
     /// Takes the requests of the mix that have ended since the last call, if the generator tells.
@@ -117,7 +117,7 @@ pub trait Running {
     /// The load has ended, and what is left to do must not hold up the next.
     fn make_way(&mut self) {}
 
-    /// Once it has finished.
+    /// The generator must have finished.
     fn account(self: Box<Self>) -> Result<Account>;
 }
 
@@ -128,10 +128,10 @@ pub struct CpuUse {
 }
 
 pub struct Account {
-    /// By job: one, or one for each route of a log.
+    /// Each job has one tally, or one for each route of a log.
     pub tallies: Vec<Vec<Tally>>,
     /// The requests of the mix, by second.
     pub seconds: Vec<SecondTally>,
-    /// By the server's `Server-Timing` headers.
+    /// The tail that the server's `Server-Timing` headers give.
     pub tail: Option<Tail>,
 }

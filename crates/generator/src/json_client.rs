@@ -1,4 +1,4 @@
-//! Single HTTP requests, for discovery and `/stats`. Never for load.
+//! Single requests outside the load, for discovery and the admin port.
 
 use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
@@ -8,13 +8,14 @@ use own_workload::http_request::HttpRequest;
 use rosetta_protocol::telemetry::{Stats, Timings};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use tokio::runtime::Runtime;
 
-use crate::builtin::BlockingClient;
-use crate::{BaseUrl, interrupt};
+use crate::builtin::{self, Client, Connection};
+use crate::{Access, BaseUrl, interrupt};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const QUOTED_CHARS: usize = 300;
-/// For an error that the server calls retriable. Each pause is this much longer than the last.
+/// A request is retried if the server calls its error retriable. Each pause is this much longer than the last.
 const MAX_RETRIES: u32 = 9;
 const RETRY_PAUSE: Duration = Duration::from_millis(10);
 
@@ -40,15 +41,15 @@ impl Pacer {
 }
 
 pub struct JsonClient {
-    /// The first request opens it.
-    blocking: RefCell<Option<BlockingClient>>,
+    /// The first request sets this up.
+    link: RefCell<Option<(Client, Option<Connection>, Runtime)>>,
     pub base: BaseUrl,
     pub pacer: Pacer,
 }
 
 impl JsonClient {
     pub fn new(base: BaseUrl) -> Self {
-        Self { blocking: RefCell::default(), base, pacer: Pacer::new(None) }
+        Self { link: RefCell::default(), base, pacer: Pacer::new(None) }
     }
 
     pub fn stats(&self) -> Result<Stats> {
@@ -84,15 +85,20 @@ impl JsonClient {
             Some(body) => HttpRequest::post_json(path.to_owned(), body.clone().into()),
             None => HttpRequest::get(path),
         };
-        let mut blocking = self.blocking.borrow_mut();
-        let blocking = match &mut *blocking {
-            Some(blocking) => blocking,
-            unopened => unopened.insert(BlockingClient::new(&self.base)?),
+        let mut link = self.link.borrow_mut();
+        let (client, kept, runtime) = match &mut *link {
+            Some(link) => link,
+            none => none.insert((
+                Client::new(&self.base, &Access::default())?,
+                None,
+                builtin::runtime()?,
+            )),
         };
         let mut retries = 0;
         loop {
             self.pacer.wait()?;
-            let (status, answer) = blocking.fetch(&request, TIMEOUT)?;
+            let (status, answer) =
+                builtin::wait_for(runtime, client.fetch(kept, &request), TIMEOUT)?;
             let text = String::from_utf8_lossy(&answer).into_owned();
             if status == 200 {
                 return Ok(text);

@@ -14,16 +14,26 @@ use tempfile::TempDir;
 
 use crate::interrupt::Disturbed;
 
-/// Beside this program, then on PATH.
+/// Looks beside this program, then on PATH.
 pub fn find_program(name: &str) -> Option<PathBuf> {
     let beside = std::env::current_exe().ok().and_then(|this| Some(this.parent()?.to_owned()));
     which::which_in(name, beside, ".").or_else(|_| which::which(name)).ok()
 }
 
-/// Private to the user, since it may hold their data.
+/// Makes a folder that is private to the user, since it may hold their data.
 pub fn scratch_folder() -> Result<TempDir> {
     own_workload::private::temporary_folder("rosetta-loadtest-")
         .context("cannot make a temporary folder: set TMPDIR")
+}
+
+/// Out of descriptors, a generator would lose requests, and the server would get the blame.
+pub(crate) fn ensure_descriptors(user: &str, needed: u64) -> Result<()> {
+    let limit = rosetta_protocol::os::raise_descriptor_limit();
+    ensure!(
+        needed <= limit,
+        "{user} needs {needed} file descriptors, and the limit is {limit}: ulimit -n {needed}"
+    );
+    Ok(())
 }
 
 pub fn find_server() -> Result<PathBuf> {
@@ -32,7 +42,7 @@ pub fn find_server() -> Result<PathBuf> {
     )
 }
 
-/// Killed on drop.
+/// The process is killed on drop.
 pub struct Child {
     process: process::Child,
     name: &'static str,
@@ -40,7 +50,7 @@ pub struct Child {
 }
 
 impl Child {
-    /// Standard error goes to `log`. No `cpus`: it runs wherever this process may.
+    /// Standard error goes to `log`. An empty `cpus` allows all that this process has.
     pub fn spawn(
         name: &'static str,
         command: &mut Command,
@@ -77,7 +87,7 @@ impl Child {
         }
     }
 
-    /// `Some` once it has ended well; an error if it has ended badly.
+    /// Returns `Some` once the process has ended well, and an error if it has ended badly.
     pub fn finished(&mut self) -> Result<Option<()>> {
         match self.process.try_wait()? {
             Some(status) if !status.success() => bail!(self.exit_report(status)),
@@ -126,7 +136,7 @@ fn cpu_set(cpus: &[usize]) -> rustix::thread::CpuSet {
     set
 }
 
-/// No `cpus`: it runs wherever this process may.
+/// An empty `cpus` allows all that this process has.
 pub fn pin_this_thread(cpus: &[usize]) -> io::Result<()> {
     if !cpus.is_empty() {
         #[cfg(target_os = "linux")]

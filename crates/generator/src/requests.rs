@@ -13,7 +13,7 @@ use own_workload::{Entry, MAX_BODY_BYTES, Request, Sampler, Values};
 
 /// The most requests of one endpoint, where a list has to stand for a user's file.
 pub const MAX_LISTED: usize = 30_000;
-/// Over all endpoints.
+/// This limit holds for all endpoints together.
 const MAX_LISTED_BYTES: usize = 128 << 20;
 
 #[derive(Clone)]
@@ -95,9 +95,9 @@ pub enum Draft {
 #[derive(Clone, Default)]
 pub struct Listed {
     pub method: Method,
-    /// Never empty.
+    /// There is at least one path.
     pub paths: Vec<String>,
-    /// Each is one line. Empty without a `content_type`.
+    /// Each body is one line. There is none without a `content_type`.
     pub bodies: Vec<Bytes>,
     pub content_type: Option<HeaderValue>,
 }
@@ -161,8 +161,8 @@ impl Requests {
         }
     }
 
-    /// For oha and for export, as one of `endpoint_count` lists. The plan has refused what a list
-    /// cannot stand for.
+    /// Draws one of `endpoint_count` lists, for oha or for export. The plan has refused what a
+    /// list cannot stand for.
     pub fn listed(self, sampler: &mut Sampler, endpoint_count: usize) -> Result<Listed> {
         if let Self::Listed(listed) = self {
             return Ok(listed);
@@ -172,7 +172,8 @@ impl Requests {
         while listed.paths.len() < MAX_LISTED && bytes < MAX_LISTED_BYTES / endpoint_count {
             let HttpRequest { method, path, mut headers, body, .. } = self.draw(sampler)?;
             bytes += path.len() + body.len();
-            (listed.method, listed.content_type) = (method, headers.remove(CONTENT_TYPE));
+            listed.method = method;
+            listed.content_type = headers.remove(CONTENT_TYPE);
             listed.paths.push(path);
             listed.bodies.extend(listed.content_type.as_ref().map(|_| body));
         }

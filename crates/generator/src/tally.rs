@@ -26,7 +26,7 @@ pub struct Tally {
     pub scheduled: u64,
     /// How many answers had each HTTP status.
     pub statuses: BTreeMap<u16, u64>,
-    /// The same, for those whose status was not expected.
+    /// How many answers had each status that was not expected.
     pub failed_statuses: BTreeMap<u16, u64>,
     /// The unanswered requests that never got a connection.
     pub never_sent: u64,
@@ -36,9 +36,9 @@ pub struct Tally {
     pub dropped: u64,
     /// The answered requests that were held up by a wait for a free connection.
     pub waited_for_connection: u64,
-    /// Completed inside the window, whenever they were scheduled.
+    /// The requests that completed inside the window, whenever they were scheduled.
     pub finished_in_window: u64,
-    /// The completed ones.
+    /// The latencies of the completed requests.
     pub latency_us: Histogram<u64>,
     /// How long after its due time the generator took each request up.
     pub generator_late_us: Histogram<u64>,
@@ -55,21 +55,41 @@ pub struct SecondTally {
     pub missed: u64,
     pub p50_ms: Option<Ms>,
     pub p99_ms: Option<Ms>,
-    /// Kept only by a shard, for the merge.
+    /// Only a shard keeps the histogram, for the merge.
     pub latency_us: Buckets,
 }
 
-impl SecondTally {
-    pub fn new(scheduled: u64, latency_us: &Histogram<u64>, keeps_histogram: bool) -> Self {
-        let completed = latency_us.len();
-        let missed = scheduled - latency_us.len();
-        let latencies = Latencies::new(buckets(latency_us), missed);
-        Self {
+/// A [`SecondTally`] that is still being counted.
+#[derive(Clone)]
+pub struct LatencyCount {
+    pub scheduled: u64,
+    /// The latencies of the completed requests.
+    pub latency_us: Histogram<u64>,
+}
+
+impl Default for LatencyCount {
+    fn default() -> Self {
+        // Two digits keep an hour of these small.
+        Self { scheduled: 0, latency_us: new_histogram(2) }
+    }
+}
+
+impl LatencyCount {
+    pub fn merge(&mut self, other: &Self) {
+        self.scheduled += other.scheduled;
+        self.latency_us += &other.latency_us;
+    }
+
+    pub fn close(&self, keeps_histogram: bool) -> SecondTally {
+        let completed = self.latency_us.len();
+        let missed = self.scheduled - completed;
+        let latencies = Latencies::new(buckets(&self.latency_us), missed);
+        SecondTally {
             completed,
             missed,
             p50_ms: latencies.percentile(P50),
             p99_ms: latencies.percentile(P99),
-            latency_us: if keeps_histogram { buckets(latency_us) } else { Buckets::new() },
+            latency_us: if keeps_histogram { buckets(&self.latency_us) } else { Buckets::new() },
         }
     }
 }
@@ -106,7 +126,7 @@ impl Tally {
         self.latency_us.len()
     }
 
-    /// Answered with a status that was not expected.
+    /// Counts the answers with a status that was not expected.
     pub fn failed(&self) -> u64 {
         self.failed_statuses.values().sum()
     }

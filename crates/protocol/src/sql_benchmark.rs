@@ -35,9 +35,11 @@ pub struct InsertFigures {
     pub busy_errors: u64,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct StepFigures {
     pub step: String,
+    /// The rows that the step affected or returned.
     pub rows: u64,
     pub wall_ms: f64,
     pub cpu_ms: f64,

@@ -10,8 +10,8 @@ use own_workload::{RequestFile, RowSource};
 use super::own::OwnArgs;
 use crate::plan::{MAX_SHARDS, Plan, Position, Subject};
 use crate::run::Hosts;
-use crate::run::kubernetes::{self, Cluster, PodFile, Store};
-use crate::run::shard::{self, Shard, Start, parse_start_time};
+use crate::run::kubernetes::{Cluster, PodFile, Store};
+use crate::run::shard::{self, Shard, parse_start_time};
 use crate::text;
 use crate::values::Count;
 
@@ -41,17 +41,17 @@ pub struct HostArgs {
 
 impl HostArgs {
     pub fn hosts(&self, plan: &Plan, own: &OwnArgs, is_search: bool) -> Result<Hosts> {
-        let Some(remote) = plan.subject.remote() else { return Ok(Hosts::This) };
+        let Some(remote) = plan.subject.remote() else { return Ok(Hosts::Here(None)) };
         if let Some(position) = self.shard {
             ensure!(
                 !is_search && plan.runs().count() == 1,
                 "--start-at times one run: give --shard to `run`, without a sweep or --repeats"
             );
             plan.cases().try_for_each(|case| shard::check_division(case, position.count))?;
-            let start = self.start_at.map_or_else(announced_start, Start::At);
-            return Ok(Hosts::Shard(Shard { position, start, url: remote.url.to_string() }));
+            let url = remote.url.to_string();
+            return Ok(Hosts::Here(Some(Shard { position, start_at: self.start_at, url })));
         }
-        let Some(Count(pod_count)) = self.kubernetes else { return Ok(Hosts::This) };
+        let Some(Count(pod_count)) = self.kubernetes else { return Ok(Hosts::Here(None)) };
         let image = self.image.as_deref().map(str::trim).filter(|image| !image.is_empty());
         let image = image.context("--image is empty")?.to_owned();
         let mut flags = Vec::new();
@@ -69,7 +69,7 @@ impl HostArgs {
     }
 }
 
-/// Adds the flags that name them.
+/// Returns the files that pods need, and adds the flags that name them.
 fn pod_files(plan: &Plan, own: &OwnArgs, flags: &mut Vec<String>) -> Result<Vec<PodFile>> {
     let mut files = Vec::new();
     let (Subject::Service { file, access, .. }, Some(path)) = (&plan.subject, &own.requests) else {
@@ -77,25 +77,22 @@ fn pod_files(plan: &Plan, own: &OwnArgs, flags: &mut Vec<String>) -> Result<Vec<
     };
     let has_headers = file.requests.iter().any(|request| !request.headers.is_empty());
     let store = if has_headers { Store::Secret } else { Store::ConfigMap };
-    let text = for_pods(path, file, &mut files)?;
-    flags.push(format!("--requests={}", add(&mut files, store, "requests.toml", text)));
+    let requests = for_pods(path, file, &mut files)?;
+    let mut pass = |flag: &str, store, name, text| {
+        flags.push(flag.to_owned() + &add(&mut files, store, name, text))
+    };
+    pass("--requests=", store, "requests.toml", requests);
     if let Some(path) = &access.cacert {
-        flags.push(format!(
-            "--cacert={}",
-            add(&mut files, Store::ConfigMap, "ca.pem", text::read(path)?)
-        ));
+        pass("--cacert=", Store::ConfigMap, "ca.pem", text::read(path)?);
     }
     if !access.headers.is_empty() {
-        flags.push(format!(
-            "--header=@{}",
-            add(&mut files, Store::Secret, "headers", access.header_lines())
-        ));
+        pass("--header=@", Store::Secret, "headers", access.header_lines());
     }
     flags.extend(access.is_insecure.then(|| "--insecure".to_owned()));
     Ok(files)
 }
 
-/// Gives its path in a pod.
+/// Adds a file unless an equal one is there, and returns its path in a pod.
 fn add(files: &mut Vec<PodFile>, store: Store, name: &str, text: String) -> String {
     let file = PodFile { store, name: name.to_owned(), text };
     if let Some(same) = files.iter().find(|it| it.store == store && it.text == file.text) {
@@ -106,7 +103,7 @@ fn add(files: &mut Vec<PodFile>, store: Store, name: &str, text: String) -> Stri
     path
 }
 
-/// The request file, with the paths that its data files have in a pod. Those may hold secrets.
+/// Returns the request file with the paths that its data files, which may hold secrets, have in a pod.
 fn for_pods(path: &Path, file: &RequestFile, files: &mut Vec<PodFile>) -> Result<String> {
     let text = text::read(path)?;
     let mut table: toml::Table = text.parse()?;
@@ -124,9 +121,4 @@ fn for_pods(path: &Path, file: &RequestFile, files: &mut Vec<PodFile>) -> Result
         }
     }
     Ok(if files.is_empty() { text } else { table.to_string() })
-}
-
-fn announced_start() -> Start {
-    let [ready_file, time_file] = [kubernetes::READY_FILE, kubernetes::START_FILE].map(Into::into);
-    Start::Announced { ready_file, time_file }
 }

@@ -57,14 +57,8 @@ struct Cli {
     #[command(subcommand)]
     command: Command,
     /// Folder for the results
-    #[arg(
-        short,
-        long,
-        visible_alias = "output-dir",
-        value_name = "DIR",
-        default_value = "results",
-        global = true
-    )]
+    #[arg(short, long, visible_alias = "output-dir", value_name = "DIR", global = true)]
+    #[arg(default_value = "results")]
     output: PathBuf,
 }
 
@@ -151,20 +145,12 @@ fn dispatch(Cli { command, output: folder }: Cli) -> Result<ExitCode> {
         Command::Merge { files } => return merge::run(&files, &folder),
         Command::Supervise(flags) => supervisor::run(&flags)?,
         Command::Sql(experiment) => {
-            let (name, description) = match experiment {
-                Experiment::Inserts(_) => {
-                    ("inserts", "Single-row inserts into one database, each its own transaction")
-                }
-                Experiment::Pragmas(_) => {
-                    ("pragmas", "Nine users-and-orders steps, each one transaction")
-                }
-            };
-            let mut record = Record::begin(name, description, crate::machine::this(None));
             let output = Output::create(&folder)?;
             let save = |record: &Record| output.save(record);
+            let mut record = Record::begin("", "", crate::machine::this(None));
             let result = match experiment {
-                Experiment::Inserts(settings) => sql::inserts::run(&settings, &mut record, &save),
-                Experiment::Pragmas(settings) => sql::pragmas::run(&settings, &mut record, &save),
+                Experiment::Inserts(flags) => sql::inserts::run(&flags, &mut record, &save),
+                Experiment::Pragmas(flags) => sql::pragmas::run(&flags, &mut record, &save),
             };
             return conclude(&output, &record, result);
         }

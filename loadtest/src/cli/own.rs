@@ -17,7 +17,7 @@ use crate::plan::settings::DEFAULT_START_TIMEOUT;
 use crate::plan::{
     Access, LoadSettings, Remote, RunSettings, ServicePlan, Subject, Sweeps, Target,
 };
-use crate::values::{LagLimit, Secs};
+use crate::values::Secs;
 
 pub const OWN: &str = "Your own workload";
 /// Each setting with the reason why it cannot apply.
@@ -151,7 +151,7 @@ impl OwnArgs {
             (None, Some(path), _) => {
                 refuse("--sql", &ROSETTA_ONLY)?;
                 ensure!(
-                    settings.slo_lag.is_none_or(|lag| lag == LagLimit::Off),
+                    !settings.limits_lag(),
                     "--slo-lag cannot apply to --sql: there is no sync"
                 );
                 let file = SqlFile::load(path)?;

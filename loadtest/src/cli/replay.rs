@@ -49,7 +49,8 @@ pub fn fit(settings: &mut RunSettings, log: &Log, speed: f64, has_duration: bool
     if write_count > 0 {
         eprintln!("Each run sends {write_count} write(s) of the log, such as POST or DELETE.");
     }
-    (settings.rate, settings.duration) = (vec![Count(rate)], Secs(length));
+    settings.rate = vec![Count(rate)];
+    settings.duration = Secs(length);
     settings.warmup = Some(Secs(warmup));
     settings.rate_connections.get_or_insert(Count(REPLAY_CONNECTIONS));
     (settings.connections, settings.readers) = Default::default();

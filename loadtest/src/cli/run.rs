@@ -20,13 +20,13 @@ use crate::plan::settings::{
     RECORDING_DEFAULTS, SEVERAL_SERVICES_DEFAULTS, SQL_DEFAULTS, ServerFlags, URL_DEFAULTS,
 };
 use crate::plan::{
-    BaseUrl, Case, LoadSettings, Plan, Position, Remote, RunSettings, Sweeps, Topology, generator,
+    BaseUrl, LoadSettings, Plan, Position, Remote, RunSettings, Sweeps, Topology, generator,
 };
 use crate::process;
 use crate::record::{MAX_RUNS, Record};
 use crate::run::kubernetes::RECORD_MARKER;
 use crate::run::{Hosts, Runner, capacity, dry_run, export, find_oha};
-use crate::values::{Count, LagLimit};
+use crate::values::Count;
 
 /// The flags that `-h` shows. `key!` refuses to compile if one is renamed.
 const COMMON_FLAGS: &[&str] = &[
@@ -110,7 +110,8 @@ pub fn measure(args: RunArgs, folder: &Path, is_search: bool) -> Result<ExitCode
     warn_of_placement(&plan, &topology);
     plan.skipped.iter().for_each(|reason| eprintln!("Left out, since {reason}"));
     if args.dry_run {
-        let cases = dry_run::describe(&plan, runs_per_case(&plan, is_search))?;
+        let runs_per_case = if is_search { capacity::TYPICAL_RUNS } else { plan.repeats };
+        let cases = dry_run::describe(&plan, runs_per_case)?;
         if let Hosts::Pods(cluster) = &hosts {
             eprint!("{cases}");
             print(&cluster.manifests(&plan)?);
@@ -175,19 +176,19 @@ fn scenario(args: &RunArgs, is_search: bool) -> Result<Scenario> {
         (None, Some(_)) => Scenario::parse("url", "")?,
         (name, _) => Scenario::find(name.as_deref().unwrap_or("default"))?,
     };
-    if args.own.sql.is_some() {
-        scenario.given = scenario.given.over(Scenario::parse("", SQL_DEFAULTS)?.given);
-    }
-    if args.own.recording.recording.is_some() && !is_search {
-        scenario.given = scenario.given.over(Scenario::parse("", RECORDING_DEFAULTS)?.given);
-    }
-    if args.own.service.len() > 1 {
-        scenario.given = scenario.given.over(Scenario::parse("", SEVERAL_SERVICES_DEFAULTS)?.given);
+    for (applies, defaults) in [
+        (args.own.sql.is_some(), SQL_DEFAULTS),
+        (args.own.recording.recording.is_some() && !is_search, RECORDING_DEFAULTS),
+        (args.own.service.len() > 1, SEVERAL_SERVICES_DEFAULTS),
+    ] {
+        if applies {
+            scenario.given = scenario.given.over(Scenario::parse("", defaults)?.given);
+        }
     }
     scenario.with_flags(args.settings.clone(), args.quick)
 }
 
-/// Here the text of flags and files ends.
+/// Turns the text of flags and files into a plan, and refuses what cannot run.
 fn plan(args: &RunArgs, topology: &Topology, is_search: bool) -> Result<Plan> {
     let Scenario { name, mut description, given, .. } = scenario(args, is_search)?;
     let mut settings = given.settings()?;
@@ -199,7 +200,8 @@ fn plan(args: &RunArgs, topology: &Topology, is_search: bool) -> Result<Plan> {
     }
     if let Some(Position { index, count }) = args.hosts.shard {
         // A shard's start is agreed with the other shards, so it cannot run again.
-        (description, settings.reruns) = (format!("Only shard {index} of {count}"), Count(0));
+        settings.reruns = Count(0);
+        description = format!("Only shard {index} of {count}");
     }
     if args.fail_on_regression {
         ensure!(
@@ -216,11 +218,8 @@ fn plan(args: &RunArgs, topology: &Topology, is_search: bool) -> Result<Plan> {
         !args.fail_on_regression || plan.cases().count() * MAX_ROUNDS as usize <= MAX_RUNS,
         "in {MAX_ROUNDS} rounds, the sweep could have more than {MAX_RUNS} runs"
     );
-    ensure!(
-        args.export_workload.is_none() || plan.comparisons.len() == 1,
-        "--export-workload takes one case, not a sweep"
-    );
     if args.export_workload.is_some() {
+        ensure!(plan.comparisons.len() == 1, "--export-workload takes one case, not a sweep");
         generator::check_listable(&plan.subject)
             .context("--export-workload writes lists for oha")?;
     }
@@ -251,7 +250,7 @@ fn check_remote(args: &RunArgs, given: &Given, settings: &RunSettings) -> Result
         "--admin-url is read over plain HTTP, not https"
     );
     ensure!(
-        args.admin_url.is_some() || settings.slo_lag.is_none_or(|lag| lag == LagLimit::Off),
+        args.admin_url.is_some() || !settings.limits_lag(),
         "--slo-lag needs the server's own figures: give --admin-url"
     );
     ensure!(
@@ -268,20 +267,12 @@ fn check_services(given: &Given, settings: &RunSettings) -> Result<()> {
             "{flag} cannot apply to --service: put the service's own flags in its quoted command"
         );
     }
-    ensure!(
-        settings.slo_lag.is_none_or(|lag| lag == LagLimit::Off),
-        "--slo-lag cannot apply to --service: there is no sync"
-    );
+    ensure!(!settings.limits_lag(), "--slo-lag cannot apply to --service: there is no sync");
     Ok(())
 }
 
 /// The number of runs, and the time that they need.
 pub fn estimate(args: &RunArgs) -> Result<(usize, Duration)> {
     let plan = plan(args, &Topology::of_this_process(), false)?;
-    let time: Duration = plan.cases().map(Case::planned_time).sum();
-    Ok((plan.runs().count(), time * plan.repeats))
-}
-
-fn runs_per_case(plan: &Plan, is_search: bool) -> u32 {
-    if is_search { capacity::TYPICAL_RUNS } else { plan.repeats }
+    Ok((plan.runs().count(), plan.planned_time()))
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::given::{Given, key};
-use super::scenario_file::{self, File};
+use super::scenario_file;
 use crate::plan::RunSettings;
 use crate::plan::settings::{QUICK_DEFAULTS, ServerFlags};
 
@@ -38,12 +38,13 @@ const MEASURING: [&str; 8] = [
     key!(RunSettings::slo_lag),
 ];
 
+#[derive(Default)]
 pub struct Scenario {
     pub name: String,
-    /// Empty once flags have changed what it describes.
+    /// The description is dropped once flags have changed what it describes.
     pub description: String,
     pub given: Given,
-    quick: Option<Given>,
+    pub quick: Option<Given>,
 }
 
 impl Scenario {
@@ -51,7 +52,7 @@ impl Scenario {
         BUILT_IN.iter().map(|(name, text)| Self::parse(name, text))
     }
 
-    /// A built-in name, or else a file.
+    /// Takes `name` for a built-in scenario, or else for a file.
     pub fn find(name: &str) -> Result<Self> {
         let spelled = name.to_lowercase().replace('_', "-").replace("neighbor", "neighbour");
         if let Some((name, text)) = BUILT_IN.iter().find(|(known, _)| *known == spelled) {
@@ -70,12 +71,10 @@ impl Scenario {
     }
 
     pub fn parse(name: &str, text: &str) -> Result<Self> {
-        let File { description, given, quick } = scenario_file::parse(text)?;
-        let [name, description] = [name, &description].map(crate::text::one_line);
-        Ok(Self { name, description, given, quick })
+        Ok(Self { name: crate::text::one_line(name), ..scenario_file::parse(text)? })
     }
 
-    /// Flags over the quick form over the scenario.
+    /// Lays the quick form over the scenario, and the flags over both.
     pub fn with_flags(mut self, flags: Given, quick: bool) -> Result<Self> {
         if quick {
             let form = self.quick.take().unwrap_or(scenario_file::parse(QUICK_DEFAULTS)?.given);

@@ -5,27 +5,22 @@ use clap::{Arg, ArgAction, CommandFactory};
 use toml::de::{DeTable, DeValue};
 
 use super::given::{Given, SERVER_FLAGS};
+use super::scenario::Scenario;
 use crate::plan::RunSettings;
+use crate::text::one_line;
 use crate::toml_file;
 
-#[derive(Default)]
-pub struct File {
-    pub description: String,
-    pub given: Given,
-    pub quick: Option<Given>,
-}
-
-pub fn parse(text: &str) -> Result<File> {
+pub fn parse(text: &str) -> Result<Scenario> {
     read_table(text, &toml_file::parse(text)?, true)
 }
 
-fn read_table(text: &str, table: &DeTable<'_>, is_top: bool) -> Result<File> {
-    let mut file = File::default();
+fn read_table(text: &str, table: &DeTable<'_>, is_top: bool) -> Result<Scenario> {
+    let mut file = Scenario::default();
     for (key, value) in table {
         let place = || toml_file::place(text, key.span().start);
         let name = key.get_ref().trim().to_lowercase().replace('-', "_");
         match (name.as_str(), value.get_ref()) {
-            ("description", DeValue::String(text)) => file.description = text.to_string(),
+            ("description", DeValue::String(text)) => file.description = one_line(text),
             ("description", _) => bail!("{}: expected the description in quotes", place()),
             ("quick", DeValue::Table(quick)) if is_top => {
                 file.quick = Some(read_table(text, quick, false)?.given);

@@ -9,7 +9,7 @@ use super::settings::{DEFAULT_TIMEOUT, DEFAULT_WARMUP, MAX_RATE_PER_SEC};
 use super::{GeneratorKind, LoadSettings, Mix, Placement, ServerPlan, ServicePlan};
 use crate::record::Replay;
 
-/// The first block comes within this, at the default block rate.
+/// The first block comes within this time, at the default block rate.
 const FIRST_WRITE_MARGIN: Duration = Duration::from_millis(200);
 /// oha keeps every request in memory until it ends.
 const MAX_REQUESTS_PER_RUN: f64 = 10e6;
@@ -29,7 +29,7 @@ pub enum Load {
 }
 
 impl Load {
-    /// `None` in closed loop.
+    /// Returns `None` in closed loop.
     pub fn rate_per_sec(self) -> Option<u32> {
         if let Self::RatePerSec(rate) = self { Some(rate) } else { None }
     }
@@ -45,12 +45,12 @@ pub struct Timing {
 }
 
 impl Timing {
-    /// By default long enough for the first write to finish, or the window would miss its share.
+    /// The default is long enough for the first write to finish, or the window would miss its share.
     pub fn warmup(&self, write_delay: Duration) -> Duration {
         self.warmup.unwrap_or(DEFAULT_WARMUP.max(write_delay + FIRST_WRITE_MARGIN))
     }
 
-    /// By default long enough to wait out several writes.
+    /// The default is long enough to wait out several writes.
     pub fn timeout(&self, write_delay: Duration) -> Duration {
         self.timeout.unwrap_or(DEFAULT_TIMEOUT.max(5 * write_delay))
     }
@@ -65,11 +65,11 @@ pub struct Case {
     pub replay: Option<Replay>,
     pub generator: GeneratorKind,
     pub load: Load,
-    /// For open loop; chosen from the write delay if absent.
+    /// The connections of an open loop. Without a count, the write delay decides.
     pub rate_connections: Option<u32>,
     pub settings: LoadSettings,
     pub mix: Mix,
-    /// From the end of the load to the window of the recovery probe, if there is one.
+    /// The time from the end of the load to the window of the recovery probe, if there is one.
     pub recovery_after: Option<Duration>,
     pub placement: Placement,
     pub timing: Timing,
@@ -80,7 +80,7 @@ impl Case {
         self.replay.as_ref().is_some_and(|replay| replay.control.is_some())
     }
 
-    /// Zero for a server at a URL.
+    /// Returns zero for a server at a URL.
     pub fn planned_write_delay(&self) -> Duration {
         self.server.as_ref().map_or(Duration::ZERO, |server| server.options.write_delay)
     }
@@ -89,7 +89,7 @@ impl Case {
         self.timing.warmup(self.planned_write_delay()) + self.timing.duration
     }
 
-    /// With a guess at starting and stopping.
+    /// Includes a guess at the time to start and to stop.
     pub fn planned_time(&self) -> Duration {
         let dbs = self.server.as_ref().map_or(0, |server| server.options.tokens().len());
         self.load_time()
@@ -130,7 +130,7 @@ impl Case {
         if is_close || self.generator == GeneratorKind::Oha { whole } else { exact }
     }
 
-    /// Whether its generator can send this load.
+    /// Refuses a load that the case's generator cannot send.
     pub fn check(&self) -> Result<()> {
         let mix = &self.mix;
         let burst = self.settings.burst;

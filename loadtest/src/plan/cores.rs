@@ -30,7 +30,7 @@ impl Topology {
         Self { cores: distinct(allowed.iter().map(core_of)), usable: rosetta_protocol::os::cores() }
     }
 
-    /// Core by core, as many as the quota allows.
+    /// Lists as many CPUs as the quota allows, core by core.
     fn cpus(&self) -> Vec<usize> {
         self.cores.iter().flatten().copied().take(self.usable).collect()
     }

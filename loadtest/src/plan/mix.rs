@@ -18,7 +18,7 @@ impl Mix {
         self.0.iter().map(|(endpoint, _)| endpoint.as_str())
     }
 
-    /// `None` if nothing is left.
+    /// Returns `None` if no endpoint is left.
     pub fn retain(mut self, mut keep: impl FnMut(&str) -> bool) -> Option<Self> {
         self.0.retain(|(endpoint, _)| keep(endpoint));
         (!self.0.is_empty()).then_some(self)
@@ -85,7 +85,7 @@ impl FromStr for Mix {
     }
 }
 
-/// Without commas, so that it needs no quotes in a CSV.
+/// The text has no commas, so that it needs no quotes in a CSV.
 impl fmt::Display for Mix {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let [(only, _)] = &self.0[..] {

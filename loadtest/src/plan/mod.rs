@@ -58,10 +58,9 @@ impl Plan {
         settings: &RunSettings,
         topology: &Topology,
     ) -> Result<Self> {
-        let own_server = subject.remote().is_none();
         let mut skipped = Vec::new();
         let mixes = subject.own_mix().map_or_else(|| settings.mix.clone(), |mix| vec![mix]);
-        let placements = Placement::sweep(settings, topology, own_server)?;
+        let placements = Placement::sweep(settings, topology, subject.remote().is_none())?;
         let traffic = traffic(settings, &subject, mixes, placements)?;
         let comparisons = comparisons(settings, &subject, traffic, &mut skipped)?;
         comparisons.iter().flatten().try_for_each(Case::check)?;

@@ -13,7 +13,7 @@ const BLOCKS_PER_REQUEST: u64 = 3;
 pub struct Sampling {
     /// The Zipf exponent over tokens.
     pub skew: f64,
-    /// In blocks. `None`: all.
+    /// How many blocks the requests touch. `None` means all.
     pub working_set: Option<u32>,
     /// The most requests that any one run sends, where that is known.
     pub most_requests: Option<u64>,

@@ -27,7 +27,7 @@ pub struct ServerPlan {
     pub flags: Vec<String>,
     /// What the server will make of the flags.
     pub options: Options,
-    /// The swept ones that have no column, such as `batch-size=500`.
+    /// The swept flags that have no column, such as `batch-size=500`.
     pub other_settings: String,
 }
 

@@ -134,6 +134,10 @@ impl ServerFlags {
 }
 
 impl RunSettings {
+    pub fn limits_lag(&self) -> bool {
+        matches!(self.slo_lag, Some(LagLimit::AtMost(_)))
+    }
+
     pub fn recovery_after(&self) -> Option<Duration> {
         self.recovery_after.map(|secs| secs.0).or(self.recovery.then_some(DEFAULT_RECOVERY_AFTER))
     }

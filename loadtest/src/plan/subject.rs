@@ -73,40 +73,39 @@ impl Subject {
         }
     }
 
+    pub fn request_file(&self) -> Option<&RequestFile> {
+        if let Self::Service { file, .. } = self { Some(file) } else { None }
+    }
+
     pub fn requests(&self) -> &[Request] {
-        if let Self::Service { file, .. } = self { &file.requests } else { &[] }
+        self.request_file().map_or(&[], |file| &file.requests)
     }
 
     /// Returns the route of a service's probe, unless the load has requests to that path too.
     pub fn probe_route(&self) -> Option<String> {
-        let Self::Service { file, .. } = self else { return None };
+        let file = self.request_file()?;
         let route = |path: &str| format!("GET {}", path.split('?').next().unwrap_or_default());
         let probe = route(file.health.as_deref()?);
         file.requests.iter().all(|request| route(&request.path) != probe).then_some(probe)
     }
 
-    /// Only then does the working set apply.
+    /// Whether discovery finds the requests. The working set applies to no others.
     pub fn is_discovered(&self) -> bool {
         matches!(self, Self::Mock | Self::Rosetta { exported: None, .. })
     }
 
     pub fn access(&self) -> Access {
         match self {
-            Self::Mock | Self::Sql(_) | Self::Recording(_) | Self::Rosetta { .. } => {
-                Access::default()
-            }
             Self::Service { access, .. } | Self::Replay { access, .. } => access.clone(),
+            _ => Access::default(),
         }
     }
 
     /// The calls or requests of the user's own file.
     pub fn entries(&self) -> Vec<&Entry> {
         match self {
-            Self::Mock | Self::Rosetta { .. } | Self::Replay { .. } | Self::Recording(_) => {
-                Vec::new()
-            }
             Self::Sql(file) => file.calls.iter().map(|call| &call.entry).collect(),
-            Self::Service { file, .. } => file.requests.iter().map(|each| &each.entry).collect(),
+            _ => self.requests().iter().map(|request| &request.entry).collect(),
         }
     }
 

@@ -5,7 +5,6 @@ use std::time::{Duration, SystemTime};
 use anyhow::Result;
 use hyper::{Method, header};
 use own_workload::http_request::HttpRequest;
-use rosetta_generator::Tally;
 use rosetta_generator::builtin::Client;
 use rosetta_protocol::telemetry::buckets;
 
@@ -25,27 +24,24 @@ pub fn prepare(shard: &Shard, parts: &mut Vec<Part>, run: &mut Run) -> Result<Sy
     if shard.position.index > 0 {
         parts.retain(|part| !matches!(part.role, Role::Probe | Role::Recovery));
     }
-    let agreed = shard.start.wait()?;
+    let agreed = shard::wait_for_start(shard.start_at)?;
     run.shard.get_or_insert_default().start_at = shard::format_time(agreed);
     Ok(agreed)
 }
 
 /// Keeps the histograms of which an ordinary run keeps only percentiles.
 pub fn fill(run: &mut Run, measurement: &Measurement, agreed: SystemTime) {
-    let mut mix = Tally::default();
-    for (.., tally) in measurement.tallies.iter().filter(|(role, ..)| *role == Role::Mix) {
-        mix.merge(tally);
-    }
     let data = run.shard.get_or_insert_default();
-    data.generator_late_us = buckets(&mix.generator_late_us);
+    data.generator_late_us = buckets(&measurement.mix.generator_late_us);
     data.latency_us_by_second =
         measurement.seconds.iter().map(|it| it.latency_us.clone()).collect();
-    data.late_secs = shard::late_secs(agreed, measurement.started_at);
+    data.late_secs =
+        measurement.started_at.duration_since(agreed).unwrap_or_default().as_secs_f64();
     eprintln!("    Shard {} started {:.2} s late.", data.index, data.late_secs);
 }
 
-/// What lets a merge see whether the shards sent one load at one time. It comes after the load, so
-/// that it cannot make the shard late.
+/// Stores what lets a merge see whether the shards sent one load at one time. This comes after the
+/// load, so that it cannot make the shard late.
 pub fn identify(run: &mut Run, base: &BaseUrl, access: &Access, workload: &Workload) -> Result<()> {
     // This request changes nothing, and carries no secret.
     let client = Client::new(base, &Access { headers: Default::default(), ..access.clone() })?;

@@ -56,7 +56,7 @@ impl Search {
         (self.best(2) != Some(rate)).then_some(rate)
     }
 
-    /// If the capacity lies in the middle of what is still open, or one stride beyond its one end.
+    /// Assumes that the capacity lies in the middle of what is open, or a stride beyond its one end.
     fn runs_left(&self) -> usize {
         let guess = match (self.best(1), self.lowest_failure()) {
             (None, None) => return TYPICAL_RUNS as usize,
@@ -77,7 +77,7 @@ fn step(rate: u32) -> u32 {
     10_u32.pow(rate.max(10).ilog10() - 1)
 }
 
-/// Rounded down. The search cannot tell rates apart by more, so it tries no others.
+/// Rounds down. The search cannot tell rates apart by more, so it tries no others.
 fn two_digits(rate: u32) -> u32 {
     rate - rate % step(rate)
 }

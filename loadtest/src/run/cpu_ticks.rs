@@ -17,7 +17,7 @@ impl CpuTicks {
         Self::parse(&std::fs::read_to_string("/proc/stat").ok()?, cpus)
     }
 
-    /// By CPU number. procfs drops the numbers, and its positions shift past a CPU that is offline.
+    /// procfs is no use here: it drops the CPU numbers, and its positions shift past one that is offline.
     fn parse(stat: &str, cpus: &[usize]) -> Option<Self> {
         let mut sum = Self::default();
         for line in stat.lines() {

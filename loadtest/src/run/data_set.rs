@@ -52,12 +52,12 @@ impl Home {
         Ok(Self::Kept { folder, _lock: lock })
     }
 
-    /// The server's flags for a store at `store`.
-    fn flags(&self, plan: &ServerPlan, store: PathBuf) -> Vec<OsString> {
+    /// Returns the flags that have a server use the store in place.
+    fn flags(&self, plan: &ServerPlan) -> Vec<OsString> {
         match self {
             _ if !plan.has_files() => Vec::new(),
-            Self::Temporary(_) => vec!["--store-dir".into(), store.into()],
-            Self::Kept { .. } => vec!["--store-dir".into(), store.into(), "--rewind".into()],
+            Self::Temporary(_) => vec!["--store-dir".into(), self.store().into()],
+            Self::Kept { .. } => vec!["--store-dir".into(), self.store().into(), "--rewind".into()],
         }
     }
 }
@@ -78,7 +78,7 @@ pub fn kept_folder(plan: &ServerPlan) -> Result<Option<PathBuf>> {
 
 impl DataSet {
     /// Discovers against an offline server, since a starved one cannot answer.
-    pub fn build(program: &Path, plan: &ServerPlan, sampling: Sampling) -> Result<Self> {
+    pub fn build(plan: &ServerPlan, sampling: Sampling) -> Result<Self> {
         let home = match kept_folder(plan)? {
             Some(folder) => Home::kept(folder, &plan.options)?,
             None => Home::Temporary(scratch_folder()?),
@@ -87,28 +87,26 @@ impl DataSet {
         if plan.has_files() {
             check_space(&home, &plan.options)?;
         }
-        let mut flags = home.flags(plan, store.clone());
+        let mut flags = home.flags(plan);
         flags.extend(["--offline", "--start=fresh", "--disk=none"].map(OsString::from));
         let mut progress = FillProgress::new(&store, plan.options.estimated_store_bytes());
         let waiting = || progress.update(|| folder_bytes(&store));
         let healthy = ServerPlan { flags: without_faults(&plan.flags), ..plan.clone() };
-        let server = Server::start(program, &healthy, scratch_folder()?, &flags, &[], waiting)?;
+        let server = Server::start(&healthy, scratch_folder()?, &flags, &[], waiting)?;
         drop(progress);
         let workload = Workload::discover(&server.api, sampling)?;
         server.stop()?;
         Ok(Self { home, workload })
     }
 
-    /// A new server on the data as it was built.
-    pub fn serve(&self, program: &Path, plan: &ServerPlan, cpus: &[usize]) -> Result<Server> {
-        let scratch = scratch_folder()?;
-        let mut store = self.home.store();
-        if plan.has_files() && matches!(self.home, Home::Temporary(_)) {
-            let copy = scratch.path().join("store");
-            copy_store(&store, &copy).context("cannot copy the data set")?;
-            store = copy;
+    /// Starts a server on the data as it was built.
+    pub fn serve(&self, plan: &ServerPlan, cpus: &[usize]) -> Result<Server> {
+        if !plan.has_files() || matches!(self.home, Home::Kept { .. }) {
+            return Server::start(plan, scratch_folder()?, &self.home.flags(plan), cpus, || ());
         }
-        Server::start(program, plan, scratch, &self.home.flags(plan, store), cpus, || ())
+        let files = fs::read_dir(self.home.store())?;
+        let files = files.map(|file| file.map(|file| (file.path(), file.file_name().into())));
+        Server::on_copies(plan, files.collect::<Result<_, _>>()?, cpus)
     }
 }
 
@@ -141,8 +139,7 @@ fn check_space(home: &Home, options: &Options) -> Result<()> {
         Home::Temporary(scratch) => (scratch.path(), false, "TMPDIR"),
         Home::Kept { folder, .. } => (folder.as_path(), true, "XDG_CACHE_HOME"),
     };
-    let space = rustix::fs::statvfs(folder)?;
-    let free_mb = space.f_bavail * space.f_frsize / 1_000_000;
+    let free_mb = free_mb(folder)?;
     let needed = needed_bytes(options, is_kept).saturating_sub(folder_bytes(&home.store()));
     let needed_mb = needed.div_ceil(1_000_000);
     ensure!(
@@ -155,13 +152,7 @@ fn check_space(home: &Home, options: &Options) -> Result<()> {
     Ok(())
 }
 
-fn copy_store(from: &Path, to: &Path) -> Result<()> {
-    fs::create_dir(to)?;
-    for entry in fs::read_dir(from)? {
-        crate::interrupt::check()?;
-        let entry = entry?;
-        fs::copy(entry.path(), to.join(entry.file_name()))?;
-    }
-    // Otherwise the kernel would write the copy back during the measurement.
-    fs::read_dir(to)?.try_for_each(|entry| Ok(File::open(entry?.path())?.sync_all()?))
+pub fn free_mb(folder: &Path) -> Result<u64> {
+    let space = rustix::fs::statvfs(folder)?;
+    Ok(space.f_bavail * space.f_frsize / 1_000_000)
 }

@@ -47,8 +47,8 @@ pub fn export(plan: &Plan, folder: &Path) -> Result<()> {
     for part in streams::parts(case, workload, case.planned_write_delay())? {
         if part.role == Role::Mix {
             let requests = listed(&part.endpoint)?;
-            let flags = command::stream_flags(&part.stream);
-            let words = command::arguments(&flags, &url, &requests, Path::new(&part.endpoint));
+            let words =
+                command::arguments(&part.stream, &url, &requests, Path::new(&part.endpoint));
             let words: Vec<_> = words.iter().map(|word| quote(word)).collect();
             script += &format!("oha {} \"$@\" &\n", words.join(" "));
         }

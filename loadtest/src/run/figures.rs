@@ -20,78 +20,85 @@ pub fn fill(run: &mut Run, parts: &[Part], measurement: &Measurement) {
     if measurement.is_partial {
         conditions.test_duration_secs = Some(window.length.as_secs_f64());
     }
-    let mut mix = Tally::default();
     for (role, endpoint, tally) in &measurement.tallies {
-        let latencies = tally.latencies();
+        let p99_ms = || tally.latencies().percentile(P99);
         match role {
             Role::Probe => {
-                figures.health_p99_ms = latencies.percentile(P99);
+                figures.health_p99_ms = p99_ms();
                 run.health = tally.slices.clone();
             }
-            Role::Recovery => figures.recovery_p99_ms = latencies.percentile(P99),
+            Role::Recovery => figures.recovery_p99_ms = p99_ms(),
             Role::Flood => figures.flood_throughput_per_sec = Some(per_sec(tally)),
-            Role::Mix => {
-                mix.merge(tally);
-                run.endpoints.push(EndpointFigures {
-                    endpoint: endpoint.clone(),
-                    scheduled: tally.scheduled,
-                    completed: tally.completed(),
-                    failed: tally.failed(),
-                    unanswered: tally.unanswered(),
-                    throughput_per_sec: per_sec(tally),
-                    p50_ms: latencies.percentile(P50),
-                    p99_ms: latencies.percentile(P99),
-                    max_ms: latencies.percentile(P100),
-                    latency_us: buckets(&tally.latency_us),
-                    statuses: tally.statuses.clone(),
-                    failed_statuses: Some(tally.failed_statuses.clone()),
-                    resent: tally.resent,
-                    dropped: tally.dropped,
-                    without_row: tally.without_row,
-                    slices: tally.slices.clone(),
-                    slo_p99_ms: None,
-                });
-            }
+            Role::Mix => run.endpoints.push(EndpointFigures {
+                throughput_per_sec: per_sec(tally),
+                statuses: tally.statuses.clone(),
+                failed_statuses: Some(tally.failed_statuses.clone()),
+                resent: tally.resent,
+                dropped: tally.dropped,
+                without_row: tally.without_row,
+                slices: tally.slices.clone(),
+                ..endpoint_figures(
+                    endpoint,
+                    buckets(&tally.latency_us),
+                    tally.failed(),
+                    tally.unanswered(),
+                )
+            }),
         }
     }
-    conditions.connections = Some(
-        parts
-            .iter()
-            .filter(|part| part.role == Role::Mix)
-            .map(|part| part.stream.connections)
-            .sum(),
-    );
-    figures.read_throughput_per_sec = Some(per_sec(&mix));
-    figures.requests_never_sent = conditions.rate_per_sec.map(|_| mix.never_sent);
+    let mix_parts = parts.iter().filter(|part| part.role == Role::Mix);
+    conditions.connections = Some(mix_parts.map(|part| part.stream.connections).sum());
+    let mix = &measurement.mix;
+    figures.read_throughput_per_sec = Some(per_sec(mix));
     fill_reads(figures, &mix.latencies(), mix.failed(), buckets(&mix.generator_late_us));
     run.latency_us = buckets(&mix.latency_us);
     if conditions.rate_per_sec.is_some() {
-        run.generator_late = mix.generator_late;
+        figures.requests_never_sent = Some(mix.never_sent);
+        run.generator_late = mix.generator_late.clone();
     }
     keep_busiest_slices(&mut run.endpoints);
-    run.series = measurement
-        .samples
-        .windows(2)
-        .zip(&measurement.seconds)
-        .map(|(ends, &SecondTally { completed, missed, p50_ms, p99_ms, .. })| Second {
-            completed,
-            missed,
-            p50_ms,
-            p99_ms,
-            ..resources(&ends[0], &ends[1])
-        })
-        .collect();
-    if let [first, .., last] = &measurement.samples[..] {
-        fill_resources(figures, &resources(first, last), &run.series);
-        let cores = distinct(run.server_cpus.iter().chain(&run.load_cpus)).len();
-        // A server without known cores may be on another machine.
-        figures.other_programs_pct =
-            other_programs_pct(figures, first, last, cores).filter(|_| !run.server_cpus.is_empty());
-        if let Some((before, after)) = first.stats.as_ref().zip(last.stats.as_ref()) {
-            fill_sync(figures, before, after);
-            figures.canary_p99_ms = canary(&before.canary, &after.canary).percentile(P99);
-        }
+    for (ends, second) in measurement.samples.windows(2).zip(&measurement.seconds) {
+        let &SecondTally { completed, missed, p50_ms, p99_ms, .. } = second;
+        let resources = resources(&ends[0], &ends[1]);
+        run.series.push(Second { completed, missed, p50_ms, p99_ms, ..resources });
     }
+    let (first, last) = measurement.ends();
+    fill_resources(figures, &resources(first, last), &run.series);
+    let cores = distinct(run.server_cpus.iter().chain(&run.load_cpus)).len();
+    // A server without known cores may be on another machine.
+    figures.other_programs_pct =
+        other_programs_pct(figures, first, last, cores).filter(|_| !run.server_cpus.is_empty());
+    if let Some((before, after)) = first.stats.as_ref().zip(last.stats.as_ref()) {
+        fill_sync(figures, before, after);
+        figures.canary_p99_ms = canary(&before.canary, &after.canary).percentile(P99);
+    }
+}
+
+/// Fills in the counts and the percentiles. `latency_us` holds the completed requests.
+pub fn endpoint_figures(
+    name: &str,
+    latency_us: Buckets,
+    failed: u64,
+    unanswered: u64,
+) -> EndpointFigures {
+    let latencies = Latencies::new(latency_us.clone(), failed + unanswered);
+    EndpointFigures {
+        endpoint: name.to_owned(),
+        scheduled: latencies.count(),
+        completed: latencies.answered(),
+        failed,
+        unanswered,
+        p50_ms: latencies.percentile(P50),
+        p99_ms: latencies.percentile(P99),
+        max_ms: latencies.percentile(P100),
+        latency_us,
+        ..EndpointFigures::default()
+    }
+}
+
+pub fn cpu_us_per_request(figures: &Figures) -> Option<f64> {
+    let answered_per_sec = figures.read_throughput_per_sec.filter(|&per_sec| per_sec > 0.0)?;
+    Some(figures.server_cpu_pct? * 1e4 / answered_per_sec)
 }
 
 fn keep_busiest_slices(endpoints: &mut [EndpointFigures]) {
@@ -122,7 +129,6 @@ fn resources(from: &Sample, to: &Sample) -> Second {
     let stats = to.stats.as_ref();
     let checkpoints = |sample: &Sample| Some(sample.stats.as_ref()?.checkpoints);
     let ticks = to.cpu_ticks.zip(from.cpu_ticks);
-    let process = to.usage;
     Second {
         server_cpu_pct: percent(|sample| Some(sample.usage?.cpu_secs)),
         generator_cpu_pct: percent(|sample| {
@@ -137,9 +143,9 @@ fn resources(from: &Sample, to: &Sample) -> Second {
             .map(|(to, from)| to.saturating_sub(from)),
         steal_pct: ticks.and_then(|(to, from)| to.pct_since(from, |ticks| ticks.stolen)),
         wal_mb: stats.map(|stats| stats.wal_bytes as f64 / BYTES_PER_MB),
-        server_rss_mb: process.map(|process| process.rss_bytes as f64 / BYTES_PER_MB),
-        server_threads: process.map(|process| process.threads),
-        server_fds: process.map(|process| process.fds),
+        server_rss_mb: to.usage.map(|usage| usage.rss_bytes as f64 / BYTES_PER_MB),
+        server_threads: to.usage.map(|usage| usage.threads),
+        server_fds: to.usage.map(|usage| usage.fds),
         ..Second::default()
     }
 }
@@ -147,9 +153,7 @@ fn resources(from: &Sample, to: &Sample) -> Second {
 fn fill_resources(figures: &mut Figures, whole: &Second, series: &[Second]) {
     figures.server_cpu_pct = whole.server_cpu_pct;
     figures.generator_cpu_pct = whole.generator_cpu_pct;
-    let answered_per_sec = figures.read_throughput_per_sec.filter(|&per_sec| per_sec > 0.0);
-    figures.cpu_us_per_request =
-        whole.server_cpu_pct.zip(answered_per_sec).map(|(pct, per_sec)| pct * 1e4 / per_sec);
+    figures.cpu_us_per_request = cpu_us_per_request(figures);
     figures.steal_pct = whole.steal_pct;
     figures.checkpoints = whole.checkpoints;
     figures.sync_lag_secs_max =

@@ -11,7 +11,7 @@ const MIN_NOTABLE_MS: f64 = 1.0;
 
 /// Pairs each job's counts at the start of the window with those at its end.
 fn ends(measurement: &Measurement) -> Vec<(&JobStats, &JobStats)> {
-    let [first, .., last] = &measurement.samples[..] else { return Vec::new() };
+    let (first, last) = measurement.ends();
     let stats = first.stats.iter().zip(&last.stats);
     stats.flat_map(|(before, after)| before.jobs.iter().zip(&after.jobs)).collect()
 }
@@ -50,10 +50,8 @@ fn between(before: &JobStats, after: &JobStats) -> JobFigures {
 /// Returns each job's name, with how long the requests of each latency waited behind it.
 pub fn waits_us(measurement: &Measurement) -> Vec<(String, Buckets)> {
     let waits = |(before, after): (&JobStats, &JobStats)| {
-        (
-            one_line(&after.name),
-            Latencies::between(&before.request_waits_us, &after.request_waits_us),
-        )
+        let waits_us = Latencies::between(&before.request_waits_us, &after.request_waits_us);
+        (one_line(&after.name), waits_us)
     };
     ends(measurement).into_iter().map(waits).collect()
 }

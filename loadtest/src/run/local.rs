@@ -1,6 +1,5 @@
 //! One attempt at a run, with the load sent from this host.
 
-use std::cell::Cell;
 use std::ops::Range;
 use std::time::{Duration, SystemTime};
 
@@ -31,31 +30,23 @@ use crate::values::LagLimit;
 const LONG_QUEUE_MS: f64 = 500.0;
 
 pub struct Local<'a> {
-    /// If any case needs it.
-    pub oha: Option<Oha>,
-    pub source: Source<'a>,
-    pub shard: Option<Shard>,
-    pub preparation: Preparation,
-    pub attempt_count: Cell<u32>,
-}
-
-/// One attempt at a run, on a server that is ready for its load.
-struct Attempt<'a> {
     plan: &'a Plan,
-    case: &'a Case,
-    workload: &'a Workload,
-    seeds: Seeds,
-    progress: &'a Progress,
+    /// oha is only looked for if a case needs it.
+    oha: Option<Oha>,
+    pub source: Source<'a>,
+    shard: Option<Shard>,
+    preparation: Preparation,
+    attempt_count: u32,
 }
 
-impl Local<'_> {
-    pub fn measure(
-        &self,
-        plan: &Plan,
-        whole: &Case,
-        run: &mut Run,
-        progress: &Progress,
-    ) -> Result<()> {
+impl<'a> Local<'a> {
+    pub fn new(plan: &'a Plan, shard: Option<Shard>, oha: Option<Oha>) -> Result<Self> {
+        let source = Source::new(plan, shard.as_ref().map(|shard| shard.position))?;
+        Ok(Self { plan, oha, source, shard, preparation: Preparation::default(), attempt_count: 0 })
+    }
+
+    pub fn measure(&mut self, whole: &Case, run: &mut Run, progress: &Progress) -> Result<()> {
+        let plan = self.plan;
         let position = self.position();
         let case = &position.map_or_else(|| whole.clone(), |position| position.case(whole));
         if let Some(shard) = &self.shard {
@@ -66,16 +57,16 @@ impl Local<'_> {
         }
         // Servers that we start begin alike, so all of a round get the same requests. A server at
         // a URL remembers the run before.
-        self.attempt_count.update(|count| count + 1);
+        self.attempt_count += 1;
         let round = run.row.repeat.filter(|_| plan.subject.remote().is_none());
-        let seeds = source::seeds(plan, round.unwrap_or(self.attempt_count.get()), position);
+        let seeds = source::seeds(plan, round.unwrap_or(self.attempt_count), position);
 
         let (mut server, workload) = self.source.open(case)?;
         let note = &|line: &str| progress.note(line);
         let prepared = self.preparation.prepare(plan, &mut server, seeds, position, note);
         let is_prepared = prepared.is_ok();
-        let attempt = Attempt { plan, case, workload, seeds, progress };
-        let measured = prepared.and_then(|()| self.load(&attempt, &mut server, run));
+        let measured =
+            prepared.and_then(|()| self.load(case, &mut server, workload, seeds, run, progress));
 
         // If the service has died, that is the cause of any other error.
         let ended = server.service.as_mut().map_or(Ok(()), Service::end);
@@ -100,22 +91,22 @@ impl Local<'_> {
     /// Returns the time that was measured.
     fn load(
         &self,
-        attempt: &Attempt<'_>,
+        case: &Case,
         server: &mut Server,
+        workload: &Workload,
+        seeds: Seeds,
         run: &mut Run,
+        progress: &Progress,
     ) -> Result<Range<SystemTime>> {
-        let &Attempt { plan, case, workload, seeds, progress } = attempt;
+        let plan = self.plan;
         let position = self.position();
         run.row.conditions.num_databases = workload.database_count();
         if let Some(stats) = server.stats()? {
             describe_server(run, stats);
         }
         run.row.sync_lag_limit_secs = lag_limit_secs(plan, &run.row);
-        let write_delay = run
-            .row
-            .conditions
-            .write_delay_ms
-            .and_then(|ms| Duration::try_from_secs_f64(ms / 1e3).ok());
+        let write_delay_ms = run.row.conditions.write_delay_ms;
+        let write_delay = write_delay_ms.and_then(|ms| Duration::try_from_secs_f64(ms / 1e3).ok());
         let mut parts = streams::parts(case, workload, write_delay.unwrap_or_default())?;
         run.warmup_secs = Some(parts[0].window.start.as_secs_f64());
         run.timeout_secs = Some(parts[0].stream.timeout.as_secs_f64());
@@ -201,7 +192,7 @@ fn fill_jobs_and_replay(
     Ok(())
 }
 
-/// From the admin port, or else from the answers' headers.
+/// Takes the tail from the admin port, or else from the answers' headers.
 fn fill_tail(run: &mut Run, plan: &Plan, measurement: Measurement, server: &Server) {
     // The slowest requests of a long queue are answered only after the window.
     let later = (analysis::tail::p99_ms(run) > LONG_QUEUE_MS).then(|| server.timings()).flatten();
@@ -222,7 +213,7 @@ pub fn lag_limit_secs(plan: &Plan, row: &Row) -> Option<f64> {
     }
 }
 
-/// From the server's own account of itself.
+/// Takes the conditions from the server's own account of itself.
 fn describe_server(run: &mut Run, stats: Stats) {
     let settings = stats.settings;
     let conditions = stats.conditions;
@@ -233,5 +224,6 @@ fn describe_server(run: &mut Run, stats: Stats) {
     if run.server_cpus.is_empty() && is_here {
         run.server_cpus.clone_from(&conditions.cpus);
     }
-    (run.server, run.server_conditions) = (Some(settings), Some(conditions));
+    run.server = Some(settings);
+    run.server_conditions = Some(conditions);
 }

@@ -15,28 +15,27 @@ use super::service::Service;
 use super::streams::{Part, Role};
 use super::workload::Workload;
 use crate::interrupt::{self, Interrupted, poll_until};
-use crate::live::LiveSecond;
 use crate::plan::Position;
 use crate::progress::Progress;
 use crate::record::{Latencies, Run, Tail};
 
-/// For oha to write out the most requests that a run may have.
+/// oha needs this long to write out the most requests that a run may have.
 const OUTPUT_DEADLINE: Duration = Duration::from_secs(600);
 
 /// The server and the generators at one moment.
 pub struct Sample {
     pub at: Instant,
-    /// Without its histograms and lists, except at the two ends of the window.
+    /// Only the two ends of the window keep their histograms and lists.
     pub stats: Option<Stats>,
     /// What the server tells of its process, or what all the processes of a service use.
     pub usage: Option<Usage>,
-    /// Only at the two ends of the window.
+    /// Only the two ends of the window have timings.
     pub timings: Option<Timings>,
-    /// The most since the sample before.
+    /// The highest lag since the sample before.
     pub sync_lag_secs: Option<f64>,
     /// The ticks of the CPUs that the run uses on this machine.
     pub cpu_ticks: Option<CpuTicks>,
-    /// By process. `None` where the system does not tell.
+    /// Each process has an entry, unless the system does not tell.
     pub generator_cpu: Option<Vec<CpuUse>>,
 }
 
@@ -44,18 +43,27 @@ pub struct Measurement {
     /// The window is shorter than planned if the run is partial.
     pub window: Window,
     pub is_partial: bool,
-    /// From the start of the window, then at the end of each of its seconds.
+    /// One sample is from the start of the window, and one from the end of each of its seconds.
     pub samples: Vec<Sample>,
     /// Streams of one role and endpoint are merged.
     pub tallies: Vec<(Role, String, Tally)>,
+    /// The sum of the tallies of the mix.
+    pub mix: Tally,
     /// The requests of the mix, by second.
     pub seconds: Vec<SecondTally>,
-    /// By the `Server-Timing` headers of the mix's answers.
+    /// The tail that the `Server-Timing` headers of the mix's answers give.
     pub announced_tail: Option<Tail>,
     /// The last generator started so late that the first ended before the last one's window did.
     pub has_late_start: bool,
     /// When all generators were sending.
     pub started_at: SystemTime,
+}
+
+impl Measurement {
+    /// Returns the samples at the start and at the end of the window.
+    pub fn ends(&self) -> (&Sample, &Sample) {
+        (&self.samples[0], &self.samples[self.samples.len() - 1])
+    }
 }
 
 pub fn measure(
@@ -79,7 +87,8 @@ pub fn measure(
         if part.role == Role::Recovery { &mut recovery } else { &mut load }.push(job);
     }
     let mut running = vec![generator.start(setup, load)?];
-    let ([spawned, started], Part { stream, window, .. }) = (running[0].started(), &parts[0]);
+    let [spawned, started] = running[0].started();
+    let Part { stream, window, .. } = &parts[0];
     let started_at = SystemTime::now() - started.elapsed();
     let has_late_start = started - spawned > stream.length - window.start - window.length;
     let cpus = [&run.server_cpus[..], &run.load_cpus].concat();
@@ -105,11 +114,15 @@ pub fn measure(
     for recovery in running {
         account.tallies.extend(recovery.account()?.tallies);
     }
+    let tallies = by_endpoint(parts, names, account.tallies);
+    let mut mix = Tally::default();
+    tallies.iter().filter(|(role, ..)| *role == Role::Mix).for_each(|(.., own)| mix.merge(own));
     Ok(Measurement {
         window: watch.window,
         is_partial,
         samples: watch.samples,
-        tallies: by_endpoint(parts, names, account.tallies),
+        tallies,
+        mix,
         seconds: account.seconds,
         announced_tail: account.tail,
         has_late_start,
@@ -198,9 +211,7 @@ impl Watch {
                 }
             };
             if let Some((ended, last)) = generator.take_recent().zip(self.samples.last()) {
-                let SecondTally { completed, missed, p50_ms, p99_ms, .. } = ended;
-                let completed_per_sec = completed as f64 / (sample.at - last.at).as_secs_f64();
-                progress.show_second(&LiveSecond { completed_per_sec, p50_ms, p99_ms, missed });
+                progress.show_second(&ended, sample.at - last.at);
             }
             self.samples.push(sample);
             generator.is_finished()?;

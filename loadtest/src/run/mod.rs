@@ -33,10 +33,9 @@ use rosetta_protocol::duration::millis;
 use self::blank::blank_run;
 use self::kubernetes::Cluster;
 use self::local::{Local, lag_limit_secs};
-use self::preparation::{Preparation, Unprepared};
+use self::preparation::Unprepared;
 use self::shard::Shard;
 use self::shard::merge::Merged;
-use self::source::Source;
 use crate::analysis::compare::{MAX_ROUNDS, gate};
 use crate::analysis::{self, Slo};
 use crate::interrupt::{self, Disturbed, Interrupted};
@@ -50,9 +49,8 @@ pub type Save<'a> = &'a dyn Fn(&Record) -> Result<()>;
 
 /// Where the load comes from.
 pub enum Hosts {
-    This,
-    /// This host sends a part of it.
-    Shard(Shard),
+    /// This host sends all of the load, or one shard of it.
+    Here(Option<Shard>),
     Pods(Cluster),
 }
 
@@ -78,27 +76,15 @@ pub struct Runner<'a> {
 impl<'a> Runner<'a> {
     /// Builds the data, which is slow, so the caller makes its quick checks first.
     pub fn new(plan: &'a Plan, hosts: Hosts, oha: Option<Oha>, save: Save<'a>) -> Result<Self> {
-        let runner = |sender, oha_version| {
-            let mut record = Record::begin(&plan.scenario, "", crate::machine::this(oha_version));
-            record.slo_p99_ms = plan.slo_p99.map(millis);
-            record.is_lag_ignored = plan.slo_lag == Some(LagLimit::Off);
-            Self { plan, sender, record, save }
+        let machine = crate::machine::this(oha.as_ref().map(|oha| oha.version.clone()));
+        let sender = match hosts {
+            Hosts::Here(shard) => Sender::Local(Box::new(Local::new(plan, shard, oha)?)),
+            Hosts::Pods(cluster) => Sender::Pods(cluster),
         };
-        let shard = match hosts {
-            Hosts::This => None,
-            Hosts::Shard(shard) => Some(shard),
-            Hosts::Pods(cluster) => return Ok(runner(Sender::Pods(cluster), None)),
-        };
-        let oha_version = oha.as_ref().map(|oha| oha.version.clone());
-        let source = Source::new(plan, shard.as_ref().map(|shard| shard.position))?;
-        let local = Local {
-            oha,
-            source,
-            shard,
-            preparation: Preparation::default(),
-            attempt_count: 0.into(),
-        };
-        Ok(runner(Sender::Local(Box::new(local)), oha_version))
+        let mut record = Record::begin(&plan.scenario, "", machine);
+        record.slo_p99_ms = plan.slo_p99.map(millis);
+        record.is_lag_ignored = plan.slo_lag == Some(LagLimit::Off);
+        Ok(Self { plan, sender, record, save })
     }
 
     /// Pods fit a case to the server by themselves.
@@ -182,11 +168,11 @@ impl<'a> Runner<'a> {
         run: &mut Run,
         progress: &Progress,
     ) -> Result<Option<String>> {
-        let result = match &self.sender {
-            Sender::Local(local) => local.measure(self.plan, case, run, progress),
+        let result = match &mut self.sender {
+            Sender::Local(local) => local.measure(case, run, progress),
             Sender::Pods(cluster) => {
                 run.row.conditions.shards = Some(cluster.pod_count);
-                let merged = cluster.measure(self.plan, case, &mut |line| progress.note(&line));
+                let merged = cluster.measure(self.plan, case, &|line| progress.note(line));
                 merged.and_then(|merged| self.adopt(merged, run))
             }
         };

@@ -1,6 +1,5 @@
 //! What comes between a server's start and its load, and what a failed service has to show.
 
-use std::cell::RefCell;
 use std::collections::HashSet;
 
 use anyhow::Result;
@@ -27,22 +26,21 @@ pub struct Unprepared(pub anyhow::Error);
 #[derive(Default)]
 pub struct Preparation {
     /// Each warning is given once.
-    warnings: RefCell<HashSet<String>>,
+    warnings: HashSet<String>,
 }
 
 impl Preparation {
     /// Waits for a service, opens the sessions, and tries the requests. Each start of a service
     /// gets the trial, so that all runs begin alike, and a server at a URL gets it in its first run.
     pub fn prepare(
-        &self,
+        &mut self,
         plan: &Plan,
         server: &mut Server,
         seeds: Seeds,
         position: Option<Position>,
         note: &dyn Fn(&str),
     ) -> Result<()> {
-        let file =
-            if let Subject::Service { file, .. } = &plan.subject { Some(file) } else { None };
+        let file = plan.subject.request_file();
         let mut whose = String::new();
         if let Some(service) = &mut server.service {
             let health = file.and_then(|file| file.health.as_deref());
@@ -58,7 +56,7 @@ impl Preparation {
             let sampler = &mut Seeds { run: 0, ..seeds }.sampler(TRIAL_JOB, 0);
             for warning in sender.try_each(file, sampler)? {
                 let warning = format!("Warning: {whose}{warning}");
-                if self.warnings.borrow_mut().insert(warning.clone()) {
+                if self.warnings.insert(warning.clone()) {
                     note(&warning);
                 }
             }

@@ -1,8 +1,8 @@
 //! The server under load: a `rosetta-mock` or a user's service that we start, or one at a URL.
 
 use std::ffi::OsString;
-use std::fs;
-use std::path::Path;
+use std::fs::{self, File};
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -14,9 +14,9 @@ use rosetta_protocol::telemetry::{Stats, Timings};
 use tempfile::TempDir;
 
 use super::service::Service;
-use crate::interrupt::poll_until;
+use crate::interrupt::{self, poll_until};
 use crate::plan::{BaseUrl, Remote, ServerPlan};
-use crate::process::Child;
+use crate::process::{Child, find_server, scratch_folder};
 
 /// Enough to generate some ten million blocks.
 const START_DEADLINE: Duration = Duration::from_secs(1800);
@@ -51,7 +51,6 @@ impl Server {
     /// Returns once the server can answer, and calls `waiting` until then. `flags` override the
     /// plan's.
     pub fn start(
-        program: &Path,
         plan: &ServerPlan,
         scratch: TempDir,
         flags: &[OsString],
@@ -59,7 +58,7 @@ impl Server {
         mut waiting: impl FnMut(),
     ) -> Result<Self> {
         let file = |name| scratch.path().join(name);
-        let mut command = Command::new(program);
+        let mut command = Command::new(find_server()?);
         command
             .args(&plan.flags)
             .args(flags)
@@ -89,6 +88,24 @@ impl Server {
         })
     }
 
+    /// Starts a server on new copies of these files, each under the name that is given with it.
+    pub fn on_copies(
+        plan: &ServerPlan,
+        files: Vec<(PathBuf, PathBuf)>,
+        cpus: &[usize],
+    ) -> Result<Self> {
+        let scratch = scratch_folder()?;
+        let store = scratch.path().join("store");
+        fs::create_dir(&store)?;
+        for (original, name) in &files {
+            interrupt::check()?;
+            fs::copy(original, store.join(name)).context("cannot copy the data set")?;
+        }
+        // Otherwise the kernel would write the copies back during the measurement.
+        files.iter().try_for_each(|(_, name)| File::open(store.join(name))?.sync_all())?;
+        Self::start(plan, scratch, &["--store-dir".into(), store.into()], cpus, || ())
+    }
+
     pub fn ensure_running(&mut self) -> Result<()> {
         self.service.as_mut().map_or(Ok(()), Service::ensure_running)?;
         self.own.as_mut().map_or(Ok(()), |(child, _)| child.ensure_running())
@@ -112,7 +129,7 @@ impl Server {
         Ok(())
     }
 
-    /// `None` without an admin port, and from a server that is too old to have them.
+    /// Returns `None` without an admin port, or if the server does not tell.
     pub fn timings(&self) -> Option<Timings> {
         self.admin.as_ref()?.timings().ok()
     }

@@ -1,7 +1,6 @@
 //! Where servers and their requests come from.
 
 use std::collections::hash_map::{Entry, HashMap};
-use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use rosetta_generator::{Pacer, Seeds};
@@ -9,122 +8,105 @@ use rosetta_generator::{Pacer, Seeds};
 use super::data_set::DataSet;
 use super::server::Server;
 use super::service::Service;
-use super::sql_data::{SqlData, serve_copies};
+use super::sql_data::{SqlData, numbered};
 use super::trial;
 use super::workload::Workload;
 use crate::plan::endpoint::SCAN;
-use crate::plan::{Case, Mix, Plan, Position, Remote, Subject, Target};
+use crate::plan::{Case, Mix, Plan, Position, Subject};
 use crate::process::find_server;
 
-pub enum Source<'a> {
-    /// The data sets are by the settings that shape their data.
-    Mock {
-        program: PathBuf,
-        data_sets: HashMap<String, DataSet>,
-    },
-    Sql {
-        program: PathBuf,
-        data: SqlData,
-    },
-    Recording {
-        program: PathBuf,
-        databases: &'a [PathBuf],
-        workload: Workload,
-    },
-    /// `mix` takes the place of the default one, without what the server cannot be asked.
-    Remote {
-        remote: &'a Remote,
-        workload: Workload,
-        mix: Option<Mix>,
-    },
-    Services {
-        workload: Workload,
-    },
+pub struct Source<'a> {
+    subject: &'a Subject,
+    data: Data,
+    /// The default mix without what the server cannot be asked, for a server at a URL.
+    mix: Option<Mix>,
+}
+
+enum Data {
+    /// The key stands for the settings that shape the data.
+    Mock(HashMap<String, DataSet>),
+    Sql(SqlData),
+    /// The subject brings its own data, and all cases have the same requests.
+    Given(Workload),
 }
 
 impl<'a> Source<'a> {
     /// Builds every data set, or learns what to ask the remote server.
     pub fn new(plan: &'a Plan, position: Option<Position>) -> Result<Self> {
-        let reach = |remote| {
-            let mut server = Server::at(remote);
+        let subject = &plan.subject;
+        let mut remote = subject.remote().map(Server::at);
+        if let Some(server) = &mut remote {
             server.stats().context("cannot read --admin-url")?;
             server.api.pacer = pacer(plan, position);
-            anyhow::Ok(server.api)
-        };
-        let first_mix = &plan.comparisons[0][0].mix;
-        match &plan.subject {
+        } else if subject.services().is_empty() {
+            find_server()?;
+        }
+        let mut mix = None;
+        let data = match subject {
             Subject::Mock => {
-                let program = find_server()?;
                 let mut data_sets = HashMap::new();
                 for server in plan.servers() {
                     if let Entry::Vacant(new) = data_sets.entry(server.options.data_key()) {
-                        new.insert(DataSet::build(&program, server, plan.sampling)?);
+                        new.insert(DataSet::build(server, plan.sampling)?);
                     }
                 }
-                Ok(Self::Mock { program, data_sets })
+                Data::Mock(data_sets)
             }
-            Subject::Sql(file) => {
-                Ok(Self::Sql { program: find_server()?, data: SqlData::build(file, plan)? })
+            Subject::Sql(file) => Data::Sql(SqlData::build(file, plan)?),
+            Subject::Recording(prediction) => Data::Given(Workload::of_recording(&prediction.load)),
+            // The service itself is first asked when its run is prepared.
+            Subject::Service { file, .. } => {
+                Data::Given(Workload::of_requests(file, plan.sampling))
             }
-            Subject::Recording(prediction) => Ok(Self::Recording {
-                program: find_server()?,
-                databases: &prediction.load.databases,
-                workload: Workload::of_recording(&prediction.load),
-            }),
-            Subject::Service { target, file, .. } => {
-                let workload = Workload::of_requests(file, plan.sampling);
-                let Target::Remote(remote) = target else { return Ok(Self::Services { workload }) };
-                // The service itself is first asked when its run is prepared.
-                reach(remote)?;
-                Ok(Self::Remote { remote, workload, mix: None })
+            Subject::Replay { log, access, .. } => {
+                remote.map_or(Ok(()), |server| trial::reach(&server.api, access))?;
+                Data::Given(Workload::of_log(log))
             }
-            Subject::Replay { target, log, access, .. } => {
-                let workload = Workload::of_log(log);
-                let Target::Remote(remote) = target else { return Ok(Self::Services { workload }) };
-                trial::reach(&reach(remote)?, access)?;
-                Ok(Self::Remote { remote, workload, mix: None })
-            }
-            Subject::Rosetta { remote, exported, is_mix_chosen } => {
-                let api = reach(remote)?;
+            Subject::Rosetta { exported, is_mix_chosen, .. } => {
                 let workload = match exported {
                     Some(folder) => Workload::load(folder)?,
-                    None => Workload::discover(&api, plan.sampling)?,
+                    None => Workload::discover(&remote.context("no URL")?.api, plan.sampling)?,
                 };
-                let mix = (!is_mix_chosen).then(|| usable(first_mix, &workload)).transpose()?;
+                if !is_mix_chosen {
+                    mix = Some(usable(&plan.comparisons[0][0].mix, &workload)?);
+                }
                 for case in plan.cases() {
                     let flood = case.settings.flood.map(|_| SCAN);
                     let mut endpoints = mix.as_ref().unwrap_or(&case.mix).endpoints().chain(flood);
                     endpoints.try_for_each(|endpoint| workload.check(endpoint))?;
                 }
-                Ok(Self::Remote { remote, workload, mix })
+                Data::Given(workload)
             }
-        }
+        };
+        Ok(Self { subject, data, mix })
     }
 
-    /// The planned case, as this source can serve it.
+    /// Returns the planned case, as this source can serve it.
     pub fn fit(&self, case: &Case) -> Case {
-        match self {
-            Self::Remote { mix: Some(mix), .. } => Case { mix: mix.clone(), ..case.clone() },
-            _ => case.clone(),
-        }
+        Case { mix: self.mix.as_ref().unwrap_or(&case.mix).clone(), ..case.clone() }
     }
 
-    /// A new server for the case, with requests that fit its data.
+    /// Returns a new server for the case, with requests that fit its data.
     pub fn open(&self, case: &Case) -> Result<(Server, &Workload)> {
         let plan = || case.server.as_ref().context("the case names no server");
-        match self {
-            Self::Remote { remote, workload, .. } => Ok((Server::at(remote), workload)),
-            Self::Services { workload } => {
-                let service = case.service.as_ref().context("the case names no service")?;
-                Ok((Server::of_service(Service::start(service, &case.placement.server)?), workload))
-            }
-            Self::Sql { program, data } => data.serve(program, plan()?, &case.placement.server),
-            Self::Recording { program, databases, workload } => {
-                Ok((serve_copies(program, plan()?, databases, &case.placement.server)?, workload))
-            }
-            Self::Mock { program, data_sets } => {
+        let cpus = &case.placement.server;
+        match &self.data {
+            Data::Mock(data_sets) => {
                 let data = data_sets.get(&plan()?.options.data_key()).context("no data set")?;
-                Ok((data.serve(program, plan()?, &case.placement.server)?, &data.workload))
+                Ok((data.serve(plan()?, cpus)?, &data.workload))
+            }
+            Data::Sql(data) => data.serve(plan()?, cpus),
+            Data::Given(workload) => {
+                let server = match (self.subject, &case.service) {
+                    (Subject::Recording(prediction), _) => Server::on_copies(
+                        plan()?,
+                        numbered(prediction.load.databases.clone()),
+                        cpus,
+                    )?,
+                    (_, Some(service)) => Server::of_service(Service::start(service, cpus)?),
+                    (subject, None) => Server::at(subject.remote().context("no URL")?),
+                };
+                Ok((server, workload))
             }
         }
     }

@@ -1,14 +1,14 @@
 //! The data that every run of `--sql` starts from: one file, copied for each database of each run.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use own_workload::{DataSource, SqlFile, database};
 use tempfile::TempDir;
 
-use super::data_set::wal_bytes;
+use super::data_set::{free_mb, wal_bytes};
 use super::server::Server;
 use super::workload::Workload;
 use crate::interrupt;
@@ -17,7 +17,7 @@ use crate::process::scratch_folder;
 
 pub struct SqlData {
     scratch: TempDir,
-    /// By the number of databases.
+    /// The key is the number of databases.
     workloads: BTreeMap<u32, Workload>,
 }
 
@@ -65,8 +65,7 @@ impl SqlData {
     }
 
     fn check_space(&self, file: &Path, copies: u64) -> Result<()> {
-        let space = rustix::fs::statvfs(self.scratch.path())?;
-        let free_mb = space.f_bavail * space.f_frsize / 1_000_000;
+        let free_mb = free_mb(self.scratch.path())?;
         let needed_mb = (file.metadata()?.len() * copies).div_ceil(1_000_000);
         ensure!(
             needed_mb <= free_mb,
@@ -76,35 +75,18 @@ impl SqlData {
         Ok(())
     }
 
-    /// A new server on new copies.
-    pub fn serve(
-        &self,
-        program: &Path,
-        plan: &ServerPlan,
-        cpus: &[usize],
-    ) -> Result<(Server, &Workload)> {
+    /// Starts a server on new copies.
+    pub fn serve(&self, plan: &ServerPlan, cpus: &[usize]) -> Result<(Server, &Workload)> {
         let dbs = plan.options.dbs;
-        let server = serve_copies(program, plan, &vec![self.path(); dbs as usize], cpus)?;
+        let server = Server::on_copies(plan, numbered(vec![self.path(); dbs as usize]), cpus)?;
         Ok((server, self.workloads.get(&dbs).context("no data set")?))
     }
 }
 
-/// Starts a server that has a new copy of each of these databases.
-pub fn serve_copies(
-    program: &Path,
-    plan: &ServerPlan,
-    databases: &[PathBuf],
-    cpus: &[usize],
-) -> Result<Server> {
-    let scratch = scratch_folder()?;
-    let store = scratch.path().join("store");
-    fs::create_dir(&store)?;
-    for (number, original) in databases.iter().enumerate() {
-        interrupt::check()?;
-        let copy = database::file_in(&store, number);
-        let copied = fs::copy(original, &copy).and_then(|_| File::open(&copy)?.sync_all());
-        copied.context("cannot copy the database")?;
-    }
-    let flags = ["--store-dir".into(), store.into()];
-    Server::start(program, plan, scratch, &flags, cpus, || ())
+/// Gives each database the name by which a server finds it.
+pub fn numbered(databases: Vec<PathBuf>) -> Vec<(PathBuf, PathBuf)> {
+    databases
+        .into_iter()
+        .zip((0..).map(|number| database::file_in(Path::new(""), number)))
+        .collect()
 }

@@ -44,7 +44,8 @@ fn fill_completion(figures: &mut Figures, before: &Stats, after: &Stats, window_
         let Some(period_secs) = period_secs else { continue };
         let its_rounds = later.saturating_sub(*earlier) as f64;
         let its_due = window_secs / period_secs;
-        (finished, due) = (finished + its_rounds, due + its_due);
+        finished += its_rounds;
+        due += its_due;
         // One token's count depends on where the window's ends fall, so the rounds that are under
         // way there count in part.
         let under_way = |stats: &Stats| {
@@ -60,7 +61,8 @@ fn fill_completion(figures: &mut Figures, before: &Stats, after: &Stats, window_
     figures.worst_write_completion_ratio = ratios.into_iter().reduce(f64::min);
 }
 
-/// By token. A round that works off a backlog has no due length: blocks a second is its figure.
+/// Returns each token's period. A round that works off a backlog has none: blocks a second is its
+/// figure.
 fn periods_secs(stats: &Stats) -> Vec<Option<f64>> {
     if stats.tokens.iter().any(|token| token.period_secs.is_some()) {
         return stats.tokens.iter().map(|token| token.period_secs).collect();

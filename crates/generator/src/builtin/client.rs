@@ -28,11 +28,11 @@ const MAX_FETCHED_BYTES: usize = 10 << 20;
 const POLL: Duration = Duration::from_millis(20);
 
 pub struct Client {
-    /// Looked up once, so that no request waits for DNS. They are tried in their order.
+    /// The host is looked up once, so that no request waits for DNS. Its addresses are tried in order.
     addresses: Vec<SocketAddr>,
     tls: Option<(TlsConnector, ServerName<'static>)>,
     base_path: String,
-    /// For the requests that have none of the name.
+    /// A request gets each of these headers unless it has one of that name.
     headers: HeaderMap,
 }
 
@@ -44,7 +44,7 @@ pub enum Reuse {
     Dropped,
 }
 
-/// Closed on drop.
+/// The connection closes on drop.
 pub struct Connection {
     sender: SendRequest<Full<Bytes>>,
     driver: JoinHandle<hyper::Result<()>>,
@@ -130,7 +130,7 @@ impl Client {
         }
     }
 
-    /// For a single request outside the load.
+    /// Sends a single request outside the load.
     pub fn send_once(
         &self,
         request: HttpRequest,
@@ -138,6 +138,26 @@ impl Client {
         timeout: Duration,
     ) -> Result<Parts> {
         wait_for(&super::runtime()?, self.send(&mut None, request, body, &mut Reuse::Fine), timeout)
+    }
+
+    /// Sends a request that changes nothing, outside the load, and returns the whole answer. The
+    /// request is sent again if the kept connection has closed.
+    pub(crate) async fn fetch(
+        &self,
+        kept: &mut Option<Connection>,
+        request: &HttpRequest,
+    ) -> Result<(StatusCode, Bytes)> {
+        let mut reuse = Reuse::Fine;
+        let mut begun = self.begin(kept, request.clone(), &mut reuse).await;
+        if reuse == Reuse::Dropped {
+            begun = self.begin(kept, request.clone(), &mut reuse).await;
+        }
+        let (connection, answer) = begun?;
+        let status = answer.status();
+        let body = Limited::new(answer, MAX_FETCHED_BYTES).collect().await;
+        let body = body.map_err(anyhow::Error::from_boxed)?.to_bytes();
+        *kept = Some(connection);
+        Ok((status, body))
     }
 
     pub fn connect_once(&self, timeout: Duration) -> Result<()> {
@@ -163,7 +183,8 @@ impl Client {
         }
         path.insert_str(0, &self.base_path);
         let mut request = Request::new(Full::new(body));
-        (*request.method_mut(), *request.headers_mut()) = (method, headers);
+        *request.method_mut() = method;
+        *request.headers_mut() = headers;
         *request.uri_mut() = hyper::http::uri::PathAndQuery::try_from(path)?.into();
         Ok(request)
     }
@@ -182,44 +203,7 @@ impl Client {
     }
 }
 
-/// Asks a server one question at a time, outside the load, and keeps the connection.
-pub struct BlockingClient {
-    client: Client,
-    kept: Option<Connection>,
-    runtime: Runtime,
-}
-
-impl BlockingClient {
-    pub fn new(base: &BaseUrl) -> Result<Self> {
-        let client = Client::new(base, &Access::default())?;
-        Ok(Self { client, kept: None, runtime: super::runtime()? })
-    }
-
-    /// The request must change nothing, since it is sent again if the kept connection has closed.
-    pub fn fetch(
-        &mut self,
-        request: &HttpRequest,
-        timeout: Duration,
-    ) -> Result<(StatusCode, Bytes)> {
-        let Self { client, kept, runtime } = self;
-        let exchange = async {
-            let mut reuse = Reuse::Fine;
-            let mut begun = client.begin(kept, request.clone(), &mut reuse).await;
-            if reuse == Reuse::Dropped {
-                begun = client.begin(kept, request.clone(), &mut reuse).await;
-            }
-            let (connection, answer) = begun?;
-            let status = answer.status();
-            let body = Limited::new(answer, MAX_FETCHED_BYTES).collect().await;
-            let body = body.map_err(anyhow::Error::from_boxed)?.to_bytes();
-            *kept = Some(connection);
-            Ok((status, body))
-        };
-        wait_for(runtime, exchange, timeout)
-    }
-}
-
-fn wait_for<T>(
+pub fn wait_for<T>(
     runtime: &Runtime,
     work: impl Future<Output = Result<T>>,
     timeout: Duration,

@@ -5,30 +5,30 @@ use std::time::Duration;
 
 use hdrhistogram::Histogram;
 use hyper::http::response::Parts;
-use rosetta_protocol::telemetry::new_histogram;
 use rosetta_results::record::Slices;
 
 use super::client::Reuse;
 use super::server_timing::ServerTiming;
+use crate::tally::LatencyCount;
 use crate::{Account, Job, Pace, SecondTally, Tally, Window};
 
 /// Longer than a busy generator takes to hand a request to a free connection.
 const CONNECTION_WAIT: Duration = Duration::from_millis(20);
-/// For a generator that is late itself.
+/// A second stays open this much longer, in case the generator is late itself.
 const SETTLING_MARGIN: Duration = Duration::from_secs(5);
 
 /// Times are counted from the start of the load.
 pub struct Outcome<'a> {
     pub job: usize,
     pub route: usize,
-    /// In closed loop, when it was sent.
+    /// In closed loop, a request is due when it is sent.
     pub due: Duration,
-    /// `None` if it never got a connection.
+    /// The time is `None` if the request never got a connection.
     pub sent_at: Option<Duration>,
     /// How long after it could have gone the generator took it up.
     pub late: Duration,
     pub end: Duration,
-    /// With whether its status was expected.
+    /// The head of the answer, and whether its status was expected.
     pub answer: Option<(&'a Parts, bool)>,
     pub reuse: Reuse,
 }
@@ -37,7 +37,7 @@ struct JobTallies {
     window: Window,
     is_closed_loop: bool,
     is_mix: bool,
-    /// By route.
+    /// Each route has a tally.
     tallies: Vec<Tally>,
 }
 
@@ -45,15 +45,15 @@ pub struct Counter {
     by_job: Vec<JobTallies>,
     /// The seconds of the window whose requests can no longer be waiting, as a few numbers each.
     settled: Vec<SecondTally>,
-    /// The seconds after them: how many were scheduled, and the latencies of the completed.
-    open: VecDeque<(u64, Histogram<u64>)>,
+    /// The seconds after the settled ones.
+    open: VecDeque<LatencyCount>,
     second_count: usize,
     /// A request waits for a connection, and then for its answer.
     longest_wait: Duration,
     keeps_histograms: bool,
     server_timing: ServerTiming,
-    /// The requests that have ended since the live view last asked, counted as in `open`.
-    recent: (u64, Histogram<u64>),
+    /// The requests that have ended since the live view last asked.
+    recent: LatencyCount,
 }
 
 impl Counter {
@@ -81,7 +81,7 @@ impl Counter {
                 + SETTLING_MARGIN,
             keeps_histograms,
             server_timing: ServerTiming::default(),
-            recent: (0, new_histogram(2)),
+            recent: LatencyCount::default(),
         }
     }
 
@@ -94,8 +94,8 @@ impl Counter {
         tally.finished_in_window += u64::from(completed.is_some() && times.contains(&end));
         let latency = completed.map(|_| end - due);
         if is_mix {
-            self.recent.0 += 1;
-            latency.inspect(|&latency| record(&mut self.recent.1, latency));
+            self.recent.scheduled += 1;
+            latency.inspect(|&latency| record(&mut self.recent.latency_us, latency));
         }
         // A connection that waits all through the window sends nothing in it, and must still count.
         if !(times.contains(&due) || (is_closed_loop && due < times.start && end >= times.end)) {
@@ -133,8 +133,7 @@ impl Counter {
     }
 
     pub fn take_recent(&mut self) -> SecondTally {
-        let (count, latency_us) = std::mem::replace(&mut self.recent, (0, new_histogram(2)));
-        SecondTally::new(count, &latency_us, false)
+        std::mem::take(&mut self.recent).close(false)
     }
 
     /// Ends the window with the second that `now` is in. A load without a mix cannot be cut.
@@ -153,13 +152,13 @@ impl Counter {
         Some(window)
     }
 
-    /// One whose second is settled, after a freeze of this process, counts in the next open one.
+    /// A request whose second is settled, after a freeze of this process, counts in the next open one.
     fn count_in_second(&mut self, due: Duration, latency: Option<Duration>) {
         let position = (due.as_secs() as usize).saturating_sub(self.settled.len());
         if self.open.len() <= position {
-            self.open.resize(position + 1, (0, new_histogram(2)));
+            self.open.resize(position + 1, LatencyCount::default());
         }
-        let (scheduled, latency_us) = &mut self.open[position];
+        let LatencyCount { scheduled, latency_us } = &mut self.open[position];
         *scheduled += 1;
         latency.inspect(|&latency| record(latency_us, latency));
     }
@@ -172,8 +171,7 @@ impl Counter {
     }
 
     fn settle_next(&mut self) {
-        let (scheduled, latency_us) = self.open.pop_front().unwrap_or((0, new_histogram(2)));
-        self.settled.push(SecondTally::new(scheduled, &latency_us, self.keeps_histograms));
+        self.settled.push(self.open.pop_front().unwrap_or_default().close(self.keeps_histograms));
     }
 
     pub fn close(&mut self) -> Account {

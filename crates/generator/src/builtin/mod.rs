@@ -14,10 +14,10 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
-pub(crate) use client::BlockingClient;
+use anyhow::{Context, Result, bail};
 pub use client::Client;
-use rosetta_protocol::os::{self, Usage};
+pub(crate) use client::{Connection, wait_for};
+use rosetta_protocol::os::Usage;
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::oneshot;
 use tokio::task::{JoinSet, LocalSet};
@@ -29,7 +29,7 @@ use crate::{
     process,
 };
 
-/// For the threads to get ready before the first request is due.
+/// The threads get this long to be ready before the first request is due.
 const LEAD: Duration = Duration::from_millis(50);
 const FAILED: &str = "the built-in generator failed";
 
@@ -68,22 +68,17 @@ impl Generator for Builtin {
     }
 }
 
-/// Out of descriptors, requests would fail, and the server would get the blame.
 fn reserve_descriptors(jobs: &[Job], thread_count: usize) -> Result<()> {
     let connections: u64 = jobs.iter().map(|job| u64::from(job.stream.connections)).sum();
     let needed = connections * 5 / 4 + ((jobs.len() + 4) * thread_count) as u64 + 64;
-    let limit = os::raise_descriptor_limit();
-    ensure!(
-        needed <= limit,
-        "the generator needs {needed} file descriptors, and the limit is {limit}: ulimit -n {needed}"
-    );
+    process::ensure_descriptors("the generator", needed)?;
     // Linux pauses a process with threads for milliseconds whenever its table of descriptors
     // doubles. Asking for a high one now keeps that out of the load.
     rustix::io::fcntl_dupfd_cloexec(tempfile::tempfile()?, i32::try_from(needed - 1)?)?;
     Ok(())
 }
 
-/// By thread. A log has one lane, which keeps its order.
+/// Returns each thread's lanes. A log has one lane, which keeps its order.
 fn lanes(load: &Arc<Load>, thread_count: usize) -> Vec<Vec<Lane>> {
     let mut by_thread = vec![Vec::new(); thread_count];
     let mut turns = (0..thread_count).cycle();
@@ -99,7 +94,7 @@ fn lanes(load: &Arc<Load>, thread_count: usize) -> Vec<Vec<Lane>> {
     by_thread
 }
 
-fn runtime() -> std::io::Result<Runtime> {
+pub(crate) fn runtime() -> std::io::Result<Runtime> {
     Builder::new_current_thread().enable_all().build()
 }
 

@@ -4,9 +4,8 @@
 //! not mention requests that it never sent, so its own percentiles flatter an overloaded server.
 
 use anyhow::{Result, ensure};
-use hdrhistogram::Histogram;
-use rosetta_protocol::telemetry::new_histogram;
 
+use crate::tally::LatencyCount;
 use crate::{Tally, Window};
 
 /// Tokio rounds a deadline up to a millisecond, and then its wait for it. Lateness of oha's pacer
@@ -32,8 +31,7 @@ impl Answer {
 
 pub struct Accounting {
     pub tally: Tally,
-    /// For each second: how many were scheduled, and the latencies of those that completed.
-    pub seconds: Vec<(u64, Histogram<u64>)>,
+    pub seconds: Vec<LatencyCount>,
     opens: f64,
     closes: f64,
 }
@@ -42,8 +40,7 @@ impl Accounting {
     pub fn new(window: Window) -> Self {
         let opens = window.start.as_secs_f64();
         let closes = (window.start + window.length).as_secs_f64();
-        // Two digits keep an hour of these small.
-        let seconds = vec![(0, new_histogram(2)); window.seconds()];
+        let seconds = vec![LatencyCount::default(); window.seconds()];
         Self { tally: Tally::default(), seconds, opens, closes }
     }
 
@@ -166,7 +163,7 @@ impl Accounting {
 
     fn schedule(&mut self, second: usize, count: u64) {
         self.tally.scheduled += count;
-        self.seconds[second].0 += count;
+        self.seconds[second].scheduled += count;
     }
 
     fn count_throughput(&mut self, answer: &Answer) {
@@ -189,7 +186,7 @@ impl Accounting {
         }
         let latency_us = micros(answer.end - answer.taken_up + added_secs);
         self.tally.latency_us.record(latency_us)?;
-        Ok(self.seconds[second].1.record(latency_us)?)
+        Ok(self.seconds[second].latency_us.record(latency_us)?)
     }
 }
 

@@ -8,7 +8,7 @@ use crate::{BaseUrl, Listed, Pace, Stream};
 /// oha sleeps from one burst to the next, and its timer makes each sleep about this much longer.
 const BURST_OVERSLEEP: Duration = Duration::from_millis(1);
 
-pub fn stream_flags(Stream { pace, connections, threads, length, timeout, .. }: &Stream) -> String {
+fn stream_flags(Stream { pace, connections, threads, length, timeout, .. }: &Stream) -> String {
     let length_ms = length.as_millis();
     let timeout_ms = timeout.as_millis();
     let pace = match *pace {
@@ -27,10 +27,10 @@ pub fn stream_flags(Stream { pace, connections, threads, length, timeout, .. }: 
     )
 }
 
-/// Without the certificates. The files that they name start with `stem`.
-pub fn arguments(flags: &str, base: &BaseUrl, requests: &Listed, stem: &Path) -> Vec<String> {
+/// Lists the arguments but for the certificates. The files that they name start with `stem`.
+pub fn arguments(stream: &Stream, base: &BaseUrl, requests: &Listed, stem: &Path) -> Vec<String> {
     let file = |extension| stem.with_extension(extension).to_string_lossy().into_owned();
-    let flags = format!("--no-tui -r 0 {flags}");
+    let flags = format!("--no-tui -r 0 {}", stream_flags(stream));
     let mut arguments: Vec<_> = flags.split_whitespace().map(String::from).collect();
     if requests.method != "GET" {
         arguments.extend(["-m".to_owned(), requests.method.to_string()]);

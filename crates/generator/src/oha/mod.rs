@@ -12,8 +12,9 @@ use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
 use crate::interrupt::{self, poll_until};
-use crate::process::{Child, find_program, scratch_folder};
-use crate::{Account, CpuUse, Generator, Job, Pace, Running, SecondTally, Setup, Window};
+use crate::process::{Child, ensure_descriptors, find_program, scratch_folder};
+use crate::tally::LatencyCount;
+use crate::{Account, CpuUse, Generator, Job, Pace, Running, Setup, Window};
 
 const OLDEST_VERSION: [u32; 2] = [1, 16];
 const INSTALL: &str = "install it with `cargo install oha --version 1.16.0 --locked` (takes \
@@ -24,7 +25,6 @@ const MAX_MEMORY_BYTES: u64 = 4_000_000_000;
 pub struct Oha {
     program: PathBuf,
     pub version: String,
-    descriptor_limit: u64,
 }
 
 impl Oha {
@@ -37,12 +37,7 @@ impl Oha {
             String::from_utf8_lossy(&output.stdout).trim().trim_start_matches("oha ").to_owned();
         let numbers: Vec<u32> = version.split('.').map_while(|part| part.parse().ok()).collect();
         ensure!(numbers[..] >= OLDEST_VERSION[..], "oha {version} is older than 1.16: {INSTALL}");
-        // oha inherits the limit.
-        Ok(Self {
-            program,
-            version,
-            descriptor_limit: rosetta_protocol::os::raise_descriptor_limit(),
-        })
+        Ok(Self { program, version })
     }
 
     /// Writes its requests to files whose names start with `stem`.
@@ -54,14 +49,10 @@ impl Oha {
         stem: &Path,
     ) -> Result<Command> {
         let Job { number, stream, requests, .. } = job;
-        // Out of descriptors, oha would go on with fewer connections and blame the server.
-        // oha also needs room for connections that are being replaced, and for its own files.
+        // oha needs room for connections that are being replaced, and for its own files.
         let needed = u64::from(stream.connections) * 5 / 4 + 8 * stream.threads as u64 + 64;
-        let limit = self.descriptor_limit;
-        ensure!(
-            needed <= limit,
-            "oha needs {needed} file descriptors, and the limit is {limit}: ulimit -n {needed}"
-        );
+        // oha inherits our limit.
+        ensure_descriptors("oha", needed)?;
         let requests = requests.listed(&mut setup.seeds.sampler(number, 0), job_count)?;
         for (path, bytes) in command::files(setup.base, &requests, stem) {
             std::fs::write(path, bytes)?;
@@ -75,18 +66,13 @@ impl Oha {
         command.arg("--db-url").arg(stem.with_extension("db"));
         command.args(setup.access.cacert.iter().map(|path| format!("--cacert={}", path.display())));
         command.args(setup.access.is_insecure.then_some("--insecure"));
-        command.args(command::arguments(
-            &command::stream_flags(&stream),
-            setup.base,
-            &requests,
-            stem,
-        ));
+        command.args(command::arguments(&stream, setup.base, &requests, stem));
         Ok(command)
     }
 }
 
 impl Generator for Oha {
-    /// A process for each job.
+    /// Starts a process for each job.
     fn start(&self, setup: &Setup<'_>, jobs: Vec<Job>) -> Result<Box<dyn Running>> {
         let scratch = scratch_folder()?;
         let job_count = jobs.len();
@@ -127,7 +113,7 @@ struct Processes {
     all: Vec<(Child, Task)>,
     started: [Instant; 2],
     keeps_histograms: bool,
-    /// Last, so that the processes are gone before their files are.
+    /// This field is last, so that the processes are gone before their files are.
     _scratch: TempDir,
 }
 
@@ -168,17 +154,12 @@ impl Running for Processes {
             let answers = rusqlite::Connection::open(task.stem.with_extension("db"))?;
             let own = output::account(&summary, &answers, task.pace, task.window)?;
             tallies.push(vec![own.tally]);
-            if task.is_mix && seconds.is_empty() {
-                seconds = own.seconds;
-            } else if task.is_mix {
-                for (sum, (scheduled, latency_us)) in seconds.iter_mut().zip(own.seconds) {
-                    sum.0 += scheduled;
-                    sum.1 += latency_us;
-                }
+            if task.is_mix {
+                seconds.resize(own.seconds.len(), LatencyCount::default());
+                seconds.iter_mut().zip(&own.seconds).for_each(|(sum, second)| sum.merge(second));
             }
         }
-        let second =
-            |(count, latency_us)| SecondTally::new(count, &latency_us, self.keeps_histograms);
-        Ok(Account { tallies, seconds: seconds.into_iter().map(second).collect(), tail: None })
+        let seconds = seconds.iter().map(|second| second.close(self.keeps_histograms)).collect();
+        Ok(Account { tallies, seconds, tail: None })
     }
 }

@@ -68,7 +68,7 @@ pub fn find(run: &Run, symptoms: &Symptoms) -> Warnings {
         // Only the merge of shards can find these two.
         Warning::ShardMissing | Warning::ShardLate => false,
     };
-    Warnings::those(applies)
+    Warnings::matching(applies)
 }
 
 pub fn has_few_samples(row: &Row) -> bool {

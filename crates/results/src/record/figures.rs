@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Ms;
 
-/// Each field is a column of the CSV. Not measured is empty, never 0.
+/// Each field is a column of the CSV. A figure that was not measured is empty, never 0.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Figures {
@@ -40,7 +40,7 @@ pub struct Figures {
     pub sync_lag_secs_max: Option<f64>,
     /// How many tokens had a backlog to work off when the window began.
     pub tokens_catching_up: Option<u32>,
-    /// Completed in the window, over all databases.
+    /// The checkpoints that completed in the window, over all databases.
     pub checkpoints: Option<u64>,
 
     pub canary_p99_ms: Option<Ms>,

@@ -70,7 +70,7 @@ impl Latencies {
         self.answered() + self.missed
     }
 
-    /// By nearest rank. `None` without a single request.
+    /// Takes the nearest rank. Returns `None` without a single request.
     pub fn percentile(&self, parts_per_million: u64) -> Option<Ms> {
         let rank = (self.count() * parts_per_million).div_ceil(P100);
         if rank == 0 {
@@ -84,7 +84,7 @@ impl Latencies {
         Some(Ms(bucket.map_or(f64::INFINITY, |&(us, _)| us as f64 / 1e3)))
     }
 
-    /// Over the slowest 1% of the answered ones.
+    /// Averages the slowest 1% of the answered requests.
     pub fn mean_of_slowest_ms(&self) -> Option<f64> {
         let mut missing = self.answered().div_ceil(100);
         let slowest = self.answered_us.iter().rev().map(|&(us, count)| {
@@ -95,7 +95,7 @@ impl Latencies {
         Self { answered_us: slowest.collect(), missed: 0 }.mean_ms()
     }
 
-    /// Over the answered ones.
+    /// Averages the answered requests.
     pub fn mean_ms(&self) -> Option<f64> {
         let total_us: f64 =
             self.answered_us.iter().map(|&(us, count)| us as f64 * count as f64).sum();

@@ -46,11 +46,11 @@ pub struct Record {
     pub format_version: u32,
     pub scenario: String,
     pub description: String,
-    /// Absent, with the machine, in a record made from a CSV.
+    /// A record made from a CSV has no command, start or machine.
     pub command: Option<String>,
     pub started_utc: Option<String>,
     pub machine: Option<Machine>,
-    /// More than are recorded if the invocation was cut short.
+    /// The plan has more runs than the record if the invocation was cut short.
     pub planned_runs: Option<usize>,
     pub slo_p99_ms: Option<f64>,
     /// `--slo-lag off`: sync does not count towards the target.
@@ -60,7 +60,7 @@ pub struct Record {
 }
 
 impl Record {
-    /// For this process and its command line.
+    /// Begins the record of this process and its command line.
     pub fn begin(scenario: &str, description: &str, machine: Machine) -> Self {
         Self {
             format_version: FORMAT_VERSION,
@@ -95,9 +95,9 @@ pub struct Run {
     pub load_cpus: Vec<usize>,
     pub warmup_secs: Option<f64>,
     pub timeout_secs: Option<f64>,
-    /// From `--sql`, `--requests` or `--replay`: the writes are among the requests, and there is no sync.
+    /// Whether the user gave the requests. The writes are then among them, and there is no sync.
     pub is_own_workload: bool,
-    /// From `--service`: `approach` is the service's name. A record's first service is its baseline.
+    /// Whether `approach` names a `--service`. A record's first service is its baseline.
     pub is_service: bool,
     /// Sentences on the workload, such as the lines of a log that were left out.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -106,7 +106,7 @@ pub struct Run {
     /// The requests of weight 0, which are sent only before the load and have no figures.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub untimed_requests: Vec<String>,
-    /// Completed requests only; the misses are counted in `row`.
+    /// The histogram holds the completed requests; the misses are counted in `row`.
     pub latency_us: Buckets,
     pub series: Vec<Second>,
     /// How late the generator took the requests up. Empty in closed loop, and under oha.
@@ -115,18 +115,18 @@ pub struct Run {
     /// The latencies of the probe that touches no database. Empty under oha.
     #[serde(skip_serializing_if = "Slices::is_empty")]
     pub health: Slices,
-    /// Absent if the server did not tell.
+    /// The tail is absent if the server did not tell.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tail: Option<Tail>,
-    /// Only for a service that records itself with sqlite-record.
+    /// Only a service that records itself with sqlite-record has a diagnosis.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub diagnosis: Option<Diagnosis>,
-    /// Only in the replay of a recording.
+    /// Only the replay of a recording has this part.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replay: Option<Replay>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub jobs: Vec<JobFigures>,
-    /// Only in the result of one shard.
+    /// Only the result of one shard has this part.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shard: Option<ShardData>,
     /// The earlier attempts at this run, oldest first. They count in no figure.
@@ -211,7 +211,7 @@ impl EndpointFigures {
         self.without_row > self.scheduled / 9
     }
 
-    /// From the histogram, in which a missed request is infinitely slow.
+    /// Reads the histogram, in which a missed request is infinitely slow.
     pub fn percentile_ms(&self, parts_per_million: u64) -> Option<f64> {
         let missed = self.failed.saturating_add(self.unanswered);
         Some(Latencies::new(self.latency_us.clone(), missed).percentile(parts_per_million)?.0)
@@ -239,9 +239,9 @@ pub struct Second {
     pub server_threads: Option<u64>,
     pub server_fds: Option<u64>,
     pub wal_mb: Option<f64>,
-    /// Completed in this second.
+    /// The checkpoints that completed in this second.
     pub checkpoints: Option<u64>,
-    /// The most in this second.
+    /// The highest lag in this second.
     pub sync_lag_secs: Option<f64>,
     pub steal_pct: Option<f64>,
 }

@@ -14,7 +14,7 @@ pub struct Replay {
     /// How the replayed service differs from the recorded one.
     pub change: Vec<Edit>,
     pub speed: f64,
-    /// Present if the run has no change, and the recorded speed and disk.
+    /// A run is the control if it has no change, and the recorded speed and disk.
     pub control: Option<Control>,
     pub calls: Option<ReplayStats>,
     /// Why the run supports no prediction, such as too many failed calls.

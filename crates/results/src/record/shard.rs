@@ -9,13 +9,13 @@ pub struct ShardData {
     pub index: u32,
     pub count: u32,
     pub url: String,
-    /// In UTC. Empty if the shard failed before it learned the time.
+    /// The agreed time, in UTC. It is empty if the shard failed before it learned the time.
     pub start_at: String,
-    /// By the shard's own clock.
+    /// How late the shard started, by its own clock.
     pub late_secs: f64,
-    /// Absent if the server did not tell its time.
+    /// The offset is absent if the server did not tell its time.
     pub clock_offset: Option<ClockOffset>,
-    /// Equal for shards that divided the same requests. Absent in older records.
+    /// Shards that divided the same requests have equal fingerprints. Older records have none.
     pub requests_fingerprint: Option<String>,
     /// The load of all shards together. The run's figures have this shard's part of it.
     pub whole: WholeLoad,
@@ -28,7 +28,7 @@ pub struct ShardData {
 #[serde(default)]
 pub struct WholeLoad {
     pub rate_per_sec: Option<u32>,
-    /// Only in closed loop.
+    /// Only a closed loop has this count.
     pub connections: Option<u32>,
     pub readers_per_db: Option<u32>,
     pub flood_connections: Option<u32>,

@@ -1,6 +1,7 @@
 //! The CSV lines of the two benchmarks without HTTP.
 
 use rosetta_protocol::Disk;
+use rosetta_protocol::sql_benchmark::StepFigures;
 use serde::{Deserialize, Serialize};
 
 use super::Ms;
@@ -29,15 +30,9 @@ pub struct InsertRow {
 #[serde(default)]
 pub struct StepRow {
     pub pragmas: String,
-    pub step: String,
     pub repeat: u32,
     pub scale: f64,
-    /// Affected or returned.
-    pub rows: u64,
-    pub wall_ms: f64,
-    pub cpu_ms: f64,
-    pub vm_steps: u64,
-    pub pages_read: u64,
-    pub pages_written: u64,
+    #[serde(flatten)]
+    pub figures: StepFigures,
     pub disk: TextColumn<Disk>,
 }

@@ -36,7 +36,7 @@ pub enum Warning {
 pub struct Warnings(pub BTreeSet<Warning>);
 
 impl Warnings {
-    pub fn those(applies: impl Fn(Warning) -> bool) -> Self {
+    pub fn matching(applies: impl Fn(Warning) -> bool) -> Self {
         Self(<Warning as strum::IntoEnumIterator>::iter().filter(|&it| applies(it)).collect())
     }
 
@@ -65,6 +65,6 @@ mod tests {
     #[test]
     fn every_code_is_listed() {
         let listed = include_str!("../../../../loadtest/tests/loadtest/data/warnings.txt").trim();
-        assert_eq!(String::from(Warnings::those(|_| true)), listed.replace('\n', " "));
+        assert_eq!(String::from(Warnings::matching(|_| true)), listed.replace('\n', " "));
     }
 }

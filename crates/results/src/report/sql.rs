@@ -61,7 +61,7 @@ pub fn inserts(rows: &[InsertRow]) -> Document {
 }
 
 pub fn pragmas(rows: &[StepRow]) -> Document {
-    let groups = nest(rows, |row| format!("Profile {}", row.pragmas), |row| &row.step);
+    let groups = nest(rows, |row| format!("Profile {}", row.pragmas), |row| &row.figures.step);
     let lines = groups.iter().flat_map(|(_, lines)| lines);
     let cells =
         lines.map(|(step, rows)| (rows[0].pragmas.as_str(), step.concat(), STEP_TIME.spread(rows)));
@@ -70,8 +70,9 @@ pub fn pragmas(rows: &[StepRow]) -> Document {
 
     let total = Metric { name: "wall time of all steps", ..STEP_TIME };
     let totals = group_by(rows, |row| row.pragmas.as_str()).into_iter().map(|(profile, rows)| {
-        let sum =
-            |steps: Vec<&StepRow>| Round::from(steps.iter().map(|it| it.wall_ms).sum::<f64>());
+        let sum = |steps: Vec<&StepRow>| {
+            Round::from(steps.iter().map(|it| it.figures.wall_ms).sum::<f64>())
+        };
         (profile, group_by(rows, |row| row.repeat).into_iter().map(|(_, it)| sum(it)).collect())
     });
     let verdict = Ranking::of(totals, &total).iter().map(Ranking::sentence).collect();

@@ -9,12 +9,12 @@ use serde_json::Value;
 use super::kubectl::Kubectl;
 use super::manifest::{CONTAINER, RUN_LABEL, START_ANNOTATION};
 use super::pod::{self, Pod, State};
-use crate::interrupt::poll_until;
+use crate::interrupt;
 use crate::record::Record;
 use crate::run::shard;
 
 pub const START_DEADLINE: Duration = Duration::from_secs(300);
-/// For the start time to reach every pod.
+/// The start time needs this long to reach every pod.
 const START_LEAD: Duration = Duration::from_secs(4);
 /// kubectl annotates the pods one after another, and limits its own rate.
 const START_LEAD_PER_POD: Duration = Duration::from_millis(300);
@@ -25,15 +25,15 @@ const CREATION_TIME: Duration = Duration::from_secs(10);
 const MAX_FAILED_POLLS: u32 = 3;
 
 /// A Job in the cluster. Dropping it deletes its objects.
-pub struct Job<'a> {
-    kubectl: &'a Kubectl,
+pub struct Job {
+    kubectl: Kubectl,
     name: String,
     /// The objects that were created, each as `kind/name`.
     objects: Vec<String>,
 }
 
-impl<'a> Job<'a> {
-    pub fn new(kubectl: &'a Kubectl, name: String) -> Self {
+impl Job {
+    pub fn new(kubectl: Kubectl, name: String) -> Self {
         Self { kubectl, name, objects: Vec::new() }
     }
 
@@ -56,7 +56,7 @@ impl<'a> Job<'a> {
         let selector = format!("--selector={RUN_LABEL}={}", self.name);
         let mut failures = 0;
         while Instant::now() < deadline {
-            pause(POLL)?;
+            interrupt::sleep_until(Instant::now() + POLL)?;
             match self.kubectl.json(&["get", "pods", &selector], None) {
                 Ok(list) => {
                     failures = 0;
@@ -73,7 +73,7 @@ impl<'a> Job<'a> {
     }
 
     /// One pod for each index, all ready to send. Nothing is sent if one cannot start.
-    pub fn ready_pods(&self, count: u32, note: &mut dyn FnMut(String)) -> Result<Vec<Pod>> {
+    pub fn ready_pods(&self, count: u32, note: &dyn Fn(&str)) -> Result<Vec<Pod>> {
         let began = Instant::now();
         let mut status = String::new();
         let ready = self.watch(began + START_DEADLINE, |pods| {
@@ -98,7 +98,7 @@ impl<'a> Job<'a> {
             let now = format!("{} of {count} pods are ready{wait}", ready.len());
             if now != status {
                 status = now;
-                note(status.clone());
+                note(&status);
             }
             Ok((ready.len() == count as usize).then(|| ready.into_values().collect()))
         })?;
@@ -161,7 +161,7 @@ impl<'a> Job<'a> {
     }
 }
 
-impl Drop for Job<'_> {
+impl Drop for Job {
     fn drop(&mut self) {
         // In the foreground, so that no pod still sends load once this returns.
         let mut arguments = vec!["delete", "--ignore-not-found", "--cascade=foreground"];
@@ -170,8 +170,4 @@ impl Drop for Job<'_> {
             eprintln!("These may be left in the cluster: {} ({error:#})", self.objects.join(" "));
         }
     }
-}
-
-fn pause(time: Duration) -> Result<()> {
-    poll_until(Instant::now() + time, || Ok(None::<()>)).map(drop)
 }

@@ -50,10 +50,12 @@ impl Store {
         }
     }
 
-    /// With the Job as its owner, it goes when the Job does.
+    /// The object goes when its Job does. Without a Job it is only shown, so secrets are hidden.
     pub fn object(self, name: &str, files: &[PodFile], job_uid: Option<&str>) -> Value {
         let own = files.iter().filter(|file| file.store == self);
-        let data: Map<_, _> = own.map(|file| (file.name.clone(), json!(file.text))).collect();
+        let is_hidden = self == Self::Secret && job_uid.is_none();
+        let text = |file: &PodFile| json!(if is_hidden { "(hidden)" } else { &file.text });
+        let data: Map<_, _> = own.map(|file| (file.name.clone(), text(file))).collect();
         let mut object =
             json!({ "apiVersion": "v1", "kind": self.kind(), "metadata": metadata(name) });
         object[if self == Self::Secret { "stringData" } else { "data" }] = data.into();

@@ -28,7 +28,7 @@ use crate::run::shard::merge::{Input, Merged, merge};
 const MAX_DURATION: Duration = Duration::from_secs(600);
 /// A ConfigMap or a Secret holds no more.
 const MAX_STORE_BYTES: usize = 1 << 20;
-/// For a warm-up that the server's write delay lengthens, and for oha to write out its results.
+/// A write delay may lengthen the warm-up, and oha needs time to write out its results.
 const END_MARGIN: Duration = Duration::from_secs(300);
 
 /// A file that every pod gets.
@@ -39,7 +39,7 @@ pub struct PodFile {
 }
 
 impl PodFile {
-    /// In a pod.
+    /// Returns the file's path in a pod.
     pub fn path(&self) -> String {
         format!("{}/{}", self.store.folder(), self.name)
     }
@@ -83,40 +83,29 @@ impl Cluster {
 
     /// What [`Self::measure`] would create for each case, with the secrets left out.
     pub fn manifests(&self, plan: &Plan) -> Result<String> {
-        let shown = |file: &PodFile| PodFile {
-            store: file.store,
-            name: file.name.clone(),
-            text: if file.store == Store::Secret { "(hidden)".into() } else { file.text.clone() },
-        };
-        let (files, mut items): (Vec<_>, _) = (self.files.iter().map(shown).collect(), Vec::new());
+        let mut items = Vec::new();
         for case in plan.cases() {
             let name = new_name();
             items.push(self.job(&name, plan, case));
-            items.extend(self.stores().map(|store| store.object(&name, &files, None)));
+            items.extend(self.stores().map(|store| store.object(&name, &self.files, None)));
         }
         let list = json!({ "apiVersion": "v1", "kind": "List", "items": items });
         Ok(serde_json::to_string_pretty(&list)? + "\n")
     }
 
     /// `note` gets a line whenever there is progress.
-    pub fn measure(
-        &self,
-        plan: &Plan,
-        case: &Case,
-        note: &mut dyn FnMut(String),
-    ) -> Result<Merged> {
+    pub fn measure(&self, plan: &Plan, case: &Case, note: &dyn Fn(&str)) -> Result<Merged> {
         // A capacity search comes to rates that no plan has checked.
         self.check(case)?;
-        let kubectl = Kubectl::find()?;
         let name = new_name();
-        let mut job = Job::new(&kubectl, name.clone());
+        let mut job = Job::new(Kubectl::find()?, name.clone());
         let uid = job.create(&self.job(&name, plan, case))?;
         for store in self.stores() {
             job.create(&store.object(&name, &self.files, Some(&uid)))?;
         }
-        note(format!("Created the Job {name}"));
+        note(&format!("Created the Job {name}"));
         let pods = job.ready_pods(self.pod_count, note)?;
-        note(format!("The load starts in {}", whole_seconds(job.start(&pods)?)));
+        note(&format!("The load starts in {}", whole_seconds(job.start(&pods)?)));
         let mut inputs = Vec::new();
         let mut absences = BTreeMap::new();
         for (pod, record) in job.results(pods, Instant::now() + run_deadline(case))? {

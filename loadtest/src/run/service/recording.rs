@@ -1,13 +1,14 @@
 //! The folder into which a service with sqlite-record writes during one run.
 
-use std::fs::{DirBuilder, Permissions};
+use std::fs::DirBuilder;
 use std::ops::Range;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
+use rosetta_diagnosis::ReadErrorCause;
 use rosetta_results::diagnosis::Diagnosis;
 use tempfile::TempDir;
 
@@ -30,13 +31,8 @@ impl Recording {
                 .map(Self::Kept)
                 .with_context(|| format!("cannot make {}", folder.display()));
         }
-        let folder = tempfile::Builder::new()
-            .prefix("rosetta-recording-")
-            .permissions(Permissions::from_mode(0o700))
-            .tempdir();
-        folder
-            .map(Self::Temporary)
-            .context("cannot make a temporary folder for the service's recording")
+        let folder = own_workload::private::temporary_folder("rosetta-recording-");
+        folder.map(Self::Temporary).context("cannot make a temporary folder: set TMPDIR")
     }
 
     fn folder(&self) -> &Path {
@@ -67,9 +63,7 @@ impl Recording {
     pub fn diagnose(&self, measured: Range<SystemTime>) -> Option<Diagnosis> {
         match rosetta_diagnosis::diagnose(self.folder(), Some(measured)) {
             Ok(diagnosis) => Some(diagnosis),
-            Err(error) if matches!(error.cause, rosetta_diagnosis::ReadErrorCause::EmptyFolder) => {
-                None
-            }
+            Err(error) if matches!(error.cause, ReadErrorCause::EmptyFolder) => None,
             Err(error) => {
                 let sentence = format!("The recording cannot be read: {error}.");
                 Some(Diagnosis { blind_spots: vec![sentence], ..Diagnosis::default() })

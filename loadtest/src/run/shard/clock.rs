@@ -33,7 +33,8 @@ fn secs(time: SystemTime) -> f64 {
     time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64()
 }
 
-/// If the offset lies in the middle of what is known. A reading made then tells which half it is in.
+/// Assumes that the offset lies in the middle of what is known. A reading made at that tick tells
+/// which half it is in.
 fn secs_to_next_tick(known: ClockOffset, now_secs: f64) -> f64 {
     1.0 - (now_secs + known.middle_secs()).rem_euclid(1.0)
 }

@@ -4,8 +4,10 @@ pub mod clock;
 pub mod merge;
 mod start;
 
+use std::time::SystemTime;
+
 use anyhow::{Context, Result, ensure};
-pub use start::{Start, format_time, late_secs, parse_start_time};
+pub use start::{format_time, parse_start_time, wait_for_start};
 
 use crate::plan::{Case, Load, Position};
 use crate::record::{ShardData, WholeLoad};
@@ -24,7 +26,8 @@ pub fn check_division(whole: &Case, count: u32) -> Result<()> {
 /// The shard that this process is.
 pub struct Shard {
     pub position: Position,
-    pub start: Start,
+    /// A pod is told its time only when it is ready.
+    pub start_at: Option<SystemTime>,
     pub url: String,
 }
 
@@ -47,7 +50,7 @@ impl Shard {
             index: self.position.index,
             count: self.position.count,
             url: self.url.clone(),
-            start_at: self.start.known_time().map(format_time).unwrap_or_default(),
+            start_at: self.start_at.map(format_time).unwrap_or_default(),
             whole: load,
             ..ShardData::default()
         }

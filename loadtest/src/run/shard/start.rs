@@ -1,7 +1,6 @@
 //! The moment at which all shards start.
 
 use std::fs;
-use std::path::PathBuf;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, anyhow};
@@ -10,56 +9,33 @@ use time::format_description::well_known::Rfc3339;
 
 use crate::interrupt::{poll_until, sleep_until};
 use crate::progress::whole_seconds;
+use crate::run::kubernetes::{READY_FILE, START_FILE};
 
 /// A time further ahead is more likely to be in the wrong time zone than to be meant.
 const MAX_WAIT: Duration = Duration::from_secs(30 * 60);
 
-pub enum Start {
-    At(SystemTime),
-    /// The shard creates `ready_file` once it could send, and then waits for `time_file` to hold
-    /// the time. Pods use this, since nobody knows how long they take to start.
-    Announced {
-        ready_file: PathBuf,
-        time_file: PathBuf,
-    },
+/// Returns the agreed time once it has come. A pod has none at first, since nobody knows how long
+/// pods take to start: it says that it is ready, and waits to be told.
+pub fn wait_for_start(agreed: Option<SystemTime>) -> Result<SystemTime> {
+    let time = agreed.map_or_else(announced_time, Ok)?;
+    let left = time.duration_since(SystemTime::now()).unwrap_or_default();
+    eprintln!("    Starting at {}, in {}", format_time(time), whole_seconds(left));
+    sleep_until(Instant::now() + left)?;
+    Ok(time)
 }
 
-impl Start {
-    pub fn known_time(&self) -> Option<SystemTime> {
-        match self {
-            Self::At(time) => Some(*time),
-            Self::Announced { .. } => None,
-        }
-    }
-
-    /// Returns the agreed time once it has come.
-    pub fn wait(&self) -> Result<SystemTime> {
-        let time = match self {
-            Self::At(time) => *time,
-            Self::Announced { ready_file, time_file } => {
-                fs::write(ready_file, "").context("cannot signal readiness")?;
-                let read =
-                    || Ok(fs::read_to_string(time_file).ok().filter(|text| !text.is_empty()));
-                let text = poll_until(Instant::now() + MAX_WAIT, read)?;
-                parse_start_time(&text.context("no start time came")?).map_err(|e| anyhow!(e))?
-            }
-        };
-        let left = time.duration_since(SystemTime::now()).unwrap_or_default();
-        eprintln!("    Starting at {}, in {}", format_time(time), whole_seconds(left));
-        sleep_until(Instant::now() + left)?;
-        Ok(time)
-    }
-}
-
-pub fn late_secs(agreed: SystemTime, started: SystemTime) -> f64 {
-    started.duration_since(agreed).unwrap_or_default().as_secs_f64()
+fn announced_time() -> Result<SystemTime> {
+    fs::write(READY_FILE, "").context("cannot signal readiness")?;
+    let read = || Ok(fs::read_to_string(START_FILE).ok().filter(|text| !text.is_empty()));
+    let text = poll_until(Instant::now() + MAX_WAIT, read)?.context("no start time came")?;
+    parse_start_time(&text).map_err(|error| anyhow!(error))
 }
 
 pub fn format_time(time: SystemTime) -> String {
     humantime::format_rfc3339_millis(time).to_string()
 }
 
-/// RFC 3339. A time that has passed is accepted: the shard then starts late, and says so.
+/// Reads RFC 3339. A time that has passed is accepted: the shard then starts late, and says so.
 pub fn parse_start_time(text: &str) -> Result<SystemTime, String> {
     let time = OffsetDateTime::parse(text.trim(), &Rfc3339).ok().map(SystemTime::from);
     let time = time

@@ -28,13 +28,8 @@ pub struct InsertFlags {
     #[arg(short, long, value_name = "N", default_value = "100000")]
     inserts: Count<1, 100_000_000>,
     /// Strategies to compare
-    #[arg(
-        long,
-        alias = "strategy",
-        value_name = "A,B",
-        value_delimiter = ',',
-        default_value = "all"
-    )]
+    #[arg(long, alias = "strategy", value_name = "A,B", value_delimiter = ',')]
+    #[arg(default_value = "all")]
     strategies: Vec<OrAll<Strategy>>,
     /// Tokio workers
     #[arg(short, long, value_name = "N", default_value = "4")]
@@ -50,7 +45,7 @@ pub struct InsertFlags {
     disk: Disk,
 }
 
-/// The others lock readers or other connections out, which is no test of concurrent writers.
+/// The other profiles lock readers or other connections out, which is no test of concurrent writers.
 fn parse_profile(text: &str) -> Result<Profile, &'static str> {
     let profile = text.parse().ok();
     profile
@@ -59,33 +54,33 @@ fn parse_profile(text: &str) -> Result<Profile, &'static str> {
 }
 
 impl InsertFlags {
+    fn cases(&self) -> Vec<(u32, Strategy)> {
+        let strategies = values::strategies(&self.strategies);
+        let pairs = |count: u32| strategies.iter().map(move |&strategy| (count, strategy));
+        distinct(self.concurrency.iter().flat_map(|count| pairs(count.0)))
+    }
+
     /// The number of runs, and a guess at their time.
     pub fn planned(&self) -> (usize, Duration) {
-        let cases = self.concurrency.len() * values::strategies(&self.strategies).len();
-        let runs = cases * self.repeats.0 as usize;
+        let runs = self.cases().len() * self.repeats.0 as usize;
         (runs, GUESSED_INSERT_TIME * self.inserts.0 * runs as u32)
     }
 }
 
 pub fn run(flags: &InsertFlags, record: &mut Record, save: Save<'_>) -> Result<()> {
-    let server = find_server()?;
-    let mut cases = Vec::new();
-    for repeat in 1..=flags.repeats.0 {
-        for concurrency in distinct(flags.concurrency.iter().map(|count| count.0)) {
-            cases.extend(
-                values::strategies(&flags.strategies)
-                    .into_iter()
-                    .map(|strategy| (repeat, concurrency, strategy)),
-            );
-        }
-    }
+    // A missing program is an error of the command, and not of each run.
+    find_server()?;
     let inserts = flags.inserts.0;
-    let planned = GUESSED_INSERT_TIME * inserts;
-    record.planned_runs = Some(cases.len());
+    let (runs, planned) = flags.planned();
+    record.scenario = "inserts".into();
+    record.description = "Single-row inserts into one database, each its own transaction".into();
+    record.planned_runs = Some(runs);
     let mut rows = Vec::new();
-    let mut progress = Progress::new(cases.len(), planned * cases.len() as u32);
-    for (repeat, concurrency, strategy) in cases {
-        progress.start_run(&format!("{strategy}, concurrency {concurrency}"), planned);
+    let mut progress = Progress::new(runs, planned);
+    let round = |repeat| flags.cases().into_iter().map(move |case| (repeat, case));
+    for (repeat, (concurrency, strategy)) in (1..=flags.repeats.0).flat_map(round) {
+        progress
+            .start_run(&format!("{strategy}, concurrency {concurrency}"), planned / runs as u32);
         let mut row = InsertRow {
             approach: strategy.to_string(),
             concurrency,
@@ -97,10 +92,8 @@ pub fn run(flags: &InsertFlags, record: &mut Record, save: Save<'_>) -> Result<(
         };
         let benchmark =
             Benchmark::Inserts { strategy, concurrency, inserts, workers: flags.workers.0 };
-        match super::measure(
-            &server,
-            &BenchmarkRequest { profile: flags.pragmas, disk: flags.disk, benchmark },
-        ) {
+        let task = BenchmarkRequest { profile: flags.pragmas, disk: flags.disk, benchmark };
+        match super::measure(&task) {
             Err(error) if error.is::<Interrupted>() => return Err(error),
             Err(error) => row.error = crate::text::one_line(&format!("{error:#}")),
             Ok(figures) => fill(&mut row, figures),

@@ -3,7 +3,6 @@
 pub mod inserts;
 pub mod pragmas;
 
-use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
@@ -12,13 +11,13 @@ use rosetta_protocol::sql_benchmark::{BenchmarkRequest, COMMAND, FIGURES_FILE};
 use serde::de::DeserializeOwned;
 
 use crate::interrupt::{poll_until, unpaused};
-use crate::process::{Child, scratch_folder};
+use crate::process::{Child, find_server, scratch_folder};
 
 const MAX_RUN_TIME: Duration = Duration::from_secs(24 * 3600);
 
-fn measure<Figures: DeserializeOwned>(server: &Path, task: &BenchmarkRequest) -> Result<Figures> {
+fn measure<Figures: DeserializeOwned>(task: &BenchmarkRequest) -> Result<Figures> {
     let folder = scratch_folder()?;
-    let mut command = Command::new(std::path::absolute(server)?);
+    let mut command = Command::new(std::path::absolute(find_server()?)?);
     command.current_dir(&folder).arg(COMMAND).arg(serde_json::to_string(task)?);
     unpaused(|| {
         let mut child =

@@ -9,7 +9,6 @@ use rosetta_protocol::{Disk, Profile};
 
 use crate::analysis::format;
 use crate::lists::distinct;
-use crate::process::find_server;
 use crate::progress::Progress;
 use crate::record::{Body, Record, StepRow};
 use crate::run::Save;
@@ -21,13 +20,8 @@ const GUESSED_FULL_SIZE_TIME: Duration = Duration::from_secs(5);
 #[derive(Args)]
 pub struct PragmaFlags {
     /// Profiles to compare
-    #[arg(
-        long,
-        value_name = "A,B",
-        value_delimiter = ',',
-        ignore_case = true,
-        default_value = "wal,durable,icrc,canister"
-    )]
+    #[arg(long, value_name = "A,B", value_delimiter = ',', ignore_case = true)]
+    #[arg(default_value = "wal,durable,icrc,canister")]
     pragmas: Vec<Profile>,
     /// 1 is 100,000 users and 1,000,000 orders
     #[arg(long, default_value_t = 1.0, value_parser = parse_scale)]
@@ -43,7 +37,7 @@ pub struct PragmaFlags {
 impl PragmaFlags {
     /// The number of runs, and a guess at their time.
     pub fn planned(&self) -> (usize, Duration) {
-        let runs = self.pragmas.len() * self.repeats.0 as usize;
+        let runs = distinct(&self.pragmas).len() * self.repeats.0 as usize;
         (runs, GUESSED_FULL_SIZE_TIME.mul_f64(self.scale) * runs as u32)
     }
 }
@@ -53,32 +47,25 @@ fn parse_scale(text: &str) -> Result<f64, &'static str> {
 }
 
 pub fn run(flags: &PragmaFlags, record: &mut Record, save: Save<'_>) -> Result<()> {
-    let server = find_server()?;
-    let profiles = distinct(flags.pragmas.clone());
-    let runs = profiles.len() * flags.repeats.0 as usize;
-    let planned = GUESSED_FULL_SIZE_TIME.mul_f64(flags.scale);
+    let (runs, planned) = flags.planned();
     let benchmark = Benchmark::Steps { users: (FULL_SIZE_USERS * flags.scale).round() as u32 };
+    record.scenario = "pragmas".into();
+    record.description = "Nine users-and-orders steps, each one transaction".into();
     record.planned_runs = Some(runs * STEP_COUNT);
     let mut rows = Vec::new();
-    let mut progress = Progress::new(runs, planned * runs as u32);
+    let mut progress = Progress::new(runs, planned);
     for repeat in 1..=flags.repeats.0 {
-        for &profile in &profiles {
-            progress.start_run(&format!("profile {profile}"), planned);
+        for profile in distinct(flags.pragmas.clone()) {
+            progress.start_run(&format!("profile {profile}"), planned / runs as u32);
             let task = BenchmarkRequest { profile, disk: flags.disk, benchmark };
-            let steps: Vec<StepFigures> = super::measure(&server, &task).context(profile)?;
+            let steps: Vec<StepFigures> = super::measure(&task).context(profile)?;
             let wall_ms = steps.iter().map(|step| step.wall_ms).sum();
             progress.finish_run(&format!("{} ms", format::count(wall_ms)));
-            rows.extend(steps.into_iter().map(|step| StepRow {
+            rows.extend(steps.into_iter().map(|figures| StepRow {
                 pragmas: profile.to_string(),
-                step: step.step,
                 repeat,
                 scale: flags.scale,
-                rows: step.rows,
-                wall_ms: step.wall_ms,
-                cpu_ms: step.cpu_ms,
-                vm_steps: step.vm_steps,
-                pages_read: step.pages_read,
-                pages_written: step.pages_written,
+                figures,
                 disk: flags.disk.into(),
             }));
             record.body = Body::Steps(rows.clone());

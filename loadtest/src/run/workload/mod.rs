@@ -24,7 +24,7 @@ pub struct Workload {
     tokens: Vec<Token>,
     /// The endpoints that this server cannot be asked, each with the cause.
     unusable: BTreeMap<&'static str, String>,
-    /// From a user's file, in place of the tokens' bodies.
+    /// The requests of a user's file, in place of the tokens' bodies.
     own: Option<own::Own>,
     /// How many blocks or values were sampled, if they are only a part of the working set.
     pub partial_sample: Option<u64>,
@@ -34,7 +34,7 @@ pub struct Workload {
 
 #[derive(Default)]
 struct Token {
-    /// By endpoint.
+    /// The key is the endpoint.
     bodies: BTreeMap<&'static str, Vec<String>>,
     /// A token gets its share by repeating its bodies up to this many. `None` lists each once.
     line_count: Option<usize>,
@@ -45,7 +45,7 @@ impl Workload {
         self.tokens.len()
     }
 
-    /// `None` for a user's service, of which we know nothing.
+    /// Returns `None` for a user's service, of which we know nothing.
     pub fn database_count(&self) -> Option<u32> {
         self.own
             .as_ref()
@@ -65,8 +65,8 @@ impl Workload {
         }
     }
 
-    /// Equal for the same requests. What discovery finds moves as a chain grows, so there only the
-    /// tokens count.
+    /// The same requests give the same fingerprint. What discovery finds moves as a chain grows, so
+    /// there only the tokens count.
     pub fn fingerprint(&self, access: &Access) -> String {
         let header_names = access.headers.keys().map(|name| name.as_str());
         let tokens = self.tokens.iter().flat_map(|token| {

@@ -21,7 +21,7 @@ pub const PROBE: &str = "/health";
 
 #[derive(Clone)]
 pub(super) struct Own {
-    /// By endpoint.
+    /// The key is the endpoint.
     requests: BTreeMap<String, Requests>,
     /// Each database's share of the calls. Empty for a service, of which we know nothing.
     pub db_shares: Vec<f64>,
@@ -39,8 +39,8 @@ impl Own {
                 *total += share;
                 Some(*total)
             };
-            (*first_db, *db_weights) =
-                (dbs.start, self.db_shares[dbs].iter().scan(0.0, add).collect());
+            *first_db = dbs.start;
+            *db_weights = self.db_shares[dbs].iter().scan(0.0, add).collect();
         }
         Ok(requests)
     }

@@ -100,7 +100,7 @@ fn an_error_counts_only_if_it_was_due_in_the_window() {
     let answers = released.map(|at| (at, at, at + 0.001, 200));
     let Accounting { tally, seconds, .. } = accounted(answers, 5, even(100), window(1, 2)).unwrap();
     assert_eq!((counts(&tally), tally.latencies().percentile(P99)), ([200, 197, 0, 3], MISSED));
-    let missed: Vec<_> = seconds.iter().map(|(scheduled, done)| scheduled - done.len()).collect();
+    let missed: Vec<_> = seconds.iter().map(|second| second.close(false).missed).collect();
     assert_eq!(missed, [1, 2]);
 }
 

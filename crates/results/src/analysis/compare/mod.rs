@@ -132,7 +132,7 @@ pub fn compare(old: &Record, new: &Record) -> Result<Differences> {
         ),
         (Body::Steps(old), Body::Steps(new)) => by_case(
             [old, new],
-            |row| format!("{} under {}", row.step, row.pragmas),
+            |row| format!("{} under {}", row.figures.step, row.pragmas),
             |_| "",
             |pair, all| compare_gated(pair, metric::STEPS, all, |it, gate| pair.change(it, gate)),
         ),

@@ -137,11 +137,11 @@ pub const INSERT_RATE: Metric<InsertRow> = Metric::rate("inserts/s", |row| row.i
 pub const INSERT_P99: Metric<InsertRow> = Metric::cost("p99", "ms", |row| Some(row.p99_ms?.0));
 
 pub const STEPS: &[Metric<StepRow>] = &[
-    Metric::count("rows", |row| Some(row.rows as f64)),
+    Metric::count("rows", |row| Some(row.figures.rows as f64)),
     STEP_TIME.gated(Speed { jitter: 5.0 }),
-    Metric::cost("CPU time", "ms", |row| Some(row.cpu_ms)),
-    Metric::count("VM steps", |row: &StepRow| Some(row.vm_steps as f64)).gated(Steady { factor: 1.05 }),
-    Metric::count("pages read", |row| Some(row.pages_read as f64)),
-    Metric::count("pages written", |row| Some(row.pages_written as f64)),
+    Metric::cost("CPU time", "ms", |row| Some(row.figures.cpu_ms)),
+    Metric::count("VM steps", |row: &StepRow| Some(row.figures.vm_steps as f64)).gated(Steady { factor: 1.05 }),
+    Metric::count("pages read", |row| Some(row.figures.pages_read as f64)),
+    Metric::count("pages written", |row| Some(row.figures.pages_written as f64)),
 ];
-pub const STEP_TIME: Metric<StepRow> = Metric::cost("wall time", "ms", |row| Some(row.wall_ms));
+pub const STEP_TIME: Metric<StepRow> = Metric::cost("wall time", "ms", |row| Some(row.figures.wall_ms));

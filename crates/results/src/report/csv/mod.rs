@@ -45,7 +45,7 @@ pub fn cell_text(value: &Value) -> String {
     }
 }
 
-/// A spreadsheet would run it as a formula. Text that already has the guard counts too, so that
+/// Whether a spreadsheet would run the text as a formula. Text that already has the guard counts too, so that
 /// reading can take exactly one off.
 fn needs_guard(text: &str) -> bool {
     text.trim_start_matches('\'').starts_with(['=', '+', '-', '@'])

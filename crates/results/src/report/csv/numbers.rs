@@ -9,7 +9,7 @@ pub enum Mark {
 }
 
 impl Mark {
-    /// From the cells that can be read in one way only, such as `0,5` or `1,234.5`.
+    /// Judges by the cells that can be read in one way only, such as `0,5` or `1,234.5`.
     pub fn of<'a>(cells: impl Iterator<Item = &'a str>, delimiter: u8) -> Self {
         let mut points = 0;
         let mut commas = 0;
@@ -28,7 +28,7 @@ impl Mark {
         }
     }
 
-    /// 0 or more, or infinity. The error says what was expected.
+    /// Reads a number of 0 or more, or infinity. The error says what was expected.
     pub fn read(self, cell: &str) -> Result<f64, &'static str> {
         let number = match (self, read(cell, '.', ','), read(cell, ',', '.')) {
             (Self::Point, number, _) | (Self::Comma, _, number) => number,

@@ -19,7 +19,7 @@ const MAX_QUOTED_CHARS: usize = 40;
 pub trait CsvRow: Default + Serialize + DeserializeOwned {
     /// The columns that have been released, in their order. A field that is not here goes last.
     const PLACED_COLUMNS: &str;
-    const REQUIRED_COLUMNS: &[&str];
+    const REQUIRED_COLUMNS: &str;
     const MAX_ROWS: usize = MAX_SQL_ROWS;
 
     /// Refuses a line that is no measurement, and gives a strategy its usual name.
@@ -48,8 +48,8 @@ impl CsvRow for Row {
         cpu_us_per_request shards steal_pct pool_size start skew burst working_set split_without \
         sync_lag_limit_secs tokens_catching_up other_settings tail_cause generator \
         other_programs_pct requests_without_row";
-    const REQUIRED_COLUMNS: &[&str] =
-        &["approach", "num_databases", "read_throughput_per_sec", "p99_read_latency_ms"];
+    const REQUIRED_COLUMNS: &str =
+        "approach num_databases read_throughput_per_sec p99_read_latency_ms";
     const MAX_ROWS: usize = MAX_RUNS;
 
     fn checked(mut self) -> Result<Self> {
@@ -66,7 +66,7 @@ impl CsvRow for Row {
 impl CsvRow for InsertRow {
     const PLACED_COLUMNS: &str = "approach concurrency repeat inserts wall_secs inserts_per_sec \
         p50_ms p99_ms max_ms busy_errors error disk pragmas";
-    const REQUIRED_COLUMNS: &[&str] = &["approach", "concurrency", "inserts_per_sec"];
+    const REQUIRED_COLUMNS: &str = "approach concurrency inserts_per_sec";
 
     fn checked(self) -> Result<Self> {
         let approach = approach(&self.approach, true)?;
@@ -81,21 +81,15 @@ impl CsvRow for InsertRow {
 impl CsvRow for StepRow {
     const PLACED_COLUMNS: &str =
         "pragmas step repeat scale rows wall_ms cpu_ms vm_steps pages_read pages_written disk";
-    /// All that a report shows, since a missing one would show as 0.
-    const REQUIRED_COLUMNS: &[&str] = &[
-        "pragmas",
-        "step",
-        "repeat",
-        "rows",
-        "wall_ms",
-        "cpu_ms",
-        "vm_steps",
-        "pages_read",
-        "pages_written",
-    ];
+    /// Every column that a report shows is required, since a missing one would show as 0.
+    const REQUIRED_COLUMNS: &str =
+        "pragmas step repeat rows wall_ms cpu_ms vm_steps pages_read pages_written";
 
     fn checked(self) -> Result<Self> {
-        ensure!(!self.pragmas.is_empty() && !self.step.is_empty(), "pragmas or step is empty");
+        ensure!(
+            !self.pragmas.is_empty() && !self.figures.step.is_empty(),
+            "pragmas or step is empty"
+        );
         Ok(self)
     }
 }
@@ -120,8 +114,8 @@ pub struct Columns {
 
 impl Columns {
     pub fn of<R: CsvRow>(header: &StringRecord) -> Result<Self> {
-        for name in R::REQUIRED_COLUMNS {
-            ensure!(header.iter().any(|column| column == *name), "the column {name} is missing");
+        for name in R::REQUIRED_COLUMNS.split(' ') {
+            ensure!(header.iter().any(|column| column == name), "the column {name} is missing");
         }
         let blank = json!(R::default());
         let mut columns =

@@ -147,8 +147,9 @@ fn the_tables_of_the_sql_experiments_are_read_too() {
         ..InsertRow::default()
     };
     let failed = InsertRow { inserts_per_sec: None, error: "locked".into(), ..done.clone() };
-    let step =
-        StepRow { pragmas: "wal".into(), step: "join".into(), wall_ms: 2.5, ..StepRow::default() };
+    let mut step = StepRow { pragmas: "wal".into(), ..StepRow::default() };
+    step.figures.step = "join".into();
+    step.figures.wall_ms = 2.5;
     for record in [
         Record { body: Body::Inserts(vec![done, failed]), ..Record::default() },
         Record { body: Body::Steps(vec![step]), ..Record::default() },

@@ -70,7 +70,7 @@ pub fn merge(inputs: &[Input], mut absences: BTreeMap<u32, String>) -> Result<Me
     ensure!(run.row.figures.requests_scheduled > Some(0), "the shards hold no request");
 
     let is_apart = start_spread_secs(&parts, &mut notes) > MAX_SPREAD_SECS;
-    run.row.warnings = Warnings::those(|warning| match warning {
+    run.row.warnings = Warnings::matching(|warning| match warning {
         Warning::ShardMissing => !missing.is_empty(),
         Warning::ShardLate => is_apart,
         Warning::NoRows => run.endpoints.iter().any(|own| own.lacks_rows()),

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use rosetta_protocol::telemetry::Buckets;
 
 use super::Part;
-use crate::record::{EndpointFigures, Latencies, P50, P99, P100, Run, Second};
-use crate::run::figures::fill_reads;
+use crate::record::{EndpointFigures, Latencies, P50, P99, Run, Second};
+use crate::run::figures::{cpu_us_per_request, endpoint_figures, fill_reads};
 
 /// `parts` is not empty and has been checked. The shards that it lacks were to send
 /// `missing_per_sec`. The server's figures are those that the first part saw.
@@ -59,10 +59,7 @@ pub(super) fn sum(parts: &[Part<'_>], missing_per_sec: u32) -> Run {
     // To each shard, the other shards on its host are other programs.
     row.figures.other_programs_pct = None;
     // A missing shard may have loaded the server all the same.
-    let answered_per_sec =
-        row.figures.read_throughput_per_sec.filter(|&rate| rate > 0.0 && missing == 0);
-    row.figures.cpu_us_per_request =
-        row.figures.server_cpu_pct.zip(answered_per_sec).map(|(pct, per_sec)| pct * 1e4 / per_sec);
+    row.figures.cpu_us_per_request = cpu_us_per_request(&row.figures).filter(|_| missing == 0);
     run
 }
 
@@ -90,21 +87,10 @@ fn endpoints(parts: &[Part<'_>], missing: u64) -> Vec<EndpointFigures> {
         present_so_far += u128::from(total(|own| own.scheduled));
         let until_here = (u128::from(missing) * present_so_far / present) as u64;
         let its_missing = until_here - std::mem::replace(&mut missing_so_far, until_here);
-        let failed = total(|own| own.failed);
-        let unanswered = total(|own| own.unanswered);
+        let unanswered = total(|own| own.unanswered) + its_missing;
         let latency_us = added(shards().map(|own| &own.latency_us));
-        let latencies = Latencies::new(latency_us.clone(), failed + unanswered + its_missing);
         EndpointFigures {
-            endpoint: first.endpoint.clone(),
-            scheduled: latencies.count(),
-            completed: latencies.answered(),
-            failed,
-            unanswered: unanswered + its_missing,
             throughput_per_sec: shards().map(|own| own.throughput_per_sec).sum(),
-            p50_ms: latencies.percentile(P50),
-            p99_ms: latencies.percentile(P99),
-            max_ms: latencies.percentile(P100),
-            latency_us,
             statuses: totals(shards().flat_map(|own| own.statuses.clone())),
             failed_statuses: Some(totals(shards().flat_map(EndpointFigures::error_statuses))),
             resent: shards().map(|own| own.resent).fold(0, u64::saturating_add),
@@ -112,6 +98,7 @@ fn endpoints(parts: &[Part<'_>], missing: u64) -> Vec<EndpointFigures> {
             without_row: shards().map(|own| own.without_row).fold(0, u64::saturating_add),
             slices: shards().map(|own| &own.slices).collect(),
             slo_p99_ms: first.slo_p99_ms,
+            ..endpoint_figures(&first.endpoint, latency_us, total(|own| own.failed), unanswered)
         }
     };
     parts[0].run.endpoints.iter().enumerate().map(merged).collect()
