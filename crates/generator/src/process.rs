@@ -81,7 +81,7 @@ impl Child {
     }
 
     /// Gives its main thread the lowest priority, if it is still running.
-    pub fn lower_priority(&mut self) {
+    pub(crate) fn lower_priority(&mut self) {
         if let Ok(None) = self.process.try_wait() {
             let _ = rustix::process::setpriority_process(Some(Pid::from_child(&self.process)), 19);
         }
@@ -137,7 +137,7 @@ fn cpu_set(cpus: &[usize]) -> rustix::thread::CpuSet {
 }
 
 /// An empty `cpus` allows all that this process has.
-pub fn pin_this_thread(cpus: &[usize]) -> io::Result<()> {
+pub(crate) fn pin_this_thread(cpus: &[usize]) -> io::Result<()> {
     if !cpus.is_empty() {
         #[cfg(target_os = "linux")]
         rustix::thread::sched_setaffinity(None, &cpu_set(cpus))?;

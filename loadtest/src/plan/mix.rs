@@ -41,11 +41,8 @@ impl Mix {
     pub fn shares(&self, total: u32) -> Vec<(&str, u32)> {
         let weights: u64 = self.0.iter().map(|&(_, weight)| u64::from(weight)).sum();
         let scaled = |position: usize| u64::from(self.0[position].1) * u64::from(total);
-        let mut shares: Vec<_> = self
-            .endpoints()
-            .enumerate()
-            .map(|(i, endpoint)| (endpoint, (scaled(i) / weights) as u32))
-            .collect();
+        let whole = |(position, endpoint)| (endpoint, (scaled(position) / weights) as u32);
+        let mut shares: Vec<_> = self.endpoints().enumerate().map(whole).collect();
         let mut by_remainder: Vec<_> = (0..shares.len()).collect();
         by_remainder.sort_by_key(|&position| std::cmp::Reverse(scaled(position) % weights));
         let left_over = total - shares.iter().map(|(_, share)| share).sum::<u32>();

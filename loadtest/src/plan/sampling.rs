@@ -5,7 +5,7 @@ use rand_pcg::rand_core::{Rng, SeedableRng};
 
 /// Discovery reads each sampled block, so a larger working set is represented by this many.
 const MAX_SAMPLED_BLOCKS: u64 = 100_000;
-pub const MIN_SAMPLED_BLOCKS: u64 = 5_000;
+const MIN_SAMPLED_BLOCKS: u64 = 5_000;
 /// With this many blocks for each request, few are drawn twice, as in the whole working set.
 const BLOCKS_PER_REQUEST: u64 = 3;
 

@@ -66,7 +66,7 @@ pub fn check_reserved(server: &ServerFlags, sweeps: &Sweeps) -> Result<()> {
     Ok(())
 }
 
-/// For each shape of server, one plan per strategy that can run it. `skipped` gets the reasons why
+/// Plans each shape of server under each strategy that can run it. `skipped` gets the reasons why
 /// the others cannot.
 pub fn sweep(
     server: &ServerFlags,

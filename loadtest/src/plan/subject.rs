@@ -114,7 +114,7 @@ impl Subject {
         self.requests().iter().any(|request| request.entry.rows.is_some())
     }
 
-    /// `None` unless the workload is the user's own.
+    /// Returns `None` unless the workload is the user's own.
     pub fn own_mix(&self) -> Option<Mix> {
         let loaded = self.entries().into_iter().filter(|entry| entry.weight > 0);
         let weights = loaded.map(|entry| (entry.name.clone(), entry.weight));

@@ -12,7 +12,7 @@ pub struct CpuTicks {
 }
 
 impl CpuTicks {
-    /// `None` where the system does not tell.
+    /// Returns `None` where the system does not tell.
     pub fn of(cpus: &[usize]) -> Option<Self> {
         Self::parse(&std::fs::read_to_string("/proc/stat").ok()?, cpus)
     }

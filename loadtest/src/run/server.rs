@@ -25,7 +25,7 @@ const STOP_DEADLINE: Duration = Duration::from_secs(60);
 pub struct Server {
     pub api: JsonClient,
     admin: Option<JsonClient>,
-    /// In this order, so that the server is gone before its files are.
+    /// The child comes first, so that it is gone before its files are.
     own: Option<(Child, TempDir)>,
     pub service: Option<Service>,
     /// The rows that this server's answers have given in this run.
@@ -134,7 +134,7 @@ impl Server {
         self.admin.as_ref()?.timings().ok()
     }
 
-    /// `None` without an admin port.
+    /// Returns `None` without an admin port.
     pub fn stats(&mut self) -> Result<Option<Stats>> {
         let stats = self.admin.as_ref().map(JsonClient::stats).transpose();
         // If the server has died, that is the better message.

@@ -120,7 +120,7 @@ impl Lane {
         &self.load.jobs[self.job]
     }
 
-    /// The same for all lanes of the job, and apart from their requests.
+    /// All lanes of the job get the same draws, which stand apart from those of their requests.
     fn job_draw(&self) -> Sampler {
         self.load.seeds.sampler(self.job().number, u16::MAX.into())
     }
@@ -289,7 +289,7 @@ impl Lane {
     }
 }
 
-/// Also gives the longest that this thread stood still meanwhile. A connection may have been free
+/// Also returns the longest that this thread stood still meanwhile. A connection may have been free
 /// by then, so that part of the wait is the generator's lateness and not the server's doing.
 async fn wait_for_connection(
     free: &Arc<Semaphore>,

@@ -15,7 +15,7 @@ const BUCKETS_PER_E: f64 = 50.0;
 struct Sums {
     count: u64,
     latency_ms: f64,
-    /// In the order of the names.
+    /// The parts are in the order of the names.
     parts_ms: [f64; MAX_NAMES],
 }
 
@@ -53,7 +53,7 @@ impl ServerTiming {
         }
     }
 
-    /// `None` if no answer had the header.
+    /// Returns `None` if no answer had the header.
     pub fn tail(&self) -> Option<Tail> {
         self.names.first()?;
         let count = self.by_latency.iter().map(|sums| sums.count).sum::<u64>().div_ceil(100);
@@ -73,7 +73,7 @@ impl ServerTiming {
     }
 }
 
-/// `db;desc="a, b";dur=53.2`. A total is no part of itself.
+/// Reads a metric such as `db;desc="a, b";dur=53.2`. A total is no part of itself.
 fn metric(text: &str) -> Option<(&str, f64)> {
     let mut fields = split(text, ';').map(str::trim);
     let name = fields.next().filter(|name| {
@@ -87,7 +87,7 @@ fn metric(text: &str) -> Option<(&str, f64)> {
     Some((name, ms))
 }
 
-/// At each separator outside quotes.
+/// Splits at each separator outside quotes.
 fn split(text: &str, separator: char) -> impl Iterator<Item = &str> {
     let mut is_quoted = false;
     let mut is_escaped = false;

@@ -16,7 +16,7 @@ const CONNECTION_WAIT_SECS: f64 = 0.02;
 
 /// Times are seconds since oha started.
 pub struct Answer {
-    /// When the pacer released it, or in closed loop when it was sent.
+    /// When the pacer released the request, or in closed loop when it was sent.
     pub taken_up: f64,
     pub sent: f64,
     pub end: f64,
@@ -150,7 +150,7 @@ impl Accounting {
         Ok(())
     }
 
-    /// `None` outside the window.
+    /// Returns `None` outside the window.
     fn second_of(&self, secs: f64) -> Option<usize> {
         (self.opens..self.closes).contains(&secs).then_some((secs - self.opens) as usize)
     }

@@ -14,7 +14,7 @@ use tempfile::TempDir;
 use crate::interrupt::{self, poll_until};
 use crate::process::{Child, ensure_descriptors, find_program, scratch_folder};
 use crate::tally::LatencyCount;
-use crate::{Account, CpuUse, Generator, Job, Pace, Running, Setup, Window};
+use crate::{Account, CpuUse, Generator, Job, Running, Setup};
 
 const OLDEST_VERSION: [u32; 2] = [1, 16];
 const INSTALL: &str = "install it with `cargo install oha --version 1.16.0 --locked` (takes \
@@ -44,7 +44,7 @@ impl Oha {
     fn command(
         &self,
         setup: &Setup<'_>,
-        job: Job,
+        job: &Job,
         job_count: usize,
         stem: &Path,
     ) -> Result<Command> {
@@ -53,7 +53,7 @@ impl Oha {
         let needed = u64::from(stream.connections) * 5 / 4 + 8 * stream.threads as u64 + 64;
         // oha inherits our limit.
         ensure_descriptors("oha", needed)?;
-        let requests = requests.listed(&mut setup.seeds.sampler(number, 0), job_count)?;
+        let requests = requests.clone().listed(&mut setup.seeds.sampler(*number, 0), job_count)?;
         for (path, bytes) in command::files(setup.base, &requests, stem) {
             std::fs::write(path, bytes)?;
         }
@@ -66,7 +66,7 @@ impl Oha {
         command.arg("--db-url").arg(stem.with_extension("db"));
         command.args(setup.access.cacert.iter().map(|path| format!("--cacert={}", path.display())));
         command.args(setup.access.is_insecure.then_some("--insecure"));
-        command.args(command::arguments(&stream, setup.base, &requests, stem));
+        command.args(command::arguments(stream, setup.base, &requests, stem));
         Ok(command)
     }
 }
@@ -75,46 +75,39 @@ impl Generator for Oha {
     /// Starts a process for each job.
     fn start(&self, setup: &Setup<'_>, jobs: Vec<Job>) -> Result<Box<dyn Running>> {
         let scratch = scratch_folder()?;
-        let job_count = jobs.len();
-        let mut prepared = Vec::new();
-        for job in jobs {
-            let Job { number, ref stream, window, is_mix, .. } = job;
-            let stem = scratch.path().join(number.to_string());
-            let task = Task { stem, pace: stream.pace, threads: stream.threads, window, is_mix };
-            prepared.push((self.command(setup, job, job_count, &task.stem)?, task));
+        let mut commands = Vec::new();
+        for job in &jobs {
+            commands.push(self.command(setup, job, jobs.len(), &stem(&scratch, job))?);
         }
         let spawned = Instant::now();
         let mut all = Vec::new();
-        for (mut command, task) in prepared {
-            let log = task.stem.with_extension("log");
-            all.push((Child::spawn("oha", &mut command, &log, setup.cpus)?, task));
+        for (mut command, job) in commands.into_iter().zip(jobs) {
+            let log = stem(&scratch, &job).with_extension("log");
+            all.push((Child::spawn("oha", &mut command, &log, setup.cpus)?, job));
         }
-        for (child, task) in &mut all {
+        for (child, job) in &mut all {
             // oha makes its output file just before it starts its clock.
-            let is_sending = || task.stem.with_extension("json").exists().then_some(());
+            let is_sending = || stem(&scratch, job).with_extension("json").exists().then_some(());
             poll_until(spawned + START_DEADLINE, || child.finished().map(|_| is_sending()))?
                 .context("oha did not start")?;
         }
         let started = [spawned, Instant::now()];
         let keeps_histograms = setup.seeds.shard.is_some();
-        Ok(Box::new(Processes { all, started, keeps_histograms, _scratch: scratch }))
+        Ok(Box::new(Processes { all, started, keeps_histograms, scratch }))
     }
 }
 
-struct Task {
-    stem: PathBuf,
-    pace: Pace,
-    threads: usize,
-    window: Window,
-    is_mix: bool,
+/// Returns the start of the paths of a job's files.
+fn stem(scratch: &TempDir, job: &Job) -> PathBuf {
+    scratch.path().join(job.number.to_string())
 }
 
 struct Processes {
-    all: Vec<(Child, Task)>,
+    all: Vec<(Child, Job)>,
     started: [Instant; 2],
     keeps_histograms: bool,
     /// This field is last, so that the processes are gone before their files are.
-    _scratch: TempDir,
+    scratch: TempDir,
 }
 
 impl Running for Processes {
@@ -130,7 +123,7 @@ impl Running for Processes {
     }
 
     fn cpu(&self) -> Result<Option<Vec<CpuUse>>> {
-        let usages = self.all.iter().map(|(child, task)| Some((child.usage()?, task.threads)));
+        let usages = self.all.iter().map(|(child, job)| Some((child.usage()?, job.stream.threads)));
         let Some(usages) = usages.collect::<Option<Vec<_>>>() else { return Ok(None) };
         ensure!(
             usages.iter().map(|(usage, _)| usage.rss_bytes).sum::<u64>() <= MAX_MEMORY_BYTES,
@@ -148,13 +141,14 @@ impl Running for Processes {
     fn account(self: Box<Self>) -> Result<Account> {
         let mut tallies = Vec::new();
         let mut seconds = Vec::new();
-        for (_, task) in &self.all {
+        for (_, job) in &self.all {
             interrupt::check()?;
-            let summary = std::fs::read_to_string(task.stem.with_extension("json"))?;
-            let answers = rusqlite::Connection::open(task.stem.with_extension("db"))?;
-            let own = output::account(&summary, &answers, task.pace, task.window)?;
+            let summary = std::fs::read_to_string(stem(&self.scratch, job).with_extension("json"))?;
+            let answers =
+                rusqlite::Connection::open(stem(&self.scratch, job).with_extension("db"))?;
+            let own = output::account(&summary, &answers, job.stream.pace, job.window)?;
             tallies.push(vec![own.tally]);
-            if task.is_mix {
+            if job.is_mix {
                 seconds.resize(own.seconds.len(), LatencyCount::default());
                 seconds.iter_mut().zip(&own.seconds).for_each(|(sum, second)| sum.merge(second));
             }

@@ -40,7 +40,7 @@ impl Body {
         }
     }
 
-    /// Empty for the experiments without HTTP.
+    /// The list is empty for the experiments without HTTP.
     pub fn runs(&self) -> &[Run] {
         match self {
             Self::Sweep(runs) | Self::Search { trials: runs, .. } => runs,

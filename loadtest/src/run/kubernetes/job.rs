@@ -163,7 +163,7 @@ impl Job {
 
 impl Drop for Job {
     fn drop(&mut self) {
-        // In the foreground, so that no pod still sends load once this returns.
+        // The deletion is in the foreground, so that no pod still sends load once this returns.
         let mut arguments = vec!["delete", "--ignore-not-found", "--cascade=foreground"];
         arguments.extend(self.objects.iter().map(String::as_str));
         if let Err(error) = self.kubectl.run(&arguments, None) {

@@ -16,13 +16,12 @@ const MAX_REASON_CHARS: usize = 300;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum State {
-    /// With what it waits for.
+    /// The text says what the pod waits for.
     Starting(String),
     /// The pod waits for the start time, or is sending.
     Running,
-    /// With the reason.
     CannotStart(String),
-    /// With the reason, such as `OOMKilled, exit code 137`.
+    /// The text is the reason, such as `OOMKilled, exit code 137`.
     Ended(String),
 }
 

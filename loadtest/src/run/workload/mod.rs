@@ -20,7 +20,7 @@ const MAX_FILE_MIB: u64 = 256;
 
 #[derive(Default)]
 pub struct Workload {
-    /// In the order of `/network/list`.
+    /// The tokens are in the order of `/network/list`.
     tokens: Vec<Token>,
     /// The endpoints that this server cannot be asked, each with the cause.
     unusable: BTreeMap<&'static str, String>,

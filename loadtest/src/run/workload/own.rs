@@ -83,7 +83,7 @@ impl Workload {
         })
     }
 
-    /// The same calls for this many equal databases, the first being the busiest.
+    /// Spreads the calls over this many equal databases, of which the first is the busiest.
     pub fn spread_over(&self, databases: usize, sampling: Sampling) -> Self {
         let db_shares = sampling.shares(&vec![1; databases]);
         Self {

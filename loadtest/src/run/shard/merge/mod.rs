@@ -82,7 +82,8 @@ pub fn merge(inputs: &[Input], mut absences: BTreeMap<u32, String>) -> Result<Me
     Ok(Merged { run, origin, notes })
 }
 
-/// From the first shard's start to the last one's, by the server's clock where the shards' differ.
+/// Returns the time from the first start to the last. Where the shards' clocks differ, the
+/// server's decides.
 fn start_spread_secs(parts: &[Part<'_>], notes: &mut Vec<String>) -> f64 {
     for Part { data, .. } in parts {
         if data.late_secs > NOTABLE_LATE_SECS {
