@@ -28,18 +28,16 @@ NOISE_MS = 2
 UNCHANGED = "no change"
 
 # Each fault has its service, and the program and flags that make each change of the report.
-ON_SPLIT = {"split": "split", "chunks of 25 + split": "split --chunks"}
+REWRITES = {
+    "pool_writer": "pool-writer",
+    "chunks of 25 + pool_writer": "pool-writer --chunks",
+    "split": "split",
+    "chunks of 25 + split": "split --chunks",
+}
 CASES = {
-    "import": ("sqlx", {"chunks of 25": "sqlx --chunks", **ON_SPLIT}),
-    "sql-on-workers": ("mutex", {"r2d2": "mutex --fix", "split": "split"}),
-    "one-connection": (
-        "tokio-rusqlite",
-        {
-            "chunks of 25": "tokio-rusqlite --chunks",
-            "pool_writer": "tokio-rusqlite --fix",
-            **ON_SPLIT,
-        },
-    ),
+    "import": ("sqlx", {"chunks of 25": "sqlx --chunks", **REWRITES}),
+    "sql-on-workers": ("mutex", {"r2d2": "mutex --fix", **REWRITES}),
+    "one-connection": ("tokio-rusqlite", {"chunks of 25": "tokio-rusqlite --chunks", **REWRITES}),
     "missing-index": ("diesel", {"index": "diesel --setup-sql {sql}", "split": "split"}),
     "await-in-transaction": (
         "sqlx",

@@ -4,22 +4,23 @@
 //! `--chunks` and `--setup-sql SQL` make the changes that a prediction advises.
 
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use axum::Router;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
+use rusqlite::Connection;
 use tokio::signal::unix::{SignalKind, signal};
 
 pub const ENTRY: &str = "SELECT body FROM entries WHERE id = ?";
 pub const STAR: &str = "UPDATE entries SET stars = stars + 1 WHERE id = ?";
 pub const AUTHOR_STARS: &str = "SELECT coalesce(sum(stars), 0) FROM entries WHERE author_id = ?";
 pub const IMPORT: &str = "INSERT INTO entries (author_id, body) VALUES (?, ?)";
-pub const LONGEST_TOTAL: &str =
-    "SELECT sum(length(body)) AS total FROM entries GROUP BY author_id ORDER BY total DESC LIMIT 1";
-pub const CHUNK_ENTRIES: usize = 25;
 
+const LONGEST_TOTAL: &str =
+    "SELECT sum(length(body)) AS total FROM entries GROUP BY author_id ORDER BY total DESC LIMIT 1";
+const CHUNK_ENTRIES: usize = 25;
 const JOB_PERIOD: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Default)]
@@ -28,7 +29,7 @@ pub struct Flags {
     pub is_fixed: bool,
     /// Whether an import commits in chunks, and gives way after each.
     pub has_chunks: bool,
-    pub setup_sql: &'static str,
+    setup_sql: &'static str,
 }
 
 impl Flags {
@@ -63,6 +64,15 @@ impl Flags {
     pub fn suffers(self, fault: &str) -> bool {
         self.plants(fault) && !self.is_fixed
     }
+
+    /// The size of the fault's import, or 0 if it has none.
+    pub fn imported_entries(self) -> usize {
+        match self.fault {
+            Some("import") => 3000,
+            Some("one-connection") => 6000,
+            _ => 0,
+        }
+    }
 }
 
 /// A new database of 100,000 entries in `TMPDIR`. Dropping the value removes the files.
@@ -75,7 +85,7 @@ impl Database {
     pub fn create(flags: Flags) -> Result<Self> {
         let folder = tempfile::tempdir()?;
         let path = folder.path().join("feeds.db");
-        let connection = rusqlite::Connection::open(&path)?;
+        let connection = Connection::open(&path)?;
         connection.execute_batch(include_str!("schema.sql"))?;
         if flags.suffers("missing-index") {
             connection.execute_batch("DROP INDEX entries_by_author")?;
@@ -85,9 +95,41 @@ impl Database {
     }
 }
 
-/// The author and the body of each entry that an import has fetched.
-pub fn fetched_entries(count: i64) -> Vec<(i64, String)> {
-    (0..count).map(|number| (1000 + number % 300, format!("{number:0600}"))).collect()
+/// The author and the body of an entry.
+pub type Entry = (i64, String);
+
+/// Returns the entries that an import has fetched, divided into its transactions.
+pub fn fetch_chunks(flags: Flags) -> Vec<Vec<Entry>> {
+    let count = flags.imported_entries();
+    let size = if flags.has_chunks { CHUNK_ENTRIES } else { count };
+    let entry = |number| (1000 + number as i64 % 300, format!("{number:0600}"));
+    let chunk = |first| (first..count.min(first + size)).map(entry).collect();
+    (0..count).step_by(size).map(chunk).collect()
+}
+
+/// Has `write` commit each chunk, and then sleeps for as long as that took.
+pub async fn import<F>(flags: Flags, write: impl Fn(Vec<Entry>) -> F) -> Result<()>
+where
+    F: Future<Output = Result<()>>,
+{
+    for chunk in fetch_chunks(flags) {
+        let started = Instant::now();
+        write(chunk).await?;
+        tokio::time::sleep(started.elapsed()).await;
+    }
+    Ok(())
+}
+
+pub fn insert(connection: &mut Connection, entries: Vec<Entry>) -> rusqlite::Result<()> {
+    let transaction = connection.transaction()?;
+    for entry in entries {
+        transaction.prepare_cached(IMPORT)?.execute(entry)?;
+    }
+    transaction.commit()
+}
+
+pub fn rank_authors(connection: &Connection) -> rusqlite::Result<()> {
+    connection.prepare_cached(LONGEST_TOTAL)?.query_one([], |_| Ok(()))
 }
 
 /// Stands for a call over the network, of 5 to 40 ms.

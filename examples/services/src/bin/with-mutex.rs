@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 use axum::Router;
 use axum::extract::{Path, State};
 use axum::routing::{get, post};
-use planted_services::{AUTHOR_STARS, Answer, Database, ENTRY, Flags, LONGEST_TOTAL, STAR};
+use planted_services::{AUTHOR_STARS, Answer, Database, ENTRY, Flags, STAR};
 use r2d2_sqlite::SqliteConnectionManager;
 use rusqlite::Connection;
 
@@ -49,7 +49,7 @@ async fn main() -> Result<()> {
     };
     if flags.plants("sql-on-workers") {
         let db = db.clone();
-        planted_services::spawn_job(move || db.clone().call(rank_authors));
+        planted_services::spawn_job(move || db.clone().call(planted_services::rank_authors));
     }
     let router = Router::new()
         .route("/entries/{id}", get(entry))
@@ -57,10 +57,6 @@ async fn main() -> Result<()> {
         .route("/authors/{id}", get(author))
         .with_state(db);
     planted_services::serve(router.layer(sqlite_record::layer())).await
-}
-
-fn rank_authors(connection: &Connection) -> rusqlite::Result<()> {
-    connection.prepare_cached(LONGEST_TOTAL)?.query_one([], |_| Ok(()))
 }
 
 async fn entry(State(db): State<Db>, Path(id): Path<i64>) -> Answer {

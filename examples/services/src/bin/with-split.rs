@@ -5,8 +5,7 @@ use axum::Router;
 use axum::extract::{Path, State};
 use axum::routing::{get, post};
 use planted_services::{
-    AUTHOR_STARS, Answer, CHUNK_ENTRIES, Database, ENTRY, Flags, IMPORT, LONGEST_TOTAL, STAR,
-    call_another_service,
+    AUTHOR_STARS, Answer, Database, ENTRY, Flags, IMPORT, STAR, call_another_service,
 };
 use sqlite_split::{Db, Split};
 
@@ -21,11 +20,9 @@ async fn main() -> Result<()> {
     let split =
         Split::builder().on_open(|c| c.execute_batch("PRAGMA synchronous = NORMAL")).build()?;
     let db = split.open(&database.path).await?;
-    for (fault, count) in [("import", 3000), ("one-connection", 6000)] {
-        if flags.plants(fault) {
-            let db = db.clone();
-            planted_services::spawn_job(move || import(db.clone(), count, flags));
-        }
+    if flags.imported_entries() > 0 {
+        let db = db.clone();
+        planted_services::spawn_job(move || import(db.clone(), flags));
     }
     if flags.plants("sql-on-workers") {
         let db = db.clone();
@@ -44,11 +41,8 @@ async fn main() -> Result<()> {
     Ok(split.close().await?)
 }
 
-async fn import(db: Db, count: i64, flags: Flags) -> Result<()> {
-    let entries = planted_services::fetched_entries(count);
-    let size = if flags.has_chunks { CHUNK_ENTRIES } else { entries.len() };
-    let chunks: Vec<_> = entries.chunks(size).map(<[_]>::to_vec).collect();
-    let written = db.write_each(chunks, |tx, chunk| {
+async fn import(db: Db, flags: Flags) -> Result<()> {
+    let written = db.write_each(planted_services::fetch_chunks(flags), |tx, chunk| {
         let mut insert = tx.prepare_cached(IMPORT)?;
         chunk.iter().try_for_each(|(author, body)| insert.execute((author, body)).map(drop))
     });
@@ -57,7 +51,7 @@ async fn import(db: Db, count: i64, flags: Flags) -> Result<()> {
 }
 
 async fn rank_authors(db: Db) -> Result<()> {
-    Ok(db.read(|c| c.prepare_cached(LONGEST_TOTAL)?.query_one([], |_| Ok(()))).await?)
+    Ok(db.read(planted_services::rank_authors).await?)
 }
 
 async fn entry(State(db): State<Db>, Path(id): Path<i64>) -> Answer {

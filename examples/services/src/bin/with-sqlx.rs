@@ -7,13 +7,12 @@ use axum::Router;
 use axum::extract::{Path, State};
 use axum::routing::{get, post};
 use planted_services::{
-    AUTHOR_STARS, Answer, CHUNK_ENTRIES, Database, ENTRY, Flags, IMPORT, STAR, call_another_service,
+    AUTHOR_STARS, Answer, Database, ENTRY, Flags, IMPORT, STAR, call_another_service,
 };
 use sqlx::SqlitePool;
 use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions, SqliteSynchronous};
 
 const FAULTS: [&str; 4] = ["import", "await-in-transaction", "sync-each-commit", "slow-handler"];
-const IMPORTED_ENTRIES: i64 = 3000;
 
 #[derive(Clone)]
 struct App {
@@ -53,10 +52,9 @@ async fn main() -> Result<()> {
 }
 
 async fn import(app: App) -> Result<()> {
-    let entries = planted_services::fetched_entries(IMPORTED_ENTRIES);
-    let is_divided = app.flags.is_fixed || app.flags.has_chunks;
-    let chunk_entries = if is_divided { CHUNK_ENTRIES } else { entries.len() };
-    for chunk in entries.chunks(chunk_entries) {
+    let mut flags = app.flags;
+    flags.has_chunks |= flags.is_fixed;
+    for chunk in planted_services::fetch_chunks(flags) {
         let started = Instant::now();
         let mut transaction = app.writer.begin_with("BEGIN IMMEDIATE").await?;
         for (author, body) in chunk {

@@ -1,18 +1,15 @@
 //! The feed reader on tokio-rusqlite: one connection, on a thread of its own.
 
-use std::time::Instant;
-
 use anyhow::Result;
 use axum::Router;
 use axum::extract::{Path, State};
 use axum::routing::{get, post};
-use planted_services::{AUTHOR_STARS, Answer, CHUNK_ENTRIES, Database, ENTRY, Flags, IMPORT, STAR};
+use planted_services::{AUTHOR_STARS, Answer, Database, ENTRY, Flags, STAR};
 use tokio_rusqlite::Connection;
 
 const SAVE_PAGE: &str = "INSERT INTO saved_pages VALUES (?, zeroblob(150000))";
 const AUTHOR_ENTRIES: &str = "SELECT id FROM entries WHERE author_id = ?";
 const STARS: &str = "SELECT stars FROM entries WHERE id = ?";
-const IMPORTED_ENTRIES: i64 = 6000;
 
 #[derive(Clone)]
 struct App {
@@ -46,27 +43,11 @@ async fn main() -> Result<()> {
 }
 
 async fn import(writer: Connection, flags: Flags) -> Result<()> {
-    let entries = planted_services::fetched_entries(IMPORTED_ENTRIES);
-    if !flags.has_chunks {
-        return Ok(writer.call(|c| insert(c, entries)).await?);
-    }
-    for chunk in entries.chunks(CHUNK_ENTRIES).map(<[_]>::to_vec) {
-        let started = Instant::now();
-        writer.call(|c| insert(c, chunk)).await?;
-        tokio::time::sleep(started.elapsed()).await;
-    }
-    Ok(())
-}
-
-fn insert(
-    connection: &mut rusqlite::Connection,
-    entries: Vec<(i64, String)>,
-) -> rusqlite::Result<()> {
-    let transaction = connection.transaction()?;
-    for entry in entries {
-        transaction.prepare_cached(IMPORT)?.execute(entry)?;
-    }
-    transaction.commit()
+    let write = |chunk| {
+        let written = writer.call(|c| planted_services::insert(c, chunk));
+        async { Ok(written.await?) }
+    };
+    planted_services::import(flags, write).await
 }
 
 async fn entry(State(app): State<App>, Path(id): Path<i64>) -> Answer {
