@@ -17,6 +17,7 @@ pub mod script;
 pub mod sql_benchmark;
 mod strategy;
 pub mod telemetry;
+pub mod unread;
 
 pub use cause::Cause;
 pub use chunk::Chunk;

@@ -98,17 +98,21 @@ impl Db {
             }
             return split::write_chunks(db, chunks).await;
         }
-        let mut outcomes: Vec<Outcome> = Vec::new();
+        let mut outcomes = Vec::new();
+        let mut last_took = None;
         for chunk in chunks {
             // Neither SQLite's busy handler nor a standard mutex keeps a queue. Without a pause,
-            // the job would take the lock again before any waiter looked.
-            if let Some(last) = outcomes.last() {
-                tokio::time::sleep(last.in_sql).await;
+            // the job would take the lock again before any waiter looked. The pause includes the
+            // chunk's wait for its connection, as a program's own clock would.
+            if let Some(time) = last_took {
+                tokio::time::sleep(time).await;
             }
+            let started = Instant::now();
             match self.call(chunk).await {
                 Ok(outcome) => outcomes.push(outcome),
                 Err(error) => return Chunks { outcomes, error: Some(error) },
             }
+            last_took = Some(started.elapsed());
         }
         Chunks { outcomes, error: None }
     }

@@ -47,7 +47,7 @@ fn execute(connection: &Connection, statement: &Statement, step: Step) -> Result
     {
         rows_returned += 1;
         for column in 0..width {
-            // Text that is not UTF-8 is the recorded program's own affair.
+            // The recorded program may have accepted text that is not UTF-8.
             black_box(Value::try_from(row.get_ref(column)?).ok());
         }
     }

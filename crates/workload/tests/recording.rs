@@ -247,7 +247,7 @@ fn a_burst_after_sql_has_blocked_the_workers_arrived_during_the_block() {
             requests.iter().map(|it| (it.at.as_millis(), it.latency.unwrap().as_millis())),
         )
     };
-    assert_eq!(arrivals_ms(WORKER), [(0, 0), (20, 29), (30, 19), (40, 10), (60, 0)]);
+    assert_eq!(arrivals_ms(WORKER), [(0, 0), (16, 33), (29, 19), (43, 6), (60, 0)]);
     assert_eq!(arrivals_ms(POOL), [(0, 0), (49, 0), (49, 0), (50, 0), (60, 0)]);
 }
 

@@ -11,7 +11,7 @@ use rosetta_protocol::Strategy;
 use super::given::{Given, key};
 use super::own::OWN;
 use crate::analysis::format;
-use crate::plan::recording::{Prediction, RecordedLoad, Wishes};
+use crate::plan::recording::{Prediction, RecordedLoad, ReplayFlags};
 use crate::plan::settings::ServerFlags;
 use crate::plan::{Plan, RunSettings, Subject, Sweeps};
 use crate::record::{Record, quote};
@@ -54,7 +54,7 @@ impl RecordingArgs {
             is_divisible || settings.server.sweeps.chunks.iter().all(|it| it.repeats().is_none()),
             "--chunks divides jobs, and no transaction outside a request repeats a statement"
         );
-        let wishes = Wishes {
+        let flags = ReplayFlags {
             speed,
             recorded_strategy: self.recorded_strategy,
             recorded_pool_size: self.recorded_pool_size.map(|size| size.0),
@@ -62,7 +62,7 @@ impl RecordingArgs {
             has_strategies: given.has(key!(ServerFlags::strategies)),
             has_workers: given.has(key!(Sweeps::workers)),
         };
-        Ok(Subject::Recording(Arc::new(Prediction::new(load, wishes, &settings.server)?)))
+        Ok(Subject::Recording(Arc::new(Prediction::new(load, flags, &settings.server)?)))
     }
 
     /// Refuses a `--record` that would mix two recordings.

@@ -35,7 +35,7 @@ pub fn describe(plan: &Plan, runs_per_case: u32) -> Result<String> {
             lines.push(format!("The log has {count} request(s), to: {}.", routes.join(", ")));
             lines.extend(log.warnings());
         }
-        Subject::Recording(prediction) => lines.extend(prediction.load.notes.clone()),
+        Subject::Recording(prediction) => lines.extend(prediction.load.recording.notes.clone()),
         Subject::Service { file, .. } => {
             let sent_before = file.requests.iter().filter(|request| request.session.before > 0);
             lines.extend(sent_before.map(|request| {

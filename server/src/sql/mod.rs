@@ -71,8 +71,7 @@ async fn open_apart(options: &Options, databases: &[(Db, Location)]) -> Result<(
     for (_, location) in databases {
         let settings = ConnectionSettings::new(location.clone(), options.pragmas());
         let first = settings.open().context("cannot open a connection for --jobs-apart")?;
-        // Only an observed call measures its time, which is the pause after a chunk.
-        dbs.push(opener.open(first, settings).await?.observed_by(drop));
+        dbs.push(opener.open(first, settings).await?);
     }
     Ok((opener, dbs))
 }
@@ -110,9 +109,7 @@ impl Workload {
     fn describe_jobs(&self) -> Vec<JobStats> {
         match self {
             Self::File(calls) => calls.jobs.iter().map(jobs::describe).collect(),
-            Self::Recording(replay) => {
-                replay.recording.job_kinds.iter().map(replay::describe).collect()
-            }
+            Self::Recording(replay) => replay.recording.job_kinds.clone(),
         }
     }
 }

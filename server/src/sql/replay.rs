@@ -3,35 +3,31 @@
 use std::sync::{Arc, Once};
 
 use own_workload::database::ReplayedSql;
-use own_workload::recording::{JobKind, JobRun, RecordedCall, RecordedRequest, Recording};
+use own_workload::recording::{JobRun, RecordedCall, RecordedRequest, Recording};
 use parking_lot::Mutex;
 use rosetta_protocol::Chunk;
-use rosetta_protocol::telemetry::{JobStats, ReplayStats};
+use rosetta_protocol::telemetry::ReplayStats;
 use sqlite_strategies::{Call, Chunks, Db, DbError, Statement, Value, pause};
+use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep_until};
 
 use crate::app::App;
 
 /// `/stats` tells this many different errors apart.
 const MAX_ERRORS: usize = 16;
+/// To copy the values of more statements would block a worker, which the service never did.
+const MAX_STATEMENTS_BOUND_ON_WORKER: usize = 100;
+
+/// Each of the recording's texts, or why it cannot run.
+type Texts = &'static [Result<ReplayedSql, String>];
 
 pub struct Replay {
     pub recording: &'static Recording,
-    /// Each of the recording's texts, or why it cannot run.
-    texts: &'static [Result<ReplayedSql, String>],
+    texts: Texts,
     /// The first request starts the jobs.
     start: Once,
     /// The lock is held only to add or copy.
     stats: Mutex<ReplayStats>,
-}
-
-pub fn describe(kind: &JobKind) -> JobStats {
-    JobStats {
-        name: kind.name.to_string(),
-        is_write: kind.is_write,
-        repeat: kind.repeat as u64,
-        ..JobStats::default()
-    }
 }
 
 impl Replay {
@@ -45,7 +41,11 @@ impl Replay {
 
     /// Runs all calls of a request, and returns the first error. The calls after a failure run too,
     /// so that later requests find the data that they found in the recording.
-    pub async fn run(&self, app: &Arc<App>, request: &RecordedRequest) -> Result<(), DbError> {
+    pub async fn run(
+        &self,
+        app: &Arc<App>,
+        request: &'static RecordedRequest,
+    ) -> Result<(), DbError> {
         self.start.call_once(|| self.spawn_jobs(app, request));
         let mut first_error = None;
         for (own_time, call) in &request.calls {
@@ -60,41 +60,31 @@ impl Replay {
     }
 
     /// The jobs keep their distance in time from `first`, the request that has just arrived.
-    fn spawn_jobs(&self, app: &Arc<App>, first: &RecordedRequest) {
+    fn spawn_jobs(&self, app: &Arc<App>, first: &'static RecordedRequest) {
         let now = Instant::now();
-        let first_at = first.at;
         for lane in &self.recording.job_lanes {
             let app = app.clone();
             tokio::spawn(async move {
                 for run in lane {
-                    let due = now + run.at.saturating_sub(first_at).div_f64(app.options.speed);
+                    let due = now + run.at.saturating_sub(first.at).div_f64(app.options.speed);
                     run_job(&app, run, due).await;
                 }
             });
         }
     }
 
-    async fn call(&self, db: &Db, call: &RecordedCall, chunk: Chunk) -> Chunks {
-        match self.bind(call, chunk) {
+    async fn call(&self, db: &Db, call: &'static RecordedCall, chunk: Chunk) -> Chunks {
+        let texts = self.texts;
+        let bound = if call.statements.len() <= MAX_STATEMENTS_BOUND_ON_WORKER {
+            bind(texts, call, chunk)
+        } else {
+            let bound = spawn_blocking(move || bind(texts, call, chunk)).await;
+            bound.unwrap_or_else(|error| Err(error.into()))
+        };
+        match bound {
             Ok(chunks) => db.call_chunks(chunks).await,
             Err(error) => Chunks { outcomes: Vec::new(), error: Some(error) },
         }
-    }
-
-    fn bind(&self, call: &RecordedCall, chunk: Chunk) -> Result<Vec<Call>, DbError> {
-        let mut chunks = Vec::new();
-        for (range, script) in call.chunks(chunk) {
-            let mut statements = Vec::new();
-            for recorded in &call.statements[range] {
-                let text = self.texts[recorded.text].as_ref();
-                let text = text.map_err(|cause| DbError::NotReplayable(cause.clone()))?;
-                let value = |&at: &usize| recorded.params.get(at).cloned().unwrap_or(Value::Null);
-                let params: Vec<_> = text.value_positions.iter().map(value).collect();
-                statements.push(Statement::new(&text.sql, params));
-            }
-            chunks.push(Call::scripted(statements, call.is_write, script));
-        }
-        Ok(chunks)
     }
 
     fn count(&self, call: &RecordedCall, chunks: &Chunks) {
@@ -113,7 +103,23 @@ impl Replay {
     }
 }
 
-async fn run_job(app: &App, run: &JobRun, due: Instant) {
+fn bind(texts: Texts, call: &RecordedCall, chunk: Chunk) -> Result<Vec<Call>, DbError> {
+    let mut chunks = Vec::new();
+    for (range, script) in call.chunks(chunk) {
+        let mut statements = Vec::new();
+        for recorded in &call.statements[range] {
+            let text = texts[recorded.text].as_ref();
+            let text = text.map_err(|cause| DbError::NotReplayable(cause.clone()))?;
+            let value = |&at: &usize| recorded.params.get(at).cloned().unwrap_or(Value::Null);
+            let params: Vec<_> = text.value_positions.iter().map(value).collect();
+            statements.push(Statement::new(&text.sql, params));
+        }
+        chunks.push(Call::scripted(statements, call.is_write, script));
+    }
+    Ok(chunks)
+}
+
+async fn run_job(app: &App, run: &'static JobRun, due: Instant) {
     let service = app.sql_service();
     let Some(replay) = service.replay() else { return };
     sleep_until(due).await;

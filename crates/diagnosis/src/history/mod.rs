@@ -5,7 +5,6 @@
 
 mod scheduling;
 mod turn;
-mod unread;
 mod window;
 
 use std::collections::BTreeMap;

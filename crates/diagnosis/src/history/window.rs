@@ -4,10 +4,11 @@
 use std::collections::{BTreeSet, HashMap};
 use std::hash::Hash;
 
+use rosetta_protocol::unread::estimate_arrivals;
 use sqlite_record::{ConnectionId, Request, RequestId, StorageKind};
 
 use super::scheduling::Threads;
-use super::{Generation, RoutePoll, Turn, unread};
+use super::{Generation, RoutePoll, Turn};
 use crate::spans::{Span, SpanIndex, span};
 
 /// A request, from the time at which it probably reached the process.
@@ -82,7 +83,13 @@ impl<'a> Window<'a> {
             turns_by_request: group(served),
             polls_by_request: group(polls().map(|it| (it.0.request, it))),
         };
-        let arrivals = unread::estimated_arrivals(&window, requests().collect());
+        let blocks = window.turns_on_workers.before(u64::MAX).map(|(span, _)| span);
+        let blocks = blocks.chain(window.polls_on_workers.before(u64::MAX).map(|(span, _)| span));
+        let arrivals = estimate_arrivals(
+            requests().map(|request| (request.id, request.span.start_ns)),
+            blocks.map(|span| span.start_ns..span.end_ns),
+            |time| window.threads.any_starved_ns(span(time.start, time.end)),
+        );
         let answered = generations[1].requests.iter().map(|request| {
             let start_ns = arrivals.get(&request.id).copied().unwrap_or(request.span.start_ns);
             Answered { request, span: span(start_ns, request.span.end_ns) }

@@ -2,7 +2,7 @@
 
 use super::{Outcome, Slo, Spread, Standing, format};
 use crate::lists::{distinct, group_by};
-use crate::record::{Control, Edit, Record, Run};
+use crate::record::{Conditions, Control, Edit, Record, Run};
 
 /// The control must come within this factor of the recording, and a gain must exceed it.
 pub const TOLERANCE: f64 = 1.5;
@@ -45,17 +45,23 @@ impl<'a> Trial<'a> {
         })
     }
 
-    pub fn holds(&self, target: Slo) -> bool {
-        Standing::of(&self.runs, target).outcome == Outcome::Pass
+    /// Without a target, every trial passes.
+    pub fn outcome(&self, target: Option<Slo>) -> Outcome {
+        target.map_or(Outcome::Pass, |target| Standing::of(&self.runs, target).outcome)
     }
 
-    /// Whether its p99 is below the other's beyond the noise.
+    pub fn holds(&self, target: Option<Slo>) -> bool {
+        target.is_some() && self.outcome(target) == Outcome::Pass
+    }
+
+    /// Whether this trial's p99 is below the other's beyond the noise.
     pub fn beats(&self, other: &Self, route: Option<&str>) -> bool {
         self.p99_ms(route).zip(other.p99_ms(route)).is_some_and(|(own, other)| is_below(own, other))
     }
 
-    fn median_ms(&self) -> f64 {
-        self.p99_ms(None).map_or(f64::INFINITY, |ms| ms.median)
+    /// Returns the median p99 of the repeats, or infinity if there is none.
+    pub fn median_ms(&self, route: Option<&str>) -> f64 {
+        self.p99_ms(route).map_or(f64::INFINITY, |ms| ms.median)
     }
 }
 
@@ -104,12 +110,11 @@ impl<'a> Check<'a> {
             return Some(doubt);
         }
         let recorded_ms = self.recorded.recorded_p99_ms.map_or(f64::INFINITY, |ms| ms.0);
-        let replayed_ms = self.replayed.median_ms();
+        let replayed_ms = self.replayed.median_ms(None);
         if !recorded_ms.is_finite() || !replayed_ms.is_finite() {
-            return Some(
-                "over 1% of the requests got no good answer, so the control cannot be judged"
-                    .to_owned(),
-            );
+            let reason =
+                "over 1% of the requests got no good answer, so the control cannot be judged";
+            return Some(reason.to_owned());
         }
         let is_off =
             is_far_below(recorded_ms, replayed_ms) || is_far_below(replayed_ms, recorded_ms);
@@ -141,7 +146,7 @@ impl<'a> Ranking<'a> {
         let mut changes = trials(runs);
         let unchanged = changes.extract_if(.., |trial| trial.change.is_empty()).next()?;
         let doubtful = changes.extract_if(.., |trial| trial.doubt().is_some()).collect();
-        changes.sort_by(|a, b| a.median_ms().total_cmp(&b.median_ms()));
+        changes.sort_by(|a, b| a.median_ms(None).total_cmp(&b.median_ms(None)));
         let chosen = choose(&unchanged, &changes, target);
         if let Some((position, _)) = chosen {
             changes[..=position].rotate_right(1);
@@ -156,7 +161,7 @@ fn choose(
     changes: &[Trial<'_>],
     target: Option<Slo>,
 ) -> Option<(usize, Advice)> {
-    if target.is_some_and(|target| unchanged.holds(target)) {
+    if unchanged.holds(target) {
         return None;
     }
     let smallest = |advice, qualifies: &dyn Fn(&Trial<'_>) -> bool| {
@@ -165,9 +170,9 @@ fn choose(
     };
     let gains = |trial: &Trial<'_>| trial.beats(unchanged, None);
     let best = changes.iter().find(|trial| gains(trial));
-    let gain_ms = |trial: &Trial<'_>| unchanged.median_ms() - trial.median_ms();
+    let gain_ms = |trial: &Trial<'_>| unchanged.median_ms(None) - trial.median_ms(None);
     let is_enough = |trial: &Trial<'_>| {
-        best.is_some_and(|best| match unchanged.median_ms().is_finite() {
+        best.is_some_and(|best| match unchanged.median_ms(None).is_finite() {
             true => gain_ms(trial) >= ENOUGH_GAIN * gain_ms(best),
             false => !best.beats(trial, None),
         })
@@ -176,7 +181,7 @@ fn choose(
         !unchanged.beats(trial, None)
             && unchanged.routes().into_iter().any(|route| trial.beats(unchanged, Some(route)))
     };
-    smallest(Advice::HoldsTarget, &|it| gains(it) && target.is_some_and(|slo| it.holds(slo)))
+    smallest(Advice::HoldsTarget, &|it| gains(it) && it.holds(target))
         .or_else(|| smallest(Advice::GainsEnough, &|it| gains(it) && is_enough(it)))
         .or_else(|| smallest(Advice::HelpsRoute, &helps_route))
 }
@@ -184,14 +189,9 @@ fn choose(
 /// Lists the runs at each speed and disk. A control that stands alone beside others is left out.
 pub fn by_conditions(record: &Record) -> Vec<Vec<&Run>> {
     let key = |run: &&Run| {
+        let Conditions { disk, worker_threads, .. } = &run.row.conditions;
         let speed = run.replay.as_ref().map(|replay| replay.speed.to_bits());
-        let conditions = &run.row.conditions;
-        (
-            speed,
-            conditions.disk.as_str().to_owned(),
-            conditions.worker_threads,
-            conditions.start.as_str().to_owned(),
-        )
+        (speed, disk.as_str().to_owned(), *worker_threads)
     };
     let groups = group_by(record.body.runs(), key);
     let is_alone = groups.len() == 1;
@@ -204,11 +204,7 @@ pub fn outcome(record: &Record) -> Outcome {
     let target = Slo::of(record);
     let of_conditions = |runs| {
         let trusted = trials(runs).into_iter().filter(|trial| trial.doubt().is_none());
-        let outcomes = trusted.map(|trial| match target {
-            Some(target) => Standing::of(&trial.runs, target).outcome,
-            None => Outcome::Pass,
-        });
-        let outcomes: Vec<_> = outcomes.collect();
+        let outcomes = Vec::from_iter(trusted.map(|trial| trial.outcome(target)));
         let worst = outcomes.iter().copied().max().unwrap_or(Outcome::Inconclusive);
         if outcomes.contains(&Outcome::Pass) { Outcome::Pass } else { worst }
     };

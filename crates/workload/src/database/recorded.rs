@@ -118,9 +118,7 @@ fn compile_text(connection: &Connection, sql: &str) -> Result<ReplayedSql> {
 pub fn check_recording(recording: &Recording, paths: &[PathBuf]) -> Result<Vec<String>> {
     let compiled = compile_recording(recording, paths)?;
     let mut causes = BTreeMap::new();
-    let mut total = 0;
     for call in recording.calls() {
-        total += 1;
         let mut texts = call.statements.iter().map(|statement| statement.text);
         if let Some((text, cause)) = texts.find_map(|it| Some((it, compiled[it].as_ref().err()?))) {
             causes.entry(cause).or_insert((0, text)).0 += 1;
@@ -128,12 +126,13 @@ pub fn check_recording(recording: &Recording, paths: &[PathBuf]) -> Result<Vec<S
     }
     let mut causes = Vec::from_iter(causes);
     causes.sort_by_key(|&(_, (count, _))| std::cmp::Reverse(count));
+    let total = recording.calls().count();
     let sentence = |(cause, (count, text)): (_, (u64, usize))| {
         format!(
             "{count} of {total} calls cannot be replayed: {cause}, as in {:.120}. A replay has none \
              of the service's own functions, collations, extensions, temporary tables or attached \
              databases.",
-            recording.texts[text].shown
+            recording.texts[text].masked
         )
     };
     Ok(causes.into_iter().take(MAX_NAMED).map(sentence).collect())

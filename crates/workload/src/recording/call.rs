@@ -23,7 +23,7 @@ pub struct RecordedCall {
     pub script: Arc<Script>,
     /// The position of each run of the statement that the call repeats most.
     pub(super) repeats: Vec<usize>,
-    has_savepoints: bool,
+    is_divisible: bool,
 }
 
 pub struct RecordedStatement {
@@ -41,28 +41,28 @@ impl RecordedCall {
         let database = first.database.unwrap_or_default();
         let is_write = transaction.is_write();
         let repeats = repeats(&transaction.statements);
+        let may_undo =
+            |it: &Execution| matches!(it.verb, Verb::Savepoint | Verb::RollbackTo | Verb::Rollback);
+        let is_divisible = is_write && !transaction.statements.iter().any(may_undo);
         let mut script = Script { begin: begin(first), ..Script::default() };
         let pauses = own_time.within(&transaction);
         let mut statements = Vec::new();
-        let mut has_savepoints = false;
         for (execution, pause) in transaction.statements.into_iter().zip(pauses) {
             script.before_end += pause;
             script.rolls_back |= execution.verb == Verb::Rollback;
             let Some(text) = execution.text.filter(|_| execution.verb.is_replayed()) else {
                 continue;
             };
-            has_savepoints |= execution.verb != Verb::Data;
             script.steps.push(step(&execution, std::mem::take(&mut script.before_end)));
             let Execution { params, effect, .. } = execution;
             statements.push(RecordedStatement { text, params, effect });
         }
-        Self { database, is_write, statements, script: script.into(), repeats, has_savepoints }
+        Self { database, is_write, statements, script: script.into(), repeats, is_divisible }
     }
 
     /// Returns how often the call repeats a statement, or 1 if it cannot be divided into chunks.
     pub fn repeat(&self) -> usize {
-        let is_divisible = self.is_write && !self.has_savepoints && !self.script.rolls_back;
-        if is_divisible { self.repeats.len() } else { 1 }
+        if self.is_divisible { self.repeats.len() } else { 1 }
     }
 
     /// Returns the statements and the script of each transaction that the call is divided into.
@@ -75,17 +75,11 @@ impl RecordedCall {
         let cuts = self.repeats.iter().copied().step_by(size).skip(1);
         let cuts: Vec<_> = [0].into_iter().chain(cuts).chain([count]).collect();
         let chunk = |ends: &[usize]| {
-            let script = Script {
-                // A deferred chunk that reads first would fail whenever a write got in before it.
-                begin: Begin::Immediate,
-                steps: self.script.steps[ends[0]..ends[1]].to_vec(),
-                before_end: if ends[1] == count {
-                    self.script.before_end
-                } else {
-                    Pause::default()
-                },
-                rolls_back: false,
-            };
+            let steps = self.script.steps[ends[0]..ends[1]].to_vec();
+            let before_end =
+                Some(self.script.before_end).filter(|_| ends[1] == count).unwrap_or_default();
+            // A deferred chunk that reads first would fail whenever a write got in before it.
+            let script = Script { begin: Begin::Immediate, steps, before_end, rolls_back: false };
             (ends[0]..ends[1], Arc::new(script))
         };
         cuts.windows(2).map(chunk).collect()
@@ -138,7 +132,7 @@ fn repeats(statements: &[Execution]) -> Vec<usize> {
     let replayed = statements.iter().filter(|statement| statement.verb.is_replayed());
     let mut positions = BTreeMap::<_, Vec<_>>::new();
     for (position, statement) in replayed.enumerate().filter(|(_, it)| it.verb == Verb::Data) {
-        positions.entry(&statement.shown).or_default().push(position);
+        positions.entry(&statement.masked).or_default().push(position);
     }
     let rank = |positions: &Vec<usize>| (positions.len(), std::cmp::Reverse(positions[0]));
     positions.into_values().max_by_key(rank).unwrap_or_default()

@@ -38,7 +38,7 @@ impl Holds {
 
     /// Returns how much of `span` others held. The span must lie between two transactions of the
     /// request, so that only the holds at its ends can be the request's own.
-    pub fn of_others_ns(&self, request: RequestId, span: Span) -> u64 {
+    pub fn held_by_others_ns(&self, request: RequestId, span: Span) -> u64 {
         let start = self.0.partition_point(|hold| hold.span.end_ns <= span.start_ns);
         let end = self.0.partition_point(|hold| hold.span.start_ns < span.end_ns);
         let of_other = |hold: &Hold| match hold.request == Some(request) {
@@ -55,8 +55,8 @@ impl Holds {
         held_ns.min(span.duration_ns())
     }
 
-    pub fn is_mostly_of_others(&self, request: RequestId, span: Span) -> bool {
-        self.of_others_ns(request, span) >= span.duration_ns() / 3 * 2
+    pub fn is_mostly_held_by_others(&self, request: RequestId, span: Span) -> bool {
+        self.held_by_others_ns(request, span) >= span.duration_ns() / 3 * 2
     }
 
     /// Whether a transaction began within `span`, not counting its end.

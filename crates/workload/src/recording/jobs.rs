@@ -1,7 +1,8 @@
 //! The transactions of a recording that belong to no request.
 
-use std::sync::Arc;
 use std::time::Duration;
+
+use rosetta_protocol::telemetry::JobStats;
 
 use super::RecordedCall;
 use super::own_time::OwnTime;
@@ -11,15 +12,6 @@ use super::transaction::Transaction;
 /// The kinds beyond this many share one name.
 const MAX_KINDS: usize = 100;
 const OTHER_KINDS: &str = "other statements";
-
-/// The transactions that repeat the same statement most.
-pub struct JobKind {
-    /// That statement, without its literals.
-    pub name: Arc<str>,
-    pub is_write: bool,
-    /// The most repeats in one transaction that chunks can divide.
-    pub repeat: usize,
-}
 
 pub struct JobRun {
     pub at: Duration,
@@ -35,7 +27,7 @@ pub fn build(
     transactions: Vec<Transaction>,
     own_time: &OwnTime<'_>,
     origin_ns: u64,
-) -> (Vec<JobKind>, Vec<Vec<JobRun>>) {
+) -> (Vec<JobStats>, Vec<Vec<JobRun>>) {
     let mut kinds = Vec::new();
     // Each lane has the time at which its last run ended.
     let mut lanes: Vec<Vec<(u64, Vec<JobRun>)>> = trace.snapshots.iter().map(|_| vec![]).collect();
@@ -56,19 +48,19 @@ pub fn build(
     (kinds, lanes.into_iter().flatten().map(|(_, runs)| runs).collect())
 }
 
-fn kind_of(trace: &Trace, call: &RecordedCall, kinds: &mut Vec<JobKind>) -> usize {
+fn kind_of(trace: &Trace, call: &RecordedCall, kinds: &mut Vec<JobStats>) -> usize {
     // The write says more about a loop than the read that comes before it.
     let mut pass = call.repeats[0]..call.repeats.get(1).copied().unwrap_or(call.statements.len());
-    let telling = pass.find(|&at| call.script.steps[at].is_write).unwrap_or(call.repeats[0]);
-    let name = &trace.texts[call.statements[telling].text].shown;
-    let known = kinds.iter().position(|kind| kind.name == *name);
+    let named_after = pass.find(|&at| call.script.steps[at].is_write).unwrap_or(call.repeats[0]);
+    let name = &trace.texts[call.statements[named_after].text].masked;
+    let known = kinds.iter().position(|kind| *kind.name == **name);
     let position = known.unwrap_or(kinds.len().min(MAX_KINDS));
     if position == kinds.len() {
-        let name = if position == MAX_KINDS { OTHER_KINDS.into() } else { name.clone() };
-        kinds.push(JobKind { name, is_write: false, repeat: 1 });
+        let name = if position == MAX_KINDS { OTHER_KINDS } else { name };
+        kinds.push(JobStats { name: name.to_owned(), ..JobStats::default() });
     }
     let kind = &mut kinds[position];
     kind.is_write |= call.is_write;
-    kind.repeat = kind.repeat.max(call.repeat());
+    kind.repeat = kind.repeat.max(call.repeat() as u64);
     position
 }

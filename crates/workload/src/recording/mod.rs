@@ -4,7 +4,6 @@
 //! out those that made the starting data. `requests` and `jobs` turn the rest into calls, between
 //! which `own_time` keeps the program's own time and drops its waits.
 
-mod arrivals;
 mod call;
 mod holds;
 mod jobs;
@@ -17,17 +16,19 @@ mod trace;
 mod transaction;
 mod verb;
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, bail, ensure};
 use rosetta_protocol::Pragma;
-use rosetta_protocol::telemetry::ReplayStats;
+use rosetta_protocol::telemetry::{JobStats, ReplayStats};
 use sqlite_record::{Event, Gaps, Reader};
 
-pub use self::call::{RecordedCall, RecordedStatement};
-pub use self::jobs::{JobKind, JobRun};
+pub use self::call::RecordedCall;
+pub use self::jobs::JobRun;
 use self::own_time::OwnTime;
 pub use self::requests::RecordedRequest;
 pub use self::set_up::SetUpStatement;
@@ -55,7 +56,8 @@ pub struct Recording {
     pub routes: Vec<Arc<str>>,
     /// The requests, in the order of their arrival. There is at least one.
     pub requests: Vec<RecordedRequest>,
-    pub job_kinds: Vec<JobKind>,
+    /// A job is the transactions that have the same most frequent statement. Its counts are zero.
+    pub job_kinds: Vec<JobStats>,
     /// The runs of a lane follow one another. Runs that overlapped are in different lanes.
     pub job_lanes: Vec<Vec<JobRun>>,
     /// The strategy that the recording looks like, or `None` if no request ran SQL.
@@ -74,7 +76,7 @@ pub struct SqlText {
     /// The text as the program prepared it, which may hold the user's data as literals.
     pub sql: Arc<str>,
     /// The text without its literals.
-    pub shown: Arc<str>,
+    pub masked: Arc<str>,
     /// The first database that ran the statement.
     pub database: usize,
 }
@@ -132,14 +134,7 @@ impl Recording {
         let incomplete_calls = transaction::drop_unusable(&mut transactions, &mut notes);
         let own_time = OwnTime::new(&trace, &transactions);
         let strategy = strategy::infer(&trace, &transactions, &own_time);
-        let arrivals = arrivals::estimate(&trace, &transactions);
-        if !arrivals.is_empty() {
-            notes.push(format!(
-                "{} request(s) waited in their sockets while SQL blocked the workers, which a \
-                 recording cannot see. Their arrivals, and so their times, are estimates.",
-                arrivals.len()
-            ));
-        }
+        let arrivals = requests::hidden_arrivals(&trace, &transactions, &mut notes);
         let pragmas = pragmas::in_effect(&trace, &transactions);
         let (of_requests, of_jobs) = transactions.into_iter().partition(|it| it.request.is_some());
         let (routes, requests) =
@@ -196,9 +191,25 @@ impl Recording {
     /// Changes the program, so that it awaits nothing inside a transaction. A request awaits the
     /// same time after the transaction instead.
     pub fn move_awaits_out_of_transactions(&mut self) {
-        self.requests.iter_mut().for_each(RecordedRequest::move_awaits_out_of_transactions);
+        for request in &mut self.requests {
+            let mut moved = Duration::ZERO;
+            for (before, call) in &mut request.calls {
+                before.idle += moved;
+                moved = call.take_awaits();
+            }
+            request.before_end.idle += moved;
+        }
         for run in self.job_lanes.iter_mut().flatten() {
             run.call.take_awaits();
         }
     }
+}
+
+/// Returns each distinct item with its count. The most frequent comes first.
+fn tally<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<(T, usize)> {
+    let mut counts = BTreeMap::new();
+    items.into_iter().for_each(|item| *counts.entry(item).or_default() += 1);
+    let mut counts = Vec::from_iter(counts);
+    counts.sort_by_key(|&(_, count)| Reverse(count));
+    counts
 }

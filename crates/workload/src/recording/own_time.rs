@@ -15,10 +15,10 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use rosetta_protocol::script::Pause;
-use sqlite_record::{ConnectionId, RequestId, Span};
+use sqlite_record::{ConnectionId, Poll, RequestId, Span};
 
 use super::holds::{Holds, overlap};
-use super::trace::{Execution, Poll, Trace};
+use super::trace::{Execution, Place, Trace};
 use super::transaction::Transaction;
 
 /// No timer of Tokio is shorter, and few calls over a network are.
@@ -35,7 +35,7 @@ pub struct OwnTime<'a> {
     trace: &'a Trace,
     by_connection: HashMap<ConnectionId, Holds>,
     /// The times at which any connection was held.
-    of_any: Holds,
+    any_connection: Holds,
     /// The part of each poll that is the library's work, and so goes with the library.
     library_poll_ns: u64,
 }
@@ -58,13 +58,13 @@ pub struct Gap {
 impl<'a> OwnTime<'a> {
     pub fn new(trace: &'a Trace, transactions: &[Transaction]) -> Self {
         let mut by_connection = HashMap::<_, Holds>::new();
-        let mut of_any = Holds::default();
+        let mut any_connection = Holds::default();
         let mut sqlx_polls_ns = Vec::new();
         for transaction in transactions {
             let mut used = transaction.span();
             // A connection of sqlx goes back to its pool only once its request has run again.
             let polls = polls_of(trace, transaction.request);
-            if trace.is_of_sqlx(transaction.first())
+            if transaction.first().place == Place::Sqlx
                 && let Some(next) =
                     polls.get(polls.partition_point(|it| it.span.end_ns < used.end_ns))
             {
@@ -73,11 +73,16 @@ impl<'a> OwnTime<'a> {
             }
             let holds = by_connection.entry(transaction.first().connection).or_default();
             holds.add(used, transaction.request);
-            of_any.add(used, None);
+            any_connection.add(used, None);
         }
         sqlx_polls_ns.sort_unstable();
         let usual_ns = sqlx_polls_ns.get(sqlx_polls_ns.len() / 2).copied().unwrap_or(0);
-        Self { trace, by_connection, of_any, library_poll_ns: usual_ns.min(MAX_SQLX_POLL_NS) }
+        Self {
+            trace,
+            by_connection,
+            any_connection,
+            library_poll_ns: usual_ns.min(MAX_SQLX_POLL_NS),
+        }
     }
 
     /// Divides the time from `since_ns` to `next`, which is the first statement of a transaction of
@@ -86,15 +91,15 @@ impl<'a> OwnTime<'a> {
         let until_ns = next.span.start_ns;
         let holds = &self.by_connection[&next.connection];
         let opened_ns = self.trace.connections.get(&next.connection).map(|it| it.span.start_ns);
-        let is_sqlx = self.trace.is_of_sqlx(next);
+        let is_sqlx = next.place == Place::Sqlx;
         // Whatever a connection's own thread does before a statement may be for another caller.
-        let is_in_queue = !next.is_on_worker && !self.trace.is_on_blocking_pool(next);
+        let is_in_queue = !matches!(next.place, Place::Worker | Place::BlockingPool);
         let mut may_be_wait = true;
         let mut gap = Gap::default();
         for part in parts(polls_of(self.trace, Some(request)), since_ns, until_ns).into_iter().rev()
         {
             let (Part::Polled(span) | Part::Asleep(span)) = part;
-            let free_ns = span.duration_ns() - holds.of_others_ns(request, span);
+            let free_ns = span.duration_ns() - holds.held_by_others_ns(request, span);
             let is_last = span.end_ns == until_ns;
             match part {
                 // Opening a connection is the strategy's work.
@@ -109,7 +114,7 @@ impl<'a> OwnTime<'a> {
                     // Two requests that sqlx's pool wakes together may swap their connections.
                     let is_next = is_sqlx
                         || !holds.has_start_in(Span { start_ns: span.end_ns, end_ns: until_ns });
-                    if may_be_wait && is_next && holds.is_mostly_of_others(request, span) {
+                    if may_be_wait && is_next && holds.is_mostly_held_by_others(request, span) {
                         // What follows the wait is a slow hop, such as the pool's test.
                         gap.own.idle = Duration::ZERO;
                         gap.has_async_wait = true;
@@ -125,12 +130,12 @@ impl<'a> OwnTime<'a> {
 
     /// Returns the own time before each statement of a transaction. The first has none.
     pub fn within(&self, transaction: &Transaction) -> Vec<Pause> {
-        let is_sqlx = self.trace.is_of_sqlx(transaction.first());
+        let is_sqlx = transaction.first().place == Place::Sqlx;
         let between = |pair: &[Execution]| {
             let gap = Span { start_ns: pair[0].span.end_ns, end_ns: pair[1].span.start_ns };
             let own_ns = match transaction.request {
-                Some(request) if is_sqlx || pair[1].is_on_worker => {
-                    return self.unhindered(request, gap);
+                Some(request) if is_sqlx || pair[1].place == Place::Worker => {
+                    return self.during(request, gap, false);
                 }
                 _ if is_sqlx => gap.duration_ns().saturating_sub(SQLX_HOP_NS),
                 _ => gap.duration_ns(),
@@ -146,24 +151,18 @@ impl<'a> OwnTime<'a> {
         pauses
     }
 
-    /// Returns a request's own time in a stretch in which it needs no further connection.
-    pub fn unhindered(&self, request: RequestId, gap: Span) -> Pause {
-        self.sum(request, gap, |_| true)
-    }
-
-    /// Returns the own time of a request that probably waited for a call that is not among its own:
-    /// it gave up, or the recorder tied the call to another.
-    pub fn with_unseen_call(&self, request: RequestId, gap: Span) -> Pause {
-        self.sum(request, gap, |asleep| !self.of_any.is_mostly_of_others(request, asleep))
-    }
-
-    fn sum(&self, request: RequestId, gap: Span, is_await: impl Fn(Span) -> bool) -> Pause {
+    /// Returns a request's own time in a stretch in which it began no call. It may have waited for an
+    /// unseen one, if it gave up or the recorder tied that call to another request.
+    pub fn during(&self, request: RequestId, gap: Span, has_unseen_call: bool) -> Pause {
+        let is_wait = |asleep| {
+            has_unseen_call && self.any_connection.is_mostly_held_by_others(request, asleep)
+        };
         let mut own = Pause::default();
         for part in parts(polls_of(self.trace, Some(request)), gap.start_ns, gap.end_ns) {
             match part {
                 Part::Polled(span) => own.busy += self.computed(span.duration_ns()),
-                Part::Asleep(span) if is_await(span) => own.idle += awaited(span.duration_ns()),
-                Part::Asleep(_) => {}
+                Part::Asleep(span) if is_wait(span) => {}
+                Part::Asleep(span) => own.idle += awaited(span.duration_ns()),
             }
         }
         own
@@ -180,7 +179,7 @@ impl<'a> OwnTime<'a> {
         let polls = polls_of(self.trace, Some(request));
         let polls_before = |ns| polls.partition_point(|poll| poll.span.start_ns < ns);
         (last.connection, last.thread) == (next.connection, next.thread)
-            && !self.trace.is_of_sqlx(next)
+            && next.place != Place::Sqlx
             && polls_before(gap.start_ns) == polls_before(gap.end_ns)
             && gap.duration_ns() < MIN_AWAIT_NS
             && !self.by_connection[&next.connection].has_start_in(gap)
@@ -214,7 +213,8 @@ fn parts(polls: &[Poll], start_ns: u64, end_ns: u64) -> Vec<Part> {
     let mut parts = Vec::new();
     let mut asleep_ns = start_ns;
     for poll in &polls[polls.partition_point(|poll| poll.span.end_ns <= start_ns)..] {
-        parts.extend(within(Span { start_ns: asleep_ns, end_ns: poll.woken_ns }).map(Part::Asleep));
+        let woken_ns = poll.span.start_ns.saturating_sub(poll.ready_ns);
+        parts.extend(within(Span { start_ns: asleep_ns, end_ns: woken_ns }).map(Part::Asleep));
         parts.extend(within(poll.span).map(Part::Polled));
         asleep_ns = poll.span.end_ns;
         if asleep_ns >= end_ns {

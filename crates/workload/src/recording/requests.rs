@@ -1,18 +1,18 @@
 //! The requests of a recording, each with its calls and its own time between them.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use http::Method;
 use rosetta_protocol::script::Pause;
+use rosetta_protocol::unread::estimate_arrivals;
 use sqlite_record::{Request, RequestId, Span};
 
-use super::RecordedCall;
 use super::own_time::OwnTime;
-use super::trace::Trace;
+use super::trace::{Place, Trace};
 use super::transaction::Transaction;
+use super::{RecordedCall, tally};
 use crate::http_request::HttpRequest;
 
 pub struct RecordedRequest {
@@ -35,15 +35,27 @@ impl RecordedRequest {
         let path = format!("/replay/{}", self.number);
         HttpRequest { method: Method::POST, path, ..HttpRequest::default() }
     }
+}
 
-    pub(super) fn move_awaits_out_of_transactions(&mut self) {
-        let mut moved = Duration::ZERO;
-        for (before, call) in &mut self.calls {
-            before.idle += moved;
-            moved = call.take_awaits();
-        }
-        self.before_end.idle += moved;
+/// Returns the arrivals of the requests that waited unread in their sockets. Replayed at the time at
+/// which the recorder saw them, they would miss the block that they really waited for.
+pub fn hidden_arrivals(
+    trace: &Trace,
+    transactions: &[Transaction],
+    notes: &mut Vec<String>,
+) -> HashMap<RequestId, u64> {
+    let seen = trace.requests.values().map(|request| (request.id, request.span.start_ns));
+    let sql = transactions.iter().filter(|it| it.first().place == Place::Worker);
+    let blocks = sql.map(Transaction::span).chain(trace.polls.values().flatten().map(|it| it.span));
+    let arrivals = estimate_arrivals(seen, blocks.map(|span| span.start_ns..span.end_ns), |_| 0);
+    if !arrivals.is_empty() {
+        notes.push(format!(
+            "{} request(s) waited in their sockets while the workers were blocked, which a \
+             recording cannot see. Their arrivals, and so their times, are estimates.",
+            arrivals.len()
+        ));
     }
+    arrivals
 }
 
 /// Returns the routes, with the busiest first, and the requests.
@@ -62,7 +74,8 @@ pub fn build(
     let arrival_ns =
         |request: &Request| *estimated_arrivals.get(&request.id).unwrap_or(&request.span.start_ns);
     recorded.sort_by_key(|request| (arrival_ns(request), request.id));
-    let routes = busiest_first(&recorded);
+    let routes = tally(recorded.iter().map(|request| &request.route));
+    let routes = Vec::from_iter(routes.into_iter().map(|(route, _)| route.clone()));
     let route_numbers: HashMap<_, _> = routes.iter().zip(0..).collect();
     let has_calls = |request: &&&Request| by_request.contains_key(&Some(request.id));
     let routes_with_calls: HashSet<_> =
@@ -79,11 +92,6 @@ pub fn build(
         let is_answered = !request.is_cancelled && request.status.is_none_or(|status| status < 500);
         let rest = Span { start_ns: since_ns, ..request.span };
         let lacks_calls = calls.is_empty() && routes_with_calls.contains(&request.route);
-        let before_end = if lacks_calls || !is_answered {
-            own_time.with_unseen_call(request.id, rest)
-        } else {
-            own_time.unhindered(request.id, rest)
-        };
         requests.push(RecordedRequest {
             number,
             at: Duration::from_nanos(arrival_ns(request) - origin_ns),
@@ -91,7 +99,7 @@ pub fn build(
             latency: is_answered
                 .then(|| Duration::from_nanos(request.span.end_ns - arrival_ns(request))),
             calls,
-            before_end,
+            before_end: own_time.during(request.id, rest, lacks_calls || !is_answered),
         });
     }
     (routes, requests)
@@ -111,14 +119,4 @@ fn add_or_join(earlier: &mut Vec<Transaction>, next: Transaction, own_time: &Own
     } else {
         earlier.push(next);
     }
-}
-
-fn busiest_first(requests: &[&Request]) -> Vec<Arc<str>> {
-    let mut counts = BTreeMap::<_, usize>::new();
-    for request in requests {
-        *counts.entry(&request.route).or_default() += 1;
-    }
-    let mut routes = Vec::from_iter(counts);
-    routes.sort_by_key(|&(_, count)| Reverse(count));
-    routes.into_iter().map(|(route, _)| route.clone()).collect()
 }

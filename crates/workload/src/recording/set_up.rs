@@ -64,7 +64,7 @@ pub fn take(
                 statement.text.is_some(),
                 "the service ran {:.120} before its first request, and its values were not kept: \
                  make the data in an earlier process",
-                statement.shown
+                statement.masked
             );
             let sql = statement.text.map(|text| trace.texts[text].sql.clone()).unwrap_or_default();
             statements.push(SetUpStatement { sql, params: statement.params });
@@ -81,7 +81,7 @@ pub fn take(
 fn shapes_data(statement: &Execution, is_in_write: bool) -> bool {
     match statement.verb {
         Verb::Setting => {
-            let sql = statement.shown.to_ascii_lowercase();
+            let sql = statement.masked.to_ascii_lowercase();
             SET_UP_PRAGMAS.iter().any(|name| sql.contains(name))
         }
         Verb::Data => !statement.is_read_only,

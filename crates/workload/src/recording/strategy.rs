@@ -6,7 +6,8 @@ use rosetta_protocol::Strategy;
 use sqlite_record::ConnectionId;
 
 use super::own_time::OwnTime;
-use super::trace::Trace;
+use super::tally;
+use super::trace::{Place, Trace};
 use super::transaction::Transaction;
 
 /// Fewer transactions than this cannot show that writes keep to one connection.
@@ -44,39 +45,36 @@ pub fn infer(
     let spare = count_spare(trace, database, &connections, of_requests.last()?.span().start_ns);
     let spare = if used + spare > 2 { spare } else { 0 };
     let serving = used + spare;
-    let is_usual = |holds_for: &dyn Fn(&Transaction) -> bool| {
-        2 * of_requests.iter().filter(|it| holds_for(it)).count() > of_requests.len()
-    };
-    let is_on_pool = is_usual(&|it| trace.is_on_blocking_pool(it.first()));
+    let (usual_place, _) = *tally(of_requests.iter().map(|it| it.first().place)).first()?;
+    let has_split = transactions.iter().any(|it| it.first().place == Place::Split);
+    let place = if has_split { Place::Split } else { usual_place };
     let waits_async = || has_async_waits(trace, &of_requests, own_time);
     let distinct: HashSet<_> = of_requests.iter().map(|it| it.first().connection).collect();
     let is_per_call = distinct.len() >= MIN_EVIDENCE
         && serving > 1
         && 2 * distinct.len()
             > HashSet::<_>::from_iter(of_requests.iter().map(|it| it.request)).len();
-    let (strategy, place) = if transactions.iter().any(|it| trace.is_of_split(it.first())) {
-        (Strategy::Split, "sqlite-split's threads")
-    } else if is_usual(&|it| trace.is_of_sqlx(it.first())) {
-        (Strategy::Sqlx, "sqlx's threads")
-    } else if is_usual(&|it| it.first().is_on_worker) {
-        let strategy = match serving {
-            1 if waits_async() => Strategy::AsyncMutex,
-            1 => Strategy::Direct,
-            _ => Strategy::R2d2Inline,
-        };
-        (strategy, "Tokio's workers")
-    } else {
-        let strategy = match serving {
-            _ if is_per_call => Strategy::PerCall,
-            1 if !is_on_pool => Strategy::TokioRusqlite,
-            1 if waits_async() => Strategy::FairBlocking,
-            1 => Strategy::SpawnBlocking,
-            _ if has_one_writer(&connections) => Strategy::PoolWriter,
-            _ if !is_on_pool => Strategy::AsyncSqlite,
-            _ if waits_async() => Strategy::Deadpool,
-            _ => Strategy::R2d2,
-        };
-        (strategy, if is_on_pool { "Tokio's blocking pool" } else { "threads of their own" })
+    let strategy = match (place, serving) {
+        (Place::Split, _) => Strategy::Split,
+        (Place::Sqlx, _) => Strategy::Sqlx,
+        (Place::Worker, 1) if waits_async() => Strategy::AsyncMutex,
+        (Place::Worker, 1) => Strategy::Direct,
+        (Place::Worker, _) => Strategy::R2d2Inline,
+        _ if is_per_call => Strategy::PerCall,
+        (Place::OwnThread, 1) => Strategy::TokioRusqlite,
+        (Place::BlockingPool, 1) if waits_async() => Strategy::FairBlocking,
+        (Place::BlockingPool, 1) => Strategy::SpawnBlocking,
+        _ if has_one_writer(&connections) => Strategy::PoolWriter,
+        (Place::OwnThread, _) => Strategy::AsyncSqlite,
+        (Place::BlockingPool, _) if waits_async() => Strategy::Deadpool,
+        (Place::BlockingPool, _) => Strategy::R2d2,
+    };
+    let place = match place {
+        Place::Worker => "Tokio's workers",
+        Place::BlockingPool => "Tokio's blocking pool",
+        Place::Sqlx => "sqlx's threads",
+        Place::Split => "sqlite-split's threads",
+        Place::OwnThread => "threads of their own",
     };
     // The one writer of these strategies may have had only jobs to do.
     let has_jobs_apart =
@@ -149,21 +147,22 @@ fn most_at_once(transactions: &[Transaction]) -> usize {
     let mut edges: Vec<(u64, isize)> = transactions.iter().flat_map(edges).collect();
     edges.sort_unstable();
     let mut running = 0;
-    let counts = edges.into_iter().map(|(_, change)| {
+    let mut most = 1;
+    for (_, change) in edges {
         running += change;
-        running
-    });
-    counts.max().unwrap_or(1).unsigned_abs()
+        most = most.max(running);
+    }
+    most.unsigned_abs()
 }
 
 /// Whether the jobs spent most of their time on connections that served no request.
 fn has_job_connections(transactions: &[Transaction]) -> bool {
-    let (of_requests, of_jobs): (Vec<_>, Vec<_>) =
-        transactions.iter().partition(|it| it.request.is_some());
-    let serving: HashSet<_> = of_requests.iter().map(|it| it.first().connection).collect();
-    let (shared, apart): (Vec<_>, Vec<_>) =
-        of_jobs.into_iter().partition(|it| serving.contains(&it.first().connection));
-    let time_ns =
-        |jobs: Vec<&Transaction>| jobs.iter().map(|it| it.span().duration_ns()).sum::<u64>();
-    time_ns(apart) > time_ns(shared)
+    let of_requests = transactions.iter().filter(|it| it.request.is_some());
+    let serving: HashSet<_> = of_requests.map(|it| it.first().connection).collect();
+    let time_ns = |is_shared| {
+        let of_jobs = transactions.iter().filter(|it| it.request.is_none());
+        let jobs = of_jobs.filter(|it| serving.contains(&it.first().connection) == is_shared);
+        jobs.map(|it| it.span().duration_ns()).sum::<u64>()
+    };
+    time_ns(false) > time_ns(true)
 }

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use rosetta_protocol::script::Effect;
 use rusqlite::types::Value;
 use sqlite_record::{
-    ConnectionId, Event, Pragma, Request, RequestId, Span, Statement, StorageKind, ThreadId,
+    ConnectionId, Event, Poll, Pragma, Request, RequestId, Span, Statement, StorageKind, ThreadId,
     TransactionId,
 };
 
@@ -19,7 +19,7 @@ const MAX_BYTES: u64 = 1 << 30;
 /// These sizes include what is later made of each event.
 const STATEMENT_BYTES: u64 = 500;
 const VALUE_BYTES: u64 = 48;
-const POLL_BYTES: u64 = 48;
+const POLL_BYTES: u64 = 96;
 const OTHER_EVENT_BYTES: u64 = 300;
 
 #[derive(Default)]
@@ -30,7 +30,6 @@ pub struct Trace {
     pub requests: HashMap<RequestId, Request>,
     /// The polls of each request, in order.
     pub polls: HashMap<RequestId, Vec<Poll>>,
-    pub thread_names: HashMap<ThreadId, String>,
     pub connections: HashMap<ConnectionId, Lifetime>,
     /// The snapshot of each database. Its position is the database's number.
     pub snapshots: Vec<PathBuf>,
@@ -38,6 +37,7 @@ pub struct Trace {
     /// Whether the last write lock was that of a WAL.
     pub is_wal: Option<bool>,
     pub workers: u64,
+    places: HashMap<ThreadId, Place>,
     database_numbers: HashMap<Arc<str>, usize>,
     text_numbers: HashMap<Arc<str>, usize>,
     bytes: u64,
@@ -49,10 +49,15 @@ pub struct Lifetime {
     pub span: Span,
 }
 
-#[derive(Clone, Copy)]
-pub struct Poll {
-    pub woken_ns: u64,
-    pub span: Span,
+/// The kind of thread that ran a statement.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Place {
+    Worker,
+    BlockingPool,
+    /// sqlx takes each statement to the connection's thread by itself.
+    Sqlx,
+    Split,
+    OwnThread,
 }
 
 /// One run of a statement.
@@ -61,12 +66,13 @@ pub struct Execution {
     /// The number is `None` for a database without a snapshot.
     pub database: Option<usize>,
     pub thread: ThreadId,
-    pub is_on_worker: bool,
+    pub place: Place,
     pub request: Option<RequestId>,
     pub transaction: TransactionId,
     pub span: Span,
     pub verb: Verb,
-    pub shown: Arc<str>,
+    /// The text without its literals.
+    pub masked: Arc<str>,
     /// The number of the text is `None` if the values were lost, or the database has no number.
     pub text: Option<usize>,
     pub params: Vec<Value>,
@@ -81,18 +87,14 @@ impl Trace {
         match event {
             Event::Statement(statement) => return self.add_statement(statement),
             Event::Poll(poll) => {
-                let woken_ns = poll.span.start_ns.saturating_sub(poll.ready_ns);
-                self.polls
-                    .entry(poll.request)
-                    .or_default()
-                    .push(Poll { woken_ns, span: poll.span });
-                return self.charge(POLL_BYTES);
+                self.polls.entry(poll.request).or_default().push(poll);
+                return self.count_memory(POLL_BYTES);
             }
             Event::Request(request) => {
                 self.requests.insert(request.id, request);
             }
             Event::Thread(thread) => {
-                self.thread_names.insert(thread.id, thread.name);
+                self.places.insert(thread.id, place_of(&thread.name));
             }
             Event::Opened(connection) => {
                 let database = self.database_numbers.get(&connection.database).copied();
@@ -120,43 +122,24 @@ impl Trace {
             }
             _ => return Ok(()),
         }
-        self.charge(OTHER_EVENT_BYTES)
-    }
-
-    fn thread_name(&self, thread: ThreadId) -> &str {
-        self.thread_names.get(&thread).map_or("", String::as_str)
-    }
-
-    pub fn is_on_blocking_pool(&self, execution: &Execution) -> bool {
-        // Tokio gives its workers and its blocking threads the same name.
-        !execution.is_on_worker && self.thread_name(execution.thread).starts_with("tokio-r")
-    }
-
-    /// Whether sqlx ran the statement, which takes each to the connection's thread by itself.
-    pub fn is_of_sqlx(&self, execution: &Execution) -> bool {
-        self.thread_name(execution.thread).starts_with("sqlx-sqlite")
-    }
-
-    /// Whether one of sqlite-split's threads ran the statement.
-    pub fn is_of_split(&self, execution: &Execution) -> bool {
-        let name = self.thread_name(execution.thread);
-        matches!(name, "split-write" | "split-read" | "split-long-read")
+        self.count_memory(OTHER_EVENT_BYTES)
     }
 
     fn add_statement(&mut self, statement: Statement) -> Result<()> {
-        self.charge(STATEMENT_BYTES)?;
+        self.count_memory(STATEMENT_BYTES)?;
         let database = self.database_numbers.get(&statement.database).copied();
         let verb = Verb::of(statement.values.as_ref().map_or(&statement.sql, |values| &values.sql));
+        let named = self.places.get(&statement.thread).copied().unwrap_or(Place::OwnThread);
         let mut text = None;
         let mut params = Vec::new();
         if let Some((values, database)) = statement.values.zip(database) {
             let next = self.texts.len();
             text = Some(*self.text_numbers.entry(values.sql.clone()).or_insert(next));
             if text == Some(next) {
-                self.charge(OTHER_EVENT_BYTES + 2 * values.sql.len() as u64)?;
+                self.count_memory(OTHER_EVENT_BYTES + 2 * values.sql.len() as u64)?;
                 self.texts.push(SqlText {
                     sql: values.sql,
-                    shown: statement.sql.clone(),
+                    masked: statement.sql.clone(),
                     database,
                 });
             }
@@ -167,12 +150,12 @@ impl Trace {
             connection: statement.connection,
             database,
             thread: statement.thread,
-            is_on_worker: statement.is_on_worker,
+            place: if statement.is_on_worker { Place::Worker } else { named },
             request: statement.request,
             transaction: statement.transaction,
             span: statement.span,
             verb,
-            shown: statement.sql,
+            masked: statement.sql,
             text,
             params,
             is_read_only: statement.is_read_only,
@@ -188,7 +171,7 @@ impl Trace {
 
     fn convert(&mut self, value: sqlite_record::Value) -> Result<Value> {
         use sqlite_record::Value::{Blob, Integer, Null, Real, Text, ZeroBlob};
-        self.charge(VALUE_BYTES.saturating_add(match &value {
+        self.count_memory(VALUE_BYTES.saturating_add(match &value {
             Text(bytes) | Blob(bytes) => bytes.len() as u64,
             ZeroBlob(length) => *length,
             Null | Integer(_) | Real(_) => 0,
@@ -203,7 +186,7 @@ impl Trace {
         })
     }
 
-    fn charge(&mut self, bytes: u64) -> Result<()> {
+    fn count_memory(&mut self, bytes: u64) -> Result<()> {
         self.bytes = self.bytes.saturating_add(bytes);
         ensure!(
             self.bytes <= MAX_BYTES,
@@ -214,5 +197,15 @@ impl Trace {
             self.statements.len()
         );
         Ok(())
+    }
+}
+
+/// Tokio gives its workers and its blocking threads the same name, so no name shows a worker.
+fn place_of(thread_name: &str) -> Place {
+    match thread_name {
+        "split-write" | "split-read" | "split-long-read" => Place::Split,
+        name if name.starts_with("sqlx-sqlite") => Place::Sqlx,
+        name if name.starts_with("tokio-r") => Place::BlockingPool,
+        _ => Place::OwnThread,
     }
 }

@@ -1,10 +1,12 @@
 //! Groups a recording's statements into transactions, and leaves out what cannot run again.
 
-use std::collections::{BTreeMap, HashMap};
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use sqlite_record::{RequestId, Span};
 
-use super::trace::{Execution, Trace};
+use super::tally;
+use super::trace::{Execution, Place, Trace};
 use super::verb::Verb;
 
 /// The notes name this many of the statements that are left out.
@@ -19,6 +21,13 @@ pub struct Transaction {
 }
 
 impl Transaction {
+    /// The recorder ties a few statements to the wrong request, so the majority decides. A request
+    /// wins a tie against a job.
+    fn new(statements: Vec<Execution>) -> Self {
+        let requests = tally(statements.iter().map(|statement| Reverse(statement.request)));
+        Self { request: requests.first().and_then(|&(Reverse(request), _)| request), statements }
+    }
+
     pub fn first(&self) -> &Execution {
         &self.statements[0]
     }
@@ -42,14 +51,12 @@ pub fn group(trace: &mut Trace) -> Vec<Transaction> {
     let mut transactions = Vec::new();
     for mut statements in by_id.into_values() {
         statements.sort_by_key(|statement| statement.span.start_ns);
-        // sqlite-split's checkpoints are the strategy's work, and every strategy runs its own.
-        if trace.is_of_split(&statements[0]) && statements[0].shown.contains("wal_checkpoint") {
-            continue;
-        }
-        if trace.is_of_split(&statements[0]) && !statements[0].is_read_only {
-            transactions.extend(divide_shared_commit(statements));
-        } else {
-            transactions.push(Transaction { request: usual_request(&statements), statements });
+        let first = &statements[0];
+        match first.place {
+            // sqlite-split's checkpoints are the strategy's work, and every strategy runs its own.
+            Place::Split if first.masked.contains("wal_checkpoint") => {}
+            Place::Split if !first.is_read_only => transactions.extend(divide_commit(statements)),
+            _ => transactions.push(Transaction::new(statements)),
         }
     }
     // A request that had not ended is no part of the replay. SQL that began after its request had
@@ -63,59 +70,42 @@ pub fn group(trace: &mut Trace) -> Vec<Transaction> {
     transactions
 }
 
-/// The recorder ties a few statements to the wrong request, so the majority decides.
-fn usual_request(statements: &[Execution]) -> Option<RequestId> {
-    let mut counts = BTreeMap::<_, usize>::new();
-    for statement in statements {
-        *counts.entry(statement.request).or_default() += 1;
-    }
-    counts.into_iter().max_by_key(|&(_, count)| count).and_then(|(request, _)| request)
-}
-
 /// sqlite-split commits the writes of several callers together, each under a savepoint. Each is a
 /// transaction of its own to the program, and another strategy would run it so.
-fn divide_shared_commit(statements: Vec<Execution>) -> Vec<Transaction> {
-    let mut writes = vec![Vec::new()];
-    let mut current = 0;
+fn divide_commit(statements: Vec<Execution>) -> Vec<Transaction> {
+    let mut writes = Vec::new();
+    let mut write = Vec::new();
     for mut statement in statements {
-        let is_of_crate = statement.shown.ends_with(" split_write");
+        let is_split_savepoint = statement.masked.ends_with(" split_write");
         match statement.verb {
-            Verb::Savepoint if is_of_crate => {
-                writes.push(Vec::new());
-                current += 1;
-            }
-            Verb::RollbackTo if is_of_crate => {
+            Verb::Savepoint if is_split_savepoint => writes.push(std::mem::take(&mut write)),
+            Verb::RollbackTo if is_split_savepoint => {
                 statement.verb = Verb::Rollback;
-                writes[current].push(statement);
+                write.push(statement);
             }
             Verb::Begin { .. } | Verb::Commit => {}
-            _ => writes[current].push(statement),
+            _ => write.push(statement),
         }
     }
-    writes.retain(|statements| !statements.is_empty());
-    let transaction =
-        |statements: Vec<_>| Transaction { request: usual_request(&statements), statements };
-    writes.into_iter().map(transaction).collect()
+    writes.into_iter().chain([write]).filter(|it| !it.is_empty()).map(Transaction::new).collect()
 }
 
 /// Removes the statements that cannot run again, and then the transactions that do nothing. Returns
 /// how many transactions lost work.
 pub fn drop_unusable(transactions: &mut Vec<Transaction>, notes: &mut Vec<String>) -> u64 {
     let mut incomplete = 0;
-    let mut counts = HashMap::<_, u64>::new();
+    let mut left_out = Vec::new();
     transactions.retain_mut(|transaction| {
-        let mut is_incomplete = false;
+        let count = transaction.statements.len();
         transaction.statements.retain(|statement| {
-            let Some(reason) = why_unusable(statement) else { return true };
-            *counts.entry((reason, statement.shown.clone())).or_default() += 1;
-            is_incomplete = true;
-            false
+            let reason = why_unusable(statement);
+            left_out.extend(reason.map(|reason| (reason, statement.masked.clone())));
+            reason.is_none()
         });
-        incomplete += u64::from(is_incomplete);
+        incomplete += u64::from(transaction.statements.len() < count);
         transaction.statements.iter().any(|statement| statement.verb == Verb::Data)
     });
-    let mut counts = Vec::from_iter(counts);
-    counts.sort_by(|(a, a_count), (b, b_count)| b_count.cmp(a_count).then(a.cmp(b)));
+    let counts = tally(left_out);
     for ((reason, sql), count) in counts.iter().take(MAX_NAMED) {
         notes.push(format!("The replay leaves out {count} run(s) of {sql:.120}, since {reason}."));
     }

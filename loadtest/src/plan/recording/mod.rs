@@ -18,7 +18,7 @@ use rosetta_generator::RecordedTraffic;
 use rosetta_results::diagnosis::Finding;
 use tempfile::TempDir;
 
-pub use self::servers::{Prediction, Wishes};
+pub use self::servers::{Prediction, ReplayFlags};
 pub use self::window::MeasuredWindow;
 use crate::interrupt;
 use crate::lists::group_by;
@@ -38,8 +38,6 @@ pub struct RecordedLoad {
     pub window: Range<Duration>,
     /// The file that each database starts from.
     pub databases: Vec<PathBuf>,
-    /// A sentence on each thing that the replay cannot do.
-    pub notes: Vec<String>,
     _folder: TempDir,
 }
 
@@ -47,7 +45,7 @@ impl RecordedLoad {
     /// `warmup` and `duration` are in the recording's own time.
     pub fn open(path: &Path, warmup: Option<Duration>, duration: Option<Duration>) -> Result<Self> {
         let cancelled = || interrupt::check().is_err();
-        let recording = Arc::new(Recording::open(path, cancelled)?);
+        let mut recording = Recording::open(path, cancelled)?;
         let measured = MeasuredWindow::beside(&recording.path)?;
         // A later recording in the same folder has nothing to do with the window.
         let measured = measured.filter(|it| it.times.end > recording.first_arrival);
@@ -59,9 +57,8 @@ impl RecordedLoad {
         });
         let start = warmup.unwrap_or(whole.start);
         let end = whole.end.min(start + duration.unwrap_or(DEFAULT_LENGTH));
-        let mut notes = recording.notes.clone();
         if duration.is_none() && end < whole.end {
-            notes.push(format!(
+            recording.notes.push(format!(
                 "Only the first {} of the recording's {} are replayed: raise --duration.",
                 whole_seconds(end),
                 whole_seconds(whole.end)
@@ -76,7 +73,8 @@ impl RecordedLoad {
             File::open(&file)?.sync_all()?;
             databases.push(file);
         }
-        notes.extend(database::check_recording(&recording, &databases)?);
+        recording.notes.extend(database::check_recording(&recording, &databases)?);
+        let recording = Arc::new(recording);
         let load = Self {
             traffic: RecordedTraffic {
                 route_names: route_names(&recording),
@@ -86,7 +84,6 @@ impl RecordedLoad {
             window: start..end,
             recording,
             databases,
-            notes,
             _folder: folder,
         };
         ensure!(

@@ -4,23 +4,24 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use own_workload::recording::RecordedStrategy;
 use rosetta_protocol::{Limits, Strategy};
 
 use super::changes::{self, Remedy};
 use super::{RecordedLoad, p99_ms};
 use crate::lists::distinct;
 use crate::plan::settings::{MAX_RATE_PER_SEC, REPLAY_CONNECTIONS, ServerFlags};
-use crate::plan::{Case, Load, ServerPlan, Timing, cross, servers};
+use crate::plan::{Case, Load, ServerPlan, Sweeps, Timing, cross, servers};
 use crate::record::{Control, Edit, Replay};
-use crate::values;
+use crate::values::{self, Words};
 
 /// A shorter window has too few samples of the server.
 const MIN_WINDOW: Duration = Duration::from_secs(1);
 const MAX_WINDOW: Duration = Duration::from_secs(3600);
 const MAX_CHANGES: usize = 100;
 
-/// What the user has said, beyond the sweeps.
-pub struct Wishes {
+/// The flags of a replay, other than its sweeps.
+pub struct ReplayFlags {
     pub speed: f64,
     pub recorded_strategy: Option<Strategy>,
     pub recorded_pool_size: Option<u32>,
@@ -31,120 +32,59 @@ pub struct Wishes {
 
 pub struct Prediction {
     pub load: Arc<RecordedLoad>,
-    pub speed: f64,
-    /// The first is empty, and stands for the service as it was recorded.
+    given: ReplayFlags,
+    /// The first change is empty, and stands for the service as it was recorded.
     changes: Vec<Vec<Edit>>,
     control: Control,
-    strategy: Strategy,
-    pool_size: u32,
-    has_jobs_apart: bool,
-    has_workers: bool,
+    recorded: RecordedStrategy,
 }
 
 impl Prediction {
-    pub fn new(load: RecordedLoad, wishes: Wishes, server: &ServerFlags) -> Result<Self> {
-        let shown = load.recording.strategy.clone();
-        let strategy = wishes.recorded_strategy.or(shown.as_ref().map(|it| it.strategy));
-        let strategy = strategy.context("no request of the recording ran SQL")?;
-        let pool_size = wishes.recorded_pool_size.or(shown.as_ref().map(|it| it.pool_size));
-        let pool_size = pool_size.unwrap_or(1);
-        let evidence = shown.as_ref().map_or("no SQL in requests", |it| &it.evidence);
-        let named = if wishes.recorded_strategy.is_some() { ", as you named it" } else { "" };
+    pub fn new(load: RecordedLoad, given: ReplayFlags, server: &ServerFlags) -> Result<Self> {
+        let mut recorded =
+            load.recording.strategy.clone().context("no request of the recording ran SQL")?;
+        recorded.strategy = given.recorded_strategy.unwrap_or(recorded.strategy);
+        recorded.pool_size = given.recorded_pool_size.unwrap_or(recorded.pool_size);
+        let RecordedStrategy { evidence, strategy, .. } = &recorded;
+        let named = if given.recorded_strategy.is_some() { ", as you named it" } else { "" };
         let findings = load.findings()?;
         let remedies = findings.iter().map(|finding| Remedy::of(finding, &load));
         let remedies = remedies.collect::<Result<Vec<_>>>()?;
-        let mut prediction = Self {
-            speed: wishes.speed,
-            changes: Vec::new(),
-            control: Control {
-                origin: format!(
-                    "The recording shows {evidence}, and is replayed under {strategy}{named}."
-                ),
-                recorded_p99_ms: p99_ms(load.judged().collect()),
-                recorded_p99_ms_by_route: load.p99_ms_by_route(),
-                cause: findings.first().cloned(),
-                untried: Vec::new(),
-            },
-            strategy,
-            pool_size,
-            has_jobs_apart: shown.is_some_and(|it| it.has_jobs_apart),
-            has_workers: wishes.has_workers,
-            load: Arc::new(load),
-        };
-        prediction.changes = prediction.choose_changes(&wishes, server, &remedies)?;
-        let findings = findings.into_iter().zip(remedies);
-        let untried = findings.filter(|(_, remedy)| !remedy.is_tried(&prediction.changes));
-        prediction.control.untried = untried.map(|(finding, _)| finding).collect();
-        Ok(prediction)
-    }
-
-    /// The user's edits take the place of the suggested ones, and so do their strategies.
-    fn choose_changes(
-        &self,
-        wishes: &Wishes,
-        server: &ServerFlags,
-        remedies: &[Remedy],
-    ) -> Result<Vec<Vec<Edit>>> {
-        let given = given_edits(wishes, server)?;
-        let has_edits = given.iter().any(|edits| !edits.is_empty());
-        let edits =
-            if has_edits || wishes.has_strategies { given } else { changes::edits(remedies) };
-        let pairs = if wishes.has_strategies {
-            cross(edits, values::strategies(&server.strategies))?
-        } else {
-            let alone = cross(edits.clone(), vec![self.strategy])?;
-            let fullest =
-                if has_edits { edits } else { edits.last().cloned().into_iter().collect() };
-            let joined = [Vec::new()].into_iter().chain(fullest).collect();
-            [alone, cross(joined, changes::strategies(remedies))?].concat()
-        };
-        let changes = pairs.into_iter().map(|(edits, strategy)| self.change(edits, strategy));
+        let changes = choose_changes(&given, server, &remedies, *strategy)?.into_iter();
+        let changes = changes.map(|(edits, strategy)| change(&load, &recorded, edits, strategy));
         let changes = distinct([Vec::new()].into_iter().chain(changes));
         ensure!(changes.len() <= MAX_CHANGES, "a prediction tries at most {MAX_CHANGES} changes");
-        Ok(changes)
-    }
-
-    fn change(&self, mut edits: Vec<Edit>, strategy: Strategy) -> Vec<Edit> {
-        let is_kept = strategy == self.strategy;
-        edits.retain(|edit| match edit {
-            Edit::PoolSize(size) => {
-                strategy.max_connections(2) > 1 && !(is_kept && *size == self.pool_size)
-            }
-            _ => true,
-        });
-        if !is_kept {
-            // A writer beside readers needs WAL mode.
-            let needs_wal = matches!(strategy, Strategy::Split | Strategy::PoolWriter);
-            edits.extend(changes::wal(&self.load).filter(|_| needs_wal));
-            edits.push(Edit::Strategy(strategy.to_string()));
-        }
-        distinct(edits)
+        let untried =
+            findings.iter().zip(remedies).filter(|(_, remedy)| !remedy.is_tried(&changes));
+        let control = Control {
+            origin: format!(
+                "The recording shows {evidence}, and is replayed under {strategy}{named}."
+            ),
+            recorded_p99_ms: p99_ms(load.judged().collect()),
+            recorded_p99_ms_by_route: load.p99_ms_by_route(),
+            cause: findings.first().cloned(),
+            untried: untried.map(|(finding, _)| finding.clone()).collect(),
+        };
+        Ok(Self { load: Arc::new(load), given, changes, control, recorded })
     }
 
     /// Returns the cases at each speed and disk, which begin with the control.
     pub fn comparisons(&self, server: &ServerFlags, traffic: &[Case]) -> Result<Vec<Vec<Case>>> {
         let [traffic] = traffic else { anyhow::bail!("--recording takes one --server-cores") };
         servers::check_reserved(server, &server.sweeps)?;
-        let recorded_workers = self.load.recording.workers;
-        let swept = |name: &str| {
-            let sweep = server.sweeps.all().into_iter().find(|sweep| sweep.name == name);
-            let flags = sweep.map(|it| {
-                it.values.iter().map(|value| format!("{}={value}", it.server_flag)).collect()
-            });
-            distinct::<String>(flags.unwrap_or(Vec::new()))
-        };
-        let workers = match recorded_workers {
-            Some(count) => format!("--workers={count}"),
-            None => swept("workers").swap_remove(0),
-        };
-        let recorded = ["--disk=none".to_owned(), workers.clone()];
-        let workers = if self.has_workers { swept("workers") } else { vec![workers] };
+        let Sweeps { disk, workers, .. } = &server.sweeps;
+        let disks = distinct(disk.iter().flat_map(Words::words).map(|it| format!("--disk={it}")));
+        let workers = distinct(workers.iter().map(|count| count.0));
+        let recorded_workers = self.load.recording.workers.unwrap_or(workers[0]);
+        let recorded = ["--disk=none".to_owned(), format!("--workers={recorded_workers}")];
+        let workers = if self.given.has_workers { workers } else { vec![recorded_workers] };
         let mut comparisons = Vec::new();
-        for (disk, workers) in cross(swept("disk"), workers)? {
-            let conditions = [disk, workers];
+        for (disk, workers) in cross(disks, workers)? {
+            let conditions = [disk, format!("--workers={workers}")];
+            let speed = self.given.speed;
+            let is_as_recorded = conditions == recorded && speed == 1.0;
             let cases = self.changes.iter().map(|change| {
-                let is_control = change.is_empty() && conditions == recorded && self.speed == 1.0;
-                self.case(traffic, change, &conditions, self.speed, is_control)
+                self.case(traffic, change, &conditions, speed, is_as_recorded && change.is_empty())
             });
             comparisons.push(cases.collect::<Result<Vec<_>>>()?);
         }
@@ -164,17 +104,17 @@ impl Prediction {
         is_control: bool,
     ) -> Result<Case> {
         let recording = &self.load.recording;
-        let mut strategy = self.strategy.to_string();
-        let mut pool_size = self.pool_size;
+        let mut strategy = self.recorded.strategy.to_string();
+        let mut pool_size = self.recorded.pool_size;
         let mut fixed = vec![format!("--recording={}", recording.path.display())];
         if let Some(Edit::Strategy(other)) = change.last() {
             strategy.clone_from(other);
             pool_size = pool_size.max(Limits::default().pool_size);
-        } else if self.has_jobs_apart {
+        } else if self.recorded.has_jobs_apart {
             fixed.push("--jobs-apart".to_owned());
         }
-        let swept = [conditions.to_vec(), vec![format!("--pool-size={pool_size}")]].concat();
-        let swept = [swept, change.iter().flat_map(flags).collect()].concat();
+        let mut swept = [conditions, &[format!("--pool-size={pool_size}")]].concat();
+        swept.extend(change.iter().flat_map(flags));
         let mut server = ServerPlan::new(&strategy, &swept, &fixed)?;
         let adopted = server.options.adopt_recording(recording.databases.len(), &recording.pragmas);
         adopted.map_err(|reason| anyhow!("rosetta-mock would refuse: {reason}"))?;
@@ -222,10 +162,53 @@ impl Prediction {
     }
 }
 
+/// Returns the edits and the strategy of each change. The user's edits take the place of the
+/// suggested ones, and so do their strategies.
+fn choose_changes(
+    given: &ReplayFlags,
+    server: &ServerFlags,
+    remedies: &[Remedy],
+    recorded: Strategy,
+) -> Result<Vec<(Vec<Edit>, Strategy)>> {
+    let mut alone = given_edits(given, server)?;
+    if given.has_strategies {
+        return cross(alone, values::strategies(&server.strategies));
+    }
+    let mut with_strategy = [vec![Vec::new()], alone.clone()].concat();
+    if alone.iter().all(Vec::is_empty) {
+        alone = changes::edits(remedies);
+        with_strategy.extend(alone.last().cloned());
+    }
+    Ok([cross(alone, vec![recorded])?, cross(with_strategy, changes::strategies(remedies))?]
+        .concat())
+}
+
+fn change(
+    load: &RecordedLoad,
+    recorded: &RecordedStrategy,
+    mut edits: Vec<Edit>,
+    strategy: Strategy,
+) -> Vec<Edit> {
+    let is_kept = strategy == recorded.strategy;
+    edits.retain(|edit| match edit {
+        Edit::PoolSize(size) => {
+            strategy.max_connections(2) > 1 && !(is_kept && *size == recorded.pool_size)
+        }
+        _ => true,
+    });
+    if !is_kept {
+        // A writer beside readers needs WAL mode.
+        let needs_wal = matches!(strategy, Strategy::Split | Strategy::PoolWriter);
+        edits.extend(changes::wal(load).filter(|_| needs_wal));
+        edits.push(Edit::Strategy(strategy.to_string()));
+    }
+    distinct(edits)
+}
+
 /// Returns each combination of the edits that the flags ask for.
-fn given_edits(wishes: &Wishes, server: &ServerFlags) -> Result<Vec<Vec<Edit>>> {
+fn given_edits(given: &ReplayFlags, server: &ServerFlags) -> Result<Vec<Vec<Edit>>> {
     let flags = Some(server.server_flags.clone()).filter(|flags| !flags.is_empty());
-    let always = wishes.setup_sql.clone().map(Edit::SetupSql).into_iter();
+    let always = given.setup_sql.clone().map(Edit::SetupSql).into_iter();
     let mut all = vec![always.chain(flags.map(Edit::ServerFlags)).collect::<Vec<_>>()];
     let chunks = server.sweeps.chunks.iter().map(|chunk| chunk.repeats().map(Edit::Chunks));
     let pool_sizes = server.sweeps.pool_sizes.iter().map(|size| Some(Edit::PoolSize(size.0)));

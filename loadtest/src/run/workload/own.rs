@@ -111,7 +111,7 @@ impl Workload {
     pub fn of_recording(load: &Arc<RecordedLoad>) -> Self {
         let requests = Requests::Logged(Timeline::Recording(load.traffic.clone()));
         let own = Self::own([(REPLAY.to_owned(), requests), probe("/health")]);
-        Self { notes: load.notes.clone(), ..own }
+        Self { notes: load.recording.notes.clone(), ..own }
     }
 }
 

@@ -86,7 +86,8 @@ fn lead_with(document: &mut Document, record: &Record, check: &Check<'_>) {
     }
     if let Some(reason) = check.why_withheld() {
         verdict.extend(wording::withheld(check, &reason));
-        document.lead.tables.push(tables::of_control(check));
+        let lines = [None, Some(&check.replayed)];
+        document.lead.tables.push(tables::by_change("p99, ms", &lines, check, None));
     } else if is_sweep {
         verdict.extend(rankings(document, record, check));
     } else {

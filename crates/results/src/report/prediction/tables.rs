@@ -1,8 +1,8 @@
 //! The tables of a prediction.
 
+use crate::analysis::Slo;
 use crate::analysis::format::{number, ratio};
 use crate::analysis::prediction::{Check, Ranking, Trial, name};
-use crate::analysis::{Slo, Standing};
 use crate::report::document::{Column, Table};
 
 /// The table of changes has a column for each of this many routes, with the slowest first.
@@ -10,10 +10,6 @@ const MAX_ROUTE_COLUMNS: usize = 6;
 
 /// A line is a replay, or the recording itself.
 type Line<'a> = Option<&'a Trial<'a>>;
-
-pub fn of_control(check: &Check<'_>) -> Table {
-    by_change("p99, ms", &[None, Some(&check.replayed)], check, None)
-}
 
 pub fn of_ranking(
     ranking: &Ranking<'_>,
@@ -31,17 +27,13 @@ pub fn of_ranking(
     tables.into_iter().filter(Table::has_figures).collect()
 }
 
-fn median_ms(trial: &Trial<'_>, route: &str) -> f64 {
-    trial.p99_ms(Some(route)).map_or(f64::INFINITY, |ms| ms.median)
-}
-
-fn by_change(title: &str, lines: &[Line<'_>], check: &Check<'_>, target: Option<Slo>) -> Table {
+pub fn by_change(title: &str, lines: &[Line<'_>], check: &Check<'_>, target: Option<Slo>) -> Table {
     let Check { recorded, replayed } = check;
     let mut routes = replayed.routes();
-    routes.sort_by(|a, b| median_ms(replayed, b).total_cmp(&median_ms(replayed, a)));
+    routes.sort_by(|a, b| replayed.median_ms(Some(b)).total_cmp(&replayed.median_ms(Some(a))));
     routes.truncate(MAX_ROUTE_COLUMNS);
     let outcome = Column::new("target", |line: &Line<'_>| {
-        Some(Standing::of(&line.as_ref()?.runs, target?).outcome.to_string())
+        Some(line.as_ref()?.outcome(Some(target?)).to_string())
     });
     let all = Column::new("all requests", |line: &Line<'_>| match line {
         Some(trial) => Some(trial.p99_ms(None)?.in_line(number)),
@@ -63,7 +55,7 @@ fn by_route(title: &str, Ranking { unchanged, changes, .. }: &Ranking<'_>) -> Ta
     let mut lines = Vec::new();
     for route in unchanged.routes() {
         let mut trials = Vec::from_iter(changes);
-        trials.sort_by(|a, b| median_ms(a, route).total_cmp(&median_ms(b, route)));
+        trials.sort_by(|a, b| a.median_ms(Some(route)).total_cmp(&b.median_ms(Some(route))));
         let labels = |trial: &Trial<'_>| vec![route.to_owned(), name(trial.change)];
         lines.extend(trials.into_iter().map(|trial| (labels(trial), (route, trial))));
     }
@@ -76,7 +68,7 @@ fn by_route(title: &str, Ranking { unchanged, changes, .. }: &Ranking<'_>) -> Ta
             Some(trial.p99_ms(Some(route))?.in_line(number))
         }),
         Column::new("gain", |&(route, trial): &Line<'_>| {
-            let gain = median_ms(unchanged, route) / median_ms(trial, route);
+            let gain = unchanged.median_ms(Some(route)) / trial.median_ms(Some(route));
             Some(match (trial.beats(unchanged, Some(route)), unchanged.beats(trial, Some(route))) {
                 (true, _) if gain.is_finite() => ratio(gain),
                 (true, _) => "answers again".to_owned(),

@@ -6,7 +6,7 @@ use crate::analysis::format::{self, first_few, list, number};
 use crate::analysis::prediction::{
     Advice, Check, ENOUGH_GAIN, Ranking, SLACK_MS, TOLERANCE, Trial, is_below, name,
 };
-use crate::analysis::{Slo, Spread, metric};
+use crate::analysis::{Slo, metric};
 use crate::lists::distinct;
 use crate::record::Edit;
 use crate::text::excerpt;
@@ -37,18 +37,18 @@ pub fn control(check: &Check<'_>) -> String {
 pub fn withheld(check: &Check<'_>, reason: &str) -> Vec<String> {
     let calls = check.replayed.runs.iter().filter_map(|run| run.replay.as_ref()?.calls.as_ref());
     let errors = distinct(calls.flat_map(|calls| calls.errors.keys()));
-    let next = match (check.replayed.doubt(), errors.is_empty()) {
-        (None, _) => Some(
+    let mut sentences = vec![format!("No gain is predicted, since {reason}.")];
+    if check.replayed.doubt().is_none() {
+        sentences.push(
             "Record and replay on the same quiet machine, with release builds. If the strategy is \
              wrong, give --recorded-strategy or --recorded-pool-size."
                 .to_owned(),
-        ),
-        (Some(_), false) => Some(format!("Calls failed with: {}.", first_few(&errors, 3, "; "))),
-        (Some(_), true) => None,
-    };
-    let sentence = format!("No gain is predicted, since {reason}.");
-    let real = "To measure a change for real, give --service twice.".to_owned();
-    [sentence].into_iter().chain(next).chain([real]).collect()
+        );
+    } else if !errors.is_empty() {
+        sentences.push(format!("Calls failed with: {}.", first_few(&errors, 3, "; ")));
+    }
+    sentences.push("To measure a change for real, give --service twice.".to_owned());
+    sentences
 }
 
 pub fn noise_rule(check: &Check<'_>) -> String {
@@ -62,10 +62,7 @@ pub fn noise_rule(check: &Check<'_>) -> String {
 pub fn advice(ranking: &Ranking<'_>, target: Option<Slo>) -> Vec<String> {
     let Ranking { unchanged, changes, advice, doubtful } = ranking;
     let advised = advice.and(changes.first());
-    let mut sentences = Vec::new();
-    if let Some(advised) = advised {
-        sentences.push(effect(&instruction(advised.change), advised, unchanged));
-    }
+    let mut sentences = Vec::from_iter(advised.map(|advised| effect(advised, unchanged)));
     sentences.extend(reason(ranking, target));
     let others = changes.iter().skip(usize::from(advised.is_some()));
     let (notable, neutral): (Vec<_>, Vec<_>) = others.partition(|it| differs(it, unchanged));
@@ -73,7 +70,7 @@ pub fn advice(ranking: &Ranking<'_>, target: Option<Slo>) -> Vec<String> {
         let advised = advised.filter(|it| it.change.iter().all(|edit| trial.change.contains(edit)));
         sentences.push(match advised {
             Some(advised) => addition(trial, advised, unchanged),
-            None => effect(&instruction(trial.change), trial, unchanged),
+            None => effect(trial, unchanged),
         });
     }
     if !neutral.is_empty() {
@@ -89,15 +86,14 @@ pub fn advice(ranking: &Ranking<'_>, target: Option<Slo>) -> Vec<String> {
 fn reason(ranking: &Ranking<'_>, target: Option<Slo>) -> Option<String> {
     let goal = target.and_then(|target| target.p99_ms).map(format::setting);
     let goal = goal.map(|ms| format!("the target of {ms} ms"));
-    let holds = |trial: &Trial<'_>| target.is_some_and(|target| trial.holds(target));
-    let miss = goal.as_ref().map(|goal| match ranking.changes.iter().any(holds) {
+    let miss = goal.as_ref().map(|goal| match ranking.changes.iter().any(|it| it.holds(target)) {
         true => format!("A change holds {goal} only by a difference within the noise. "),
         false => format!("No change that was tried holds {goal}. "),
     });
     let miss = miss.unwrap_or_default();
     let share = 100.0 * ENOUGH_GAIN;
     Some(match ranking.advice {
-        None if holds(&ranking.unchanged) => format!("No change is needed for {}.", goal?),
+        None if ranking.unchanged.holds(target) => format!("No change is needed for {}.", goal?),
         None => format!("{miss}No change is advised."),
         Some(Advice::HoldsTarget) => format!("That is the smallest change that holds {}.", goal?),
         Some(Advice::GainsEnough) => {
@@ -114,14 +110,13 @@ fn differs(trial: &Trial<'_>, unchanged: &Trial<'_>) -> bool {
     routes.any(|route| trial.beats(unchanged, route) || unchanged.beats(trial, route))
 }
 
-fn from_to(before: Option<Spread>, after: Option<Spread>) -> String {
-    let [before, after] = [before, after].map(|it| it.map_or(f64::INFINITY, |it| it.median));
-    format!("{} to {}", number(before), ms(after))
+fn from_to(before_ms: f64, after_ms: f64) -> String {
+    format!("{} to {}", number(before_ms), ms(after_ms))
 }
 
 /// Such as "Commit the job in chunks of 25: 228 to 9 ms."
-fn effect(opening: &str, trial: &Trial<'_>, unchanged: &Trial<'_>) -> String {
-    let figures = from_to(unchanged.p99_ms(None), trial.p99_ms(None));
+fn effect(trial: &Trial<'_>, unchanged: &Trial<'_>) -> String {
+    let figures = from_to(unchanged.median_ms(None), trial.median_ms(None));
     let judgement = if trial.beats(unchanged, None) {
         String::new()
     } else if unchanged.beats(trial, None) {
@@ -131,7 +126,7 @@ fn effect(opening: &str, trial: &Trial<'_>, unchanged: &Trial<'_>) -> String {
         let gains = gains.map(|routes| format!(". It helps {routes}"));
         format!(", which is within the noise{}", gains.unwrap_or_default())
     };
-    format!("{opening}: {figures}{judgement}.{}", costs(trial, unchanged))
+    format!("{}: {figures}{judgement}.{}", instruction(trial.change), costs(trial, unchanged))
 }
 
 /// Such as "With split as well: 4 ms."
@@ -143,7 +138,7 @@ fn addition(trial: &Trial<'_>, advised: &Trial<'_>, unchanged: &Trial<'_>) -> St
         (_, true) => ", which is worse",
         _ => ", which is no further gain",
     };
-    let p99 = ms(trial.p99_ms(None).map_or(f64::INFINITY, |it| it.median));
+    let p99 = ms(trial.median_ms(None));
     let added = name(&added).replace("split", "sqlite-split");
     format!("With {added} as well: {p99}{judgement}.{}", costs(trial, unchanged))
 }
@@ -154,7 +149,7 @@ fn routes_where(
     applies: impl Fn(Option<&str>) -> bool,
 ) -> Option<String> {
     let routes = unchanged.routes().into_iter().filter(|route| applies(Some(route)));
-    let figures = |route| from_to(unchanged.p99_ms(Some(route)), trial.p99_ms(Some(route)));
+    let figures = |route| from_to(unchanged.median_ms(Some(route)), trial.median_ms(Some(route)));
     let routes: Vec<_> = routes.map(|route| format!("{route} ({})", figures(route))).collect();
     (!routes.is_empty()).then(|| first_few(&routes, MAX_NAMED_ROUTES, ", "))
 }
@@ -165,7 +160,7 @@ fn costs(trial: &Trial<'_>, unchanged: &Trial<'_>) -> String {
     let jobs = distinct(unchanged.runs.iter().flat_map(|run| &run.jobs).map(|job| &*job.name));
     let jobs = jobs.into_iter().filter_map(|job| {
         let (before, after) = unchanged.job_ms(job).zip(trial.job_ms(job))?;
-        let figures = from_to(Some(before), Some(after));
+        let figures = from_to(before.median, after.median);
         is_below(before, after)
             .then(|| format!("the job {} ({figures})", excerpt(job, MAX_JOB_NAME_CHARS)))
     });
@@ -174,10 +169,7 @@ fn costs(trial: &Trial<'_>, unchanged: &Trial<'_>) -> String {
 }
 
 pub fn strategy(trial: &Trial<'_>) -> Option<Strategy> {
-    trial.change.iter().find_map(|edit| match edit {
-        Edit::Strategy(name) => name.parse().ok(),
-        _ => None,
-    })
+    if let Edit::Strategy(name) = trial.change.last()? { name.parse().ok() } else { None }
 }
 
 /// Says what to do in the service, in enough detail to get the measured gain.
