@@ -109,6 +109,18 @@ fn another_speed_has_a_control_at_the_recorded_one() {
     assert_eq!(replays.map(|it| it["speed"].as_f64().unwrap()), [1.0, 2.0]);
     assert_eq!(replays.map(|it| it["control"].is_null()), [false, true]);
     assert!(report(&run).contains("No change that was tried holds the target of 100 ms"));
+    assert_eq!(report(&run).matches("Jobs, which are not in the p99, at ").count(), 2);
+}
+
+#[test]
+fn a_remedy_that_the_flags_name_counts_as_measured() {
+    let files = record("none");
+    let flags = format!("--recording {files}/recorded {REPLAY} --strategies split");
+    let text = report(&Invocation::run(&format!("run {flags} -- --awaits-outside"), 0));
+    assert!(
+        text.contains("Move what a transaction awaits") && !text.contains("Not measured"),
+        "{text}"
+    );
 }
 
 #[track_caller]

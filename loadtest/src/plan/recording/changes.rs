@@ -33,7 +33,9 @@ impl Remedy {
             Kind::LongTransaction | Kind::SharedConnection | Kind::CompetingWrites => {
                 (chunks, &[Strategy::PoolWriter, Strategy::Split])
             }
-            Kind::SqlOnWorkers => (chunks, &[Strategy::R2d2, Strategy::PoolWriter]),
+            Kind::SqlOnWorkers => {
+                (chunks, &[Strategy::R2d2, Strategy::PoolWriter, Strategy::Split])
+            }
             Kind::IdleTransaction if load.recording.calls().any(|call| call.script.idles()) => {
                 (Some(Edit::AwaitsOutside), &[])
             }
@@ -53,6 +55,9 @@ impl Remedy {
         changes.iter().flatten().any(|tried| match tried {
             Edit::SetupSql(_) => self.index.is_some(),
             Edit::Strategy(name) => self.strategies.iter().any(|it| it.name() == name),
+            Edit::ServerFlags(flags) if let Some(Edit::Pragma(pragma)) = &self.edit => {
+                flags.iter().any(|flag| flag.to_lowercase().ends_with(pragma))
+            }
             _ => self.edit.as_ref().map(discriminant) == Some(discriminant(tried)),
         })
     }

@@ -19,6 +19,7 @@ use crate::values::{self, Words};
 const MIN_WINDOW: Duration = Duration::from_secs(1);
 const MAX_WINDOW: Duration = Duration::from_secs(3600);
 const MAX_CHANGES: usize = 100;
+const AWAITS_OUTSIDE: &str = "--awaits-outside";
 
 /// The flags of a replay, other than its sweeps.
 pub struct ReplayFlags {
@@ -207,9 +208,11 @@ fn change(
 
 /// Returns each combination of the edits that the flags ask for.
 fn given_edits(given: &ReplayFlags, server: &ServerFlags) -> Result<Vec<Vec<Edit>>> {
-    let flags = Some(server.server_flags.clone()).filter(|flags| !flags.is_empty());
-    let always = given.setup_sql.clone().map(Edit::SetupSql).into_iter();
-    let mut all = vec![always.chain(flags.map(Edit::ServerFlags)).collect::<Vec<_>>()];
+    let mut flags = server.server_flags.clone();
+    let moved = flags.extract_if(.., |flag| flag == AWAITS_OUTSIDE).map(|_| Edit::AwaitsOutside);
+    let mut always = Vec::from_iter(moved.chain(given.setup_sql.clone().map(Edit::SetupSql)));
+    always.extend((!flags.is_empty()).then_some(Edit::ServerFlags(flags)));
+    let mut all = vec![always];
     let chunks = server.sweeps.chunks.iter().map(|chunk| chunk.repeats().map(Edit::Chunks));
     let pool_sizes = server.sweeps.pool_sizes.iter().map(|size| Some(Edit::PoolSize(size.0)));
     for values in [Vec::from_iter(chunks), Vec::from_iter(pool_sizes)] {
@@ -227,7 +230,7 @@ fn flags(edit: &Edit) -> Vec<String> {
         Edit::SetupSql(sql) => format!("--setup-sql={sql}"),
         Edit::PoolSize(size) => format!("--pool-size={size}"),
         Edit::Chunks(size) => format!("--chunks={size}"),
-        Edit::AwaitsOutside => "--awaits-outside".to_owned(),
+        Edit::AwaitsOutside => AWAITS_OUTSIDE.to_owned(),
         Edit::ServerFlags(flags) => return flags.clone(),
         Edit::Strategy(_) => return Vec::new(),
     }]

@@ -5,7 +5,7 @@ mod wording;
 
 use std::borrow::Cow;
 
-use super::document::{Document, Explanation};
+use super::document::{Document, Explanation, Section};
 use super::{diagnosis, tail};
 use crate::analysis::prediction::{Check, Ranking, by_conditions};
 use crate::analysis::{self, Slo, comparisons, label, varied_axes};
@@ -74,10 +74,16 @@ pub fn adapt(document: &mut Document, record: &Record) {
 fn lead_with(document: &mut Document, record: &Record, check: &Check<'_>) {
     let mut verdict = vec![wording::control(check)];
     let is_sweep = matches!(record.body, Body::Sweep(_));
-    let tables = document.sections.iter_mut().flat_map(|section| &mut section.tables);
-    for table in tables {
-        table.in_terminal &= !is_sweep || table.title == super::jobs::TITLE;
-        table.header.iter_mut().filter(|it| *it == "strategy").for_each(|it| *it = "change".into());
+    for Section { title, tables, .. } in &mut document.sections {
+        for table in tables {
+            let is_jobs = table.title == super::jobs::TITLE;
+            table.in_terminal &= !is_sweep || is_jobs;
+            if is_jobs && !title.is_empty() {
+                table.title += &format!(", at {title}");
+            }
+            let headings = table.header.iter_mut().filter(|heading| *heading == "strategy");
+            headings.for_each(|heading| *heading = "change".into());
+        }
     }
     document.example = None;
     if let Some(server) = &check.replayed.runs[0].server {
