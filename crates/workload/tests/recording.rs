@@ -9,7 +9,7 @@ use rosetta_protocol::Strategy;
 use rosetta_protocol::script::{Begin, Effect, Pause};
 use rosetta_protocol::telemetry::ReplayStats;
 use sqlite_record::{
-    Connection, Event, Poll, Pragma, Request, Snapshot, Span, Statement, Thread, Values,
+    Connection, Event, Poll, Pragma, Request, Scheduling, Snapshot, Span, Statement, Thread, Values,
 };
 
 const READ: &str = "SELECT x FROM t";
@@ -249,6 +249,29 @@ fn a_burst_after_sql_has_blocked_the_workers_arrived_during_the_block() {
     };
     assert_eq!(arrivals_ms(WORKER), [(0, 0), (16, 33), (29, 19), (43, 6), (60, 0)]);
     assert_eq!(arrivals_ms(POOL), [(0, 0), (49, 0), (49, 0), (50, 0), (60, 0)]);
+}
+
+#[test]
+fn cpu_time_of_a_worker_that_nothing_explains_leads_up_to_the_next_job() {
+    let lead_up_ms = |thread, cpu_us: u64, poll_end| {
+        let mut service = Service::new(thread);
+        for span in [span(10_000, poll_end), span(39_900, 39_910)] {
+            let poll = Poll { request: 999, thread: 2, is_on_worker: true, span, ready_ns: 0 };
+            service.events.push(Event::Poll(poll));
+        }
+        for (at_us, cpu_us) in [(9000, 0), (60_000, cpu_us)] {
+            let (at_ns, cpu_ns) = (1000 * at_us, 1000 * cpu_us);
+            let sample = Scheduling { thread: 2, at_ns, cpu_ns, run_queue_ns: 0 };
+            service.events.push(Event::Scheduling(sample));
+        }
+        service.transaction(None, 1, &[(WRITE, 40_000, 70_000)]);
+        service.recording().job_lanes[0][0].lead_up.as_millis()
+    };
+    assert_eq!(lead_up_ms(POOL, 21_500, 10_100), 20);
+    // The worker slept, a request used it, or it made the hops of sqlx.
+    assert_eq!(lead_up_ms(POOL, 2000, 10_100), 0);
+    assert_eq!(lead_up_ms(POOL, 21_000, 30_000), 0);
+    assert_eq!(lead_up_ms(SQLX, 21_000, 10_100), 0);
 }
 
 #[test]

@@ -122,7 +122,15 @@ fn bind(texts: Texts, call: &RecordedCall, chunk: Chunk) -> Result<Vec<Call>, Db
 async fn run_job(app: &App, run: &'static JobRun, due: Instant) {
     let service = app.sql_service();
     let Some(replay) = service.replay() else { return };
-    sleep_until(due).await;
+    sleep_until(due - run.lead_up).await;
+    if !run.lead_up.is_zero() {
+        // The service read no socket meanwhile, and here another worker would take over.
+        let block = move || std::thread::sleep(due.saturating_duration_since(Instant::now()));
+        for _ in 0..app.options.workers {
+            tokio::spawn(async move { block() });
+        }
+        block();
+    }
     let call = replay.call(service.db_of_jobs(run.call.database), &run.call, app.options.chunks);
     let chunks = service.jobs.measure(run.kind, run.call.database, due.elapsed(), call).await;
     replay.count(&run.call, &chunks);

@@ -1,4 +1,4 @@
-//! When a connection was in use, and by whom.
+//! When a connection or a worker was in use, and by whom.
 
 use sqlite_record::{RequestId, Span};
 
@@ -36,20 +36,27 @@ impl Holds {
         self.0.push(Hold { span, first_statement_ns: used.start_ns, request, earlier_ns });
     }
 
+    pub fn held_ns(&self, span: Span) -> u64 {
+        self.held_if_ns(span, |_| true)
+    }
+
     /// Returns how much of `span` others held. The span must lie between two transactions of the
     /// request, so that only the holds at its ends can be the request's own.
     pub fn held_by_others_ns(&self, request: RequestId, span: Span) -> u64 {
+        self.held_if_ns(span, |hold| hold.request != Some(request))
+    }
+
+    /// `counts` is asked only about the holds at the ends of `span`.
+    fn held_if_ns(&self, span: Span, counts: impl Fn(&Hold) -> bool) -> u64 {
         let start = self.0.partition_point(|hold| hold.span.end_ns <= span.start_ns);
         let end = self.0.partition_point(|hold| hold.span.start_ns < span.end_ns);
-        let of_other = |hold: &Hold| match hold.request == Some(request) {
-            true => 0,
-            false => overlap(hold.span, span).duration_ns(),
-        };
+        let part_ns =
+            |hold: &Hold| if counts(hold) { overlap(hold.span, span).duration_ns() } else { 0 };
         let held_ns = match &self.0[start..end.max(start)] {
             [] => 0,
-            [only] => of_other(only),
+            [only] => part_ns(only),
             [first, .., last] => {
-                of_other(first) + (last.earlier_ns - first.total_ns()) + of_other(last)
+                part_ns(first) + (last.earlier_ns - first.total_ns()) + part_ns(last)
             }
         };
         held_ns.min(span.duration_ns())
@@ -57,6 +64,12 @@ impl Holds {
 
     pub fn is_mostly_held_by_others(&self, request: RequestId, span: Span) -> bool {
         self.held_by_others_ns(request, span) >= span.duration_ns() / 3 * 2
+    }
+
+    /// Returns the end of the last hold that began before `at_ns`, or 0.
+    pub fn last_end_ns(&self, at_ns: u64) -> u64 {
+        let earlier = &self.0[..self.0.partition_point(|hold| hold.span.start_ns < at_ns)];
+        earlier.last().map_or(0, |hold| hold.span.end_ns)
     }
 
     /// Whether a transaction began within `span`, not counting its end.

@@ -15,6 +15,8 @@ const OTHER_KINDS: &str = "other statements";
 
 pub struct JobRun {
     pub at: Duration,
+    /// The time for which the job computes and no worker serves a request, up to `at`.
+    pub lead_up: Duration,
     /// The position in [`super::Recording::job_kinds`].
     pub kind: usize,
     pub call: RecordedCall,
@@ -33,6 +35,7 @@ pub fn build(
     let mut lanes: Vec<Vec<(u64, Vec<JobRun>)>> = trace.snapshots.iter().map(|_| vec![]).collect();
     for transaction in transactions {
         let span = transaction.span();
+        let lead_up = Duration::from_nanos(transaction.lead_up_ns);
         let call = RecordedCall::new(transaction, own_time);
         let lanes = &mut lanes[call.database];
         let free = lanes.iter().position(|&(end_ns, _)| end_ns <= span.start_ns);
@@ -43,7 +46,7 @@ pub fn build(
         let (end_ns, runs) = &mut lanes[lane];
         *end_ns = span.end_ns;
         let at = Duration::from_nanos(span.start_ns.saturating_sub(origin_ns));
-        runs.push(JobRun { at, kind: kind_of(trace, &call, &mut kinds), call });
+        runs.push(JobRun { at, lead_up, kind: kind_of(trace, &call, &mut kinds), call });
     }
     (kinds, lanes.into_iter().flatten().map(|(_, runs)| runs).collect())
 }

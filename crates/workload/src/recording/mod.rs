@@ -7,6 +7,7 @@
 mod call;
 mod holds;
 mod jobs;
+mod lead_up;
 mod own_time;
 mod pragmas;
 mod requests;
@@ -132,6 +133,7 @@ impl Recording {
         let databases = set_up::take(&trace, &mut transactions, origin_ns)?;
         let mut notes = gaps.sentences();
         let incomplete_calls = transaction::drop_unusable(&mut transactions, &mut notes);
+        lead_up::estimate(&trace, &mut transactions, &mut notes);
         let own_time = OwnTime::new(&trace, &transactions);
         let strategy = strategy::infer(&trace, &transactions, &own_time);
         let arrivals = requests::hidden_arrivals(&trace, &transactions, &mut notes);

@@ -47,6 +47,7 @@ pub fn hidden_arrivals(
     let seen = trace.requests.values().map(|request| (request.id, request.span.start_ns));
     let sql = transactions.iter().filter(|it| it.first().place == Place::Worker);
     let blocks = sql.map(Transaction::span).chain(trace.polls.values().flatten().map(|it| it.span));
+    let blocks = blocks.chain(transactions.iter().map(Transaction::lead_up));
     let arrivals = estimate_arrivals(seen, blocks.map(|span| span.start_ns..span.end_ns), |_| 0);
     if !arrivals.is_empty() {
         notes.push(format!(

@@ -8,8 +8,8 @@ use anyhow::{Result, ensure};
 use rosetta_protocol::script::Effect;
 use rusqlite::types::Value;
 use sqlite_record::{
-    ConnectionId, Event, Poll, Pragma, Request, RequestId, Span, Statement, StorageKind, ThreadId,
-    TransactionId,
+    ConnectionId, Event, Poll, Pragma, Request, RequestId, Scheduling, Span, Statement,
+    StorageKind, ThreadId, TransactionId,
 };
 
 use super::SqlText;
@@ -20,6 +20,7 @@ const MAX_BYTES: u64 = 1 << 30;
 const STATEMENT_BYTES: u64 = 500;
 const VALUE_BYTES: u64 = 48;
 const POLL_BYTES: u64 = 96;
+const SAMPLE_BYTES: u64 = 48;
 const OTHER_EVENT_BYTES: u64 = 300;
 
 #[derive(Default)]
@@ -30,6 +31,8 @@ pub struct Trace {
     pub requests: HashMap<RequestId, Request>,
     /// The polls of each request, in order.
     pub polls: HashMap<RequestId, Vec<Poll>>,
+    /// The samples of each thread, in order.
+    pub cpu_samples: HashMap<ThreadId, Vec<Scheduling>>,
     pub connections: HashMap<ConnectionId, Lifetime>,
     /// The snapshot of each database. Its position is the database's number.
     pub snapshots: Vec<PathBuf>,
@@ -120,7 +123,10 @@ impl Trace {
                 }
                 return Ok(());
             }
-            _ => return Ok(()),
+            Event::Scheduling(sample) => {
+                self.cpu_samples.entry(sample.thread).or_default().push(sample);
+                return self.count_memory(SAMPLE_BYTES);
+            }
         }
         self.count_memory(OTHER_EVENT_BYTES)
     }

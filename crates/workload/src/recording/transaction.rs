@@ -18,6 +18,8 @@ pub struct Transaction {
     pub request: Option<RequestId>,
     /// The statements are in order, and there is at least one.
     pub statements: Vec<Execution>,
+    /// The time for which a job computed on a worker just before the first statement.
+    pub lead_up_ns: u64,
 }
 
 impl Transaction {
@@ -25,7 +27,8 @@ impl Transaction {
     /// wins a tie against a job.
     fn new(statements: Vec<Execution>) -> Self {
         let requests = tally(statements.iter().map(|statement| Reverse(statement.request)));
-        Self { request: requests.first().and_then(|&(Reverse(request), _)| request), statements }
+        let request = requests.first().and_then(|&(Reverse(request), _)| request);
+        Self { request, statements, lead_up_ns: 0 }
     }
 
     pub fn first(&self) -> &Execution {
@@ -35,6 +38,11 @@ impl Transaction {
     pub fn span(&self) -> Span {
         let last = &self.statements[self.statements.len() - 1];
         Span { start_ns: self.first().span.start_ns, end_ns: last.span.end_ns }
+    }
+
+    pub fn lead_up(&self) -> Span {
+        let end_ns = self.span().start_ns;
+        Span { start_ns: end_ns - self.lead_up_ns, end_ns }
     }
 
     pub fn is_write(&self) -> bool {
