@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use rosetta_protocol::duration::parse_millis;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use toml::Spanned;
@@ -102,7 +101,7 @@ impl Entry {
             by_name.insert(key.into_inner(), param);
         }
         let slo_p99 = slo_p99.map(|value| {
-            let expected = "slo_p99 takes a time above 0 and up to an hour, such as \"100ms\"";
+            let expected = "slo_p99 takes a time above 0, such as \"100ms\"";
             parse_slo(&value).with_context(|| format!("{place}, {name}: {expected}"))
         });
         Ok(Self {
@@ -210,10 +209,14 @@ pub(crate) fn resolve_path(path: &Path, named: &Path) -> PathBuf {
     path.with_file_name("").join(named)
 }
 
-/// A bare number is milliseconds, as in `--slo-p99`.
+/// A bare number is milliseconds, as in `--slo-p99`. Released files may pass that flag's limit.
 fn parse_slo(value: &toml::Value) -> Option<Duration> {
     let text = value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_lowercase());
-    parse_millis(&text).ok().filter(|time| !time.is_zero())
+    let time = match text.parse::<f64>() {
+        Ok(ms) => Duration::try_from_secs_f64(ms / 1e3).ok(),
+        Err(_) => humantime::parse_duration(&text).ok(),
+    };
+    time.filter(|time| !time.is_zero())
 }
 
 /// Whether the text is a valid name, which needs no escaping in a URL, a file name or a CSV.

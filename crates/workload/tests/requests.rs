@@ -119,6 +119,12 @@ fn quotes_keep_the_spaces_around_a_value() {
 }
 
 #[test]
+fn a_target_may_be_longer_than_any_run() {
+    let request = load("path = '/'\nslo_p99 = '2h'", "").unwrap();
+    assert_eq!(request.entry.slo_p99.unwrap().as_secs(), 7200);
+}
+
+#[test]
 fn skew_favours_the_first_rows() {
     let mut entry = load("path = '/{n}'\nrows = 'data'", "n\n0\n1\n2").unwrap().entry;
     for (skew, expected) in [(0.0, [11, 11, 11]), (1.0, [18, 9, 6])] {
