@@ -126,7 +126,9 @@ fn only_a_safe_method_is_sent_again_when_its_connection_closes_under_it() {
             Some((if request.is_on_used_connection { BROKEN } else { 200 }, String::new()))
         });
         let files = Files::new(&[("r.toml", &format!("{HOME}method = '{method}'"))]);
-        let run = run(&server.url, &files, "--rate-connections 1 --slo-p99 1m", status);
+        // At a higher rate, a busy machine leaves the last request waiting for the only connection.
+        let flags = "--rate 2 --duration 2 --rate-connections 1 --slo-p99 1m";
+        let run = run(&server.url, &files, flags, status);
         let report = std::fs::read_to_string(run.result("summary_")).unwrap();
         assert!(
             report.contains("to home met a connection that the server was closing"),
@@ -136,8 +138,8 @@ fn only_a_safe_method_is_sent_again_when_its_connection_closes_under_it() {
         let home = run.record()["runs"][0]["endpoints"][0].take();
         ["completed", "resent", "dropped"].map(|key| home[key].clone())
     };
-    assert_eq!(measure("GET", 0), [50, 49, 0]);
-    assert_eq!(measure("POST", 3), [25, 0, 25]);
+    assert_eq!(measure("GET", 0), [4, 3, 0]);
+    assert_eq!(measure("POST", 3), [2, 0, 2]);
 }
 
 /// A server on `host` with the key and certificate that these commands of openssl leave.

@@ -53,10 +53,9 @@ fn every_strategy_keeps_whole_chunks_of_a_job_on_each_database() {
 
 #[test]
 fn a_slow_job_skips_runs_is_no_request_and_is_charged_with_the_waits_behind_it() {
-    let job =
-        "sql = '''WITH RECURSIVE r(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM r LIMIT 300000)
-                        UPDATE counter SET n = (SELECT count(*) FROM r)'''";
-    let (server, _folder) = start(job, "--strategy tokio_rusqlite");
+    // The job sleeps in its sync, since a busy machine is blamed for the waits behind one that computes.
+    let flags = "--strategy tokio_rusqlite --pragmas durable --disk fsync=50ms";
+    let (server, _folder) = start("sql = 'UPDATE counter SET n = n + 1'", flags);
     assert_eq!(server.post_bytes("/sql/0/import", b"").0, 404);
     let stats = job_once(&server, |job| {
         assert!(job.started <= job.completed + 1, "{job:?}");
