@@ -105,6 +105,15 @@ pub fn label(case: &Conditions, axes: &[&Axis]) -> String {
     axes.iter().filter_map(|axis| axis.label(case)).collect::<Vec<_>>().join(", ")
 }
 
+/// Like [`label`], but also has words for the case of a sweep in which every axis has its default.
+pub fn case_name(case: &Conditions, axes: &[&Axis]) -> String {
+    let label = label(case, axes);
+    if !label.is_empty() {
+        return label;
+    }
+    axes.iter().map(|axis| format!("default {}", axis.title)).collect::<Vec<_>>().join(", ")
+}
+
 fn values(axis: &Axis, runs: &[Run]) -> Vec<Option<String>> {
     distinct(runs.iter().map(|run| axis.label(&run.row.conditions)))
 }

@@ -1,7 +1,8 @@
 //! Runs grouped into comparisons: equal settings, the strategies side by side, repeats together.
 
+use super::axes::case_name;
 use super::tail::p99_ms;
-use super::{Slo, Standing, label, varied_axes};
+use super::{Slo, Standing, varied_axes};
 use crate::lists::group_by;
 use crate::record::{Conditions, EndpointFigures, Run};
 
@@ -66,7 +67,7 @@ pub fn comparisons<'a>(runs: &'a [Run]) -> Vec<Comparison<'a>> {
         StrategyRuns { name, runs }
     };
     let comparison = |(_, runs): (_, Vec<&'a Run>)| {
-        let label = label(&runs[0].row.conditions, &axes);
+        let label = case_name(&runs[0].row.conditions, &axes);
         let strategies = group_by(runs, |run| run.row.conditions.approach.as_str());
         Comparison { label, strategies: strategies.into_iter().map(strategy).collect() }
     };

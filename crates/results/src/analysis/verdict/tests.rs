@@ -255,6 +255,13 @@ fn a_sweep_opens_with_the_pick_over_all_its_cases() {
 }
 
 #[test]
+fn the_default_case_of_a_sweep_has_a_name() {
+    let disks = ["none", "cloud"].map(|disk| runs("a", &[1.0], json!({"disk": disk}))).concat();
+    let names: Vec<_> = comparisons(&disks).into_iter().map(|case| case.label).collect();
+    assert_eq!(names, ["default disk", "modelled disk cloud"]);
+}
+
+#[test]
 fn runs_are_grouped_by_their_conditions_and_not_by_how_those_are_written() {
     let with = |more: Value| runs("a", &[1.0], more);
     let cases = |runs: [Vec<Run>; 2]| comparisons(&runs.concat()).len();
