@@ -32,7 +32,8 @@ impl Split {
     /// a hook fails. In-memory databases, URIs and `locking_mode = EXCLUSIVE` give
     /// [`Error::Invalid`](crate::Error::Invalid).
     pub async fn open(&self, path: impl AsRef<Path>) -> Result<Db> {
-        self.0.open(path.as_ref(), None, true).await.map(Db)
+        let may_create = true;
+        self.0.open(path.as_ref(), None, may_create).await.map(Db)
     }
 
     /// Like [`open`](Self::open), but creates nothing.
@@ -40,7 +41,8 @@ impl Split {
     /// # Errors
     /// [`Error::Io`](crate::Error::Io) of the kind `NotFound` if there is no such file.
     pub async fn open_existing(&self, path: impl AsRef<Path>) -> Result<Db> {
-        self.0.open(path.as_ref(), None, false).await.map(Db)
+        let may_create = false;
+        self.0.open(path.as_ref(), None, may_create).await.map(Db)
     }
 
     /// Like [`open`](Self::open), with a hook for this database's connections alone.
@@ -52,7 +54,8 @@ impl Split {
         path: impl AsRef<Path>,
         hook: impl Fn(&mut Connection) -> rusqlite::Result<()> + Send + Sync + 'static,
     ) -> Result<Db> {
-        self.0.open(path.as_ref(), Some(Arc::new(hook)), true).await.map(Db)
+        let may_create = true;
+        self.0.open(path.as_ref(), Some(Arc::new(hook)), may_create).await.map(Db)
     }
 
     /// Opens a new database for a test. It is a real file in a private temporary folder, with the
@@ -64,6 +67,7 @@ impl Split {
             builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
             Ok(builder.prefix("sqlite-split-").tempdir()?)
         };
+        // Making a folder can block, so one of the threads does it.
         let folder = self.0.shared.short_reads.run(make_folder).await?;
         let db = self.open(folder.path().join("temporary.db")).await?;
         db.0.database.make_temporary(folder);

@@ -21,7 +21,7 @@ use crate::values::Secs;
 
 pub const OWN: &str = "Your own workload";
 /// Each setting with the reason why it cannot apply.
-const ROSETTA_ONLY: [(&str, &str); 5] = [
+const ROSETTA_ONLY: &[(&str, &str)] = &[
     (key!(RunSettings::mix), "the weights are in the file"),
     (key!(LoadSettings::working_set), "the parameters in the file choose the rows"),
     (key!(LoadSettings::flood), "it sends Rosetta's searches"),
@@ -32,7 +32,7 @@ const BY_DATABASE: (&str, &str) =
     (key!(RunSettings::readers), "it needs to know the databases; use --connections");
 const BY_ROW: (&str, &str) =
     (key!(LoadSettings::skew), "it favours the first rows, and there are none");
-const NOT_FOR_A_LOG: [(&str, &str); 8] = [
+const NOT_FOR_A_LOG: &[(&str, &str)] = &[
     (key!(RunSettings::rate), "the log has the times; use --speed"),
     (key!(RunSettings::connections), "the log has the times; use --speed"),
     (key!(LoadSettings::burst), "the log has the times"),
@@ -42,7 +42,7 @@ const NOT_FOR_A_LOG: [(&str, &str); 8] = [
     BY_DATABASE,
     BY_ROW,
 ];
-const NOT_FOR_A_RECORDING: [(&str, &str); 13] = [
+const NOT_FOR_A_RECORDING: &[(&str, &str)] = &[
     (key!(RunSettings::rate), "the recording has the times; use --speed"),
     (key!(RunSettings::connections), "the recording has the times; use --speed"),
     (key!(RunSettings::readers), "the recording has the times; use --speed"),
@@ -144,12 +144,12 @@ impl OwnArgs {
         };
         Ok(match (self.target(remote)?, &self.sql, &self.requests) {
             _ if let Some(path) = &self.recording.recording => {
-                refuse("--recording", &[&NOT_FOR_A_RECORDING[..], &ROSETTA_ONLY].concat())?;
+                refuse("--recording", &[NOT_FOR_A_RECORDING, ROSETTA_ONLY].concat())?;
                 self.recording.subject(path, self.speed.unwrap_or(1.0), given, settings)?
             }
             (None, None, _) => Subject::Mock,
             (None, Some(path), _) => {
-                refuse("--sql", &ROSETTA_ONLY)?;
+                refuse("--sql", ROSETTA_ONLY)?;
                 ensure!(
                     !settings.limits_lag(),
                     "--slo-lag cannot apply to --sql: there is no sync"
@@ -159,7 +159,7 @@ impl OwnArgs {
                 Subject::Sql(file)
             }
             (Some(target), ..) if let Some(path) = &self.replay => {
-                refuse("--replay", &[&NOT_FOR_A_LOG[..], &ROSETTA_ONLY].concat())?;
+                refuse("--replay", &[NOT_FOR_A_LOG, ROSETTA_ONLY].concat())?;
                 let log = Log::open(path, || interrupt::check().is_err())?;
                 let speed = self.speed.unwrap_or(1.0);
                 replay::fit(settings, &log, speed, given.has(key!(RunSettings::duration)))?;
@@ -173,7 +173,7 @@ impl OwnArgs {
                 Subject::Rosetta { remote, exported, is_mix_chosen }
             }
             (Some(target), _, Some(path)) => {
-                refuse("--requests", &[&ROSETTA_ONLY[..], &[BY_DATABASE]].concat())?;
+                refuse("--requests", &[ROSETTA_ONLY, &[BY_DATABASE]].concat())?;
                 let file = RequestFile::load(path)?;
                 let is_seed_chosen = given.has(key!(RunSettings::seed));
                 let subject = Subject::Service { target, file, access, is_seed_chosen };

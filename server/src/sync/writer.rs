@@ -33,7 +33,7 @@ pub async fn run(app: Arc<App>, token_number: usize, cursor: Option<Cursor>, con
         tokio::time::sleep(stall).await;
     }
     loop {
-        wait_for_turn(&chain.progress, earliest).await;
+        wait_until_due(&chain.progress, earliest).await;
         let write = AssertUnwindSafe(writer.write()).catch_unwind();
         let (result, has_waited) = detect_yield(write).await;
         let pause = match result.unwrap_or_else(|_| Err(anyhow!("the sync round panicked"))) {
@@ -69,7 +69,7 @@ pub async fn run(app: Arc<App>, token_number: usize, cursor: Option<Cursor>, con
 }
 
 /// Waits until `earliest` has passed and there is a block to store, generated or submitted.
-async fn wait_for_turn(progress: &Progress, earliest: Instant) {
+async fn wait_until_due(progress: &Progress, earliest: Instant) {
     loop {
         match progress.schedule(earliest) {
             None => progress.submission().await,
@@ -140,7 +140,8 @@ impl Writer<'_> {
             None => Batch::after(chain.store.cursor(&chain.ledger).await?),
         };
         let missing = batch.missing(chain.progress.ledger_blocks(), self.app.options.batch_size);
-        // A prefetched batch goes as it is, unless the last write ran well over its delay.
+        // Topping up a prefetched batch leaves a pause between two writes, so it is done only if
+        // over a quarter more is missing, as after a write that ran well over its delay.
         if missing * 4 <= batch.blocks {
             return Ok(batch);
         }

@@ -56,7 +56,7 @@ impl Load {
 
 /// A request's route, when it was due, and from when a connection was free for it.
 #[derive(Clone, Copy)]
-struct Turn {
+struct Slot {
     route: usize,
     due: Duration,
     could_go: Duration,
@@ -187,7 +187,7 @@ impl Lane {
             let pool = pool.clone();
             task::spawn_local(async move {
                 let mut kept = pool.borrow_mut().take();
-                lane.send(&mut kept, draft, Turn { route, due, could_go }).await;
+                lane.send(&mut kept, draft, Slot { route, due, could_go }).await;
                 pool.borrow_mut().idle.extend(kept);
                 drop(permit);
             });
@@ -214,15 +214,15 @@ impl Lane {
     async fn keep_sending(
         &self,
         sampler: &RefCell<Sampler>,
-        next_turn: &Cell<Duration>,
+        next_slot: &Cell<Duration>,
         gap: Duration,
     ) -> Result<()> {
         let mut kept = None;
         loop {
             if !gap.is_zero() {
-                let turn = next_turn.get().max(self.now());
-                next_turn.set(turn + gap);
-                sleep_until((self.load.start + turn).into()).await;
+                let slot = next_slot.get().max(self.now());
+                next_slot.set(slot + gap);
+                sleep_until((self.load.start + slot).into()).await;
             }
             let draft = self.job().requests.draft(&mut sampler.borrow_mut())?;
             let at = self.now();
@@ -230,7 +230,7 @@ impl Lane {
                 return Ok(());
             }
             let is_sent =
-                self.send(&mut kept, draft, Turn { route: 0, due: at, could_go: at }).await;
+                self.send(&mut kept, draft, Slot { route: 0, due: at, could_go: at }).await;
             if !is_sent || kept.is_none() {
                 sleep(PAUSE_AFTER_FAILURE).await;
             }
@@ -238,23 +238,23 @@ impl Lane {
     }
 
     /// Returns whether the request was sent.
-    async fn send(&self, kept: &mut Option<Connection>, draft: Draft, turn: Turn) -> bool {
+    async fn send(&self, kept: &mut Option<Connection>, draft: Draft, slot: Slot) -> bool {
         let (request, values, choice) = match draft {
             Draft::InSession { request, values, choice } => (request, values, choice),
             Draft::Complete(request) => {
-                self.exchange(kept, request, None, turn).await;
+                self.exchange(kept, request, None, slot).await;
                 return true;
             }
         };
         let Some(lease) = self.load.rows.lease(&request, values, choice) else {
-            self.load.counter().count_without_row(self.job, turn.due);
+            self.load.counter().count_without_row(self.job, slot.due);
             return false;
         };
         let in_session = async {
             let filled = request.fill(&lease.values).with_context(|| request.entry.label())?;
             let mut body = Vec::new();
             let wanted = request.session.reads_body().then_some(&mut body);
-            let head = self.exchange(kept, filled, wanted, turn).await;
+            let head = self.exchange(kept, filled, wanted, slot).await;
             head.map_or(Ok(()), |head| self.load.rows.add(&request, &lease.values, &head, &body))
         };
         in_session.await.map_err(|failure| self.load.failure.set(failure)).is_ok()
@@ -266,7 +266,7 @@ impl Lane {
         kept: &mut Option<Connection>,
         mut request: HttpRequest,
         body: Option<&mut Vec<u8>>,
-        Turn { route, due, could_go }: Turn,
+        Slot { route, due, could_go }: Slot,
     ) -> Option<Parts> {
         let sent_at = self.now();
         let expect = std::mem::take(&mut request.expect);

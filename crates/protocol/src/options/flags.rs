@@ -235,7 +235,7 @@ pub struct Options {
     /// Receives the port once the server can answer
     #[arg(short = 'P', long, value_name = "FILE", help_heading = "Network")]
     pub port_file: Option<PathBuf>,
-    /// Serve /stats, /metrics and /health from a thread outside the measured runtime
+    /// Serve /stats, /timings, /metrics and /health from a thread outside the measured runtime
     #[arg(long, help_heading = "Network")]
     pub admin_port: Option<u16>,
     /// Receives the admin port; on its own, it picks a free one

@@ -6,6 +6,7 @@ use std::time::Duration;
 use rosetta_protocol::Cause;
 use strum::VariantArray;
 
+/// The time spent on each cause, in no order. `/timings` and `/metrics` call each such part a stage.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Stages([Duration; Cause::VARIANTS.len()]);
 
