@@ -21,7 +21,7 @@ const MAX_HAND_OVER_NS: u64 = 2_000_000;
 /// Sets the lead-up of each job. The transactions must be in the order of their starts.
 pub fn estimate(trace: &Trace, transactions: &mut [Transaction], notes: &mut Vec<String>) {
     let mut polls = Vec::from_iter(trace.polls.values().flatten().filter(|it| it.is_on_worker));
-    polls.sort_unstable_by_key(|poll| poll.span.start_ns);
+    polls.sort_by_cached_key(|poll| poll.span.start_ns);
     let mut workers = HashMap::<ThreadId, Holds>::new();
     polls.iter().for_each(|poll| workers.entry(poll.thread).or_default().add(poll.span, None));
     let mut jobs = Vec::from_iter(transactions.iter_mut().filter(|it| it.request.is_none()));

@@ -50,7 +50,7 @@ pub fn take(
     };
     let mut set_up: Vec<_> = transactions.extract_if(.., is_set_up).collect();
     // Writes end in the order of their commits.
-    set_up.sort_by_key(|transaction| transaction.span().end_ns);
+    set_up.sort_by_cached_key(|transaction| transaction.span().end_ns);
     let mut by_database = vec![Vec::new(); trace.snapshots.len()];
     for transaction in set_up {
         let Some(database) = transaction.first().database else { continue };

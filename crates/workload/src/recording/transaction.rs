@@ -58,7 +58,7 @@ pub fn group(trace: &mut Trace) -> Vec<Transaction> {
     }
     let mut transactions = Vec::new();
     for mut statements in by_id.into_values() {
-        statements.sort_by_key(|statement| statement.span.start_ns);
+        statements.sort_by_cached_key(|statement| statement.span.start_ns);
         let first = &statements[0];
         match first.place {
             // sqlite-split's checkpoints are the strategy's work, and every strategy runs its own.
@@ -74,7 +74,7 @@ pub fn group(trace: &mut Trace) -> Vec<Transaction> {
         let start_ns = transaction.span().start_ns;
         transaction.request.take_if(|id| trace.requests[id].span.end_ns < start_ns);
     }
-    transactions.sort_by_key(|transaction| transaction.span().start_ns);
+    transactions.sort_by_cached_key(|transaction| transaction.span().start_ns);
     transactions
 }
 
