@@ -4,7 +4,6 @@
 use std::sync::Arc;
 
 use ic_principal::Principal;
-use icrc_ledger_types::icrc::generic_value::Value;
 use rand_pcg::Pcg64;
 use rand_pcg::rand_core::Rng;
 use rosetta_protocol::ledger::{MAX_BLOCKS, MAX_FEE};
@@ -83,7 +82,8 @@ impl Ledger {
             Kind::Mint | Kind::Burn => random.percent(20),
         };
         let effective_fee = (charged && transaction.fee.is_none()).then_some(self.rules.fee);
-        let transaction_hash = icrc3::transaction_value(&transaction, &self.accounts).hash();
+        let transaction_hash =
+            icrc3::transaction_hash_with(&transaction, |id| self.accounts[id as usize]);
         Block {
             index,
             transaction_hash,
@@ -126,8 +126,8 @@ impl Ledger {
         transaction_hash: Hash,
     ) -> Hash {
         let collector = self.rules.fee_collector.map(|collector| match tip.block_count {
-            0 => ("fee_col", icrc3::account_value(collector)),
-            _ => ("fee_col_block", Value::Nat64(0)),
+            0 => ("fee_col", icrc3::account_hash(collector)),
+            _ => ("fee_col_block", icrc3::nat(0_u64)),
         });
         icrc3::block_hash(tip.hash, timestamp_ns, effective_fee, transaction_hash, collector)
     }
