@@ -37,7 +37,7 @@ help: ## Show this list
 	@echo "Example:   make bench STRATEGY=r2d2 DBS=10,100"
 
 build: ## Build both programs in release mode
-	@test -x $(BIN)/rosetta-loadtest || echo "Building both programs: about 4 minutes on 2 cores, once."
+	@test -x $(BIN)/rosetta-loadtest || echo "Building both programs: about 3 minutes on 2 cores, once."
 	cargo build --release --locked
 
 oha:
