@@ -127,8 +127,9 @@ fn only_a_safe_method_is_sent_again_when_its_connection_closes_under_it() {
         });
         let files = Files::new(&[("r.toml", &format!("{HOME}method = '{method}'"))]);
         // At a higher rate, a busy machine leaves the last request waiting for the only connection.
-        let flags = "--rate 2 --duration 2 --rate-connections 1 --slo-p99 1m";
-        let run = run(&server.url, &files, flags, status);
+        let load = "--rate 2 -d 2 --warmup 0 --timeout 60 --rate-connections 1 --slo-p99 1m";
+        let command = format!("run --url {} --requests {files}/r.toml {load}", server.url);
+        let run = Invocation::run(&command, status);
         let report = std::fs::read_to_string(run.result("summary_")).unwrap();
         assert!(
             report.contains("to home met a connection that the server was closing"),
