@@ -126,6 +126,7 @@ fn analyse<S: Source>(
     }
 
     let mut diagnosis = tail.into_diagnosis(&survey);
+    diagnosis.has_lost_records = surveyed.iter().any(|(_, gaps)| gaps.has_lost_records());
     let has_no_requests = surveyed.iter().all(|(_, gaps)| gaps.has_no_requests);
     let gaps = surveyed.into_iter().map(|(_, gaps)| Gaps { has_no_requests, ..gaps });
     diagnosis.blind_spots.splice(..0, distinct(gaps.flat_map(|gaps| gaps.sentences())));

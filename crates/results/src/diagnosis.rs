@@ -34,6 +34,8 @@ pub struct Diagnosis {
     pub timeline: Vec<Lane>,
     /// A sentence on each thing that the recording could not see.
     pub blind_spots: Vec<String>,
+    /// Whether the recording lacks statements, and so supports no prediction.
+    pub has_lost_records: bool,
 }
 
 impl Diagnosis {

@@ -83,14 +83,18 @@ impl RecordingArgs {
     /// Returns the lines that end the output of a run with `--record`.
     pub fn next_step(&self, record: &Record) -> Result<String> {
         let Some(folder) = &self.record else { return Ok(String::new()) };
-        ensure!(
-            record.body.runs().iter().any(|run| run.diagnosis.is_some()),
-            "the service recorded nothing: add the two lines of sqlite-record (docs/recording.md)"
-        );
+        let diagnosis = record.body.runs().iter().find_map(|run| run.diagnosis.as_ref()).context(
+            "the service recorded nothing: add the two lines of sqlite-record (docs/recording.md)",
+        )?;
         let folder = quote(&folder.to_string_lossy());
+        ensure!(
+            !diagnosis.has_lost_records,
+            "{folder} holds your data, but too little for a prediction. {}",
+            diagnosis.blind_spots.join(" ")
+        );
         let target = record.slo_p99_ms.map(|ms| format!(" --slo-p99 {}ms", format::setting(ms)));
         Ok(format!(
-            "\nRecorded: {folder} holds your data, with a copy of each database and all bound values.\n\
+            "\nRecorded: {folder} holds your data, as copies of databases and as bound values.\n\
              To find a fix and predict its gain:\n    rosetta-loadtest run --recording {folder}{}\n",
             target.unwrap_or_default()
         ))

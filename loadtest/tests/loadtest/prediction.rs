@@ -139,9 +139,11 @@ fn the_gain_is_withheld_if_the_control_is_off() {
     for recorded_ms in [100, 100_000] {
         let mut record = run.record();
         record["runs"][0]["replay"]["control"]["recorded_p99_ms"] = recorded_ms.into();
+        record["runs"][0]["figures"]["other_programs_pct"] = 83.into();
         let edited = Files::new(&[("run.json", &record.to_string())]);
         let drawn = Invocation::run(&format!("report {edited}/run.json"), 0);
         assert_withheld(&drawn, "the control is off by more than 1.5x");
+        assert!(report(&drawn).contains("During the control, other programs took 83%"));
     }
 }
 
@@ -176,6 +178,30 @@ fn record_keeps_values_and_the_window_and_gives_the_next_command() {
     assert!(Invocation::run(&flags, 2).text("stderr").contains("needs a new folder"));
     let silent = format!("run {load} --service 'app={SERVICE}' --record {files}/empty");
     assert!(Invocation::run(&silent, 1).text("stderr").contains("the service recorded nothing"));
+}
+
+#[test]
+fn record_fails_if_the_recording_supports_no_prediction() {
+    let files = record("unseen");
+    let copy = format!("cp {files}/recorded/*.sqlrec $SQLITE_RECORD");
+    let load = format!("--requests {files}/load.toml --rate 20 -d 1 --warmup 0 --timeout 60");
+    let flags = format!("run {load} --service 'app={copy}; exec {SERVICE}' --record {files}/kept");
+    let run = Invocation::run(&flags, 1);
+    assert!(run.text("stderr").contains("too little for a prediction. SQLite was in use before"));
+    assert!(!report(&run).contains("run --recording"));
+}
+
+#[test]
+fn a_lost_snapshot_is_named() {
+    let files = record("none");
+    for file in std::fs::read_dir(format!("{files}/recorded")).unwrap() {
+        let path = file.unwrap().path();
+        if path.extension() == Some("db".as_ref()) {
+            std::fs::remove_file(path).unwrap();
+        }
+    }
+    let run = Invocation::run(&format!("run --recording {files}/recorded {REPLAY}"), 2);
+    assert!(run.text("stderr").contains("its snapshot of the database is missing"));
 }
 
 #[test]

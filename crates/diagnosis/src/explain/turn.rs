@@ -102,8 +102,9 @@ impl Explainer<'_> {
                 }
                 _ => continue,
             };
-            // The commit of a bulk job is long because the job is.
-            let is_symptom = turn.is_bulk() || matches!(wait.role, Role::Worker | Role::Journal);
+            // The commit of a long bulk job is long because the job is. That of a chunk is not.
+            let is_long_job = turn.is_bulk() && turn.work_ns() >= MIN_LONG_NS;
+            let is_symptom = is_long_job || matches!(wait.role, Role::Worker | Role::Journal);
             let kind = if is_symptom { wait.kind(turn, 0) } else { kind };
             let ns = wait.weight * super::total_ns(&rest.claim(storage.span));
             self.charge(wait.cause.unwrap_or(Cause::Disk), wait.culprit(kind, turn), ns);

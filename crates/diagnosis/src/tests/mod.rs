@@ -168,6 +168,13 @@ fn a_fault_that_many_routes_share_is_one_finding() {
 }
 
 #[test]
+fn a_chunk_is_no_long_transaction_for_the_checkpoint_in_its_commit() {
+    let chunk = Call { executions: 25, each_ns: 20 * US, checkpoint_ns: 200 * MS, ..import() };
+    let diagnosis = Service::with_connections(1).load(10, Some(chunk), |_| write()).diagnose();
+    assert_eq!(only_finding(&diagnosis, Kind::Checkpoint, None).duration_ms.round(), 200.0);
+}
+
+#[test]
 fn a_long_checkpoint_is_named_and_not_its_syncs() {
     let choose =
         |number| if number == 0 { Call { checkpoint_ns: 90 * MS, ..write() } } else { read() };

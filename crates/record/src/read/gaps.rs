@@ -32,6 +32,11 @@ impl Gaps {
         self.dropped_when_slow.saturating_add(self.dropped_when_full)
     }
 
+    /// Whether the service may have run statements that the recording lacks.
+    pub fn has_lost_records(&self) -> bool {
+        self.dropped_records() > 0 || self.lost_trace_slots > 0 || self.has_earlier_connections
+    }
+
     /// A sentence for each gap that a user should know of.
     pub fn sentences(&self) -> Vec<String> {
         let facts = [

@@ -23,7 +23,7 @@ pub mod verdict;
 pub mod warnings;
 
 pub use axes::{AXES, Axis, all_settings, common_settings, label, varied_axes};
-pub use disturbance::disturbance;
+pub use disturbance::{disturbance, other_programs};
 pub use groups::{Comparison, StrategyRuns, comparisons};
 pub use outcome::{Outcome, Standing};
 pub use slo::{Slo, target_misses};

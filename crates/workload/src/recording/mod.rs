@@ -129,6 +129,11 @@ impl Recording {
     fn from_trace(mut trace: Trace, gaps: &Gaps, started: SystemTime) -> Result<Self> {
         let arrivals = trace.requests.values().map(|request| request.span.start_ns);
         let origin_ns = arrivals.min().context("it has no request")?;
+        ensure!(
+            gaps.lost_snapshots == 0 || !trace.snapshots.is_empty(),
+            "its snapshot of the database is missing. If that was not deleted, the service's \
+             standard error gave the cause, such as a full disk or encryption"
+        );
         let mut transactions = transaction::group(&mut trace);
         let databases = set_up::take(&trace, &mut transactions, origin_ns)?;
         let mut notes = gaps.sentences();
@@ -154,9 +159,7 @@ impl Recording {
             strategy,
             workers: u32::try_from(trace.workers).ok().filter(|&workers| workers > 0),
             incomplete_calls,
-            has_lost_records: gaps.dropped_records() > 0
-                || gaps.lost_trace_slots > 0
-                || gaps.has_earlier_connections,
+            has_lost_records: gaps.has_lost_records(),
             notes,
             texts: trace.texts,
         })

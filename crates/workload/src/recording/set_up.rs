@@ -39,7 +39,7 @@ pub fn take(
     ensure!(
         !trace.snapshots.is_empty(),
         "it has no snapshot of a database: none was opened after sqlite_record::start(), or each \
-         is in memory or encrypted"
+         is in memory"
     );
     ensure!(trace.snapshots.len() <= MAX_DBS as usize, "it has over {MAX_DBS} databases");
     let migrated_ns = migration_ends(transactions, first_arrival_ns);

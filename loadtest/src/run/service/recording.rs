@@ -66,7 +66,8 @@ impl Recording {
             Err(error) if matches!(error.cause, ReadErrorCause::EmptyFolder) => None,
             Err(error) => {
                 let sentence = format!("The recording cannot be read: {error}.");
-                Some(Diagnosis { blind_spots: vec![sentence], ..Diagnosis::default() })
+                let blind_spots = vec![sentence];
+                Some(Diagnosis { blind_spots, has_lost_records: true, ..Diagnosis::default() })
             }
         }
     }

@@ -50,7 +50,10 @@ pub fn add_to(document: &mut Document, record: &Record) {
         let opening = format!("{name}: {} {} {unseen}", headline(diagnosis), latency(diagnosis));
         listings.push((opening.trim_end().to_owned(), String::new()));
         listings.extend(self::listings(diagnosis));
-        document.sections.push(section(&format!("Inside {name}"), diagnosis));
+        let mut section = section(&format!("Inside {name}"), diagnosis);
+        // A terminal shows no title of a section.
+        section.tables.iter_mut().for_each(|table| table.title += &format!(", in {name}"));
+        document.sections.push(section);
         document.warnings.extend(diagnosis.blind_spots.iter().map(|it| format!("{name}: {it}")));
     }
     if !listings.is_empty() {

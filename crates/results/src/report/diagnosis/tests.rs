@@ -58,6 +58,7 @@ fn a_run_keeps_its_diagnosis_and_says_what_only_the_client_saw() {
     let text = words(&terminal::render(&report::document(&serde_json::from_str(&stored).unwrap())));
     assert!(text.contains("app: The tail comes from a long transaction of a job."), "{text}");
     assert!(text.contains("The client measured 900 ms"), "{text}");
+    assert!(text.contains("Statements by their time, in app"), "{text}");
 }
 
 #[test]

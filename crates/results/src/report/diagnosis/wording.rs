@@ -22,8 +22,9 @@ pub fn of(finding: &Finding) -> Wording {
         Kind::LongTransaction => (
             format!("a long transaction of {whose}"),
             format!("requests waited to write behind a transaction of {owner}"),
-            "Commit the transaction in chunks, which gives up its atomicity. Send all writes through \
-             one connection of their own, so that they take turns with the chunks.",
+            "Commit the transaction in chunks, which gives up its atomicity. Let other writes in \
+             between: sleep after each chunk for as long as it took, or queue all writes for one \
+             connection.",
         ),
         Kind::IdleTransaction => (
             format!("a transaction that {whose} keeps open while it runs no SQL"),

@@ -6,7 +6,7 @@ use crate::analysis::format::{self, first_few, list, number};
 use crate::analysis::prediction::{
     Advice, Check, ENOUGH_GAIN, Ranking, SLACK_MS, TOLERANCE, Trial, is_below, name,
 };
-use crate::analysis::{Slo, metric};
+use crate::analysis::{Slo, metric, other_programs};
 use crate::lists::distinct;
 use crate::record::Edit;
 use crate::text::excerpt;
@@ -39,6 +39,8 @@ pub fn withheld(check: &Check<'_>, reason: &str) -> Vec<String> {
     let errors = distinct(calls.flat_map(|calls| calls.errors.keys()));
     let mut sentences = vec![format!("No gain is predicted, since {reason}.")];
     if check.replayed.doubt().is_none() {
+        let crowding = check.replayed.runs.iter().find_map(|run| other_programs(run));
+        sentences.extend(crowding.map(|crowding| format!("During the control, {crowding}.")));
         sentences.push(
             "Record and replay on the same quiet machine, with release builds. If the strategy is \
              wrong, give --recorded-strategy or --recorded-pool-size."
