@@ -1,4 +1,4 @@
-//! The causes of a slow request. A new cause is one more entry of the table.
+//! The causes of a slow request. An entry declares a cause, and `strategies` charges time to it.
 
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 

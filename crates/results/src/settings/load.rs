@@ -1,4 +1,5 @@
-//! The table of load settings. A new setting, swept or not, is one more entry.
+//! The table of load settings. An entry declares a setting, and `docs/architecture.md` says how
+//! to pass it to the generators.
 //!
 //! | Part of an entry | Gives |
 //! |---|---|

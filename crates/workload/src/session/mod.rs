@@ -1,4 +1,5 @@
-//! Sessions: requests that take their values from the answers to other requests.
+//! Sessions: requests that take their values from the answers to other requests. A row is the
+//! values that one answered request hands on.
 
 mod capture;
 mod link;
@@ -20,7 +21,7 @@ const MAX_CAPTURES: usize = 100;
 /// A request's part in a session. Most requests have none.
 #[derive(Clone, Debug, Default)]
 pub struct Session {
-    /// How often the request is sent before the load.
+    /// How many times the request is sent before the load.
     pub before: u32,
     pub source: Option<Source>,
     /// How many requests must be answered, one after another, before this one has a row.

@@ -126,7 +126,7 @@ impl Service {
     }
 
     fn listening_ports(&self) -> Option<Vec<u16>> {
-        Some(Vec::from_iter(Tree::below(self.supervisor.id())?.listening_ports()?))
+        Some(Vec::from_iter(Tree::descendants_of(self.supervisor.id())?.listening_ports()?))
     }
 
     fn unreadiness(&self, health: Option<&str>) -> String {
@@ -154,7 +154,7 @@ impl Service {
 
     /// Sums up all of the service's processes. Returns `None` where the system does not tell.
     pub fn usage(&mut self) -> Option<Usage> {
-        let usage = Tree::below(self.supervisor.id())?.usage();
+        let usage = Tree::descendants_of(self.supervisor.id())?.usage();
         // A process that ends while the list is read is missing from it.
         self.cpu_secs = self.cpu_secs.max(usage.cpu_secs);
         Some(Usage { cpu_secs: self.cpu_secs, ..usage })

@@ -8,7 +8,7 @@ use rustix::process::Pid;
 pub enum Tree {}
 
 impl Tree {
-    pub fn below(_supervisor: u32) -> Option<Self> {
+    pub fn descendants_of(_supervisor: u32) -> Option<Self> {
         None
     }
 

@@ -104,7 +104,7 @@ impl Children {
 
     /// A process that has just ended is no error.
     fn signal(&self, signal: Signal) {
-        match Tree::below(std::process::id()) {
+        match Tree::descendants_of(std::process::id()) {
             Some(tree) => tree.pids().for_each(|pid| _ = process::kill_process(pid, signal)),
             None => _ = process::kill_process_group(self.shell, signal),
         }

@@ -14,7 +14,7 @@ pub struct Tree {
 
 impl Tree {
     /// Returns `None` where the system does not tell.
-    pub fn below(supervisor: u32) -> Option<Self> {
+    pub fn descendants_of(supervisor: u32) -> Option<Self> {
         let supervisor = Process::new(supervisor.try_into().ok()?).ok()?.stat().ok()?;
         let mut by_parent: HashMap<_, Vec<_>> = HashMap::new();
         for stat in procfs::process::all_processes().ok()?.flatten().flat_map(|it| it.stat()) {

@@ -9,12 +9,12 @@ use crate::lists::group_by;
 /// The verdict names this many further changes, and leaves the others to the table.
 const MAX_SAID: usize = 3;
 /// The medians are quoted beside a ratio only if their own ratio is within this factor of it.
-const AGREEING: f64 = 1.1;
+const MAX_RATIO_MISMATCH: f64 = 1.1;
 
 pub fn paragraphs(differences: &Differences, baseline: &str) -> Vec<String> {
     let Differences { lost, without_baseline, obstacles, unjudged, rounds, .. } = differences;
     let changes = ranked(differences);
-    let clear = |is_better: bool| {
+    let describe_clear = |is_better: bool| {
         let chosen =
             changes.iter().filter(|it| it.evidence == Evidence::Clear && it.is_better == is_better);
         // One figure speaks for its route.
@@ -27,7 +27,7 @@ pub fn paragraphs(differences: &Differences, baseline: &str) -> Vec<String> {
             .then(|| format!(" Also {}.", format::first_few(others, MAX_SAID, "; ")));
         Some(format!("{word}: {first}.{}", others.unwrap_or_default()))
     };
-    let mut texts = Vec::from_iter(clear(false));
+    let mut texts = Vec::from_iter(describe_clear(false));
     if !lost.is_empty() {
         let place = if rounds.is_some() { "" } else { " in the new record" };
         let cases = format::first_few(lost, MAX_NAMED, "; ");
@@ -36,7 +36,7 @@ pub fn paragraphs(differences: &Differences, baseline: &str) -> Vec<String> {
     if differences.outcome() == Outcome::Inconclusive {
         texts.push(format!("INCONCLUSIVE: {}", doubt(differences, &changes)));
     }
-    texts.extend(clear(true));
+    texts.extend(describe_clear(true));
     if texts.is_empty() {
         texts.push(match differences.matched {
             1 => "No change beyond the noise.".to_owned(),
@@ -80,7 +80,7 @@ fn phrase(shift: &Shift, differences: &Differences) -> String {
     let verb = if ratio.median > 1.0 { "rose" } else { "fell" };
     let has_factor = shift.size().is_finite() && !shift.metric.is_share();
     let is_consistent =
-        (shift.new.median / shift.old.median / ratio.median).ln().abs() < AGREEING.ln();
+        (shift.new.median / shift.old.median / ratio.median).ln().abs() < MAX_RATIO_MISMATCH.ln();
     if has_factor && !is_consistent {
         return format!("{name}{case} {verb} {} in the median round", format::ratio(shift.size()));
     }
@@ -107,8 +107,8 @@ fn doubt(differences: &Differences, changes: &[&Change]) -> String {
         Some(_) => "Use a quieter machine, or raise --duration.".to_owned(),
     };
     let worse = open.iter().filter(|change| looks_worse(change));
-    let steadiest = worse.max_by(|a, b| a.shift.ratio.low.total_cmp(&b.shift.ratio.low));
-    match steadiest {
+    let surest = worse.max_by(|a, b| a.shift.ratio.low.total_cmp(&b.shift.ratio.low));
+    match surest {
         Some(change) => {
             format!("{}, which may be noise. {remedy}", phrase(&change.shift, differences))
         }
