@@ -109,9 +109,7 @@ fn analyse<S: Source>(
     for (number, (events, gaps)) in surveyed.iter().enumerate() {
         let source = open(number)?;
         let clock = clock(&source);
-        let sees_all_sql = gaps.dropped_records() == 0
-            && gaps.lost_trace_slots == 0
-            && !gaps.has_earlier_connections;
+        let sees_all_sql = !gaps.has_lost_records();
         let mut judge = |window: &Window<'_>| {
             let explainer =
                 Explainer { window, survey: &survey, sees_all_sql, charges: Vec::new() };
