@@ -13,6 +13,8 @@ pub struct Script {
     /// The program's own time between the last statement and the end of the transaction.
     pub before_end: Pause,
     pub rolls_back: bool,
+    /// Under sqlx, the statements take at least this long on average, apart from their pauses.
+    pub sqlx_pace: Duration,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

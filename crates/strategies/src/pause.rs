@@ -25,7 +25,7 @@ pub(crate) fn spend_blocking(pause: Pause) {
     }
 }
 
-fn spin(time: Duration) {
+pub(crate) fn spin(time: Duration) {
     if time.is_zero() {
         return;
     }

@@ -143,13 +143,13 @@ fn a_transaction_keeps_its_kind_and_its_await_unless_that_is_moved_out() {
 fn a_slow_hop_in_a_job_of_sqlx_is_dropped_and_a_long_await_is_kept() {
     let mut service = Service::new(SQLX);
     let at = |row: u64| {
-        2000 + 100 * row
+        2000 + 50 * row
             + if row < 20 {
                 0
             } else if row < 40 {
                 3000
             } else {
-                33_060
+                33_010
             }
     };
     let rows = Vec::from_iter((0..60).map(|row| (WRITE, at(row), at(row) + 10)));
@@ -157,6 +157,25 @@ fn a_slow_hop_in_a_job_of_sqlx_is_dropped_and_a_long_await_is_kept() {
     let mut own = Pause::default();
     service.recording().job_lanes[0][0].call.script.steps.iter().for_each(|step| own += step.pause);
     assert_eq!(own, pause(0, 30_000));
+}
+
+#[test]
+fn a_job_of_sqlx_keeps_its_pace_in_chunks_too_and_its_longer_work_everywhere() {
+    let replayed = |thread, sql_us: u64, gap_us: u64| {
+        let mut service = Service::new(thread);
+        let at = |row: u64| 2000 + (sql_us + gap_us) * row;
+        let rows = Vec::from_iter((0..200).map(|row| (WRITE, at(row), at(row) + sql_us)));
+        service.transaction(None, 1, &rows);
+        let recording = service.recording();
+        let (_, script) = &recording.job_lanes[0][0].call.chunks("25".parse().unwrap())[1];
+        let is_noted = recording.notes.iter().any(|note| note.starts_with("Recording slows"));
+        (script.sqlx_pace.as_micros(), script.steps[0].pause, is_noted)
+    };
+    assert_eq!(replayed(SQLX, 5, 40), (45, pause(0, 0), true));
+    assert_eq!(replayed(SQLX, 5, 120), (55, pause(70, 0), true));
+    // An index may cure the 5 ms.
+    assert_eq!(replayed(SQLX, 5000, 40), (80, pause(0, 0), true));
+    assert_eq!(replayed(POOL, 5, 40), (0, pause(40, 0), false));
 }
 
 #[test]

@@ -108,12 +108,17 @@ async fn run_script(
     script: &Script,
 ) -> Result<Vec<Effect>, DbError> {
     let mut effects = Vec::with_capacity(call.statements.len());
+    let mut spent = Duration::ZERO;
     for (position, statement) in call.statements.iter().enumerate() {
         let step = script.step(position);
         pause::spend(step.pause).await;
+        let started = Instant::now();
         let effect = execute_step(connection, statement, step).await;
         account_for(statement.sql, call);
         effects.push(scripted::tolerate(step, effect)?);
+        let due = script.sqlx_pace * effects.len() as u32;
+        pause::spin(due.saturating_sub(spent + started.elapsed()));
+        spent += started.elapsed();
     }
     pause::spend(script.before_end).await;
     scripted::end(script, effects)

@@ -9,7 +9,7 @@ use rosetta_protocol::Chunk;
 use rosetta_protocol::script::{Begin, Effect, Pause, Script, Step};
 use rusqlite::types::Value;
 
-use super::own_time::OwnTime;
+use super::own_time::{OwnTime, sqlx_pace};
 use super::trace::Execution;
 use super::transaction::Transaction;
 use super::verb::Verb;
@@ -44,8 +44,9 @@ impl RecordedCall {
         let may_undo =
             |it: &Execution| matches!(it.verb, Verb::Savepoint | Verb::RollbackTo | Verb::Rollback);
         let is_divisible = is_write && !transaction.statements.iter().any(may_undo);
-        let mut script = Script { begin: begin(first), ..Script::default() };
         let pauses = own_time.within(&transaction);
+        let sqlx_pace = sqlx_pace(&transaction, &pauses);
+        let mut script = Script { begin: begin(first), sqlx_pace, ..Script::default() };
         let mut statements = Vec::new();
         for (execution, pause) in transaction.statements.into_iter().zip(pauses) {
             script.before_end += pause;
@@ -79,7 +80,7 @@ impl RecordedCall {
             let before_end =
                 Some(self.script.before_end).filter(|_| ends[1] == count).unwrap_or_default();
             // A deferred chunk that reads first would fail whenever a write got in before it.
-            let script = Script { begin: Begin::Immediate, steps, before_end, rolls_back: false };
+            let script = Script { begin: Begin::Immediate, steps, before_end, ..*self.script };
             (ends[0]..ends[1], Arc::new(script))
         };
         cuts.windows(2).map(chunk).collect()

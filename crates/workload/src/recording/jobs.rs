@@ -12,6 +12,8 @@ use super::transaction::Transaction;
 /// The kinds beyond this many share one name.
 const MAX_KINDS: usize = 100;
 const OTHER_KINDS: &str = "other statements";
+/// A job that spends less time in the hops of sqlx is hardly longer for being recorded.
+const MIN_NOTED_HOPS: Duration = Duration::from_millis(5);
 
 pub struct JobRun {
     pub at: Duration,
@@ -49,6 +51,18 @@ pub fn build(
         runs.push(JobRun { at, lead_up, kind: kind_of(trace, &call, &mut kinds), call });
     }
     (kinds, lanes.into_iter().flatten().map(|(_, runs)| runs).collect())
+}
+
+/// The recorder's few microseconds for each statement make the hops of sqlx slower too.
+pub fn note_recorders_cost(lanes: &[Vec<JobRun>], notes: &mut Vec<String>) {
+    let paced = |call: &RecordedCall| call.script.sqlx_pace * call.statements.len() as u32;
+    if lanes.iter().flatten().any(|run| paced(&run.call) >= MIN_NOTED_HOPS) {
+        notes.push(
+            "Recording slows a job of many short statements under sqlx, so the recorded p99 and \
+             the gain may be too high. Measure the service without sqlite-record for its own p99."
+                .to_owned(),
+        );
+    }
 }
 
 fn kind_of(trace: &Trace, call: &RecordedCall, kinds: &mut Vec<JobStats>) -> usize {

@@ -147,6 +147,7 @@ impl Recording {
         let (routes, requests) =
             requests::build(&trace, of_requests, &own_time, &arrivals, origin_ns);
         let (job_kinds, job_lanes) = jobs::build(&trace, of_jobs, &own_time, origin_ns);
+        jobs::note_recorders_cost(&job_lanes, &mut notes);
         Ok(Self {
             path: PathBuf::new(),
             first_arrival: started + Duration::from_nanos(origin_ns),

@@ -25,7 +25,7 @@ use super::transaction::Transaction;
 const MIN_AWAIT_NS: u64 = 1_000_000;
 /// A job's polls are not seen, so this much of each gap between two statements of sqlx is taken for
 /// its hops between threads.
-const SQLX_HOP_NS: u64 = 150_000;
+const SQLX_HOP_NS: u64 = 50_000;
 /// A hop that waits for a core takes up to this long.
 const MAX_HOP: Duration = Duration::from_millis(10);
 /// At most this much of each poll is taken for the work of sqlx itself.
@@ -184,6 +184,22 @@ impl<'a> OwnTime<'a> {
             && gap.duration_ns() < MIN_AWAIT_NS
             && !self.by_connection[&next.connection].has_start_in(gap)
     }
+}
+
+/// Returns the mean time of a job's statement under sqlx, apart from its pause. That time mixes the
+/// hops with short work of the job and of the recorder. Under the same library, all of it stays.
+pub fn sqlx_pace(transaction: &Transaction, pauses: &[Pause]) -> Duration {
+    if transaction.first().place != Place::Sqlx || transaction.request.is_some() {
+        return Duration::ZERO;
+    }
+    let pairs = transaction.statements.windows(2).zip(&pauses[1..]);
+    let times = pairs.map(|(pair, pause)| {
+        let gap = Span { start_ns: pair[0].span.end_ns, end_ns: pair[1].span.start_ns };
+        let hop = Duration::from_nanos(gap.duration_ns()).saturating_sub(pause.busy + pause.idle);
+        // A long statement counts only in part, since an index or a pragma may shorten it.
+        hop + hop.min(Duration::from_nanos(pair[1].span.duration_ns()))
+    });
+    times.sum::<Duration>() / (pauses.len() as u32 - 1).max(1)
 }
 
 /// Some of a job's many hops wait for a core, as they will in a replay too. Own time comes back
