@@ -5,6 +5,7 @@ mod causes;
 mod fairness;
 mod files;
 mod lifecycle;
+mod scripts;
 mod settings;
 mod split;
 mod support;

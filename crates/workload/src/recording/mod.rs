@@ -129,13 +129,8 @@ impl Recording {
     fn from_trace(mut trace: Trace, gaps: &Gaps, started: SystemTime) -> Result<Self> {
         let arrivals = trace.requests.values().map(|request| request.span.start_ns);
         let origin_ns = arrivals.min().context("it has no request")?;
-        ensure!(
-            gaps.lost_snapshots == 0 || !trace.snapshots.is_empty(),
-            "its snapshot of the database is missing. If that was not deleted, the service's \
-             standard error gave the cause, such as a full disk or encryption"
-        );
         let mut transactions = transaction::group(&mut trace);
-        let databases = set_up::take(&trace, &mut transactions, origin_ns)?;
+        let databases = set_up::take(&trace, gaps, &mut transactions, origin_ns)?;
         let mut notes = gaps.sentences();
         let incomplete_calls = transaction::drop_unusable(&mut transactions, &mut notes);
         lead_up::estimate(&trace, &mut transactions, &mut notes);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use rosetta_protocol::options::MAX_DBS;
 use rusqlite::types::Value;
+use sqlite_record::Gaps;
 
 use super::trace::{Execution, Trace};
 use super::transaction::Transaction;
@@ -33,9 +34,15 @@ pub struct SetUpStatement {
 /// Takes the set-up out of `transactions`, and returns what each database starts from.
 pub fn take(
     trace: &Trace,
+    gaps: &Gaps,
     transactions: &mut Vec<Transaction>,
     first_arrival_ns: u64,
 ) -> Result<Vec<DataSource>> {
+    ensure!(
+        gaps.lost_snapshots == 0 || !trace.snapshots.is_empty(),
+        "its snapshot of the database is missing. If that was not deleted, the service's standard \
+         error gave the cause, such as a full disk or encryption"
+    );
     ensure!(
         !trace.snapshots.is_empty(),
         "it has no snapshot of a database: none was opened after sqlite_record::start(), or each \
