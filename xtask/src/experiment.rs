@@ -31,6 +31,8 @@ pub struct Page<'a> {
     /// The machine and build that the page states once. An experiment then folds its commands
     /// away, and names only an origin that differs.
     pub origin: Option<&'a str>,
+    /// The measurements whose commands the page has given already.
+    pub listed: Vec<&'static str>,
 }
 
 fn all() -> impl Iterator<Item = &'static Experiment> {
@@ -82,6 +84,7 @@ impl Experiment {
         let mut absent = Vec::new();
         for measurement in self.measurements {
             match results.record(measurement) {
+                Some(_) if page.listed.contains(&measurement.name) => {}
                 Some(record) => made.push((measurement.name, record)),
                 None => absent.push(measurement.name),
             }
@@ -125,7 +128,7 @@ mod tests {
     #[test]
     fn a_name_selects_an_experiment_or_one_measurement() {
         assert_eq!(selected("thousand").unwrap(), ["split-1000-aged", "short-cycle-1000"]);
-        assert_eq!(selected("overload").unwrap(), ["overload"]);
+        assert_eq!(selected("flat-out").unwrap(), ["flat-out"]);
         assert!(selected("tables").unwrap().is_empty());
         let published = selected("all").unwrap();
         assert!(published.contains(&"real-disk") && !published.contains(&"soak-overload"));
@@ -141,7 +144,7 @@ mod tests {
 
     #[test]
     fn an_experiment_without_results_says_what_to_run() {
-        let page = Page { folder: "here", origin: None };
+        let page = Page { folder: "here", origin: None, listed: Vec::new() };
         for experiment in all() {
             let text = experiment.render(&Results(Default::default()), &page);
             assert!(text.contains("*not measured*: `make results ONLY="), "{text}");

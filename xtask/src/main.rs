@@ -2,6 +2,7 @@
 
 mod experiment;
 mod figure;
+mod loads;
 mod measure;
 mod measurement;
 mod metrics;
@@ -81,7 +82,7 @@ fn main() -> Result<()> {
         fs::rename(&folder, &finished).context("cannot rename the folder of the results")?;
         folder = finished;
     }
-    let page = Page { folder: &folder.to_string_lossy(), origin: None };
+    let page = Page { folder: &folder.to_string_lossy(), origin: None, listed: Vec::new() };
     for experiment in experiment::named(&flags.names) {
         println!("\n## {}\n\n{}", experiment.name, experiment.render(&results, &page));
     }

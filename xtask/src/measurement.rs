@@ -11,6 +11,8 @@ pub struct Measurement {
     pub probe: Option<Probe>,
     /// A command that is given the program and its arguments, and runs it.
     pub under: &'static [&'static str],
+    /// Whether a table reads the histograms or series, which the published copies otherwise lack.
+    pub needs_bulk: bool,
 }
 
 /// Finds a rate: a multiple of the best throughput of another invocation.
@@ -21,7 +23,7 @@ pub struct Probe {
 }
 
 pub const fn measurement(name: &'static str, args: &'static str) -> Measurement {
-    Measurement { name, args, probe: None, under: &[] }
+    Measurement { name, args, probe: None, under: &[], needs_bulk: false }
 }
 
 pub fn words(args: &str) -> Vec<String> {

@@ -23,7 +23,7 @@ const PAGE: &str = "results.md";
 pub fn save(selected: &[&Measurement], results: &Results, docs: &Path) -> Result<()> {
     for measurement in selected {
         if let Some(record) = results.record(measurement) {
-            let json = format!("{}\n", without_bulk(record.clone()));
+            let json = format!("{}\n", published_copy(record.clone(), measurement));
             replace_file(&results::path(&docs.join(FOLDER), measurement), json.as_bytes())?;
         }
     }
@@ -44,9 +44,10 @@ fn drawn_files(docs: &Path) -> Result<Vec<(PathBuf, String)>> {
     let usual = origins.into_iter().max_by_key(|(_, records)| records.len()).map(|it| it.0);
     let machine = escape(usual.as_deref().unwrap_or("not measured"));
     fill(&mut text, "machine", &format!("{machine}."))?;
-    let page = Page { folder: FOLDER, origin: usual.as_deref() };
+    let mut page = Page { folder: FOLDER, origin: usual.as_deref(), listed: Vec::new() };
     for experiment in published::EXPERIMENTS {
         fill(&mut text, experiment.name, &experiment.render(&results, &page))?;
+        page.listed.extend(experiment.measurements.iter().map(|measurement| measurement.name));
     }
     let charts = published::charts(&results).into_iter();
     let charts =
@@ -68,11 +69,13 @@ fn fill(page: &mut String, name: &str, contents: &str) -> Result<()> {
     Ok(())
 }
 
-/// Keeps every column of the CSV, and drops the histograms, series and figures by endpoint.
-fn without_bulk(mut record: Record) -> Value {
+/// Keeps every column of the CSV, and drops the bulk that no table reads.
+fn published_copy(mut record: Record, measurement: &Measurement) -> Value {
     for (position, run) in record.body.runs_mut().into_iter().flatten().enumerate() {
-        run.latency_us.clear();
-        run.series.clear();
+        if !measurement.needs_bulk {
+            run.latency_us.clear();
+            run.series.clear();
+        }
         run.endpoints.clear();
         // `compare` reads the server's settings from the first run.
         if position > 0 {
@@ -106,6 +109,7 @@ mod tests {
 
     use super::*;
     use crate::metrics::P99;
+    use crate::{figure, loads};
 
     /// Tests run in the folder of their package.
     const DOCS: &str = "../docs";
@@ -125,7 +129,7 @@ mod tests {
     #[test]
     fn the_readme_has_the_published_figures() {
         let results = published_results();
-        let runs = results.rows::<Run>(&published::PRODUCTION);
+        let runs = results.rows::<Run>(&loads::PRODUCTION);
         let p99_ms = |strategy| runs.of(strategy).figure(&P99).spread().unwrap().median;
         let pool = if p99_ms("sqlx") <= p99_ms("deadpool") { "sqlx" } else { "deadpool" };
         let headline = format!(
@@ -142,13 +146,21 @@ mod tests {
     #[test]
     fn a_page_that_states_its_machine_still_names_any_other() {
         let results = published_results();
-        let own = results::origin(&results.record(&published::DEFAULT).unwrap().machine);
+        let own = results::origin(&results.record(&loads::DEFAULT).unwrap().machine);
         let render = |origin| {
-            published::EXPERIMENTS[0]
-                .render(&results, &Page { folder: FOLDER, origin: Some(origin) })
+            published::EXPERIMENTS[0].render(
+                &results,
+                &Page { folder: FOLDER, origin: Some(origin), listed: Vec::new() },
+            )
         };
         assert!(render(&own).contains("<details>") && !render(&own).contains("commit"));
         assert!(render("another").contains("Measured on"));
+    }
+
+    #[test]
+    fn a_published_copy_gives_every_figure_of_the_targets() {
+        let page = fs::read_to_string(Path::new(DOCS).join(PAGE)).unwrap();
+        assert!(!page.contains(figure::MISSING) && !page.contains("*not measured*"));
     }
 
     #[test]

@@ -4,14 +4,13 @@ mod generators;
 mod parts;
 mod size;
 mod soak;
-mod split;
 
 use crate::experiment::{Experiment, experiment};
+use crate::loads::REAL_DISK;
 use crate::metrics::*;
-use crate::published::{REAL_DISK, plain};
+use crate::published::plain;
 
 pub const EXPERIMENTS: &[Experiment] = &[
-    split::EXPERIMENT,
     parts::EXPERIMENT,
     size::EXPERIMENT,
     soak::EXPERIMENT,

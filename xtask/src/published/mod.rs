@@ -1,5 +1,7 @@
 //! The tables and charts of `docs/results.md`. Each experiment fills the block of its name.
 
+mod split_targets;
+
 use rosetta_results::analysis::{Spread, comparisons, format};
 use rosetta_results::lists::group_by;
 use rosetta_results::record::{Body, InsertRow, Run, StepRow};
@@ -8,65 +10,12 @@ use rosetta_results::report::markdown::escape;
 use rosetta_results::report::tail;
 
 use crate::experiment::{Experiment, experiment};
-use crate::measurement::{Measurement, measurement};
+use crate::loads::*;
+use crate::measurement::Measurement;
 use crate::metrics::*;
 use crate::results::Results;
 use crate::rows::Row;
-use crate::table::{across, by_strategy, groups, titled, with_published};
-
-pub const DEFAULT: Measurement =
-    measurement("default", "run --strategies all --duration 5 --repeats 3");
-/// This measurement compares SQL on the workers, one connection, and the three that do best.
-pub const PRODUCTION: Measurement = measurement(
-    "production",
-    "run --scenario production --strategies direct,tokio_rusqlite,sqlx,deadpool,split \
-     --repeats 3",
-);
-/// `production` without the disk model: real ext4, on an emulated device with the same limits.
-pub const REAL_DISK: Measurement = Measurement {
-    under: &["scripts/slow-disk/with-slow-disk", "scripts/slow-disk/loadtest"],
-    ..measurement(
-        "real-disk",
-        "run --scenario production --disk none --strategies sqlx,deadpool,split --repeats 3",
-    )
-};
-const ICRC: Measurement = measurement(
-    "icrc",
-    "run --scenario icrc --strategies direct,tokio_rusqlite,r2d2,split --duration 5 --repeats 3",
-);
-pub const CATCH_UP_LOAD: Measurement = measurement(
-    "catch-up",
-    "run --scenario catch-up --strategies direct,tokio_rusqlite,r2d2,split --duration 5 \
-     --repeats 3",
-);
-const NOISY_NEIGHBOUR: Measurement = measurement(
-    "noisy-neighbour",
-    "run --scenario noisy-neighbour --flood 32 --strategies direct,tokio_rusqlite,r2d2,split \
-     --duration 5 --repeats 3",
-);
-const SPLIT_1000_AGED: Measurement = measurement(
-    "split-1000-aged",
-    "run --scenario scale --strategies r2d2,split --dbs 1000 --duration 40 --repeats 3",
-);
-const SHORT_CYCLE_1000: Measurement = measurement(
-    "short-cycle-1000",
-    "run --scenario scale --strategies r2d2,split --dbs 1000 --duration 15 --repeats 3 -- \
-     --pragma wal_autocheckpoint=96",
-);
-const STARVATION_1S: Measurement = measurement(
-    "starvation-1s",
-    "run --scenario starvation --strategies direct,spawn_blocking,fair_blocking,tokio_rusqlite \
-     --write-delays 1s --duration 10",
-);
-const POOL: Measurement =
-    measurement("pool", "run --scenario pool --duration 4 --warmup 1 --start fresh --repeats 3");
-/// Of the other strategies, `r2d2_inline` is the fastest with many writers.
-const INSERT_LOAD: Measurement = measurement(
-    "inserts",
-    "sql inserts -c 1,3,100 -i 100000 --strategies tokio_rusqlite,r2d2_inline,sqlx,split \
-     --repeats 3",
-);
-const PRAGMAS: Measurement = measurement("pragmas", "sql pragmas --pragmas canister --repeats 3");
+use crate::table::{across, by, by_strategy, groups, titled, with_published};
 
 pub const EXPERIMENTS: &[Experiment] = &[
     experiment("default", &[DEFAULT], |results| {
@@ -82,10 +31,13 @@ pub const EXPERIMENTS: &[Experiment] = &[
         plain(results, &NOISY_NEIGHBOUR, &[ANSWERED, P50, P99, FLOOD_SCANS])
     }),
     experiment("thousand", &[SPLIT_1000_AGED, SHORT_CYCLE_1000], thousand),
+    experiment("ten-thousand", &[SPLIT_1000, SPLIT_10000], ten_thousand),
+    experiment("overload", &[OVERLOAD_CAPACITY, OVERLOAD], overload),
     experiment("starvation", &[STARVATION_1S], starvation),
     experiment("pool", &[POOL], pool),
     experiment("inserts", &[INSERT_LOAD], inserts),
     experiment("pragmas", &[PRAGMAS], pragmas),
+    split_targets::EXPERIMENT,
 ];
 
 /// Each chart comes with the name of its file, and is `None` if its runs have not been made.
@@ -133,6 +85,23 @@ fn thousand(results: &Results) -> Vec<String> {
     vec![
         titled("With default settings:", table(&SPLIT_1000_AGED)),
         titled(short, table(&SHORT_CYCLE_1000)),
+    ]
+}
+
+fn ten_thousand(results: &Results) -> Vec<String> {
+    let mut runs = results.rows::<Run>(&SPLIT_1000);
+    runs.all.extend(results.rows::<Run>(&SPLIT_10000).all);
+    let dbs = |run: &Run| run.row.conditions.num_databases.unwrap_or_default().to_string();
+    let metrics = [ANSWERED, P50, P99, WRITE_COMPLETION, THREADS, MEMORY];
+    vec![titled("", by(&runs, "databases", dbs, &metrics))]
+}
+
+fn overload(results: &Results) -> Vec<String> {
+    let table = |measurement, metrics: &[Metric]| by_strategy(&results.rows(measurement), metrics);
+    let metrics = [OFFERED_RATE, THROUGHPUT, SLOWEST_ANSWER, THREADS, MEMORY];
+    vec![
+        titled("Flat out, with 100 connections:", table(&OVERLOAD_CAPACITY, &[THROUGHPUT, P99])),
+        titled("At four times the capacity of `split`:", table(&OVERLOAD, &metrics)),
     ]
 }
 

@@ -1,60 +1,11 @@
-//! The speed targets of `split`, for `make bench-split`.
+//! The speed targets of `split`, which `make bench-split` prints too.
 
 use crate::experiment::{Experiment, experiment};
-use crate::measurement::{Measurement, Probe, measurement};
+use crate::loads::*;
 use crate::metrics::*;
-use crate::published::{CATCH_UP_LOAD, DEFAULT, PRODUCTION, REAL_DISK};
 use crate::results::Results;
 use crate::target::Bound::{AtLeast, AtMost};
 use crate::target::Targets;
-
-const COLD_START: Measurement = measurement(
-    "cold-start",
-    "run --scenario production --warmup 0 --duration 20 --strategies pool_writer,deadpool,split \
-     --repeats 3",
-);
-const SPLIT_INSERTS: Measurement = measurement(
-    "split-inserts",
-    "sql inserts -c 100 -i 100000 \
-     --strategies async_mutex,tokio_rusqlite,r2d2_inline,pool_writer,split --repeats 5",
-);
-/// Each token gets a block every 30 s.
-const SPLIT_10000: Measurement = measurement(
-    "split-10000",
-    "run --scenario scale --strategies split --dbs 10000 --skew 1 --duration 30 --repeats 3 -- \
-     --block-rate 0.0333 --initial-blocks 100",
-);
-/// A tenth of the tokens make the same number of commits a second.
-const SPLIT_1000: Measurement = measurement(
-    "split-1000",
-    "run --scenario scale --strategies split --dbs 1000 --skew 1 --duration 15 --repeats 3 -- \
-     --block-rate 0.333 --initial-blocks 100",
-);
-const OVERLOAD_CAPACITY: Measurement = measurement(
-    "overload-capacity",
-    "run --strategies r2d2,split --dbs 1 --write-delays 0 --generator builtin --working-set all \
-     --mix block --disk cloud,read=2ms,cache=1 --connections 100 --duration 4 --warmup 1 \
-     --repeats 3 -- --initial-blocks 300000",
-);
-const OVERLOAD: Measurement = Measurement {
-    probe: Some(Probe {
-        times: 4.0,
-        args: "run --strategies split --dbs 1 --write-delays 0 --generator builtin \
-               --working-set all --mix block --disk cloud,read=2ms,cache=1 --connections 100 \
-               --duration 4 --warmup 1 -- --initial-blocks 300000",
-    }),
-    ..measurement(
-        "overload",
-        "run --strategies r2d2,split --dbs 1 --write-delays 0 --generator builtin \
-         --working-set all --mix block --disk cloud,read=2ms,cache=1 --rate {rate} --duration 6 \
-         --warmup 1 --repeats 3 -- --initial-blocks 300000",
-    )
-};
-const FLAT_OUT: Measurement = measurement(
-    "flat-out",
-    "run --strategies direct,split --write-delays 0 --workers 1 --server-cores 1 \
-     --connections 100 --mix balance --duration 4 --warmup 1 --repeats 5",
-);
 
 pub const EXPERIMENT: Experiment = experiment(
     "split-targets",
