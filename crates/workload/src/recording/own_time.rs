@@ -132,7 +132,7 @@ impl<'a> OwnTime<'a> {
     pub fn within(&self, transaction: &Transaction) -> Vec<Pause> {
         let is_sqlx = transaction.first().place == Place::Sqlx;
         let between = |pair: &[Execution]| {
-            let gap = Span { start_ns: pair[0].span.end_ns, end_ns: pair[1].span.start_ns };
+            let gap = gap_between(&pair[0], &pair[1]);
             let own_ns = match transaction.request {
                 Some(request) if is_sqlx || pair[1].place == Place::Worker => {
                     return self.during(request, gap, false);
@@ -145,7 +145,7 @@ impl<'a> OwnTime<'a> {
         };
         let mut pauses = vec![Pause::default()];
         pauses.extend(transaction.statements.windows(2).map(between));
-        if is_sqlx && transaction.request.is_none() {
+        if is_job_of_sqlx(transaction) {
             drop_slow_hops(&mut pauses);
         }
         pauses
@@ -175,7 +175,7 @@ impl<'a> OwnTime<'a> {
     /// Whether the two statements ran in one closure, or in one poll, with no other use of their
     /// connection in between.
     pub fn is_one_call(&self, request: RequestId, last: &Execution, next: &Execution) -> bool {
-        let gap = Span { start_ns: last.span.end_ns, end_ns: next.span.start_ns };
+        let gap = gap_between(last, next);
         let polls = polls_of(self.trace, Some(request));
         let polls_before = |ns| polls.partition_point(|poll| poll.span.start_ns < ns);
         (last.connection, last.thread) == (next.connection, next.thread)
@@ -189,13 +189,13 @@ impl<'a> OwnTime<'a> {
 /// Returns the mean time of a job's statement under sqlx, apart from its pause. That time mixes the
 /// hops with short work of the job and of the recorder. Under the same library, all of it stays.
 pub fn sqlx_pace(transaction: &Transaction, pauses: &[Pause]) -> Duration {
-    if transaction.first().place != Place::Sqlx || transaction.request.is_some() {
+    if !is_job_of_sqlx(transaction) {
         return Duration::ZERO;
     }
     let pairs = transaction.statements.windows(2).zip(&pauses[1..]);
     let times = pairs.map(|(pair, pause)| {
-        let gap = Span { start_ns: pair[0].span.end_ns, end_ns: pair[1].span.start_ns };
-        let hop = Duration::from_nanos(gap.duration_ns()).saturating_sub(pause.busy + pause.idle);
+        let gap = gap_between(&pair[0], &pair[1]);
+        let hop = Duration::from_nanos(gap.duration_ns()).saturating_sub(length(pause));
         // A long statement counts only in part, since an index or a pragma may shorten it.
         hop + hop.min(Duration::from_nanos(pair[1].span.duration_ns()))
     });
@@ -205,13 +205,24 @@ pub fn sqlx_pace(transaction: &Transaction, pauses: &[Pause]) -> Duration {
 /// Some of a job's many hops wait for a core, as they will in a replay too. Own time comes back
 /// with each pass of the job's loop, so a rare pause counts only if no hop could be that long.
 fn drop_slow_hops(pauses: &mut [Pause]) {
-    let length = |pause: &Pause| pause.busy + pause.idle;
     let mut lengths = Vec::from_iter(pauses.iter().map(length));
     lengths.sort_unstable();
     let rare = 2 * lengths[lengths.len() * 9 / 10];
     for pause in pauses.iter_mut().filter(|it| rare < length(it) && length(it) < MAX_HOP) {
         *pause = Pause::default();
     }
+}
+
+fn is_job_of_sqlx(transaction: &Transaction) -> bool {
+    transaction.first().place == Place::Sqlx && transaction.request.is_none()
+}
+
+fn gap_between(last: &Execution, next: &Execution) -> Span {
+    Span { start_ns: last.span.end_ns, end_ns: next.span.start_ns }
+}
+
+fn length(pause: &Pause) -> Duration {
+    pause.busy + pause.idle
 }
 
 fn polls_of(trace: &Trace, request: Option<RequestId>) -> &[Poll] {
