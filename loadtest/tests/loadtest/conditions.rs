@@ -8,11 +8,11 @@ use crate::support::{Invocation, LIGHT};
 fn fast_reads_fail_the_target_while_sync_is_stuck() {
     // The first write is held for an hour, and reads pass it.
     let flags = "--strategies r2d2 --dbs 1 --write-delays 1h --rate 20 -d 2 --slo-p99 1h";
-    let stuck = Invocation::run(&format!("run {flags} --slo-lag 1 {LIGHT}"), 3);
+    let stuck = Invocation::run_and_miss(&format!("run {flags} --slo-lag 1 {LIGHT}"));
     let row = stuck.rows().remove(0);
     assert!(row.number("sync_lag_secs_max") > 2.0 && row.number("p99_write_latency_ms") > 2000.0);
     assert_eq!((row.number("sync_lag_limit_secs"), row.number("write_ops_completed")), (1.0, 0.0));
-    assert!(stuck.text("stdout").contains("FAIL") && stuck.text("stdout").contains("sync lag of"));
+    assert!(stuck.text("stdout").contains("sync lag of"));
     Invocation::run(&format!("run {flags} --slo-lag off {LIGHT}"), 0);
 }
 

@@ -49,12 +49,9 @@ fn a_one_second_freeze_shows_in_the_tail_and_misses_the_target(generator: &str) 
         Some(200)
     });
     // With two connections, a tool that timed requests from their sending would see two slow ones.
-    let row = measure(
-        generator,
-        &server,
-        "--rate 100 --rate-connections 2 -d 4 --timeout 60 --slo-p99 500ms",
-        3,
-    );
+    let load = "--mix balance --rate 100 --rate-connections 2 -d 4 --warmup 0 --timeout 60";
+    let run = format!("run --generator {generator} --url {} {load} --slo-p99 500ms", server.url);
+    let row = Invocation::run_and_miss(&run).rows().remove(0);
     assert_eq!(row.number("requests_scheduled"), 400.0);
     assert!(
         row.number("p99_read_latency_ms") >= 900.0 && row.number("max_read_latency_ms") >= 1000.0

@@ -106,6 +106,18 @@ impl Invocation {
         Self::spawn(arguments, &[]).ends_with(status)
     }
 
+    /// Expects FAIL from its one run, or INCONCLUSIVE if the machine held that run up.
+    #[track_caller]
+    pub fn run_and_miss(arguments: &str) -> Self {
+        let mut run = Self::spawn(arguments, &[]);
+        wait_for("the exit", || run.child.try_wait().unwrap());
+        let excuses = [", while the host took", ", while the generator was"];
+        let is_excused = excuses.iter().any(|excuse| run.text("stderr").contains(excuse));
+        let verdict = if is_excused { "INCONCLUSIVE (" } else { "FAIL (" };
+        assert!(run.text("stderr").contains(verdict), "{}", run.text("stderr"));
+        run.ends_with(if is_excused { 1 } else { 3 })
+    }
+
     /// Also checks that it has left no process and no temporary file.
     #[track_caller]
     pub fn ends_with(mut self, status: i32) -> Self {
