@@ -8,8 +8,8 @@ pub(super) mod wording;
 use super::document::{Document, Explanation, Section};
 use crate::analysis::format::{count, number};
 use crate::analysis::tail::{p99_ms, share};
-use crate::analysis::{Comparison, comparisons};
-use crate::diagnosis::Diagnosis;
+use crate::analysis::{Comparison, comparisons, disturbance};
+use crate::diagnosis::{Diagnosis, Kind};
 use crate::record::{Record, Run};
 use crate::text::excerpt;
 
@@ -47,7 +47,8 @@ pub fn add_to(document: &mut Document, record: &Record) {
     let mut listings = Vec::new();
     for (name, run, diagnosis) in &runs {
         let unseen = unseen_tail(run, diagnosis).unwrap_or_default();
-        let opening = format!("{name}: {} {} {unseen}", headline(diagnosis), latency(diagnosis));
+        let headline = doubted_headline(run, diagnosis).unwrap_or_else(|| headline(diagnosis));
+        let opening = format!("{name}: {headline} {} {unseen}", latency(diagnosis));
         listings.push((opening.trim_end().to_owned(), String::new()));
         listings.extend(self::listings(diagnosis));
         let mut section = section(&format!("Inside {name}"), diagnosis);
@@ -97,6 +98,17 @@ fn headline(diagnosis: &Diagnosis) -> String {
         None if diagnosis.is_calm => "The recording shows no tail of note.".to_owned(),
         None => "The recording shows no culprit for the tail.".to_owned(),
     }
+}
+
+/// A busy machine stretches a short transaction until, from inside, it looks like a long one.
+fn doubted_headline(run: &Run, diagnosis: &Diagnosis) -> Option<String> {
+    let finding = diagnosis.findings.first().filter(|it| it.kind != Kind::BusyMachine)?;
+    Some(format!(
+        "The tail may be this machine's, since {}. Measure on a quiet one before you act on the \
+         recording, which points to {}.",
+        disturbance(run)?,
+        wording::of(finding).headline
+    ))
 }
 
 fn latency(diagnosis: &Diagnosis) -> String {

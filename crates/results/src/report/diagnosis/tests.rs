@@ -62,6 +62,18 @@ fn a_run_keeps_its_diagnosis_and_says_what_only_the_client_saw() {
 }
 
 #[test]
+fn a_culprit_is_doubted_if_other_programs_can_have_made_the_tail() {
+    let text = |p99_ms: f64| {
+        let run = Run::of(json!({ "p99_read_latency_ms": p99_ms, "other_programs_pct": 81 }));
+        let run = Run { diagnosis: Some(diagnosis("UPDATE parcels", None)), ..run };
+        words(&terminal::render(&report::document(&Record::of(vec![run]))))
+    };
+    let (short, long) = (text(36.0), text(228.0));
+    assert!(short.contains("may be this machine's, since other programs took 81%"), "{short}");
+    assert!(!short.contains("The tail comes from") && long.contains("The tail comes from"));
+}
+
+#[test]
 fn a_kind_of_a_later_version_is_read() {
     let stored = json!({ "findings": [{ "kind": "new", "share": 1.0 }] });
     let diagnosis: Diagnosis = serde_json::from_value(stored).unwrap();
