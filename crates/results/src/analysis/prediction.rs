@@ -73,6 +73,10 @@ fn is_far_below(low_ms: f64, high_ms: f64) -> bool {
     high_ms > (TOLERANCE * low_ms).max(low_ms + SLACK_MS)
 }
 
+fn is_off(recorded_ms: f64, replayed_ms: f64) -> bool {
+    is_far_below(recorded_ms, replayed_ms) || is_far_below(replayed_ms, recorded_ms)
+}
+
 /// Estimates the work of making a change: a setting is least, and a new library most.
 fn effort(change: &[Edit]) -> u32 {
     let each = change.iter().map(|edit| match edit {
@@ -116,15 +120,30 @@ impl<'a> Check<'a> {
                 "over 1% of the requests got no good answer, so the control cannot be judged";
             return Some(reason.to_owned());
         }
-        let is_off =
-            is_far_below(recorded_ms, replayed_ms) || is_far_below(replayed_ms, recorded_ms);
-        is_off.then(|| format!("the control is off by more than {}x", format::setting(TOLERANCE)))
+        is_off(recorded_ms, replayed_ms)
+            .then(|| format!("the control is off by more than {}x", format::setting(TOLERANCE)))
+    }
+
+    pub fn recorded_ms(&self, route: &str) -> Option<f64> {
+        Some(self.recorded.recorded_p99_ms_by_route.get(route)?.0)
+    }
+
+    /// Lists the routes whose own control is off, though that of all requests may hold.
+    pub fn off_routes(&self) -> Vec<&'a str> {
+        let mut routes = self.replayed.routes();
+        routes.retain(|&route| {
+            let replayed_ms = self.replayed.median_ms(Some(route));
+            self.recorded_ms(route).is_some_and(|recorded_ms| is_off(recorded_ms, replayed_ms))
+        });
+        routes
     }
 }
 
 /// The changes that were tried at one speed and disk.
 pub struct Ranking<'a> {
     pub unchanged: Trial<'a>,
+    /// A gain is predicted only for these routes, whose control holds.
+    pub routes: Vec<&'a str>,
     /// The advised change comes first, and the others follow by their p99.
     pub changes: Vec<Trial<'a>>,
     /// The reason for which the first change is advised, if it is.
@@ -142,16 +161,23 @@ pub enum Advice {
 }
 
 impl<'a> Ranking<'a> {
-    pub fn of(runs: impl IntoIterator<Item = &'a Run>, target: Option<Slo>) -> Option<Self> {
+    pub fn of(
+        runs: impl IntoIterator<Item = &'a Run>,
+        off_routes: &[&str],
+        target: Option<Slo>,
+    ) -> Option<Self> {
         let mut changes = trials(runs);
         let unchanged = changes.extract_if(.., |trial| trial.change.is_empty()).next()?;
         let doubtful = changes.extract_if(.., |trial| trial.doubt().is_some()).collect();
         changes.sort_by(|a, b| a.median_ms(None).total_cmp(&b.median_ms(None)));
-        let chosen = choose(&unchanged, &changes, target);
+        let mut routes = unchanged.routes();
+        routes.retain(|route| !off_routes.contains(route));
+        let chosen = choose(&unchanged, &changes, &routes, target);
         if let Some((position, _)) = chosen {
             changes[..=position].rotate_right(1);
         }
-        Some(Self { unchanged, changes, advice: chosen.map(|(_, advice)| advice), doubtful })
+        let advice = chosen.map(|(_, advice)| advice);
+        Some(Self { unchanged, routes, changes, advice, doubtful })
     }
 }
 
@@ -159,6 +185,7 @@ impl<'a> Ranking<'a> {
 fn choose(
     unchanged: &Trial<'_>,
     changes: &[Trial<'_>],
+    routes: &[&str],
     target: Option<Slo>,
 ) -> Option<(usize, Advice)> {
     if unchanged.holds(target) {
@@ -179,7 +206,7 @@ fn choose(
     };
     let helps_route = |trial: &Trial<'_>| {
         !unchanged.beats(trial, None)
-            && unchanged.routes().into_iter().any(|route| trial.beats(unchanged, Some(route)))
+            && routes.iter().any(|&route| trial.beats(unchanged, Some(route)))
     };
     smallest(Advice::HoldsTarget, &|it| gains(it) && it.holds(target))
         .or_else(|| smallest(Advice::GainsEnough, &|it| gains(it) && is_enough(it)))
@@ -248,7 +275,7 @@ mod tests {
                 runs(&[Edit::Chunks(25)], chunks),
             ];
             let target = target_ms.map(|ms| Slo { p99_ms: Some(ms), is_lag_ignored: true });
-            let ranking = Ranking::of(all.iter().flatten(), target).unwrap();
+            let ranking = Ranking::of(all.iter().flatten(), &[], target).unwrap();
             ranking.advice.map(|advice| (name(ranking.changes[0].change), advice))
         };
         let chunks = |advice| Some(("chunks of 25".to_owned(), advice));

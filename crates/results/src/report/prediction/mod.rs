@@ -1,6 +1,8 @@
 //! The report on the replays of a recording: first the control, then the changes by their gain.
 
 mod tables;
+#[cfg(test)]
+mod tests;
 mod wording;
 
 use std::borrow::Cow;
@@ -111,10 +113,11 @@ fn lead_with(document: &mut Document, record: &Record, check: &Check<'_>) {
 fn rankings(document: &mut Document, record: &Record, check: &Check<'_>) -> Vec<String> {
     let target = Slo::of(record);
     let axes = varied_axes(record.body.runs());
+    let off_routes = check.off_routes();
     let mut sentences = Vec::new();
     for runs in by_conditions(record) {
         let conditions = label(&runs[0].row.conditions, &axes);
-        let Some(ranking) = Ranking::of(runs, target) else { continue };
+        let Some(ranking) = Ranking::of(runs, &off_routes, target) else { continue };
         if !conditions.is_empty() {
             sentences.push(format!("At {conditions}:"));
         }
@@ -128,13 +131,15 @@ fn rankings(document: &mut Document, record: &Record, check: &Check<'_>) -> Vec<
         let example = strategy.and_then(|strategy| Some((strategy, strategy.example()?)));
         document.example = document.example.or(example);
     }
+    sentences.extend(wording::off_routes(check, &off_routes));
     sentences.push(wording::noise_rule(check));
     sentences
 }
 
-/// Explains the tail of the control, after the culprit that the recording names.
+/// Gives the culprit that the recording names, and then the tail of the control if that holds.
 fn explanation(record: &Record, check: &Check<'_>) -> Option<Explanation> {
-    let cases = comparisons(record.body.runs());
+    let trusted_runs = if check.why_withheld().is_some() { &[] } else { record.body.runs() };
+    let cases = comparisons(trusted_runs);
     let runs = cases.iter().flat_map(analysis::tail::typical_runs);
     let mut controls = runs.filter(|run| run.is_control());
     let replayed = controls.next().and_then(|run| analysis::tail::sentence("no change", run));

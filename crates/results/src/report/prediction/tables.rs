@@ -42,7 +42,7 @@ pub fn by_change(title: &str, lines: &[Line<'_>], check: &Check<'_>, target: Opt
     let routes = routes.into_iter().map(|route| {
         Column::new(route, move |line: &Line<'_>| match line {
             Some(trial) => Some(number(trial.p99_ms(Some(route))?.median)),
-            None => Some(number(recorded.recorded_p99_ms_by_route.get(route)?.0)),
+            None => check.recorded_ms(route).map(number),
         })
     });
     let label = |line: Line<'_>| line.map_or("the recording".to_owned(), |it| name(it.change));
@@ -51,9 +51,9 @@ pub fn by_change(title: &str, lines: &[Line<'_>], check: &Check<'_>, target: Opt
         .in_terminal(true)
 }
 
-fn by_route(title: &str, Ranking { unchanged, changes, .. }: &Ranking<'_>) -> Table {
+fn by_route(title: &str, Ranking { unchanged, routes, changes, .. }: &Ranking<'_>) -> Table {
     let mut lines = Vec::new();
-    for route in unchanged.routes() {
+    for &route in routes {
         let mut trials = Vec::from_iter(changes);
         trials.sort_by(|a, b| a.median_ms(Some(route)).total_cmp(&b.median_ms(Some(route))));
         let labels = |trial: &Trial<'_>| vec![route.to_owned(), name(trial.change)];

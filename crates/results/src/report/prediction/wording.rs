@@ -7,6 +7,7 @@ use crate::analysis::prediction::{
     Advice, Check, ENOUGH_GAIN, Ranking, SLACK_MS, TOLERANCE, Trial, is_below, name,
 };
 use crate::analysis::{Slo, metric, other_programs};
+use crate::diagnosis::Kind;
 use crate::lists::distinct;
 use crate::record::Edit;
 use crate::text::excerpt;
@@ -38,7 +39,10 @@ pub fn withheld(check: &Check<'_>, reason: &str) -> Vec<String> {
     let calls = check.replayed.runs.iter().filter_map(|run| run.replay.as_ref()?.calls.as_ref());
     let errors = distinct(calls.flat_map(|calls| calls.errors.keys()));
     let mut sentences = vec![format!("No gain is predicted, since {reason}.")];
-    if check.replayed.doubt().is_none() {
+    let recorded_cause = check.recorded.cause.as_ref().map(|finding| finding.kind);
+    if recorded_cause == Some(Kind::OtherProcess) {
+        sentences.push("A replay lacks the other process that held the write lock.".to_owned());
+    } else if check.replayed.doubt().is_none() {
         let crowding = check.replayed.runs.iter().find_map(|run| other_programs(run));
         sentences.extend(crowding.map(|crowding| format!("During the control, {crowding}.")));
         sentences.push(
@@ -53,6 +57,18 @@ pub fn withheld(check: &Check<'_>, reason: &str) -> Vec<String> {
     sentences
 }
 
+pub fn off_routes(check: &Check<'_>, routes: &[&str]) -> Option<String> {
+    let figures = |&route: &&str| {
+        let replayed = number(check.replayed.median_ms(Some(route)));
+        Some(format!("{route} ({replayed} against {} recorded)", ms(check.recorded_ms(route)?)))
+    };
+    let routes: Vec<_> = routes.iter().filter_map(figures).collect();
+    (!routes.is_empty()).then(|| {
+        let routes = first_few(&routes, MAX_NAMED_ROUTES, ", ");
+        format!("The control is off for {routes}. Such a route gets no prediction of its own.")
+    })
+}
+
 pub fn noise_rule(check: &Check<'_>) -> String {
     let repeats = match check.replayed.runs.len() {
         1 => ". One run of each cannot show the noise: use --repeats 3",
@@ -62,17 +78,17 @@ pub fn noise_rule(check: &Check<'_>) -> String {
 }
 
 pub fn advice(ranking: &Ranking<'_>, target: Option<Slo>) -> Vec<String> {
-    let Ranking { unchanged, changes, advice, doubtful } = ranking;
+    let Ranking { unchanged, changes, advice, doubtful, .. } = ranking;
     let advised = advice.and(changes.first());
-    let mut sentences = Vec::from_iter(advised.map(|advised| effect(advised, unchanged)));
+    let mut sentences = Vec::from_iter(advised.map(|advised| effect(advised, ranking)));
     sentences.extend(reason(ranking, target));
     let others = changes.iter().skip(usize::from(advised.is_some()));
-    let (notable, neutral): (Vec<_>, Vec<_>) = others.partition(|it| differs(it, unchanged));
+    let (notable, neutral): (Vec<_>, Vec<_>) = others.partition(|it| differs(it, ranking));
     for trial in notable.into_iter().take(MAX_SAID_CHANGES) {
         let advised = advised.filter(|it| it.change.iter().all(|edit| trial.change.contains(edit)));
         sentences.push(match advised {
             Some(advised) => addition(trial, advised, unchanged),
-            None => effect(trial, unchanged),
+            None => effect(trial, ranking),
         });
     }
     if !neutral.is_empty() {
@@ -107,8 +123,8 @@ fn reason(ranking: &Ranking<'_>, target: Option<Slo>) -> Option<String> {
     })
 }
 
-fn differs(trial: &Trial<'_>, unchanged: &Trial<'_>) -> bool {
-    let mut routes = unchanged.routes().into_iter().map(Some).chain([None]);
+fn differs(trial: &Trial<'_>, Ranking { unchanged, routes, .. }: &Ranking<'_>) -> bool {
+    let mut routes = routes.iter().copied().map(Some).chain([None]);
     routes.any(|route| trial.beats(unchanged, route) || unchanged.beats(trial, route))
 }
 
@@ -117,14 +133,16 @@ fn from_to(before_ms: f64, after_ms: f64) -> String {
 }
 
 /// Such as "Commit the job in chunks of 25: 228 to 9 ms."
-fn effect(trial: &Trial<'_>, unchanged: &Trial<'_>) -> String {
+fn effect(trial: &Trial<'_>, Ranking { unchanged, routes, .. }: &Ranking<'_>) -> String {
     let figures = from_to(unchanged.median_ms(None), trial.median_ms(None));
     let judgement = if trial.beats(unchanged, None) {
         String::new()
     } else if unchanged.beats(trial, None) {
         ", which is worse".to_owned()
     } else {
-        let gains = routes_where(unchanged, trial, |route| trial.beats(unchanged, route));
+        let gains = routes_where(unchanged, trial, |route| {
+            routes.contains(&route) && trial.beats(unchanged, Some(route))
+        });
         let gains = gains.map(|routes| format!(". It helps {routes}"));
         format!(", which is within the noise{}", gains.unwrap_or_default())
     };
@@ -148,9 +166,9 @@ fn addition(trial: &Trial<'_>, advised: &Trial<'_>, unchanged: &Trial<'_>) -> St
 fn routes_where(
     unchanged: &Trial<'_>,
     trial: &Trial<'_>,
-    applies: impl Fn(Option<&str>) -> bool,
+    applies: impl Fn(&str) -> bool,
 ) -> Option<String> {
-    let routes = unchanged.routes().into_iter().filter(|route| applies(Some(route)));
+    let routes = unchanged.routes().into_iter().filter(|route| applies(route));
     let figures = |route| from_to(unchanged.median_ms(Some(route)), trial.median_ms(Some(route)));
     let routes: Vec<_> = routes.map(|route| format!("{route} ({})", figures(route))).collect();
     (!routes.is_empty()).then(|| first_few(&routes, MAX_NAMED_ROUTES, ", "))
@@ -158,7 +176,7 @@ fn routes_where(
 
 /// Returns a sentence on the routes and jobs that the change slows, with a space before it.
 fn costs(trial: &Trial<'_>, unchanged: &Trial<'_>) -> String {
-    let routes = routes_where(unchanged, trial, |route| unchanged.beats(trial, route));
+    let routes = routes_where(unchanged, trial, |route| unchanged.beats(trial, Some(route)));
     let jobs = distinct(unchanged.runs.iter().flat_map(|run| &run.jobs).map(|job| &*job.name));
     let jobs = jobs.into_iter().filter_map(|job| {
         let (before, after) = unchanged.job_ms(job).zip(trial.job_ms(job))?;
