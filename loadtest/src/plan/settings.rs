@@ -26,8 +26,8 @@ pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 const DEFAULT_RECOVERY_AFTER: Duration = Duration::from_secs(1);
 /// A server at a URL may be far away, and in use, so its default scenario reads fewer blocks.
 pub const URL_DEFAULTS: &str = "working_set = 1000";
-/// A run that is made again would leave the others of its round behind.
-pub const SEVERAL_SERVICES_DEFAULTS: &str = "reruns = 0";
+/// A run that is made again would leave the others of its round behind. A verdict takes three rounds.
+pub const SEVERAL_SERVICES_DEFAULTS: &str = "reruns = 0\nrepeats = 3";
 pub const DEFAULT_START_TIMEOUT: Duration = Duration::from_secs(60);
 /// A gain counts only if the repeats do not overlap.
 pub const RECORDING_DEFAULTS: &str = "repeats = 3";

@@ -46,6 +46,12 @@ fn services_start_afresh_in_balanced_rounds_and_are_asked_to_end() {
 }
 
 #[test]
+fn two_services_get_enough_rounds_for_a_verdict() {
+    let run = spawn(&files(), "--dry-run --service old=./old --service new=./new").ends_with(0);
+    assert!(run.text("stdout").contains("6 run(s)"), "{}", run.text("stdout"));
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn a_child_that_has_left_its_parent_and_its_group_is_counted_and_ended() {
     let run = spawn(&files(), &format!("-d 2 --service '{SERVICE} --busy-child'")).ends_with(0);

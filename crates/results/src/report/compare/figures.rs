@@ -10,6 +10,8 @@ use crate::report::svg::{BETTER, UNCHANGED, UNDECIDED, WORSE};
 const MAX_CHARTED: usize = 10;
 /// An undecided figure that moved by less than this does not even look worse.
 const LOOKS_WORSE: f64 = 1.25;
+/// A time or a rate that moved by less than this is given no direction.
+const MAY_BE_WORSE: f64 = 1.1;
 
 /// A line of a table is a figure, with its change if it has one.
 pub struct Line<'a> {
@@ -45,6 +47,10 @@ pub fn looks_worse(Change { shift, is_better, .. }: &Change) -> bool {
     !is_better && (shift.metric.is_share() || shift.times_worse() >= LOOKS_WORSE)
 }
 
+fn may_be_worse(shift: &Shift) -> bool {
+    shift.times_worse() > if shift.metric.is_share() { 1.0 } else { MAY_BE_WORSE }
+}
+
 fn judgement(change: &Change) -> &'static str {
     match (change.evidence, change.is_better) {
         (Evidence::Clear, false) => WORSE,
@@ -52,7 +58,7 @@ fn judgement(change: &Change) -> &'static str {
         (Evidence::Undecided, false) if looks_worse(change) => "looks worse",
         (Evidence::Undecided, false) => UNDECIDED,
         (Evidence::Undecided, true) => "looks better",
-        (Evidence::Weak, false) if change.shift.times_worse() > 1.0 => "maybe worse",
+        (Evidence::Weak, false) if may_be_worse(&change.shift) => "maybe worse",
         (Evidence::Weak, false) => UNDECIDED,
         (Evidence::Weak, true) => "maybe better",
     }

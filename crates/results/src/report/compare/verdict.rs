@@ -14,20 +14,19 @@ const MAX_RATIO_MISMATCH: f64 = 1.1;
 pub fn paragraphs(differences: &Differences, baseline: &str) -> Vec<String> {
     let Differences { lost, without_baseline, obstacles, unjudged, rounds, .. } = differences;
     let changes = ranked(differences);
-    let describe_clear = |is_better: bool| {
+    let describe = |word: &str, evidence: Evidence, is_better: bool| {
         let chosen =
-            changes.iter().filter(|it| it.evidence == Evidence::Clear && it.is_better == is_better);
+            changes.iter().filter(|it| it.evidence == evidence && it.is_better == is_better);
         // One figure speaks for its route.
         let routes = group_by(chosen, |it| (&it.shift.case, &it.shift.route));
         let said: Vec<_> =
             routes.iter().map(|(_, all)| phrase(&all[0].shift, differences)).collect();
         let (first, others) = said.split_first()?;
-        let word = if is_better { "Better" } else { "Worse" };
         let others = (!others.is_empty())
             .then(|| format!(" Also {}.", format::first_few(others, MAX_SAID, "; ")));
         Some(format!("{word}: {first}.{}", others.unwrap_or_default()))
     };
-    let mut texts = Vec::from_iter(describe_clear(false));
+    let mut texts = Vec::from_iter(describe("Worse", Evidence::Clear, false));
     if !lost.is_empty() {
         let place = if rounds.is_some() { "" } else { " in the new record" };
         let cases = format::first_few(lost, MAX_NAMED, "; ");
@@ -36,7 +35,9 @@ pub fn paragraphs(differences: &Differences, baseline: &str) -> Vec<String> {
     if differences.outcome() == Outcome::Inconclusive {
         texts.push(format!("INCONCLUSIVE: {}", doubt(differences, &changes)));
     }
-    texts.extend(describe_clear(true));
+    // The gate adds no round for a gain, so three rounds can leave even a large one unproven.
+    let likely_gain = || rounds.and(describe("Looks better", Evidence::Undecided, true));
+    texts.extend(describe("Better", Evidence::Clear, true).or_else(likely_gain));
     if texts.is_empty() {
         texts.push(match differences.matched {
             1 => "No change beyond the noise.".to_owned(),
