@@ -104,9 +104,13 @@ fn add_findings(document: &mut Document, runs: &[Run]) {
     }
     explained.truncate(MAX_EXPLAINED_RUNS);
     let is_alone = matches!(&cases[..], [only] if only.strategies.len() == 1);
-    for (name, _, findings) in &explained {
+    for (name, run, findings) in &explained {
         let prefix = if is_alone { String::new() } else { format!("In {name}: ") };
-        document.verdict.extend(findings.iter().map(|it| format!("{prefix}{}", it.text)));
+        // The client can only guess at the cause of a stall, and may contradict the recording.
+        let has_culprit = run.diagnosis.as_ref().is_some_and(|it| !it.findings.is_empty());
+        let is_unseen_inside = |pattern| matches!(pattern, Pattern::MachineStall | Pattern::Drift);
+        let said = findings.iter().filter(|it| !has_culprit || is_unseen_inside(it.pattern));
+        document.verdict.extend(said.map(|it| format!("{prefix}{}", it.text)));
     }
     let has_inner_cause = |finding: &Finding| finding.pattern != Pattern::MachineStall;
     let is_recorded = runs.iter().any(|run| run.diagnosis.is_some());

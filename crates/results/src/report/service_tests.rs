@@ -50,6 +50,25 @@ fn several_services_lead_with_the_route_that_changed() {
 }
 
 #[test]
+fn a_gain_that_three_rounds_cannot_prove_is_still_named() {
+    let mut record = before_and_after(["after", "before"]);
+    let runs = record.body.runs_mut().unwrap();
+    runs.truncate(6);
+    runs.reverse();
+    let verdict = document(&record).verdict.join(" ");
+    assert!(verdict.contains("Looks better: the p50 of create fell"), "{verdict}");
+    assert!(!verdict.contains("No change beyond the noise"), "{verdict}");
+}
+
+#[test]
+fn a_recorded_culprit_replaces_the_guess_from_outside() {
+    let diagnosis = serde_json::json!({ "findings": [{ "kind": "long_transaction" }] });
+    let run = Run { diagnosis: serde_json::from_value(diagnosis).unwrap(), ..with_shared_stall(1) };
+    let text = terminal::render(&document(&of(vec![run])));
+    assert!(text.contains("a long transaction") && !text.contains("stall together"), "{text}");
+}
+
+#[test]
 fn names_of_services_and_routes_stay_text() {
     let hostile = "<img src=x>|[a](b)**@admin";
     let mut record = before_and_after([hostile, "# after"]);
