@@ -161,7 +161,7 @@ fn the_gain_and_the_capacity_are_withheld_if_the_recorder_missed_something() {
     let files = record("unseen");
     for command in ["run", "capacity --slo-p99 60s"] {
         let run = Invocation::run(&format!("{command} --recording {files}/recorded {REPLAY}"), 1);
-        assert_withheld(&run, "the recorder dropped records");
+        assert_withheld(&run, "the recorder could not see a connection");
     }
 }
 

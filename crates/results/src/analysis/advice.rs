@@ -20,6 +20,7 @@ struct Origin {
     /// The requests came from `--sql` or `--requests`.
     is_own_workload: bool,
     is_replay: bool,
+    is_recording: bool,
     is_search: bool,
     is_sharded: bool,
     starts_fresh: bool,
@@ -34,6 +35,7 @@ impl Origin {
             is_service: any(|run| run.is_service && !run.server_cpus.is_empty()),
             is_own_workload: any(|run| run.is_own_workload),
             is_replay: any(|run| run.row.conditions.is_replay()),
+            is_recording: any(|run| run.replay.is_some()),
             is_search: matches!(record.body, Body::Search { .. }),
             is_sharded: any(|run| run.shard.is_some() || run.row.conditions.shards > Some(1)),
             starts_fresh: any(|run| run.row.conditions.start.is(Start::Fresh)),
@@ -90,7 +92,8 @@ fn explain(warning: Warning, origin: &Origin) -> [&'static str; 2] {
         Warning::WalGrowing => [
             "The WAL grew and no checkpoint ended in the window, so their cost is not in the \
              figures.",
-            if origin.is_own_server && origin.starts_fresh { "Use --start aged, or raise --duration." }
+            if origin.is_recording { "Record for longer." }
+            else if origin.is_own_server && origin.starts_fresh { "Use --start aged, or raise --duration." }
             else if !origin.is_own_server || origin.is_own_workload { "Raise --duration." }
             else { "Raise --dbs or --duration." }],
         Warning::Unsteady => [

@@ -58,8 +58,9 @@ pub fn note_recorders_cost(lanes: &[Vec<JobRun>], notes: &mut Vec<String>) {
     let paced = |call: &RecordedCall| call.script.sqlx_pace * call.statements.len() as u32;
     if lanes.iter().flatten().any(|run| paced(&run.call) >= MIN_NOTED_HOPS) {
         notes.push(
-            "Recording slows a job of many short statements under sqlx, so the recorded p99 and \
-             the gain may be too high. Measure the service without sqlite-record for its own p99."
+            "Recording slows a job of many short statements under sqlx, by up to half, so the \
+             recorded p99 and the gain may be too high. Measure the real p99 without \
+             sqlite-record."
                 .to_owned(),
         );
     }

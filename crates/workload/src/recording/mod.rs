@@ -67,8 +67,8 @@ pub struct Recording {
     pub workers: Option<u32>,
     /// The calls that the replay leaves out, in whole or in part.
     pub incomplete_calls: u64,
-    /// Whether the recorder lost something that happened, so that no prediction can be trusted.
-    pub has_lost_records: bool,
+    /// What the recorder missed. With lost records, no prediction can be trusted.
+    gaps: Gaps,
     /// A sentence on each thing that the replay cannot do. No sentence holds a value.
     pub notes: Vec<String>,
 }
@@ -155,7 +155,7 @@ impl Recording {
             strategy,
             workers: u32::try_from(trace.workers).ok().filter(|&workers| workers > 0),
             incomplete_calls,
-            has_lost_records: gaps.has_lost_records(),
+            gaps: gaps.clone(),
             notes,
             texts: trace.texts,
         })
@@ -175,8 +175,11 @@ impl Recording {
 
     /// Returns why a replay with these counts supports no prediction, if it does not.
     pub fn why_untrusted(&self, replayed: &ReplayStats) -> Option<String> {
-        if self.has_lost_records {
-            return Some("the recorder dropped records, or could not see a connection".to_owned());
+        if self.gaps.dropped_records() > 0 {
+            return Some("the recorder dropped records".to_owned());
+        }
+        if self.gaps.has_lost_records() {
+            return Some("the recorder could not see a connection".to_owned());
         }
         let ReplayStats { calls, failed, diverged, .. } = *replayed;
         // A replay may cover only a part of the recording.

@@ -89,7 +89,7 @@ pub fn of(finding: &Finding) -> Wording {
         ),
         Kind::Checkpoint => (
             "long checkpoints".to_owned(),
-            format!("a checkpoint ran as part of a statement of {owner}"),
+            format!("a checkpoint ran in a statement of {owner} or in the commit after it"),
             "Set wal_autocheckpoint = 0 and checkpoint often, on a connection that serves no request.",
         ),
         Kind::SlowDisk => (
