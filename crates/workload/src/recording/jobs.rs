@@ -58,9 +58,8 @@ pub fn note_recorders_cost(lanes: &[Vec<JobRun>], notes: &mut Vec<String>) {
     let paced = |call: &RecordedCall| call.script.sqlx_pace * call.statements.len() as u32;
     if lanes.iter().flatten().any(|run| paced(&run.call) >= MIN_NOTED_HOPS) {
         notes.push(
-            "Recording slows a job of many short statements under sqlx, by up to half, so the \
-             recorded p99 and the gain may be too high. Measure the real p99 without \
-             sqlite-record."
+            "Recording slows a job of many short statements under sqlx, so the recorded p99 and \
+             the gain may be too high. Measure the service without sqlite-record for its own p99."
                 .to_owned(),
         );
     }
