@@ -36,7 +36,7 @@ pub fn paragraphs(differences: &Differences, baseline: &str) -> Vec<String> {
         texts.push(format!("INCONCLUSIVE: {}", doubt(differences, &changes)));
     }
     // The gate adds no round for a gain, so three rounds can leave even a large one unproven.
-    let likely_gain = || rounds.and(describe("Looks better", Evidence::Undecided, true));
+    let likely_gain = || rounds.and_then(|_| describe("Looks better", Evidence::Undecided, true));
     texts.extend(describe("Better", Evidence::Clear, true).or_else(likely_gain));
     if texts.is_empty() {
         texts.push(match differences.matched {
